@@ -1,0 +1,1 @@
+"""The ocrew command line."""

@@ -1,0 +1,3 @@
+from ocrew.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,65 @@
+"""Argument parsing and the one error boundary. Only the chosen command's module is imported."""
+
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Collection
+
+from ocrew_sync import __version__
+from ocrew_sync.errors import OcrewError, describe
+
+COMMANDS = {
+    "new": "create a project with a crew",
+    "adopt": "add the crew to an existing repository",
+    "sync": "apply the template to projects, keeping hand edits",
+    "check": "find faults in OpenCode agents and configuration",
+    "explain": "say whether a call is allowed, and which rule decides",
+    "promote": "lift hand edits into a house-rules file",
+    "doctor": "test that OpenCode, the guard and the hooks work",
+    "status": "show tasks, gates, claims and budget",
+    "work": "start, list and finish units of work",
+    "claim": "list, take and release claims on files",
+    "guard": "decide what the guard leaves to a person",
+    "router": "compare and apply the OmniRoute profiles",
+    "forge": "set up the repository on Forgejo",
+    "mcp": "serve the forge tools to OpenCode",
+    "completion": "print a shell completion script",
+}
+
+
+def build_parser(loaded: Collection[str] = COMMANDS) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="ocrew",
+        description="Give repositories a crew of OpenCode agents, and keep their rules in sync.",
+        epilog="Exit status: 0 fine; 1 findings, drift, a conflict or a failed repo; "
+        "2 a wrong call or unusable input.",
+    )
+    parser.add_argument("--version", action="version", version=f"ocrew {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        if name in loaded:
+            module = importlib.import_module(f"ocrew.commands.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    return parser
+
+
+def main(argv: list[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    try:
+        args = build_parser(argv[:1]).parse_args(argv or ["--help"])
+        status: int = args.run(args)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # Without this, Python complains again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except (OcrewError, OSError) as error:
+        print(f"ocrew: {describe(error)}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("ocrew: interrupted", file=sys.stderr)
+        return 130
+    return status

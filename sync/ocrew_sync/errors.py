@@ -1,0 +1,24 @@
+"""The one error that users see."""
+
+import os
+
+
+class OcrewError(Exception):
+    """Unusable input or a step that failed, with the place where a person can mend it."""
+
+    def __init__(self, cause: str, file: str | os.PathLike[str] | None = None, line: int | None = None):
+        super().__init__(cause, file, line)
+        self.cause = cause
+        self.file = None if file is None else os.fspath(file)
+        self.line = line
+
+    def __str__(self) -> str:
+        if self.file is None:
+            return self.cause
+        return f"{self.file}:{self.line}: {self.cause}" if self.line else f"{self.file}: {self.cause}"
+
+
+def describe(error: OcrewError | OSError) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return str(OcrewError(error.strerror, error.filename2 or error.filename))
+    return str(error)
