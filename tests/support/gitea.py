@@ -1,0 +1,155 @@
+"""Gitea on loopback, standing in for Forgejo, and a proxy that puts faults in front of it."""
+
+import itertools
+import os
+import secrets
+import socket
+import subprocess
+import threading
+import time
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import httpx
+
+from tests.support.tools import conda
+
+CONFIG = """\
+WORK_PATH = {folder}
+RUN_MODE = prod
+I_AM_BEING_UNSAFE_RUNNING_AS_ROOT = true
+[server]
+HTTP_ADDR = 127.0.0.1
+HTTP_PORT = {port}
+ROOT_URL = http://127.0.0.1:{port}/
+OFFLINE_MODE = true
+DISABLE_SSH = true
+[database]
+DB_TYPE = sqlite3
+SQLITE_JOURNAL_MODE = WAL
+SQLITE_TIMEOUT = 60000
+[security]
+INSTALL_LOCK = true
+PASSWORD_HASH_ALGO = pbkdf2_v1
+[indexer]
+ISSUE_INDEXER_TYPE = db
+[actions]
+ENABLED = false
+[cron.update_checker]
+ENABLED = false
+[log]
+LEVEL = Warn
+"""
+
+
+class Gitea:
+    """`url` is the server and `token` its administrator's. `api` fails on anything but success."""
+
+    def __init__(self, url, folder):
+        self.url = url
+        self.folder = folder
+        self.token = ""
+        self.http = httpx.Client(base_url=f"{url}/api/v1", timeout=120)
+        self._numbers = itertools.count(1)
+
+    def call(self, method, path, token=None, **fields):
+        headers = {"Authorization": f"token {token or self.token}"}
+        return self.http.request(method, path, headers=headers, json=fields or None)
+
+    def api(self, method, path, token=None, **fields):
+        response = self.call(method, path, token, **fields)
+        assert response.is_success, f"{method} {path}: {response.status_code} {response.text}"
+        return response.json() if response.content else None
+
+    def user(self, scopes=("all",)):
+        """A new account's name and token."""
+        name, password = f"user{next(self._numbers)}", secrets.token_hex(12)
+        fields = {"username": name, "email": f"{name}@example.com", "password": password}
+        self.api("POST", "/admin/users", must_change_password=False, **fields)
+        fields = {"name": "tests", "scopes": list(scopes)}
+        return name, self.http.post(f"/users/{name}/tokens", auth=(name, password), json=fields).json()["sha1"]
+
+    def organisation(self, visibility="private"):
+        name = f"org{next(self._numbers)}"
+        self.api("POST", "/orgs", username=name, visibility=visibility)
+        return name
+
+    def git_options(self):
+        return "-c", f"http.{self.url}/.extraHeader=Authorization: token {self.token}"
+
+
+@contextmanager
+def running_gitea(folder):
+    programs = conda("gitea", "gitea=1.25.5")
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    (folder / "app.ini").write_text(CONFIG.format(folder=folder, port=port))
+    command = [programs / "gitea", "--config", folder / "app.ini"]
+    env = {"HOME": str(folder), "PATH": f"{programs}{os.pathsep}{os.defpath}"}
+
+    def admin(arguments):
+        done = subprocess.run([*command, *arguments.split()], env=env, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    gitea = Gitea(f"http://127.0.0.1:{port}", folder)
+    admin("migrate")
+    admin(
+        "admin user create --admin --username owner --email owner@example.com "
+        f"--password {secrets.token_hex(12)} --must-change-password=false"
+    )
+    gitea.token = admin("admin user generate-access-token --username owner --scopes all --raw").split()[-1]
+    with open(folder / "web.log", "w") as log:
+        server = subprocess.Popen([*command, "web"], env=env, stdout=log, stderr=log)
+    try:
+        deadline = time.monotonic() + 120
+        while True:
+            try:
+                gitea.api("GET", "/version")
+                break
+            except httpx.TransportError:
+                assert server.poll() is None and time.monotonic() < deadline, (folder / "web.log").read_text()
+                time.sleep(0.1)
+        yield gitea
+    finally:
+        server.kill()
+        server.wait()
+
+
+class Relay(BaseHTTPRequestHandler):
+    def relay(self):
+        content = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.server.requests.append((self.command, self.path, self.headers.get("Authorization")))
+
+        def forward():
+            url = self.server.target + self.path
+            headers = {name: value for name, value in self.headers.items() if name != "Accept-Encoding"}
+            answer = self.server.client.request(self.command, url, headers=headers, content=content)
+            kept = {name: answer.headers.get(name) for name in ("Content-Type", "X-Total-Count")}
+            return answer.status_code, {name: value for name, value in kept.items() if value}, answer.content
+
+        status, headers, body = self.server.fault(self.command, self.path, forward) or forward()
+        self.send_response(status)
+        for name, value in {**headers, "Content-Length": len(body)}.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(body)
+
+    do_GET = do_POST = do_PATCH = do_PUT = do_DELETE = relay
+
+    def log_message(self, *_):
+        pass
+
+
+@contextmanager
+def running_proxy(target):
+    """Set `fault(method, path, forward)` to answer with `(status, headers, body)`; None passes the call on."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), Relay) as proxy, httpx.Client(timeout=120) as client:
+        proxy.target, proxy.client, proxy.requests, proxy.fault = target, client, [], lambda *_: None
+        proxy.url = f"http://127.0.0.1:{proxy.server_port}"
+        threading.Thread(target=proxy.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield proxy
+        finally:
+            proxy.shutdown()
