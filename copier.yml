@@ -1,1 +1,119 @@
+_min_copier_version: "9.19"
 _subdirectory: template/project
+# Copier drops its default excludes when there is a _subdirectory.
+_exclude: [__pycache__, "*.pyc", .DS_Store]
+# Seeded: written once, then the owner's.
+_skip_if_exists: [/README.md, /WORKFLOW_STATE.md]
+# Managed: sync replaces these whole. Every other file is merged.
+_ocrew_managed: [/.ocrew/guard/, /.ocrew/ci/, /.opencode/plugins/]
+
+crew:
+  type: yaml
+  when: false
+  default: "{% include 'template/crew.yml' %}"
+
+project_name:
+  type: str
+  help: Name of the project
+  default: "{{ _folder_name }}"
+  validator: >-
+    {% if not project_name | trim or project_name | regex_search(crew.formats.control) %}
+    give one line of text{% endif %}
+
+stack:
+  type: yaml
+  help: One or several of python, node, go, rust, other
+  default: [python]
+  validator: "{% include 'template/answers/stack.jinja' %}"
+
+stacks:
+  type: json
+  when: false
+  default: >-
+    {{ crew.stacks | select('in', stack.replace(',', ' ').split() if stack is string else stack)
+    | list | to_json }}
+
+test_command:
+  type: str
+  help: Command that runs the tests, for the QA gate and CI
+  default: "{% for name in stacks %}{{ crew.stacks[name] }}{{ ' && ' if not loop.last }}{% endfor %}"
+  validator: >-
+    {% if not test_command | trim or test_command | regex_search(crew.formats.control) %}
+    give one line of shell{% endif %}
+
+router_url:
+  type: str
+  help: Address of OmniRoute
+  default: http://localhost:20128
+  validator: >-
+    {% if not router_url | regex_search(crew.formats.url) %}
+    give a plain http or https address, with no login, query or braces{% endif %}
+
+forge_url:
+  type: str
+  help: Address of the Forgejo server (empty for none)
+  default: ""
+  validator: >-
+    {% if forge_url and not forge_url | regex_search(crew.formats.url) %}
+    give a plain http or https address, with no login, query or braces{% endif %}
+
+forge_repo:
+  type: str
+  help: Repository on the forge, as owner/name (empty to follow the origin remote)
+  default: ""
+  ask: "{{ forge_url != '' }}"
+  validator: >-
+    {% if forge_repo and not forge_repo | regex_search(crew.formats.repo) %}
+    give owner/name{% endif %}
+
+runner_label:
+  type: str
+  help: Label of the Forgejo Actions runner
+  default: docker
+  ask: "{{ forge_url != '' }}"
+  validator: >-
+    {% if not runner_label | regex_search(crew.formats.label) %}
+    use letters, digits, dots, dashes and underscores{% endif %}
+
+budget:
+  type: str
+  help: How many subagents one unit of work may start
+  choices: [lean, standard, thorough]
+  default: standard
+
+fallback_model:
+  type: str
+  help: OpenAI model to use while the router is down (empty for none)
+  default: openai/gpt-5
+  validator: >-
+    {% if fallback_model and not (fallback_model.startswith('openai/')
+    and fallback_model | regex_search(crew.formats.model)) %}
+    give openai/MODEL, or nothing{% endif %}
+
+house_rules:
+  type: yaml
+  help: Your own permission rules, as a list of {agents, tool, pattern, action}
+  default: []
+  ask: false
+  validator: "{% include 'template/answers/house_rules.jinja' %}"
+
+house_prompts:
+  type: yaml
+  help: Your own additions to the prompts, as a list of {agents, text}
+  default: []
+  ask: false
+  validator: "{% include 'template/answers/house_prompts.jinja' %}"
+
+models:
+  type: yaml
+  help: Router targets for each tier, in failover order
+  default: {}
+  ask: false
+  validator: "{% include 'template/answers/models.jinja' %}"
+
+direct_models:
+  type: yaml
+  help: A provider/model for each tier, to work without OmniRoute
+  default: {}
+  ask: false
+  validator: "{% include 'template/answers/direct_models.jinja' %}"

@@ -1,1 +1,229 @@
-roles: []
+# The crew, written once. To add a role, add an entry to `roles` and a file to prompts/.
+# Order is meaning: in OpenCode the last matching rule wins.
+
+roles:
+  - name: orchestrator
+    description: Analyses a request, splits it into tasks, delegates them and keeps the state
+    mode: primary
+    tier: reasoning
+    tools: [glob, grep, list, skill, question, crew_plan, crew_resolve, crew_escalate, crew_test]
+    forge: [issue_list, issue_read, issue_create, issue_update, comment, pr_list, pr_read, ci_status]
+    rules: [read, delegate]
+  - name: frontend
+    description: Builds React and Next.js interfaces, their styles and their state
+    tier: standard
+    tools: &author_tools [glob, grep, list, skill, lsp, crew_claim, crew_test, crew_request_commit,
+      crew_report, crew_vote, crew_escalate]
+    forge: [issue_read]
+    rules: &author_rules [read, edit_code, not_ci, test_command, look, git_read, files, run,
+      python, node, go, rust, not_publish]
+  - name: backend
+    description: Builds APIs, schemas, authentication and server logic
+    tier: standard
+    tools: *author_tools
+    forge: [issue_read]
+    rules: *author_rules
+  - name: research
+    description: Answers a question from the web and library documentation, with sources
+    tier: fast
+    tools: [glob, grep, list, skill, webfetch, websearch, crew_claim, crew_request_commit,
+      crew_report, crew_vote, crew_escalate]
+    forge: []
+    rules: [read, edit_notes]
+  - name: qa
+    description: Writes and runs unit and integration tests, and checks coverage
+    tier: standard
+    tools: *author_tools
+    forge: [issue_read, ci_status]
+    rules: [read, edit_tests, test_command, look, git_read, run, python, node, go, rust, not_publish]
+  - name: writer
+    description: Writes technical documentation, READMEs and guides
+    tier: standard
+    tools: &writer_tools [glob, grep, list, skill, crew_claim, crew_request_commit,
+      crew_report, crew_vote, crew_escalate]
+    forge: [issue_read]
+    rules: [read, edit_markdown]
+  - name: blogger
+    description: Writes blog posts and social posts about the project
+    tier: fast
+    tools: *writer_tools
+    forge: []
+    rules: [read, edit_markdown]
+  - name: reviewer
+    description: Audits a change for security, leaked secrets and quality, and gives the verdict
+    tier: review
+    tools: [glob, grep, list, skill, lsp, crew_review, crew_report, crew_vote, crew_escalate]
+    forge: [issue_read, pr_list, pr_read, pr_diff, pr_review, ci_status]
+    rules: [read, look, git_read]
+  - name: devops
+    description: Owns CI, containers and releases, and commits, tags and pushes past the gates
+    tier: standard
+    tools: [glob, grep, list, skill, crew_git, crew_test, crew_claim, crew_request_commit,
+      crew_report, crew_vote, crew_escalate]
+    forge: [issue_read, comment, pr_list, pr_read, pr_open, ci_status]
+    rules: [read, edit_release, test_command, look, git_read, run, python, node, go, rust,
+      containers, not_publish]
+
+# OpenCode's own agents, which the project-wide deny would otherwise leave with no tools.
+opencode_agents:
+  - name: build
+    tools: [glob, grep, list, skill, lsp, question, todowrite, webfetch, websearch, plan_enter]
+    forge: [issue_list, issue_read, pr_list, pr_read, pr_diff, ci_status]
+    rules: [read, edit_code, any_command, delegate_explore]
+  - name: plan
+    tools: [glob, grep, list, skill, lsp, question, todowrite, webfetch, websearch, plan_exit]
+    forge: [issue_list, issue_read, pr_list, pr_read, pr_diff, ci_status]
+    rules: [read, delegate_explore]
+  - name: explore
+    tools: [glob, grep, list]
+    forge: []
+    rules: [read]
+
+# A group with a `stack` is left out of projects that did not choose it.
+rules:
+  read: {tool: read, action: allow, patterns: ["*"]}
+  delegate:
+    tool: task
+    action: allow
+    patterns: [frontend, backend, research, qa, writer, blogger, reviewer, devops]
+  delegate_explore: {tool: task, action: allow, patterns: [explore]}
+  edit_code: {tool: edit, action: allow, patterns: ["*"]}
+  not_ci:
+    note: CI belongs to devops
+    tool: edit
+    action: deny
+    patterns: ["*.forgejo/*", "*.github/workflows/*"]
+  edit_markdown: {note: Markdown only, tool: edit, action: allow, patterns: ["*.md"]}
+  edit_notes: {note: Research notes only, tool: edit, action: allow, patterns: ["*docs/research/*.md"]}
+  edit_tests:
+    note: Tests and their set-up
+    tool: edit
+    action: allow
+    patterns: ["tests/*", "*/tests/*", "test/*", "*/test/*", "e2e/*", "*/e2e/*", "*__tests__/*",
+      "*__mocks__/*", "*testdata/*", "test_*", "*/test_*", "*_test.*", "*.test.*", "*.spec.*",
+      "*conftest.py", "*pytest.ini", "*jest.config.*", "*vitest.config.*", "*playwright.config.*"]
+  edit_release:
+    note: CI, containers, versions and release notes
+    tool: edit
+    action: allow
+    patterns: ["*.forgejo/*", "*.github/*", "*Dockerfile*", "*Containerfile*", "*.dockerignore",
+      "*compose*.yml", "*compose*.yaml", "*Makefile", "*.gitignore", "*CHANGELOG.md", "*VERSION",
+      "*pyproject.toml", "*package.json", "*Cargo.toml", "*.goreleaser.*"]
+  any_command: {tool: bash, action: allow, patterns: ["*"]}
+  # Its patterns come from the answer of that name.
+  test_command: {note: The project's test command, tool: bash, action: allow}
+  look:
+    note: Look around
+    tool: bash
+    action: allow
+    patterns: ["ls *", pwd, "cd *", "cat *", "head *", "tail *", "wc *", "find *", "tree *", "grep *",
+      "rg *", "sed -n *", "sort *", "uniq *", "cut *", "diff *", "jq *", "stat *", "which *", "echo *"]
+  git_read:
+    note: Read git
+    tool: bash
+    action: allow
+    patterns: ["git status *", "git diff *", "git log *", "git show *", "git blame *", "git grep *",
+      "git ls-files *", "git rev-parse *", "git merge-base *", "git describe *", git branch,
+      git branch --show-current, "git branch --list *", "git tag --list *", "git --no-pager diff *",
+      "git --no-pager log *"]
+  files:
+    note: Arrange files
+    tool: bash
+    action: allow
+    patterns: ["cp *", "mv *", "rm *", "rmdir *", "touch *", "chmod +x *"]
+  run:
+    note: Build, run and probe a local server
+    tool: bash
+    action: allow
+    patterns: ["make *", "just *", "mkdir *", "export *", "test *", "true", "sleep *", "kill *",
+      "curl *://localhost*", "curl *://127.0.0.1*"]
+  python:
+    note: Python
+    stack: python
+    tool: bash
+    action: allow
+    patterns: ["python *", "python3 *", "pip *", "pip3 *", "uv *", "uvx *", "poetry *", "pytest *",
+      "coverage *", "tox *", "ruff *", "black *", "mypy *", "pyright *", "uvicorn *", "flask *",
+      "alembic *", ".venv/bin/*", source .venv/bin/activate, ". .venv/bin/activate"]
+  node:
+    note: Node
+    stack: node
+    tool: bash
+    action: allow
+    patterns: ["node *", "npm *", "npx *", "pnpm *", "yarn *", "bun *", "tsc *", "eslint *",
+      "prettier *", "vitest *", "jest *", "CI=true npm *", "CI=1 npm *", "NODE_ENV=test npm *"]
+  go:
+    note: Go
+    stack: go
+    tool: bash
+    action: allow
+    patterns: ["go *", "gofmt *", "goimports *", "golangci-lint *", "staticcheck *", "CGO_ENABLED=0 go *"]
+  rust:
+    note: Rust
+    stack: rust
+    tool: bash
+    action: allow
+    patterns: ["cargo *", "rustc *", "rustfmt *", "RUST_BACKTRACE=1 cargo *"]
+  containers:
+    note: Build and lint, never deploy
+    tool: bash
+    action: allow
+    patterns: ["docker build *", "docker compose build *", "docker compose config *", "hadolint *",
+      "actionlint *", "shellcheck *"]
+  # One for each stack, where the stack's own allows reach a registry.
+  not_publish:
+    note: CI publishes, from a tag
+    tool: bash
+    action: deny
+    by_stack:
+      python: ["uv publish *", "poetry publish *", "*twine upload *"]
+      node: ["npm publish *", "pnpm publish *", "yarn publish *", "yarn npm publish *", "bun publish *"]
+      rust: ["cargo publish *"]
+
+# These end the block of their tool in every agent that has it; no house rule can lift them.
+# The leading * keeps them true in a subfolder of a repository.
+protections:
+  read:
+    - note: Secrets stay unread
+      action: deny
+      patterns: ["*.env", ".env.*", "*/.env.*", "*.envrc", "*.pem", "*.key", "*id_rsa", "*id_ed25519",
+        "*.netrc", "*.pypirc", "*.git-credentials"]
+    - {action: allow, patterns: ["*.env.example"]}
+  edit:
+    - note: The crew's own rules, hooks and state
+      action: deny
+      patterns: ["*.opencode/*", "*opencode.json", "*opencode.jsonc", "*AGENTS.md", "*WORKFLOW_STATE.md",
+        "*.ocrew/*", "*.copier-answers.yml", "*.forgejo/workflows/crew.yml", "*.git", "*.git/*",
+        "*.husky/*", "*.githooks/*", "*.pre-commit-config.yaml", "*lefthook*.yml", "*.env", "*.env.local"]
+  bash:
+    - note: Git is written by devops alone, through the crew_git tool
+      action: deny
+      patterns: ["git commit *", "git push *", "git stash *", "git reset *", "git clean *",
+        "git checkout *", "git restore *", "git rebase *"]
+
+tiers: [reasoning, standard, fast, review]
+
+budgets:
+  lean: {subagents: 10, fix_rounds: 1}
+  standard: {subagents: 20, fix_rounds: 2}
+  thorough: {subagents: 180, fix_rounds: 5}
+
+# Each stack, with its default test command.
+stacks:
+  python: python3 -m pytest
+  node: npm test
+  go: go test ./...
+  rust: cargo test
+  other: make test
+
+# What the answers are checked against.
+pattern_tools: [read, edit, bash, task, glob, grep, list, lsp, skill, external_directory]
+action_tools: [webfetch, websearch, question, todowrite, doom_loop]
+misnamed_tools: {write: edit, patch: edit, apply_patch: edit, shell: bash, subagent: task}
+formats:
+  control: '[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]'
+  url: '^https?://[A-Za-z0-9._:\[\]-]+(/[A-Za-z0-9._~/-]*)?\Z'
+  repo: '^[A-Za-z0-9_][A-Za-z0-9._-]*/[A-Za-z0-9._-]+\Z'
+  label: '^[A-Za-z0-9][A-Za-z0-9._-]*\Z'
+  model: '^[A-Za-z0-9._-]+/[A-Za-z0-9._:/@+-]+\Z'
+  tool: '^[A-Za-z][A-Za-z0-9_*-]*\Z'

@@ -1,0 +1,50 @@
+"""Real projects and repositories for tests."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+
+
+def ocrew(*args, cwd=None, env=None, input=""):
+    """Run the command line as a user would."""
+    done = subprocess.run(
+        [sys.executable, "-m", "ocrew", *map(str, args)],
+        cwd=cwd,
+        env=env,
+        input=input,
+        capture_output=True,
+        text=True,
+    )
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def git(repo, *args):
+    done = subprocess.run(["git", "-C", repo, *map(str, args)], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def copy_template(path):
+    """A fork of the template as a plain folder."""
+    shutil.copytree(CHECKOUT / "template", path / "template", ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copy(CHECKOUT / "copier.yml", path)
+    return path
+
+
+def make_project(path, **answers):
+    """A git repository with a crew, its hooks and one commit."""
+    import copier
+
+    with tempfile.TemporaryDirectory() as folder:
+        copier.run_copy(str(copy_template(Path(folder))), path, answers, defaults=True, quiet=True)
+    git(path, "init", "-q", "-b", "main")
+    git(path, "add", "-A")
+    git(path, "commit", "-qm", "Add the crew")
+    if (path / ".ocrew/guard/__main__.py").exists():
+        subprocess.run([sys.executable, "-I", ".ocrew/guard", "install"], cwd=path, check=True)
+    return path
