@@ -4,6 +4,8 @@ import sys
 import pytest
 from hypothesis import settings
 
+from tests.support.opencode import opencode, warm_opencodes  # noqa: F401
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
