@@ -1,0 +1,50 @@
+"""Markdown with a YAML header, as OpenCode splits and reads it."""
+
+import re
+from typing import NamedTuple
+
+from ocrew_sync.documents.nodes import Document, ParseError
+from ocrew_sync.documents.yaml_nodes import parse_yaml
+
+OPENING = re.compile(r"---(?:yaml|yml)?[ \t]*\n")
+CLOSING = re.compile(r"^---.*\n?", re.MULTILINE)
+# OpenCode takes such a top-level value as text, although YAML refuses it.
+UNQUOTED_WITH_COLON = re.compile(r"""^([A-Za-z_]\w*)[ \t]*+:[ \t]*+([^"'\n#].*:.*)$""", re.MULTILINE)
+
+
+class Markdown(NamedTuple):
+    opening: str
+    header: str
+    closing: str
+    body: str
+
+    def __str__(self) -> str:
+        return "".join(self)
+
+
+def split_frontmatter(text: str) -> Markdown | None:
+    """None if the text does not start with a header that is closed again."""
+    opening = OPENING.match(text)
+    closing = CLOSING.search(text, opening.end()) if opening else None
+    if opening is None or closing is None:
+        return None
+    return Markdown(opening[0], text[opening.end() : closing.start()], closing[0], text[closing.end() :])
+
+
+def parse_header(header: str, file: str) -> Document:
+    """Parse `Markdown.header`; lines count from the top of the file."""
+    try:
+        return parse_yaml(header, file, first_line=2)
+    except ParseError as error:
+        loose = {match[1]: match[2].rstrip() for match in UNQUOTED_WITH_COLON.finditer(header)}
+        if error.kind != "syntax" or not loose:
+            raise
+    # A stand-in of the same length keeps every position true.
+    masked = UNQUOTED_WITH_COLON.sub(
+        lambda match: match[0][: -len(match[2])] + ("x" * len(match[2].rstrip())).ljust(len(match[2])), header
+    )
+    document = parse_yaml(masked, file, first_line=2)
+    for key, text in loose.items():
+        if entry := document.root.entry(key):
+            entry.node.value = document.value[key] = text
+    return document._replace(text=header)

@@ -1,0 +1,118 @@
+"""The tree that both parsers build."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+from ocrew_sync.errors import OcrewError
+
+MAX_DEPTH = 64
+MAX_VALUES = 50_000
+MERGE_KEY = "<<"
+
+Path = tuple[str, ...]
+
+
+class Node:
+    """A value and its span. A map or list also has `entries`, unless it is an alias."""
+
+    __slots__ = ("alias_of", "anchor", "end", "entries", "flow", "start", "value")
+
+    def __init__(self, value: Any, start: int, end: int, flow: bool = False) -> None:
+        self.value = value
+        self.start = start
+        self.end = end
+        self.flow = flow
+        self.entries: list[Entry] = []
+        self.anchor: str | None = None
+        self.alias_of: Node | None = None
+
+    def entry(self, key: str | int) -> "Entry | None":
+        """The entry that gives `key` its value, through aliases and `<<`."""
+        entries = (self.alias_of or self).entries
+        if isinstance(key, int):
+            return entries[key] if key < len(entries) else None
+        for entry in reversed(entries):
+            if entry.key == key:
+                return entry
+        for entry in entries:
+            if entry.key == MERGE_KEY:
+                for source in merge_sources(entry.node):
+                    if found := source.entry(key):
+                        return found
+        return None
+
+
+class Entry(NamedTuple):
+    """A member of a map, or of a list (with an empty key and key span)."""
+
+    key: str
+    start: int
+    key_end: int
+    node: Node
+
+
+class Document(NamedTuple):
+    text: str
+    root: Node
+    syntax: Literal["yaml", "json"]
+    file: str
+    first_line: int = 1
+
+    @property
+    def value(self) -> Any:
+        return self.root.value
+
+    def line_at(self, offset: int) -> int:
+        return self.first_line + self.text.count("\n", 0, offset)
+
+    def find(self, path: Sequence[str | int]) -> Entry | None:
+        node, entry = self.root, None
+        for key in path:
+            if (entry := node.entry(key)) is None:
+                return None
+            node = entry.node
+        return entry
+
+    def line_of(self, *path: str | int) -> int:
+        """The line of the entry at `path`, or of the nearest parent that exists."""
+        for length in range(len(path), 0, -1):
+            if entry := self.find(path[:length]):
+                return self.line_at(entry.start)
+        return self.first_line
+
+    def source_of(self, node: Node) -> str:
+        return self.text[node.start : node.end]
+
+    def error(self, cause: str, *path: str | int) -> OcrewError:
+        return OcrewError(cause, self.file, self.line_of(*path))
+
+
+class ParseError(OcrewError):
+    def __init__(
+        self,
+        cause: str,
+        file: str,
+        line: int,
+        kind: Literal["syntax", "duplicate", "limit"] = "syntax",
+    ) -> None:
+        super().__init__(cause, file, line)
+        self.kind = kind
+
+
+def merge_sources(node: Node) -> list[Node]:
+    return (
+        [entry.node for entry in (node.alias_of or node).entries] if isinstance(node.value, list) else [node]
+    )
+
+
+def same(left: Any, right: Any) -> bool:
+    """Equality in which the order of keys counts, and `1` is not `True`."""
+    return left is right or (left == right and repr(left) == repr(right))
+
+
+def limit_passed(depth: int, values: int) -> str | None:
+    if depth > MAX_DEPTH:
+        return f"nested deeper than the limit of {MAX_DEPTH} levels"
+    if values > MAX_VALUES:
+        return f"more than the limit of {MAX_VALUES:,} values, with aliases expanded"
+    return None

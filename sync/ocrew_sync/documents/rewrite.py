@@ -1,0 +1,54 @@
+"""Give a document a new value with the smallest change to its text."""
+
+from typing import Any
+
+from ocrew_sync.documents.block import BlockEditor, comments_above
+from ocrew_sync.documents.flow import FlowEditor
+from ocrew_sync.documents.frontmatter import parse_header
+from ocrew_sync.documents.jsonc import parse_jsonc
+from ocrew_sync.documents.nodes import Document, ParseError, same
+from ocrew_sync.documents.yaml_nodes import parse_yaml
+from ocrew_sync.errors import OcrewError
+
+# An edit under an anchor also changes its aliases; each further pass writes those out.
+PASSES = 4
+
+
+def rewrite(
+    document: Document, value: dict[str, Any], old: Document | None = None, new: Document | None = None
+) -> Document:
+    """Edit the text until it parses to `value`, order included, and return that parse.
+
+    Comments that changed between the template's `old` and `new` versions change with it.
+    """
+    is_block = document.syntax == "yaml" and not document.root.flow
+    before, after = (comments_above(old), comments_above(new)) if is_block else ({}, {})
+    if same(document.value, value) and before == after:
+        return document
+    for attempt in range(PASSES):
+        if is_block:
+            text = BlockEditor(document, before, after, expand_merges=attempt > 0).edit_root(value)
+            before = after
+        else:
+            root = document.root
+            edited = FlowEditor(document, new).edit(root, value, ())
+            if root.start == root.end:
+                edited = ("\n" if document.text[-1:] not in "\n" else "") + edited + "\n"
+            text = document.text[: root.start] + edited + document.text[root.end :]
+        try:
+            document = _parse_like(document, text)
+        except ParseError:
+            break
+        if same(document.value or {}, value):
+            return document
+    raise OcrewError(
+        "this file's layout cannot be edited safely; write its anchors and aliases out, and run again",
+        document.file,
+        document.first_line,
+    )
+
+
+def _parse_like(document: Document, text: str) -> Document:
+    if document.syntax == "json":
+        return parse_jsonc(text, document.file)
+    return parse_header(text, document.file) if document.first_line > 1 else parse_yaml(text, document.file)

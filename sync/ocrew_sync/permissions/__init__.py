@@ -1,0 +1,1 @@
+"""What OpenCode does with permission rules."""

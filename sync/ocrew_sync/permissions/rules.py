@@ -1,0 +1,64 @@
+"""Permission rules in order, and the one that decides a call."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from ocrew_sync.documents.nodes import Document
+from ocrew_sync.permissions.wildcard import matches
+
+ACTIONS = ("allow", "ask", "deny")
+
+
+class Rule(NamedTuple):
+    tool: str
+    pattern: str
+    action: str
+    file: str | None = None
+    line: int | None = None
+
+
+def as_block(value: Any) -> dict[str, Any]:
+    """A lone action is short for `{"*": action}`, for all tools or for one."""
+    return {"*": value} if isinstance(value, str) else value if isinstance(value, dict) else {}
+
+
+def in_javascript_order(block: dict[str, Any]) -> Iterable[tuple[str, Any]]:
+    """Objects list their integer keys first, whatever the file says."""
+    numbers = [key for key in block if key.isdigit() and _is_index(key)]
+    if not numbers:
+        return block.items()
+    return (dict.fromkeys(sorted(numbers, key=int)) | block).items()
+
+
+def _is_index(key: str) -> bool:
+    return key.isascii() and len(key) <= 10 and str(int(key)) == key and int(key) < 2**32 - 1
+
+
+def flatten(permission: Any, source: Document | None = None, path: tuple[str, ...] = ()) -> list[Rule]:
+    """The rules of a `permission` value. With the document and path that it is from, they know their lines."""
+    return [
+        Rule(tool, pattern, action, source.file, source.line_of(*path, tool, pattern))
+        if source
+        else Rule(tool, pattern, action)
+        for tool, block in in_javascript_order(as_block(permission))
+        for pattern, action in in_javascript_order(as_block(block))
+        if action in ACTIONS
+    ]
+
+
+def for_tool(rules: Iterable[Rule], tool: str) -> list[Rule]:
+    return [
+        rule for rule in rules if rule.tool == tool or (not rule.tool.isalnum() and matches(rule.tool, tool))
+    ]
+
+
+def matching(rules: Iterable[Rule], tool: str, text: str) -> list[Rule]:
+    """Every rule that matches the call, in order; the last one decides."""
+    return [rule for rule in for_tool(rules, tool) if matches(rule.pattern, text)]
+
+
+def decide(rules: Sequence[Rule], tool: str, text: str) -> Rule | None:
+    for rule in reversed(rules):
+        if (rule.tool == tool or matches(rule.tool, tool)) and matches(rule.pattern, text):
+            return rule
+    return None

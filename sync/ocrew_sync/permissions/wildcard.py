@@ -1,0 +1,81 @@
+"""OpenCode's patterns: `*` is any text, `?` any character, and a final ` *` may also match nothing."""
+
+import re
+from functools import lru_cache
+
+# Stands for "something else" in example calls.
+FILLER = "x"
+
+
+@lru_cache(maxsize=8192)
+def _forms(pattern: str) -> tuple[str, ...]:
+    pattern = pattern.replace("\\", "/")
+    forms = (pattern[:-2], pattern) if pattern.endswith(" *") else (pattern,)
+    return tuple(re.sub(r"\*+", "*", form) if "**" in form else form for form in forms)
+
+
+def _fits(pattern: str, text: str, text_is_pattern: bool = False) -> bool:
+    """Each piece between stars takes its earliest place, so no input makes this backtrack."""
+    first, *rest = pattern.split("*")
+    if "?" not in pattern:
+        if not rest:
+            return text == first
+        if not text.startswith(first):
+            return False
+        at = len(first)
+        for piece in rest[:-1]:
+            if (at := text.find(piece, at)) < 0:
+                return False
+            at += len(piece)
+        return len(text) - at >= len(rest[-1]) and text.endswith(rest[-1])
+    any_one = "[^*]" if text_is_pattern else "."
+    head, *tail = (any_one.join(map(re.escape, piece.split("?"))) for piece in (first, *rest))
+    regex = head + "".join(f"(?>.*?{piece})" for piece in tail[:-1]) + (f".*{tail[-1]}" if tail else "")
+    return re.fullmatch(regex, text, re.DOTALL) is not None
+
+
+def matches(pattern: str, text: str) -> bool:
+    text = text.replace("\\", "/")
+    return any(_fits(form, text) for form in _forms(pattern))
+
+
+def contains(outer: str, inner: str) -> bool:
+    """Whether `outer` matches all that `inner` does. It never says yes wrongly."""
+    return all(any(_fits(wide, narrow, True) for wide in _forms(outer)) for narrow in _forms(inner))
+
+
+def examples(pattern: str) -> list[str]:
+    """Short texts that the pattern matches: with its stars empty, and with them filled."""
+    texts = (
+        form.replace("?", FILLER).replace("*", fill) for fill in ("", FILLER) for form in _forms(pattern)
+    )
+    return sorted(dict.fromkeys(texts), key=lambda text: not text or text != text.strip())
+
+
+def overlap(left: str, right: str) -> str | None:
+    """A short text that both patterns match, or None if there is none."""
+    for one in _forms(left):
+        for other in _forms(right):
+            if (text := _common_text(one, other)) is not None:
+                return text
+    return None
+
+
+def _common_text(left: str, right: str) -> str | None:
+    """Walk both patterns together, breadth first."""
+    texts = {(0, 0): ""}
+    queue = [(0, 0)]
+    for i, j in queue:
+        if i == len(left) and j == len(right):
+            return texts[i, j]
+        a, b = left[i : i + 1], right[j : j + 1]
+        steps = [(i + 1, j, "")] if a == "*" else []
+        steps += [(i, j + 1, "")] if b == "*" else []
+        if a and b and (a == b or a in "*?" or b in "*?"):
+            letter = a if a not in "*?" else b if b not in "*?" else FILLER
+            steps.append((i + (a != "*"), j + (b != "*"), letter))
+        for next_i, next_j, letter in steps:
+            if (next_i, next_j) not in texts:
+                texts[next_i, next_j] = texts[i, j] + letter
+                queue.append((next_i, next_j))
+    return None
