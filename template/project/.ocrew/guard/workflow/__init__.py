@@ -1,0 +1,1 @@
+"""The pipeline: plans, delegation, budgets, escalations, checkpoints, and their view for people."""

@@ -1,0 +1,90 @@
+"""The workflow's commands for people."""
+
+from __future__ import annotations
+
+import argparse
+import json
+
+from .. import ledger, people
+from ..errors import GuardError
+from ..project import Project
+from ..schema import Command
+from . import budget, escalations, overview, status, work
+from .state import board_of, unit_of
+
+
+def configure_status(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--audit", action="store_true", help="print every recorded event, oldest first")
+    parser.add_argument("--json", action="store_true")
+
+
+def show_status(project: Project, args: argparse.Namespace) -> int:
+    if args.audit and args.json:
+        print(json.dumps({"project": project.root, "events": list(ledger.events(project))}))
+    elif args.audit:
+        for event in ledger.events(project):
+            print(status.audit_line(event))
+    else:
+        data = overview.build(project, ledger.read(project))
+        print(json.dumps(data, indent=2) if args.json else status.render(data))
+    return 0
+
+
+def configure_resolve(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("escalation", help="its id, such as E1, or its issue number")
+    parser.add_argument("decision", nargs="?", help="leave it out to read the escalation")
+    parser.add_argument("--reason", help="why")
+    parser.add_argument("--resume", help="where work goes on")
+
+
+def resolve(project: Project, args: argparse.Namespace) -> int:
+    if not (args.decision or "").strip():
+        name = escalations.identify(project, ledger.read(project)["workflow"], args.escalation)
+        print(escalations.in_full(project, [name]))
+        return 0
+    by = people.name(project)
+    with ledger.transaction(project) as tx:
+        reply = escalations.resolve(tx, args.escalation, vars(args), by)
+    print(reply)
+    return 0
+
+
+def configure_raise(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--subagents", type=int, default=0, metavar="N", help="allow N more subagents")
+    parser.add_argument("--fix-rounds", type=int, default=0, metavar="N", help="allow N more fix rounds")
+
+
+def raise_budget(project: Project, args: argparse.Namespace) -> int:
+    if min(args.subagents, args.fix_rounds) < 0 or not (args.subagents or args.fix_rounds):
+        raise GuardError("Say how many more to allow, with --subagents N or --fix-rounds N.")
+    by = people.name(project)
+    with ledger.transaction(project) as tx:
+        flow = tx.state["workflow"]
+        unit = board_of(flow, project.tree)["unit"]
+        if not unit:
+            raise GuardError(
+                "No unit of work is open here. For a larger budget from the start, set `budget` in "
+                ".ocrew/local/settings.json."
+            )
+        tx.append("budget.raised", unit=unit, subagents=args.subagents, fix_rounds=args.fix_rounds, by=by)
+        limits = budget.of(project.settings, unit_of(flow, unit))
+    print(
+        f"Unit {unit} has used {limits.used} of {limits.cap} subagents. Fix rounds per gate: {limits.fix_rounds}."
+    )
+    return 0
+
+
+COMMANDS = [
+    Command("status", "show tasks, gates, claims and budget", configure_status, show_status),
+    Command(
+        "work", "start, list and finish units of work; list and restore checkpoints", work.configure, work.run
+    ),
+    Command("resolve", "read or decide an escalation", configure_resolve, resolve, person_only=True),
+    Command(
+        "raise",
+        "raise the budget of the current unit of work",
+        configure_raise,
+        raise_budget,
+        person_only=True,
+    ),
+]

@@ -1,0 +1,53 @@
+"""The loop of fixing and checking that a failed gate opens, and the three ways in which it ends."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+Loop = dict[str, Any]
+
+ROUNDS_WITHOUT_PROGRESS = 2
+# Totals, as pytest, jest, vitest, cargo, mocha and then unittest and node:test print them.
+TOTALS = (r"\b(\d+) (?:failed|failing|errors?)\b", r"\b(?:failures=|errors=|[#\u2139] fail )(\d+)")
+ONE_FAILURE = r"(?m)^\s*(?:--- FAIL|FAIL\b|FAILED\b|not ok\b)"
+
+
+def count_failures(output: str) -> int:
+    """How many tests a failed run reports. Only the comparison with the next run matters."""
+    output = re.sub(r"\x1b\[[\d;]*m", "", output)
+    for pattern in TOTALS:
+        total = sum(map(int, re.findall(pattern, output)))
+        if total:
+            return total
+    return len(re.findall(ONE_FAILURE, output)) or 1
+
+
+def after_failure(loop: Loop | None, failures: int) -> Loop:
+    """The loop after its gate has failed. Checking again with no fix in between uses up nothing."""
+    if loop is None:
+        return {"rounds": 0, "fewest": failures, "stalled": 0, "fixing": False, "finished": []}
+    if not loop["fixing"]:
+        return loop
+    stalled = 0 if failures < loop["fewest"] else loop["stalled"] + 1
+    return {**loop, "fewest": min(failures, loop["fewest"]), "stalled": stalled, "fixing": False}
+
+
+def begins_round(loop: Loop, role: str) -> bool:
+    """Fixes share a round until the gate is checked, or a role that has had its turn is sent again."""
+    return not loop["fixing"] or role in loop["finished"]
+
+
+def after_fix_started(loop: Loop, role: str) -> Loop:
+    if not begins_round(loop, role):
+        return loop
+    return {**loop, "rounds": loop["rounds"] + 1, "fixing": True, "finished": []}
+
+
+def why_over(loop: Loop, limit: int) -> str | None:
+    """Why no further round may begin."""
+    if loop["stalled"] >= ROUNDS_WITHOUT_PROGRESS:
+        return "two rounds made no progress"
+    if loop["rounds"] >= limit:
+        return f"the limit of {limit} fix round{'s' * (limit != 1)} is reached"
+    return None

@@ -1,0 +1,78 @@
+"""What must outlive this clone: files under docs/ for devops to commit, and events for the forge."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+
+from .. import changes, files, git, ledger, paths
+from ..errors import Refusal
+from ..project import Project
+from .notes import decode
+from .wording import slug
+
+LARGEST_FILE = 1_000_000
+
+
+def checked_path(project: Project, path: str) -> str:
+    """A file or folder that an agent named, relative to the project."""
+    relative = project.relative(re.sub(r"(/\*+)+$", "", path.strip()) or ".")
+    if relative.split("/")[0] == ".." or re.search(r"[*`\x00-\x1f]", relative):
+        raise Refusal(f"{path!r} is not a file or folder of this project. Name it without wildcards.")
+    return relative
+
+
+def _location(project: Project, path: str) -> str:
+    relative = checked_path(project, path)
+    if paths.is_secret(project, relative) or paths.is_protected(project, relative):
+        raise Refusal(f"{path} leads to {relative}, which is protected. Plans and decisions belong in docs/.")
+    return os.path.join(project.root, relative)
+
+
+def _content(project: Project, path: str) -> bytes:
+    location = _location(project, path)
+    if not os.path.isfile(location):
+        return b""
+    if os.path.getsize(location) > LARGEST_FILE:
+        raise Refusal(f"{path}: a plan may be up to {LARGEST_FILE:,} bytes. Split it.")
+    with open(location, "rb") as file:
+        return file.read()
+
+
+def read(project: Project, path: str) -> str:
+    """The text of a file, or "" if there is none."""
+    return decode(_content(project, path)).replace("\r\n", "\n")
+
+
+def unused_name(project: Project, folder: str, title: str) -> str:
+    name, copy = f"{folder}/{slug(title)}.md", 1
+    while os.path.lexists(os.path.join(project.root, name)):
+        copy += 1
+        name = f"{folder}/{slug(title)}-{copy}.md"
+    return name
+
+
+def write(tx: ledger.Transaction, role: str, path: str, text: str) -> None:
+    location = _location(tx.project, path)
+    if b"\r\n" in _content(tx.project, path):
+        text = text.replace("\n", "\r\n")
+    os.makedirs(os.path.dirname(location), exist_ok=True)
+    files.write_atomically(location, text.encode("utf-8", "surrogateescape"))
+    changes.record(tx, role, [tx.project.relative(location)])
+
+
+def publish(tx: ledger.Transaction, topic: str, uid: str, title: str, body: str, **links: object) -> None:
+    """`ocrew mcp` follows these events and mirrors them, so a forge that is down loses nothing."""
+    branch = git.git(tx.project, "branch", "--show-current")
+    known = {name: value or None for name, value in links.items()}
+    tx.append("publish", topic=topic, id=uid, title=title, body=body, branch=branch, **known)
+
+
+def issue_numbers(project: Project) -> dict[str, int]:
+    """The issues that mirror plans and escalations, as far as the forge has answered."""
+    try:
+        with open(os.path.join(project.state_dir, "forge.json"), "rb") as file:
+            return {uid: issue["number"] for uid, issue in json.load(file)["issues"].items()}
+    except (OSError, ValueError, KeyError):
+        return {}
