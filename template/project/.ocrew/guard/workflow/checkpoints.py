@@ -11,10 +11,9 @@ import tempfile
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .. import git, ledger, paths, secrets
+from .. import files, git, ledger, paths, secrets
 from ..errors import GuardError
 from ..project import Project
-from .locks import locked
 from .notes import FILE as VIEW_FILE
 from .state import board_of
 
@@ -22,6 +21,7 @@ REFS = "refs/ocrew/checkpoints/"
 BEFORE_ANY_UNIT = "u0"
 LARGEST_FILE = 50_000_000
 PRIVATE_KEY = rb"-----BEGIN [A-Z ]*PRIVATE KEY-----\s+[A-Za-z0-9+/]{40}"
+NO_HOOKS = {"GIT_CONFIG_PARAMETERS": f"'core.hooksPath={os.devnull}'"}
 AUTHOR = {f"GIT_{who}_{part}": "ocrew" for who in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
 
 
@@ -55,9 +55,7 @@ def _private_index(project: Project) -> Iterator[dict[str, str]]:
 
 
 def _git(project: Project, *args: str, env: dict[str, str], names: list[str] | None = None) -> str:
-    """Run git without hooks, with `names` on its input."""
-    stdin = b"".join(os.fsencode(name) + b"\0" for name in names or [])
-    return git.git(project, "-c", f"core.hooksPath={os.devnull}", *args, stdin=stdin, env=env)
+    return git.git(project, *args, stdin=git.nul_separated(names or []), env={**NO_HOOKS, **env})
 
 
 def _names(output: str) -> list[str]:
@@ -67,7 +65,7 @@ def _names(output: str) -> list[str]:
 def _may_keep(project: Project, path: str, secret: re.Pattern[bytes]) -> bool:
     if path.endswith("/") or paths.is_secret(project, path):  # git lists a nested repository with a slash
         return False
-    location = os.path.join(project.root, path)
+    location = project.absolute(path)
     try:
         status = os.lstat(location)
         if not stat.S_ISREG(status.st_mode):
@@ -79,7 +77,7 @@ def _may_keep(project: Project, path: str, secret: re.Pattern[bytes]) -> bool:
 
 
 def _snapshot(project: Project) -> Snapshot:
-    values = [re.escape(os.fsencode(value)) for value in secrets.values(project)]
+    values = [re.escape(os.fsencode(value)) for value in secrets.known(project).values]
     secret = re.compile(b"|".join([PRIVATE_KEY, *values]))
     with _private_index(project) as env:
         _git(project, "read-tree", "--reset", git.head(project) or "--empty", env=env)
@@ -116,7 +114,7 @@ def _save(project: Project, snapshot: Snapshot, label: str) -> str:
 def at_handoff(project: Project, label: str) -> None:
     """Checkpoint what is not committed. A failure is put on record, and the turn's result still arrives."""
     try:
-        with locked(project, "checkpoint"):
+        with files.locked(project.cache("checkpoint.lock")):
             snapshot = _snapshot(project)
             if snapshot.changed:
                 _save(project, snapshot, label)
@@ -137,7 +135,7 @@ def history(project: Project) -> list[Checkpoint]:
 
 def _is_in_the_way(project: Project, path: str) -> bool:
     """Whether writing a new file here would replace something that no checkpoint holds."""
-    location = os.path.join(project.root, path)
+    location = project.absolute(path)
     if os.path.lexists(location):
         return True
     while not os.path.lexists(location):
@@ -151,7 +149,7 @@ def restore(project: Project, prefix: str, only: list[str]) -> Restored:
         raise GuardError(
             f"{prefix} names {len(found)} checkpoints. `ocrew work checkpoints` lists their ids."
         )
-    with locked(project, "checkpoint"), _private_index(project) as env:
+    with files.locked(project.cache("checkpoint.lock")), _private_index(project) as env:
         present = _snapshot(project)
         undo = _save(project, present, f"before restoring {found[0][:10]}")
         options = ("-r", "-z", "--name-status", "--no-renames", "--relative")
@@ -160,19 +158,15 @@ def restore(project: Project, prefix: str, only: list[str]) -> Restored:
         kept = [
             one
             for one in differences
-            if one in present.left_out or os.path.isdir(_at(project, one) + "/.git")
+            if one in present.left_out or os.path.isdir(project.absolute(one) + "/.git")
         ]
         for path, how in differences.items():
             if how == "D" and path not in kept:
-                os.remove(_at(project, path))
+                os.remove(project.absolute(path))
                 with contextlib.suppress(OSError):
-                    os.removedirs(os.path.dirname(_at(project, path)))
+                    os.removedirs(os.path.dirname(project.absolute(path)))
         kept += [path for path, how in differences.items() if how == "A" and _is_in_the_way(project, path)]
         written = [path for path, how in differences.items() if how != "D" and path not in kept]
         _git(project, "read-tree", found[0], env=env)
         _git(project, "checkout-index", "--force", "-z", "--stdin", env=env, names=written)
     return Restored(undo, [path for path in differences if path not in kept], sorted(set(kept)))
-
-
-def _at(project: Project, path: str) -> str:
-    return os.path.join(project.root, path)

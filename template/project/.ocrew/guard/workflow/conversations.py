@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from .. import ledger, people
+import re
+
+from .. import files, ledger, people
 from ..project import Actor, Project
 from .state import ORCHESTRATOR, OUTSIDE_BUDGETS, Record, board_of, unfinished, unit_of
 
 PLAN, IMPLEMENT, RESOLVE = "plan-epic", "implement-plan", "resolve-escalation"
+TYPED_COMMAND = re.compile(rf'\s*"?/({PLAN}|{IMPLEMENT}|{RESOLVE})(?![\w-])')
 
 
 def unit_for(flow: Record, tree: str, session: str, continues_plan: bool) -> str:
@@ -27,6 +30,9 @@ def unit_for(flow: Record, tree: str, session: str, continues_plan: bool) -> str
 def begin_turn(project: Project, actor: Actor, text: str, command: str) -> str:
     from . import escalations, view
 
+    # `opencode run "/implement-plan"` sends the command as plain text.
+    typed = None if command else TYPED_COMMAND.match(text)
+    command = typed[1] if typed else command
     if command == RESOLVE:
         people.require_person(project)
     with ledger.transaction(project) as tx:
@@ -48,6 +54,9 @@ def begin_turn(project: Project, actor: Actor, text: str, command: str) -> str:
     if actor.role != ORCHESTRATOR:
         return ""
     parts = [view.for_prompt(project)]
+    if typed:
+        template = files.read_text(project.absolute(f".opencode/commands/{command}.md"))
+        parts.insert(0, template.partition("$ARGUMENTS")[2].strip())
     if fresh:
         parts.append("A new goal starts with the whole budget; going on with the plan above keeps its count.")
     if command == RESOLVE:

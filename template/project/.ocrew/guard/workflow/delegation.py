@@ -9,33 +9,31 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from .. import ledger, overrides, processes
+from .. import claims, ledger, overrides, processes
 from ..errors import Refusal
 from ..project import Actor, Project
 from . import ballots, budget, conversations, findings, freeze, gatekeeping
 from .state import OUTSIDE_BUDGETS, RESEARCH, Record, board_of, next_id, unit_of
 from .wording import listed, one_line
 
-OPENCODE_2_PREAMBLE = "You are a subagent spawned by another session."
 LABEL = re.compile(r"\W*(task|ballot)(?: id)?\W*:[^\w+]*(\+?[\w-]+)", re.IGNORECASE)
-LINES_SEARCHED = 3
+LINES_SEARCHED = 4
+MARKUP = r"#+(?!\d)|\*\*"
 
 
 class Brief(NamedTuple):
-    title: str
     task: str = ""
     ballot: str = ""
 
 
 def read_brief(board: Record, text: str) -> Brief:
-    lines = [line for line in text.replace(OPENCODE_2_PREAMBLE, "", 1).splitlines() if line.strip()] or [""]
-    title = one_line(re.sub(r"(?i)#+(?!\d)|\*\*|^\W*task\W*:", "", lines[0][:500]), 80)
+    lines = [line for line in text.splitlines() if line.strip()]
     for label in filter(None, map(LABEL.match, lines[:LINES_SEARCHED])):
         if label[1].lower() == "ballot":
-            return Brief(title, ballot=label[2])
+            return Brief(ballot=label[2])
         if label[2] in board["tasks"]:
-            return Brief(title, task=label[2])
-    return Brief(title)
+            return Brief(task=label[2])
+    return Brief()
 
 
 def is_running(task: Record) -> bool:
@@ -143,6 +141,14 @@ def _admit(tx: ledger.Transaction, actor: Actor, brief: Brief) -> Record:
     return {"unit": name, "ballot": brief.ballot}
 
 
+def _hold_paths(tx: ledger.Transaction, holder: claims.Holder, task: Record) -> None:
+    """Keep other subagents out of a task's paths for this turn. What somebody else holds stays theirs."""
+    free = [
+        path for path in task.get("paths", []) if not claims.collisions(tx.project, tx.state, holder, [path])
+    ]
+    claims.take(tx, holder, free, "turn")
+
+
 def start(project: Project, actor: Actor, text: str) -> str:
     from . import view
 
@@ -153,8 +159,10 @@ def start(project: Project, actor: Actor, text: str) -> str:
         fields = {"unit": "", "task": "", "ballot": "", **({} if outside else _admit(tx, actor, brief))}
         process = processes.identify(actor.pid)
         who = {"role": actor.role, "session": actor.session, "parent": actor.parent}
-        tx.append("spawn", **who, **fields, title=brief.title, process=process)
+        title = one_line(re.sub(MARKUP, "", tx.state["turns"].get(actor.session, {}).get("task", "")))
+        tx.append("spawn", **who, **fields, title=title, process=process)
         task = board_of(flow, project.tree)["tasks"].get(fields["task"], {})
+        _hold_paths(tx, claims.Holder(actor.role, actor.session, title, fields["task"], actor.pid), task)
     if outside:
         return ""
     acceptance = f"\nAcceptance of your task: {task['acceptance']}" if task.get("acceptance") else ""

@@ -24,7 +24,7 @@ PARTS = {
     "question": "Decision needed",
 }
 # The command's first line holds what the person typed after it.
-NAMED = re.compile(r"resolve-escalation\W*?(?:/issues/|#)?(E?\d+)\b", re.IGNORECASE)
+NAMED = re.compile(r"resolve-escalation\b[ \t\"']*(?:\S*/issues/|#)?(E?\d+)\b", re.IGNORECASE)
 
 
 def _body(args: Record, frozen: list[str]) -> str:
@@ -34,8 +34,8 @@ def _body(args: Record, frozen: list[str]) -> str:
 
 
 def crew_escalate(project: Project, actor: Actor, args: Record) -> str:
-    if len(args["options"]) < 2 or not all(args[key] for key in PARTS):
-        raise Refusal("Fill in every part, with at least two options: a person decides from this text alone.")
+    if len(args["options"]) < 2:
+        raise Refusal("Give at least two options: a person decides from this text alone.")
     with ledger.transaction(project) as tx:
         flow = tx.state["workflow"]
         board = board_of(flow, project.tree)
@@ -122,8 +122,6 @@ def resolve(tx: ledger.Transaction, reference: str, args: Record, by: str) -> st
 
 
 def crew_resolve(project: Project, actor: Actor, args: Record) -> str:
-    if not args["decision"].strip():
-        raise Refusal("State the decision.")
     by = f"{people.name(project)}, through /resolve-escalation"
     with ledger.transaction(project) as tx:
         flow = tx.state["workflow"]

@@ -59,6 +59,7 @@ def build(project: Project, state: Record) -> Record:
         "strategy": plan.get("strategy"),
         "reason": plan.get("reason"),
         "plan": plan.get("file") or None,
+        "plan_id": plan.get("id"),
         "issue": plan.get("issue") or issues.get(plan.get("id", "")),
         "tasks": [_task(flow, project.tree, name, task) for name, task in board["tasks"].items()],
         "gates": gates.summary(project, state),

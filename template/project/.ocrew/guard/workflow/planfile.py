@@ -56,11 +56,11 @@ def _task_list(plan: Record, tasks: list[Record]) -> str:
     return "\n".join(lines)
 
 
-def with_design(text: str, design: dict[str, str]) -> str:
-    for key, heading in SECTIONS.items():
-        if key in design:
-            text = _with_section(text, heading, design[key])
-    return text
+def design_of(text: str) -> str:
+    spans = {heading: _span(text, heading) for heading in SECTIONS.values()}
+    return "".join(
+        f"## {heading}{text[span[0] : span[1]]}" for heading, span in spans.items() if span
+    ).strip()
 
 
 def render(text: str, plan: Record, tasks: list[Record], design: dict[str, str]) -> str:
@@ -68,7 +68,10 @@ def render(text: str, plan: Record, tasks: list[Record], design: dict[str, str])
     links = "".join(f" {key}={plan[key]}" for key in ("epic", "issue") if plan[key])
     stamp = f"<!-- ocrew plan {FORMAT} id={plan['id']}{links} -->"
     text = STAMP.sub(stamp, text, count=1) if text else f"# {plan['goal']}\n\n{stamp}\n"
-    return _with_section(with_design(text, design), TASKS, _task_list(plan, tasks))
+    for key, heading in SECTIONS.items():
+        if key in design:
+            text = _with_section(text, heading, design[key])
+    return _with_section(text, TASKS, _task_list(plan, tasks))
 
 
 def parse(text: str, file: str) -> tuple[Record, list[Record]]:

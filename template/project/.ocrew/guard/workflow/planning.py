@@ -138,12 +138,9 @@ def _save(tx: ledger.Transaction, plan: Record, tasks: list[Record], before: str
     if plan["file"] and text != before:
         records.write(tx, ORCHESTRATOR, plan["file"], text)
     is_new = plan["id"] != board_of(tx.state["workflow"], tx.project.tree)["plan"].get("id")
-    if (plan["file"] or plan["issue"] or plan["epic"]) and (is_new or text != before):
-        links = {
-            "epic": plan["epic"],
-            "issue": plan["issue"],
-            "design": planfile.with_design("", design).strip(),
-        }
+    revised = text != before and (plan["file"] or not plan["issue"])
+    if (plan["file"] or plan["issue"] or plan["epic"]) and (is_new or revised):
+        links = {"epic": plan["epic"], "issue": plan["issue"], "design": planfile.design_of(text)}
         records.publish(tx, "plan", plan["id"], plan["goal"], text, **links)
 
 
@@ -205,6 +202,8 @@ def _record(tx: ledger.Transaction, actor: Actor, args: Record) -> str:
 def crew_plan(project: Project, actor: Actor, args: Record) -> str:
     if actor.parent or actor.role in OUTSIDE_BUDGETS:
         raise Refusal("Only the orchestrator plans. Say what should change in your report.")
+    # Models fill optional fields with empty lists and zeros.
+    args = {key: value for key, value in args.items() if value}
     with ledger.transaction(project) as tx:
         reply = "Recorded." if set(args) == {"by_hand"} else _record(tx, actor, args)
         if args.get("by_hand"):

@@ -27,27 +27,20 @@ def _location(project: Project, path: str) -> str:
     relative = checked_path(project, path)
     if paths.is_secret(project, relative) or paths.is_protected(project, relative):
         raise Refusal(f"{path} leads to {relative}, which is protected. Plans and decisions belong in docs/.")
-    return os.path.join(project.root, relative)
-
-
-def _content(project: Project, path: str) -> bytes:
-    location = _location(project, path)
-    if not os.path.isfile(location):
-        return b""
-    if os.path.getsize(location) > LARGEST_FILE:
-        raise Refusal(f"{path}: a plan may be up to {LARGEST_FILE:,} bytes. Split it.")
-    with open(location, "rb") as file:
-        return file.read()
+    return project.absolute(relative)
 
 
 def read(project: Project, path: str) -> str:
     """The text of a file, or "" if there is none."""
-    return decode(_content(project, path)).replace("\r\n", "\n")
+    content = files.read_bytes(_location(project, path), LARGEST_FILE + 1)
+    if len(content) > LARGEST_FILE:
+        raise Refusal(f"{path}: a plan may be up to {LARGEST_FILE:,} bytes. Split it.")
+    return decode(content).replace("\r\n", "\n")
 
 
 def unused_name(project: Project, folder: str, title: str) -> str:
     name, copy = f"{folder}/{slug(title)}.md", 1
-    while os.path.lexists(os.path.join(project.root, name)):
+    while os.path.lexists(project.absolute(name)):
         copy += 1
         name = f"{folder}/{slug(title)}-{copy}.md"
     return name
@@ -55,16 +48,15 @@ def unused_name(project: Project, folder: str, title: str) -> str:
 
 def write(tx: ledger.Transaction, role: str, path: str, text: str) -> None:
     location = _location(tx.project, path)
-    if b"\r\n" in _content(tx.project, path):
+    if b"\r\n" in files.read_bytes(location):
         text = text.replace("\n", "\r\n")
-    os.makedirs(os.path.dirname(location), exist_ok=True)
-    files.write_atomically(location, text.encode("utf-8", "surrogateescape"))
+    files.write_atomically(location, text)
     changes.record(tx, role, [tx.project.relative(location)])
 
 
 def publish(tx: ledger.Transaction, topic: str, uid: str, title: str, body: str, **links: object) -> None:
     """`ocrew mcp` follows these events and mirrors them, so a forge that is down loses nothing."""
-    branch = git.git(tx.project, "branch", "--show-current")
+    branch = git.branch(tx.project)
     known = {name: value or None for name, value in links.items()}
     tx.append("publish", topic=topic, id=uid, title=title, body=body, branch=branch, **known)
 

@@ -111,13 +111,17 @@ def _unit_opened(flow: Record, board: Record, event: Record) -> None:
 
 
 def _work_started(flow: Record, board: Record, event: Record) -> None:
-    work = {key: event[key] for key in ("name", "branch", "base")}
+    work = {key: event[key] for key in ("name", "branch", "base", "top")}
     flow["boards"][event["worktree"]] = {**empty_board(), "unit": event["unit"], "work": work}
     flow["units"][event["unit"]] = empty_unit()
 
 
 def _work_finished(flow: Record, board: Record, event: Record) -> None:
     flow["units"].pop(flow["boards"].pop(event["worktree"], {}).get("unit"), None)
+
+
+def _tree_gone(flow: Record, board: Record, event: Record) -> None:
+    _work_finished(flow, board, {"worktree": event["name"]})
 
 
 def _add_usage(flow: Record, board: Record, unit: str, role: str, amounts: dict[str, int]) -> None:
@@ -302,6 +306,7 @@ STEPS: dict[str, Callable[[Record, Record, Record], None]] = {
     "unit.opened": _unit_opened,
     "work.started": _work_started,
     "work.finished": _work_finished,
+    "tree.gone": _tree_gone,
     "spawn": _spawn,
     "spawn.refused": _refused,
     "handoff": _handoff,
@@ -315,6 +320,7 @@ STEPS: dict[str, Callable[[Record, Record, Record], None]] = {
     "escalation": _escalation,
     "resolution": _resolution,
     "tests": _tests,
+    "tests.red-base": lambda flow, board, event: _checked(flow, board, "tests", 0),
     "review": _review,
     "commit": _commit,
     "checkpoint": _checkpoint,

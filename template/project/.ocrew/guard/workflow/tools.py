@@ -9,22 +9,21 @@ from .planfile import SECTIONS, STRATEGIES
 from .planning import crew_plan
 from .reports import crew_report, crew_vote
 
-LARGEST_ISSUE = 10**9
 MOST_VOTERS = 25
 
 BY_HAND = array(text("Something that a person should still try by hand"))
 TASK = {
     "id": text("Short, such as T1"),
     "owner": text("A subagent"),
-    "title": text(""),
+    "title": text(),
     "paths": array(text("A file or folder that it changes")),
     "needs": array(text("A task id")),
-    "acceptance": text(""),
+    "acceptance": text(),
     "done": boolean("Finished without a report"),
 }
 BALLOT = {
-    "id": text(""),
-    "question": text(""),
+    "id": text(),
+    "question": text(),
     "method": choice(["jury", "majority"], "A jury scores every option; a majority picks one"),
     "options": array(text("A task id or a short name")),
     "voters": integer("", 1, MOST_VOTERS),
@@ -32,19 +31,19 @@ BALLOT = {
 PLAN = {
     "goal": text("Starts a new plan; leave it out to revise"),
     "load": text("A file in docs/plans/ to work from"),
-    "strategy": choice(list(STRATEGIES), ""),
+    "strategy": choice(list(STRATEGIES)),
     "reason": text("Why this strategy"),
     "tasks": array(record(TASK, optional=list(TASK)[1:])),
     "drop": array(text("A task id")),
-    "design": record({key: text("") for key in SECTIONS}, optional=list(SECTIONS)),
+    "design": record({key: text() for key in SECTIONS}, optional=list(SECTIONS)),
     "ballots": array(record(BALLOT)),
-    "epic": integer("The epic's issue", 0, LARGEST_ISSUE),
-    "issue": integer("An existing implementation issue", 0, LARGEST_ISSUE),
+    "epic": integer("The epic's issue"),
+    "issue": integer("An existing implementation issue"),
     "by_hand": BY_HAND,
 }
 ESCALATION = {
-    "title": text(""),
-    "area": choice(list(AREAS), ""),
+    "title": text(),
+    "area": choice(list(AREAS)),
     "context": text("What you were doing"),
     "assumption": text("What the plan or brief assumed"),
     "found": text("What is true instead"),
@@ -56,19 +55,19 @@ ESCALATION = {
 }
 RESOLUTION = {
     "escalation": text("Its id or issue number"),
-    "decision": text(""),
+    "decision": text(),
     "reason": text("Why, and why not the other options"),
     "resume": text("Where work goes on"),
 }
 REPORT = {
-    "status": choice(["done", "partial", "blocked"], ""),
+    "status": choice(["done", "partial", "blocked"]),
     "summary": text("The result, in two sentences"),
     "by_hand": BY_HAND,
 }
 VOTE = {
     "choice": text("On a majority ballot"),
-    "scores": array(record({"option": text(""), "score": integer("On a jury", 0, TOP_SCORE)})),
-    "reason": text(""),
+    "scores": array(record({"option": text(), "score": integer("On a jury", 0, TOP_SCORE)})),
+    "reason": text(),
 }
 
 TOOLS = [

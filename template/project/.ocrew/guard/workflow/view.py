@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
+import shutil
 
 from .. import files, ledger
 from ..project import Project
 from . import notes, overview
-from .locks import locked, private_file
 from .state import Record
 from .wording import listed, one_line
 
@@ -123,29 +123,25 @@ def render(data: Record) -> str:
     return "\n\n".join("\n".join(block) for block in blocks) + "\n"
 
 
-def _content(path: str) -> bytes:
-    if os.path.islink(path) or not os.path.isfile(path):
-        return b""
-    with open(path, "rb") as file:
-        return file.read()
-
-
 def rewrite(project: Project, more_notes: str = "") -> tuple[str, str]:
     """Bring the file up to date, and return its view and its notes."""
-    path, memory = os.path.join(project.root, notes.FILE), private_file(project, "view")
+    path = project.absolute(notes.FILE)
+    private = os.path.join(project.state_dir, "views", f"view@{project.tree}")
     # The ledger is read under the lock, so the last writer has the newest state.
-    with locked(project, "view"):
+    with files.locked(f"{private}.lock"):
         body = render(overview.build(project, ledger.read(project)))
         view = f"{TITLE}\n\n{INTRODUCTION}\n\n{body}"
-        remembered = _content(memory).decode().split()
+        remembered = files.read_text(f"{private}.lines").split()
         known = notes.remember(remembered, view)
         if known != remembered:
-            files.write_atomically(memory, "\n".join(known))
-        before = _content(path)
+            files.write_atomically(f"{private}.lines", "\n".join(known))
+        before = b"" if os.path.islink(path) else files.read_bytes(path)
         typed = "\n\n".join(filter(None, [notes.typed_in(notes.decode(before), set(known)), more_notes]))
         after = notes.compose(view, typed).encode("utf-8", "surrogateescape")
         if after != before:
-            files.write_atomically(path, after)
+            # A draft beside the file would show in git, and reopen a gate.
+            files.write_atomically(private, after)
+            shutil.move(private, path)
     return body, typed
 
 

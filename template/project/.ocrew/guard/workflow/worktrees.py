@@ -5,10 +5,9 @@ from __future__ import annotations
 import filecmp
 import os
 import re
-import shutil
 from typing import NamedTuple
 
-from .. import git, ledger, processes
+from .. import files, git, ledger, processes, settings
 from ..errors import GuardError, Refusal
 from ..project import Project
 from . import notes, view
@@ -16,7 +15,6 @@ from .state import Record, board_of
 from .wording import listed
 
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
-PERSONAL_SETTINGS = ".ocrew/local/settings.json"
 NEEDED = (".ocrew/guard/__main__.py", ".opencode/plugins/ocrew.js", ".opencode/agents/orchestrator.md")
 # Ignored files that a tool makes again. Any other may be someone's only copy.
 REMADE = re.compile(
@@ -29,6 +27,7 @@ class Work(NamedTuple):
     name: str
     branch: str
     base: str
+    top: str
     tree: str
     path: str  # of the project in its worktree; "" if that was deleted by hand
 
@@ -59,10 +58,14 @@ def start(project: Project, name: str, base: str | None) -> Work:
         )
     if any(work.name == name for work in units(project, ledger.read(project)["workflow"])):
         raise GuardError(f"{name} is already started. `ocrew work list` shows where.")
-    base = base or git.git(project, "branch", "--show-current") or git.head(project)
+    base = base or git.branch(project) or git.head(project)
     if not _exists(project, f"{base}^{{commit}}"):
         raise GuardError(f"There is no commit {base!r} to start from. Name one with --from.")
     branch = f"work/{name}"
+    # HEAD~1 or a tag's name must still mean this commit when the work is finished.
+    base = git.git(project, "rev-parse", "--abbrev-ref", base) or git.git(project, "rev-parse", base)
+    if base == branch:
+        raise GuardError(f"{branch} cannot be its own base. Name the branch that it goes into with --from.")
     resumed = _exists(project, f"refs/heads/{branch}")
     start_point = branch if resumed else base
     for path in NEEDED:
@@ -75,13 +78,15 @@ def start(project: Project, name: str, base: str | None) -> Work:
     how = [top, branch] if resumed else ["--no-track", "-b", branch, top, base]
     git.git(project, "worktree", "add", "--quiet", *how)
     new = Project(os.path.join(top, project.prefix))
-    if os.path.isfile(os.path.join(project.root, PERSONAL_SETTINGS)):
-        os.makedirs(os.path.dirname(os.path.join(new.root, PERSONAL_SETTINGS)), exist_ok=True)
-        shutil.copy(os.path.join(project.root, PERSONAL_SETTINGS), os.path.join(new.root, PERSONAL_SETTINGS))
+    personal = files.read_bytes(project.absolute(settings.PERSONAL))
+    if personal:
+        files.write_atomically(new.absolute(settings.PERSONAL), personal)
     with ledger.transaction(project) as tx:
-        tx.append("work.started", name=name, branch=branch, base=base, worktree=new.tree, unit=branch)
+        tx.append(
+            "work.started", name=name, branch=branch, base=base, top=top, worktree=new.tree, unit=branch
+        )
     view.rewrite(new)
-    return Work(name, branch, base, new.tree, new.root)
+    return Work(name, branch, base, top, new.tree, new.root)
 
 
 def is_merged(project: Project, work: Work, commit: str) -> bool:
@@ -89,10 +94,8 @@ def is_merged(project: Project, work: Work, commit: str) -> bool:
     for target in (work.base, f"{work.base}@{{upstream}}", "main-worktree/HEAD"):
         if _succeeds(project, "merge-base", "--is-ancestor", commit, target):
             return True
-        merged = git.run(project, "merge-tree", "--write-tree", target, commit)
-        if not merged.returncode and merged.stdout.decode().strip() == git.git(
-            project, "rev-parse", f"{target}^{{tree}}"
-        ):
+        merged = git.git(project, "merge-tree", "--write-tree", target, commit, check=False)
+        if merged and merged == git.git(project, "rev-parse", f"{target}^{{tree}}", check=False):
             return True
     return False
 
@@ -131,9 +134,7 @@ def _check_folder(project: Project, work: Work, state: Record, delete_ignored: b
     uncommitted, ignored = loose_files(own)
     if uncommitted:
         raise Refusal(f"{work.path} has uncommitted work: {listed(uncommitted)}. Commit or remove it first.")
-    if not git.git(own, "branch", "--show-current") and not git.git(
-        own, "branch", "--all", "--contains", "HEAD", "--format=%(refname)"
-    ).count("refs/"):
+    if not git.git(own, "for-each-ref", "--contains=HEAD", "refs/heads", "refs/remotes", "refs/tags"):
         raise Refusal(f"{work.path} has commits on no branch. Give them one with `git switch -c NAME`.")
     precious = (
         [] if delete_ignored else _only_copies(project.worktrees().get(".", project.top), own.top, ignored)
@@ -152,7 +153,7 @@ def finish(project: Project, name: str | None, keep_branch: bool, delete_ignored
     work = next((one for one in units(project, flow) if one.name == name), None)
     if work is None:
         raise GuardError("Name a unit of work that is started. `ocrew work list` shows them.")
-    main = Project(os.path.join(project.worktrees()["."], project.prefix))
+    main = Project(os.path.join(project.worktrees().get(".", project.top), project.prefix))
     if work.path:
         _check_folder(main, work, state, delete_ignored)
     waiting = [number for number, one in flow["escalations"].items() if one["tree"] == work.tree]
@@ -169,9 +170,8 @@ def finish(project: Project, name: str | None, keep_branch: bool, delete_ignored
         _, typed = view.rewrite(Project(work.path))
         if typed:
             view.rewrite(main, f"From {work.name}'s {notes.FILE}:\n\n{typed}")
-    top = main.worktrees().get(work.tree)
-    if top:
-        git.git(main, "worktree", "remove", top)
+    if os.path.isdir(os.path.join(main.common_dir, "worktrees", work.tree)):
+        git.git(main, "worktree", "remove", main.worktrees().get(work.tree, work.top))
     if drop_branch:
         git.git(main, "branch", "--quiet", "-D", work.branch)
     with ledger.transaction(main) as tx:

@@ -1,0 +1,11 @@
+"""`ocrew work` runs in the project's own copy of the guard."""
+
+import argparse
+
+from ocrew import handover
+
+add_arguments = handover.add_arguments
+
+
+def run(args: argparse.Namespace) -> int:
+    return handover.run("work", *args.arguments)
