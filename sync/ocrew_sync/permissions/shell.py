@@ -38,24 +38,28 @@ class Command:
         self.first_redirect: int | None = None
         self.redirected = False
         self.words: list[str] = []
+        self.written: list[str] = []
         self.text = ""
+        self.checked = False
 
 
 def split(source: str, line: int) -> list[Command]:
-    """The commands that OpenCode `line` checks, in order. It checks nothing for `cd x` or `A=1`."""
+    """The simple commands in order. Some, such as `cd x` and `A=1`, are not `checked` against any rule."""
     scanner = Scanner(source, line)
     scanner.statements(None)
     for command in scanner.commands:
         unseen_from = command.first_redirect if line == 1 and not command.leads else None
         command.text = source[command.start : unseen_from or command.end].strip()
-    return [command for command in scanner.commands if is_checked(command, line)]
+        command.checked = is_checked(command, line)
+    return [command for command in scanner.commands if command.text]
 
 
 def is_checked(command: Command, line: int) -> bool:
     name = command.words[0] if command.words else None
     if name in DIRECTORY_CHANGES:
         # OpenCode 2 asks about a change of directory only when it cannot tell where that leads.
-        return line == 2 and (name == "popd" or bool(re.search(r"\$(?!HOME|PWD)|`", " ".join(command.words))))
+        target = " ".join(command.words[1:])
+        return line == 2 and (not target or bool(re.search(r"\$(?!HOME|PWD)|`", target)))
     if name is None and line == 1:
         return command.redirected and bool(ASSIGNMENT.match(command.text))
     if name is None or name in DECLARATIONS:
@@ -190,6 +194,8 @@ class Scanner:
                 target = self.word()
                 if not target:
                     raise self.fail(f"nothing after {operator}")
+                if ">" in operator and not operator.endswith("&"):
+                    command.written.append(target.strip("\"'"))
                 if operator.lstrip("0123456789") in ("<<", "<<-"):
                     self.heredocs.append((command, target))
             elif not command.words and self.peek(KEYWORD) in (*JOINTS, *BLOCKS.values(), "esac"):

@@ -1,0 +1,91 @@
+"""The tools, agents and rules that OpenCode starts with."""
+
+import os
+
+from ocrew_sync.permissions.rules import Rule, flatten
+
+BUILT_IN_MODES = {"build": "primary", "plan": "primary", "general": "subagent", "explore": "subagent"}
+INTERNAL_AGENTS = ("compaction", "title", "summary")
+
+TOOLS = (
+    *("read", "edit", "bash", "task", "glob", "grep", "list", "lsp", "skill", "webfetch", "websearch"),
+    *("question", "todowrite", "external_directory", "doom_loop", "plan_enter", "plan_exit"),
+)
+# Other names for a tool. As permission keys they work on OpenCode 2 alone.
+SYNONYMS = {"write": "edit", "patch": "edit", "apply_patch": "edit", "shell": "bash", "subagent": "task"}
+RENAMED_ON_2 = {"bash": "shell", "task": "subagent"}
+PATH_TOOLS = ("read", "edit", "external_directory")
+
+ENV_FILES = {"*.env": "ask", "*.env.*": "ask", "*.env.example": "allow"}
+EXPLORING = dict.fromkeys(("grep", "glob", "webfetch", "websearch", "read"), "allow")
+
+
+def tool_on(line: int, tool: str) -> str:
+    """The name under which that line's rules know a tool."""
+    tool = SYNONYMS.get(tool, tool)
+    return RENAMED_ON_2.get(tool, tool) if line == 2 else tool
+
+
+def data_folder() -> str:
+    return os.path.join(os.environ.get("XDG_DATA_HOME") or os.path.expanduser("~/.local/share"), "opencode")
+
+
+def default_rules(line: int, agent: str) -> list[Rule]:
+    blocks = _blocks_on_1() if line == 1 else _blocks_on_2()
+    return flatten(blocks[""]) + flatten(blocks.get(agent))
+
+
+def closing_rules(line: int, rules: list[Rule]) -> list[Rule]:
+    """What OpenCode appends after everything that people wrote."""
+    if line == 2:
+        return flatten({"browser": "deny", "skill": {"browser": "deny"}})
+    output = Rule("external_directory", f"{data_folder()}/tool-output/*", "allow")
+    return [] if any(rule[:3] == (*output[:2], "deny") for rule in rules) else [output]
+
+
+def _blocks_on_1() -> dict[str, object]:
+    scratch = os.path.join(os.environ.get("TMPDIR") or "/tmp", "opencode")
+    outside = {"*": "ask", f"{data_folder()}/tool-output/*": "allow", f"{scratch}/*": "allow"}
+    return {
+        "": {
+            "*": "allow",
+            "doom_loop": "ask",
+            "external_directory": outside,
+            **dict.fromkeys(("question", "plan_enter", "plan_exit"), "deny"),
+            "read": {"*": "allow", **ENV_FILES},
+        },
+        "build": {"question": "allow", "plan_enter": "allow"},
+        "plan": {
+            "question": "allow",
+            "plan_exit": "allow",
+            "task": {"general": "deny"},
+            "external_directory": {f"{data_folder()}/plans/*": "allow"},
+            "edit": {"*": "deny", ".opencode/plans/*.md": "allow"},
+        },
+        "general": {"todowrite": "deny"},
+        "explore": {
+            "*": "deny",
+            **EXPLORING,
+            "list": "allow",
+            "bash": "allow",
+            "external_directory": outside,
+        },
+    }
+
+
+def _blocks_on_2() -> dict[str, object]:
+    plans = os.path.expanduser("~/.opencode/plan/*")
+    return {
+        "": {"*": "allow", "read": ENV_FILES},
+        "build": {"question": "allow"},
+        "plan": {"question": "allow", "edit": {"*": "deny", plans: "allow"}},
+        "general": {"question": "deny", "subagent": "deny"},
+        "explore": {
+            "*": "deny",
+            **EXPLORING,
+            "shell": "allow",
+            "read": {"*": "allow", **ENV_FILES},
+            "subagent": "deny",
+            "external_directory": "allow",
+        },
+    }

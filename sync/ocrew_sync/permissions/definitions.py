@@ -1,0 +1,145 @@
+"""The places that hold rules: a config's top level, each agent in it, and each Markdown agent."""
+
+import os
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from ocrew_sync.permissions.defaults import PATH_TOOLS, tool_on
+from ocrew_sync.permissions.rules import ACTIONS, Rule, as_block, in_javascript_order
+from ocrew_sync.permissions.schema import Problem, agent_problems, config_problems, is_native
+from ocrew_sync.permissions.sources import Source
+
+ENV_VARIABLE = re.compile(r"\{env:([^}]+)\}")
+SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASS|CREDENTIAL", re.IGNORECASE)
+
+# A tool's lone action, or its rules by pattern. OpenCode 1 merges layers in this shape.
+Tree = dict[str, Rule | dict[str, Rule]]
+
+
+class Definition(NamedTuple):
+    """`name` is None for a config's top level. `native` marks the syntax of OpenCode 2."""
+
+    source: Source
+    path: tuple[str, ...]
+    name: str | None
+    raw: Any
+    native: bool = False
+    primary: bool = False
+
+    @property
+    def value(self) -> dict[str, Any]:
+        return self.raw if isinstance(self.raw, dict) else {}
+
+    def line_of(self, *path: str | int) -> int:
+        return self.source.line_of(*self.path, *path)
+
+    def problems(self, line: int) -> list[Problem]:
+        if self.name is None:
+            return config_problems(self.value, line)
+        return agent_problems(self.raw, line, self.native, self.source.kind == "config")
+
+    def rule(self, tool: str, pattern: str, action: str, *path: str | int) -> Rule:
+        if self.source.kind == "config" and "{env:" in pattern + action:
+            pattern, action = _expand_variables(pattern), _expand_variables(action)
+        return Rule(tool, pattern, action, str(self.source.path), self.line_of(*path))
+
+    def switches(self) -> Tree:
+        """The deprecated `tools` map, as rules."""
+        tools = self.value.get("tools")
+        return {
+            tool: self.rule(tool, "*", "allow" if enabled else "deny", "tools", tool)
+            for tool, enabled in (in_javascript_order(tools) if isinstance(tools, dict) else ())
+            if isinstance(enabled, bool)
+        }
+
+    def permission(self) -> Tree:
+        tree: Tree = {}
+        for tool, block in as_block(self.value.get("permission")).items():
+            rules = {
+                pattern: self.rule(tool, pattern, action, "permission", tool, pattern)
+                for pattern, action in as_block(block).items()
+                if isinstance(action, str)
+            }
+            tree[tool] = rules["*"] if isinstance(block, str) else rules
+        return tree
+
+    def rule_list(self, key: str = "permissions") -> list[Rule]:
+        items = self.value.get(key)
+        return [
+            self.rule(item["action"], item["resource"], item["effect"], key, index)
+            for index, item in enumerate(items if isinstance(items, list) else [])
+            if isinstance(item, dict)
+            and all(isinstance(item.get(part), str) for part in ("action", "resource", "effect"))
+        ]
+
+    def tree(self) -> Tree:
+        """An agent's `tools` and `permission` together; a `permission` key replaces the same `tools` key."""
+        return {} if self.native else with_one_edit(self.switches()) | self.permission()
+
+    def rules(self, line: int) -> list[Rule]:
+        """This place's rules alone, in order."""
+        if line == 1:
+            return rules_of(self.tree(), line)
+        if self.name is None:
+            written = rules_of(self.switches(), line) + rules_of(self.permission(), line)
+        else:
+            written = rules_of(self.tree(), line)
+        listed = self.rule_list() if self.native or self.name is None else []
+        return written + [_at_home(rule, line) for rule in listed if rule.action in ACTIONS]
+
+
+def definitions_in(source: Source, line: int) -> Iterator[Definition]:
+    """A config's top level comes first."""
+    value = source.value
+    if source.kind != "config":
+        name = value["name"] if line == 1 and isinstance(value.get("name"), str) else source.name
+        yield Definition(source, (), name, value, line == 2 and is_native(value), source.kind == "mode")
+        return
+    yield Definition(source, (), None, value)
+    found: dict[object, Definition] = {}
+    for key in ("agents", "agent", "mode") if line == 1 else ("agent", "mode", "agents"):
+        for name, agent in value[key].items() if isinstance(value.get(key), dict) else ():
+            # Within a file one definition replaces another, except that OpenCode 1 merges a mode in last.
+            slot = (name, key) if line == 1 and key == "mode" else name
+            found[slot] = Definition(source, (key, name), name, agent, key == "agents", key == "mode")
+    yield from found.values()
+
+
+def with_one_edit(switches: Tree) -> Tree:
+    """In `tools`, `write`, `edit` and `patch` are one switch, and the last of them sets it."""
+    return {"edit" if tool in ("write", "patch") else tool: rule for tool, rule in switches.items()}
+
+
+def merged(base: Tree, over: Tree) -> Tree:
+    """A key keeps the place where it first appeared, with its last value."""
+    result = dict(base)
+    for tool, new in over.items():
+        old = result.get(tool)
+        result[tool] = old | new if isinstance(old, dict) and isinstance(new, dict) else new
+    return result
+
+
+def rules_of(tree: Tree, line: int) -> list[Rule]:
+    rules = []
+    for key, block in in_javascript_order(tree):
+        tool = key if line == 1 else tool_on(2, key)
+        for _, rule in in_javascript_order(block if isinstance(block, dict) else {"*": block}):
+            if rule.action in ACTIONS:
+                rules.append(_at_home(rule if rule.tool == tool else Rule(tool, *rule[1:]), line))
+    return rules
+
+
+def _at_home(rule: Rule, line: int) -> Rule:
+    for prefix in ("~", "$HOME"):
+        rest = rule.pattern.removeprefix(prefix)
+        if rest != rule.pattern and rest[:1] in "/" and (line == 1 or rule.tool in PATH_TOOLS):
+            return rule._replace(pattern=os.path.expanduser("~") + rest)
+    return rule
+
+
+def _expand_variables(text: str) -> str:
+    """Rules get printed, so a variable that looks like a key stays as written."""
+    return ENV_VARIABLE.sub(
+        lambda found: found[0] if SECRET_NAME.search(found[1]) else os.environ.get(found[1], ""), text
+    )

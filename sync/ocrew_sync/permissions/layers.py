@@ -1,0 +1,138 @@
+"""What one OpenCode line makes of all its sources: the agents, each with its rules in effect order."""
+
+from collections.abc import Iterable
+from functools import reduce
+from typing import Any, NamedTuple
+
+from ocrew_sync.errors import OcrewError
+from ocrew_sync.permissions.defaults import BUILT_IN_MODES, INTERNAL_AGENTS, closing_rules, default_rules
+from ocrew_sync.permissions.definitions import Definition, definitions_in, merged, rules_of, with_one_edit
+from ocrew_sync.permissions.rules import Rule
+from ocrew_sync.permissions.sources import Sources
+
+
+class Agent(NamedTuple):
+    name: str
+    mode: str
+    rules: list[Rule]
+    definitions: list[Definition]
+
+    @property
+    def builtin(self) -> bool:
+        return self.name in BUILT_IN_MODES
+
+
+class Setup(NamedTuple):
+    """`fatal` stops this line from starting; the agents are then what they would be once it is mended."""
+
+    line: int
+    sources: Sources
+    agents: dict[str, Agent]
+    configs: list[Definition]
+    definitions: list[Definition]
+    shared_rules: list[Rule]
+    policies: list[Rule]
+    fatal: OcrewError | None
+
+    @property
+    def nesting_limit(self) -> int:
+        limit = 1
+        for config in self.configs:
+            experimental = config.value.get("experimental")
+            for holder in (experimental, config.value if self.line == 1 else None):
+                if isinstance(holder, dict) and isinstance(holder.get("subagent_depth"), int):
+                    limit = holder["subagent_depth"]
+        return limit
+
+
+def last_with(key: str, definitions: Iterable[Definition]) -> Definition | None:
+    return next((one for one in reversed(list(definitions)) if key in one.value), None)
+
+
+def setting(key: str, definitions: Iterable[Definition]) -> Any:
+    found = last_with(key, definitions)
+    return found.value[key] if found else None
+
+
+def load(sources: Sources, line: int) -> Setup:
+    everything = [one for source in sources.by_line[line] for one in definitions_in(source, line)]
+    configs = [one for one in everything if one.name is None]
+    written = [one for one in everything if one.name is not None]
+    if line == 1:
+        switches = with_one_edit(reduce(merged, (config.switches() for config in configs), {}))
+        shared = rules_of(
+            merged(switches, reduce(merged, (config.permission() for config in configs), {})), 1
+        )
+        agents = _agents_on_1(written, shared)
+    else:
+        shared = [rule for config in configs for rule in config.rules(2)]
+        agents = _agents_on_2(written, shared)
+    usable = {
+        name: agent._replace(rules=agent.rules + closing_rules(line, agent.rules))
+        for name, agent in agents.items()
+        if name not in INTERNAL_AGENTS
+    }
+    # An earlier file's policy outranks a later one's.
+    policies = [rule for config in reversed(configs) for rule in config.rule_list("policies") if line == 2]
+    fatal = next(filter(None, map(refusal_by_1, everything)), None) if line == 1 else None
+    return Setup(line, sources, usable, configs, everything, shared, policies, fatal)
+
+
+def has_list_syntax(definition: Definition) -> bool:
+    """OpenCode 1 refuses the key `permissions` in JSON, whatever it holds."""
+    return definition.source.kind == "config" and "permissions" in definition.value
+
+
+def refusal_by_1(definition: Definition) -> OcrewError | None:
+    source = definition.source
+    if source.kind == "config" and source.error:
+        return source.error
+    if has_list_syntax(definition):
+        return OcrewError("`permissions` is for OpenCode 2", source.path, definition.line_of("permissions"))
+    if not definition.native and source.kind != "mode":
+        for problem in definition.problems(1):
+            return OcrewError(problem.cause, source.path, definition.line_of(*problem.path))
+    return None
+
+
+def _new_agent(line: int, name: str, shared: list[Rule], built_in: bool) -> Agent:
+    mode = BUILT_IN_MODES[name] if built_in else "all" if line == 1 else "primary"
+    return Agent(name, mode, default_rules(line, name if built_in else "") + shared, [])
+
+
+def _mode(agent: Agent, definition: Definition) -> str:
+    return "primary" if definition.primary else str(definition.value.get("mode", agent.mode))
+
+
+def _agents_on_1(written: list[Definition], shared: list[Rule]) -> dict[str, Agent]:
+    by_name: dict[str, dict[object, Definition]] = {name: {} for name in BUILT_IN_MODES}
+    for one in sorted(written, key=lambda one: one.path[:1] == ("mode",)):
+        if (one.native or one.source.kind == "mode") and one.problems(1):
+            continue
+        # Of two Markdown files for one name under the same folder, only one is read.
+        folder = one.source.path.parents[one.source.name.count("/") + 1] if not one.path else one.source.path
+        by_name.setdefault(str(one.name), {})[folder, one.source.kind, one.path] = one
+    agents = {}
+    for name, slots in by_name.items():
+        agent, disabled = _new_agent(1, name, shared, name in BUILT_IN_MODES), False
+        for one in slots.values():
+            agent = agent._replace(mode=_mode(agent, one), definitions=[*agent.definitions, one])
+            disabled = one.value.get("disabled" if one.native else "disable", disabled) is True
+        if not disabled:
+            own = rules_of(reduce(merged, (one.tree() for one in agent.definitions), {}), 1)
+            agents[name] = agent._replace(rules=agent.rules + own)
+    return agents
+
+
+def _agents_on_2(written: list[Definition], shared: list[Rule]) -> dict[str, Agent]:
+    agents = {name: _new_agent(2, name, shared, True) for name in BUILT_IN_MODES}
+    for one in written:
+        name = str(one.name)
+        if one.source.error or not one.source.text or one.problems(2):
+            continue
+        if one.value.get("disabled" if one.native else "disable") is True:
+            agents.pop(name, None)
+            continue
+        agent = agents.get(name) or _new_agent(2, name, shared, False)
+        agents[name] = Agent(name, _mode(agent, one), agent.rules + one.rules(2), [*agent.definitions, one])
+    return agents
