@@ -18,6 +18,10 @@ class OcrewError(Exception):
         return f"{self.file}:{self.line}: {self.cause}" if self.line else f"{self.file}: {self.cause}"
 
 
+class WrongCall(OcrewError):
+    """A fault in what the caller passed. It would fail every project alike, so it ends the run."""
+
+
 def describe(error: OcrewError | OSError) -> str:
     if isinstance(error, OSError) and error.strerror:
         return str(OcrewError(error.strerror, error.filename2 or error.filename))

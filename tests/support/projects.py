@@ -1,9 +1,9 @@
 """Real projects and repositories for tests."""
 
+import json
 import shutil
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[2]
@@ -38,13 +38,10 @@ def copy_template(path):
 
 def make_project(path, **answers):
     """A git repository with a crew, its hooks and one commit."""
-    import copier
-
-    with tempfile.TemporaryDirectory() as folder:
-        copier.run_copy(str(copy_template(Path(folder))), path, answers, defaults=True, quiet=True)
-    git(path, "init", "-q", "-b", "main")
-    git(path, "add", "-A")
-    git(path, "commit", "-qm", "Add the crew")
-    if (path / ".ocrew/guard/__main__.py").exists():
-        subprocess.run([sys.executable, "-I", ".ocrew/guard", "install"], cwd=path, check=True)
+    done = ocrew("new", path, *(f"-d{name}={as_text(value)}" for name, value in answers.items()))
+    assert done.returncode == 0, done.stderr
     return path
+
+
+def as_text(value):
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

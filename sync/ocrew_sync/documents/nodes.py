@@ -116,3 +116,17 @@ def limit_passed(depth: int, values: int) -> str | None:
     if values > MAX_VALUES:
         return f"more than the limit of {MAX_VALUES:,} values, with aliases expanded"
     return None
+
+
+def value_at(value: Any, path: Sequence[str]) -> Any:
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def with_value(value: Any, path: Sequence[str], new: Any) -> Any:
+    """A copy with `new` at `path`. Parsed values are shared, so they are never changed in place."""
+    if not path:
+        return new
+    parent = value if isinstance(value, dict) else {}
+    return {**parent, path[0]: with_value(parent.get(path[0]), path[1:], new)}

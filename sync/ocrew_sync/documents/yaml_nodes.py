@@ -113,7 +113,7 @@ class _Builder:
                 node.value.append(child.value)
                 node.entries.append(Entry("", child.start, child.start, child))
                 continue
-            if not isinstance(event, yaml.ScalarEvent):
+            if not isinstance(getattr(event, "value", None), str):
                 raise self.error("invalid YAML: this key must be text; put it in quotes", event)
             key = event.value
             if key in keys:

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from ocrew_sync.documents.nodes import Document
-from ocrew_sync.permissions.wildcard import matches
+from ocrew_sync.documents.nodes import Document, value_at
+from ocrew_sync.permissions.wildcard import examples, matches, overlap
 
 ACTIONS = ("allow", "ask", "deny")
 
@@ -35,7 +35,7 @@ def _is_index(key: str) -> bool:
 
 
 def flatten(permission: Any, source: Document | None = None, path: tuple[str, ...] = ()) -> list[Rule]:
-    """The rules of a `permission` value. With the document and path that it is from, they know their lines."""
+    """The rules of a `permission` value. Given its document and path, they know their lines."""
     return [
         Rule(tool, pattern, action, source.file, source.line_of(*path, tool, pattern))
         if source
@@ -62,3 +62,23 @@ def decide(rules: Sequence[Rule], tool: str, text: str) -> Rule | None:
         if (rule.tool == tool or matches(rule.tool, tool)) and matches(rule.pattern, text):
             return rule
     return None
+
+
+def witnesses(pattern: str, others: Iterable[Rule]) -> list[str]:
+    """Calls that test a pattern: its own examples, and one that it shares with each other rule."""
+    shared = (overlap(pattern, rule.pattern) for rule in others)
+    return list(dict.fromkeys([*examples(pattern), *(text for text in shared if text is not None)]))
+
+
+def permission_paths(value: Any) -> list[tuple[str, ...]]:
+    """Where an agent's header or a configuration file has `permission` values."""
+    agents = value_at(value, ("agent",))
+    paths = [("permission",), *(("agent", name, "permission") for name in as_block(agents))]
+    return [path for path in paths if value_at(value, path) is not None]
+
+
+def merge_deep(lower: Any, upper: Any) -> Any:
+    """How OpenCode 1 stacks configuration: the upper value wins, but a key keeps its first place."""
+    if not (isinstance(lower, dict) and isinstance(upper, dict)):
+        return upper
+    return lower | {key: merge_deep(lower.get(key), value) for key, value in upper.items()}

@@ -1,0 +1,52 @@
+"""`ocrew new`: create a project with a crew."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from ocrew.creation import create_project, refuse_occupied, run_guard
+from ocrew.next_steps import print_next_steps
+from ocrew.options import add_template_options, template_options
+from ocrew.output import print_json
+from ocrew_sync.answers import Given
+from ocrew_sync.discovery import ANSWERS_FILE
+from ocrew_sync.folder import NoFiles
+from ocrew_sync.rendering.source import BUILTIN
+from ocrew_sync.syncer import Syncer
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, metavar="DIR", help="a new or empty folder")
+    parser.add_argument("--defaults", action="store_true", help="ask nothing, even on a terminal")
+    parser.add_argument("--json", action="store_true", help="report as JSON")
+    add_template_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    target: Path = args.folder
+    refuse_occupied(target)
+    name = target.resolve().name
+    with Syncer(template_options(args)) as syncer:
+        asked = ask(syncer, name) if sys.stdin.isatty() and sys.stdout.isatty() and not args.defaults else {}
+        draft = syncer.plan_first(NoFiles(), name, asked)
+    create_project(target, draft.changes.values())
+    if problem := run_guard(target, "install"):
+        print(f"ocrew: the git hooks are not installed yet: {problem}", file=sys.stderr)
+
+    answers = draft.value(ANSWERS_FILE)
+    if args.json:
+        print_json({"path": str(target), "answers": answers, "files": list(draft.changes)})
+    else:
+        print(f"Created {target} with its crew, git hooks and a first commit.")
+        print_next_steps(target, answers)
+    return 0
+
+
+def ask(syncer: Syncer, folder_name: str) -> dict[str, Given]:
+    from ocrew_sync.rendering.stock_copier import render_with_copier
+
+    template = syncer.template(syncer.location or BUILTIN, syncer.options.ref)
+    render = render_with_copier(
+        template.source, syncer.options.answers, {}, folder_name, template.kind_of, ask=True
+    )
+    return {name: Given(value) for name, value in render.answers.items()}

@@ -1,0 +1,64 @@
+"""`ocrew sync`: apply the template to projects, keeping hand edits."""
+
+import argparse
+from collections.abc import Sequence
+
+from ocrew.options import add_template_options, template_options
+from ocrew.output import with_progress
+from ocrew.report import Detail, Entry, entry_for, print_as_json, print_as_text
+from ocrew_sync.discovery import find_projects
+from ocrew_sync.errors import OcrewError
+from ocrew_sync.fleet import Mode, sync_projects
+from ocrew_sync.plan import Resolution
+from ocrew_sync.syncer import Syncer
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "paths", nargs="*", metavar="PATH", help="projects, or folders that hold some (default: .)"
+    )
+    add_template_options(parser)
+    preview = parser.add_argument_group("previews, which write nothing")
+    preview.add_argument("--dry-run", action="store_true", help="list the changes and their effect on rules")
+    preview.add_argument("--diff", action="store_true", help="show the changed text as well")
+    preview.add_argument("--check", action="store_true", help="exit 1 if any change is pending")
+    writing = parser.add_mutually_exclusive_group()
+    writing.add_argument("--commit", action="store_true", help="commit sync's own changes, and nothing else")
+    writing.add_argument(
+        "--branch", metavar="NAME", help="commit on this branch; leave the working tree alone"
+    )
+    writing.add_argument("--undo", action="store_true", help="take back the last sync")
+    parser.add_argument("--resolve", choices=("mine", "template"), help="settle conflicts for this side")
+    parser.add_argument("--file", action="append", default=[], help="with --resolve: only in this file")
+    parser.add_argument("--allow-downgrade", action="store_true", help="apply a template older than the last")
+    parser.add_argument("--worktrees", action="store_true", help="sync linked worktrees too")
+    parser.add_argument("--json", action="store_true", help="report everything as JSON")
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.file and not args.resolve:
+        raise OcrewError("--file goes with --resolve")
+    options = template_options(args)._replace(
+        allow_downgrade=args.allow_downgrade, resolution=Resolution(args.resolve, tuple(args.file))
+    )
+    mode = Mode(args.dry_run or args.diff or args.check, args.commit, args.branch, args.undo, args.worktrees)
+    detail = Detail(effects=args.dry_run or args.diff or args.json, diffs=args.diff or args.json)
+    paths = args.paths or ["."]
+    projects = find_projects(paths)
+    if not projects:
+        raise OcrewError(
+            f"no project with a crew at or under {', '.join(paths)}; start one with ocrew new or adopt"
+        )
+    with Syncer(options) as syncer:
+        outcomes = with_progress(sync_projects(projects, syncer, mode), len(projects), "Syncing")
+        entries = [entry_for(outcome, detail) for outcome in outcomes]
+    if args.json:
+        print_as_json(entries)
+    else:
+        print_as_text(entries, detail)
+    return exit_status(entries, pending_fails=args.check)
+
+
+def exit_status(entries: Sequence[Entry], pending_fails: bool = False) -> int:
+    failing = {"conflict", "failed", "pending"} if pending_fails else {"conflict", "failed"}
+    return int(any(entry.outcome.status in failing for entry in entries))

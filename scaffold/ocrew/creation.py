@@ -1,0 +1,77 @@
+"""Make a project out of sight and move it into place, so that nothing half-made is ever left."""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from ocrew_sync.draft import Change
+from ocrew_sync.errors import OcrewError
+from ocrew_sync.folder import Folder, replace_file
+from ocrew_sync.git import environment, git, identity
+
+# Inside a folder that already exists, the project is built under the first name and moved out of the second.
+BUILDING, BUILT = ".ocrew-building", ".ocrew-built"
+GUARD = ".ocrew/guard"
+
+
+def refuse_occupied(target: Path) -> None:
+    if not os.path.lexists(target):
+        return
+    if not target.is_dir():
+        raise OcrewError("this is not a folder", target)
+    if not (target / BUILT).is_dir() and set(os.listdir(target)) - {BUILDING}:
+        raise OcrewError("the folder is not empty; add a crew to it with ocrew adopt", target)
+
+
+def create_project(target: Path, changes: Iterable[Change]) -> None:
+    if not target.exists():
+        building = target.with_name(f".{target.name}{BUILDING}")
+        _build(building, changes)
+        building.rename(target)
+        return
+    # The folder may be somebody's current directory, so it cannot be replaced.
+    if not (target / BUILT).is_dir():
+        _build(target / BUILDING, changes)
+        (target / BUILDING).rename(target / BUILT)
+    for entry in list((target / BUILT).iterdir()):
+        if not os.path.lexists(target / entry.name):
+            entry.rename(target / entry.name)
+    shutil.rmtree(target / BUILT)
+
+
+def _build(root: Path, changes: Iterable[Change]) -> None:
+    with suppress(FileNotFoundError):
+        shutil.rmtree(root)
+    try:
+        root.mkdir(parents=True)
+        folder = Folder(root)
+        for change in changes:
+            replace_file(folder.locate(change.path), change.after or b"", change.executable)
+        git(root, "init", "--quiet", "--initial-branch=main")
+        # The project's own ignore rules apply, but a personal one must not drop the crew.
+        git(root, "-c", "core.excludesFile=", "add", "--all")
+        git(
+            root,
+            "-c",
+            "maintenance.auto=false",
+            "commit",
+            "--quiet",
+            "-m",
+            "Add the crew",
+            env=identity(root),
+        )
+    except BaseException:
+        shutil.rmtree(root, ignore_errors=True)
+        raise
+
+
+def run_guard(root: Path, command: str) -> str | None:
+    """Have the project's guard install or remove its git hooks. Returns what went wrong, if anything."""
+    done = subprocess.run(
+        [sys.executable, "-I", GUARD, command], cwd=root, env=environment(), capture_output=True, text=True
+    )
+    return (done.stderr or done.stdout).strip() if done.returncode else None

@@ -1,0 +1,25 @@
+"""What to do after `new` or `adopt`."""
+
+import shlex
+from pathlib import Path
+from typing import Any
+
+from ocrew.output import paint
+
+
+def print_next_steps(root: Path, answers: dict[str, Any]) -> None:
+    steps = [] if root.resolve() == Path.cwd() else [(f"cd {shlex.quote(str(root))}", "")]
+    if not answers.get("direct_models"):
+        steps += [
+            ("export OMNIROUTE_API_KEY=...", "your router key"),
+            ("ocrew router", "choose models for the crew"),
+        ]
+    if answers.get("forge_url"):
+        steps.append(("ocrew forge", "set up the repository, with FORGEJO_TOKEN"))
+    steps += [
+        ("ocrew doctor", "test the guard, the hooks and the keys"),
+        ("opencode", "say what you want built"),
+    ]
+    print("\nNext:")
+    for command, purpose in steps:
+        print(f"  {command:30}{paint(f'# {purpose}', 'dim')}" if purpose else f"  {command}")

@@ -1,0 +1,162 @@
+"""Show what `sync` or `adopt` did, or would do."""
+
+import os
+import shlex
+import textwrap
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from ocrew.output import count, paint, print_json, print_table
+from ocrew_sync.baseline import BASELINE_FILE
+from ocrew_sync.draft import Change
+from ocrew_sync.merging.result import Conflict
+from ocrew_sync.syncer import Outcome
+from ocrew_sync.text import decode, split_lines
+
+STATUS_STYLES = {
+    "updated": "green",
+    "undone": "green",
+    "pending": "yellow",
+    "conflict": "red",
+    "failed": "red",
+}
+DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+MOST_LINES_A_SIDE = 8
+MOST_FILES_LISTED = 20
+
+
+class Detail(NamedTuple):
+    effects: bool = False
+    diffs: bool = False
+
+
+class Entry(NamedTuple):
+    """An outcome without its files' contents, so that a thousand of them take little memory."""
+
+    outcome: Outcome
+    files: list[dict[str, str]]
+    effects: list[Any]
+
+
+def entry_for(outcome: Outcome, detail: Detail) -> Entry:
+    files = [
+        {"path": change.path, "change": _kind(change), **({"diff": _diff(change)} if detail.diffs else {})}
+        for change in outcome.changes
+        if change.path != BASELINE_FILE or len(outcome.changes) == 1
+    ]
+    effects = []
+    if detail.effects:
+        from ocrew_sync.effects import effects_of
+
+        effects = effects_of(outcome.changes)
+    return Entry(outcome._replace(changes=()), files, effects)
+
+
+def _kind(change: Change) -> str:
+    return "added" if change.before is None else "removed" if change.after is None else "changed"
+
+
+def _diff(change: Change) -> str:
+    from difflib import unified_diff
+
+    if change.path == BASELINE_FILE:
+        return ""
+    before, after = (split_lines(decode(data or b"")) for data in (change.before, change.after))
+    lines = unified_diff(before, after, f"a/{change.path}", f"b/{change.path}")
+    return "".join(line if line.endswith("\n") else line + "\n" for line in lines)
+
+
+def print_as_json(entries: Sequence[Entry]) -> None:
+    projects = [
+        {
+            "path": outcome.project,
+            "status": outcome.status,
+            "files": files,
+            "effects": [effect._asdict() for effect in effects],
+            "conflicts": [conflict._asdict() for conflict in outcome.conflicts],
+            "notes": [note._asdict() for note in outcome.notes],
+            "error": outcome.error,
+            "commit": outcome.commit,
+        }
+        for outcome, files, effects in entries
+    ]
+    print_json({"projects": projects, "summary": Counter(entry.outcome.status for entry in entries)})
+
+
+def print_as_text(entries: Sequence[Entry], detail: Detail) -> None:
+    for entry in entries:
+        if lines := list(_details(entry, detail)):
+            print(paint(entry.outcome.project, "bold"), *lines, "", sep="\n")
+    rows = [(entry.outcome.project, entry.outcome.status, _summary(entry)) for entry in entries]
+    print_table(("project", "status", "changes"), rows, STATUS_STYLES)
+    if len(entries) > 1:
+        tally = Counter(entry.outcome.status for entry in entries)
+        print(
+            f"\n{count(len(entries), 'project')}: "
+            + ", ".join(f"{n} {status}" for status, n in tally.items())
+        )
+    contested = [entry.outcome.project for entry in entries if entry.outcome.conflicts]
+    if contested:
+        where = shlex.quote(contested[0]) if len(contested) == 1 else "PATH"
+        print("\nYour text is untouched. Edit it, or settle the conflicts with one of:")
+        print(f"  ocrew sync {where} --resolve mine\n  ocrew sync {where} --resolve template")
+
+
+def _summary(entry: Entry) -> str:
+    outcome = entry.outcome
+    parts = [count(len(entry.files), "file")] if entry.files else []
+    parts += [count(len(outcome.conflicts), "conflict")] if outcome.conflicts else []
+    parts += [f"commit {outcome.commit[:8]}"] if outcome.commit else []
+    return ", ".join(parts)
+
+
+def _details(entry: Entry, detail: Detail) -> Iterator[str]:
+    outcome = entry.outcome
+    if outcome.error:
+        yield _wrapped(f"{outcome.status}: {outcome.error}")
+    if detail.diffs:
+        for line in split_lines("".join(file["diff"] for file in entry.files)):
+            yield paint(line[:-1], DIFF_STYLES.get(line[0]))
+    elif detail.effects:
+        yield from _file_lines(entry.files)
+    for effect in entry.effects:
+        yield "  " + paint(str(effect), "yellow" if effect.widens or effect.withdrawn else None)
+    for note in outcome.notes:
+        yield _wrapped(f"note: {note.file}: {note.text}")
+    for conflict in outcome.conflicts:
+        yield from _conflict_lines(outcome.project, conflict)
+
+
+def _file_lines(files: list[dict[str, str]]) -> Iterator[str]:
+    """A long list of new files is given by folder; the owner's files are always named."""
+    is_long = len(files) > MOST_FILES_LISTED
+    folders: Counter[str] = Counter()
+    for file in files:
+        if is_long and file["change"] == "added" and "/" in file["path"]:
+            folders[file["path"].partition("/")[0]] += 1
+        else:
+            yield f"  {file['change']:8}{file['path']}"
+    for folder, number in folders.items():
+        yield f"  {'added':8}{count(number, 'file')} in {folder}/"
+
+
+def _conflict_lines(project: str, conflict: Conflict) -> Iterator[str]:
+    place = os.path.normpath(os.path.join(project, conflict.file))
+    yield f"  {paint('conflict', 'red')} {place}:{conflict.line}: {conflict.subject}"
+    for label, text in (("mine:     ", conflict.mine), ("template: ", conflict.template)):
+        lines = text.split("\n")
+        if len(lines) > MOST_LINES_A_SIDE:
+            lines[MOST_LINES_A_SIDE:] = [f"({count(len(lines) - MOST_LINES_A_SIDE, 'more line')})"]
+        yield f"    {label}" + f"\n    {' ' * len(label)}".join(lines)
+
+
+def _wrapped(text: str) -> str:
+    return textwrap.fill(
+        text,
+        80,
+        initial_indent="  ",
+        subsequent_indent="    ",
+        break_long_words=False,
+        break_on_hyphens=False,
+    )

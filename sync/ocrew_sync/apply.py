@@ -1,0 +1,130 @@
+"""Write a plan so that a kill at any point loses nothing, and take the last one back."""
+
+import fcntl
+import json
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from ocrew_sync.draft import Change
+from ocrew_sync.errors import OcrewError
+from ocrew_sync.folder import Folder, replace_file, stage, staging_path
+
+LOCAL = ".ocrew/local"
+IGNORE_LOCAL = f"{LOCAL}/.gitignore"
+# The journal has the first name while its changes are being written, and the second afterwards.
+UNFINISHED, FINISHED = f"{LOCAL}/unfinished-sync", f"{LOCAL}/last-sync"
+FORMAT = 1
+
+
+@contextmanager
+def locked(folder: Folder) -> Iterator[None]:
+    descriptor = os.open(folder.root, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def applied(folder: Folder, changes: Sequence[Change]) -> Iterator[None]:
+    """Write the changes in order; the caller puts the baseline last. They stay only if the block succeeds."""
+    try:
+        if not os.path.exists(folder.locate(IGNORE_LOCAL)):
+            replace_file(folder.locate(IGNORE_LOCAL), b"*\n")
+        replace_file(folder.locate(UNFINISHED), _format_journal(changes))
+        _write(folder, changes)
+        yield
+        os.replace(folder.locate(UNFINISHED), folder.locate(FINISHED))
+    except (OcrewError, OSError):
+        with suppress(OcrewError, OSError):
+            recover(folder)
+        raise
+
+
+def recover(folder: Folder) -> None:
+    """Take back what a killed run had written. A file that a person has edited since stays as it is."""
+    changes = _read_journal(folder, UNFINISHED)
+    if changes is not None:
+        _revert(folder, changes)
+
+
+def undo(folder: Folder, dry_run: bool = False) -> list[Change]:
+    changes = _read_journal(folder, FINISHED)
+    if changes is None:
+        return []
+    for change in changes:
+        if folder.read(change.path) not in (change.before, change.after):
+            raise OcrewError("this was edited after the sync, so undoing would lose that edit", change.path)
+    if not dry_run:
+        # Under this name, the next run finishes an undo that was killed.
+        os.replace(folder.locate(FINISHED), folder.locate(UNFINISHED))
+        _revert(folder, changes)
+    return [Change(change.path, change.after, change.before) for change in changes]
+
+
+def _revert(folder: Folder, changes: Sequence[Change]) -> None:
+    for change in changes:
+        with suppress(FileNotFoundError):
+            os.unlink(staging_path(folder.locate(change.path)))
+    written = [change for change in reversed(changes) if folder.read(change.path) == change.after]
+    _write(folder, [Change(change.path, change.after, change.before) for change in written])
+    os.unlink(folder.locate(UNFINISHED))
+    if os.listdir(folder.locate(LOCAL)) == [".gitignore"]:
+        os.unlink(folder.locate(IGNORE_LOCAL))
+    for path in [IGNORE_LOCAL, *(change.path for change in changes if change.before is None)]:
+        _remove_empty_parents(folder, path)
+
+
+def _write(folder: Folder, changes: Sequence[Change]) -> None:
+    """Every file is staged before any is renamed, so a full disk or a read-only file changes nothing."""
+    places = [folder.locate(change.path) for change in changes]
+    for place, change in zip(places, changes, strict=True):
+        if change.after is not None:
+            stage(place, change.after, change.executable)
+    for change in changes:
+        if folder.read(change.path) != change.before:
+            raise OcrewError("this changed while it was being synced; run again", change.path)
+    for place, change in zip(places, changes, strict=True):
+        if change.after is not None:
+            os.replace(staging_path(place), place)
+        elif change.before is not None:
+            os.unlink(place)
+            _remove_empty_parents(folder, change.path)
+
+
+def _remove_empty_parents(folder: Folder, path: str) -> None:
+    with suppress(OSError):
+        while path := path.rpartition("/")[0]:
+            with suppress(FileNotFoundError):
+                os.rmdir(f"{folder.root}/{path}")
+
+
+def _format_journal(changes: Sequence[Change]) -> bytes:
+    """A line of JSON with each path and the sizes of its two contents, and then those contents."""
+    contents = [data for change in changes for data in (change.before, change.after)]
+    sizes = [None if data is None else len(data) for data in contents]
+    header = {"format": FORMAT, "paths": [change.path for change in changes], "sizes": sizes}
+    return b"".join([json.dumps(header).encode(), b"\n", *filter(None, contents)])
+
+
+def _read_journal(folder: Folder, name: str) -> list[Change] | None:
+    try:
+        with open(folder.locate(name), "rb") as file:
+            header = json.loads(file.readline())
+            if header["format"] != FORMAT:
+                raise OcrewError("a newer ocrew wrote this; upgrade ocrew", name)
+            contents = [None if size is None else file.read(size) for size in header["sizes"]]
+            if [None if data is None else len(data) for data in contents] != header["sizes"]:
+                raise ValueError
+            return [
+                Change(*change)
+                for change in zip(map(str, header["paths"]), contents[::2], contents[1::2], strict=True)
+            ]
+    except FileNotFoundError:
+        return None
+    except (ValueError, KeyError, TypeError):
+        raise OcrewError(
+            "the record of the last sync is damaged; delete it and sync again", name, 1
+        ) from None

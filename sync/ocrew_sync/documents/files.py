@@ -1,0 +1,19 @@
+"""Which parser a project's file takes. Fleets repeat the same texts, so parses are remembered."""
+
+from functools import lru_cache
+
+from ocrew_sync.documents.frontmatter import parse_header, split_frontmatter
+from ocrew_sync.documents.jsonc import parse_jsonc
+from ocrew_sync.documents.nodes import Document
+from ocrew_sync.documents.yaml_nodes import parse_yaml
+
+
+@lru_cache(maxsize=256)
+def parse_file(file: str, text: str) -> Document | None:
+    """The file's data (for Markdown, its header), or None for prose."""
+    if file.endswith((".json", ".jsonc")):
+        return parse_jsonc(text, file)
+    if file.endswith((".yml", ".yaml")):
+        return parse_yaml(text, file)
+    parts = split_frontmatter(text) if file.endswith(".md") else None
+    return parts and parse_header(parts.header, file)

@@ -1,0 +1,48 @@
+"""Merge YAML or JSON by key, and splice the result into the owner's text."""
+
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from ocrew_sync.documents.nodes import Document, Path, same, value_at, with_value
+from ocrew_sync.documents.rewrite import rewrite
+from ocrew_sync.merging.precedence import Precedence
+from ocrew_sync.merging.result import Conflict, Merged, Side
+from ocrew_sync.merging.values import ValueMerge
+from ocrew_sync.permissions.rules import permission_paths
+
+
+def merge_documents(
+    base: Document, mine: Document, theirs: Document, unsettled: Collection[Path], prefer: Side | None
+) -> Merged:
+    old, own, new = map(as_map, (base, mine, theirs))
+    merge = ValueMerge(prefer)
+    value, next_base = merge.merge(old, own, new)
+    clashes, notes, still_unsettled = merge.clashes, [], []
+    for path in _kept_permissions(new, value):
+        sides = [value_at(side, path) for side in (old, own, new, value)]
+        if not same(sides[2], sides[3]) and (unsettled or not same(sides[0], sides[2])):
+            precedence = Precedence(path, sides[0], sides[1], sides[2], sides[3], prefer)
+            if (settled := precedence.settle(unsettled)) is not None:
+                value = with_value(value, path, settled)
+            clashes += precedence.clashes
+            notes += precedence.notes
+            still_unsettled += precedence.unsettled
+    result = rewrite(mine, value, base, theirs)
+    return Merged(
+        result.text,
+        rewrite(theirs, next_base).text,
+        tuple(Conflict(mine.file, result.line_of(*clash.path), *clash[1:]) for clash in clashes),
+        tuple(notes),
+        tuple(dict.fromkeys(still_unsettled)),
+    )
+
+
+def as_map(document: Document) -> dict[str, Any]:
+    if document.value is not None and not isinstance(document.value, dict):
+        raise document.error("expected keys with values")
+    return document.value or {}
+
+
+def _kept_permissions(theirs: dict[str, Any], merged: dict[str, Any]) -> Iterator[Path]:
+    """An agent that the owner took out of the configuration stays out."""
+    return (path for path in permission_paths(theirs) if isinstance(value_at(merged, path[:-1]), dict))

@@ -1,0 +1,62 @@
+"""Merge one file in the way that its kind needs."""
+
+from contextlib import suppress
+from functools import lru_cache
+
+from ocrew_sync.documents.files import parse_file
+from ocrew_sync.documents.frontmatter import split_frontmatter
+from ocrew_sync.documents.nodes import Path
+from ocrew_sync.documents.yaml_nodes import parse_yaml
+from ocrew_sync.errors import OcrewError
+from ocrew_sync.merging.documents import merge_documents
+from ocrew_sync.merging.lines import merge_lines
+from ocrew_sync.merging.result import Conflict, Merged, Side
+
+
+@lru_cache(maxsize=256)
+def merge_file(
+    file: str, base: str, mine: str, theirs: str, unsettled: tuple[Path, ...] = (), prefer: Side | None = None
+) -> Merged:
+    try:
+        return _merge(file, base, mine, theirs, unsettled, prefer)
+    except OcrewError as error:
+        if prefer == "template":
+            return Merged(theirs, theirs)
+        if prefer == "mine":
+            return Merged(mine, theirs)
+        conflict = Conflict(
+            file, error.line or 1, "unreadable", error.cause, "an update waits until it is mended"
+        )
+        return Merged(mine, base, (conflict,), unsettled=unsettled)
+
+
+def _merge(
+    file: str, base: str, mine: str, theirs: str, unsettled: tuple[Path, ...], prefer: Side | None
+) -> Merged:
+    if "\0" in mine:
+        raise OcrewError("the file is not UTF-8 text")
+    new = parse_file(file, theirs)
+    if new is None:
+        return merge_lines(file, base, mine, theirs, prefer)
+    if file.endswith((".yml", ".yaml")):
+        # Lines come first here: a workflow's steps are a list, which has no keys to merge by.
+        by_line = merge_lines(file, base, mine, theirs, None)
+        with suppress(OcrewError):
+            if not by_line.conflicts and parse_file(file, by_line.text):
+                return by_line
+    own = parse_file(file, mine)
+    if own is None:
+        raise OcrewError("the file must start with a --- line, or OpenCode ignores its rules")
+    data = merge_documents(parse_file(file, base) or parse_yaml("", file), own, new, unsettled, prefer)
+    old_parts, own_parts, new_parts = map(split_frontmatter, (base, mine, theirs))
+    if not (file.endswith(".md") and own_parts and new_parts):
+        return data
+    body_line = data.text.count("\n") + 3
+    old_body = old_parts.body if old_parts else base
+    body = merge_lines(file, old_body, own_parts.body, new_parts.body, prefer, body_line)
+    closing = own_parts.closing.removesuffix("\n") + "\n" if body.text else own_parts.closing
+    return data._replace(
+        text=str(own_parts._replace(header=data.text, closing=closing, body=body.text)),
+        base=str(new_parts._replace(header=data.base, body=body.base)),
+        conflicts=data.conflicts + body.conflicts,
+    )

@@ -1,0 +1,98 @@
+"""Merge by line. Unlike git's merge, changes that only touch do not conflict."""
+
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+from ocrew_sync.merging.result import Conflict, Merged, Side
+from ocrew_sync.text import split_lines
+
+
+class Hunk(NamedTuple):
+    start: int
+    end: int
+    is_mine: bool
+    lines: list[str]
+
+
+def merge_lines(
+    file: str, base: str, mine: str, theirs: str, prefer: Side | None, first_line: int = 1
+) -> Merged:
+    if base == theirs or mine == theirs:
+        return Merged(mine, theirs)
+    if base == mine:
+        return Merged(theirs, theirs)
+    old = _whole_lines(base)
+    hunks = sorted(_hunks(old, _whole_lines(mine), True) + _hunks(old, _whole_lines(theirs), False))
+    merged: list[str] = []
+    next_base: list[str] = []
+    conflicts = []
+    position = 0
+    for start, end, group in _overlapping(hunks):
+        merged += old[position:start]
+        next_base += old[position:start]
+        was = old[start:end]
+        own, new = (
+            _applied(old, start, end, [h for h in group if h.is_mine is side]) for side in (True, False)
+        )
+        if own == was:
+            own = new
+        elif new == was or (new and _holds(own, new) and not _holds(was, new)):
+            pass
+        elif old and not was:
+            own = new + own
+        elif own != new and prefer is None:
+            conflicts.append(Conflict(file, first_line + len(merged), "text", _shown(own), _shown(new)))
+            new = was
+        elif prefer == "template":
+            own = new
+        merged += own
+        next_base += new
+        position = end
+    text = "".join(merged + old[position:])
+    return Merged(
+        text if mine.endswith("\n") or not mine else text.removesuffix("\n"),
+        "".join(next_base + old[position:]) if conflicts else theirs,
+        tuple(conflicts),
+    )
+
+
+def _whole_lines(text: str) -> list[str]:
+    return split_lines(text if text.endswith("\n") or not text else text + "\n")
+
+
+def _hunks(old: list[str], new: list[str], is_mine: bool) -> list[Hunk]:
+    hunks = []
+    for kind, start, end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
+        if kind == "replace" and end - start == new_end - new_start:
+            pairs = enumerate(new[new_start:new_end], start)
+            hunks += [Hunk(at, at + 1, is_mine, [line]) for at, line in pairs]
+        elif kind != "equal":
+            hunks.append(Hunk(start, end, is_mine, new[new_start:new_end]))
+    return hunks
+
+
+def _overlapping(hunks: list[Hunk]) -> list[tuple[int, int, list[Hunk]]]:
+    groups: list[tuple[int, int, list[Hunk]]] = []
+    for hunk in hunks:
+        if groups and (hunk.start < groups[-1][1] or (hunk.start, hunk.end) == groups[-1][:2]):
+            start, end, members = groups.pop()
+            groups.append((start, max(end, hunk.end), [*members, hunk]))
+        else:
+            groups.append((hunk.start, hunk.end, [hunk]))
+    return groups
+
+
+def _applied(old: list[str], start: int, end: int, hunks: list[Hunk]) -> list[str]:
+    lines: list[str] = []
+    for hunk in hunks:
+        lines += old[start : hunk.start] + hunk.lines
+        start = hunk.end
+    return lines + old[start:end]
+
+
+def _holds(lines: list[str], part: list[str]) -> bool:
+    return "\n" + "".join(part) in "\n" + "".join(lines)
+
+
+def _shown(lines: list[str]) -> str:
+    return "".join(lines).removesuffix("\n") if lines else "(removed)"

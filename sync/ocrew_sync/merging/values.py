@@ -1,0 +1,116 @@
+"""Merge parsed values by key, with the order of keys as data."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from ocrew_sync.documents.members import members
+from ocrew_sync.documents.nodes import Path, same
+from ocrew_sync.documents.spelling import yaml_text
+from ocrew_sync.merging.result import Clash, Side
+from ocrew_sync.permissions.rules import as_block
+
+MISSING: Any = object()
+
+
+def depth_in_permission(path: Path) -> int | None:
+    """0 for a `permission` value, 1 for a tool in it, 2 for a rule; None elsewhere."""
+    for at in (0, 2):
+        if path[at : at + 1] == ("permission",) and (at == 0 or path[0] == "agent"):
+            return len(path) - at - 1
+    return None
+
+
+def only_repeats_the_default(block: dict[str, Any]) -> bool:
+    """House denies for a tool that the role never had end in `"*": deny`, which says nothing new."""
+    return len(block) > 1 and "*" in block and all(action == "deny" for action in block.values())
+
+
+class ValueMerge:
+    def __init__(self, prefer: Side | None) -> None:
+        self.prefer = prefer
+        self.clashes: list[Clash] = []
+
+    def merge(self, base: Any, mine: Any, theirs: Any, path: Path = ()) -> tuple[Any, Any]:
+        """The merged value and the next base; either may be MISSING."""
+        if same(base, theirs) or same(mine, theirs):
+            return mine, theirs
+        if same(base, mine):
+            return theirs, theirs
+        depth = depth_in_permission(path)
+        sides = (base, mine, theirs)
+        if mine is MISSING and (depth is not None or isinstance(theirs, dict)):
+            # What the owner took out stays out. A deny that must win is put back by the rule check.
+            return mine, theirs
+        if depth in (0, 1) and any(isinstance(side, dict) for side in sides):
+            return (mine, theirs) if mine == "deny" else self.merge_blocks(base, mine, theirs, path)
+        if all(isinstance(side, dict) for side in (mine, theirs)):
+            return self.merge_maps(base if isinstance(base, dict) else {}, mine, theirs, path)
+        if all(map(_is_set, (mine, theirs))) and path[-1:] != ("command",):
+            old = members(base) if isinstance(base, list) else {}
+            return list(self.merge_maps(old, members(mine), members(theirs), path)[0].values()), theirs
+        if self.prefer is None:
+            self.clashes.append(Clash(path, subject_of(path), _shown(mine), _shown(theirs)))
+            return mine, base
+        return mine if self.prefer == "mine" else theirs, theirs
+
+    def merge_blocks(self, base: Any, mine: Any, theirs: Any, path: Path) -> tuple[Any, Any]:
+        old, own, new = map(as_block, (base, mine, theirs))
+        if base is MISSING and only_repeats_the_default(new):
+            old = {"*": "deny"}
+        merged, next_base = self.merge_maps(old, own, new, path)
+        if isinstance(mine, str) and list(merged) == ["*"]:
+            return merged["*"], theirs if same(next_base, new) else next_base
+        return merged or MISSING, theirs if same(next_base, new) else next_base
+
+    def merge_maps(
+        self, base: dict[str, Any], mine: dict[str, Any], theirs: dict[str, Any], path: Path
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        values, next_base = {}, {}
+        for key in theirs | base | mine:
+            value, held = self.merge(
+                base.get(key, MISSING), mine.get(key, MISSING), theirs.get(key, MISSING), (*path, key)
+            )
+            if value is not MISSING:
+                values[key] = value
+            if held is not MISSING:
+                next_base[key] = held
+        return {key: values[key] for key in _merge_order(base, mine, theirs, values)}, next_base
+
+
+def _merge_order(
+    base: Collection[str], mine: Collection[str], theirs: Collection[str], kept: Collection[str]
+) -> list[str]:
+    """The owner's order, with each key that the template added or moved behind its neighbour there."""
+    moved = moved_keys(base, theirs)
+    if moved:
+        moved -= moved_keys(base, mine)
+    order = [key for key in mine if key in kept and key not in moved]
+    neighbour = None
+    for key in theirs:
+        if key in kept:
+            if key in moved or key not in mine:
+                order.insert(0 if neighbour is None else order.index(neighbour) + 1, key)
+            neighbour = key
+    return order
+
+
+def moved_keys(before: Collection[str], after: Collection[str]) -> set[str]:
+    old, new = [key for key in before if key in after], [key for key in after if key in before]
+    if old == new:
+        return set()
+    from difflib import SequenceMatcher
+
+    blocks = SequenceMatcher(None, old, new, autojunk=False).get_matching_blocks()
+    return set(old).difference(*(old[at : at + size] for at, _, size in blocks))
+
+
+def _is_set(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(item, str) for item in value)
+
+
+def subject_of(path: Sequence[str]) -> str:
+    return ".".join(map(yaml_text, path))
+
+
+def _shown(value: Any) -> str:
+    return "(removed)" if value is MISSING else yaml_text(value)

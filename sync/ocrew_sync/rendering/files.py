@@ -1,0 +1,62 @@
+"""What a render gives."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from ocrew_sync.text import decode
+
+Kind = Literal["managed", "merged", "seeded"]
+
+
+def digest(data: bytes) -> str:
+    """The same for a CRLF checkout of the same file."""
+    return hashlib.sha256(data.replace(b"\r\n", b"\n")).hexdigest()
+
+
+class Rendered:
+    def __init__(self, data: bytes, executable: bool, kind: Kind) -> None:
+        self.data, self.executable = data, executable
+        self.kind: Kind = "managed" if kind == "merged" and b"\0" in data else kind
+
+    @cached_property
+    def text(self) -> str:
+        return decode(self.data)
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.data)
+
+
+class Render(NamedTuple):
+    """`files` holds the answers file only if it was asked for."""
+
+    answers: dict[str, Any]
+    files: dict[str, Rendered]
+
+
+def is_listed(path: str, patterns: Iterable[str]) -> bool:
+    """Match as .gitignore does: a pattern with a slash inside is anchored, any other names a part."""
+    parts = path.split("/")
+    for pattern in patterns:
+        wanted = pattern.strip("/").split("/")
+        if "/" in pattern.rstrip("/"):
+            if len(wanted) <= len(parts) and all(map(fnmatchcase, parts, wanted)):
+                return True
+        elif any(fnmatchcase(part, wanted[0]) for part in parts):
+            return True
+    return False
+
+
+def walk(folder: Path | str, prefix: str = "") -> Iterator[tuple[str, os.DirEntry[str]]]:
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        if entry.name in (".git", "__pycache__"):
+            continue
+        if entry.is_dir(follow_symlinks=False):
+            yield from walk(entry.path, f"{prefix}{entry.name}/")
+        else:
+            yield prefix + entry.name, entry

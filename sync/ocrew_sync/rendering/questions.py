@@ -1,0 +1,88 @@
+"""Copier's questions, answered without asking: from the caller, the project, or the defaults."""
+
+import json
+from collections.abc import Collection
+from functools import lru_cache
+from typing import Any
+
+from ocrew_sync.answers import Given
+from ocrew_sync.documents.yaml_nodes import parse_yaml
+from ocrew_sync.errors import OcrewError, WrongCall
+from ocrew_sync.rendering.engine import BeyondSubset, Engine, Variables
+
+KNOWN_FIELDS = {"type", "help", "default", "validator", "when", "ask", "choices", "placeholder", "multiline"}
+NO = ("", "false", "no", "n", "off", "0", "none", "null", "~")
+
+
+@lru_cache(maxsize=64)
+def _from_yaml(text: str) -> Any:
+    return parse_yaml(text, "the answer").value
+
+
+def _to_text(value: Any) -> str:
+    if isinstance(value, list | dict):
+        raise ValueError("give text, not a list or map")
+    return "" if value is None else str(value)
+
+
+CASTS: dict[str, Any] = {
+    "str": _to_text,
+    "int": int,
+    "float": float,
+    "bool": lambda value: str(value).strip().lower() not in NO,
+    "json": lambda value: json.loads(value) if isinstance(value, str) else value,
+    "yaml": lambda value: _from_yaml(value) if isinstance(value, str) else value,
+}
+
+
+def refuse_unknown(given: dict[str, Given], known: Collection[str]) -> None:
+    """Copier ignores an unknown answer; a misspelt `house_rules` must not pass in silence."""
+    for name, answer in given.items():
+        if name not in known:
+            from difflib import get_close_matches
+
+            close = get_close_matches(name, known, 1)
+            hint = f"did you mean {close[0]}?" if close else f"the answers are {', '.join(known)}"
+            raise answer.error(name, f"the template has no such answer; {hint}")
+
+
+class Question:
+    def __init__(self, name: str, details: Any, engine: Engine) -> None:
+        self.name, self.engine = name, engine
+        self.details: dict[str, Any] = details if isinstance(details, dict) else {"default": details}
+        implied = type(self.details.get("default")).__name__
+        self.type = self.details.get("type") or (implied if implied in CASTS else "yaml")
+        self.choices = self.details.get("choices", [])
+        plain = isinstance(self.choices, list) and not any(
+            "{" in str(c) or isinstance(c, list) for c in self.choices
+        )
+        if not (plain and self.type in CASTS and KNOWN_FIELDS.issuperset(self.details)):
+            raise BeyondSubset
+
+    def field(self, field: str, variables: Variables, missing: Any = None) -> Any:
+        value = self.details.get(field, missing)
+        if isinstance(value, list) and "{{" in str(value):
+            raise BeyondSubset
+        if isinstance(value, str):
+            return self.engine.render_text(f"copier.yml ({self.name}, {field})", value, variables)
+        return value
+
+    def answer(self, variables: Variables, given: Given | None, last: Given | None) -> bool:
+        """Set this question's variable. True if the answer is one to remember."""
+        applies: bool = CASTS["bool"](self.field("when", variables, True))
+        source = given or (last if applies else None)
+        if source is None and "default" not in self.details:
+            if applies:
+                raise WrongCall(f"the template needs an answer: pass -d {self.name}=VALUE")
+            return False
+        source = source or Given(self.field("default", variables))
+        try:
+            value = CASTS[self.type](source.value)
+        except (ValueError, TypeError, OcrewError) as error:
+            raise source.error(self.name, getattr(error, "cause", str(error))) from None
+        variables.set(self.name, value, source.value if isinstance(source.value, str) else None)
+        if self.choices and value not in map(CASTS[self.type], self.choices):
+            raise source.error(self.name, f"choose one of {', '.join(map(str, self.choices))}")
+        if applies and (problem := self.field("validator", variables, "").strip()):
+            raise source.error(self.name, problem.splitlines()[0])
+        return applies

@@ -1,0 +1,130 @@
+"""Where a template comes from: this package, a folder, or a git repository."""
+
+import os
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from ocrew_sync import __version__
+from ocrew_sync.errors import OcrewError
+
+if TYPE_CHECKING:
+    from tempfile import TemporaryDirectory
+
+BUILTIN = "builtin"
+SHORTCUTS = {"gh:": "https://github.com/", "gl:": "https://gitlab.com/", "git+": ""}
+REMOTE = re.compile(r"[a-z][a-z0-9+]*://|[^/]+:")
+LOGIN = re.compile(r"(?<=://)[^/@]*:[^/@]*@|(?<=https://)[^/@]*@|(?<=http://)[^/@]*@")
+
+
+class Source(NamedTuple):
+    """`location` and `commit` are what the answers file records."""
+
+    folder: Path
+    location: str
+    commit: str | None
+
+    def is_older_than(self, recorded: str) -> bool:
+        if self.commit in (None, recorded):
+            return False
+        if self.location == BUILTIN:
+            return _numbers(__version__) < _numbers(recorded)
+        from ocrew_sync.git import commit_id, git
+
+        there = commit_id(self.folder, recorded)
+        if there is None:
+            return False
+        ahead, behind = git(self.folder, "rev-list", "--count", "--left-right", f"HEAD...{there}").split()
+        return ahead == "0" and behind != "0"
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d{1,9}", version)[:3]]
+
+
+def builtin_source() -> Source:
+    package = Path(__file__).parents[1]
+    checkout = package.parents[1]
+    # In an editable install the packaged copy goes stale, so the checkout's own template comes first.
+    in_checkout = package.parent.name == "sync" and (checkout / "copier.yml").exists()
+    return Source(checkout if in_checkout else package / "builtin", BUILTIN, f"v{__version__}")
+
+
+def absolute_location(location: str, relative_to: Path) -> str:
+    if location == BUILTIN or REMOTE.match(location):
+        return location
+    return os.path.abspath(relative_to / os.path.expanduser(location))
+
+
+class Sources:
+    """Opens templates, and keeps their clones until it is closed."""
+
+    def __init__(self) -> None:
+        self.clones: list[TemporaryDirectory[str]] = []
+
+    def close(self) -> None:
+        for clone in self.clones:
+            clone.cleanup()
+
+    def open(self, location: str, ref: str | None) -> Source:
+        """Without a ref: a folder as it is now, or a repository's newest version tag, else its HEAD."""
+        if location == BUILTIN:
+            if ref not in (None, f"v{__version__}"):
+                raise OcrewError(f"the built-in template has no ref {ref}; name a repository with --template")
+            return builtin_source()
+        folder = Path(location)
+        is_local = not REMOTE.match(location)
+        if is_local and not folder.exists():
+            raise OcrewError(
+                "no template here; name one with --template, or use --template builtin", location
+            )
+        if is_local and ref is None and folder.is_dir() and not (folder / "objects").is_dir():
+            return Source(folder, location, _describe(folder) if (folder / ".git").exists() else None)
+        folder = self.clone(location, ref)
+        return Source(folder, LOGIN.sub("", location), _describe(folder))
+
+    def clone(self, location: str, ref: str | None) -> Path:
+        from tempfile import TemporaryDirectory
+
+        from ocrew_sync.git import GitError, commit_id, git
+
+        self.clones.append(TemporaryDirectory(prefix="ocrew-template-"))
+        folder = Path(self.clones[-1].name)
+        url = next(
+            (
+                full + location[len(short) :]
+                for short, full in SHORTCUTS.items()
+                if location.startswith(short)
+            ),
+            location,
+        )
+        try:
+            git(folder, "clone", "--quiet", "--no-checkout", "--", url, ".")
+        except GitError as error:
+            raise OcrewError(LOGIN.sub("", error.cause), LOGIN.sub("", location)) from None
+        ref = ref or _newest_tag(git(folder, "tag").split()) or "HEAD"
+        commit = commit_id(folder, ref) or commit_id(folder, f"origin/{ref}")
+        if commit is None:
+            raise OcrewError(f"the template has no branch, tag or commit {ref}", LOGIN.sub("", location))
+        git(
+            folder,
+            "checkout",
+            "--quiet",
+            "--detach",
+            commit,
+            env={"GIT_CONFIG_PARAMETERS": "'core.autocrlf=false'"},
+        )
+        return folder
+
+
+def _describe(folder: Path) -> str | None:
+    from ocrew_sync.git import ask_git
+
+    return ask_git(folder, "describe", "--tags", "--always")
+
+
+def _newest_tag(tags: list[str]) -> str | None:
+    from packaging.version import VERSION_PATTERN, Version
+
+    versions = [tag for tag in tags if re.fullmatch(VERSION_PATTERN, tag, re.VERBOSE | re.IGNORECASE)]
+    return max((tag for tag in versions if not Version(tag).is_prerelease), key=Version, default=None)

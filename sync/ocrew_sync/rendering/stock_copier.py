@@ -1,0 +1,63 @@
+"""Copier itself: it asks the questions, and renders forks that go beyond our subset. It is never trusted."""
+
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import copier
+
+from ocrew_sync.answers import Given, answers_in, with_answers
+from ocrew_sync.discovery import ANSWERS_FILE
+from ocrew_sync.documents.yaml_nodes import parse_yaml
+from ocrew_sync.errors import OcrewError
+from ocrew_sync.rendering.files import Kind, Render, Rendered, walk
+from ocrew_sync.rendering.source import BUILTIN, Source
+from ocrew_sync.text import read_bytes
+
+
+def render_with_copier(
+    source: Source,
+    given: dict[str, Given],
+    last: dict[str, Given],
+    folder_name: str,
+    kind_of: Callable[[str], Kind],
+    ask: bool = False,
+) -> Render:
+    with TemporaryDirectory(prefix="ocrew-copier-") as scratch:
+        # Without its .git, Copier takes the folder as it is instead of choosing a tag.
+        template, project = Path(scratch, "template"), Path(scratch, "project", folder_name)
+        wanted = ("copier.yml", "template") if source.location == BUILTIN else None
+
+        def left_out(folder: str, names: list[str]) -> list[str]:
+            on_top = wanted and Path(folder) == source.folder
+            return [
+                name for name in names if name in (".git", ".venv") or (on_top and name not in (wanted or ()))
+            ]
+
+        shutil.copytree(source.folder, template, symlinks=True, ignore=left_out)
+        try:
+            copier.run_copy(
+                str(template),
+                project,
+                data={name: answer.value for name, answer in given.items()},
+                user_defaults={name: answer.value for name, answer in last.items() if name[0] != "_"},
+                answers_file=ANSWERS_FILE,
+                defaults=not ask,
+                quiet=True,
+                skip_tasks=True,
+                settings=copier.Settings(),
+            )
+        except Exception as error:
+            raise OcrewError(f"Copier cannot render the template: {error}", source.location) from None
+        files = {
+            path: Rendered(read_bytes(entry.path), bool(entry.stat().st_mode & 0o100), kind_of(path))
+            for path, entry in walk(project)
+            if not entry.is_symlink()
+        }
+    if ANSWERS_FILE not in files:
+        raise OcrewError(f"the template must write {ANSWERS_FILE}", source.location)
+    document = parse_yaml(files[ANSWERS_FILE].text, ANSWERS_FILE)
+    text = with_answers(document, {"_src_path": source.location, "_commit": source.commit})
+    files[ANSWERS_FILE] = Rendered(text.encode(), False, "merged")
+    return Render({name: document.value[name] for name in answers_in(document) if name[0] != "_"}, files)

@@ -1,0 +1,154 @@
+"""One project, from its answers to a finished plan: answers, render, plan, baseline."""
+
+import os
+from pathlib import Path
+from typing import Literal, NamedTuple, Self
+
+from ocrew_sync.answers import Given, answers_in, with_answers
+from ocrew_sync.baseline import BASELINE_FILE, Baseline, Record, format_baseline, parse_baseline, record_of
+from ocrew_sync.discovery import ANSWERS_FILE
+from ocrew_sync.documents.yaml_nodes import parse_yaml
+from ocrew_sync.draft import Change, Draft
+from ocrew_sync.errors import OcrewError, WrongCall, describe
+from ocrew_sync.folder import Files
+from ocrew_sync.merging.files import merge_file
+from ocrew_sync.merging.result import Conflict, Merged, Note
+from ocrew_sync.plan import Join, Planner, Resolution
+from ocrew_sync.rendering.source import BUILTIN, Sources, absolute_location
+from ocrew_sync.rendering.template import Template
+
+Status = Literal["current", "updated", "pending", "conflict", "skipped", "failed", "undone"]
+
+
+class Options(NamedTuple):
+    answers: dict[str, Given]
+    template: str | None = None
+    ref: str | None = None
+    allow_downgrade: bool = False
+    resolution: Resolution = Resolution()
+
+
+class Outcome(NamedTuple):
+    project: str
+    status: Status
+    changes: tuple[Change, ...] = ()
+    conflicts: tuple[Conflict, ...] = ()
+    notes: tuple[Note, ...] = ()
+    error: str | None = None
+    commit: str | None = None
+
+
+def outcome_of(project: str, draft: Draft, written: bool) -> Outcome:
+    moving: Status = "updated" if written else "pending"
+    status: Status = "conflict" if draft.conflicts else moving if draft.changes else "current"
+    return Outcome(project, status, tuple(draft.changes.values()), tuple(draft.conflicts), tuple(draft.notes))
+
+
+class Syncer:
+    """Plans any number of projects, opening each template once."""
+
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        self.sources = Sources()
+        self.templates: dict[tuple[str, str | None], Template | OcrewError] = {}
+        self.location = options.template and absolute_location(options.template, Path())
+
+    def __enter__(self) -> Self:
+        if self.location:
+            self.template(self.location, self.options.ref)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.sources.close()
+
+    def template(self, location: str, ref: str | None) -> Template:
+        if (location, ref) not in self.templates:
+            try:
+                self.templates[location, ref] = Template(self.sources.open(location, ref))
+            except OcrewError as error:
+                self.templates[location, ref] = error
+        template = self.templates[location, ref]
+        if isinstance(template, OcrewError):
+            raise template
+        return template
+
+    def plan_first(
+        self, files: Files, folder_name: str, found: dict[str, Given], join: Join | None = None
+    ) -> Draft:
+        """Plan a project that has no crew yet. `found` are answers that the caller's own outrank."""
+        template = self.template(self.location or BUILTIN, self.options.ref)
+        render = template.render(self.options.answers, found, folder_name, answers_file=True)
+        draft = Draft(files)
+        draft.write(ANSWERS_FILE, render.files.pop(ANSWERS_FILE).data)
+        records = Planner(draft, {}, render.files, self.options.resolution, join).plan()
+        draft.write_text(BASELINE_FILE, format_baseline(Baseline(records, self.options.ref)))
+        return draft
+
+    def plan(self, files: Files, root: Path) -> Draft:
+        draft = Draft(files)
+        document = parse_yaml(draft.text(ANSWERS_FILE) or "", ANSWERS_FILE)
+        last = answers_in(document)
+        if "_src_path" not in last:
+            raise document.error("_src_path is missing; restore this file from git")
+        was_at = absolute_location(str(last["_src_path"].value), root)
+        was_commit = str(last["_commit"].value) if "_commit" in last else None
+        stored = draft.read(BASELINE_FILE)
+        baseline = None if stored is None else parse_baseline(stored)
+
+        ref = self.options.ref or (baseline.ref if baseline and not self.location else None)
+        template = self.template(self.location or was_at, ref)
+        source, deliberate = template.source, self.options.ref or self.options.allow_downgrade
+        if source.location == was_at and was_commit and not deliberate and source.is_older_than(was_commit):
+            raise document.error(
+                f"the project has the rules of {was_commit}, which are newer than {source.commit}; "
+                "upgrade ocrew or the template, or pass --allow-downgrade",
+                "_commit",
+            )
+        render = template.render(self.options.answers, last, root.name)
+        base = baseline.files if baseline else self.first_records(draft, was_at, was_commit, last, root.name)
+        if base is None:
+            managed = (path for path, file in render.files.items() if file.kind == "managed")
+            planner = Planner(
+                draft, dict.fromkeys(managed, Record()), render.files, self.options.resolution, self.join
+            )
+        else:
+            planner = Planner(draft, base, render.files, self.options.resolution)
+        next_baseline = Baseline(planner.plan(), ref)
+
+        moved = {"_src_path": source.location} if source.location != was_at else {}
+        # A new commit or version alone is no reason to write.
+        stamp = {"_commit": source.commit} if moved or draft.changes or next_baseline != baseline else {}
+        draft.write_text(ANSWERS_FILE, with_answers(document, {**stamp, **moved, **render.answers}))
+        if next_baseline != baseline:
+            draft.write_text(BASELINE_FILE, format_baseline(next_baseline))
+        unknown = (name for name in last if name not in render.answers and not name.startswith("_"))
+        draft.notes += (
+            Note(ANSWERS_FILE, f"{name} is not an answer of this template, and has no effect")
+            for name in unknown
+        )
+        return draft
+
+    def first_records(
+        self, draft: Draft, location: str, commit: str | None, last: dict[str, Given], folder_name: str
+    ) -> dict[str, Record] | None:
+        """Stock Copier leaves no baseline, so render what it rendered. None if that is out of reach."""
+        try:
+            if commit is None:
+                raise OcrewError("no commit is recorded")
+            files = self.template(location, commit).render({}, last, folder_name).files
+        except (OcrewError, OSError) as error:
+            cause = (
+                f"the first render cannot be repeated ({describe(error)}), so each difference is a conflict"
+            )
+            draft.notes.append(Note(BASELINE_FILE, cause))
+            return None
+        return {path: record_of(file) for path, file in files.items()}
+
+    def join(self, path: str, mine: str, theirs: str) -> Merged:
+        return merge_file(path, "", mine, theirs, (), self.options.resolution.side_for(path))
+
+
+def failure(project: str, error: OcrewError | OSError) -> Outcome:
+    if isinstance(error, WrongCall):
+        raise error
+    return Outcome(project, "failed", error=describe(error).replace(os.path.realpath(project) + "/", ""))
