@@ -30,14 +30,20 @@ def locked(folder: Folder) -> Iterator[None]:
 @contextmanager
 def applied(folder: Folder, changes: Sequence[Change]) -> Iterator[None]:
     """Write the changes in order; the caller puts the baseline last. They stay only if the block succeeds."""
+    with _journalled(folder, changes):
+        yield
+        os.replace(folder.locate(UNFINISHED), folder.locate(FINISHED))
+
+
+@contextmanager
+def _journalled(folder: Folder, changes: Sequence[Change]) -> Iterator[None]:
     try:
         if not os.path.exists(folder.locate(IGNORE_LOCAL)):
             replace_file(folder.locate(IGNORE_LOCAL), b"*\n")
         replace_file(folder.locate(UNFINISHED), _format_journal(changes))
         _write(folder, changes)
         yield
-        os.replace(folder.locate(UNFINISHED), folder.locate(FINISHED))
-    except (OcrewError, OSError):
+    except BaseException:
         with suppress(OcrewError, OSError):
             recover(folder)
         raise
@@ -46,35 +52,34 @@ def applied(folder: Folder, changes: Sequence[Change]) -> Iterator[None]:
 def recover(folder: Folder) -> None:
     """Take back what a killed run had written. A file that a person has edited since stays as it is."""
     changes = _read_journal(folder, UNFINISHED)
-    if changes is not None:
-        _revert(folder, changes)
-
-
-def undo(folder: Folder, dry_run: bool = False) -> list[Change]:
-    changes = _read_journal(folder, FINISHED)
     if changes is None:
-        return []
-    for change in changes:
-        if folder.read(change.path) not in (change.before, change.after):
-            raise OcrewError("this was edited after the sync, so undoing would lose that edit", change.path)
-    if not dry_run:
-        # Under this name, the next run finishes an undo that was killed.
-        os.replace(folder.locate(FINISHED), folder.locate(UNFINISHED))
-        _revert(folder, changes)
-    return [Change(change.path, change.after, change.before) for change in changes]
-
-
-def _revert(folder: Folder, changes: Sequence[Change]) -> None:
+        return
     for change in changes:
         with suppress(FileNotFoundError):
             os.unlink(staging_path(folder.locate(change.path)))
     written = [change for change in reversed(changes) if folder.read(change.path) == change.after]
     _write(folder, [Change(change.path, change.after, change.before) for change in written])
-    os.unlink(folder.locate(UNFINISHED))
+    for change in changes:
+        _remove_empty_parents(folder, change.path)
+    _forget(folder, UNFINISHED)
+
+
+def last_changes(folder: Folder) -> list[Change]:
+    return _read_journal(folder, FINISHED) or []
+
+
+def apply_undo(folder: Folder, changes: Sequence[Change]) -> None:
+    """Like `applied`, but it leaves nothing more to undo."""
+    with _journalled(folder, changes):
+        os.unlink(folder.locate(UNFINISHED))
+    _forget(folder, FINISHED)
+
+
+def _forget(folder: Folder, journal: str) -> None:
+    os.unlink(folder.locate(journal))
     if os.listdir(folder.locate(LOCAL)) == [".gitignore"]:
         os.unlink(folder.locate(IGNORE_LOCAL))
-    for path in [IGNORE_LOCAL, *(change.path for change in changes if change.before is None)]:
-        _remove_empty_parents(folder, path)
+    _remove_empty_parents(folder, IGNORE_LOCAL)
 
 
 def _write(folder: Folder, changes: Sequence[Change]) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ocrew_sync.apply import applied, locked, recover, undo
+from ocrew_sync.apply import applied, locked, recover
 from ocrew_sync.discovery import in_linked_worktree, repository_top
 from ocrew_sync.errors import OcrewError
 from ocrew_sync.folder import Folder
@@ -46,10 +46,9 @@ def _sync_in_place(project: Path, syncer: Syncer, mode: Mode) -> Outcome:
         if not mode.dry_run:
             recover(folder)
         if mode.undo:
-            changes = tuple(undo(folder, mode.dry_run))
-            return Outcome(
-                str(project), "current" if not changes else "pending" if mode.dry_run else "undone", changes
-            )
+            from ocrew_sync.undo import undo
+
+            return undo(str(project), folder, mode.dry_run)
         draft = syncer.plan(folder, Path(folder.root))
         outcome = outcome_of(str(project), draft, written=not mode.dry_run)
         if mode.dry_run or not outcome.changes:

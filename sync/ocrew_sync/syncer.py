@@ -14,8 +14,9 @@ from ocrew_sync.folder import Files
 from ocrew_sync.merging.files import merge_file
 from ocrew_sync.merging.result import Conflict, Merged, Note
 from ocrew_sync.plan import Join, Planner, Resolution
-from ocrew_sync.rendering.source import BUILTIN, Sources, absolute_location
+from ocrew_sync.rendering.source import BUILTIN, Source, Sources, absolute_location
 from ocrew_sync.rendering.template import Template
+from ocrew_sync.stored import Stored, read_stored
 
 Status = Literal["current", "updated", "pending", "conflict", "skipped", "failed", "undone"]
 
@@ -86,60 +87,53 @@ class Syncer:
 
     def plan(self, files: Files, root: Path) -> Draft:
         draft = Draft(files)
-        document = parse_yaml(draft.text(ANSWERS_FILE) or "", ANSWERS_FILE)
-        last = answers_in(document)
-        if "_src_path" not in last:
-            raise document.error("_src_path is missing; restore this file from git")
-        was_at = absolute_location(str(last["_src_path"].value), root)
-        was_commit = str(last["_commit"].value) if "_commit" in last else None
-        stored = draft.read(BASELINE_FILE)
-        baseline = None if stored is None else parse_baseline(stored)
+        stored = read_stored(draft, root)
+        ref = self.options.ref or (None if self.location else stored.ref)
+        template = self.template(self.location or stored.location, ref)
+        self.refuse_downgrade(stored, template.source)
+        render = template.render(self.options.answers, stored.answers, root.name)
 
-        ref = self.options.ref or (baseline.ref if baseline and not self.location else None)
-        template = self.template(self.location or was_at, ref)
-        source, deliberate = template.source, self.options.ref or self.options.allow_downgrade
-        if source.location == was_at and was_commit and not deliberate and source.is_older_than(was_commit):
-            raise document.error(
-                f"the project has the rules of {was_commit}, which are newer than {source.commit}; "
+        base, join = self.base_records(draft, stored, root.name), None
+        if base is None:
+            managed = (path for path, file in render.files.items() if file.kind == "managed")
+            base, join = dict.fromkeys(managed, Record()), self.join
+        baseline = Baseline(Planner(draft, base, render.files, self.options.resolution, join).plan(), ref)
+
+        origin: dict[str, str | None] = {}
+        if template.source.location != stored.location:
+            origin["_src_path"] = template.source.location
+        # A new commit or version alone is no reason to write.
+        if origin or draft.changes or baseline != stored.baseline:
+            origin["_commit"] = template.source.commit
+        draft.write_text(ANSWERS_FILE, with_answers(stored.document, origin | render.answers))
+        if baseline != stored.baseline:
+            draft.write_text(BASELINE_FILE, format_baseline(baseline))
+        for name in stored.answers:
+            if name not in render.answers and not name.startswith("_"):
+                draft.notes.append(Note(ANSWERS_FILE, f"the template has no answer {name}; it has no effect"))
+        return draft
+
+    def refuse_downgrade(self, stored: Stored, source: Source) -> None:
+        if self.options.ref or self.options.allow_downgrade or source.location != stored.location:
+            return
+        if stored.commit and source.is_older_than(stored.commit):
+            raise stored.document.error(
+                f"the project has the rules of {stored.commit}, which are newer than {source.commit}; "
                 "upgrade ocrew or the template, or pass --allow-downgrade",
                 "_commit",
             )
-        render = template.render(self.options.answers, last, root.name)
-        base = baseline.files if baseline else self.first_records(draft, was_at, was_commit, last, root.name)
-        if base is None:
-            managed = (path for path, file in render.files.items() if file.kind == "managed")
-            planner = Planner(
-                draft, dict.fromkeys(managed, Record()), render.files, self.options.resolution, self.join
-            )
-        else:
-            planner = Planner(draft, base, render.files, self.options.resolution)
-        next_baseline = Baseline(planner.plan(), ref)
 
-        moved = {"_src_path": source.location} if source.location != was_at else {}
-        # A new commit or version alone is no reason to write.
-        stamp = {"_commit": source.commit} if moved or draft.changes or next_baseline != baseline else {}
-        draft.write_text(ANSWERS_FILE, with_answers(document, {**stamp, **moved, **render.answers}))
-        if next_baseline != baseline:
-            draft.write_text(BASELINE_FILE, format_baseline(next_baseline))
-        unknown = (name for name in last if name not in render.answers and not name.startswith("_"))
-        draft.notes += (
-            Note(ANSWERS_FILE, f"{name} is not an answer of this template, and has no effect")
-            for name in unknown
-        )
-        return draft
-
-    def first_records(
-        self, draft: Draft, location: str, commit: str | None, last: dict[str, Given], folder_name: str
-    ) -> dict[str, Record] | None:
+    def base_records(self, draft: Draft, stored: Stored, folder_name: str) -> dict[str, Record] | None:
         """Stock Copier leaves no baseline, so render what it rendered. None if that is out of reach."""
+        if stored.baseline:
+            return stored.baseline.files
         try:
-            if commit is None:
+            if stored.commit is None:
                 raise OcrewError("no commit is recorded")
-            files = self.template(location, commit).render({}, last, folder_name).files
+            template = self.template(stored.location, stored.commit)
+            files = template.render({}, stored.answers, folder_name).files
         except (OcrewError, OSError) as error:
-            cause = (
-                f"the first render cannot be repeated ({describe(error)}), so each difference is a conflict"
-            )
+            cause = f"the first render cannot be repeated ({describe(error)}), so each difference is a conflict"
             draft.notes.append(Note(BASELINE_FILE, cause))
             return None
         return {path: record_of(file) for path, file in files.items()}

@@ -39,7 +39,7 @@ def merge_lines(
         elif new == was or (new and _holds(own, new) and not _holds(was, new)):
             pass
         elif old and not was:
-            own = new + own
+            own = new if _holds(new, own) else new + own
         elif own != new and prefer is None:
             conflicts.append(Conflict(file, first_line + len(merged), "text", _shown(own), _shown(new)))
             new = was

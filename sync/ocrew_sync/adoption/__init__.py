@@ -1,0 +1,1 @@
+"""Adding the crew to a repository that already has code, settings and agents."""

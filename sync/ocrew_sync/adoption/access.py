@@ -1,0 +1,111 @@
+"""Write out the access that the owner's agents had, where the project-wide deny would take it."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from ocrew_sync.documents.nodes import value_at, with_value
+from ocrew_sync.draft import Draft
+from ocrew_sync.errors import OcrewError
+from ocrew_sync.merging.result import Note
+from ocrew_sync.permissions.defaults import TOOLS, default_rules, tool_on
+from ocrew_sync.permissions.layers import Agent, Setup, load
+from ocrew_sync.permissions.rules import Rule, as_block, decide, for_tool
+from ocrew_sync.permissions.sources import LINES, read_sources
+from ocrew_sync.permissions.wildcard import examples
+
+# The two lines' defaults differ here, and one file serves both; it gets OpenCode 1's, which are stricter.
+DIFFER_BY_LINE = {"external_directory", "doom_loop", "question", "plan_enter", "plan_exit", "todowrite"}
+ANY_OTHER_TOOL = "a_custom_tool"
+
+
+def setups(root: Path, draft: Draft) -> dict[int, Setup]:
+    texts = {root / path: draft.text(path) or "" for path in draft.changes}
+    sources = read_sources(root, texts=texts)
+    return {line: load(sources, line) for line in LINES}
+
+
+def keep_access(root: Path, draft: Draft, before: dict[int, Setup], config: str) -> None:
+    now = setups(root, draft)
+    servers = [f"{name}_*" for source in before[1].configs for name in as_block(source.value.get("mcp"))]
+    for name, agent in (before[2].agents | before[1].agents).items():
+        if not list(_differences(name, before, now)):
+            continue
+        first = next((one for one in agent.definitions if one.source.own), None)
+        file = first.source.path.relative_to(root).as_posix() if first else config
+        path = (*(first.path if first else ("agent", name)), "permission")
+        inherited = default_rules(1, name if agent.builtin else "") + before[1].shared_rules
+        attempts = []
+        for tools in (["*"], [*TOOLS, *servers]):
+            if (text := _with_rules(draft, file, path, _as_permission(inherited, tools, agent))) is not None:
+                attempts.append((list(_differences(name, before, setups(root, text), servers)), text))
+        lost, best = min(attempts, key=lambda attempt: len(attempt[0]), default=(["all tools"], draft))
+        draft.changes = best.changes
+        now = setups(root, draft)
+        if lost:
+            changed = ", ".join(dict.fromkeys(lost))
+            cause = f"{name}'s access to {changed} changes, as OpenCode does not read its rules as written"
+            draft.notes.append(Note(file, f"{cause}; see ocrew check"))
+
+
+def _with_rules(draft: Draft, file: str, path: tuple[str, ...], inherited: dict[str, Any]) -> Draft | None:
+    """A copy of the draft in which the agent's own rules come after the inherited ones."""
+    attempt = Draft(draft.files)
+    attempt.changes = dict(draft.changes)
+    try:
+        document = attempt.document(file)
+        if document is None or not isinstance(value_at(document.value, path), dict | None):
+            return None
+        own = as_block(value_at(document.value, path))
+        permission = {tool: block for tool, block in inherited.items() if tool not in own}
+        for tool, block in own.items():
+            under = as_block(inherited.get(tool)) if isinstance(block, dict) and "*" not in block else {}
+            permission[tool] = {p: action for p, action in under.items() if p not in block} | block if under else block
+        attempt.write_value(document, with_value(document.value, path, permission))
+    except OcrewError:
+        return None
+    return attempt
+
+
+def _as_permission(rules: list[Rule], tools: list[str], agent: Agent) -> dict[str, Any]:
+    """The rules as a map. `tools` stand in for `*`, which a `tools:` switch would come before."""
+    own = [rule for rule in agent.rules if rule.file and rule not in rules]
+    blocks: dict[str, dict[str, str]] = {}
+    for rule in rules:
+        if rule.file is None and rule.pattern.startswith("/"):
+            continue  # A folder of this machine; OpenCode adds it again by itself.
+        if rule[:2] == ("*", "*"):
+            blocks.clear()
+        for tool in tools if rule.tool == "*" else [rule.tool]:
+            block = blocks.pop(tool, {})
+            kept = {} if rule.pattern == "*" else {p: action for p, action in block.items() if p != rule.pattern}
+            blocks[tool] = kept | {rule.pattern: rule.action}
+    return {
+        tool: block["*"] if list(block) == ["*"] else block
+        for tool, block in blocks.items()
+        if not any(rule.pattern == "*" for rule in for_tool(own, tool))
+    }
+
+
+def _differences(
+    name: str, before: dict[int, Setup], after: dict[int, Setup], servers: Iterable[str] = ()
+) -> Iterator[str]:
+    """The tools for which the agent gets another answer than before."""
+    for line in LINES:
+        if name not in before[line].agents or name not in after[line].agents:
+            continue
+        old, new = before[line].agents[name].rules, after[line].agents[name].rules
+        named = (examples(tool)[-1] for tool in (*servers, *(rule.tool for rule in old if rule.tool != "*")))
+        for tool in dict.fromkeys([*(tool_on(line, tool) for tool in TOOLS), *named, ANY_OTHER_TOOL]):
+            if line == 2 and tool in DIFFER_BY_LINE:
+                continue
+            was, now = for_tool(old, tool), for_tool(new, tool)
+            written = (rule for rule in was + now if rule.file or not rule.pattern.startswith("/"))
+            texts = dict.fromkeys(text for rule in written for text in examples(rule.pattern))
+            if any(_action(was, tool, text) != _action(now, tool, text) for text in texts):
+                yield "custom tools" if tool == ANY_OTHER_TOOL else tool
+
+
+def _action(rules: list[Rule], tool: str, text: str) -> str | None:
+    rule = decide(rules, tool, text)
+    return rule.action if rule else None

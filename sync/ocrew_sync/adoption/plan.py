@@ -1,0 +1,90 @@
+"""The first plan for an existing repository: nothing of the owner's is replaced."""
+
+from pathlib import Path
+from typing import Any
+
+from ocrew_sync.adoption.access import keep_access, setups
+from ocrew_sync.adoption.detect import detect_answers
+from ocrew_sync.baseline import BASELINE_FILE
+from ocrew_sync.discovery import ANSWERS_FILE
+from ocrew_sync.documents.jsonc import parse_jsonc
+from ocrew_sync.documents.nodes import Document
+from ocrew_sync.documents.rewrite import rewrite
+from ocrew_sync.draft import Draft
+from ocrew_sync.errors import OcrewError
+from ocrew_sync.folder import Folder
+from ocrew_sync.layout import CONFIG_FILES
+from ocrew_sync.merging.documents import as_map
+from ocrew_sync.merging.result import Merged, Note
+from ocrew_sync.merging.values import ValueMerge
+from ocrew_sync.syncer import Syncer
+from ocrew_sync.text import split_lines
+
+# These would change what the owner's agents, and OpenCode's own, run on or may do.
+LEFT_TO_THE_OWNER = ("model", "agent")
+
+
+def plan_adoption(syncer: Syncer, folder: Folder) -> Draft:
+    root = Path(folder.root)
+    if folder.read(ANSWERS_FILE) is not None:
+        if folder.under(".ocrew/guard"):
+            return syncer.plan(folder, root)
+        raise OcrewError(
+            "another Copier template keeps its answers here; rename the file, "
+            "give its new name to `copier update -a`, and adopt again",
+            ANSWERS_FILE,
+        )
+    before = setups(root, Draft(folder))
+    draft = syncer.plan_first(folder, root.name, detect_answers(root), _join)
+    baseline = draft.changes.pop(BASELINE_FILE)
+    config = draft.configs()[0]
+    value = as_map(config)
+    if any(source.own for source in before[1].sources.files) and draft.original(config.file) is None:
+        value = _without_owners_part(value)
+    if ANSWERS_FILE in draft.changes and draft.original("AGENTS.md") is None and folder.read("CLAUDE.md"):
+        # OpenCode reads CLAUDE.md only while there is no AGENTS.md.
+        value = {**value, "instructions": list(dict.fromkeys([*value.get("instructions", ()), "CLAUDE.md"]))}
+    draft.write_value(config, value)
+    if any(source.own for source in before[1].sources.files):
+        keep_access(root, draft, before, config.file)
+    if draft.read(".ocrew/README.md") and folder.under(".github/workflows") and not folder.under(".forgejo/workflows"):
+        draft.notes.append(Note(".github/workflows", "Forgejo runs these only while .forgejo/workflows is absent; move them there to keep them running on it"))
+    draft.changes[BASELINE_FILE] = baseline
+    return draft
+
+
+def _join(path: str, mine: str, theirs: str) -> Merged | None:
+    if path in CONFIG_FILES:
+        return _join_config(parse_jsonc(mine, path), parse_jsonc(theirs, path))
+    if path == "AGENTS.md":
+        # The owner's file has its own title.
+        addition = theirs.partition("\n\n")[2] if theirs.startswith("# ") else theirs
+    elif path == ".gitignore":
+        addition = _missing_lines(mine, theirs)
+    else:
+        return None
+    if "\0" in mine:
+        raise OcrewError("the file is not UTF-8 text", path, 1)
+    gap = "" if not mine or not addition else "\n" if mine.endswith("\n") else "\n\n"
+    return Merged(mine + gap + addition, theirs)
+
+
+def _missing_lines(mine: str, theirs: str) -> str:
+    known = {line.strip().strip("/") for line in mine.split("\n")}
+    groups = (
+        # An exception is repeated, because it must follow the pattern that it narrows.
+        [line for line in split_lines(group.strip() + "\n") if line[0] in "#!" or line.strip().strip("/") not in known]
+        for group in theirs.split("\n\n")
+    )
+    return "\n".join("".join(lines) for lines in groups if any(line[0] not in "#!" for line in lines))
+
+
+def _join_config(mine: Document, theirs: Document) -> Merged:
+    merge = ValueMerge(prefer=None)
+    value, _ = merge.merge_maps({}, as_map(mine), _without_owners_part(theirs.value), ())
+    notes = tuple(f"kept your {clash.subject}: {clash.mine} (the crew's is {clash.template})" for clash in merge.clashes)
+    return Merged(rewrite(mine, value, new=theirs).text, theirs.text, notes=notes)
+
+
+def _without_owners_part(config: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in config.items() if key not in LEFT_TO_THE_OWNER}
