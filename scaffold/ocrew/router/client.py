@@ -1,0 +1,101 @@
+"""OmniRoute's inference and management interfaces."""
+
+from typing import Any
+from urllib.parse import urlsplit
+
+import httpx
+
+from ocrew_sync.errors import OcrewError
+
+Json = dict[str, Any]
+
+
+class NotAuthorised(OcrewError):
+    """The router answered 401 or 403."""
+
+
+def is_loopback(url: str) -> bool:
+    return urlsplit(url).hostname in ("localhost", "127.0.0.1", "::1")
+
+
+def _complaint(response: httpx.Response) -> str:
+    try:
+        error = response.json()["error"]
+    except (ValueError, KeyError, TypeError):
+        return response.reason_phrase
+    if not isinstance(error, dict):
+        return str(error)
+    details = (f"{detail.get('field')}: {detail.get('message')}" for detail in error.get("details") or [])
+    return "; ".join([str(error.get("message")), *details])
+
+
+class Router:
+    def __init__(self, url: str, token: str = "", timeout: float = 30):
+        if not (token.isascii() and token.isprintable()):
+            raise OcrewError("the router's key holds a character that no key has; set it again")
+        self.url = url
+        self._http = httpx.Client(base_url=url, timeout=timeout, trust_env=not is_loopback(url))
+        if token:
+            self._http.headers["authorization"] = f"Bearer {token}"
+
+    def _call(self, method: str, path: str, body: Json | None = None) -> Json:
+        try:
+            response = self._http.request(method, path, json=body)
+        except httpx.HTTPError as error:
+            raise OcrewError(
+                f"no answer from OmniRoute at {self.url} ({error}).\n"
+                "Start it, or set router_url in .ocrew/local/settings.json"
+            ) from None
+        if not response.is_success:
+            kind = NotAuthorised if response.status_code in (401, 403) else OcrewError
+            raise kind(f"{method} {self.url}{path} gave {response.status_code}: {_complaint(response)}")
+        try:
+            value = response.json()
+        except ValueError:
+            value = None
+        if not isinstance(value, dict):
+            raise self._stranger(path)
+        return value
+
+    def _stranger(self, path: str) -> OcrewError:
+        return OcrewError(f"{self.url}{path} does not answer as OmniRoute does; check router_url")
+
+    def _list(self, path: str, key: str) -> list[Json]:
+        """Newer routers give a `total`, and may then hand the list out in pages."""
+        found: list[Json] = []
+        while True:
+            page = self._call("GET", f"{path}?offset={len(found)}" if found else path)
+            items = page.get(key)
+            if not isinstance(items, list) or not all(
+                isinstance(item, dict) and "id" in item for item in items
+            ):
+                raise self._stranger(path)
+            found += items
+            if not items or len(found) >= page.get("total", 0):
+                return found
+
+    def log_in(self, password: str) -> None:
+        self._http.headers.pop("authorization", None)
+        self._call("POST", "/api/auth/login", {"password": password})
+
+    def models(self) -> list[Json]:
+        """Targets and combos. This call alone needs no more than the inference key."""
+        return self._list("/v1/models", "data")
+
+    def combos(self) -> dict[str, Json]:
+        return {combo["name"]: combo for combo in self._list("/api/combos", "combos")}
+
+    def connections(self) -> list[Json]:
+        return self._list("/api/providers", "connections")
+
+    def models_of(self, connection: Json) -> list[Json]:
+        return self._list(f"/api/providers/{connection['id']}/models", "models")
+
+    def compresses(self) -> bool:
+        return bool(self._call("GET", "/api/settings/compression").get("enabled"))
+
+    def create(self, combo: Json) -> None:
+        self._call("POST", "/api/combos", combo)
+
+    def update(self, combo: Json, fields: Json) -> None:
+        self._call("PUT", f"/api/combos/{combo['id']}", fields)

@@ -1,0 +1,43 @@
+"""Management access: a token on OmniRoute 3.8, the dashboard's password on any version."""
+
+import getpass
+import os
+import sys
+
+from ocrew.router.client import NotAuthorised, Router, is_loopback
+from ocrew_sync.errors import OcrewError
+
+TOKEN = "OMNIROUTE_MANAGEMENT_TOKEN"
+PASSWORD = "OMNIROUTE_PASSWORD"
+
+
+def inference_key() -> str:
+    return os.environ.get("OMNIROUTE_API_KEY", "").strip()
+
+
+def manage(url: str, chosen_by_person: bool) -> Router:
+    token, password = os.environ.get(TOKEN, "").strip(), os.environ.get(PASSWORD)
+    if (token or password) and not (chosen_by_person or is_loopback(url)):
+        raise OcrewError(
+            "this project names a router on another machine, which would get your management login.\n"
+            f"If you trust it, add --url {url}"
+        )
+    # The inference key will do if it has the `manage` scope, or if the router asks for no login.
+    router = Router(url, token or inference_key())
+    if token or not password:
+        try:
+            router.combos()
+        except NotAuthorised:
+            pass
+        else:
+            return router
+    if not password and sys.stdin.isatty():
+        password = getpass.getpass(f"Dashboard password of OmniRoute at {url}: ")
+    if not password:
+        refused = f"refused {TOKEN}" if token else "needs a management login"
+        raise OcrewError(
+            f"OmniRoute at {url} {refused}.\nSet {PASSWORD} to the dashboard's password or, "
+            f"on 3.8 and newer,\n{TOKEN} to an access token with write scope"
+        )
+    router.log_in(password)
+    return router

@@ -1,0 +1,22 @@
+"""Changing a copied project's settings, which is quicker than rendering another."""
+
+import json
+
+from ocrew_sync.documents.jsonc import parse_jsonc
+
+
+def edit_json(path, change):
+    value = parse_jsonc(path.read_text(), path.name).value
+    change(value)
+    path.write_text(json.dumps(value, indent=2))
+
+
+def set_settings(project, **settings):
+    edit_json(project / ".ocrew/settings.json", lambda value: value.update(settings))
+
+
+def set_options(project, provider, **options):
+    def change(config):
+        config["provider"].setdefault(provider, {}).setdefault("options", {}).update(options)
+
+    edit_json(project / "opencode.json", change)
