@@ -1,0 +1,237 @@
+/* eslint-disable */
+// While the router is down, serve the crew through OpenCode's own OpenAI provider. Managed by `ocrew sync`.
+// OpenCode sends every request itself, with that provider's login, so no key can reach the other side.
+import { execFile } from "node:child_process"
+import { realpathSync } from "node:fs"
+import path from "node:path"
+import { fileURLToPath } from "node:url"
+
+const ROOT = realpathSync(path.resolve(path.dirname(fileURLToPath(import.meta.url)), "../.."))
+const ROUTER = "omniroute"
+const DEFAULT_PAUSE_SECONDS = 300
+// With nothing to fall back to: long enough for a router to restart, short enough to tell a person soon.
+const RETRIES = 5
+const RECONNECT_MS = 1500
+
+const guardIsUp = () => globalThis[Symbol.for("ocrew.guard")]?.has(ROOT)
+const isOutage = (status) => status === 429 || status >= 500
+
+function askGuard(request) {
+  return new Promise((resolve, reject) => {
+    const args = ["-I", path.join(ROOT, ".ocrew/guard"), "event"]
+    const child = execFile("python3", args, { cwd: ROOT }, (error, out) => (error ? reject(error) : resolve(out)))
+    child.stdin.on("error", () => {})
+    child.stdin.end(JSON.stringify(request))
+  }).then(JSON.parse)
+}
+
+/** What to do about a refusal that is no outage. OmniRoute takes an unknown profile for an OpenAI model. */
+function remedy(status, text) {
+  if (status === 401) return "OmniRoute refused the key. Set OMNIROUTE_API_KEY and start OpenCode again."
+  if (status === 400 && text.includes("No credentials for provider: openai"))
+    return "OmniRoute has no profile for this agent. Create the profiles with `ocrew router`."
+}
+
+/** The crew's view of the router. `lookUp(provider, id)` gives `{login, model}`; `show` tells the person. */
+function watchRouter(lookUp, show) {
+  let spare // the model in use since the router last answered
+  let until = 0
+  let queue = Promise.resolve()
+  const paused = () => Date.now() < until
+  const log = (fields) => askGuard({ event: "log", kind: "fallback", fields })
+
+  async function failed(reason, who) {
+    if (paused()) return { spare }
+    const { settings } = await askGuard({ event: "settings" })
+    const name = settings.fallback_model
+    const stuck = (why) => ({ problem: `OmniRoute at ${settings.router_url} ${reason}, and ${why}.` })
+    if (!name) return stuck("fallback_model is off in .ocrew/settings.json")
+    const [provider, ...id] = name.split("/")
+    const { login, model } = await lookUp(provider, id.join("/"))
+    if (!login) return stuck(`there is no login for ${name}: set OPENAI_API_KEY or run \`opencode auth login\``)
+    if (!model) return stuck(`OpenCode does not offer ${name}: change fallback_model in .ocrew/settings.json`)
+    const pause = Number(settings.fallback_pause_seconds ?? DEFAULT_PAUSE_SECONDS)
+    await log({ to: name, reason: `the router ${reason}`, pause, ...who })
+    spare = model
+    until = Date.now() + pause * 1000
+    show(`OmniRoute ${reason}. Using ${name} for ${pause} s.`)
+    return { spare }
+  }
+
+  return {
+    spare: () => (paused() ? spare : undefined),
+    /** Resolves to `{spare}` or `{problem}`. One at a time, so that parallel agents make one switch. */
+    failed(reason, who) {
+      const outcome = queue.then(() => failed(reason, who))
+      queue = outcome.catch(() => {})
+      return outcome
+    },
+    async answered(who) {
+      if (!spare || paused()) return
+      spare = undefined
+      await log({ to: "router", reason: "the router answers again", ...who })
+      show("OmniRoute answers again.")
+    },
+  }
+}
+
+function errorResponse(status, message, headers) {
+  return Response.json({ error: { message } }, { status, headers })
+}
+
+async function server({ client }) {
+  const router = watchRouter(
+    async (providerID, id) => {
+      const provider = (await client.config.providers()).data.providers.find((one) => one.id === providerID)
+      return { login: provider?.key || provider?.options?.apiKey, model: provider?.models[id] }
+    },
+    (message) => client.tui.showToast({ body: { message, variant: "warning" } }).catch(() => {}),
+  )
+  const profiles = new Map() // OpenCode's record of each profile in use -> its own content
+  const requests = new Map() // session -> who is waiting for the router
+
+  // OpenCode 1 cannot change the model of a running turn, but it reads this record anew for each attempt.
+  function redirect(spare) {
+    for (const [record, own] of profiles) {
+      const content = spare ?? own
+      for (const key of Object.keys(record)) if (!(key in content)) delete record[key]
+      Object.assign(record, content)
+    }
+  }
+
+  function retryOn(spare, session) {
+    requests.delete(session)
+    redirect(spare)
+    return errorResponse(503, `OmniRoute is down; using ${spare.providerID}/${spare.id}`, { "retry-after-ms": "1" })
+  }
+
+  async function fetchFromRouter(url, init) {
+    if (!guardIsUp()) return fetch(url, init)
+    const session = new Headers(init.headers).get("x-opencode-session-id")
+    const who = requests.get(session)
+    if (router.spare()) return retryOn(router.spare(), session)
+    const response = await fetch(url, init).catch((error) => {
+      if (init.signal?.aborted && !/timeout/i.test(init.signal.reason?.name)) throw error // the person's doing
+    })
+    if (response?.ok) {
+      await router.answered(who)
+      return response
+    }
+    const text = response ? await response.clone().text() : ""
+    if (response && !isOutage(response.status)) {
+      const advice = remedy(response.status, text)
+      return advice ? errorResponse(response.status, advice) : response
+    }
+    const silence = init.signal?.aborted ? "did not answer in time" : "could not be reached"
+    const { spare, problem } = await router.failed(response ? `answered ${response.status}` : silence, who)
+    if (spare) return retryOn(spare, session)
+    if (!response) return errorResponse(503, problem, { "retry-after-ms": String(RECONNECT_MS) })
+    const waits = [...response.headers].filter(([name]) => name.startsWith("retry-after"))
+    return errorResponse(response.status, `${problem} It said: ${text.slice(0, 300)}`, waits)
+  }
+
+  const atStepEnd = async () => redirect(router.spare())
+  return {
+    async config(config) {
+      const options = config.provider?.[ROUTER]?.options
+      if (options) options.fetch = fetchFromRouter
+    },
+    "chat.message": atStepEnd,
+    "tool.execute.after": atStepEnd,
+    async "chat.params"({ sessionID, agent, model }) {
+      const routed = model.providerID === ROUTER
+      if (routed && !profiles.has(model)) profiles.set(model, { ...model })
+      if (agent === "title") return
+      if (routed) requests.set(sessionID, { role: agent, session: sessionID })
+      else requests.delete(sessionID)
+    },
+    // A stream that stalls or breaks after its headers shows only as OpenCode's retry.
+    async event({ event: { type, properties } }) {
+      const who = type === "session.status" && requests.get(properties.sessionID)
+      if (!who || properties.status.type === "busy") return
+      requests.delete(who.session)
+      if (properties.status.type !== "retry" || !guardIsUp()) return
+      const { spare } = await router.failed("broke off its answer", who).catch(() => ({}))
+      if (spare) redirect(spare)
+    },
+  }
+}
+
+function describe({ status, type, message }) {
+  if (isOutage(status)) return `answered ${status}`
+  if (status === 200) return "broke off its answer"
+  if (type === "provider.transport") return /timed out/i.test(message) ? "did not answer in time" : "could not be reached"
+}
+
+async function setup(ctx) {
+  if (!ctx.tool?.hook) return // OpenCode 1 calls this too, with a smaller context
+  const router = watchRouter(
+    async (providerID, id) => {
+      const model = (await ctx.model.list()).data.find((one) => one.providerID === providerID && one.id === id)
+      const login = (await ctx.integration.connection.active(providerID)) || model?.settings?.apiKey
+      return { login, model: model && { providerID, id } }
+    },
+    () => {}, // OpenCode 2 shows a model switch in the conversation
+  )
+  const errors = new Map() // session -> the error that ends its next request
+
+  // A session keeps its model across restarts, so the way back is stored too.
+  async function move(sessionID, from, to) {
+    await ctx.storage.set(sessionID, { from, to })
+    await ctx.session.switchModel({ sessionID, model: to })
+  }
+
+  async function atStepEnd({ sessionID }) {
+    const spare = router.spare()
+    const moved = await ctx.storage.get(sessionID)
+    if (!spare && !moved) return
+    const { model, agent } = await ctx.session.get({ sessionID })
+    if (spare) {
+      const agents = agent && (await ctx.agent.get({ agentID: agent })).data.model
+      const current = model ?? agents ?? (await ctx.model.default()).data
+      if (current?.providerID === ROUTER) await move(sessionID, { providerID: ROUTER, id: current.id }, spare)
+      return
+    }
+    const personChoseAnother = model?.providerID !== moved.to.providerID || model.id !== moved.to.id
+    if (!personChoseAnother) await ctx.session.switchModel({ sessionID, model: moved.from })
+    await ctx.storage.remove(sessionID)
+  }
+
+  await ctx.session.hook("prompt", atStepEnd)
+  await ctx.tool.hook("execute.after", atStepEnd)
+  await ctx.session.hook("retry", async (event) => {
+    const { sessionID, model, error } = event
+    if (model.providerID !== ROUTER || !guardIsUp()) return
+    const reason = describe(error)
+    let ending = remedy(error.status, error.message)
+    if (reason) {
+      const { spare, problem } = await router.failed(reason, { role: event.agent, session: sessionID })
+      if (spare) {
+        await move(sessionID, model, spare)
+      } else if (event.decision.retry && event.attempt <= RETRIES + 1) {
+        if (!error.status) event.decision = { retry: true, delay: RECONNECT_MS }
+        return
+      } else {
+        ending = `${problem} It said: ${error.message.slice(0, 300)}`
+      }
+    }
+    // This hook cannot reword an error, so the next attempt throws ours before it is sent.
+    if (ending) errors.set(sessionID, ending)
+    if (reason || ending) event.decision = { retry: true, delay: 0 }
+  })
+  await ctx.session.hook("model.request", ({ sessionID, kind }) => {
+    const ending = kind !== "title" && errors.get(sessionID)
+    if (!ending) return
+    errors.delete(sessionID)
+    throw new Error(ending)
+  })
+  await ctx.session.hook(
+    "http.response",
+    async ({ sessionID, agent, response }) => {
+      if (response.ok) await router.answered({ role: agent, session: sessionID })
+    },
+    { providerID: ROUTER },
+  )
+}
+
+export default { id: "ocrew.fallback", server, setup }
