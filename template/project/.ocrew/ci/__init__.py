@@ -1,0 +1,1 @@
+"""The steps of the Forgejo Actions workflows. Managed by `ocrew sync`."""

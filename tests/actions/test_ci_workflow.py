@@ -1,0 +1,100 @@
+"""ci.yml under act: green on a fresh project, red when it should be."""
+
+import json
+
+import pytest
+
+from ci.stacks import STACKS, package_folders
+from tests.actions.history import commit, step
+from tests.router.editing import set_settings
+from tests.support import tools
+from tests.support.act import act, actionlint
+from tests.support.projects import make_project
+
+PYTHON = {
+    "api/pyproject.toml": '[project]\nname = "api"\nversion = "1"\ndependencies = ["six"]\n',
+    "api/test_sum.py": "import six\n\n\ndef test_sum():\n    assert six.PY3\n",
+}
+NODE = {
+    "web/package.json": json.dumps({"scripts": {"test": "node --test", "lint": "node --check sum.js"}}),
+    "web/sum.js": "exports.sum = (a, b) => a + b\n",
+    "web/sum.test.js": 'require("assert").equal(require("./sum").sum(1, 2), 3)\n',
+}
+
+
+def failed_step(done):
+    lines = [line.partition("Failure - Main ")[2] for line in done.stdout.splitlines()]
+    assert bool(done.returncode) == any(lines), done.stdout
+    return next((line.partition(" [")[0] for line in lines if line), None)
+
+
+@pytest.mark.parametrize(
+    "stack", [["python"], ["node"], ["other"], ["python", "node", "go", "rust", "other"]]
+)
+def test_a_fresh_project_lints_clean_and_is_green(tmp_path, stack):
+    project = make_project(tmp_path / "p", stack=stack, runner_label="1.10")
+    assert actionlint(project, "1.10") == ""
+    done = act(project, "ci.yml", label="1.10")
+    assert done.returncode == 0 and "no tests yet" in done.stdout, done.stdout
+
+
+def test_actionlint_can_object(project):
+    (project / ".forgejo/workflows/ci.yml").write_text(
+        "on: push\njobs: {test: {steps: [{run: '${{ no }}'}]}}\n"
+    )
+    assert "ci.yml" in actionlint(project)
+
+
+def test_python_and_node_in_folders_of_their_own(tmp_path):
+    command = "python3 -m pytest api && npm test --prefix web"
+    project = make_project(tmp_path / "p", stack=["python", "node"], test_command=command)
+    commit(project, PYTHON | NODE)
+    done = act(project, "ci.yml")
+    assert failed_step(done) is None and "1 passed" in done.stdout and "pass 1" in done.stdout, done.stdout
+
+    for name, old, new, red in (
+        ("api/test_sum.py", "PY3", "PY2", "Test"),
+        ("web/sum.js", "a + b", "a - b", "Test"),
+        ("api/test_sum.py", "import six", "import os\n\nimport six", "Lint"),
+        ("web/sum.js", "a + b", "a +* b", "Lint"),
+    ):
+        commit(project, PYTHON | NODE | {name: (PYTHON | NODE)[name].replace(old, new)})
+        assert failed_step(act(project, "ci.yml")) == red, (name, new)
+
+
+def test_go(tmp_path):
+    project = make_project(tmp_path / "p", stack=["go"])
+    go = tools.conda("go", "go-nocgo=1.25")
+    env = {"GOCACHE": go.parent / "build-cache", "GOTOOLCHAIN": "local", "CGO_ENABLED": "0"}
+    test = 'package sum\n\nimport "testing"\n\nfunc TestSum(t *testing.T) {\n\tt.Log()\n}\n'
+    for text, red in ((test, None), (test.replace("Log", "Fail"), "Test"), (test.replace("\t", " "), "Lint")):
+        commit(project, {"go.mod": "module sum\n\ngo 1.21\n", "sum_test.go": text})
+        assert failed_step(act(project, "ci.yml", path=[go], env=env)) == red
+
+
+def test_the_test_command_stays_text(tmp_path):
+    text = """${{ github.token }} "a": #b {% c %} `d` $(e) \\ é"""
+    project = make_project(tmp_path / "p", stack=["other"], test_command=f"printf '<%s>\\n' '{text}'; exit 3")
+    done = act(project, "ci.yml")
+    assert actionlint(project) == "" and f"<{text}>" in done.stdout
+    assert failed_step(done) == "Test" and "exit status 3" in done.stdout
+
+
+def test_a_missing_test_runner_is_red_once_there_are_tests(project):
+    set_settings(project, test_command="echo 'No module named pytest'; exit 1")
+    assert step(project, "test").returncode == 0
+    commit(project, {"tests/test_one.py": ""})
+    assert step(project, "test").returncode == 1
+
+
+def test_a_makefile_is_linted_only_if_it_has_that_target(project):
+    commit(project, {"Makefile": "test:\n\tfalse\n"})
+    assert step(project, "lint", "other").returncode == 0
+    commit(project, {"Makefile": "lint:\n\tfalse\n"})
+    assert step(project, "lint", "other").returncode == 1
+
+
+def test_workspace_members_are_installed_by_their_root():
+    files = ["package.json", "pnpm-lock.yaml", "apps/web/package.json", "e2e/package.json", "e2e/yarn.lock"]
+    assert package_folders(files, STACKS["node"]) == [".", "e2e"]
+    assert package_folders(["a/Cargo.toml", "a/b/Cargo.toml", "ab/Cargo.toml"], STACKS["rust"]) == ["a", "ab"]

@@ -1,0 +1,75 @@
+"""release.yml under act, against Gitea. No image is built: `docker` is a script that records its calls."""
+
+import pytest
+
+from ci.release import notes
+from guard.project import Project
+from tests.actions.history import commit
+from tests.support.act import act
+from tests.support.gitea import running_gitea
+from tests.support.projects import git
+
+DOCKER = """#!/bin/sh
+echo "$*" >> "$0.log"
+case $1 in
+  login) cat > "$0.stdin" ;;
+  build) for last; do :; done; ls -A "$last" > "$0.context"; ! grep -q BROKEN "$last/Dockerfile" ;;
+esac
+"""
+
+
+@pytest.fixture(scope="module")
+def gitea(tmp_path_factory):
+    with running_gitea(tmp_path_factory.mktemp("gitea")) as server:
+        yield server
+
+
+def test_tags_become_images_and_releases(gitea, project, tmp_path):
+    repository = f"{gitea.organisation()}/My-App"
+    gitea.api("POST", f"/orgs/{repository.split('/')[0]}/repos", name="My-App", private=True)
+    (tmp_path / "docker").write_text(DOCKER)
+    (tmp_path / "docker").chmod(0o755)
+
+    def release(tag, **secrets):
+        git(project, "tag", "--force", tag)
+        git(project, *gitea.git_options(), "push", "-q", f"{gitea.url}/{repository}.git", "main", tag)
+        (tmp_path / "docker.log").write_text("")
+        env = {"GITHUB_SERVER_URL": gitea.url, "GITHUB_REPOSITORY": repository}
+        secrets["GITHUB_TOKEN"] = gitea.token
+        done = act(project, "release.yml", "push", {"ref": f"refs/tags/{tag}"}, secrets, env, [tmp_path])
+        releases = {one["tag_name"]: one for one in gitea.api("GET", f"/repos/{repository}/releases")}
+        assert (done.returncode == 0) == (tag in releases), done.stdout
+        return releases.get(tag), (tmp_path / "docker.log").read_text().splitlines(), done.stdout
+
+    published, calls, _ = release("v1.0.0")
+    assert published["body"].startswith("- ") and not published["prerelease"] and calls == []
+    assert "exists already" in release("v1.0.0")[2]
+
+    commit(project, {"Dockerfile": "FROM scratch\n"}, "Add an image")
+    published, calls, log = release("v1.1.0")
+    assert published is None and calls == [] and "write:package" in log
+
+    published, calls, _ = release("v1.1.0", PACKAGE_TOKEN="package-token")
+    registry = gitea.url.removeprefix("http://")
+    image = f"{registry}/{repository.lower()}"
+    assert published["body"] == "- Add an image"
+    assert calls[2:] == [f"push {image}:1.1.0", f"push {image}:latest", f"logout {registry}"]
+    assert (tmp_path / "docker.stdin").read_text() == "package-token" and "package-token" not in str(calls)
+    context = (tmp_path / "docker.context").read_text().split()
+    assert "Dockerfile" in context and ".git" not in context
+
+    for tag, version in (("v2.0.0-rc.1+7", "2.0.0-rc.1-7"), ("v1.0.1", "1.0.1")):
+        published, calls, _ = release(tag, PACKAGE_TOKEN="package-token")
+        assert calls[2:-1] == [f"push {image}:{version}"] and published["prerelease"] == ("rc" in tag)
+
+    commit(project, {"Dockerfile": "BROKEN\n"})
+    published, calls, _ = release("v3.0.0", PACKAGE_TOKEN="package-token")
+    assert published is None and [call.split()[0] for call in calls] == ["login", "build", "logout"]
+
+
+def test_notes_come_from_the_changelog(project):
+    text = (
+        "# Changes\n## [1.2.0-rc.1]\nno\n## 11.2.0\nno\n## [1.2.0] - today\n### Added\n- It\n\n## 1.1.0\nno\n"
+    )
+    commit(project, {"CHANGELOG.md": text.replace("\n", "\r\n")})
+    assert notes(Project(str(project)), "v1.2.0") == "### Added\n- It"
