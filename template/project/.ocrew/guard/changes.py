@@ -1,0 +1,139 @@
+"""Which uncommitted changes are the crew's, and which are a person's."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+import stat
+from collections.abc import Iterable, Iterator
+
+from . import git, ledger
+from .files import load_cache, read_bytes, save_cache
+from .ledger import State, Transaction
+from .paths import covers, is_protected, is_secret
+from .project import Project
+from .state import tree
+
+DELETED = "deleted"
+LARGEST_HASHED = 64_000_000
+# File times come from a coarser clock than the one that times a command.
+CLOCK_SLACK_NANOSECONDS = 10_000_000
+
+
+def dirty(project: Project) -> dict[str, str]:
+    """Each path that differs from HEAD or is untracked, with git's two status letters."""
+    options = ("--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=all")
+    entries = git.git(project, "status", *options).split("\0")
+    return {git.from_top(project, e[3:]): e[:2] for e in entries if e and not e.endswith("/")}
+
+
+def digest(project: Project, path: str) -> str:
+    full = project.absolute(path)
+    try:
+        status = os.lstat(full)
+    except (FileNotFoundError, NotADirectoryError):
+        return DELETED
+    if stat.S_ISLNK(status.st_mode):
+        kind, content = "l", os.fsencode(os.readlink(full))
+    elif not stat.S_ISREG(status.st_mode):
+        return DELETED
+    elif status.st_size > LARGEST_HASHED or not os.access(full, os.R_OK):
+        kind, content = "s", repr((status.st_size, status.st_ctime_ns)).encode()
+    else:
+        kind, content = "x" if status.st_mode & stat.S_IXUSR else "f", read_bytes(full)
+    return kind + hashlib.sha256(content).hexdigest()[:24]
+
+
+def digests(project: Project, paths: Iterable[str]) -> dict[str, str]:
+    return {path: digest(project, path) for path in sorted(paths)}
+
+
+def of_crew(project: Project, state: State, status: dict[str, str]) -> list[str]:
+    """What devops may commit. During a merge that includes all that the merge staged."""
+    paths = {path for path in tree(state, project.tree)["authors"] if path in status}
+    if git.merging(project):
+        paths |= {path for path, code in status.items() if code[0] not in " ?"}
+    return sorted(paths)
+
+
+def _last_survey(project: Project) -> tuple[str, list[str]]:
+    """HEAD at the person's last prompt, and the paths that held their own edits then."""
+    found: tuple[str, list[str]] = load_cache(project.cache("survey"), 1) or ("", [])
+    return found
+
+
+def record(tx: Transaction, role: str, paths: Iterable[str]) -> None:
+    project = tx.project
+    written = digests(project, (path for path in paths if covers(project.top, project.absolute(path))))
+    here = tree(tx.state, project.tree)
+    if written:
+        theirs = set(_last_survey(project)[1]) - set(here["authors"])
+        tx.append("change", role=role, paths=written, shared=sorted(theirs & set(written)))
+
+
+def survey(project: Project) -> None:
+    """Note the person's own edits, and forget the crew's changes that were committed or undone since."""
+    status, head = dirty(project), git.head(project)
+    last_head = _last_survey(project)[0]
+    committed: set[str] = set()
+    if head and last_head and head != last_head and not git.run(project, "cat-file", "-e", last_head).returncode:
+        committed = set(git.changed_names(project, last_head, head))
+    with ledger.transaction(project) as tx:
+        here = tree(tx.state, project.tree)
+        gone = [
+            path
+            for path, written in here["written"].items()
+            if path not in status or (path in committed and digest(project, path) != written)
+        ]
+        unshared = sorted(committed.intersection(here["shared"]))
+        if gone or unshared:
+            tx.append("change.settled", paths=gone, unshared=unshared)
+        theirs = [path for path, code in status.items() if path not in here["authors"] and "U" not in code]
+        save_cache(project.cache("survey"), 1, (head, theirs))
+
+
+def note_commit(project: Project, paths: Iterable[str]) -> None:
+    """The crew committed these, so they no longer hold anybody's uncommitted edit."""
+    theirs = set(_last_survey(project)[1]) - set(paths)
+    save_cache(project.cache("survey"), 1, (git.head(project), sorted(theirs)))
+
+
+def made_since(project: Project, state: State, started: int) -> list[str]:
+    """The paths that changed while a command ran, other than by a tool that already named its author."""
+    theirs = set(_last_survey(project)[1])
+    written = tree(state, project.tree)["written"]
+    changed = []
+    for path in dirty(project):
+        full = project.absolute(path)
+        if not os.path.lexists(full):
+            if path in theirs:
+                continue
+            while not os.path.lexists(full):
+                full = os.path.dirname(full)
+        with contextlib.suppress(FileNotFoundError):
+            recent = os.lstat(full).st_ctime_ns >= started - CLOCK_SLACK_NANOSECONDS
+            if recent and written.get(path) != digest(project, path):
+                changed.append(path)
+    return [path for path in changed if not (is_protected(project, path) or is_secret(project, path))]
+
+
+@contextlib.contextmanager
+def staged(project: Project, paths: Iterable[str], on_index: bool = False) -> Iterator[dict[str, str]]:
+    """Variables for a private index: HEAD, or a copy of the real index, plus these paths as they are."""
+    index = os.path.join(project.git_dir, f"ocrew-index-{os.urandom(4).hex()}")
+    env = {"GIT_INDEX_FILE": index}
+    try:
+        if on_index:
+            with open(index, "wb") as file:
+                file.write(read_bytes(os.path.join(project.git_dir, "index")))
+        else:
+            git.git(project, "read-tree", git.head(project) or "--empty", env=env)
+        add = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
+        # Deletions first, for a file that became a folder or the reverse.
+        ordered = sorted(paths, key=lambda path: os.path.isfile(project.absolute(path)))
+        git.git(project, *add, stdin=git.nul_separated(ordered), env=env)
+        yield env
+    finally:
+        with contextlib.suppress(FileNotFoundError):
+            os.remove(index)

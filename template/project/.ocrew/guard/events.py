@@ -1,0 +1,74 @@
+"""The plugin's requests: one JSON object on standard input, one on standard output."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from typing import Any
+
+from . import ledger
+from .errors import GuardError, Refusal
+from .project import Actor, Project
+from .state import STEPS
+
+
+def main(crew_dir: str) -> int:
+    try:
+        request = json.loads(sys.stdin.buffer.read())
+        answer = handle(Project(os.path.dirname(crew_dir)), request)
+    except (GuardError, OSError, json.JSONDecodeError) as error:
+        print(error, file=sys.stderr)
+        return 2
+    sys.stdout.write(json.dumps(answer))
+    return 0
+
+
+def handle(project: Project, request: dict[str, Any]) -> dict[str, Any]:
+    names = (request.get(key) or "" for key in ("role", "session", "parent"))
+    actor = Actor(next(names), next(names), next(names), request.get("pid") or os.getppid())
+    try:
+        return _dispatch(project, actor, request)
+    except Refusal as refusal:
+        if "tool" not in request:
+            return {"refuse": str(refusal)}
+        from . import secrets
+
+        reason = secrets.mask(str(refusal), secrets.known(project))
+        ledger.log(
+            project, "refusal", role=actor.role, session=actor.session, tool=request["tool"], reason=reason[:500]
+        )
+        return {"refuse": reason}
+
+
+def _dispatch(project: Project, actor: Actor, request: dict[str, Any]) -> dict[str, Any]:
+    """Each request imports only what it needs: two of them surround every tool call."""
+    event = request["event"]
+    if event == "before":
+        from .before import decide
+
+        return decide(project, actor, request)
+    if event == "after":
+        from .after import conclude
+
+        return conclude(project, actor, request)
+    if event == "tool":
+        from .tools import run
+
+        return {"text": run(project, actor, request["tool"], request.get("args") or {})}
+    if event == "settings":
+        return {"settings": project.settings}
+    if event == "log" and request["kind"] not in STEPS:
+        ledger.log(project, request["kind"], **request.get("fields", {}))
+        return {}
+
+    from . import turns
+
+    if event == "start":
+        return turns.start(project)
+    if event == "prompt":
+        return {"add": turns.prompt(project, actor, request)}
+    if event == "idle":
+        turns.idle(project, actor, request.get("usage", {}))
+        return {}
+    raise GuardError(f"The guard has no request {event!r}. Run `ocrew sync`.")

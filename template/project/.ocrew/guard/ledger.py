@@ -1,0 +1,118 @@
+"""The append-only record that all worktrees of a clone share: one JSON event a line."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from . import state as core
+from .errors import GuardError
+from .files import load_cache, locked, save_cache
+from .project import Project
+from .workflow import state as workflow
+
+FORMAT = 1
+State = dict[str, Any]
+Event = dict[str, Any]
+# Ends a line that a kill cut short, so that it can never be read as an event.
+TORN = b" <torn>\n"
+BYTES_BETWEEN_SNAPSHOTS = 8192
+
+
+class Transaction:
+    def __init__(self, project: Project, state: State) -> None:
+        self.project = project
+        self.state = state
+        self.lines: list[str] = []
+
+    def append(self, kind: str, /, **fields: Any) -> None:
+        stamp = {"v": FORMAT, "at": round(time.time(), 3), "tree": self.project.tree}
+        line = json.dumps({**stamp, **fields, "kind": kind}, separators=(",", ":"))
+        _fold(self.state, json.loads(line))
+        self.lines.append(line + "\n")
+
+
+def path_of(project: Project) -> str:
+    return os.path.join(project.state_dir, "ledger.jsonl")
+
+
+def read(project: Project) -> State:
+    try:
+        with open(path_of(project), "rb") as file:
+            return _replay(project, file.fileno())
+    except FileNotFoundError:
+        return _initial()
+
+
+def events(project: Project) -> Iterator[Event]:
+    with contextlib.suppress(FileNotFoundError), open(path_of(project), "rb") as file:
+        yield from filter(None, (parse(line) for line in file if line.endswith(b"\n")))
+
+
+@contextlib.contextmanager
+def transaction(project: Project) -> Iterator[Transaction]:
+    """Decide and record under one lock. What was appended is on disk once the block is left."""
+    with locked(path_of(project)) as descriptor:
+        size = os.fstat(descriptor).st_size
+        if size and os.pread(descriptor, 1, size - 1) != b"\n":
+            os.write(descriptor, TORN)
+        current = Transaction(project, _replay(project, descriptor))
+        try:
+            yield current
+        finally:
+            if current.lines:
+                with open(descriptor, "ab", closefd=False) as file:
+                    file.write("".join(current.lines).encode())
+                os.fsync(descriptor)
+
+
+def log(project: Project, kind: str, /, **fields: Any) -> None:
+    with transaction(project) as current:
+        current.append(kind, **fields)
+
+
+def parse(line: bytes) -> Event | None:
+    try:
+        event = json.loads(line)
+    except ValueError:
+        return None
+    if not isinstance(event, dict) or not isinstance(event.get("v"), int):
+        return None
+    if event["v"] > FORMAT:
+        raise GuardError("The ledger was written by a newer guard. Run `ocrew sync` in this worktree.")
+    return event if {"kind", "at", "tree"} <= event.keys() else None
+
+
+def _initial() -> State:
+    return {**core.initial(), "workflow": workflow.initial()}
+
+
+def _fold(state: State, event: Event) -> None:
+    core.fold(state, event)
+    workflow.fold(state["workflow"], event)
+
+
+def _replay(project: Project, descriptor: int) -> State:
+    """The snapshot, brought up to date. It is only a cache: any doubt rebuilds it from the events."""
+    snapshot = project.cache("state")
+    key = (workflow.VERSION, *(os.stat(str(module.__file__)).st_mtime_ns for module in (core, workflow)))
+    offset, last, state = load_cache(snapshot, key) or (0, b"", _initial())
+    if os.pread(descriptor, len(last), offset - len(last)) != last:
+        offset, last, state = 0, b"", _initial()
+    start = offset
+    with open(descriptor, "rb", closefd=False) as file:
+        file.seek(offset)
+        for line in file:
+            if not line.endswith(b"\n"):
+                break
+            offset, last = offset + len(line), line
+            event = parse(line)
+            if event:
+                _fold(state, event)
+    if offset - start > BYTES_BETWEEN_SNAPSHOTS:
+        save_cache(snapshot, key, (offset, last[-256:], state))
+    return state

@@ -1,0 +1,135 @@
+"""The QA gate: the guard runs the project's tests itself and records how they ended."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+import re
+import signal
+import subprocess
+import tempfile
+from typing import Any
+
+from . import changes, git, ledger, sandbox, scan, secrets, watch
+from .errors import Refusal, setting
+from .files import locked
+from .paths import is_protected, matches
+from .project import Project
+from .state import tree
+
+ROLE = "qa"
+OUTPUT_KEPT = 6000
+TIMED_OUT = 124
+# What test runners say when they have nothing to run. It counts only in a project without test files.
+NOTHING_TO_RUN = re.compile(
+    r"no tests ran|no tests found|no test files|no test specified|missing script|matched no packages"
+    r"|no module named '?pytest|pytest: (command )?not found|could not read package\.json|enoent.*package\.json"
+    r"|could not find `cargo\.toml`|go\.mod file not found|does not contain main module"
+    r"|no rule to make target .test\b|\bran 0 tests|\brunning 0 tests|^\W+tests 0$",
+    re.IGNORECASE | re.MULTILINE,
+)
+
+
+def has_tests(project: Project) -> bool:
+    """Whether the tree holds a test file. One that was deleted but not yet committed still counts."""
+    names = git.git(project, "ls-files", "-z", "--cached", "--others", "--exclude-standard").split("\0")
+    patterns = project.settings["test_files"]
+    tests = (name for name in names if matches(name, patterns) and not is_protected(project, name))
+    if any(os.path.basename(name) not in ("__init__.py", ".gitkeep") for name in tests):
+        return True
+    inline = ("grep", "--untracked", "--quiet", "-E", r"#\[(\w+::)?test\]", "--", "*.rs")
+    return git.run(project, *inline, env={"GIT_LITERAL_PATHSPECS": "0"}).returncode == 0
+
+
+def outcome(project: Project, exit_code: int, output: str) -> str:
+    """ "passed", "failed", or "none" for a project that has no tests yet."""
+    if NOTHING_TO_RUN.search(output) and not has_tests(project):
+        return "none"
+    return "failed" if exit_code else "passed"
+
+
+def fingerprint(project: Project, content: dict[str, str]) -> str:
+    """Names the whole working tree and the command, since a test may depend on any of it."""
+    facts = (git.head(project), project.settings["test_command"], sorted(content.items()))
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:24]
+
+
+def current(project: Project, state: ledger.State, status: dict[str, str]) -> dict[str, Any] | None:
+    """The last run, if the tree is still what it tested."""
+    last: dict[str, Any] | None = tree(state, project.tree)["tests"]
+    if last and last["fingerprint"] == fingerprint(project, changes.digests(project, status)):
+        return last
+    return None
+
+
+def run(project: Project, role: str) -> dict[str, Any]:
+    command = project.settings["test_command"].strip()
+    if not command:
+        raise Refusal(f"There is no test command. Ask the person to give one. {setting('test_command')}")
+    with locked(project.cache("testing")):
+        status = changes.dirty(project)
+        before = changes.digests(project, status)
+        started_from = fingerprint(project, before)
+        head = git.head(project)
+        exit_code, output = _execute(project, command)
+
+        # Reports and caches that the run leaves behind are part of the tree that it vouches for.
+        # A change to anything else, by the tests or by an agent working beside them, is not.
+        status_after = changes.dirty(project)
+        after = changes.digests(project, status_after)
+        authored = tree(ledger.read(project), project.tree)["authors"]
+        steady = head == git.head(project) and all(
+            before.get(path) == after.get(path)
+            for path, code in {**status_after, **status}.items()
+            if code != "??" or path in authored
+        )
+        output = secrets.mask(output, secrets.known(project), whole_lines=True)
+        record = {
+            "result": outcome(project, exit_code, output),
+            "exit": exit_code,
+            "command": command,
+            "fingerprint": fingerprint(project, after) if steady else started_from,
+            "output": output[-OUTPUT_KEPT:],
+            "role": role,
+        }
+        ledger.log(project, "tests", **record)
+    return record
+
+
+def _execute(project: Project, command: str) -> tuple[int, str]:
+    bwrap = sandbox.chosen(project, sandbox.probe()[0])
+    found = scan.scan(project)
+    seconds = project.settings["test_timeout"]
+    before = watch.snapshot(project, found, bool(bwrap))
+    # A file, not a pipe: a server that the tests leave running would keep a pipe open.
+    with tempfile.TemporaryFile() as log:
+        process = subprocess.Popen(
+            ["/bin/sh", "-c", sandbox.launch(project, ROLE, bwrap, found), "sh", "-c", command],
+            cwd=project.root,
+            env={"CI": "true", "NO_COLOR": "1", **os.environ},
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+        try:
+            exit_code, ending = process.wait(seconds), ""
+        except subprocess.TimeoutExpired:
+            exit_code, ending = TIMED_OUT, f"\nStopped after {seconds} s. {setting('test_timeout')}"
+        finally:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+        log.seek(max(0, os.fstat(log.fileno()).st_size - 10 * OUTPUT_KEPT))
+        output = log.read().decode(errors="replace") + ending
+    paused = watch.inspect(project, ROLE, before, [])
+    if paused:
+        raise Refusal(paused)
+    return exit_code, output
+
+
+def describe(record: dict[str, Any]) -> str:
+    if record["result"] == "none":
+        return f"The project has no tests yet (`{record['command']}` found nothing to run)."
+    return f"Tests {record['result']}: `{record['command']}` exited with {record['exit']}."

@@ -1,0 +1,110 @@
+"""The start and end of OpenCode, of a person's prompt and of a subagent's turn."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import sys
+from typing import Any
+
+from . import changes, claims, githooks, ledger, people, processes, review, sandbox, scan, secrets
+from .files import read_text
+from .project import Actor, Project
+from .workflow import hooks as workflow
+
+SUBAGENT_PREAMBLE = "You are a subagent spawned by another session."
+SHORTEST_TEMPLATE = 20
+
+
+def start(project: Project) -> dict[str, Any]:
+    """Set the clone up, and tell the plugin what it needs."""
+    from .tools import TOOLS
+
+    people.require_person(project)  # an agent must not start a second OpenCode and speak as the person
+    settings = project.settings
+    githooks.install(project)
+    _clear_the_dead(project)
+    workflow.refresh(project)
+    return {
+        "python": os.path.realpath(sys.executable),
+        "bwrap": sandbox.probe()[0],
+        "shell": sandbox.wrapper(project),
+        "prefix": project.prefix,
+        "router": settings["router_url"].rstrip("/") + "/v1",
+        "tools": [{"name": t.name, "description": t.description, "input": t.arguments} for t in TOOLS],
+    }
+
+
+def prompt(project: Project, actor: Actor, request: dict[str, Any]) -> str:
+    """Returns text to add to the prompt."""
+    text = request.get("text", "")
+    scan.scan(project)
+    if not actor.parent:
+        githooks.install(project)
+        _clear_the_dead(project)
+        changes.survey(project)
+        command = request["command"] if "command" in request else _command_behind(project, text)
+        return workflow.on_prompt(project, actor, text, command)
+    added = [workflow.on_turn_start(project, actor, text)]
+    task = request.get("task") or text.removeprefix(SUBAGENT_PREAMBLE).strip().partition("\n")[0]
+    ledger.log(
+        project,
+        "turn.start",
+        role=actor.role,
+        session=actor.session,
+        parent=actor.parent,
+        task=secrets.mask(task, secrets.known(project))[:80],
+        process=processes.identify(actor.pid),
+    )
+    if actor.role == project.settings["reviewer"]:
+        added.append(review.show(project, actor, with_diff=False))
+    return "\n\n".join(filter(None, added))
+
+
+def idle(project: Project, actor: Actor, usage: dict[str, dict[str, int]]) -> None:
+    for model, tokens in usage.items():
+        workflow.on_usage(project, actor, model, tokens)
+    with ledger.transaction(project) as tx:
+        claims.release_turn(tx, actor.session)
+        open_turn = actor.session in tx.state["turns"]
+        if open_turn:
+            tx.append("turn.end", role=actor.role, session=actor.session)
+    if open_turn:
+        workflow.on_turn_end(project, actor)
+    elif not actor.parent:
+        workflow.on_run_end(project, actor)
+    workflow.refresh(project)
+
+
+def _clear_the_dead(project: Project) -> None:
+    with ledger.transaction(project) as tx:
+        claims.release_dead(tx)
+        for session, turn in list(tx.state["turns"].items()):
+            if not processes.alive(turn["process"]):
+                tx.append("turn.end", role=turn["role"], session=session, tree=turn["tree"], died=True)
+        for name in list(tx.state["trees"]):
+            if name != "." and not os.path.isdir(os.path.join(project.common_dir, "worktrees", name)):
+                tx.append("tree.gone", name=name)
+    folder = people.shells_dir(project)
+    for name in os.listdir(folder) if os.path.isdir(folder) else ():
+        if not processes.alive(processes.identify(int(name.partition("-")[0]))):
+            with contextlib.suppress(FileNotFoundError):
+                os.remove(os.path.join(folder, name))
+
+
+def _command_behind(project: Project, text: str) -> str:
+    """OpenCode 2 tells plugins only a command's expanded text, so find the template that it came from."""
+    folder = project.absolute(".opencode/commands")
+    for name in sorted(os.listdir(folder)) if os.path.isdir(folder) else ():
+        command, extension = os.path.splitext(name)
+        if extension != ".md":
+            continue
+        source = read_text(os.path.join(folder, name)).replace("\r\n", "\n")
+        body = re.sub(r"\A---\n.*?\n---\n", "", source, flags=re.DOTALL)
+        pieces = [piece.strip() for piece in re.split(r"\$ARGUMENTS|\$\d+|!`[^`]*`", body)]
+        plain = text.replace("\r\n", "\n").strip()
+        expanded = plain.startswith(pieces[0]) and all(piece in plain for piece in pieces)
+        if expanded and sum(map(len, pieces)) >= SHORTEST_TEMPLATE:
+            return command
+    return ""
