@@ -10,7 +10,6 @@ from . import claims, ledger, secrets, watch
 from .calls import resolve
 from .paths import covers
 from .project import Actor, Project
-from .workflow import hooks as workflow
 
 
 def conclude(project: Project, actor: Actor, request: dict[str, Any]) -> dict[str, Any]:
@@ -25,8 +24,6 @@ def conclude(project: Project, actor: Actor, request: dict[str, Any]) -> dict[st
         from .sandbox import explain_failure
 
         notes += [_after_shell(project, actor, memo), explain_failure("\n".join(texts))]
-    elif call.tool == "delegate":
-        workflow.after_call(project, actor, call, succeeded)
     elif call.tool == "grep":
         directory = request.get("directory", project.root)
         texts = [secrets.without_secret_matches(project, directory, text) for text in texts]

@@ -29,7 +29,7 @@ class Call(NamedTuple):
     args: dict[str, Any]
     paths: list[str]  # what an edit writes, from the project's root
     agent: str = ""  # the role that a delegation goes to
-    child: str = ""  # and its session
+    child: str = ""  # the session that it resumes
 
 
 class Resolved(NamedTuple):
@@ -70,6 +70,6 @@ def resolve(project: Project, request: dict[str, Any]) -> Resolved:
     if tool == "delegate":
         args.pop("model", None)
         agent = str(args.get("agent") or args.get("subagent_type") or "")
-        child = str(request.get("child", args.get("sessionID") or args.get("task_id")) or "")
+        child = str(args.get("sessionID") or args.get("task_id") or "")
     call = Call(request.get("id", ""), tool, args, real_paths if tool == "edit" else [], agent, child)
     return Resolved(call, list(dict.fromkeys(named)))

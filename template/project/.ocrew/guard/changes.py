@@ -77,7 +77,12 @@ def survey(project: Project) -> None:
     status, head = dirty(project), git.head(project)
     last_head = _last_survey(project)[0]
     committed: set[str] = set()
-    if head and last_head and head != last_head and not git.run(project, "cat-file", "-e", last_head).returncode:
+    if (
+        head
+        and last_head
+        and head != last_head
+        and not git.run(project, "cat-file", "-e", last_head).returncode
+    ):
         committed = set(git.changed_names(project, last_head, head))
     with ledger.transaction(project) as tx:
         here = tree(tx.state, project.tree)

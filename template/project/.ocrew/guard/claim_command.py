@@ -33,7 +33,9 @@ def run(project: Project, args: Namespace) -> int:
         people.require_person(project)
         inside = covers(project.top, os.getcwd())
         paths = claimable(project, [os.path.abspath(path) if inside else path for path in args.paths])
-        done = _take(project, me, paths, args) if args.action == "take" else _release(project, me, paths, args)
+        done = (
+            _take(project, me, paths, args) if args.action == "take" else _release(project, me, paths, args)
+        )
         if not args.json:
             print(done)
             return 0
@@ -63,7 +65,11 @@ def _release(project: Project, me: claims.Holder, paths: list[str], args: Namesp
         ended = [
             claim
             for claim in claims.live(tx.state)
-            if (any(overlap(path, claim["path"]) for path in paths) if paths else claim["session"] == me.session)
+            if (
+                any(overlap(path, claim["path"]) for path in paths)
+                if paths
+                else claim["session"] == me.session
+            )
         ]
         theirs = [claim for claim in ended if claim["session"] != me.session]
         if theirs and not args.reason.strip():

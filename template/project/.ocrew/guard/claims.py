@@ -37,7 +37,7 @@ def live(state: State) -> list[Claim]:
     def held(process: dict[str, Any] | None) -> bool:
         if process is None:
             return True
-        key = repr(process)
+        key = f"{process['host']} {process['pid']} {process['started']}"
         if key not in running:
             running[key] = processes.alive(process)
         return running[key]

@@ -17,7 +17,9 @@ OWN_NAME_IN_OCREW = ("claim", "status", "work")
 
 
 def main(crew_dir: str) -> int:
-    parser = argparse.ArgumentParser(prog="ocrew guard", description="Decide what the guard leaves to a person.")
+    parser = argparse.ArgumentParser(
+        prog="ocrew guard", description="Decide what the guard leaves to a person."
+    )
     parser.add_argument("-C", dest="project_root", default=os.path.dirname(crew_dir), help=argparse.SUPPRESS)
     choices = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for command in COMMANDS:

@@ -26,7 +26,9 @@ def _no_arguments(parser: ArgumentParser) -> None:
 
 
 def _with_reason(parser: ArgumentParser) -> None:
-    parser.add_argument("--reason", required=True, type=_words, help="kept in the ledger, shown in the status")
+    parser.add_argument(
+        "--reason", required=True, type=_words, help="kept in the ledger, shown in the status"
+    )
 
 
 def _install(project: Project, args: Namespace) -> int:
@@ -63,7 +65,7 @@ def _accept_red(project: Project, args: Namespace) -> int:
         tx.append("override", guard="red-base", reason=args.reason, by=name)
         overrides.spend(tx, "red-base")
         tx.append("tests.red-base", base=base, reason=args.reason, by=name)
-    print(f"Failing tests pass the gate for a commit on {base[:12] or 'the empty branch'}. The reviewer is told.")
+    print(f"Failing tests pass the gate on {base[:12] or 'the empty branch'}. The reviewer is told.")
     return 0
 
 

@@ -96,7 +96,9 @@ def write(
     options = ("--quiet", "--cleanup=whitespace", "--file=-")
     done = git.run(project, "commit", *options, stdin=text.encode(errors="replace"), env=variables)
     if done.returncode:
-        raise Refusal(f"Nothing was committed. Git, or one of the project's own hooks, said:\n{git.said(done)}")
+        raise Refusal(
+            f"Nothing was committed. Git, or one of the project's own hooks, said:\n{git.said(done)}"
+        )
     made = {"commit": git.head(project), "branch": git.branch(project), "subject": text.partition("\n")[0]}
     ledger.log(project, "ref", ref=f"refs/heads/{made['branch']}", target=made["commit"])
     return {**made, **evidence, "role": actor.role, "session": actor.session}
@@ -127,7 +129,9 @@ def chosen(project: Project, crew: list[str], wanted: list[str] | None) -> list[
     folders = [name if name in crew else project.relative(name) for name in wanted or ()]
     for folder in folders:
         if not any(covers(folder, path) for path in crew):
-            raise Refusal(f"The crew has no uncommitted change in {folder}. A person's changes are theirs to commit.")
+            raise Refusal(
+                f"The crew has no uncommitted change in {folder}. A person's changes are theirs to commit."
+            )
     return [path for path in crew if not folders or any(covers(folder, path) for folder in folders)]
 
 
@@ -150,9 +154,13 @@ def _faults(project: Project, state: ledger.State, status: dict[str, str], paths
         is_link = changes.digest(project, path).startswith("l")
         text = "" if is_link else read_text(project.absolute(path), LARGEST_SEARCHED)
         if is_protected(project, path) or is_secret(project, path):
-            faults.append(f"{path} is protected or secret, so a person must commit it. {setting('protected')}")
+            faults.append(
+                f"{path} is protected or secret, so a person must commit it. {setting('protected')}"
+            )
         elif secrets.mask(text, known) != text:
-            faults.append(f"{path} holds the value of a secret. Have its author read it from the environment.")
+            faults.append(
+                f"{path} holds the value of a secret. Have its author read it from the environment."
+            )
         elif path in unresolved and CONFLICT_MARKER.search(text):
             faults.append(f"{path} still has conflict markers. It goes back to its authors.")
     return faults

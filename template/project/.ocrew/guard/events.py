@@ -36,7 +36,12 @@ def handle(project: Project, request: dict[str, Any]) -> dict[str, Any]:
 
         reason = secrets.mask(str(refusal), secrets.known(project))
         ledger.log(
-            project, "refusal", role=actor.role, session=actor.session, tool=request["tool"], reason=reason[:500]
+            project,
+            "refusal",
+            role=actor.role,
+            session=actor.session,
+            tool=request["tool"],
+            reason=reason[:500],
         )
         return {"refuse": reason}
 

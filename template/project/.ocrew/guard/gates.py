@@ -56,7 +56,10 @@ def review_state(project: Project, state: State, paths: list[str]) -> tuple[str,
     if review["verdict"] == "approve":
         return "approved", ""
     blocking = [f"{f['file']}: {f['problem']}" for f in review["findings"] if f["severity"] == "blocking"]
-    return "changes", f"Review: {reviewer} asked for changes. Send these to the authors: {'; '.join(blocking)}"
+    return (
+        "changes",
+        f"Review: {reviewer} asked for changes. Send these to the authors: {'; '.join(blocking)}",
+    )
 
 
 def authors_of(project: Project, state: State, paths: list[str]) -> list[str]:

@@ -12,8 +12,8 @@ from .sandbox import conditional_includes
 
 SIGNATURE = "# Written by ocrew, which rewrites it."
 PASSED_ON = (
-    "applypatch-msg pre-applypatch post-applypatch pre-merge-commit prepare-commit-msg post-commit pre-rebase "
-    "post-checkout post-merge post-rewrite pre-auto-gc sendemail-validate post-index-change"
+    "applypatch-msg pre-applypatch post-applypatch pre-merge-commit prepare-commit-msg post-commit "
+    "pre-rebase post-checkout post-merge post-rewrite pre-auto-gc sendemail-validate post-index-change"
 )
 NO_AGENT = """[ -z "$OCREW_AGENT" ] || {
   echo "ocrew: an agent's shell may not commit, tag, push or move a ref (hook $hook)." >&2
@@ -123,14 +123,18 @@ def _override_hooks_path(project: Project, effective: str) -> None:
         keep_current(os.path.join(folder, hook), script(hook, MANAGED), 0o755)
     if effective != folder:
         _drop_override(project)
-        git.git(project, "config", "--file", os.path.join(project.common_dir, INCLUDE), "core.hooksPath", folder)
+        git.git(
+            project, "config", "--file", os.path.join(project.common_dir, INCLUDE), "core.hooksPath", folder
+        )
         # Conditional, so that a clone that is moved falls back to its own hooks.
         for key in conditional_includes(project):
             git.git(project, "config", "--local", "--add", key, INCLUDE)
 
 
 def _drop_override(project: Project) -> None:
-    keys = git.git(project, "config", "--local", "--name-only", "--get-regexp", "^includeif", INCLUDE, check=False)
+    keys = git.git(
+        project, "config", "--local", "--name-only", "--get-regexp", "^includeif", INCLUDE, check=False
+    )
     for key in set(keys.splitlines()):
         git.git(project, "config", "--local", "--unset-all", key, INCLUDE)
 

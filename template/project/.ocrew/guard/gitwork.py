@@ -19,7 +19,9 @@ def act(project: Project, actor: Actor, args: Arguments) -> str:
     if actor.role != committer:
         raise Refusal(f"Only {committer} writes to git. Call crew_request_commit. {setting('committer')}")
     if args["action"] != "status" and any(os.path.exists(f"{project.git_dir}/{name}") for name in OPERATIONS):
-        raise Refusal("A person is in the middle of a rebase, cherry-pick, revert or bisect. Ask them to end it.")
+        raise Refusal(
+            "A person is in the middle of a rebase, cherry-pick, revert or bisect. Ask them to end it."
+        )
     githooks.install(project)
     with locked(project.cache("git")):
         return ACTIONS[args["action"]](project, actor, args)
@@ -50,14 +52,18 @@ def _remote(project: Project, args: Arguments) -> str:
     remotes = git.git(project, "remote").splitlines()
     name = args.get("remote", remotes[0] if len(remotes) == 1 else "origin")
     if name not in remotes:
-        raise Refusal(f"There is no remote {name!r}; only a person adds one. Remotes: {listed(remotes) or 'none'}.")
+        raise Refusal(
+            f"There is no remote {name!r}; only a person adds one. Remotes: {listed(remotes) or 'none'}."
+        )
     return str(name)
 
 
 def _require_committed(project: Project, action: str) -> None:
     pending = changes.of_crew(project, ledger.read(project), changes.dirty(project))
     if pending or git.merging(project):
-        raise Refusal(f"Commit the crew's changes before you {action}: {listed(pending) or 'a merge is open'}.")
+        raise Refusal(
+            f"Commit the crew's changes before you {action}: {listed(pending) or 'a merge is open'}."
+        )
 
 
 def _status(project: Project, actor: Actor, args: Arguments) -> str:
@@ -117,10 +123,12 @@ def _push(project: Project, actor: Actor, args: Arguments) -> str:
     done = git.run(project, "push", *options, "--", remote, f"{ref}:{ref}", env=commits.for_hooks(project))
     if done.returncode:
         raise Refusal(
-            f"The push failed:\n{git.said(done)}\nIf the remote is ahead, use `fetch` and `merge`; nothing is "
-            "ever forced. If it wants a login, the person must set one up for git."
+            f"The push failed:\n{git.said(done)}\nIf the remote is ahead, use `fetch` and `merge`; nothing "
+            "is ever forced. If it wants a login, the person must set one up for git."
         )
-    ledger.log(project, "push", remote=remote, ref=ref, commit=git.git(project, "rev-parse", ref), role=actor.role)
+    ledger.log(
+        project, "push", remote=remote, ref=ref, commit=git.git(project, "rev-parse", ref), role=actor.role
+    )
     return f"Pushed {name} to {remote}."
 
 
@@ -141,8 +149,8 @@ def _merge(project: Project, actor: Actor, args: Arguments) -> str:
         conflicts = sorted(set(git.changed_names(project, "--diff-filter=U")))
         ledger.log(project, "merge", name=name, conflicts=conflicts, role=actor.role)
         return (
-            f"The merge of {name} has conflicts in {listed(conflicts, 50)}. Do not resolve them: report them, "
-            "so that the authors do. After the gates, the action `commit` concludes the merge."
+            f"The merge of {name} has conflicts in {listed(conflicts, 50)}. Do not resolve them: "
+            "report them, so that the authors do. After the gates, the action `commit` concludes the merge."
         )
     evidence = {"authors": [], "tests": "not-needed", "review": "not-needed", "overrides": []}
     made = commits.write(project, actor, args.get("message", f"Merge {name}"), evidence, {})

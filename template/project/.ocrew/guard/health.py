@@ -15,7 +15,9 @@ from .people import AGENT_VARIABLE
 from .project import Project
 from .state import tree
 
-NO_RETRIES = "# Without this, OpenCode 1 waits over a minute for npm when it starts offline.\nfetch-retries=0\n"
+NO_RETRIES = (
+    "# Without this, OpenCode 1 waits over a minute for npm when it starts offline.\nfetch-retries=0\n"
+)
 
 
 class Check(NamedTuple):
@@ -25,7 +27,11 @@ class Check(NamedTuple):
 
 
 def examine(project: Project) -> list[Check]:
-    checks = [Check("guard", "ok", f"runs on Python {sys.version.split()[0]}"), _sandbox(project), _ledger(project)]
+    checks = [
+        Check("guard", "ok", f"runs on Python {sys.version.split()[0]}"),
+        _sandbox(project),
+        _ledger(project),
+    ]
     checks += [_hooks(project, top) for top in project.worktrees().values()]
     pause = tree(ledger.read(project), project.tree)["pause"]
     return [*checks, Check("pause", "fail", watch.notice(pause))] if pause else checks
@@ -46,7 +52,9 @@ def _sandbox(project: Project) -> Check:
         return Check("sandbox", "ok", "bubblewrap confines the agents' commands")
     if mode == "required":
         return Check("sandbox", "fail", f'{why}, and sandbox.mode is "required": agents have no shell')
-    return Check("sandbox", "warn", f"{why}: the guard can only watch commands, and pause the crew afterwards")
+    return Check(
+        "sandbox", "warn", f"{why}: the guard can only watch commands, and pause the crew afterwards"
+    )
 
 
 def _ledger(project: Project) -> Check:
@@ -58,19 +66,27 @@ def _ledger(project: Project) -> Check:
             elif line.endswith(b"\n") and not line.endswith(ledger.TORN):
                 damaged.append(number)
     if damaged:
-        return Check("ledger", "warn", f"{ledger.path_of(project)}:{damaged[0]}: not an event, so it is ignored")
+        return Check(
+            "ledger", "warn", f"{ledger.path_of(project)}:{damaged[0]}: not an event, so it is ignored"
+        )
     return Check("ledger", "ok", f"{count} events")
 
 
 def _hooks(project: Project, top: str) -> Check:
     """Try, as an agent, a commit with no message and a ref update that is then aborted. Neither can land."""
     with tempfile.TemporaryDirectory() as folder:
-        env = {**git.identity(project), AGENT_VARIABLE: "doctor", "GIT_INDEX_FILE": os.path.join(folder, "index")}
+        env = {
+            **git.identity(project),
+            AGENT_VARIABLE: "doctor",
+            "GIT_INDEX_FILE": os.path.join(folder, "index"),
+        }
         commit = git.run(project, "commit", "--allow-empty", "--cleanup=strip", "-m", "", env=env, cwd=top)
         steps = b"start\nverify refs/ocrew/probe\nprepare\nabort\n"
         update = git.run(project, "update-ref", "--stdin", stdin=steps, env=env, cwd=top)
     probes = {"pre-commit": commit, "reference-transaction": update}
     silent = [hook for hook, done in probes.items() if f"(hook {hook})" not in git.said(done)]
     if silent:
-        return Check("hooks", "fail", f"{' and '.join(silent)} did not fire in {top}. Run `ocrew guard install`.")
+        return Check(
+            "hooks", "fail", f"{' and '.join(silent)} did not fire in {top}. Run `ocrew guard install`."
+        )
     return Check("hooks", "ok", f"fire in {top}")

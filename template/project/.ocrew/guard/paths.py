@@ -100,6 +100,4 @@ def is_secret(project: Project, path: str) -> bool:
     if named_secret(project, path):
         return True
     full = project.absolute(path)
-    return path.startswith("../") and any(
-        covers(place, full) for place in ("/proc", *hidden_places(project))
-    )
+    return path.startswith("../") and any(covers(place, full) for place in ("/proc", *hidden_places(project)))

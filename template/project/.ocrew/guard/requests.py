@@ -63,7 +63,9 @@ def apply(project: Project, actor: Actor, number: str) -> str:
     with ledger.transaction(project) as tx:
         request = tx.state["requests"].get(number)
         if request is None or request["applied"]:
-            raise Refusal(f"There is no request {number} with a patch to apply. The action `status` lists them.")
+            raise Refusal(
+                f"There is no request {number} with a patch to apply. The action `status` lists them."
+            )
         if not request["agreed_by"]:
             raise Refusal(
                 f"Request {number} comes from outside the crew, so it needs the owner's consent. "

@@ -18,7 +18,9 @@ SKIP = re.compile(
     r"|\bskipTest\b|\b(it|test|describe|suite)\.(skip|only|todo|fixme)|\bx(it|test|describe)\s*\("
     r"|\bskip:\s*true|\bt\.Skip|#\[ignore|@(Disabled|Ignore)\b|collect_ignore|--deselect|--passWithNoTests"
 )
-TEST_START = re.compile(r"\s*((async\s+)?def test\w*|func Test\w+|(it|test)\s*\(\s*(['\"`]).*?\4|#\[(\w+::)?test\])")
+TEST_START = re.compile(
+    r"\s*((async\s+)?def test\w*|func Test\w+|(it|test)\s*\(\s*(['\"`]).*?\4|#\[(\w+::)?test\])"
+)
 
 
 def show(project: Project, actor: Actor, with_diff: bool) -> str:
@@ -91,7 +93,7 @@ def record(project: Project, actor: Actor, args: dict[str, Any]) -> dict[str, An
     if shown != digests:
         moved = {path for path, _ in set(digests.items()) ^ set((shown or {}).items())}
         raise Refusal(
-            f"No verdict was recorded: you have not seen the present content of {listed(moved) or 'the change'}. "
+            f"No verdict was recorded: you have not seen {listed(moved) or 'the change'} as it is now. "
             f"Read this, then give your verdict again.\n\n{show(project, actor, with_diff=True)}"
         )
     verdict = {

@@ -180,9 +180,9 @@ def explain_failure(output: str) -> str:
         )
     if any(sign in output for sign in ("Read-only file system", "EROFS", "Device or resource busy")):
         return (
-            "The sandbox keeps these read-only: git's files, protected files, paths that others have claimed, "
-            "all outside the worktree and its caches, and everything for a read-only role. Do not work around "
-            "it; report what you need. "
+            "The sandbox keeps these read-only: git's files, protected files, paths that others have "
+            "claimed, all outside the worktree and its caches, and everything for a read-only role. Do not "
+            "work around it; report what you need. "
             + setting('protected", "read_only" and "sandbox.writable')
         )
     return ""

@@ -56,7 +56,9 @@ def in_files(project: Project, paths: list[str]) -> Known:
             if not (name.isidentifier() and value.strip("=")):
                 known.values.update([line] if _looks_random(line) else [])
                 continue
-            value = value[1:].partition(value[0])[0] if value[0] in "\"'" else value.partition(" #")[0].strip()
+            value = (
+                value[1:].partition(value[0])[0] if value[0] in "\"'" else value.partition(" #")[0].strip()
+            )
             known.lines.add(line)
             found = re.findall(URL_PASSWORD, value) if "@" in value else []
             if any(word in name.upper() for word in SECRET_WORDS) or _looks_random(value):

@@ -25,7 +25,7 @@ def initial() -> State:
 
 def tree(state: State, name: str) -> dict[str, Any]:
     """The part of the state that belongs to one worktree."""
-    blank = {
+    blank: dict[str, Any] = {
         "authors": {},  # uncommitted path -> the roles that changed it
         "written": {},  # the same paths -> their digest when the crew last wrote them
         "shared": [],  # those that already held a person's uncommitted edit
@@ -58,7 +58,9 @@ def _claim(state: State, event: Event) -> None:
 def _release(state: State, event: Event) -> None:
     paths = set(event["paths"])
     state["claims"] = [
-        claim for claim in state["claims"] if claim["session"] != event["session"] or claim["path"] not in paths
+        claim
+        for claim in state["claims"]
+        if claim["session"] != event["session"] or claim["path"] not in paths
     ]
 
 

@@ -24,7 +24,7 @@ TIMED_OUT = 124
 # What test runners say when they have nothing to run. It counts only in a project without test files.
 NOTHING_TO_RUN = re.compile(
     r"no tests ran|no tests found|no test files|no test specified|missing script|matched no packages"
-    r"|no module named '?pytest|pytest: (command )?not found|could not read package\.json|enoent.*package\.json"
+    r"|no module named '?pytest|pytest: (command )?not found|enoent.*package\.json"
     r"|could not find `cargo\.toml`|go\.mod file not found|does not contain main module"
     r"|no rule to make target .test\b|\bran 0 tests|\brunning 0 tests|^\W+tests 0$",
     re.IGNORECASE | re.MULTILINE,

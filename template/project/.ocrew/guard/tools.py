@@ -33,7 +33,9 @@ def claimable(project: Project, given: list[str]) -> list[str]:
     paths = [project.relative(path.removesuffix("/**").removesuffix("/*")) for path in given]
     for path in paths:
         if "*" in path or not covers(project.top, project.absolute(path)):
-            raise Refusal(f"{path} cannot be claimed. Name files or folders of this project, without wildcards.")
+            raise Refusal(
+                f"{path} cannot be claimed. Name files or folders of this project, without wildcards."
+            )
     return paths
 
 
@@ -44,7 +46,9 @@ def _claim(project: Project, actor: Actor, args: dict[str, Any]) -> str:
             mine = [claim for claim in tx.state["claims"] if claim["session"] == actor.session]
             ended = [claim for claim in mine if any(covers(path, claim["path"]) for path in paths)]
             claims.release(tx, ended, "released")
-            return f"Released {listed(claim['path'] for claim in ended) or 'nothing: you hold no claim there'}."
+            return (
+                f"Released {listed(claim['path'] for claim in ended) or 'nothing: you hold no claim there'}."
+            )
         holder = before.holder(project, tx.state, actor, args.get("task", ""))
         claims.take(tx, holder, paths, "task", args.get("message", ""))
     return f"Claimed {listed(paths)} until your task ends."
@@ -52,7 +56,7 @@ def _claim(project: Project, actor: Actor, args: dict[str, Any]) -> str:
 
 def _request_commit(project: Project, actor: Actor, args: dict[str, Any]) -> str:
     number = requests.from_agent(project, actor, args["message"], args.get("paths"))
-    return f"Filed as {number}; name it in your report. {project.settings['committer']} commits it past the gates."
+    return f"Filed as {number}; name it in your report. {project.settings['committer']} commits it."
 
 
 def _test(project: Project, actor: Actor, args: dict[str, Any]) -> str:
@@ -97,13 +101,15 @@ TOOLS = [
     Tool(
         "crew_request_commit",
         "Ask for the crew's changes to be committed once they pass the gates.",
-        record({"message": text("Commit message"), "paths": array(text(), "Default: all")}, optional=["paths"]),
+        record(
+            {"message": text("Commit message"), "paths": array(text(), "Default: all")}, optional=["paths"]
+        ),
         _request_commit,
     ),
     Tool("crew_test", "Run the project's tests for the QA gate, and record the result.", record({}), _test),
     Tool(
         "crew_review",
-        'Record your verdict on the change; "changes" needs a blocking finding. With no verdict, show the diff.',
+        'Record your verdict; "changes" needs a blocking finding. With no verdict, show the diff.',
         record(
             {"verdict": choice(["approve", "changes"]), "summary": text(), "findings": array(FINDING)},
             optional=["verdict", "summary", "findings"],

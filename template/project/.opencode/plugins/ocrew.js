@@ -105,11 +105,11 @@ class Guard {
     const call = this.calls.get(`${session} ${id}`)
     if (!call) return { result, note: "" }
     this.calls.delete(`${session} ${id}`)
-    const { actor, tool, args, memo, child = "" } = call
+    const { actor, tool, args, memo, child } = call
     if (child && !args.background) await this.idle(child)
     const texts = []
     mapTexts(result, (text) => texts.push(text))
-    const answer = await this.ask("after", { ...actor, id, tool, args, memo, ok, child, texts })
+    const answer = await this.ask("after", { ...actor, id, tool, args, memo, ok, texts })
     let next = 0
     return { result: mapTexts(result, () => answer.texts[next++]), note: answer.note }
   }
