@@ -58,7 +58,7 @@ def standing(board: dict[str, Any]) -> list[Finding]:
 def after_review(board: dict[str, Any], review: dict[str, Any]) -> list[Finding]:
     """Reviews of the same content add up. New content, or the same reviewer again, replaces a review."""
     reviewer = review["session"]
-    same_content = review.get("fingerprint", "") == board["reviewed"]
+    same_content = review["digests"] == board["reviewed"]
     kept = [
         one
         for one in board["findings"]

@@ -28,7 +28,7 @@ def initial() -> Record:
 
 
 def empty_goal() -> Record:
-    return {"plan": {}, "tasks": {}, "ballots": {}, "findings": [], "reviewed": "", "by_hand": []}
+    return {"plan": {}, "tasks": {}, "ballots": {}, "findings": [], "reviewed": {}, "by_hand": []}
 
 
 def empty_board() -> Record:
@@ -280,7 +280,7 @@ def _review(flow: Record, board: Record, event: Record) -> None:
     board["findings"] = findings.after_review(board, event)[:KEPT_LISTED]
     for finding in board["findings"]:
         finding["id"] = finding.get("id") or _take_id(flow, "F")
-    board["reviewed"] = event.get("fingerprint", "")
+    board["reviewed"] = event["digests"]
     _task_of(flow, board, event).update(status="done", result=f"Verdict: {event['verdict']}.")
     approved = event["verdict"] == "approve"
     _checked(flow, board, "review", 0 if approved else len(findings.standing(board)) or 1)
@@ -288,7 +288,7 @@ def _review(flow: Record, board: Record, event: Record) -> None:
 
 def _commit(flow: Record, board: Record, event: Record) -> None:
     unit_of(flow, board["unit"]).update(committed=True, loops={})
-    board["findings"] = []
+    board.update(findings=[], reviewed={})
 
 
 def _checkpoint(flow: Record, board: Record, event: Record) -> None:
