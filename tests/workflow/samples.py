@@ -20,7 +20,12 @@ ESCALATION = {
     "options": ["Generate ids", "Make the id optional"],
     "question": "May the id be absent?",
 }
-RESOLUTION = {"escalation": "E1", "decision": "Make the id optional", "reason": "Old data", "resume": "printer"}
+RESOLUTION = {
+    "escalation": "E1",
+    "decision": "Make the id optional",
+    "reason": "Old data",
+    "resume": "printer",
+}
 
 
 def task(name, *paths, owner="backend", needs=()):

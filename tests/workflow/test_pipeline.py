@@ -24,7 +24,9 @@ def statuses(project):
 
 def test_a_feature_goes_from_plan_to_commit(opencode, tmp_path):
     model = opencode.model
-    project = make_project(tmp_path / "p", router_url=model.url, test_command="python3 -B tests/round_trip.py")
+    project = make_project(
+        tmp_path / "p", router_url=model.url, test_command="python3 -B tests/round_trip.py"
+    )
     tasks = [
         task("parser", "parser.py"),
         task("printer", "printer.py", owner="frontend"),
@@ -65,7 +67,9 @@ def test_a_feature_goes_from_plan_to_commit(opencode, tmp_path):
     assert "E1 is resolved" in architect.results[0]
 
     test = "assert 'optional' in open('printer.py').read(), '1 failed'\n"
-    model.script("frontend", write("printer.py", "ID = 1\n"), DONE, "DONE", write("printer.py", "# optional\n"))
+    model.script(
+        "frontend", write("printer.py", "ID = 1\n"), DONE, "DONE", write("printer.py", "# optional\n")
+    )
     qa = model.script("qa", write("tests/round_trip.py", test), call("crew_test"), DONE)
     model.script("reviewer", call("crew_review", verdict="approve"))
     model.script("devops", call("crew_git", action="commit", message="Add round trips"), DONE)

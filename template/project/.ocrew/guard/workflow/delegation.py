@@ -10,11 +10,11 @@ import re
 from typing import NamedTuple
 
 from .. import claims, ledger, overrides, processes
-from ..errors import Refusal
+from ..errors import Refusal, listed
 from ..project import Actor, Project
 from . import ballots, budget, conversations, findings, freeze, gatekeeping
 from .state import OUTSIDE_BUDGETS, RESEARCH, Record, board_of, next_id, unit_of
-from .wording import listed, one_line
+from .wording import one_line
 
 LABEL = re.compile(r"\W*(task|ballot)(?: id)?\W*:[^\w+]*(\+?[\w-]+)", re.IGNORECASE)
 LINES_SEARCHED = 4

@@ -7,11 +7,11 @@ import re
 import time
 
 from .. import claims, ledger, people
-from ..errors import Refusal
+from ..errors import Refusal, listed
 from ..project import Actor, Project
 from . import records
 from .state import ORCHESTRATOR, Record, board_of, next_id
-from .wording import listed, one_line
+from .wording import one_line
 
 AREAS = ("architecture", "persistence", "contract", "security", "concurrency", "compatibility")
 MOST_OPEN = 20

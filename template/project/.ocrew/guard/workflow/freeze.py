@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from .. import ledger, overrides, paths
-from ..errors import Refusal
+from ..errors import Refusal, listed
 from ..project import Actor, Project
 from .state import Record, board_of
-from .wording import listed
 
 WAY_OUT = "Only a person can resolve it, with /resolve-escalation. Go on with other work, or stop and report."
 
@@ -16,7 +15,11 @@ WAY_OUT = "Only a person can resolve it, with /resolve-escalation. Go on with ot
 def reasons(flow: Record, touched: Sequence[str]) -> list[str]:
     found = []
     for name, escalation in flow["escalations"].items():
-        frozen = [path for path in touched if any(paths.overlap(path, one) for one in escalation["paths"])]
+        frozen = [
+            path
+            for path in touched
+            if any(paths.overlap(path.lower(), one.lower()) for one in escalation["paths"])
+        ]
         if frozen:
             found.append(f"Escalation {name} ({escalation['title']}) freezes {listed(frozen)}. {WAY_OUT}")
     return found

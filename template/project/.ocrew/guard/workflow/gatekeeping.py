@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from .. import ledger
+from ..errors import listed
 from ..project import Project
 from . import budget, findings, fixloop
 from .state import Record, board_of, is_author, unit_of
-from .wording import listed
 
 MORE_ROUNDS = "Stop and tell the person what still fails; `ocrew guard raise --fix-rounds 1` allows more."
 

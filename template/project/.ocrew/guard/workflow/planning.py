@@ -7,11 +7,11 @@ import re
 from collections import Counter
 
 from .. import claims, ledger, paths
-from ..errors import Refusal
+from ..errors import Refusal, listed
 from ..project import Actor, Project
 from . import ballots, budget, conversations, delegation, freeze, graph, planfile, records
 from .state import ORCHESTRATOR, OUTSIDE_BUDGETS, Record, board_of, empty_board, unfinished, unit_of
-from .wording import listed, one_line
+from .wording import one_line
 
 MOST_TASKS = 200
 PROBLEMS_SHOWN = 10

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from .. import claims, ledger
-from ..errors import Refusal
+from ..errors import Refusal, listed
 from ..project import Actor, Project
 from . import ballots, freeze
 from .state import Record, board_of
-from .wording import listed, one_line
+from .wording import one_line
 
 
 def crew_report(project: Project, actor: Actor, args: Record) -> str:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import json
 
+from ..errors import listed
 from . import view
 from .state import Record
 from .terminal import table, when, wrapped
-from .wording import listed, one_line
+from .wording import one_line
 
 RECENT_SHOWN = 5
 TOKENS = ("input", "output", "reasoning", "cache_read", "cache_write")

@@ -6,10 +6,11 @@ import os
 import shutil
 
 from .. import files, ledger
+from ..errors import listed
 from ..project import Project
 from . import notes, overview
 from .state import Record
-from .wording import listed, one_line
+from .wording import one_line
 
 TITLE = "# Workflow state"
 INTRODUCTION = "The guard writes this file. What you type in it is kept, under Notes."

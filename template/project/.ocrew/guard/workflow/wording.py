@@ -12,9 +12,5 @@ def one_line(text: str, limit: int = LINE_LENGTH) -> str:
     return line if len(line) <= limit else line[: limit - 3] + "..."
 
 
-def listed(items: list[str], limit: int = 5) -> str:
-    return ", ".join(items[:limit]) + (f" and {len(items) - limit} more" if len(items) > limit else "")
-
-
 def slug(title: str) -> str:
     return "-".join(re.findall(r"[^\W_]+", title.lower())[:8])[:60] or "untitled"

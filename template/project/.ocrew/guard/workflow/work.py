@@ -8,11 +8,11 @@ import os
 import shlex
 
 from .. import git, ledger, people
+from ..errors import listed
 from ..project import Project
 from . import budget, checkpoints, worktrees
 from .state import board_of, unit_of
 from .terminal import table, when
-from .wording import listed
 
 
 def start(project: Project, args: argparse.Namespace) -> int:

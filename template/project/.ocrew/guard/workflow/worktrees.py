@@ -8,11 +8,10 @@ import re
 from typing import NamedTuple
 
 from .. import files, git, ledger, processes, settings
-from ..errors import GuardError, Refusal
+from ..errors import GuardError, Refusal, listed
 from ..project import Project
 from . import notes, view
 from .state import Record, board_of
-from .wording import listed
 
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 NEEDED = (".ocrew/guard/__main__.py", ".opencode/plugins/ocrew.js", ".opencode/agents/orchestrator.md")

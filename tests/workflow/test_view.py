@@ -1,0 +1,98 @@
+"""WORKFLOW_STATE.md and `ocrew status`."""
+
+import json
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from guard import ledger
+from guard.project import Project
+
+from tests.support.projects import git, ocrew
+from tests.workflow.samples import ESCALATION, plan, task
+
+
+def notes(crew):
+    return crew.view.read_text().partition("## Notes\n")[2].strip()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_persons_lines_are_kept_even_from_a_stale_copy(crew, boss, encoding):
+    boss.tool("crew_plan", **plan(task("A", "a")))
+    opened_in_editor = crew.view.read_text()
+    assert notes(crew) == ""
+    boss.delegate("backend", "Task: A").end("done")
+    saved = opened_in_editor.replace("## Tasks", "Ask Zoë first\n## Tasks") + "\n## Mine\n\n- keep v1\n"
+    saved = saved.replace("|---|---|", "| ---- | ---- |").replace(" | ", "   | ")
+    crew.view.write_text(saved, encoding, newline="\r\n")
+    assert "keep v1" in boss.delegate("qa").end().heard
+    assert notes(crew) == "## Mine\n\n- keep v1\n\nAsk Zoë first"
+    assert "| done |" in crew.view.read_text()
+
+
+def test_parallel_reports_all_arrive_and_no_gate_reopens(crew, boss):
+    boss.delegate("backend").write("a.py").end("done")
+    boss.tool("crew_test")
+    boss.delegate("reviewer").tool("crew_review", verdict="approve")
+    agents = [boss.delegate("research") for _ in range(6)]
+    with ThreadPoolExecutor(6) as pool:
+        list(
+            pool.map(lambda one: one.tool("crew_report", status="done", summary=f"{one.session}|\n!"), agents)
+        )
+    text = crew.view.read_text()
+    assert all(f"{one.session}\\| !" in text for one in agents)
+    assert "tests passed, review approved" in text
+    assert (notes(crew), git(crew.root, "status", "--porcelain")) == ("", "?? a.py")
+
+
+def test_the_view_and_the_state_stay_short_in_a_long_life(crew, boss):
+    boss.delegate("backend").end("done")
+    kinds = ("prompt", "unit.opened", "spawn", "report", "handoff")
+    prompt, *rest = (crew.events(kind)[0] for kind in kinds)
+    sizes = []
+    for start in (0, 1000):
+        with ledger.transaction(Project(str(crew.root))) as tx:
+            for number in range(start, start + 1000):
+                tx.append("prompt", **{**prompt, "session": f"c{number}"})
+                names = {"unit": f"u{number + 2}", "session": f"s{number}", "task": f"+{number + 2}"}
+                for event in rest[number % 100 > 0 :]:
+                    tx.append(event["kind"], **{**event, **names, "by_hand": [f"Try {number}"]})
+        sizes.append(len(json.dumps(tx.state["workflow"])))
+    boss.hear()
+    assert sizes[1] < sizes[0] * 1.1
+    assert len(crew.view.read_text().splitlines()) < 70
+
+
+def test_status_shows_one_project_and_its_trail(crew, boss):
+    boss.tool("crew_plan", **plan(task("A", "a")))
+    author = boss.delegate("backend", "Task: A")
+    author.tool("crew_escalate", **{**ESCALATION, "title": "No \x1b[2Jid"})
+    author.ask("log", kind="fallback", fields={"to": "openai/spare", "reason": "429"})
+    boss.delegate("qa").end(usage={"model": {"input": 1200, "output": 34}})
+    (crew.root / "deep").mkdir()
+    shown = ocrew("status", cwd=crew.root / "deep").stdout
+    expected = [
+        "Round trips",
+        "frozen",
+        "E1 (from backend)",
+        "backend (A): a",
+        "to openai/spare: 429",
+        "1,200",
+    ]
+    assert [part for part in expected if part not in shown] == []
+    trail = ocrew("status", "--audit", cwd=crew.root).stdout
+    assert trail.index(" plan ") < trail.index(" spawn ") < trail.index(" escalation ")
+    assert "\x1b" not in shown + trail
+
+
+def test_status_of_many_projects_survives_a_broken_one(crew, boss, pristine, tmp_path):
+    boss.tool("crew_escalate", **ESCALATION, paths=["a"])
+    shutil.copytree(pristine, tmp_path / "node_modules/dependency")
+    broken = shutil.copytree(pristine, tmp_path / "broken")
+    (broken / ".ocrew/settings.json").write_text("{\n,")
+    done = ocrew("status", cwd=tmp_path)
+    _, first, second = done.stdout.splitlines()
+    assert done.returncode == 1
+    assert "settings.json:2" in first
+    assert "1 escalation" in second
+    assert ocrew("status", tmp_path, "--audit").returncode == 2
