@@ -3,8 +3,8 @@
 import json
 
 import pytest
-from guard.errors import Refusal
 
+from tests.guard.driver import Refused, configure
 from tests.support.projects import ocrew
 from tests.workflow.samples import ESCALATION, RESOLUTION, plan, task
 
@@ -12,7 +12,7 @@ from tests.workflow.samples import ESCALATION, RESOLUTION, plan, task
 def test_an_escalation_freezes_its_task_and_paths_and_nothing_else(crew, boss):
     boss.tool("crew_plan", **plan(task("A", "a"), task("B", "b")))
     author = boss.delegate("backend", "Task: A").write("a/one.py")
-    with pytest.raises(Refusal, match="needs 'question'"):
+    with pytest.raises(Refused, match="needs 'question'"):
         author.tool("crew_escalate", **{**ESCALATION, "question": ""})
     author.tool("crew_escalate", **ESCALATION)
     author.end("done")
@@ -27,7 +27,7 @@ def test_an_escalation_freezes_its_task_and_paths_and_nothing_else(crew, boss):
         lambda: boss.delegate("devops").tool("crew_git", action="commit", message="All"),
     ]
     for attempt in attempts:
-        with pytest.raises(Refusal, match=r"frozen|freezes"):
+        with pytest.raises(Refused, match=r"frozen|freezes"):
             attempt()
     assert (crew.tasks["A"], crew.tasks["B"]) == ("frozen", "done")
 
@@ -47,7 +47,7 @@ def test_the_commands_authority_is_for_one_question_in_one_turn(crew, boss):
         boss.tool("crew_escalate", **ESCALATION, paths=[path])
 
     def refused(agent, name):
-        with pytest.raises(Refusal, match="Only a person"):
+        with pytest.raises(Refused, match="Only a person"):
             agent.tool("crew_resolve", **{**RESOLUTION, "escalation": name})
 
     refused(boss.hear("Please do not /resolve-escalation E1"), "E1")
@@ -66,7 +66,7 @@ def test_the_commands_authority_is_for_one_question_in_one_turn(crew, boss):
 
 
 def test_an_issue_number_names_an_escalation_of_this_clone_or_another(crew, boss):
-    crew.configure('{"forge_url": "http://127.0.0.1:1"}')
+    configure(crew.root, forge_url="http://127.0.0.1:1")
     boss.tool("crew_escalate", **ESCALATION, paths=["a"])
     issues = {"issues": {crew.events("publish")[0]["id"]: {"number": 14}}}
     (crew.root / ".git/ocrew/forge.json").write_text(json.dumps(issues))

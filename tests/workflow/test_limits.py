@@ -1,8 +1,9 @@
 """Units of work, their caps, and the fix loop."""
 
 import pytest
-from guard.errors import GuardError, Refusal
+from guard.errors import GuardError
 
+from tests.guard.driver import Refused, configure
 from tests.support.projects import ocrew
 from tests.workflow.samples import plan, task
 
@@ -42,12 +43,12 @@ def test_the_persons_own_agents_are_outside_the_budget(crew, boss):
 
 
 def test_a_person_raises_the_cap_and_a_resume_counts(crew, boss):
-    crew.configure('{"budgets": {"standard": {"subagents": 5}}}')
+    configure(crew.root, budgets={"standard": {"subagents": 5}})
     author = boss.delegate("backend").end()
-    with pytest.raises(Refusal, match="no earlier session of reviewer"):
+    with pytest.raises(Refused, match="no earlier session of reviewer"):
         boss.delegate("reviewer", resume=author)
     boss.delegate("backend", resume=author).end()
-    with pytest.raises(Refusal, match="2 are used; the rest is kept for qa, reviewer, devops"):
+    with pytest.raises(Refused, match="2 are used; the rest is kept for qa, reviewer, devops"):
         boss.delegate("backend")
     assert (crew.used, len(crew.events("spawn.refused"))) == (2, 1)
     assert ocrew("guard", "raise", cwd=crew.root).returncode == 2
@@ -55,13 +56,13 @@ def test_a_person_raises_the_cap_and_a_resume_counts(crew, boss):
     boss.delegate("backend").end()
     ocrew("guard", "override", "budget", "--reason", "Nearly there", cwd=crew.root)
     boss.delegate("backend").end()
-    with pytest.raises(Refusal, match="4 are used"):
+    with pytest.raises(Refused, match="4 are used"):
         boss.delegate("backend")
     assert "Nearly there" in ocrew("status", crew.root).stdout
 
 
 def test_an_unknown_budget_stops_delegation(crew, boss):
-    crew.configure('{"budget": "huge"}')
+    configure(crew.root, budget="huge")
     with pytest.raises(GuardError, match='"budget" is "huge"'):
         boss.delegate("backend")
 
@@ -72,15 +73,15 @@ def fix(boss, failures):
 
 
 def test_the_fix_loop_ends_at_its_limit_and_on_green(crew, boss):
-    crew.configure('{"budget": "lean"}')
+    configure(crew.root, budget="lean")
     assert "Fix rounds left: 1" in fix(boss, 3)
     assert "limit of 1 fix round" in fix(boss, 2)
-    with pytest.raises(Refusal, match="fix loop for the tests gate has ended"):
+    with pytest.raises(Refused, match="fix loop for the tests gate has ended"):
         boss.delegate("backend")
     boss.delegate("reviewer").end()
     ocrew("guard", "raise", "--fix-rounds", 1, cwd=crew.root)
     boss.delegate("backend").end()
-    with pytest.raises(Refusal, match="limit of 2 fix rounds"):
+    with pytest.raises(Refused, match="limit of 2 fix rounds"):
         boss.delegate("backend")
     (crew.root / "result").unlink()
     boss.tool("crew_test")
@@ -89,10 +90,10 @@ def test_the_fix_loop_ends_at_its_limit_and_on_green(crew, boss):
 
 
 def test_the_fix_loop_ends_after_two_rounds_without_progress(crew, boss):
-    crew.configure('{"budget": "thorough"}')
+    configure(crew.root, budget="thorough")
     replies = [fix(boss, failures) for failures in (3, 2, 4, 2)]
     assert ["no progress" in reply for reply in replies] == [False, False, False, True]
-    with pytest.raises(Refusal, match="no progress"):
+    with pytest.raises(Refused, match="no progress"):
         boss.delegate("frontend")
 
 
@@ -117,16 +118,16 @@ def review(boss, *findings):
 
 
 def test_a_quorum_decides_on_a_merged_finding(crew, boss):
-    crew.configure('{"budget": "thorough"}')
+    configure(crew.root, budget="thorough")
     boss.delegate("backend").write("a.py").end("done")
     reporter = review(boss, BLOCKING)
     review(boss, {**BLOCKING, "line": 2, "problem": "SQL injection in the query."})
     assert [(one["id"], one["reporters"]) for one in crew.status["findings"]] == [("F1", 2)]
     review(boss)
     devops = boss.delegate("devops")
-    with pytest.raises(Refusal, match="Blocking findings stand: F1"):
+    with pytest.raises(Refused, match="Blocking findings stand: F1"):
         devops.tool("crew_git", action="commit", message="Add a")
-    with pytest.raises(Refusal, match="had a part in"):
+    with pytest.raises(Refused, match="had a part in"):
         boss.delegate("reviewer", "Ballot: F1", resume=reporter)
     for choice in ("dismiss", "uphold", "dismiss"):
         assert crew.status["findings"][0]["status"] == "blocking"
@@ -140,7 +141,7 @@ def test_a_jury_has_one_hidden_vote_for_each_fresh_subagent(crew, boss):
     jury = {"id": "J", "question": "Which?", "method": "jury", "options": ["A", "B"], "voters": 2}
     boss.tool("crew_plan", **plan(task("A", "a"), task("B", "b"), ballots=[jury]))
     author = boss.delegate("backend", "Task: A").end("done")
-    with pytest.raises(Refusal, match="needs B to be done"):
+    with pytest.raises(Refused, match="needs B to be done"):
         boss.delegate("qa", "Ballot: J")
     boss.delegate("backend", "Task: B").end("done")
 
@@ -158,12 +159,12 @@ def test_a_jury_has_one_hidden_vote_for_each_fresh_subagent(crew, boss):
         "neither a ballot": lambda: boss.delegate("qa", "Ballot: K"),
     }
     for message, attempt in refused.items():
-        with pytest.raises(Refusal, match=message):
+        with pytest.raises(Refused, match=message):
             attempt()
     second = boss.delegate("qa", "Ballot: J")
     assert "1 of 2 votes" in second.heard
     assert crew.status["ballots"][0]["totals"] is None
     assert "B (B 15, A 10)" in vote(second, 3, 9)
     assert "won by B" in crew.view.read_text()
-    with pytest.raises(Refusal, match="closed"):
+    with pytest.raises(Refused, match="closed"):
         boss.delegate("qa", "Ballot: J")

@@ -1,8 +1,8 @@
 """What a plan must satisfy, how it orders the work, and its file."""
 
 import pytest
-from guard.errors import Refusal
 
+from tests.guard.driver import Refused
 from tests.workflow.samples import DESIGN, plan, task
 
 FILE = "docs/plans/round-trips.md"
@@ -26,7 +26,7 @@ def test_faulty_plans_are_refused_and_leave_nothing(crew, boss):
         "protected": {"load": ".env"},
     }
     for message, args in faulty.items():
-        with pytest.raises(Refusal, match=message):
+        with pytest.raises(Refused, match=message):
             boss.tool("crew_plan", **args, design=DESIGN)
     assert crew.tasks == {}
     assert not (crew.root / "docs").exists()
@@ -37,7 +37,7 @@ def test_tasks_may_share_paths_when_they_cannot_run_together(crew, boss):
     assert "Ready: A, D" in boss.tool("crew_plan", **plan(*chain))
     boss.tool("crew_plan", strategy="serial", tasks=[{"id": "D", "paths": ["src"]}])
     first = boss.delegate("backend", "Task: A")
-    with pytest.raises(Refusal, match="serial and A is running"):
+    with pytest.raises(Refused, match="serial and A is running"):
         boss.delegate("backend", "Task: D")
     first.end("done")
     boss.delegate("backend", "**Task:** `D` and more words")
@@ -52,15 +52,15 @@ def test_the_graph_orders_delegation_and_a_task_keeps_its_paths(crew, boss):
         ("backend", "A", "running"),
         ("backend", "C", "needs A"),
     ]:
-        with pytest.raises(Refusal, match=message):
+        with pytest.raises(Refused, match=message):
             boss.delegate(role, f"Task: {name}")
-    with pytest.raises(Refusal, match="claimed"):
+    with pytest.raises(Refused, match="claimed"):
         second.write("a/file.py")
-    with pytest.raises(Refusal, match="B is running"):
+    with pytest.raises(Refused, match="B is running"):
         boss.tool("crew_plan", drop=["B"])
-    with pytest.raises(Refusal, match="unfinished tasks"):
+    with pytest.raises(Refused, match="unfinished tasks"):
         boss.tool("crew_plan", goal="The same in other words")
-    with pytest.raises(Refusal, match="Only the orchestrator"):
+    with pytest.raises(Refused, match="Only the orchestrator"):
         first.tool("crew_plan", drop=["C"])
     first.write("a/file.py").end()
     assert crew.tasks["A"] == "unreported"
@@ -70,7 +70,7 @@ def test_the_graph_orders_delegation_and_a_task_keeps_its_paths(crew, boss):
 
 def test_an_epic_needs_its_whole_design_and_goes_to_the_forge(crew):
     architect = crew.conversation(command="plan-epic")
-    with pytest.raises(Refusal, match="Missing: modules, data"):
+    with pytest.raises(Refused, match="Missing: modules, data"):
         architect.tool("crew_plan", **plan(task("A", "a"), design={"target": "x"}))
     architect.delegate("research").end()
     architect.tool("crew_plan", **plan(task("A", "a"), design=DESIGN, epic=7))
@@ -94,7 +94,7 @@ def test_a_revision_keeps_what_a_person_edited_in_the_file(crew, boss):
 
     broken = file.read_text().replace("- **C**", "a stray line\n- **C**")
     file.write_text(broken)
-    with pytest.raises(Refusal, match=f"{FILE}:{broken.splitlines().index('a stray line') + 1}: expected"):
+    with pytest.raises(Refused, match=f"{FILE}:{broken.splitlines().index('a stray line') + 1}: expected"):
         boss.tool("crew_plan", drop=["A"])
     assert file.read_text() == broken
 

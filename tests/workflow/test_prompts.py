@@ -1,11 +1,13 @@
 """The prompts and commands name only what exists, and stay short."""
 
+import asyncio
 import re
 
 import pytest
 import yaml
 from guard.tools import TOOLS
 from guard.workflow.tools import TOOLS as WORKFLOW_TOOLS
+from ocrew.forge.server import build_server
 
 from tests.support.projects import make_project, ocrew
 
@@ -26,9 +28,8 @@ def project(request, tmp_path_factory):
 
 
 def test_every_tool_and_command_in_a_prompt_exists_and_is_offered(project):
-    from ocrew.forge.tools import TOOLS as FORGE_TOOLS
-
-    existing = {tool.name for tool in TOOLS} | {f"forge_{tool.__name__}" for tool in FORGE_TOOLS}
+    served = asyncio.run(build_server(mirror=None).list_tools())
+    existing = {tool.name for tool in TOOLS} | {f"forge_{tool.name}" for tool in served}
     agents, commands = documents(project, "agents"), documents(project, "commands")
     assert set(commands) == {"plan-epic", "implement-plan", "resolve-escalation"}
     texts = [*agents.values(), *((agents[header["agent"]][0], body) for header, body in commands.values())]

@@ -4,8 +4,8 @@ import json
 import shutil
 
 import pytest
-from guard.errors import Refusal
 
+from tests.guard.driver import Refused, configure
 from tests.support.projects import git, make_project, ocrew
 from tests.workflow.samples import ESCALATION
 
@@ -94,7 +94,7 @@ def test_a_project_in_a_subfolder_checkpoints_only_itself(crew, tmp_path):
 
 @pytest.fixture
 def unit(crew, tmp_path):
-    crew.configure('{"budget": "lean"}')
+    configure(crew.root, budget="lean")
     assert work(crew.root, "start", "export").returncode == 0
     return crew.at(tmp_path / "p.work/export")
 
@@ -109,7 +109,7 @@ def test_a_worktree_is_one_unit_with_its_own_state(crew, boss, unit):
     assert listed.items() >= {"name": "export", "branch": "work/export", "uncommitted": 1, "used": 2}.items()
     assert git(crew.root, "show", "refs/ocrew/checkpoints/work/export:a.py") == "written"
     boss.tool("crew_escalate", **ESCALATION, paths=["shared"])
-    with pytest.raises(Refusal, match="freezes"):
+    with pytest.raises(Refused, match="freezes"):
         unit.conversation().delegate("backend").write("shared/x.py")
     for wrong in (["export"], ["../up"], ["other", "--from", "nowhere"]):
         assert work(crew.root, "start", *wrong).returncode == 2

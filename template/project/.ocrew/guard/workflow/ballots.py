@@ -26,10 +26,8 @@ def tally(ballot: Ballot) -> Outcome:
         totals.update(vote)
     (leader, most), (_, second) = totals.most_common(2)
     everyone_voted = len(ballot["votes"]) >= ballot["voters"]
-    if ballot["method"] == "jury":
-        won = everyone_voted and most > second
-    else:
-        won = 2 * most > ballot["voters"]
+    is_jury = ballot["method"] == "jury"
+    won = (everyone_voted and most > second) if is_jury else 2 * most > ballot["voters"]
     return Outcome(won or everyone_voted, leader if won else None, dict(totals.most_common()))
 
 

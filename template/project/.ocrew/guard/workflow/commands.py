@@ -68,9 +68,7 @@ def raise_budget(project: Project, args: argparse.Namespace) -> int:
             )
         tx.append("budget.raised", unit=unit, subagents=args.subagents, fix_rounds=args.fix_rounds, by=by)
         limits = budget.of(project.settings, unit_of(flow, unit))
-    print(
-        f"Unit {unit} has used {limits.used} of {limits.cap} subagents. Fix rounds per gate: {limits.fix_rounds}."
-    )
+    print(f"Subagents used: {limits.used} of {limits.cap}. Fix rounds per gate: {limits.fix_rounds}.")
     return 0
 
 

@@ -14,11 +14,9 @@ from ..errors import Refusal, listed
 from ..project import Actor, Project
 from . import ballots, budget, conversations, findings, freeze, gatekeeping
 from .state import OUTSIDE_BUDGETS, RESEARCH, Record, board_of, next_id, unit_of
-from .wording import one_line
 
 LABEL = re.compile(r"\W*(task|ballot)(?: id)?\W*:[^\w+]*(\+?[\w-]+)", re.IGNORECASE)
 LINES_SEARCHED = 4
-MARKUP = r"#+(?!\d)|\*\*"
 
 
 class Brief(NamedTuple):
@@ -159,10 +157,13 @@ def start(project: Project, actor: Actor, text: str) -> str:
         fields = {"unit": "", "task": "", "ballot": "", **({} if outside else _admit(tx, actor, brief))}
         process = processes.identify(actor.pid)
         who = {"role": actor.role, "session": actor.session, "parent": actor.parent}
-        title = one_line(re.sub(MARKUP, "", tx.state["turns"].get(actor.session, {}).get("task", "")))
-        tx.append("spawn", **who, **fields, title=title, process=process)
+        tx.append("spawn", **who, **fields, process=process)
         task = board_of(flow, project.tree)["tasks"].get(fields["task"], {})
-        _hold_paths(tx, claims.Holder(actor.role, actor.session, title, fields["task"], actor.pid), task)
+        _hold_paths(
+            tx,
+            claims.Holder(actor.role, actor.session, task.get("title", ""), fields["task"], actor.pid),
+            task,
+        )
     if outside:
         return ""
     acceptance = f"\nAcceptance of your task: {task['acceptance']}" if task.get("acceptance") else ""

@@ -128,8 +128,8 @@ def crew_resolve(project: Project, actor: Actor, args: Record) -> str:
         allowed = [] if actor.parent else flow["sessions"].get(actor.session, {}).get("may_resolve", [])
         if identify(project, flow, args["escalation"]) not in allowed:
             raise Refusal(
-                "Only a person resolves an escalation, one at a time: by invoking /resolve-escalation for it, "
-                "which holds for that turn, or with `ocrew guard resolve`. Put the question to them and stop."
+                "Only a person resolves an escalation, one at a time: with /resolve-escalation, "
+                "which holds for that turn, or with `ocrew guard resolve`. Put the question to them."
             )
         reply = resolve(tx, args["escalation"], args, by)
         tx.append("authority.spent", session=actor.session)

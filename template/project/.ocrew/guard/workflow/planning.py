@@ -31,7 +31,7 @@ def _clean(project: Project, task: Record) -> Record:
 
 
 def _starting_point(project: Project, board: Record, args: Record) -> tuple[Record, list[Record], str]:
-    """The plan, its tasks and its file's text before this call. The file wins: a person may have edited it."""
+    """The plan, tasks and file text before this call. The file wins: a person may have edited it."""
     current = {key: value for key, value in board["plan"].items() if key != "unit"}
     goal = one_line(args.get("goal", ""))
     if "load" not in args and goal and goal != current.get("goal"):
@@ -193,8 +193,9 @@ def _record(tx: ledger.Transaction, actor: Actor, args: Record) -> str:
     done &= {task["id"] for task in tasks}
     ready = [task["id"] for task in tasks if task["id"] not in done | started and done >= set(task["needs"])]
     ready = [name for name in ready if not freeze.holding(flow, project.tree, name)]
+    where = f" in {plan['file']}" if plan["file"] else ""
     return (
-        f"Plan recorded{' in ' + plan['file'] if plan['file'] else ''}. Ready: {listed(ready, 20) or 'nothing'}. "
+        f"Plan recorded{where}. Ready: {listed(ready, 20) or 'nothing'}. "
         f"It needs {budget.slots_needed(roles)} of the {limits.cap - limits.used} subagents left."
     )
 

@@ -38,8 +38,8 @@ def crew_vote(project: Project, actor: Actor, args: Record) -> str:
         ballot = board_of(flow, project.tree)["ballots"].get(name)
         if ballot is None:
             raise Refusal(
-                "Only a fresh subagent whose brief opens with `Ballot: ID` votes, so that none judges its own "
-                "work. Give your opinion in your report."
+                "Only a fresh subagent whose brief opens with `Ballot: ID` votes, so that none judges "
+                "its own work. Give your opinion in your report."
             )
         if actor.session in ballot["votes"]:
             raise Refusal(f"You have cast your one vote on {name}.")

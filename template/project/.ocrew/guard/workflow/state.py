@@ -156,7 +156,7 @@ def _spawn(flow: Record, board: Record, event: Record) -> None:
         unit["loops"][gate] = after_fix_started(unit["loops"][gate], event["role"])
     tasks = board["tasks"]
     if event["task"] not in tasks:
-        bare = {"owner": event["role"], "title": event["title"], "paths": [], "needs": [], "planned": False}
+        bare = {"owner": event["role"], "title": "", "paths": [], "needs": [], "planned": False}
         tasks[_take_id(flow, "+")] = bare
         ended = [name for name, task in tasks.items() if not task["planned"] and "process" not in task]
         for name in ended[:-KEPT_RECENT]:
@@ -170,6 +170,13 @@ def _spawn(flow: Record, board: Record, event: Record) -> None:
 def _task_of(flow: Record, board: Record, event: Record) -> Record:
     task: Record = board["tasks"].get(flow["sessions"].get(event["session"], {}).get("task"), {})
     return task if task.get("session") == event["session"] else {}
+
+
+def _turn_started(flow: Record, board: Record, event: Record) -> None:
+    """A task outside the plan takes its title from the delegation."""
+    task = _task_of(flow, board, event)
+    if task and not task["title"]:
+        task["title"] = event["task"].replace("#", "").replace("**", "").strip()
 
 
 def _handoff(flow: Record, board: Record, event: Record) -> None:
@@ -309,6 +316,7 @@ STEPS: dict[str, Callable[[Record, Record, Record], None]] = {
     "tree.gone": _tree_gone,
     "spawn": _spawn,
     "spawn.refused": _refused,
+    "turn.start": _turn_started,
     "handoff": _handoff,
     "usage": _usage,
     "budget.raised": _raised,

@@ -19,7 +19,7 @@ NOT_DETAILS = frozenset(("v", "at", "tree", "kind", "role", "session", "parent",
 def _notices(data: Record) -> dict[str, list[str]]:
     checkpoint = data["checkpoint"] or {}
     overrides = [
-        f"{when(one['at'])} {one['guard']}, by {one['by']}{'' if one['used'] else ', not yet used'}: {one['reason']}"
+        f"{when(one['at'])} {one['guard']}, by {one['by']}: {one['reason']}" + " (unused)" * (not one["used"])
         for one in data["overrides"][-RECENT_SHOWN:]
     ]
     switches = [

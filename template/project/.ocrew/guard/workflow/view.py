@@ -54,7 +54,8 @@ def _ballot(one: Record) -> str:
         progress = f"{one['votes']} of {one['voters']} votes; options {', '.join(one['options'])}"
         return f"{one['id']} (open, {one['method']}; {progress}): {one['question']}"
     totals = ", ".join(f"{option} {total}" for option, total in one["totals"].items())
-    return f"{one['id']} ({'won by ' + one['winner'] if one['winner'] else 'no winner'}; {totals}): {one['question']}"
+    result = f"won by {one['winner']}" if one["winner"] else "no winner"
+    return f"{one['id']} ({result}; {totals}): {one['question']}"
 
 
 def _escalation(one: Record) -> str:
