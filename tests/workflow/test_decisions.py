@@ -80,7 +80,7 @@ def test_different_findings_stay_apart():
 @pytest.mark.parametrize(
     ("output", "failures"),
     [
-        ("FAILED a.py::x\n== \x1b[31m3 failed\x1b[0m, 9 passed, 1 error in 1s ==", 4),
+        ("FAILED a.py::x - got a 500 error\n== \x1b[31m3 failed\x1b[0m, 9 passed, 1 error in 1s ==", 4),
         ("FAILED (failures=2, errors=1)", 3),
         ("test result: FAILED. 1 passed; 2 failed; 0 ignored", 2),
         ("--- FAIL: TestA\n--- FAIL: TestB\n", 2),

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from tests.guard.driver import Refused, configure
-from tests.support.projects import git, make_project, ocrew
+from tests.support.projects import git, ocrew
 from tests.workflow.samples import ESCALATION
 
 KEY = "router-key-0123456789"
@@ -79,9 +79,9 @@ def test_restoring_can_be_undone_and_spares_what_no_checkpoint_holds(crew, boss,
 def test_a_project_in_a_subfolder_checkpoints_only_itself(crew, tmp_path):
     top = tmp_path / "mono"
     git(tmp_path, "init", "-q", top)
-    inner = crew.at(make_project(top / "service"))
+    inner = crew.at(shutil.copytree(crew.root, top / "service", ignore=shutil.ignore_patterns(".git")))
     git(top, "add", "-A")
-    git(top, "commit", "-qm", "All", "--allow-empty")
+    git(top, "commit", "-qm", "All")
     (top / "outside.txt").write_text("not the crew's")
     inner.conversation().delegate("backend").write("a.py").end()
     (saved,) = checkpoints(inner.root)

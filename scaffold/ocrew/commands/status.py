@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def report(project: Path, *flags: str) -> Report:
-    done = handover.capture(project, "status", "--json", *flags)
+    done = handover.capture(project.resolve(), "status", "--json", *flags)
     if done.returncode:
         cause = done.stderr.strip().splitlines() or ["the guard did not answer"]
         return {"project": str(project.resolve()), "error": cause[-1]}

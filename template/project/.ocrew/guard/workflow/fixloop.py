@@ -8,19 +8,20 @@ from typing import Any
 Loop = dict[str, Any]
 
 ROUNDS_WITHOUT_PROGRESS = 2
-# Totals, as pytest, jest, vitest, cargo, mocha and then unittest and node:test print them.
-TOTALS = (r"\b(\d+) (?:failed|failing|errors?)\b", r"\b(?:failures=|errors=|[#\u2139] fail )(\d+)")
-ONE_FAILURE = r"(?m)^\s*(?:--- FAIL|FAIL\b|FAILED\b|not ok\b)"
+# A line of totals, as pytest, jest, vitest, cargo and mocha print it, or as unittest and node:test do.
+TOTAL = r"\b(\d+) (?:failed|failing|errors?)\b|(?:\bfailures=|\berrors=|[#\u2139] fail )(\d+)"
+GO_FAILURE = "--- FAIL: "
 
 
 def count_failures(output: str) -> int:
     """How many tests a failed run reports. Only the comparison with the next run matters."""
-    output = re.sub(r"\x1b\[[\d;]*m", "", output)
-    for pattern in TOTALS:
-        total = sum(map(int, re.findall(pattern, output)))
+    if GO_FAILURE in output:
+        return output.count(GO_FAILURE)
+    for line in reversed(re.sub(r"\x1b\[[\d;]*m", "", output).splitlines()):
+        total = sum(int(before or after) for before, after in re.findall(TOTAL, line))
         if total:
             return total
-    return len(re.findall(ONE_FAILURE, output)) or 1
+    return 1
 
 
 def after_failure(loop: Loop | None, failures: int) -> Loop:

@@ -169,10 +169,11 @@ def finish(project: Project, name: str | None, keep_branch: bool, delete_ignored
         _, typed = view.rewrite(Project(work.path))
         if typed:
             view.rewrite(main, f"From {work.name}'s {notes.FILE}:\n\n{typed}")
-    if os.path.isdir(os.path.join(main.common_dir, "worktrees", work.tree)):
-        git.git(main, "worktree", "remove", main.worktrees().get(work.tree, work.top))
+    # The guard that runs may be this worktree's, so the ledger is opened before its files go.
+    with ledger.transaction(main) as tx:
+        if os.path.isdir(os.path.join(main.common_dir, "worktrees", work.tree)):
+            git.git(main, "worktree", "remove", main.worktrees().get(work.tree, work.top))
+        tx.append("work.finished", name=work.name, worktree=work.tree, branch_kept=keep_branch)
     if drop_branch:
         git.git(main, "branch", "--quiet", "-D", work.branch)
-    with ledger.transaction(main) as tx:
-        tx.append("work.finished", name=work.name, worktree=work.tree, branch_kept=keep_branch)
     return work
