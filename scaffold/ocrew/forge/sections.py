@@ -1,0 +1,45 @@
+"""Marked parts of an issue's text, which ocrew may rewrite for as long as no person has edited them."""
+
+import hashlib
+import re
+
+TICK = re.compile(r"^(\s*[-*] )\[[xX]\]", re.MULTILINE)
+MARKER = re.compile(r"^<!-- /?ocrew:[^\n]*-->\r?\n?", re.MULTILINE)
+
+
+def _unticked(text: str) -> str:
+    return TICK.sub(r"\1[ ]", text)
+
+
+def _digest(text: str) -> str:
+    plain = "\n".join(line.rstrip() for line in _unticked(text).strip().splitlines())
+    return hashlib.sha256(plain.encode(errors="replace")).hexdigest()[:12]
+
+
+def visible(body: str) -> str:
+    return MARKER.sub("", body).strip()
+
+
+def marked(key: str, text: str) -> str:
+    text = visible(text)
+    return f"<!-- ocrew:{key} {_digest(text)} -->\n{text}\n\n<!-- /ocrew:{key} -->"
+
+
+def has(body: str, key: str, text: str | None = None) -> bool:
+    """Whether the body has this section; with `text`, whether it was written with just that text."""
+    return f"<!-- ocrew:{key} {'' if text is None else _digest(visible(text))}" in body
+
+
+def rewritten(body: str, key: str, text: str) -> str | None:
+    """The body with the section added or replaced and ticked boxes kept; None if that would lose an edit."""
+    if has(body, key, text):
+        return body
+    if not has(body, key):
+        return f"{body.rstrip()}\n\n{marked(key, text)}".lstrip("\n")
+    name = re.escape(key)
+    found = re.search(rf"<!-- ocrew:{name} (\w+) -->(.*?)<!-- /ocrew:{name} -->", body, re.DOTALL)
+    if found is None or _digest(found[2]) != found[1]:
+        return None
+    ticked = {_unticked(line): line for line in found[2].splitlines() if TICK.match(line)}
+    text = "\n".join(ticked.get(line, line) for line in text.splitlines())
+    return body[: found.start()] + marked(key, text) + body[found.end() :]
