@@ -32,7 +32,7 @@ def data_folder() -> str:
 
 def default_rules(line: int, agent: str) -> list[Rule]:
     blocks = _blocks_on_1() if line == 1 else _blocks_on_2()
-    return flatten(blocks[""]) + flatten(blocks.get(agent))
+    return flatten(blocks[""]) + flatten(blocks[agent] if agent in BUILT_IN_MODES else None)
 
 
 def closing_rules(line: int, rules: list[Rule]) -> list[Rule]:

@@ -1,0 +1,1 @@
+"""Faults in OpenCode agents and configuration. Each module holds one family of checks."""

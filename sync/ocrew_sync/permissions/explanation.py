@@ -1,0 +1,108 @@
+"""The answer to "may this agent make this call?", on each OpenCode line and behind it the guard."""
+
+import os
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ocrew_sync.errors import OcrewError
+from ocrew_sync.permissions.calls import Verdict, judge
+from ocrew_sync.permissions.defaults import TOOLS, tool_on
+from ocrew_sync.permissions.guard import read_guard
+from ocrew_sync.permissions.layers import Agent, Setup, has_list_syntax, load
+from ocrew_sync.permissions.sources import LINES, Sources
+from ocrew_sync.permissions.spelling import closest, tool_meant
+
+NEED_INPUT = ("bash", "read", "edit", "task")
+
+
+class Answer(NamedTuple):
+    setup: Setup
+    agent: Agent
+    verdict: Verdict
+
+
+class Explanation(NamedTuple):
+    answers: list[Answer]
+    guard: str | None
+    notes: list[str]
+
+    @property
+    def differs(self) -> bool:
+        return len({answer.verdict.action for answer in self.answers}) > 1
+
+
+def setups_for(sources: Sources, line: int | None) -> list[Setup]:
+    """Both lines, unless one is chosen or the config is written for OpenCode 2 alone."""
+    setups = [load(sources, one) for one in ([line] if line else LINES)]
+    return setups[1:] if line is None and written_for_2(setups[0]) else setups
+
+
+def written_for_2(setup: Setup) -> bool:
+    return any(
+        has_list_syntax(one) and isinstance(one.value["permissions"], list) for one in setup.definitions
+    )
+
+
+def usable_setups(sources: Sources, line: int | None) -> list[Setup]:
+    for source in sources.files:
+        if source.error and source.unreadable:
+            raise source.error
+    setups = setups_for(sources, line)
+    for setup in setups:
+        if error := setup.fatal:
+            advice = "OpenCode 1 does not start; run `ocrew check`, or pass --opencode 2"
+            raise OcrewError(f"{error.cause}\n  {advice}", error.file, error.line)
+    return setups
+
+
+def explain(sources: Sources, line: int | None, name: str, tool: str, text: str | None) -> Explanation:
+    setups = usable_setups(sources, line)
+    tool = tool_on(1, tool)
+    if text is None and tool in NEED_INPUT:
+        raise OcrewError(f"{tool} needs an input: the command, path or agent that the call names")
+    if tool not in TOOLS and (meant := tool_meant(tool)):
+        raise OcrewError(f"OpenCode has no tool {tool!r}. Did you mean {meant}?")
+    if not any(name in setup.agents for setup in setups):
+        names = list(dict.fromkeys(other for setup in setups for other in setup.agents))
+        hint = f"Did you mean {near}?" if (near := closest(name, names)) else f"It has: {', '.join(names)}."
+        raise OcrewError(f"OpenCode loads no agent {name!r} here. {hint}", sources.root)
+
+    given = text = "*" if text is None else text
+    guard, notes = read_guard(sources.root), []
+    if tool in ("read", "edit") and os.path.realpath(sources.root / text) != os.path.abspath(
+        sources.root / text
+    ):
+        if guard and not guard.missing:
+            text = guard.real_path(text)
+            notes.append(f"The guard follows the symlink, so the rules see {text}.")
+        else:
+            notes.append(
+                "The path leads through a symlink. OpenCode judges it as spelt, and then follows it."
+            )
+    answers = [
+        Answer(setup, agent, judge(setup, agent, tool, text))
+        for setup in setups
+        if (agent := setup.agents.get(name))
+    ]
+    notes += [f"OpenCode {one.line} does not load this agent." for one in setups if name not in one.agents]
+    notes += _notes(answers[0], tool, text)
+    passes = any(answer.verdict.action != "deny" for answer in answers)
+    return Explanation(answers, guard.refusal(name, tool, given) if guard and passes else None, notes)
+
+
+def _notes(answer: Answer, tool: str, text: str) -> Iterator[str]:
+    setup, agent, verdict = answer
+    for definition in agent.definitions:
+        source = definition.source
+        if source.kind != "config" and source.text and source.document is None:
+            yield f"OpenCode reads no rules from {source.path.name}. `ocrew check` says why."
+    if verdict.action == "deny":
+        return
+    if tool == "task":
+        target = setup.agents.get(text)
+        if target is None:
+            yield f"No agent {text!r} is defined, so the delegation fails."
+        elif agent.mode == "subagent" and setup.nesting_limit < 2:
+            yield "OpenCode still refuses: subagents cannot nest until `subagent_depth` is raised."
+    if tool in ("read", "edit") and setup.line == 1 and not (setup.sources.top / ".git").exists():
+        yield "Until this is a git repository, OpenCode 1 matches paths from the file system's root."
