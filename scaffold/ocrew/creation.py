@@ -4,9 +4,10 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from ocrew_sync.draft import Change
 from ocrew_sync.errors import OcrewError
@@ -67,6 +68,16 @@ def _build(root: Path, changes: Iterable[Change]) -> None:
     except BaseException:
         shutil.rmtree(root, ignore_errors=True)
         raise
+
+
+def finish_setup(root: Path, answers: dict[str, Any], chosen: Collection[str]) -> None:
+    """What belongs to this clone and not to the project. `chosen` names the answers that the person gave."""
+    if problem := run_guard(root, "install"):
+        print(f"ocrew: the git hooks are not installed yet: {problem}", file=sys.stderr)
+    if "forge_url" in chosen and answers["forge_url"]:
+        from ocrew.forge.location import remember
+
+        remember(root, answers["forge_url"])
 
 
 def run_guard(root: Path, command: str) -> str | None:

@@ -7,8 +7,10 @@ from typing import Any
 from ocrew.output import paint
 
 
-def print_next_steps(root: Path, answers: dict[str, Any]) -> None:
+def print_next_steps(root: Path, answers: dict[str, Any], committed: bool = True) -> None:
     steps = [] if root.resolve() == Path.cwd() else [(f"cd {shlex.quote(str(root))}", "")]
+    if not committed:
+        steps.append(("git status", "review the changes, and commit them"))
     if not answers.get("direct_models"):
         steps += [
             ("export OMNIROUTE_API_KEY=...", "your router key"),

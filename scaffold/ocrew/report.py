@@ -27,6 +27,7 @@ MOST_FILES_LISTED = 20
 
 
 class Detail(NamedTuple):
+    files: bool = False
     effects: bool = False
     diffs: bool = False
 
@@ -65,6 +66,11 @@ def _diff(change: Change) -> str:
     before, after = (split_lines(decode(data or b"")) for data in (change.before, change.after))
     lines = unified_diff(before, after, f"a/{change.path}", f"b/{change.path}")
     return "".join(line if line.endswith("\n") else line + "\n" for line in lines)
+
+
+def exit_status(entries: Sequence[Entry], pending_fails: bool = False) -> int:
+    failing = {"conflict", "failed", "pending"} if pending_fails else {"conflict", "failed"}
+    return int(any(entry.outcome.status in failing for entry in entries))
 
 
 def print_as_json(entries: Sequence[Entry]) -> None:
@@ -118,7 +124,7 @@ def _details(entry: Entry, detail: Detail) -> Iterator[str]:
     if detail.diffs:
         for line in split_lines("".join(file["diff"] for file in entry.files)):
             yield paint(line[:-1], DIFF_STYLES.get(line[0]))
-    elif detail.effects:
+    elif detail.files:
         yield from _file_lines(entry.files)
     for effect in entry.effects:
         yield "  " + paint(str(effect), "yellow" if effect.widens or effect.withdrawn else None)

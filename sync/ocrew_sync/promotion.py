@@ -69,7 +69,9 @@ class Promotion:
         elif mine != base and name:
             old, own = parse_file(path, base), parse_file(place, mine)
             if old is None or own is None:
-                raise OcrewError("the file must start with a --- line, or OpenCode ignores its rules", place, 1)
+                raise OcrewError(
+                    "the file must start with a --- line, or OpenCode ignores its rules", place, 1
+                )
             self.own_rules[name] = flatten(as_map(own).get("permission"))
             for line, summary, entry in (*_header_edits(old, own), *_prompt_edits(base, mine)):
                 yield Edit((name,), place, line, summary, entry)
@@ -78,10 +80,14 @@ class Promotion:
         """The house file's text with the edits added, once the template has shown that they work."""
         edits = [edit for edit in edits if edit.entry]
         # A list in the file replaces a project's own, so a new list starts from this project's.
-        value = {name: self.stored.document.value[name] for name in LISTS if self.stored.document.value.get(name)}
+        value = {
+            name: self.stored.document.value[name] for name in LISTS if self.stored.document.value.get(name)
+        }
         value = as_map(house) | {name: items for name, items in value.items() if name not in as_map(house)}
         for edit in edits:
-            entry: dict[str, Any] = ({} if every_agent else {"agents": list(edit.agents)}) | (edit.entry or {})
+            entry: dict[str, Any] = ({} if every_agent else {"agents": list(edit.agents)}) | (
+                edit.entry or {}
+            )
             name = "house_prompts" if "text" in entry else "house_rules"
             if not isinstance(items := value.get(name) or [], list):
                 raise house.error(f"{name} must be a list", name)
@@ -89,7 +95,9 @@ class Promotion:
         text = rewrite(house, value).text
         given = answers_in(parse_yaml(text, house.file), by_caller=True)
         template = self.syncer.template(self.stored.location, self.stored.ref)
-        files = template.render({n: a for n, a in given.items() if n[0] != "_"}, self.stored.answers, self.folder_name).files
+        files = template.render(
+            {n: a for n, a in given.items() if n[0] != "_"}, self.stored.answers, self.folder_name
+        ).files
         rendered = {
             name: flatten(value_at(document.value, ("permission",)))
             for path, file in files.items()
@@ -107,7 +115,10 @@ class Promotion:
         tool = examples(lifted.tool)[0]
         for agent in edit.agents:
             here, there = for_tool(self.own_rules[agent], tool), for_tool(rendered[agent], tool)
-            results = [(text, decide(here, tool, text), decide(there, tool, text)) for text in witnesses(lifted.pattern, here)]
+            results = [
+                (text, decide(here, tool, text), decide(there, tool, text))
+                for text in witnesses(lifted.pattern, here)
+            ]
             for text, own, house in results:
                 if own and house == lifted and ACTIONS.index(lifted.action) < ACTIONS.index(own.action):
                     cause = f"as a house rule this would also allow `{text}`, which {agent} may not do here; narrow it"
@@ -130,7 +141,10 @@ def _header_edits(old: Document, own: Document) -> Iterator[Found]:
     for label, rule in (was | now).items():
         line = own.line_of("permission", rule.tool, rule.pattern)
         tool, text = examples(rule.tool)[0], examples(rule.pattern)[0]
-        previous, current = ((decide(rules, tool, text) or rule._replace(action="allow")).action for rules in (old_rules, own_rules))
+        previous, current = (
+            (decide(rules, tool, text) or rule._replace(action="allow")).action
+            for rules in (old_rules, own_rules)
+        )
         action = rule.action if label in now else current
         entry = {"tool": rule.tool, "pattern": rule.pattern, "action": action} if rule.tool != "*" else None
         if label not in now:
@@ -142,7 +156,9 @@ def _header_edits(old: Document, own: Document) -> Iterator[Found]:
 
 
 def _prompt_edits(base: str, mine: str) -> Iterator[Found]:
-    old, own = (split_lines(parts.body if (parts := split_frontmatter(text)) else text) for text in (base, mine))
+    old, own = (
+        split_lines(parts.body if (parts := split_frontmatter(text)) else text) for text in (base, mine)
+    )
     first_line = len(split_lines(mine)) - len(own) + 1
     for kind, _, _, start, end in SequenceMatcher(None, old, own, autojunk=False).get_opcodes():
         text = "".join(own[start:end]).strip()

@@ -4,10 +4,9 @@ import os
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
-from ocrew_sync.answers import Given, answers_in, with_answers
-from ocrew_sync.baseline import BASELINE_FILE, Baseline, Record, format_baseline, parse_baseline, record_of
+from ocrew_sync.answers import Given, with_answers
+from ocrew_sync.baseline import BASELINE_FILE, Baseline, Record, format_baseline, record_of
 from ocrew_sync.discovery import ANSWERS_FILE
-from ocrew_sync.documents.yaml_nodes import parse_yaml
 from ocrew_sync.draft import Change, Draft
 from ocrew_sync.errors import OcrewError, WrongCall, describe
 from ocrew_sync.folder import Files
@@ -133,7 +132,9 @@ class Syncer:
             template = self.template(stored.location, stored.commit)
             files = template.render({}, stored.answers, folder_name).files
         except (OcrewError, OSError) as error:
-            cause = f"the first render cannot be repeated ({describe(error)}), so each difference is a conflict"
+            cause = (
+                f"the first render cannot be repeated ({describe(error)}), so each difference is a conflict"
+            )
             draft.notes.append(Note(BASELINE_FILE, cause))
             return None
         return {path: record_of(file) for path, file in files.items()}

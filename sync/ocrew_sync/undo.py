@@ -13,12 +13,16 @@ from ocrew_sync.syncer import Outcome, outcome_of
 from ocrew_sync.text import decode
 
 
-def undo(project: str, folder: Folder, dry_run: bool, before_crew_goes: Callable[[], object] | None = None) -> Outcome:
+def undo(
+    project: str, folder: Folder, dry_run: bool, before_crew_goes: Callable[[], object] | None = None
+) -> Outcome:
     """Without `before_crew_goes` this undoes a sync; with it, the adoption."""
     changes = last_changes(folder)
     was_adoption = any(change.path == ANSWERS_FILE and change.before is None for change in changes)
     if before_crew_goes and not was_adoption:
-        raise OcrewError("the adoption is not the last change that ocrew made here; revert it with git", project)
+        raise OcrewError(
+            "the adoption is not the last change that ocrew made here; revert it with git", project
+        )
     if not changes or (was_adoption and not before_crew_goes):
         return Outcome(project, "skipped", error="there is no sync to undo")
     draft = Draft(folder)

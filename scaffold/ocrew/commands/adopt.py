@@ -52,7 +52,7 @@ def run(args: argparse.Namespace) -> int:
             if outcome.changes:
                 with applied(folder, outcome.changes):
                     pass
-            finish_setup(root, syncer.options.answers)
+            finish_setup(root, draft.value(ANSWERS_FILE), chosen=syncer.options.answers)
 
     detail = Detail(files=True, effects=args.json, diffs=args.diff or args.json)
     entries = [entry_for(outcome, detail)]

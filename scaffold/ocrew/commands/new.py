@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from ocrew.creation import create_project, refuse_occupied, run_guard
+from ocrew.creation import create_project, finish_setup, refuse_occupied
 from ocrew.next_steps import print_next_steps
 from ocrew.options import add_template_options, template_options
 from ocrew.output import print_json
@@ -30,8 +30,7 @@ def run(args: argparse.Namespace) -> int:
         asked = ask(syncer, name) if sys.stdin.isatty() and sys.stdout.isatty() and not args.defaults else {}
         draft = syncer.plan_first(NoFiles(), name, asked)
     create_project(target, draft.changes.values())
-    if problem := run_guard(target, "install"):
-        print(f"ocrew: the git hooks are not installed yet: {problem}", file=sys.stderr)
+    finish_setup(target, draft.value(ANSWERS_FILE), chosen={*asked, *syncer.options.answers})
 
     answers = draft.value(ANSWERS_FILE)
     if args.json:

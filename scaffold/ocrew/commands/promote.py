@@ -48,7 +48,13 @@ def run(args: argparse.Namespace) -> int:
             replace_file(args.to, encode(text, like=old))
 
     if args.json:
-        print_json({"edits": [{"number": n, **edit._asdict(), "lifted": n in lifted} for n, edit in enumerate(edits, 1)]})
+        print_json(
+            {
+                "edits": [
+                    {"number": n, **edit._asdict(), "lifted": n in lifted} for n, edit in enumerate(edits, 1)
+                ]
+            }
+        )
         return 0
     for number, edit in enumerate(edits, 1):
         if not lifted or number in lifted:

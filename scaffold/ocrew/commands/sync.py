@@ -1,11 +1,10 @@
 """`ocrew sync`: apply the template to projects, keeping hand edits."""
 
 import argparse
-from collections.abc import Sequence
 
 from ocrew.options import add_template_options, template_options
 from ocrew.output import with_progress
-from ocrew.report import Detail, Entry, entry_for, print_as_json, print_as_text
+from ocrew.report import Detail, entry_for, exit_status, print_as_json, print_as_text
 from ocrew_sync.discovery import find_projects
 from ocrew_sync.errors import OcrewError
 from ocrew_sync.fleet import Mode, sync_projects
@@ -42,7 +41,8 @@ def run(args: argparse.Namespace) -> int:
         allow_downgrade=args.allow_downgrade, resolution=Resolution(args.resolve, tuple(args.file))
     )
     mode = Mode(args.dry_run or args.diff or args.check, args.commit, args.branch, args.undo, args.worktrees)
-    detail = Detail(effects=args.dry_run or args.diff or args.json, diffs=args.diff or args.json)
+    in_detail = args.dry_run or args.diff or args.json
+    detail = Detail(files=in_detail, effects=in_detail, diffs=args.diff or args.json)
     paths = args.paths or ["."]
     projects = find_projects(paths)
     if not projects:
@@ -57,8 +57,3 @@ def run(args: argparse.Namespace) -> int:
     else:
         print_as_text(entries, detail)
     return exit_status(entries, pending_fails=args.check)
-
-
-def exit_status(entries: Sequence[Entry], pending_fails: bool = False) -> int:
-    failing = {"conflict", "failed", "pending"} if pending_fails else {"conflict", "failed"}
-    return int(any(entry.outcome.status in failing for entry in entries))

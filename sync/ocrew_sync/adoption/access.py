@@ -60,7 +60,9 @@ def _with_rules(draft: Draft, file: str, path: tuple[str, ...], inherited: dict[
         permission = {tool: block for tool, block in inherited.items() if tool not in own}
         for tool, block in own.items():
             under = as_block(inherited.get(tool)) if isinstance(block, dict) and "*" not in block else {}
-            permission[tool] = {p: action for p, action in under.items() if p not in block} | block if under else block
+            permission[tool] = (
+                {p: action for p, action in under.items() if p not in block} | block if under else block
+            )
         attempt.write_value(document, with_value(document.value, path, permission))
     except OcrewError:
         return None
@@ -78,7 +80,9 @@ def _as_permission(rules: list[Rule], tools: list[str], agent: Agent) -> dict[st
             blocks.clear()
         for tool in tools if rule.tool == "*" else [rule.tool]:
             block = blocks.pop(tool, {})
-            kept = {} if rule.pattern == "*" else {p: action for p, action in block.items() if p != rule.pattern}
+            kept = (
+                {} if rule.pattern == "*" else {p: action for p, action in block.items() if p != rule.pattern}
+            )
             blocks[tool] = kept | {rule.pattern: rule.action}
     return {
         tool: block["*"] if list(block) == ["*"] else block

@@ -18,7 +18,12 @@ MANIFESTS = {
 }
 RUNNERS = {
     "python": {"uv.lock": "uv run pytest", "poetry.lock": "poetry run pytest", "": "python3 -m pytest"},
-    "node": {"pnpm-lock.yaml": "pnpm test", "yarn.lock": "yarn test", "bun.lock": "bun run test", "": "npm test"},
+    "node": {
+        "pnpm-lock.yaml": "pnpm test",
+        "yarn.lock": "yarn test",
+        "bun.lock": "bun run test",
+        "": "npm test",
+    },
     "go": {"": "go test ./..."},
     "rust": {"": "cargo test"},
 }
@@ -38,12 +43,16 @@ def _stack_and_tests(root: Path) -> dict[str, Any]:
     below = sorted(path for path in root.iterdir() if path.name[0] != "." and path.name not in NOT_SEARCHED)
     stacks, commands = [], []
     for stack, manifests in MANIFESTS.items():
-        folders = [folder for folder in (root, *below) if any((folder / name).is_file() for name in manifests)]
+        folders = [
+            folder for folder in (root, *below) if any((folder / name).is_file() for name in manifests)
+        ]
         stacks += [stack] if folders else []
         for folder in [root] if root in folders else folders:
             if stack != "node" or _has_test_script(folder):
                 command = next(run for lock, run in RUNNERS[stack].items() if (folder / lock).exists())
-                commands.append(command if folder == root else f"(cd {shlex.quote(folder.name)} && {command})")
+                commands.append(
+                    command if folder == root else f"(cd {shlex.quote(folder.name)} && {command})"
+                )
     if (root / "Makefile").is_file() and re.search(r"^test\s*:", read_text(root / "Makefile"), re.MULTILINE):
         commands = ["make test"]
     return {"stack": stacks or ["other"]} | ({"test_command": " && ".join(commands)} if commands else {})
@@ -56,7 +65,11 @@ def _has_test_script(folder: Path) -> bool:
 def _forge(root: Path) -> dict[str, Any]:
     remote = REMOTE.fullmatch(ask_git(root, "config", "remote.origin.url") or "")
     # A host with no dot is a folder or an SSH alias, unless it came with http.
-    if not remote or OTHER_FORGES.search(remote["host"]) or not (remote["web"] or "." in remote["host"].strip(".")):
+    if (
+        not remote
+        or OTHER_FORGES.search(remote["host"])
+        or not (remote["web"] or "." in remote["host"].strip("."))
+    ):
         return {}
     if not remote["web"]:
         return {"forge_url": f"https://{remote['host']}", "forge_repo": remote["repo"]}

@@ -39,16 +39,19 @@ def plan_adoption(syncer: Syncer, folder: Folder) -> Draft:
     baseline = draft.changes.pop(BASELINE_FILE)
     config = draft.configs()[0]
     value = as_map(config)
-    if any(source.own for source in before[1].sources.files) and draft.original(config.file) is None:
+    has_agents = any(source.own for source in before[1].sources.files)
+    if has_agents and draft.original(config.file) is None:
         value = _without_owners_part(value)
-    if ANSWERS_FILE in draft.changes and draft.original("AGENTS.md") is None and folder.read("CLAUDE.md"):
+    if draft.original("AGENTS.md") is None and folder.read("CLAUDE.md"):
         # OpenCode reads CLAUDE.md only while there is no AGENTS.md.
         value = {**value, "instructions": list(dict.fromkeys([*value.get("instructions", ()), "CLAUDE.md"]))}
     draft.write_value(config, value)
-    if any(source.own for source in before[1].sources.files):
+    if has_agents:
         keep_access(root, draft, before, config.file)
-    if draft.read(".ocrew/README.md") and folder.under(".github/workflows") and not folder.under(".forgejo/workflows"):
-        draft.notes.append(Note(".github/workflows", "Forgejo runs these only while .forgejo/workflows is absent; move them there to keep them running on it"))
+    if draft.value(ANSWERS_FILE).get("forge_url") and not folder.under(".forgejo/workflows"):
+        for workflows in filter(folder.under, (".gitea/workflows", ".github/workflows")):
+            cause = "Forgejo stops running these now that .forgejo/workflows exists; move them there"
+            draft.notes.append(Note(workflows, cause))
     draft.changes[BASELINE_FILE] = baseline
     return draft
 
@@ -73,7 +76,11 @@ def _missing_lines(mine: str, theirs: str) -> str:
     known = {line.strip().strip("/") for line in mine.split("\n")}
     groups = (
         # An exception is repeated, because it must follow the pattern that it narrows.
-        [line for line in split_lines(group.strip() + "\n") if line[0] in "#!" or line.strip().strip("/") not in known]
+        [
+            line
+            for line in split_lines(group.strip() + "\n")
+            if line[0] in "#!" or line.strip().strip("/") not in known
+        ]
         for group in theirs.split("\n\n")
     )
     return "\n".join("".join(lines) for lines in groups if any(line[0] not in "#!" for line in lines))
@@ -82,7 +89,9 @@ def _missing_lines(mine: str, theirs: str) -> str:
 def _join_config(mine: Document, theirs: Document) -> Merged:
     merge = ValueMerge(prefer=None)
     value, _ = merge.merge_maps({}, as_map(mine), _without_owners_part(theirs.value), ())
-    notes = tuple(f"kept your {clash.subject}: {clash.mine} (the crew's is {clash.template})" for clash in merge.clashes)
+    notes = tuple(
+        f"kept your {clash.subject}: {clash.mine} (the crew's is {clash.template})" for clash in merge.clashes
+    )
     return Merged(rewrite(mine, value, new=theirs).text, theirs.text, notes=notes)
 
 
