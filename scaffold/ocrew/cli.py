@@ -43,7 +43,7 @@ def build_parser(loaded: Collection[str] = COMMANDS) -> argparse.ArgumentParser:
         if name in loaded:
             module = importlib.import_module(f"ocrew.commands.{name}")
             module.add_arguments(command)
-            command.set_defaults(run=module.run)
+            command.set_defaults(run=module.run, whole_parser=build_parser)
     return parser
 
 

@@ -14,7 +14,7 @@ def print_next_steps(root: Path, answers: dict[str, Any], committed: bool = True
     if not answers.get("direct_models"):
         steps += [
             ("export OMNIROUTE_API_KEY=...", "your router key"),
-            ("ocrew router", "choose models for the crew"),
+            ("ocrew router --fill --apply", "choose models for the crew"),
         ]
     if answers.get("forge_url"):
         steps.append(("ocrew forge", "set up the repository, with FORGEJO_TOKEN"))

@@ -30,7 +30,7 @@ LISTS = ("house_rules", "house_prompts")
 
 
 class Edit(NamedTuple):
-    """One hand edit, in all the agents that have it. `entry` is its house rule or prompt, if it can be one."""
+    """A hand edit, in all agents that have it. `entry` is its house rule or prompt, if it can be one."""
 
     agents: tuple[str, ...]
     file: str
@@ -121,7 +121,7 @@ class Promotion:
             ]
             for text, own, house in results:
                 if own and house == lifted and ACTIONS.index(lifted.action) < ACTIONS.index(own.action):
-                    cause = f"as a house rule this would also allow `{text}`, which {agent} may not do here; narrow it"
+                    cause = f"as a house rule this would also allow {agent} `{text}`; narrow it"
                     raise OcrewError(cause, edit.file, edit.line)
             if not any(house and house.action == lifted.action for _, _, house in results):
                 raise OcrewError("the crew's protections outrank this as a house rule", edit.file, edit.line)

@@ -37,7 +37,8 @@ def written(block, style):
         return json.dumps({"permission": {"*": "deny", "bash": block}}, indent=2)
     pad = "    " if style == "wide" else "  "
     rules = "".join(f'\n{pad * 2}"{pattern}": {action}' for pattern, action in block.items())
-    return f'---\npermission:\n{pad}"*": deny\n{pad}bash:{" " + json.dumps(block) if style == "flow" else rules}\n---\nx\n'
+    rules = " " + json.dumps(block) if style == "flow" else rules
+    return f'---\npermission:\n{pad}"*": deny\n{pad}bash:{rules}\n---\nx\n'
 
 
 def files(versions, style):

@@ -22,7 +22,8 @@ def merge_documents(
         sides = [value_at(side, path) for side in (old, own, new, value)]
         if not same(sides[2], sides[3]) and (unsettled or not same(sides[0], sides[2])):
             precedence = Precedence(path, sides[0], sides[1], sides[2], sides[3], prefer)
-            if (settled := precedence.settle(unsettled)) is not None:
+            contested = any(clash.path[: len(path)] == path for clash in clashes)
+            if (settled := precedence.settle(unsettled, contested)) is not None:
                 value = with_value(value, path, settled)
             clashes += precedence.clashes
             notes += precedence.notes

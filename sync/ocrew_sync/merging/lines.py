@@ -49,11 +49,12 @@ def merge_lines(
         next_base += new
         position = end
     text = "".join(merged + old[position:])
-    return Merged(
-        text if mine.endswith("\n") or not mine else text.removesuffix("\n"),
-        "".join(next_base + old[position:]) if conflicts else theirs,
-        tuple(conflicts),
-    )
+    text = text if mine.endswith("\n") or not mine else text.removesuffix("\n")
+    held = "".join(next_base + old[position:]) if conflicts else theirs
+    if conflicts and _whole_lines(held) != old:
+        # Report the conflicts as the next run will see them, with the clean changes already in.
+        return merge_lines(file, held, text, theirs, prefer, first_line)
+    return Merged(text, held, tuple(conflicts))
 
 
 def _whole_lines(text: str) -> list[str]:

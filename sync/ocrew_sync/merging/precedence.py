@@ -11,7 +11,7 @@ from ocrew_sync.documents.nodes import Path, same
 from ocrew_sync.documents.spelling import yaml_text
 from ocrew_sync.merging.result import Clash, Side
 from ocrew_sync.merging.values import moved_keys, only_repeats_the_default, subject_of
-from ocrew_sync.permissions.rules import Rule, as_block, decide, flatten, for_tool, witnesses
+from ocrew_sync.permissions.rules import ACTIONS, Rule, as_block, decide, flatten, for_tool, witnesses
 from ocrew_sync.permissions.wildcard import contains, examples, overlap
 
 Block = dict[str, Any]
@@ -62,7 +62,8 @@ class Precedence:
         self.notes: list[str] = []
         self.unsettled: list[Path] = []
 
-    def settle(self, unsettled: Collection[Path]) -> Any:
+    def settle(self, unsettled: Collection[Path], contested: bool) -> Any:
+        """While any rule here is `contested`, settling it may yet open a deny, so all stay unsettled."""
         incoming = list(incoming_rules(self.base, self.theirs))
         meant = flatten(self.theirs)
         incoming += [rule for rule in meant if self.path_of(rule) in unsettled and rule not in incoming]
@@ -73,6 +74,8 @@ class Precedence:
         rivals = {rule: self.place_deny(rule, meant) for rule in denies}
         for rule in denies:
             self.confirm(rule, meant, rivals[rule])
+        if contested or self.clashes:
+            self.unsettled = [self.path_of(rule) for rule in meant if rule in denies]
         return self.original if same(self.merged, as_block(self.original)) else self.merged
 
     def path_of(self, rule: Rule) -> Path:
@@ -149,9 +152,12 @@ class Precedence:
             self.blocks(deny.tool)[1].get(pattern),
         ):
             return False
+        # An allow that the owner's own file already overrides expresses no wish.
         rules = flatten(self.mine)
-        winners = (decide(rules, deny.tool, text) for text in examples(pattern))
-        return contains(deny.pattern, pattern) and any(rule and rule.action != "deny" for rule in winners)
+        later = rules[rules.index(Rule(deny.tool, pattern, own)) :] if own in ACTIONS else []
+        later_denies = [rule for rule in later if rule.action == "deny"]
+        is_live = any(decide(later_denies, deny.tool, text) is None for text in examples(pattern))
+        return is_live and contains(deny.pattern, pattern)
 
     def confirm(self, deny: Rule, meant: Sequence[Rule], rivals: Collection[str]) -> None:
         """Evaluate as OpenCode does. What still gets through comes from outside the tool's own block."""
@@ -164,7 +170,6 @@ class Precedence:
     def clash(self, deny: Rule, own: Rule) -> None:
         mine, template = (f"{yaml_text(rule.pattern)}: {rule.action}" for rule in (own, deny))
         self.clashes.append(Clash(self.path_of(own), subject_of((*self.path, own.tool)), mine, template))
-        self.unsettled.append(self.path_of(deny))
 
 
 def _is_before(block: Block, first: str, second: str) -> bool:

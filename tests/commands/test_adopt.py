@@ -1,0 +1,170 @@
+import json
+
+import pytest
+import yaml
+
+from ocrew_sync.documents.jsonc import parse_jsonc
+from ocrew_sync.permissions.calls import judge
+from ocrew_sync.permissions.layers import load
+from ocrew_sync.permissions.sources import read_sources
+from tests.support.fleet import BACKEND, action, commit_all, house, rule, run, snapshot, sync
+from tests.support.model import shell, write
+from tests.support.opencode import provider_config
+from tests.support.projects import git
+
+OWNERS = {
+    "pyproject.toml": "",
+    "uv.lock": "",
+    "web/package.json": '{"scripts": {"test": "vitest"}}',
+    "README.md": "# Ours\n",
+    "AGENTS.md": "# Ours\r\n\r\nUse tabs.",
+    ".gitignore": ".env\n/dist\n",
+    ".forgejo/workflows/deploy.yml": "on: push\n",
+    "opencode.jsonc": """{
+\t// ours
+\t"share": "manual",
+\t"permission": {"bash": {"rm *": "deny"}},
+\t"mcp": {"docs": {"type": "local", "command": ["docs"], "enabled": false}},
+\t"agent": {"helper": {"mode": "subagent", "permission": {"edit": "deny"}},},
+}
+""",
+    ".opencode/agent/dba.md": '---\nmode: subagent # ours\npermission:\n  bash:\n    "psql *": ask\n---\nSQL.\n',
+    ".opencode/agents/critic.md": "---\ndescription: Reads\ntools:\n  write: false\n  bash: false\n---\nRead.\n",
+    ".opencode/agents/strict.md": '---\npermission:\n  "*": deny\n  read: allow\n---\nRead.\n',
+}
+CALLS = [
+    ("edit", "a.py"),
+    ("bash", "ls"),
+    ("bash", "rm a"),
+    ("bash", "psql x"),
+    ("read", "a"),
+    ("read", ".env"),
+]
+CALLS += [("webfetch", "*"), ("docs_search", "*"), ("task", "dba")]
+
+
+def lay_out(root, files):
+    for path, text in files.items():
+        (root / path).parent.mkdir(parents=True, exist_ok=True)
+        (root / path).write_bytes(text.encode())
+    git(root, "init", "-q")
+    commit_all(root)
+    return root
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return lay_out(tmp_path / "repo", OWNERS)
+
+
+def access(root):
+    setups = [load(read_sources(root), line) for line in (1, 2)]
+    return {
+        (setup.line, name, call): judge(setup, setup.agents[name], *call).action
+        for setup in setups
+        for name in ("helper", "dba", "critic", "strict", "build", "plan", "general", "explore")
+        for call in CALLS
+    }
+
+
+def is_kept_in(old, new):
+    rest = iter(new)
+    return all(byte in rest for byte in old)
+
+
+def test_adopt_keeps_every_byte_and_every_agents_access(repo):
+    git(repo, "remote", "add", "origin", "https://me:secret@forge.example.test/team/shop.git")
+    before, had = snapshot(repo), access(repo)
+    status, preview = run("adopt", repo, "--dry-run")
+    assert (status, snapshot(repo)) == (0, before)
+    assert "commit, tag, push" in preview
+    assert "AGENTS.md" in preview
+    assert "kept your share: manual" in preview
+
+    assert run("adopt", repo)[0] == 0
+    after = snapshot(repo)
+    assert [path for path in before if not is_kept_in(before[path], after[path])] == []
+    assert after[".opencode/agents/strict.md"] == before[".opencode/agents/strict.md"]
+    assert access(repo) == had
+    assert "opencode.json" not in after
+    assert b"\n" not in after["AGENTS.md"].replace(b"\r\n", b"")
+    assert not any(b"secret@" in data for data in after.values())
+    config = parse_jsonc(after["opencode.jsonc"].decode(), "config").value
+    assert list(config["permission"]) == ["*", "bash"]
+    assert list(config["mcp"]) == ["forge", "docs"]
+    answers = yaml.safe_load(after[".copier-answers.yml"])
+    assert answers["stack"] == ["python", "node"]
+    assert answers["test_command"] == "uv run pytest && (cd web && npm test)"
+    assert (answers["forge_url"], answers["forge_repo"]) == ("https://forge.example.test", "team/shop")
+
+    assert run("adopt", repo)[0] == run("sync", repo)[0] == 0
+    assert snapshot(repo) == after
+    assert sync(repo, house(rule("npm owner*")))[0] == 0
+    assert action(repo / BACKEND, "bash", "npm owner") == "deny"
+
+
+def test_undo_restores_files_and_hooks(repo):
+    hook = repo / ".git/hooks/pre-commit"
+    hook.write_text("#!/bin/sh\n# ours\n")
+    hook.chmod(0o755)
+    before = snapshot(repo)
+    run("adopt", repo)
+    assert sync(repo, "--undo")[1]["status"] == "skipped"
+    assert run("adopt", repo, "--undo")[0] == 0
+    assert snapshot(repo) == before
+    assert hook.read_text() == "#!/bin/sh\n# ours\n"
+    assert git(repo, "status", "-s", "--ignored") == ""
+
+
+@pytest.mark.parametrize(
+    "owners",
+    [
+        {".opencode/agents/reviewer.md": "---\nmode: subagent\n---\nOur own words.\n"},
+        {".opencode/agent/reviewer.md": "---\nmode: subagent\n---\nOur own words.\n"},
+        {"opencode.json": '{"agent": {"reviewer": {"prompt": "Our own words."}}}'},
+    ],
+)
+def test_a_name_clash_is_shown_and_never_overwritten(tmp_path, owners):
+    repo, [file] = lay_out(tmp_path, owners), owners
+    for command in ("adopt", "sync"):
+        status, output = run(command, repo, "--json")
+        [conflict] = json.loads(output)["projects"][0]["conflicts"]
+        assert (status, conflict["file"], conflict["subject"]) == (1, file, "name clash")
+        assert "Our own words." in (repo / file).read_text()
+        assert len(load(read_sources(repo), 1).agents["reviewer"].definitions) == 1
+    assert sync(repo, "--resolve", "template")[0] == 0
+    [definition] = load(read_sources(repo), 1).agents["reviewer"].definitions
+    assert "You are the reviewer" in definition.source.text
+    assert any(b"Our own words." in data for data in snapshot(repo / ".ocrew/hand-edits").values())
+
+
+@pytest.mark.parametrize(
+    ("owners", "cause"),
+    [
+        ({"opencode.json": '{\n"a" 1}'}, "opencode.json:2: invalid JSON"),
+        ({".copier-answers.yml": "_src_path: elsewhere\n"}, "another Copier template"),
+    ],
+)
+def test_what_cannot_be_merged_stops_it_before_any_write(tmp_path, owners, cause):
+    repo = lay_out(tmp_path, owners)
+    before = snapshot(repo)
+    status, output = run("adopt", repo)
+    assert (status, snapshot(repo)) == (2, before)
+    assert cause in output
+
+
+def test_claude_md_keeps_reaching_the_agents(tmp_path):
+    run("adopt", lay_out(tmp_path, {"CLAUDE.md": "Ours.\n"}))
+    assert "CLAUDE.md" in json.loads((tmp_path / "opencode.json").read_text())["instructions"]
+
+
+def test_the_owners_agent_still_works_in_opencode(opencode, tmp_path):
+    config = provider_config(opencode.model)
+    [(provider, entry)] = config["provider"].items()
+    model = next(iter(entry["models"]))
+    agent = f"---\nmode: primary\nmodel: {provider}/{model}\n---\nOurs.\n"
+    repo = lay_out(tmp_path, {"opencode.json": json.dumps(config), ".opencode/agent/ours.md": agent})
+    assert run("adopt", repo)[0] == 0
+    opencode.model.script("*", write("a.txt", "x"), shell("touch b.txt"), write(".opencode/agent/c.txt", "x"))
+    opencode.prompt(repo, "Go.", agent="ours")
+    assert sorted(path.name for path in repo.rglob("?.txt")) == ["a.txt", "b.txt"]
