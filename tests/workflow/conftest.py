@@ -4,9 +4,9 @@ import os
 import shutil
 
 import pytest
+
 from guard.project import Project
 from guard.workflow import overview
-
 from tests.guard import driver
 from tests.support.projects import make_project
 

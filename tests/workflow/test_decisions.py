@@ -3,6 +3,7 @@
 import random
 
 import pytest
+
 from guard.workflow import ballots, budget, findings, fixloop
 
 ROLES = ["backend", "frontend", "writer", *budget.CLOSERS]

@@ -29,6 +29,8 @@ def test_an_escalation_freezes_its_task_and_paths_and_nothing_else(crew, boss):
     for attempt in attempts:
         with pytest.raises(Refused, match=r"frozen|freezes"):
             attempt()
+    boss.delegate("frontend").shell("echo changed > a/one.py; echo free > c.py")
+    assert [(crew.root / name).read_text() for name in ("a/one.py", "c.py")] == ["written\n", "free\n"]
     assert (crew.tasks["A"], crew.tasks["B"]) == ("frozen", "done")
 
     assert "Old records have none." in ocrew("guard", "resolve", "E1", cwd=crew.root).stdout

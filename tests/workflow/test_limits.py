@@ -1,8 +1,8 @@
 """Units of work, their caps, and the fix loop."""
 
 import pytest
-from guard.errors import GuardError
 
+from guard.errors import GuardError
 from tests.guard.driver import Refused, configure
 from tests.support.projects import ocrew
 from tests.workflow.samples import plan, task

@@ -68,7 +68,7 @@ def test_a_feature_goes_from_plan_to_commit(opencode, tmp_path):
 
     test = "assert 'optional' in open('printer.py').read(), '1 failed'\n"
     model.script(
-        "frontend", write("printer.py", "ID = 1\n"), DONE, "DONE", write("printer.py", "# optional\n")
+        "frontend", write("printer.py", "ID = 1\n"), DONE, "DONE", write("printer.py", "# optional\n"), DONE
     )
     qa = model.script("qa", write("tests/round_trip.py", test), call("crew_test"), DONE)
     model.script("reviewer", call("crew_review", verdict="approve"))
@@ -135,6 +135,7 @@ def test_a_killed_run_resumes_with_no_history_and_keeps_its_count(opencode, tmp_
     assert "| B: Do B | frontend | interrupted | A | b.py |" in prompt
     assert "Work through the dependency graph" in prompt
     assert (project / "b.py").read_text() == "whole\n"
+    assert git(project, "show", "refs/ocrew/checkpoints/u1~1:b.py") == "half"
     assert statuses(project) == {"A": "done", "B": "done"}
     assert status(project)["budget"]["used"] == 3
 

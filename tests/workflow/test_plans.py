@@ -82,6 +82,14 @@ def test_an_epic_needs_its_whole_design_and_goes_to_the_forge(crew):
     assert crew.status["gates"]["paths"] == [FILE]
 
 
+def test_a_persons_new_epic_replaces_an_unfinished_plan(crew, boss):
+    boss.tool("crew_plan", **plan(task("A", "a")))
+    boss.delegate("backend", "Task: A").end("partial")
+    boss.hear(command="plan-epic").delegate("research").end()
+    boss.tool("crew_plan", **plan(task("B", "b"), goal="Another", design=DESIGN))
+    assert crew.tasks == {"B": "pending"}
+
+
 def test_a_revision_keeps_what_a_person_edited_in_the_file(crew, boss):
     boss.tool("crew_plan", **plan(task("A", "a b/[id].tsx"), design=DESIGN))
     file = crew.root / FILE

@@ -5,10 +5,10 @@ import re
 
 import pytest
 import yaml
+
 from guard.tools import TOOLS
 from guard.workflow.tools import TOOLS as WORKFLOW_TOOLS
 from ocrew.forge.server import build_server
-
 from tests.support.projects import make_project, ocrew
 
 LONGEST = {"orchestrator": 7000}

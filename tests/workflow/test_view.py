@@ -5,9 +5,9 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+
 from guard import ledger
 from guard.project import Project
-
 from tests.support.projects import git, ocrew
 from tests.workflow.samples import ESCALATION, plan, task
 

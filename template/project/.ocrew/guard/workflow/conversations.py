@@ -28,7 +28,7 @@ def unit_for(flow: Record, tree: str, session: str, continues_plan: bool) -> str
 
 
 def begin_turn(project: Project, actor: Actor, text: str, command: str) -> str:
-    from . import escalations, view
+    from . import checkpoints, escalations, view
 
     # `opencode run "/implement-plan"` sends the command as plain text.
     typed = None if command else TYPED_COMMAND.match(text)
@@ -51,8 +51,10 @@ def begin_turn(project: Project, actor: Actor, text: str, command: str) -> str:
         fresh = (
             not unit_for(flow, project.tree, actor.session, False) and board_of(flow, project.tree)["unit"]
         )
-    if actor.role != ORCHESTRATOR:
+    if actor.role not in (ORCHESTRATOR, ""):  # OpenCode 2 may not have named the default agent yet
         return ""
+    if any(task["status"] == "interrupted" for task in board_of(flow, project.tree)["tasks"].values()):
+        checkpoints.at_handoff(project, "after an interruption")
     parts = [view.for_prompt(project)]
     if typed:
         template = files.read_text(project.absolute(f".opencode/commands/{command}.md"))

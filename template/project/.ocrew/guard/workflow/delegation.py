@@ -13,7 +13,7 @@ from .. import claims, ledger, overrides, processes
 from ..errors import Refusal, listed
 from ..project import Actor, Project
 from . import ballots, budget, conversations, findings, freeze, gatekeeping
-from .state import OUTSIDE_BUDGETS, RESEARCH, Record, board_of, next_id, unit_of
+from .state import CLOSERS, OUTSIDE_BUDGETS, RESEARCH, Record, board_of, next_id, unit_of
 
 LABEL = re.compile(r"\W*(task|ballot)(?: id)?\W*:[^\w+]*(\+?[\w-]+)", re.IGNORECASE)
 LINES_SEARCHED = 4
@@ -106,7 +106,7 @@ def _check_limits(project: Project, unit: Record, role: str, brief: Brief) -> st
     if budget.may_start(counted_as, limits.used, limits.cap):
         return "" if brief.ballot else gatekeeping.objection(unit, limits.fix_rounds, role, brief.task)
     left = max(limits.cap - limits.used, 0)
-    rest = f"; the rest is kept for {', '.join(budget.CLOSERS[-left:])}" if left else ""
+    rest = f"; the rest is kept for {', '.join(CLOSERS[-left:])}" if left else ""
     return (
         f"The {limits.preset} budget allows {limits.cap} subagents and {limits.used} are used{rest}. "
         "Finish with what is done, or stop and tell the person, who can run `ocrew guard raise "

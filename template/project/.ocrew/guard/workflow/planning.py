@@ -10,7 +10,7 @@ from .. import claims, ledger, paths
 from ..errors import Refusal, listed
 from ..project import Actor, Project
 from . import ballots, budget, conversations, delegation, freeze, graph, planfile, records
-from .state import ORCHESTRATOR, OUTSIDE_BUDGETS, Record, board_of, empty_board, unfinished, unit_of
+from .state import CLOSERS, ORCHESTRATOR, OUTSIDE_BUDGETS, Record, board_of, empty_board, unfinished, unit_of
 from .wording import one_line
 
 MOST_TASKS = 200
@@ -40,7 +40,7 @@ def _starting_point(project: Project, board: Record, args: Record) -> tuple[Reco
     text = records.read(project, file) if file else ""
     if text:
         plan, tasks = planfile.parse(text, file)
-        return {**plan, "file": file}, tasks, text
+        return {**plan, "goal": one_line(plan["goal"]), "file": file}, tasks, text
     if "load" in args:
         raise Refusal(f"{file}: there is no such plan. Look in docs/plans/.")
     if not current:
@@ -125,7 +125,7 @@ def _fit(limits: budget.Budget, roles: list[str]) -> str:
     if needed <= left:
         return ""
     return (
-        f"The plan needs {needed} subagents, with {', '.join(budget.CLOSERS)} reserved, and the "
+        f"The plan needs {needed} subagents, with {', '.join(CLOSERS)} reserved, and the "
         f"{limits.preset} budget has {left} left. Merge or drop tasks, or ask the person to raise it."
     )
 
@@ -149,11 +149,12 @@ def _record(tx: ledger.Transaction, actor: Actor, args: Record) -> str:
     board = board_of(flow, project.tree)
     plan, tasks, text = _starting_point(project, board, args)
     plan.update({key: args[key] for key in ("strategy", "epic", "issue") if key in args})
-    plan["reason"] = one_line(args.get("reason", plan.get("reason", "")))
+    plan["reason"] = one_line(args.get("reason") or plan.get("reason") or "")
     same = plan["id"] == board["plan"].get("id")
     conversation = flow["sessions"].get(actor.session, {})
     command = conversation.get("command", "")
-    if not same and unfinished(board) and conversation.get("unit") and "load" not in args:
+    under_way = conversation.get("unit") and conversation["unit"] == board["plan"].get("unit")
+    if not same and under_way and unfinished(board) and command != conversations.PLAN and "load" not in args:
         raise Refusal(
             f"The plan in hand has unfinished tasks: {listed(unfinished(board))}. Leave `goal` out to revise "
             "it, or drop those tasks first."

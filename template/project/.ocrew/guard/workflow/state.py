@@ -101,7 +101,8 @@ def _authority_spent(flow: Record, board: Record, event: Record) -> None:
 
 def _unit_opened(flow: Record, board: Record, event: Record) -> None:
     _take_id(flow, "u")
-    if board["unit"] and not event["continues"] and not unfinished(board):
+    was_started = board["plan"].get("unit", board["unit"])
+    if was_started and not event["continues"] and not unfinished(board):
         board.update(empty_goal())
     board["unit"] = event["unit"]
     flow["units"][event["unit"]] = empty_unit()
@@ -177,6 +178,12 @@ def _turn_started(flow: Record, board: Record, event: Record) -> None:
     task = _task_of(flow, board, event)
     if task and not task["title"]:
         task["title"] = event["task"].replace("#", "").replace("**", "").strip()
+
+
+def _turn_ended(flow: Record, board: Record, event: Record) -> None:
+    task = _task_of(flow, board, event) if event.get("died") else {}
+    if task.pop("process", None) and task["status"] == "running":
+        task["status"] = "interrupted"
 
 
 def _handoff(flow: Record, board: Record, event: Record) -> None:
@@ -317,6 +324,7 @@ STEPS: dict[str, Callable[[Record, Record, Record], None]] = {
     "spawn": _spawn,
     "spawn.refused": _refused,
     "turn.start": _turn_started,
+    "turn.end": _turn_ended,
     "handoff": _handoff,
     "usage": _usage,
     "budget.raised": _raised,
