@@ -67,7 +67,9 @@ class Gitea:
         fields = {"username": name, "email": f"{name}@example.com", "password": password}
         self.api("POST", "/admin/users", must_change_password=False, **fields)
         fields = {"name": "tests", "scopes": list(scopes)}
-        return name, self.http.post(f"/users/{name}/tokens", auth=(name, password), json=fields).json()["sha1"]
+        return name, self.http.post(f"/users/{name}/tokens", auth=(name, password), json=fields).json()[
+            "sha1"
+        ]
 
     def organisation(self, visibility="private"):
         name = f"org{next(self._numbers)}"
@@ -144,7 +146,7 @@ class Relay(BaseHTTPRequestHandler):
 
 @contextmanager
 def running_proxy(target):
-    """Set `fault(method, path, forward)` to answer with `(status, headers, body)`; None passes the call on."""
+    """Set `fault(method, path, forward)` to answer with `(status, headers, body)`; None passes it on."""
     with ThreadingHTTPServer(("127.0.0.1", 0), Relay) as proxy, httpx.Client(timeout=120) as client:
         proxy.target, proxy.client, proxy.requests, proxy.fault = target, client, [], lambda *_: None
         proxy.url = f"http://127.0.0.1:{proxy.server_port}"

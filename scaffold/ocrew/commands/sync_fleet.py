@@ -74,7 +74,7 @@ def run(args: argparse.Namespace, options: Options, detail: report.Detail, dry_r
         finally:
             pool.shutdown(cancel_futures=True)
     _show(results, detail, args.json)
-    states = {result.action for result, _ in results}
+    states: set[str] = {result.action for result, _ in results}
     states |= {entry.outcome.status for _, entries in results for entry in entries}
     return int(bool(states & {"failed", "conflict"}) or (args.check and "pending" in states))
 

@@ -56,7 +56,7 @@ def first_push(root: Path, url: str, remote: str, branch: str) -> None:
 
 
 def required_checks(root: Path) -> list[str]:
-    """Status patterns of the crew's workflows. One that never reports on a pull request would block them all."""
+    """Status patterns of the crew's workflows; one that skips pull requests would block every merge."""
     checks = []
     for file in (root / ".forgejo/workflows" / name for name in CHECK_WORKFLOWS):
         workflow = parse_yaml(read_text(file), str(file)).value if file.exists() else None

@@ -26,7 +26,7 @@ def token_from_environment() -> str:
 
 
 def git_login(url: str) -> dict[str, str]:
-    """Environment that makes git send the token to this server alone, with no trace in a command or a file."""
+    """Environment that makes git send the token to this server alone, and that no process list shows."""
     login = base64.b64encode(f"ocrew:{token_from_environment()}".encode()).decode()
     settings = {
         f"http.{url}/.extraHeader": f"Authorization: Basic {login}",

@@ -1,4 +1,4 @@
-"""Keeps the forge in step with the workflow. The guard never waits for the forge: it only writes its ledger."""
+"""Keeps the forge in step with the workflow. The guard never waits for it, and only writes its ledger."""
 
 import json
 import sys

@@ -10,7 +10,7 @@ NOT_SETTINGS = ("branch_name", "rule_name", "created_at", "updated_at", "priorit
 
 
 def tightened(rule: Json, checks: Sequence[str], approvals: int | None, mergers: Sequence[str]) -> Json:
-    """The fields to change in `rule`. What the owner made stricter stays, unless `approvals` says otherwise."""
+    """The fields to change in `rule`. What the owner made stricter stays; only `approvals` can loosen."""
     wanted: Json = {"dismiss_stale_approvals": True, "block_on_rejected_reviews": True}
     if not rule.get("enable_push_whitelist"):
         wanted["enable_push"] = False

@@ -127,7 +127,7 @@ class Rollout:
         return result
 
     def fetch(self) -> str | None:
-        """Returns the sync branch's tip. History is fetched only if that branch has to be told from the base."""
+        """Returns the sync branch's tip. History is fetched only to tell that branch from the base."""
         self.folder.mkdir(parents=True)
         hashing = self.listed.get("object_format_name") or "sha1"
         git(self.folder, "init", "-q", "--bare", "--template=", f"--object-format={hashing}")

@@ -4,7 +4,7 @@ import hashlib
 import re
 
 TICK = re.compile(r"^(\s*[-*] )\[[xX]\]", re.MULTILINE)
-MARKER = re.compile(r"^<!-- /?ocrew:[^\n]*-->\r?\n?", re.MULTILINE)
+MARKER = re.compile(r"<!-- /?ocrew:(?:[^\n>]*-->(?:\r?\n)?)?")
 
 
 def _unticked(text: str) -> str:
@@ -17,7 +17,9 @@ def _digest(text: str) -> str:
 
 
 def visible(body: str) -> str:
-    return MARKER.sub("", body).strip()
+    while MARKER.search(body):
+        body = MARKER.sub("", body)
+    return body.strip()
 
 
 def marked(key: str, text: str) -> str:

@@ -136,7 +136,7 @@ def _protection(
             repo.forge.send("POST", path, rule_name=branch, **rule | changes)
         elif ruling == branch:
             repo.forge.send("PATCH", f"{path}/{quote(branch, safe='')}", **rule | changes)
-        if (first := in_force()) != branch:
+        if ruling != branch and (first := in_force()) != branch:
             raise ForgeError(
                 f"The rule {first!r} goes before {branch!r}. Reorder: {repo.url}/settings/branches"
             )
@@ -153,8 +153,8 @@ def _notices(owner: Json, login: str, details: Json | None, wishes: Wishes) -> I
     if private and owner["visibility"] != "private":
         who = "anyone" if owner["visibility"] == "public" else "every signed-in user"
         yield (
-            f"The package registry of {owner['login']} is open to {who}, because packages follow their owner's "
-            "visibility and not the repository's. For private images, use a private organisation."
+            f"The package registry of {owner['login']} is open to {who}: packages follow their owner's "
+            "visibility, not the repository's. For private images, use a private organisation."
         )
     if details and private == wishes.public:
         yield f"The repository was already {'private' if private else 'public'}, and stays so."

@@ -1,4 +1,4 @@
-"""The text of a sync pull request. It is read from the branch, so it covers earlier runs and people's commits."""
+"""The text of a sync pull request, read from the branch so that it covers earlier runs too."""
 
 import hashlib
 import os

@@ -1,0 +1,220 @@
+import base64
+import json
+import os
+import shutil
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from ocrew.forge.fleet import Shard
+from tests.forge.clones import Clone
+from tests.support.act import act, actionlint
+from tests.support.projects import CHECKOUT, git, ocrew
+
+AGENT = ".opencode/agents/backend.md"
+
+
+def house(*patterns, action="deny"):
+    rules = [{"agents": ["backend"], "tool": "bash", "pattern": text, "action": action} for text in patterns]
+    return f"house_rules={json.dumps(rules)}"
+
+
+def sync(url, *options, status=0):
+    done = ocrew("sync", "--forge", url, "--json", *options)
+    assert done.returncode == status, done.stdout[-3000:] + done.stderr
+    return json.loads(done.stdout)
+
+
+def test_a_rule_reaches_sixty_repositories_once(clone, gitea):
+    owner = gitea.organisation()
+    names = [f"{owner}/app{number:02}" for number in range(60)]
+    clone.api("PATCH", "", template=True)
+
+    def copy(name):
+        clone.api("POST", "/generate", owner=owner, name=name.split("/")[1], git_content=True, private=True)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(copy, [*names, f"{owner}/old"]))
+    gitea.api("PATCH", f"/repos/{owner}/old", archived=True)
+    gitea.api("POST", f"/orgs/{owner}/repos", name="blank")
+    gitea.api("POST", f"/orgs/{owner}/repos", name="plain", auto_init=True)
+    options = "--owner", owner, "-d", house("npm run deploy*")
+
+    shards = [sync(gitea.url, *options, "--shard", f"{number}/2") for number in (1, 2)]
+    assert sum((Counter(shard["summary"]) for shard in shards), Counter()) == {"opened": 60, "skipped": 3}
+    assert min(shard["summary"]["opened"] for shard in shards) > 10
+    rerun = sync(gitea.url, *options)
+    assert rerun["summary"] == {"unchanged": 60, "skipped": 3}
+    assert {entry["reason"] for entry in rerun["repositories"]} == {None, "archived", "empty", "no crew"}
+    for name in names:
+        (pull,) = gitea.api("GET", f"/repos/{name}/pulls?state=all")
+        assert "`npm run deploy*`" in gitea.api("GET", f"/repos/{name}/issues/{pull['number']}")["body"]
+    assert "npm run deploy*" in gitea.call("GET", f"/repos/{names[-1]}/raw/{AGENT}?ref=ocrew/sync").text
+    assert "npm run deploy*" not in gitea.call("GET", f"/repos/{names[-1]}/raw/{AGENT}").text
+
+
+class Member:
+    """The one repository of a small fleet."""
+
+    def __init__(self, clone, url):
+        self.clone, self.url = clone, url
+        self.owner = clone.name.split("/")[0]
+
+    def sync(self, *options, status=0):
+        (entry,) = sync(self.url, "--owner", self.owner, *options, status=status)["repositories"]
+        return entry["action"]
+
+    def check_out(self, branch):
+        address = f"{self.clone.gitea.url}/{self.clone.name}.git"
+        git(self.clone.root, *self.clone.gitea.git_options(), "fetch", "-q", address, branch)
+        git(self.clone.root, "switch", "-qC", branch, "FETCH_HEAD")
+        return git(self.clone.root, "log", "--format=%H").split()
+
+
+@pytest.fixture
+def member(clone, proxy):
+    return Member(clone, proxy.url)
+
+
+def test_a_person_s_commits_stay_until_they_are_merged(member, clone):
+    assert member.sync("-d", house("one*")) == "opened"
+    for number in range(3):
+        base = clone.commit("app.txt", str(number))
+    clone.push()
+    assert member.sync("-d", house("one*")) == "updated"
+    assert member.check_out("ocrew/sync")[1] == base
+
+    theirs = clone.commit("notes.txt", "mine")
+    clone.push()
+    assert member.sync("-d", house("one*")) == "updated"
+    assert member.sync("-d", house("one*", "two*", action="allow")) == "updated"
+    assert member.check_out("ocrew/sync")[1] == theirs
+    body = clone.issues()[1]["body"]
+    assert "This widens" in body and "`one*` deny → allow" in body and "`two*` deny → allow" in body
+
+    assert clone.merge(1, "squash").is_success
+    assert member.sync() == "current"
+    assert member.sync("-d", house("three*")) == "opened"
+    assert member.check_out("ocrew/sync")[1] == member.check_out("main")[0]
+
+
+def test_a_commit_pushed_during_the_run_is_not_overwritten(member, clone, proxy):
+    member.sync("-d", house("one*"))
+    member.check_out("ocrew/sync")
+    theirs = clone.commit("notes.txt", "mine")
+    proxy.fault = lambda method, path, _: "service=git-receive-pack" in path and clone.push()
+    assert member.sync("-d", house("two*"), status=1) == "failed"
+    assert member.check_out("ocrew/sync")[0] == theirs
+
+
+def test_previews_declined_changes_and_withdrawn_ones(member, clone, proxy):
+    assert member.sync("-d", house("one*"), "--check", status=1) == "pending"
+    assert all(method == "GET" or path.endswith("upload-pack") for method, path, _ in proxy.requests)
+    assert member.sync("-d", house("one*")) == "opened"
+    assert member.sync() == "closed"
+    assert member.sync("-d", house("one*")) == "opened"
+    clone.api("PATCH", "/pulls/2", state="closed")
+    clone.api("DELETE", "/branches/ocrew/sync")
+    clone.commit("app.txt", "a")
+    clone.push()
+    assert member.sync("-d", house("one*")) == "declined"
+    assert member.sync("-d", house("two*")) == "opened"
+    assert [issue["state"] for _, issue in sorted(clone.issues().items())] == ["closed", "closed", "open"]
+    assert member.sync("-d", house("two*"), "--branch", "main", status=1) == "failed"
+
+
+def test_a_topic_a_conflict_and_a_broken_repository(clone, gitea, proxy, tmp_path):
+    owner = clone.name.split("/")[0]
+    broken = Clone.pushed(shutil.copytree(clone.root, tmp_path / "broken"), gitea, None)
+    broken.commit(".copier-answers.yml", "a: [")
+    clone.commit(
+        AGENT,
+        (clone.root / AGENT)
+        .read_text()
+        .replace('  bash:\n    "*": deny\n', '  bash:\n    "*": deny\n    "one*": allow\n'),
+    )
+    for one in (clone, broken):
+        one.push()
+        one.api("PUT", f"/topics/{owner}")
+    gitea.api("POST", f"/orgs/{owner}/repos", name="untagged", auto_init=True)
+    done = ocrew("sync", "--forge", proxy.url, "--topic", owner, "-d", house("one*", "two*"))
+    assert done.returncode == 1 and "2 repositories" in done.stdout, done.stdout + done.stderr
+    assert ".copier-answers.yml:" in done.stdout and "ocrew-fleet-" not in done.stdout
+    assert "## Conflicts" in clone.issues()[1]["body"] and not broken.issues()
+    assert sync(proxy.url, "--topic", owner, "--owner", owner, "--dry-run")["summary"] == {"current": 1}
+
+
+def test_rate_limits_are_waited_out_and_the_token_shows_nowhere(member, clone, gitea, proxy, tmp_path):
+    limited = set()
+
+    def limit_once(method, path, _):
+        if (call := (method, path)) not in limited and "-pack" not in path.partition("?")[0]:
+            limited.add(call)
+            return 429, {"Retry-After": "0"}, b""
+        return None
+
+    proxy.fault = limit_once
+    name, token = gitea.user(["write:repository", "write:issue", "read:organization"])
+    (owners,) = gitea.api("GET", f"/orgs/{member.owner}/teams")
+    gitea.api("PUT", f"/teams/{owners['id']}/members/{name}")
+    trace = tmp_path / "trace"
+    env = {**os.environ, "FORGEJO_TOKEN": token, "FORGEJO_URL": proxy.url, "GIT_TRACE": str(trace)}
+    done = ocrew("sync", "--owner", member.owner, "-d", house("one*"), env=env)
+    assert done.returncode == 0 and "1 opened" in done.stdout, done.stdout + done.stderr
+    seen = done.stdout + done.stderr + trace.read_text() + str([path for _, path, _ in proxy.requests])
+    assert "git push" in seen and len(limited) > 5
+    assert token not in seen and base64.b64encode(f"ocrew:{token}".encode()).decode() not in seen
+
+
+def test_a_template_on_another_server_gets_no_token(member, clone, proxy, gitea):
+    answers = (clone.root / ".copier-answers.yml").read_text()
+    clone.commit(
+        ".copier-answers.yml", answers.replace("_src_path: builtin", f"_src_path: {proxy.url}/a/b.git")
+    )
+    clone.push()
+    assert Member(clone, gitea.url).sync(status=1) == "failed"
+    assert {authorization for *_, authorization in proxy.requests} == {None}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--shard", "0/2"], "counting from 1"),
+        (["--shard", "1/2"], "--owner or --topic"),
+        (["--owner", "owner", "--commit"], "for local projects"),
+        (["--topic", "nobody-has-this"], "sees no repository"),
+        (["--owner", "nobody"], "not found"),
+    ],
+)
+def test_wrong_calls(gitea, monkeypatch, options, message):
+    monkeypatch.setenv("FORGEJO_TOKEN", gitea.token)
+    done = ocrew("sync", "--forge", gitea.url, *options)
+    assert done.returncode == 2 and message in done.stderr
+
+
+def test_shards_are_even_disjoint_and_pinned():
+    homes = [[n for n in (1, 2, 3, 4) if Shard(n, 4).holds({"id": id})] for id in range(1000)]
+    assert {len(home) for home in homes} == {1}
+    assert all(200 < size < 300 for size in Counter(home[0] for home in homes).values())
+    assert [home[0] for home in homes[:8]] == [1, 2, 3, 4, 3, 4, 4, 3]
+
+
+def test_the_scheduled_workflow_runs(member, clone, gitea, tmp_path):
+    fleet = tmp_path / "fleet"
+    (fleet / ".forgejo/workflows").mkdir(parents=True)
+    shutil.copy(CHECKOUT / "docs/examples/fleet-sync.yml", fleet / ".forgejo/workflows")
+    (fleet / "house.yml").write_text(house("one*").replace("=", ": ", 1))
+    git(fleet, "init", "-q")
+    git(fleet, "add", ".")
+    git(fleet, "commit", "-qm", "Add the house rules")
+    assert actionlint(fleet) == ""
+    env = {
+        "GITHUB_SERVER_URL": gitea.url,
+        "GITHUB_REPOSITORY": f"{member.owner}/fleet",
+        "GITHUB_REPOSITORY_OWNER": member.owner,
+    }
+    done = act(fleet, "fleet-sync.yml", "schedule", secrets={"FLEET_TOKEN": gitea.token}, env=env)
+    assert done.returncode == 0, done.stdout
+    assert (done.stdout.count("1 opened"), done.stdout.count("nothing to do")) == (1, 3)
+    assert len(clone.issues()) == 1

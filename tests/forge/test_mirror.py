@@ -1,0 +1,113 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+from ocrew.forge.mirror import Mirror
+from tests.forge.clones import OUTAGE
+from tests.support.projects import ocrew
+
+
+def tell_the_story(clone):
+    clone.publish("plan", "p", "Cart", "Draft.", epic=1)
+    clone.publish("escalation", "e", "Which schema?", "Options.", plan="p")
+    clone.publish("plan", "p", "Cart", "Tasks.", epic=1, design="Design.")
+    clone.publish("resolution", "e", "Which schema?", "The second.", plan="p")
+
+
+def assert_story_told_once(clone):
+    issues = clone.issues()
+    assert [
+        (issue["title"], issue["state"], issue["labels"][0]["name"]) for _, issue in sorted(issues.items())
+    ] == [
+        ("Shop", "open", "epic"),
+        ("Cart", "open", "implementation"),
+        ("[ESCALATION] Which schema?", "closed", "escalation"),
+    ]
+    assert issues[1]["body"].startswith("My words.") and issues[1]["body"].count("Design.") == 1
+    assert "Implementation: #2" in issues[1]["body"]
+    assert "Epic: #1\n\nTasks." in issues[2]["body"] and "Blocks: #2" in issues[3]["body"]
+    assert (clone.blockers(1), clone.blockers(2), clone.comments(2)) == ([2], [3], [])
+    (decision,) = clone.comments(3)
+    assert "The second." in decision
+
+
+def test_the_forge_catches_up_after_an_outage(clone, proxy):
+    clone.api("POST", "/issues", title="Shop", body="My words.")
+    tell_the_story(clone)
+    proxy.fault = lambda *_: OUTAGE
+    down = ocrew("forge", "--publish", cwd=clone.root)
+    assert down.returncode == 1 and down.stdout.count("waiting") == 3 and "not available" in down.stdout
+    assert len(proxy.requests) == 1
+    proxy.fault = lambda *_: None
+    assert (
+        len(
+            json.loads(ocrew("forge", "--publish", "--dry-run", "--json", cwd=clone.root).stdout)[
+                "deliveries"
+            ]
+        )
+        == 3
+    )
+    assert len(clone.issues()) == 1
+    with ThreadPoolExecutor() as pool:
+        assert sorted(pool.map(lambda _: len(Mirror(clone.root).catch_up()), range(3))) == [0, 0, 3]
+    assert_story_told_once(clone)
+
+    (clone.root / ".git/ocrew/forge.json").write_text('{"form')
+    assert not any(delivery.error for delivery in Mirror(clone.root).catch_up())
+    assert_story_told_once(clone)
+
+
+def test_losing_the_answer_to_every_write_makes_no_duplicate(clone, proxy):
+    clone.api("POST", "/issues", title="Shop", body="My words.")
+    tell_the_story(clone)
+    lost = set()
+
+    def lose_once(method, path, forward):
+        if method != "GET" and (answer := forward()) and (write := (path, answer[2])) not in lost:
+            lost.add(write)
+            return OUTAGE if len(lost) < 12 and path.split("/")[-2:] != ["1", "labels"] else answer
+        return answer if method != "GET" else None
+
+    proxy.fault = lose_once
+    mirror = Mirror(clone.root)
+    rounds = next(n for n in range(20) if not any(delivery.error for delivery in mirror.catch_up()))
+    assert rounds >= 8
+    assert_story_told_once(clone)
+    assert len(clone.api("GET", "/labels")) == 3
+
+
+def test_a_revision_never_overwrites_a_person_s_edit(clone):
+    mirror = Mirror(clone.root)
+    for body in ("First.", "Second."):
+        clone.publish("plan", "p", "Cart", body, epic=99)
+        mirror.catch_up()
+    edited = clone.issues()[1]["body"].replace("Second.", "Second, says the owner.")
+    assert "First." not in edited and "#99" not in edited
+    clone.api("PATCH", "/issues/1", body=edited)
+    for _ in range(2):
+        clone.publish("plan", "p", "Cart", "Third.")
+        mirror.catch_up()
+    (comment,) = clone.comments(1)
+    assert clone.issues()[1]["body"] == edited and "Third." in comment
+
+
+def test_issues_from_another_clone_are_joined_and_only_escalations_closed(clone):
+    clone.api("POST", "/issues", title="Cart", body="From elsewhere.")
+    clone.api("POST", "/issues", title="[ESCALATION] Schema")
+    clone.publish("plan", "p", "Cart", "Tasks.", issue=1)
+    clone.publish("resolution", "x", "Schema", "Decided.", issue=2)
+    clone.publish("resolution", "y", "Schema", "Wrong number.", issue=1)
+    Mirror(clone.root).catch_up()
+    assert {number: issue["state"] for number, issue in clone.issues().items()} == {1: "open", 2: "closed"}
+    assert clone.issues()[1]["body"] == "From elsewhere."
+    assert "Tasks." in clone.comments(1)[0] and "Decided." in clone.comments(2)[0]
+
+
+def test_a_refused_item_holds_up_only_its_own(clone, proxy):
+    clone.api("PATCH", "", has_issues=True, internal_tracker={"enable_issue_dependencies": False})
+    clone.api("POST", "/issues", title="Locked")
+    clone.publish("plan", "p", "Locked", issue=1)
+    clone.publish("escalation", "e", "Schema", plan="p")
+    proxy.fault = lambda method, path, _: method == "POST" and "/1/" in path and (403, {}, b"")
+    assert ["403" in delivery.error for delivery in Mirror(clone.root).catch_up()] == [True, False]
+    assert "Blocks: #1" in clone.issues()[2]["body"]
+    assert [delivery.title for delivery in Mirror(clone.root).waiting()] == ["Locked"]

@@ -1,0 +1,97 @@
+"""Real OpenCode, the real guard and `ocrew mcp` against Gitea. Only the model is scripted."""
+
+import pytest
+
+from tests.forge.clones import Clone
+from tests.support.model import Model, call, delegate, write
+from tests.support.opencode import OpenCode, wait_until
+from tests.support.projects import git, make_project
+
+TASK = {"id": "T1", "owner": "backend", "title": "Add the cart", "paths": ["cart.py"], "acceptance": "It sums"}
+PLAN = {"goal": "A cart", "strategy": "serial", "reason": "One file", "tasks": [TASK]}
+DESIGN = dict.fromkeys(
+    ("target", "modules", "data", "contracts", "migrations", "tests", "pull_requests", "escalate_when"),
+    "Keep it in one module.",
+)
+ESCALATION = {
+    **dict.fromkeys(("context", "assumption", "found", "code"), "Prices are floats."),
+    "title": "Money type",
+    "area": "persistence",
+    "options": ["Cents", "Decimal"],
+    "question": "Which type?",
+}
+DECISION = {"escalation": "E1", "decision": "Use cents.", "reason": "Exact.", "resume": "T1"}
+
+
+def forge_tools(script):
+    return {name.removeprefix("forge_") for name in script.tools if name.startswith("forge_")}
+
+
+@pytest.mark.parametrize("line", [1, 2], ids=["opencode1", "opencode2"])
+def test_an_epic_becomes_a_pull_request_by_way_of_another_clone(line, gitea, tmp_path):
+    env = {"FORGEJO_TOKEN": gitea.token}
+    with Model(line) as model, OpenCode(line, tmp_path / "home", model, env) as opencode:
+        answers = {"router_url": model.url, "forge_url": gitea.url, "test_command": "test -s cart.py"}
+        first = Clone.pushed(make_project(tmp_path / "first", **answers), gitea, gitea)
+        first.api("POST", "/issues", title="Shopping", body="People want a cart.")
+
+        architect = model.script(
+            "architect", call("forge_issue_read", number=1), call("crew_plan", **PLAN, design=DESIGN, epic=1)
+        )
+        opencode.session(first.root).command("plan-epic", "1")
+        assert "People want a cart." in architect.results[0]
+        assert "Plan recorded" in architect.results[1]
+        wait_until(lambda: first.blockers(1) == [2])
+        assert "Keep it in one module." in first.issues()[1]["body"]
+
+        second = tmp_path / "second"
+        git(tmp_path, "clone", "-q", *gitea.git_options(), f"{gitea.url}/{first.name}.git", second)
+        orchestrator = model.script(
+            "orchestrator",
+            call("forge_issue_read", number=2),
+            call("crew_plan", **PLAN, issue=2),
+            delegate("backend", "Task: T1"),
+        )
+        backend = model.script(
+            "backend", call("forge_comment", number=2, body="Not mine."), call("crew_escalate", **ESCALATION)
+        )
+        session = opencode.session(second).command("implement-plan", "2")
+        assert "Add the cart" in orchestrator.results[0] and "cart.py" in orchestrator.results[0]
+        wait_until(lambda: first.blockers(2) == [3])
+        assert first.issues()[3]["title"] == "[ESCALATION] Money type"
+        assert not any("Not mine." in comment for comment in first.comments(2))
+
+        model.script("architect", call("crew_resolve", **DECISION))
+        session.command("resolve-escalation", "E1")
+        wait_until(lambda: first.issues()[3]["state"] == "closed")
+        assert "Use cents." in first.comments(3)[0]
+
+        model.script(
+            "orchestrator",
+            delegate("backend", "Task: T1"),
+            call("crew_test"),
+            delegate("reviewer", "Review."),
+            delegate("devops", "Hand over."),
+        )
+        report = call("crew_report", status="done", summary="Added.", by_hand=["Add a hat"])
+        model.script("backend", write("cart.py", "total = 0\n"), report)
+        reviewer = model.script("reviewer", call("crew_review", verdict="approve", summary="Sound."))
+        devops = model.script(
+            "devops",
+            call("crew_git", action="branch", name="cart"),
+            call("crew_git", action="commit", message="Add the cart"),
+            call("crew_git", action="push"),
+            call("forge_pr_open", title="Add the cart", summary="In cents.", by_hand=["Pay"]),
+        )
+        session.prompt("Go on.", agent="orchestrator")
+        assert devops.results[3].endswith("/pulls/4"), devops.results
+
+    body = first.issues()[4]["body"]
+    assert "- Closes #2\n- Epic: #1\n- Escalation: #3 (decided)" in body
+    assert "| passed | approved |" in body and "`test -s cart.py`" in body and "review: Sound." in body
+    assert "- [ ] Pay\n- [ ] Add a hat" in body
+    assert len(first.issues()) == 4
+    assert forge_tools(backend) == {"issue_read"}
+    for tool, holder in (("issue_update", orchestrator), ("pr_review", reviewer), ("pr_open", devops)):
+        assert [one for one in (orchestrator, reviewer, devops) if tool in forge_tools(one)] == [holder]
+    assert not any(gitea.token in str(request.body) for request in model.requests)
