@@ -83,7 +83,7 @@ def test_an_epic_becomes_a_pull_request_by_way_of_another_clone(line, gitea, tmp
             call("crew_git", action="push"),
             call("forge_pr_open", title="Add the cart", summary="In cents.", by_hand=["Pay"]),
         )
-        session.prompt("Go on.", agent="orchestrator")
+        session.command("implement-plan", "2")
         assert devops.results[3].endswith("/pulls/4"), devops.results
 
     body = first.issues()[4]["body"]

@@ -17,6 +17,7 @@ def set_up(project, *options):
 
 
 def test_a_new_project_gets_a_private_protected_repository(project, gitea, proxy):
+    git(project, "config", "--unset", "ocrew.forge")
     refused = ocrew("forge", cwd=project)
     assert refused.returncode == 2 and f"--url {proxy.url}" in refused.stderr
     assert proxy.requests == []
@@ -64,6 +65,7 @@ def test_the_default_is_the_token_s_own_account_and_a_foreign_origin_stays(
     name, token = gitea.user()
     monkeypatch.setenv("FORGEJO_TOKEN", token)
     git(project, "remote", "add", "origin", project.parent / "elsewhere.git")
+    git(project, "config", "--unset", "ocrew.forge")
     assert ocrew("forge", "--url", proxy.url, "--trust", cwd=project).returncode == 0
     done = ocrew("forge", "--approvals", "0", "--merger", name, cwd=project)
     assert done.returncode == 0, done.stdout + done.stderr

@@ -125,5 +125,6 @@ def test_a_pull_request_waits_out_an_outage(clone, proxy):
 
 def test_tools_explain_a_server_that_nobody_chose(clone, proxy):
     git(clone.root, "remote", "remove", "origin")
+    git(clone.root, "config", "--unset", "ocrew.forge")
     assert "a person confirms it" in clone.tool("issue_list", refused=True)
     assert proxy.requests == []
