@@ -13,7 +13,7 @@ from tests.support.projects import make_project
 
 PYTHON = {
     "api/pyproject.toml": '[project]\nname = "api"\nversion = "1"\ndependencies = ["six"]\n',
-    "api/test_sum.py": "import six\n\n\ndef test_sum():\n    assert six.PY3\n",
+    "api/test_sum.py": "import six\n\n\ndef test_sum():\n    assert six.ensure_str(b'a') == 'a'\n",
 }
 NODE = {
     "web/package.json": json.dumps({"scripts": {"test": "node --test", "lint": "node --check sum.js"}}),
@@ -53,7 +53,7 @@ def test_python_and_node_in_folders_of_their_own(tmp_path):
     assert failed_step(done) is None and "1 passed" in done.stdout and "pass 1" in done.stdout, done.stdout
 
     for name, old, new, red in (
-        ("api/test_sum.py", "PY3", "PY2", "Test"),
+        ("api/test_sum.py", "==", "!=", "Test"),
         ("web/sum.js", "a + b", "a - b", "Test"),
         ("api/test_sum.py", "import six", "import os\n\nimport six", "Lint"),
         ("web/sum.js", "a + b", "a +* b", "Lint"),
@@ -65,10 +65,12 @@ def test_python_and_node_in_folders_of_their_own(tmp_path):
 def test_go(tmp_path):
     project = make_project(tmp_path / "p", stack=["go"])
     go = tools.conda("go", "go-nocgo=1.25")
-    env = {"GOCACHE": go.parent / "build-cache", "GOTOOLCHAIN": "local", "CGO_ENABLED": "0"}
-    test = 'package sum\n\nimport "testing"\n\nfunc TestSum(t *testing.T) {\n\tt.Log()\n}\n'
-    for text, red in ((test, None), (test.replace("Log", "Fail"), "Test"), (test.replace("\t", " "), "Lint")):
-        commit(project, {"go.mod": "module sum\n\ngo 1.21\n", "sum_test.go": text})
+    env = {"GOCACHE": tmp_path / "cache", "GOTOOLCHAIN": "local", "CGO_ENABLED": "0"}
+    # No imports and no test file: compiling Go's standard library would take most of a minute.
+    code = "package sum\n\nfunc Same(a int) int {\n\treturn a\n}\n"
+    unvetted, unformatted = code.replace("\treturn", "\ta = a\n\treturn"), code.replace("\t", " ")
+    for text, red in ((code, None), (unvetted, "Lint"), (unformatted, "Lint")):
+        commit(project, {"go.mod": "module sum\n\ngo 1.21\n", "sum.go": text})
         assert failed_step(act(project, "ci.yml", path=[go], env=env)) == red
 
 

@@ -41,7 +41,8 @@ def test_tags_become_images_and_releases(gitea, project, tmp_path):
         assert (done.returncode == 0) == (tag in releases), done.stdout
         return releases.get(tag), (tmp_path / "docker.log").read_text().splitlines(), done.stdout
 
-    published, calls, _ = release("v1.0.0")
+    published, calls, log = release("v1.0.0")
+    assert published, log
     assert published["body"].startswith("- ") and not published["prerelease"] and calls == []
     assert "exists already" in release("v1.0.0")[2]
 

@@ -17,6 +17,8 @@ from tests.support.projects import git
 
 OPENAI_KEY = "openai-key-for-tests"
 AT_ONCE = {"retry-after-ms": 1}
+# Spares a minute of back-off: OpenCode 1 heeds the first header, and 2 the second.
+HOPELESS = AT_ONCE | {"x-should-retry": "false"}
 
 
 @pytest.fixture(scope="module", params=[1, 2], ids=["opencode1", "opencode2"])
@@ -171,7 +173,7 @@ def test_turned_off_it_retries_and_then_names_the_router(crew):
 
     for name, why in (("", "fallback_model is off"), ("openai/unheard-of", "OpenCode does not offer")):
         crew.set(fallback_model=name)
-        crew.router.script("orchestrator", *[Fail(503, "all targets failed", AT_ONCE)] * 20)
+        crew.router.script("orchestrator", *[Fail(503, "all targets failed", HOPELESS)] * 20)
         error = said(crew.prompt())
         assert f"OmniRoute at {crew.router.url} answered 503, and {why}" in error
         assert "all targets failed" in error
@@ -191,15 +193,16 @@ def test_without_a_login_the_error_names_the_router(crew_without_login):
 
 
 def test_a_key_stored_by_opencodes_login_serves(crew, tmp_path):
-    logins = tmp_path / "home/.local/share/opencode/auth.json"
-    logins.parent.mkdir(parents=True)
-    logins.write_text(json.dumps({"openai": {"type": "api", "key": "stored-key"}}))
     crew.router.script("orchestrator", Fail(503))
     crew.openai.script("gpt-5", "All finished.")
 
-    result = OpenCode(crew.opencode.line, tmp_path / "home", crew.router).run(crew.project)
+    with OpenCode(crew.opencode.line, tmp_path / "home", crew.router) as fresh:
+        if fresh.line == 1:
+            fresh.api(crew.project, "PUT", "/auth/openai", {"type": "api", "key": "stored-key"})
+        else:
+            fresh.api(crew.project, "POST", "/api/integration/openai/connect/key", {"key": "stored-key"})
+        assert "All finished." in said(fresh.prompt(crew.project))
 
-    assert (result.returncode, result.stdout.strip()) == (0, "All finished."), result.stderr
     assert crew.openai.requests[0].headers["authorization"] == "Bearer stored-key"
 
 

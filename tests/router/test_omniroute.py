@@ -251,8 +251,8 @@ def test_each_agent_reaches_its_own_profile_and_fails_over(router, project, tmp_
     west.script("orchestrator", "Over.")
 
     with OpenCode(line, tmp_path / "home", east, env={"OMNIROUTE_API_KEY": router.key}) as opencode:
-        opencode.session(project).command("plan-epic", "A small epic.")
-        assert [request.model for request in east.requests] == ["architect"]
+        planning = opencode.session(project).command("plan-epic", "A small epic.")
+        assert [request.model for request in east.requests] == ["architect"], planning.messages()
         opencode.prompt(project)
 
     for role in SUBAGENTS:

@@ -22,7 +22,7 @@ PLACEHOLDER = re.compile(
 )
 # Each shape starts with fixed text, which lets the search skip ahead, and captures the secret.
 SHAPES = {
-    "a private key": rb"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:\\n|\s+\+*\s*)([\w+/]{40,80})",
+    "a private key": rb"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:\\n|\s){1,40}([\w+/]{40,80})",
     "an AWS key": rb"(A[KS]IA[A-Z2-7]{16})\b",
     "a GitHub token": rb"(g(?:h[pousr]_[A-Za-z0-9]{36}|ithub_pat_\w{60,120}))",
     "a GitLab token": rb"(glpat-[\w-]{20,80})",
@@ -92,7 +92,7 @@ def scan(project: Project, settings: dict[str, Any], span: tuple[str, ...]) -> I
     allowed = set()
     for commit, path, first, text in additions(project, span):
         for offset, kind, value in secrets_in(text):
-            line = text[text.rfind(b"\n", 0, offset) + 1 :].partition(b"\n")[0]
+            line = text[text.rfind(b"\n", 0, offset) + 1 : text.find(b"\n", offset)]
             if ALLOWED.search(line) or (matches(path, secrets["except"]) and not path.endswith(".example")):
                 allowed.add(value)
             number = first + text.count(b"\n", 0, offset)

@@ -22,6 +22,7 @@ from guard.project import Project
 from .runner import Failed, Finding, add_to_path, annotate, execute
 
 NOT_PACKAGES = {".ocrew", ".opencode", "node_modules", "vendor", "testdata", "fixtures", "examples", "docs"}
+RUFF = "ruff==0.17.8"  # pinned, because a new release can bring new default rules
 JUDGED_BYTES = 60_000
 # Lock file -> the npm package that provides the installer, and its command.
 NODE_INSTALLERS = {
@@ -53,6 +54,7 @@ def install_python(folders: list[str]) -> None:
         os.mkdir(f"{tools}/uv")
         os.symlink(f"{tools}/bin/uv", f"{tools}/uv/uv")
         add_to_path(f"{tools}/uv")
+    os.environ["UV_NO_PROGRESS"] = "1"
     environment = os.environ["VIRTUAL_ENV"] = os.environ["UV_PROJECT_ENVIRONMENT"] = os.path.abspath(".venv")
     execute("uv", "venv", "--allow-existing", environment, cwd=folders[0] if folders else ".")
     for folder in folders:
@@ -66,7 +68,8 @@ def install_python(folders: list[str]) -> None:
             execute("uv", "pip", "install", "--editable", ".", cwd=folder)
         for requirements in sorted(here.glob("requirements*.txt")):
             execute("uv", "pip", "install", "--requirements", requirements.name, cwd=folder)
-    execute("uv", "pip", "install", "pytest", "ruff")  # versions that the project chose stay
+    # Versions that the project chose stay.
+    execute("uv", "pip", "install", "pytest", "ruff" if Path(environment, "bin/ruff").exists() else RUFF)
     add_to_path(f"{environment}/bin")
 
 
