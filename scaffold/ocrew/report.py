@@ -73,27 +73,33 @@ def exit_status(entries: Sequence[Entry], pending_fails: bool = False) -> int:
     return int(any(entry.outcome.status in failing for entry in entries))
 
 
+def entry_as_json(entry: Entry) -> dict[str, Any]:
+    outcome = entry.outcome
+    return {
+        "path": outcome.project,
+        "status": outcome.status,
+        "files": entry.files,
+        "effects": [effect._asdict() for effect in entry.effects],
+        "conflicts": [conflict._asdict() for conflict in outcome.conflicts],
+        "notes": [note._asdict() for note in outcome.notes],
+        "error": outcome.error,
+        "commit": outcome.commit,
+    }
+
+
 def print_as_json(entries: Sequence[Entry]) -> None:
-    projects = [
-        {
-            "path": outcome.project,
-            "status": outcome.status,
-            "files": files,
-            "effects": [effect._asdict() for effect in effects],
-            "conflicts": [conflict._asdict() for conflict in outcome.conflicts],
-            "notes": [note._asdict() for note in outcome.notes],
-            "error": outcome.error,
-            "commit": outcome.commit,
-        }
-        for outcome, files, effects in entries
-    ]
-    print_json({"projects": projects, "summary": Counter(entry.outcome.status for entry in entries)})
+    summary = Counter(entry.outcome.status for entry in entries)
+    print_json({"projects": list(map(entry_as_json, entries)), "summary": summary})
 
 
-def print_as_text(entries: Sequence[Entry], detail: Detail) -> None:
+def print_details(entries: Sequence[Entry], detail: Detail) -> None:
     for entry in entries:
         if lines := list(_details(entry, detail)):
             print(paint(entry.outcome.project, "bold"), *lines, "", sep="\n")
+
+
+def print_as_text(entries: Sequence[Entry], detail: Detail) -> None:
+    print_details(entries, detail)
     rows = [(entry.outcome.project, entry.outcome.status, _summary(entry)) for entry in entries]
     print_table(("project", "status", "changes"), rows, STATUS_STYLES)
     if len(entries) > 1:

@@ -2,6 +2,7 @@
 
 import argparse
 
+from ocrew.commands import sync_fleet
 from ocrew.options import add_template_options, template_options
 from ocrew.output import with_progress
 from ocrew.report import Detail, entry_for, exit_status, print_as_json, print_as_text
@@ -32,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--allow-downgrade", action="store_true", help="apply a template older than the last")
     parser.add_argument("--worktrees", action="store_true", help="sync linked worktrees too")
     parser.add_argument("--json", action="store_true", help="report everything as JSON")
+    sync_fleet.add_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -43,6 +45,8 @@ def run(args: argparse.Namespace) -> int:
     mode = Mode(args.dry_run or args.diff or args.check, args.commit, args.branch, args.undo, args.worktrees)
     in_detail = args.dry_run or args.diff or args.json
     detail = Detail(files=in_detail, effects=in_detail, diffs=args.diff or args.json)
+    if sync_fleet.is_wanted(args):
+        return sync_fleet.run(args, options, detail, mode.dry_run)
     paths = args.paths or ["."]
     projects = find_projects(paths)
     if not projects:
