@@ -117,6 +117,17 @@ def review(boss, *findings):
     return reviewer.end()
 
 
+def test_review_findings_have_a_fix_loop_of_their_own(crew, boss):
+    configure(crew.root, budget="lean")
+    for attempt in ("first", "second"):
+        boss.delegate("backend").write("a.py", attempt).end("done")
+        review(boss, BLOCKING)
+    boss.tool("crew_test")
+    with pytest.raises(Refused, match="fix loop for the review gate has ended"):
+        boss.delegate("backend")
+    assert len(crew.status["findings"]) == 1
+
+
 def test_a_quorum_decides_on_a_merged_finding(crew, boss):
     configure(crew.root, budget="thorough")
     boss.delegate("backend").write("a.py").end("done")
