@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
@@ -103,6 +104,9 @@ def _remove_empty_parents(folder: Folder, path: str) -> None:
     with suppress(OSError):
         while path := path.rpartition("/")[0]:
             with suppress(FileNotFoundError):
+                parent = folder.locate(path)
+                if os.listdir(parent) == ["__pycache__"]:
+                    shutil.rmtree(f"{parent}/__pycache__")
                 os.rmdir(f"{folder.root}/{path}")
 
 

@@ -47,7 +47,7 @@ class Committer:
         self.prefix = f"{folder.root}/".removeprefix(f"{top}/")
 
     def commit(self, changes: Sequence[Change]) -> str | None:
-        """None if git tracks none of the changes."""
+        """None if the last commit would gain nothing."""
         committed = Tree(self.top, list_blobs(self.top, self.head), self.prefix)
         if ANSWERS_FILE not in committed.blobs:
             raise OcrewError("the crew is not committed yet; commit it once, then sync with --commit")
@@ -56,6 +56,8 @@ class Committer:
         if not in_commit:
             return None
         tree = write_tree(self.top, self.head, store(self.top, in_commit))
+        if tree == git(self.top, "rev-parse", f"{self.head}^{{tree}}"):
+            return None
         commit = commit_tree(self.top, tree, self.head, commit_message(changes, tree))
         # The index gets the same change, so that what the owner staged stays staged and nothing else is.
         in_index = store(self.top, self.carry_over(changes, Tree(self.top, self.staged(), self.prefix)))

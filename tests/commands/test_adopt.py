@@ -28,8 +28,8 @@ OWNERS = {
 \t"agent": {"helper": {"mode": "subagent", "permission": {"edit": "deny"}},},
 }
 """,
-    ".opencode/agent/dba.md": '---\nmode: subagent # ours\npermission:\n  bash:\n    "psql *": ask\n---\nSQL.\n',
-    ".opencode/agents/critic.md": "---\ndescription: Reads\ntools:\n  write: false\n  bash: false\n---\nRead.\n",
+    ".opencode/agent/dba.md": '---\nmode: all # ours\npermission:\n  bash:\n    "psql *": ask\n---\nSQL.\n',
+    ".opencode/agents/critic.md": "---\nmode: all\ntools:\n  write: false\n  bash: false\n---\nRead.\n",
     ".opencode/agents/strict.md": '---\npermission:\n  "*": deny\n  read: allow\n---\nRead.\n',
 }
 CALLS = [
@@ -64,6 +64,8 @@ def access(root):
         for setup in setups
         for name in ("helper", "dba", "critic", "strict", "build", "plan", "general", "explore")
         for call in CALLS
+        # Where the lines' own defaults differ, OpenCode 1's are written out.
+        if (setup.line, name, call[1]) not in [(2, "general", "dba"), (2, "explore", ".env")]
     }
 
 
@@ -131,10 +133,10 @@ def test_a_name_clash_is_shown_and_never_overwritten(tmp_path, owners):
         [conflict] = json.loads(output)["projects"][0]["conflicts"]
         assert (status, conflict["file"], conflict["subject"]) == (1, file, "name clash")
         assert "Our own words." in (repo / file).read_text()
-        assert len(load(read_sources(repo), 1).agents["reviewer"].definitions) == 1
+        assert not any(b"You are the reviewer" in data for data in snapshot(repo / ".opencode").values())
     assert sync(repo, "--resolve", "template")[0] == 0
-    [definition] = load(read_sources(repo), 1).agents["reviewer"].definitions
-    assert "You are the reviewer" in definition.source.text
+    assert "You are the reviewer" in (repo / ".opencode/agents/reviewer.md").read_text()
+    assert not any("Our own" in source.text for source in read_sources(repo).files)
     assert any(b"Our own words." in data for data in snapshot(repo / ".ocrew/hand-edits").values())
 
 

@@ -38,7 +38,7 @@ def test_a_fix_in_one_repo_reaches_another_in_two_commands(project, tmp_path):
     ]
 
     file = tmp_path / "house.yml"
-    ours = "# Ours\r\nhouse_rules:\r\n    # why\r\n    - {tool: bash, pattern: 'yarn *', action: deny}  # really\r\n"
+    ours = "# Ours\r\nhouse_rules:\r\n    # why\r\n    - {tool: bash, pattern: 'y *', action: deny}  # so\r\n"
     file.write_bytes(ours.encode())
     for _ in range(2):
         assert run("promote", project, "--to", file, "--pick", "2,3,4")[0] == 0

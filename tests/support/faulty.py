@@ -1,26 +1,36 @@
-"""Runs ocrew and breaks its Nth write: `faulty.py kill|full N ARGUMENTS...`."""
+"""Run ocrew in a child process and break its Nth write."""
 
 import errno
+import multiprocessing
 import os
 import sys
 
-from ocrew.cli import main
+from tests.support.fleet import run
 
-fault, remaining = sys.argv[1], int(sys.argv[2])
-WRITES = {"os.rename", "os.remove", "os.mkdir", "os.rmdir", "subprocess.Popen"}
+WRITES = ("open", "os.rename", "os.remove", "os.mkdir", "os.rmdir", "subprocess.Popen")
 
 
-def break_a_write(event, args):
-    global remaining
-    is_write = event in WRITES or (event == "open" and args[2] & os.O_CREAT)
-    if is_write and "/.cache/" not in str(args[0]):
-        remaining -= 1
-        if remaining == 0 and fault == "kill":
+def faulty(fault, nth, *args, events=WRITES):
+    """`fault` is "kill", or "full" for a disk that stays full. Returns the exit status and the output."""
+    forking = multiprocessing.get_context("fork")
+    reader, writer = forking.Pipe(duplex=False)
+
+    def break_a_write(event, details):
+        nonlocal nth
+        if event not in events or (event == "open" and not details[2] & os.O_CREAT):
+            return
+        nth -= "/.cache/" not in str(details[0])
+        if nth == 0 and fault == "kill":
             os._exit(137)
-        if remaining <= 0 and event == "open":
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), args[0])
+        if nth <= 0 and event == "open":
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), details[0])
 
+    def child():
+        sys.dont_write_bytecode = True
+        sys.addaudithook(break_a_write)
+        writer.send(run(*args))
 
-sys.dont_write_bytecode = True
-sys.addaudithook(break_a_write)
-sys.exit(main(sys.argv[3:]))
+    process = forking.Process(target=child)
+    process.start()
+    process.join()
+    return reader.recv() if reader.poll() else (process.exitcode, "")

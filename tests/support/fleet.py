@@ -78,4 +78,4 @@ def rule(pattern, action="deny", tool="bash", **more):
 
 
 def house(*rules):
-    return f"-dhouse_rules={json.dumps(rules)}"
+    return f"-dhouse_rules={json.dumps(rules, ensure_ascii=False)}"

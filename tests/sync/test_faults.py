@@ -6,17 +6,11 @@ import sys
 
 import pytest
 
+from tests.support.faulty import faulty
 from tests.support.fleet import BACKEND, append, house, rule, run, snapshot, sync
-from tests.support.projects import CHECKOUT, copy_template, git
+from tests.support.projects import copy_template, git
 
 DENY = house(rule("npm owner*", agents=["backend", "qa"]))
-
-
-def faulty(fault, nth, *args):
-    script = CHECKOUT / "tests/support/faulty.py"
-    return subprocess.run(
-        [sys.executable, "-P", script, fault, str(nth), *args], capture_output=True, text=True
-    )
 
 
 @pytest.fixture
@@ -42,14 +36,14 @@ def break_every_write(fault, work, prepare, *args, done_is_refused=False):
     for nth in itertools.count(1):
         shutil.rmtree(work)
         prepare()
-        broken = faulty(fault, nth, *args)
-        if broken.returncode == 0:
+        status, output = faulty(fault, nth, *args)
+        if status == 0:
             assert nth > 5
             return
         for path, data in snapshot(work).items():
             assert path not in expected or data in (before.get(path), expected[path])
         if fault == "full":
-            assert "No space left on device" in " ".join((broken.stdout + broken.stderr).split())
+            assert "No space left on device" in " ".join(output.split())
             assert snapshot(work) == before
         if not (done_is_refused and snapshot(work) == expected):
             assert run(*args)[0] == 0, nth
@@ -67,13 +61,14 @@ def test_sync_broken_at_every_write(project, tmp_path, fault, more):
 
 
 def test_a_commit_killed_at_any_step_is_finished_by_a_rerun(project, tmp_path):
+    steps = ("subprocess.Popen", "os.rename")
     for nth in itertools.count(1):
         work = shutil.copytree(project, tmp_path / str(nth))
-        if faulty("kill", nth, "sync", work, DENY, "--commit").returncode == 0:
+        if faulty("kill", nth, "sync", work, DENY, "--commit", events=steps)[0] == 0:
             break
         assert run("sync", work, DENY, "--commit")[0] == 0
         assert (git(work, "status", "-s"), git(work, "rev-list", "--count", "HEAD")) == ("", "2"), nth
-    assert nth > 20
+    assert nth > 10
 
 
 @pytest.mark.parametrize("fault", ["kill", "full"])

@@ -8,14 +8,12 @@ from ocrew_sync.documents.nodes import value_at, with_value
 from ocrew_sync.draft import Draft
 from ocrew_sync.errors import OcrewError
 from ocrew_sync.merging.result import Note
-from ocrew_sync.permissions.defaults import TOOLS, default_rules, tool_on
+from ocrew_sync.permissions.defaults import SYNONYMS, TOOLS, default_rules, tool_on
 from ocrew_sync.permissions.layers import Agent, Setup, load
 from ocrew_sync.permissions.rules import Rule, as_block, decide, for_tool
 from ocrew_sync.permissions.sources import LINES, read_sources
 from ocrew_sync.permissions.wildcard import examples
 
-# The two lines' defaults differ here, and one file serves both; it gets OpenCode 1's, which are stricter.
-DIFFER_BY_LINE = {"external_directory", "doom_loop", "question", "plan_enter", "plan_exit", "todowrite"}
 ANY_OTHER_TOOL = "a_custom_tool"
 
 
@@ -95,21 +93,25 @@ def _differences(
     name: str, before: dict[int, Setup], after: dict[int, Setup], servers: Iterable[str] = ()
 ) -> Iterator[str]:
     """The tools for which the agent gets another answer than before."""
-    for line in LINES:
-        if name not in before[line].agents or name not in after[line].agents:
-            continue
+    lines = [line for line in LINES if name in before[line].agents and name in after[line].agents]
+    for line in lines:
         old, new = before[line].agents[name].rules, after[line].agents[name].rules
-        named = (examples(tool)[-1] for tool in (*servers, *(rule.tool for rule in old if rule.tool != "*")))
-        for tool in dict.fromkeys([*(tool_on(line, tool) for tool in TOOLS), *named, ANY_OTHER_TOOL]):
-            if line == 2 and tool in DIFFER_BY_LINE:
-                continue
-            was, now = for_tool(old, tool), for_tool(new, tool)
+        named = (examples(tool)[-1] for tool in (*servers, *(rule.tool for rule in old if rule.file)))
+        for tool in dict.fromkeys([*TOOLS, *(SYNONYMS.get(tool, tool) for tool in named), ANY_OTHER_TOOL]):
+            was, now = (for_tool(rules, tool_on(line, tool)) for rules in (old, new))
             written = (rule for rule in was + now if rule.file or not rule.pattern.startswith("/"))
-            texts = dict.fromkeys(text for rule in written for text in examples(rule.pattern))
-            if any(_action(was, tool, text) != _action(now, tool, text) for text in texts):
-                yield "custom tools" if tool == ANY_OTHER_TOOL else tool
+            for text in dict.fromkeys(text for rule in written for text in examples(rule.pattern)):
+                had, has = decide(was, tool_on(line, tool), text), decide(now, tool_on(line, tool), text)
+                if (
+                    had
+                    and has
+                    and had.action != has.action
+                    and not _is_default_of_1(had, has, name, tool, text)
+                ):
+                    yield "custom tools" if tool == ANY_OTHER_TOOL else tool
 
 
-def _action(rules: list[Rule], tool: str, text: str) -> str | None:
-    rule = decide(rules, tool, text)
-    return rule.action if rule else None
+def _is_default_of_1(had: Rule, has: Rule, name: str, tool: str, text: str) -> bool:
+    """The two lines' defaults differ a little. One file serves both, and it gets OpenCode 1's."""
+    default = decide(default_rules(1, name), tool, text)
+    return had.file is None and default is not None and default.action == has.action

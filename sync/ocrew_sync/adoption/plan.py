@@ -88,7 +88,16 @@ def _missing_lines(mine: str, theirs: str) -> str:
 
 def _join_config(mine: Document, theirs: Document) -> Merged:
     merge = ValueMerge(prefer=None)
-    value, _ = merge.merge_maps({}, as_map(mine), _without_owners_part(theirs.value), ())
+    own, crew = as_map(mine), _without_owners_part(theirs.value)
+    if "enabled_providers" in own:
+        # The guard would lift the owner's list along with its own lock, so the list only gains the crew's.
+        crew["enabled_providers"] = list(
+            dict.fromkeys([*crew.get("provider", ()), theirs.value["model"].split("/")[0]])
+        )
+        crew.pop("policies", None)
+    elif isinstance(own.get("policies"), list) and "policies" in crew:
+        own = {**own, "policies": crew.pop("policies") + own["policies"]}
+    value, _ = merge.merge_maps({}, own, crew, ())
     notes = tuple(
         f"kept your {clash.subject}: {clash.mine} (the crew's is {clash.template})" for clash in merge.clashes
     )

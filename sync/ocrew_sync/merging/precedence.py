@@ -71,7 +71,12 @@ class Precedence:
             if rule.action != "deny":
                 self.place_allow(rule)
         denies = [rule for rule in incoming if rule.action == "deny" and not self.is_overruled(rule)]
-        rivals = {rule: self.place_deny(rule, meant) for rule in denies}
+        # Placing one deny can carry an exception past another, so go on until nothing moves.
+        for _ in range(len(denies) + 1):
+            before, self.clashes = dict(self.merged), []
+            rivals = {rule: self.place_deny(rule, meant) for rule in denies}
+            if same(before, self.merged):
+                break
         for rule in denies:
             self.confirm(rule, meant, rivals[rule])
         if contested or self.clashes:

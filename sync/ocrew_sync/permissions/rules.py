@@ -65,9 +65,12 @@ def decide(rules: Sequence[Rule], tool: str, text: str) -> Rule | None:
 
 
 def witnesses(pattern: str, others: Iterable[Rule]) -> list[str]:
-    """Calls that test a pattern: its own examples, and one that it shares with each other rule."""
-    shared = (overlap(pattern, rule.pattern) for rule in others)
-    return list(dict.fromkeys([*examples(pattern), *(text for text in shared if text is not None)]))
+    """Calls that test a pattern: its own examples, and some that it shares with each other rule."""
+    texts = examples(pattern)
+    for other in others:
+        if (shared := overlap(pattern, other.pattern)) is not None:
+            texts += shared, *(text for text in examples(other.pattern) if matches(pattern, text))
+    return list(dict.fromkeys(texts))
 
 
 def permission_paths(value: Any) -> list[tuple[str, ...]]:
