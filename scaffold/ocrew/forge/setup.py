@@ -1,6 +1,7 @@
 """What a repository on the forge needs before a crew works with it, as steps that can be shown or taken."""
 
 import re
+import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -14,6 +15,8 @@ from ocrew.forge.location import Location, read_answers, repository_of
 from ocrew.forge.repository import LABELS, Repository
 from ocrew_sync.errors import OcrewError
 from ocrew_sync.git import git
+
+SECONDS_FOR_FIRST_PUSH = 30
 
 
 class Wishes(NamedTuple):
@@ -62,7 +65,7 @@ def plan(root: Path, forge: Forge, location: Location, wishes: Wishes) -> Setup:
     steps = [
         _repository(repo, details, login, branch, wishes.public),
         remote_step,
-        Step("first push", branch, None if filled else partial(first_push, root, forge.url, remote, branch)),
+        Step("first push", branch, None if filled else partial(_fill, root, repo, remote, branch)),
         _labels(repo, exists=bool(details)),
         *_bot(repo, wishes.bot, exists=bool(details)),
         _protection(repo, branch, required_checks(root), wishes, exists=bool(details), filled=filled),
@@ -98,6 +101,14 @@ def _remote(root: Path, repo: Repository) -> tuple[str, Step]:
     if not name:
         raise OcrewError(f"The remotes origin and forge both lead elsewhere. Add one for {repo.url}.git")
     return name, Step("remote", name, partial(git, root, "remote", "add", name, f"{repo.url}.git"))
+
+
+def _fill(root: Path, repo: Repository, remote: str, branch: str) -> None:
+    first_push(root, repo.forge.url, remote, branch)
+    # The forge takes a first push in behind the scenes, and until then fails calls about its branches.
+    deadline = time.monotonic() + SECONDS_FOR_FIRST_PUSH
+    while repo.forge.get(repo.path)["empty"] and time.monotonic() < deadline:
+        time.sleep(0.1)
 
 
 def _labels(repo: Repository, exists: bool) -> Step:
