@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from guard import ledger
-from guard.project import Project
 from mcp import Client
 
+from guard import ledger
+from guard.project import Project
 from ocrew.forge.mirror import Mirror
 from ocrew.forge.server import build_server
 from tests.support.gitea import Gitea

@@ -10,6 +10,7 @@ import pytest
 from ocrew.forge.fleet import Shard
 from tests.forge.clones import Clone
 from tests.support.act import act, actionlint
+from tests.support.gitea import running_proxy
 from tests.support.projects import CHECKOUT, git, ocrew
 
 AGENT = ".opencode/agents/backend.md"
@@ -36,10 +37,13 @@ def test_a_rule_reaches_sixty_repositories_once(clone, gitea):
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(copy, [*names, f"{owner}/old"]))
+    # Each hook starts a whole Gitea, and this one only guards refs/pull/.
+    for hook in gitea.folder.glob(f"data/gitea-repositories/{owner}/*/hooks/update"):
+        hook.unlink()
     gitea.api("PATCH", f"/repos/{owner}/old", archived=True)
     gitea.api("POST", f"/orgs/{owner}/repos", name="blank")
     gitea.api("POST", f"/orgs/{owner}/repos", name="plain", auto_init=True)
-    options = "--owner", owner, "-d", house("npm run deploy*")
+    options = "--owner", owner, "-d", house("cat vault/*")
 
     shards = [sync(gitea.url, *options, "--shard", f"{number}/2") for number in (1, 2)]
     assert sum((Counter(shard["summary"]) for shard in shards), Counter()) == {"opened": 60, "skipped": 3}
@@ -49,9 +53,11 @@ def test_a_rule_reaches_sixty_repositories_once(clone, gitea):
     assert {entry["reason"] for entry in rerun["repositories"]} == {None, "archived", "empty", "no crew"}
     for name in names:
         (pull,) = gitea.api("GET", f"/repos/{name}/pulls?state=all")
-        assert "`npm run deploy*`" in gitea.api("GET", f"/repos/{name}/issues/{pull['number']}")["body"]
-    assert "npm run deploy*" in gitea.call("GET", f"/repos/{names[-1]}/raw/{AGENT}?ref=ocrew/sync").text
-    assert "npm run deploy*" not in gitea.call("GET", f"/repos/{names[-1]}/raw/{AGENT}").text
+        assert (
+            "`cat vault/*` allow → deny" in gitea.api("GET", f"/repos/{name}/issues/{pull['number']}")["body"]
+        )
+    assert "cat vault/*" in gitea.call("GET", f"/repos/{names[-1]}/raw/{AGENT}?ref=ocrew/sync").text
+    assert "cat vault/*" not in gitea.call("GET", f"/repos/{names[-1]}/raw/{AGENT}").text
 
 
 class Member:
@@ -128,12 +134,8 @@ def test_a_topic_a_conflict_and_a_broken_repository(clone, gitea, proxy, tmp_pat
     owner = clone.name.split("/")[0]
     broken = Clone.pushed(shutil.copytree(clone.root, tmp_path / "broken"), gitea, None)
     broken.commit(".copier-answers.yml", "a: [")
-    clone.commit(
-        AGENT,
-        (clone.root / AGENT)
-        .read_text()
-        .replace('  bash:\n    "*": deny\n', '  bash:\n    "*": deny\n    "one*": allow\n'),
-    )
+    text = (clone.root / AGENT).read_text()
+    clone.commit(AGENT, text.replace('    "pwd": allow\n', '    "pwd": allow\n    "one*": allow\n'))
     for one in (clone, broken):
         one.push()
         one.api("PUT", f"/topics/{owner}")
@@ -175,6 +177,13 @@ def test_a_template_on_another_server_gets_no_token(member, clone, proxy, gitea)
     clone.push()
     assert Member(clone, gitea.url).sync(status=1) == "failed"
     assert {authorization for *_, authorization in proxy.requests} == {None}
+
+
+def test_git_does_not_carry_the_token_along_a_redirect(member, proxy, gitea):
+    with running_proxy(gitea.url) as elsewhere:
+        proxy.fault = lambda _, path, __: ".git/" in path and (302, {"Location": elsewhere.url + path}, b"")
+        assert member.sync(status=1) == "failed"
+        assert elsewhere.requests == []
 
 
 @pytest.mark.parametrize(

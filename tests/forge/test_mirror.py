@@ -1,4 +1,5 @@
 import json
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 from ocrew.forge.mirror import Mirror
@@ -59,15 +60,12 @@ def test_the_forge_catches_up_after_an_outage(clone, proxy):
 def test_losing_the_answer_to_every_write_makes_no_duplicate(clone, proxy):
     clone.api("POST", "/issues", title="Shop", body="My words.")
     tell_the_story(clone)
-    lost = set()
 
-    def lose_once(method, path, forward):
-        if method != "GET" and (answer := forward()) and (write := (path, answer[2])) not in lost:
-            lost.add(write)
-            return OUTAGE if len(lost) < 12 and path.split("/")[-2:] != ["1", "labels"] else answer
-        return answer if method != "GET" else None
+    def lose_the_answer(method, path, forward):
+        # Adding a label is harmless to repeat, so it is not looked up first and has to succeed once.
+        return method != "GET" and not path.endswith("/issues/1/labels") and forward() and OUTAGE
 
-    proxy.fault = lose_once
+    proxy.fault = lose_the_answer
     mirror = Mirror(clone.root)
     rounds = next(n for n in range(20) if not any(delivery.error for delivery in mirror.catch_up()))
     assert rounds >= 8
@@ -100,6 +98,17 @@ def test_issues_from_another_clone_are_joined_and_only_escalations_closed(clone)
     assert {number: issue["state"] for number, issue in clone.issues().items()} == {1: "open", 2: "closed"}
     assert clone.issues()[1]["body"] == "From elsewhere."
     assert "Tasks." in clone.comments(1)[0] and "Decided." in clone.comments(2)[0]
+
+
+def test_a_plan_that_travelled_as_a_file_finds_its_issue(clone, proxy):
+    clone.publish("plan", "p", "Cart", "First.")
+    Mirror(clone.root).catch_up()
+    shutil.rmtree(clone.root / ".git/ocrew")
+    clone.publish("plan", "p", "Cart", "Second.")
+    proxy.fault = lambda method, path, _: "since=" in path and (200, {}, b"[]")  # as if it were months old
+    Mirror(clone.root).catch_up()
+    (issue,) = clone.issues().values()
+    assert "Second." in issue["body"]
 
 
 def test_a_refused_item_holds_up_only_its_own(clone, proxy):

@@ -1,5 +1,8 @@
 """Real OpenCode, the real guard and `ocrew mcp` against Gitea. Only the model is scripted."""
 
+import json
+import subprocess
+
 import pytest
 
 from tests.forge.clones import Clone
@@ -7,7 +10,13 @@ from tests.support.model import Model, call, delegate, write
 from tests.support.opencode import OpenCode, wait_until
 from tests.support.projects import git, make_project
 
-TASK = {"id": "T1", "owner": "backend", "title": "Add the cart", "paths": ["cart.py"], "acceptance": "It sums"}
+TASK = {
+    "id": "T1",
+    "owner": "backend",
+    "title": "Add the cart",
+    "paths": ["cart.py"],
+    "acceptance": "It sums",
+}
 PLAN = {"goal": "A cart", "strategy": "serial", "reason": "One file", "tasks": [TASK]}
 DESIGN = dict.fromkeys(
     ("target", "modules", "data", "contracts", "migrations", "tests", "pull_requests", "escalate_when"),
@@ -25,6 +34,18 @@ DECISION = {"escalation": "E1", "decision": "Use cents.", "reason": "Exact.", "r
 
 def forge_tools(script):
     return {name.removeprefix("forge_") for name in script.tools if name.startswith("forge_")}
+
+
+def test_the_server_delivers_the_last_event_as_it_is_stopped(clone):
+    for number, stop in enumerate((lambda server: server.stdin.close(), subprocess.Popen.terminate), 1):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        with subprocess.Popen(["ocrew", "mcp"], cwd=clone.root, text=True, **pipes) as server:
+            print('{"jsonrpc": "2.0", "id": 1, "method": "ping"}', file=server.stdin, flush=True)
+            assert json.loads(server.stdout.readline())["id"] == 1
+            clone.publish("escalation", f"e{number}", "Last words")
+            stop(server)
+            assert server.wait(60) == 0
+        assert len(clone.issues()) == number
 
 
 @pytest.mark.parametrize("line", [1, 2], ids=["opencode1", "opencode2"])

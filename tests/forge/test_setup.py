@@ -62,7 +62,7 @@ def test_a_new_project_gets_a_private_protected_repository(project, gitea, proxy
 def test_the_default_is_the_token_s_own_account_and_a_foreign_origin_stays(
     project, gitea, proxy, monkeypatch
 ):
-    name, token = gitea.user()
+    name, token = gitea.user(["write:repository", "write:issue", "write:user", "write:organization"])
     monkeypatch.setenv("FORGEJO_TOKEN", token)
     git(project, "remote", "add", "origin", project.parent / "elsewhere.git")
     git(project, "config", "--unset", "ocrew.forge")

@@ -88,7 +88,8 @@ def running_gitea(folder):
         port = probe.getsockname()[1]
     (folder / "app.ini").write_text(CONFIG.format(folder=folder, port=port))
     command = [programs / "gitea", "--config", folder / "app.ini"]
-    env = {"HOME": str(folder), "PATH": f"{programs}{os.pathsep}{os.defpath}"}
+    # Every push starts Gitea three times as a git hook; less garbage collection makes that quicker.
+    env = {"GOGC": "400", "HOME": str(folder), "PATH": f"{programs}{os.pathsep}{os.defpath}"}
 
     def admin(arguments):
         done = subprocess.run([*command, *arguments.split()], env=env, capture_output=True, text=True)

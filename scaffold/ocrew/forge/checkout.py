@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 from ocrew.forge.keys import git_login
+from ocrew_sync.discovery import repository_top
 from ocrew_sync.documents.yaml_nodes import parse_yaml
 from ocrew_sync.errors import OcrewError
 from ocrew_sync.git import environment, git
@@ -58,7 +59,8 @@ def first_push(root: Path, url: str, remote: str, branch: str) -> None:
 def required_checks(root: Path) -> list[str]:
     """Status patterns of the crew's workflows; one that skips pull requests would block every merge."""
     checks = []
-    for file in (root / ".forgejo/workflows" / name for name in CHECK_WORKFLOWS):
+    top = repository_top(root) or root
+    for file in (top / ".forgejo/workflows" / name for name in CHECK_WORKFLOWS):
         workflow = parse_yaml(read_text(file), str(file)).value if file.exists() else None
         if isinstance(workflow, dict) and "pull_request" in str(workflow.get("on")):
             checks.append(f"{workflow.get('name', file.name)} / *")

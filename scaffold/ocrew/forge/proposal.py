@@ -59,19 +59,18 @@ def submit(repo: Repository, wanted: Proposal, issues: dict[str, Json], records:
 
 
 def _links(repo: Repository, wanted: Proposal, issues: dict[str, Json]) -> Iterator[str]:
+    """The forge knows the links that other clones made; `issues`, those that are no dependency there."""
     number = wanted.issue or issues.get(wanted.plan, {}).get("number")
-    if not number:
-        return
-    if is_escalation(repo.issue(number)):
-        raise ForgeError(f"#{number} is an escalation, which a pull request must not close.")
-    yield f"- {'Part of' if wanted.partial else 'Closes'} #{number}"
-    plans = {key: plan for key, plan in issues.items() if (plan["topic"], plan["number"]) == ("plan", number)}
-    # The forge knows the links that were made in other clones; the records, those without dependencies.
-    epics = {other["number"] for other in repo.related(number, "blocks") if _is_epic(repo, other)}
-    epics |= {plan["epic"] for plan in plans.values() if "epic" in plan}
-    yield from (f"- Epic: #{epic}" for epic in sorted(epics - {number}))
-    blockers = {other["number"] for other in repo.related(number, "dependencies") if repo.owns(other)}
-    blockers |= {entry["number"] for entry in issues.values() if entry.get("plan") in plans}
+    plans = {key for key, plan in issues.items() if (plan["topic"], plan["number"]) == ("plan", number)}
+    blockers = {entry["number"] for entry in issues.values() if entry.get("plan") in {*plans, wanted.plan}}
+    if number:
+        if is_escalation(repo.issue(number)):
+            raise ForgeError(f"#{number} is an escalation, which a pull request must not close.")
+        yield f"- {'Part of' if wanted.partial else 'Closes'} #{number}"
+        epics = {other["number"] for other in repo.related(number, "blocks") if _is_epic(repo, other)}
+        epics |= {issues[plan]["epic"] for plan in plans if "epic" in issues[plan]}
+        yield from (f"- Epic: #{epic}" for epic in sorted(epics - {number}))
+        blockers |= {other["number"] for other in repo.related(number, "dependencies") if repo.owns(other)}
     for blocker in sorted(blockers):
         if (other := repo.forge.find(f"{repo.path}/issues/{blocker}")) and is_escalation(other):
             yield f"- Escalation: #{blocker} ({'still open' if other['state'] == 'open' else 'decided'})"

@@ -18,9 +18,10 @@ class Publisher:
         self.issues = issues
 
     def publish(self, event: Json) -> None:
-        {"plan": self._plan, "escalation": self._escalation, "resolution": self._resolution}[event["topic"]](
-            event
-        )
+        ways = {"plan": self._plan, "escalation": self._escalation, "resolution": self._resolution}
+        if event["topic"] not in ways:
+            raise ForgeError("This project's guard is newer than ocrew. Update ocrew.")
+        ways[event["topic"]](event)
 
     def _plan(self, event: Json) -> None:
         repo, key = self.repo, f"plan-{event['id']}"

@@ -91,12 +91,18 @@ class Rollout:
     def run(self, syncer: Syncer, dry_run: bool) -> Result:
         if self.branch == self.listed["default_branch"]:
             raise OcrewError(f"{self.branch} is the default branch; name another with --branch")
-        tip = self.fetch()
+        self.folder.mkdir(parents=True)
+        hashing = self.listed.get("object_format_name") or "sha1"
+        git(self.folder, "init", "-q", "--bare", "--template=", f"--object-format={hashing}")
+        tip = self.fetch(depth=2)
         pull = self.repo.open_pull_from(self.branch) if tip else None
         closed = [] if pull else self.closed_pulls()
         if tip and any(earlier["merged"] and earlier["head"]["sha"] == tip for earlier in closed):
             # All of it was merged, though a squash or a rebase hides that from git.
             git(self.folder, "update-ref", "-d", self.ref)
+        elif tip and commit_id(self.folder, f"{tip}^") != commit_id(self.folder, BASE):
+            # Only history can tell the branch's own commits from those of an older base.
+            tip = self.fetch(depth=WHOLE_HISTORY)
 
         found, commit = sync_branch(self.folder, self.branch, BASE, syncer, dry_run)
         if not found:
@@ -126,20 +132,12 @@ class Rollout:
             return result._replace(action="closed")
         return result
 
-    def fetch(self) -> str | None:
-        """Returns the sync branch's tip. History is fetched only to tell that branch from the base."""
-        self.folder.mkdir(parents=True)
-        hashing = self.listed.get("object_format_name") or "sha1"
-        git(self.folder, "init", "-q", "--bare", "--template=", f"--object-format={hashing}")
-        # With a wildcard, a branch that does not exist is no error.
+    def fetch(self, depth: int) -> str | None:
+        """Returns the sync branch's tip. With the wildcard, it is no error if there is no such branch."""
         wanted = f"+refs/heads/{self.listed['default_branch']}:{BASE}", f"+{self.ref}*:{self.ref}*"
-        options = "fetch", "-q", "--no-tags", "--no-auto-gc"
-        self.transfer(*options, "--depth=2", f"{self.repo.url}.git", *wanted)
-        tip = commit_id(self.folder, self.ref)
-        if tip and commit_id(self.folder, f"{tip}^") != commit_id(self.folder, BASE):
-            self.transfer(*options, f"--depth={WHOLE_HISTORY}", f"{self.repo.url}.git", *wanted)
-            tip = commit_id(self.folder, self.ref)
-        return tip
+        options = "-q", "--no-tags", "--no-auto-gc", f"--depth={depth}"
+        self.transfer("fetch", *options, f"{self.repo.url}.git", *wanted)
+        return commit_id(self.folder, self.ref)
 
     def transfer(self, *arguments: str) -> None:
         for pause in GIT_PAUSES:

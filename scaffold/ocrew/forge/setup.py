@@ -71,9 +71,18 @@ def plan(root: Path, forge: Forge, location: Location, wishes: Wishes) -> Setup:
         _protection(repo, branch, required_checks(root), wishes, exists=bool(details), filled=filled),
     ]
     notices = list(_notices(owner, login, details, wishes))
-    if not answers.get("forge_url"):
-        notices.append(f"The agents get their forge tools with: ocrew sync -d forge_url={forge.url}")
+    if changes := " ".join(_answers_to_change(answers, repo)):
+        notices.append(f"The agents' forge tools lead here after: ocrew sync {changes}")
+    if remote != "origin":
+        notices.append(f"origin leads elsewhere. For pull requests, have devops push to the remote {remote}.")
     return Setup(repo, steps, notices)
+
+
+def _answers_to_change(answers: Json, repo: Repository) -> Iterator[str]:
+    if not str(answers.get("forge_url") or "").lower().startswith(repo.forge.url.lower()):
+        yield f"-d forge_url={repo.forge.url}"
+    if str(answers.get("forge_repo") or repo.name).lower() != repo.name.lower():
+        yield f"-d forge_repo={repo.name}"
 
 
 def _account(forge: Forge, name: str) -> Json:
