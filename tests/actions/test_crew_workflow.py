@@ -7,6 +7,7 @@ import pytest
 
 from ci.leaks import secrets_in
 from tests.actions.history import commit, crew_commit, step
+from tests.guard.driver import Agent, configure
 from tests.support.act import act
 from tests.support.projects import git
 
@@ -66,6 +67,22 @@ def test_the_push_that_brings_the_crew_is_checked_by_its_own_guard(project):
     git(project, "commit", "-qm", "Adopt the crew")
     done = act(project, "crew.yml", payload={"before": before})
     assert done.returncode == 0 and "Commits checked: 1." in done.stdout, done.stdout
+
+
+def test_what_the_guard_commits_passes(project):
+    configure(project, test_command="true")
+    with Agent(project, "backend") as backend:
+        backend.edit("app.py", "x = 1\n")
+        backend.tool("crew_test")
+    with Agent(project, "reviewer") as reviewer:
+        reviewer.tool("crew_review", verdict="approve", summary="Fine.")
+    with Agent(project, "devops") as devops:
+        devops.tool("crew_git", action="commit", message="Add the app\n\n---\nCrew-Tree: a model's own line")
+    assert "Crew-Review: approved" in git(project, "log", "-1") and rules(project) == []
+
+    (project / "app.py").write_text("x = 2\n")
+    git(project, "commit", "-qa", "--amend", "--no-edit")
+    assert "rebased, amended or squashed" in rules(project)[0]
 
 
 def test_ordinary_work_passes_in_silence(project):

@@ -7,6 +7,7 @@ from guard.project import Project
 from tests.actions.history import commit
 from tests.support.act import act
 from tests.support.gitea import running_gitea
+from tests.support.opencode import wait_until
 from tests.support.projects import git
 
 DOCKER = """#!/bin/sh
@@ -33,6 +34,7 @@ def test_tags_become_images_and_releases(gitea, project, tmp_path):
     def release(tag, **secrets):
         git(project, "tag", "--force", tag)
         git(project, *gitea.git_options(), "push", "-q", f"{gitea.url}/{repository}.git", "main", tag)
+        wait_until(lambda: not gitea.api("GET", f"/repos/{repository}")["empty"])
         (tmp_path / "docker.log").write_text("")
         env = {"GITHUB_SERVER_URL": gitea.url, "GITHUB_REPOSITORY": repository}
         secrets["GITHUB_TOKEN"] = gitea.token
@@ -41,8 +43,7 @@ def test_tags_become_images_and_releases(gitea, project, tmp_path):
         assert (done.returncode == 0) == (tag in releases), done.stdout
         return releases.get(tag), (tmp_path / "docker.log").read_text().splitlines(), done.stdout
 
-    published, calls, log = release("v1.0.0")
-    assert published, log
+    published, calls, _ = release("v1.0.0")
     assert published["body"].startswith("- ") and not published["prerelease"] and calls == []
     assert "exists already" in release("v1.0.0")[2]
 
@@ -60,7 +61,8 @@ def test_tags_become_images_and_releases(gitea, project, tmp_path):
     assert "Dockerfile" in context and ".git" not in context
 
     for tag, version in (("v2.0.0-rc.1+7", "2.0.0-rc.1-7"), ("v1.0.1", "1.0.1")):
-        published, calls, _ = release(tag, PACKAGE_TOKEN="package-token")
+        published, calls, log = release(tag, PACKAGE_TOKEN="package-token")
+        assert published, log
         assert calls[2:-1] == [f"push {image}:{version}"] and published["prerelease"] == ("rc" in tag)
 
     commit(project, {"Dockerfile": "BROKEN\n"})

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import threading
 import time
 
 import pytest
@@ -12,8 +13,8 @@ from tests.router.editing import set_options, set_settings
 from tests.router.upstream import Upstream
 from tests.support.model import Fail, Hang, delegate, read, shell, write
 from tests.support.omniroute import free_port
-from tests.support.opencode import OpenCode
-from tests.support.projects import git
+from tests.support.opencode import OpenCode, wait_until
+from tests.support.projects import git, ocrew
 
 OPENAI_KEY = "openai-key-for-tests"
 AT_ONCE = {"retry-after-ms": 1}
@@ -77,12 +78,29 @@ def test_a_dead_router_falls_back_for_subagents_too_and_the_guard_still_holds(cr
     backend = crew.openai.script("#api", shell("touch made.txt"), shell(commit), read(".env"))
     (crew.project / ".env").write_text("TOKEN=not-for-models\n")
 
-    assert "All finished." in said(crew.prompt())
+    # With no title given, the request that asks for one meets the dead router too.
+    result = crew.opencode.cli(crew.project, "run", *["--standalone"] * (crew.opencode.line == 2), "Go.")
 
+    assert (result.returncode, result.stdout.strip()) == (0, "All finished."), result.stderr
     assert (crew.project / "made.txt").exists()
     assert "sneaked" not in git(crew.project, "log", "--all", "--format=%s")
     assert "not-for-models" not in backend.results[2]
-    assert crew.switches() == [("openai/gpt-5", "the router could not be reached", "orchestrator")]
+    assert [switch[:2] for switch in crew.switches()] == [("openai/gpt-5", "the router could not be reached")]
+    assert "to openai/gpt-5: the router could not be reached" in ocrew("status", cwd=crew.project).stdout
+
+
+def test_parallel_agents_make_one_switch(crew):
+    together = threading.Barrier(2, timeout=120)
+    crew.router.script("orchestrator", [delegate("backend", "#api"), delegate("frontend", "#page")])
+    for mark in ("#api", "#page"):
+        crew.router.script(mark, lambda _: (together.wait(), Fail(502))[1])
+        crew.openai.script(mark, f"{mark} is done")
+    orchestrator = crew.openai.script("gpt-5")
+
+    crew.prompt()
+
+    assert all(f"{mark} is done" in "".join(orchestrator.requests[0].results) for mark in ("#api", "#page"))
+    assert len(crew.switches()) == 1
 
 
 def test_a_subagent_fails_over_in_mid_turn_and_keys_stay_on_their_side(crew):
@@ -200,6 +218,7 @@ def test_a_key_stored_by_opencodes_login_serves(crew, tmp_path):
         if fresh.line == 1:
             fresh.api(crew.project, "PUT", "/auth/openai", {"type": "api", "key": "stored-key"})
         else:
+            wait_until(lambda: "'openai'" in repr(fresh.api(crew.project, "GET", "/api/integration")))
             fresh.api(crew.project, "POST", "/api/integration/openai/connect/key", {"key": "stored-key"})
         assert "All finished." in said(fresh.prompt(crew.project))
 

@@ -11,7 +11,7 @@ import httpx
 import pytest
 
 from ocrew.router.health import diagnose
-from tests.router.editing import set_settings
+from tests.router.editing import set_options, set_settings
 from tests.router.upstream import Upstream
 from tests.support.model import Fail, delegate, read
 from tests.support.omniroute import PASSWORD, OmniRoute, free_port
@@ -39,9 +39,10 @@ def running(tmp_path_factory):
         Upstream(offers=OFFERS["east"]) as east,
         Upstream(offers=OFFERS["west"]) as west,
         Upstream() as mute,
+        Upstream() as openai,
         OmniRoute(tmp_path_factory.mktemp("omniroute"), proxy=mute.url) as router,
     ):
-        router.east, router.west = east, west
+        router.east, router.west, router.openai = east, west, openai
         for prefix, model in zip(OFFERS, (east, west, mute), strict=True):
             router.connect(prefix, model)
         yield router
@@ -54,8 +55,8 @@ def router(running, monkeypatch):
     for combo in running.combos().values():
         running.api("DELETE", f"/api/combos/{combo['id']}")
     running.api("PUT", "/api/settings/compression", {"enabled": False, "defaultMode": "off"})
-    running.east.reset()
-    running.west.reset()
+    for upstream in (running.east, running.west, running.openai):
+        upstream.reset()
 
 
 @pytest.fixture
@@ -249,11 +250,23 @@ def test_each_agent_reaches_its_own_profile_and_fails_over(router, project, tmp_
     east.script("devops", *[Fail(500)] * 9)
     spare = west.script("devops", read("README.md"), "west answers devops")
     west.script("orchestrator", "Over.")
+    set_options(project, "openai", baseURL=f"{router.openai.url}/v1")
+    keys = {"OMNIROUTE_API_KEY": router.key, "OPENAI_API_KEY": "openai-key"}
 
-    with OpenCode(line, tmp_path / "home", east, env={"OMNIROUTE_API_KEY": router.key}) as opencode:
+    with OpenCode(line, tmp_path / "home", east, env=keys) as opencode:
         planning = opencode.session(project).command("plan-epic", "A small epic.")
         assert [request.model for request in east.requests] == ["architect"], planning.messages()
         opencode.prompt(project)
+        answers = "".join(east.requests[-1].results + west.requests[-1].results)
+
+        router.api("DELETE", f"/api/combos/{router.combos()['agent-architect']['id']}")
+        assert "`ocrew router`" in repr(opencode.session(project).command("plan-epic", "More.").messages())
+        assert router.openai.requests == []
+
+        for upstream in (east, west):
+            upstream.script("orchestrator", *[Fail(500)] * 9)
+        router.openai.script("gpt-5", f"OpenAI answers on line {line}")
+        assert f"OpenAI answers on line {line}" in repr(opencode.prompt(project).messages())
 
     for role in SUBAGENTS:
         asked = {request.model for request in east.requests if f"You are asked, {role}." in request.prompt}
@@ -261,6 +274,6 @@ def test_each_agent_reaches_its_own_profile_and_fails_over(router, project, tmp_
     assert all(
         f"east answers {role}" in result for role, result in zip(SUBAGENTS[:-1], boss.results, strict=False)
     )
-    assert "west answers devops" in "".join(east.requests[-1].results + west.requests[-1].results)
+    assert "west answers devops" in answers
     assert "project" in spare.results[0]
     assert {request.headers["authorization"] for request in west.requests} == {"Bearer west-upstream-key"}

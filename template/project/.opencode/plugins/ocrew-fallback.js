@@ -108,7 +108,7 @@ async function server({ client }) {
   async function fetchFromRouter(url, init) {
     if (!guardIsUp()) return fetch(url, init)
     const session = new Headers(init.headers).get("x-opencode-session-id")
-    const who = requests.get(session)
+    const who = requests.get(session) ?? { role: "", session } // a title may be asked for first
     if (router.spare()) return retryOn(router.spare(), session)
     const response = await fetch(url, init).catch((error) => {
       if (init.signal?.aborted && !/timeout/i.test(init.signal.reason?.name)) throw error // the person's doing
