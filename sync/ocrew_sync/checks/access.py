@@ -146,7 +146,7 @@ def live_asks(setup: Setup, agent: Agent) -> Iterator[tuple[Rule, Call]]:
         if rule.action == "ask":
             call = Call(*example_of(rule))
             if rule_for(setup, agent, *call) is rule and not hiding_rule(setup, agent, call.tool):
-                yield rule, call._replace(text="*") if rule.pattern == "*" else call
+                yield rule, Call(tool_on(1, call.tool), "*" if rule.pattern == "*" else call.text)
 
 
 def _unattended(project: Project, setup: Setup, agent: Agent) -> Iterator[Finding]:

@@ -61,8 +61,11 @@ def check_crew(project: Project) -> Iterator[Finding]:
 
 def _check_roles_exist(setup: Setup, guard: Guard) -> Iterator[Finding]:
     # A role that is defined and then disabled is the owner's choice, and a broken file has its own finding.
-    for role in (role for role in guard.roles if all(one.name != role for one in setup.definitions)):
-        message = f"OpenCode {setup.line} finds no agent `{role}`, so work for that role fails."
+    defined = {one.name for one in setup.definitions if one.path[:1] != ("agents",)}
+    for role in (role for role in guard.roles if role not in defined):
+        message = (
+            f"OpenCode {setup.line} finds no rules and no prompt for `{role}`, so work for that role fails."
+        )
         remedy = f"Restore the file, or remove the role from `roles` in {SETTINGS}."
         yield found(
             "crew-incomplete", (guard.root / f".opencode/agents/{role}.md", 1), message, remedy, "warning"

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ocrew_sync.documents.nodes import Document
+from ocrew_sync.documents.nodes import Document, with_value
 from ocrew_sync.permissions.definitions import Definition
 from ocrew_sync.permissions.sources import Source, header_of
 
@@ -38,18 +38,10 @@ def rename_key(definition: Definition, path: Sequence[str], name: str) -> Fix:
     return _edit_document(definition.source, change)
 
 
-def set_value(definition: Definition, path: Sequence[str | int], value: Any) -> Fix:
+def set_value(definition: Definition, path: Sequence[str], value: Any) -> Fix:
     def change(document: Document) -> str:
         from ocrew_sync.documents.rewrite import rewrite
 
-        return rewrite(document, _with(document.value, (*definition.path, *path), value)).text
+        return rewrite(document, with_value(document.value, (*definition.path, *path), value)).text
 
     return _edit_document(definition.source, change)
-
-
-def _with(holder: Any, path: Sequence[str | int], value: Any) -> Any:
-    if not path:
-        return value
-    copy = holder.copy()
-    copy[path[0]] = _with(holder[path[0]], path[1:], value)
-    return copy

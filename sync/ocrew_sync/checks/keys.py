@@ -8,6 +8,7 @@ from ocrew_sync.checks.catalog import Finding, found
 from ocrew_sync.checks.edits import Fix, edit_header, rename_key, set_value
 from ocrew_sync.checks.files import tab_indent
 from ocrew_sync.checks.project import Project
+from ocrew_sync.documents.nodes import value_at
 from ocrew_sync.permissions.defaults import SYNONYMS, TOOLS
 from ocrew_sync.permissions.definitions import Definition, definitions_in
 from ocrew_sync.permissions.rules import ACTIONS
@@ -48,16 +49,9 @@ def _check_values(project: Project) -> Iterator[Finding]:
                     key = one.source.path, one.path, problem.path
                     effects.setdefault(key, (one, problem, []))[2].append(_effect(setup.line, one))
     for one, problem, consequences in effects.values():
-        value: Any = one.raw
-        for part in problem.path:
-            value = value[part] if isinstance(value, list) and isinstance(part, int) else _get(value, part)
-        remedy, fix = _repair(one, problem, value)
+        remedy, fix = _repair(one, problem)
         message = f"{problem.cause[0].upper()}{problem.cause[1:]}. {', and '.join(consequences)}."
         yield found("bad-value", (one.source.path, one.line_of(*problem.path)), message, remedy, fix=fix)
-
-
-def _get(holder: Any, key: object) -> Any:
-    return holder.get(key) if isinstance(holder, dict) else None
 
 
 def _effect(line: int, one: Definition) -> str:
@@ -66,8 +60,10 @@ def _effect(line: int, one: Definition) -> str:
     return f"OpenCode {line} runs without {'it' if one.name is None else 'this definition of the agent'}"
 
 
-def _repair(one: Definition, problem: Problem, value: Any) -> tuple[str, Fix]:
-    path, word = problem.path, str(value).lower()
+def _repair(one: Definition, problem: Problem) -> tuple[str, Fix]:
+    path = tuple(map(str, problem.path))
+    value = value_at(one.raw, path)
+    word = str(value).lower()
     if path == ("tools",) and isinstance(value, str | list):
         names = re.findall(r"\w+", value if isinstance(value, str) else " ".join(map(str, value)))
         tools = dict.fromkeys(tool for name in names if (tool := name if name in TOOLS else tool_meant(name)))

@@ -10,6 +10,9 @@ from ocrew_sync.permissions.definitions import Definition
 from ocrew_sync.permissions.layers import Setup, last_with, setting
 from ocrew_sync.permissions.spelling import closest
 
+# A crew's config enables only this provider, until the guard's plugin has loaded and lifts the limit.
+GATE = "ocrew-guard-not-loaded"
+
 
 def check_references(project: Project) -> Iterator[Finding]:
     for setup, one, agent in project.blocks():
@@ -55,7 +58,9 @@ def _check_model(setup: Setup, one: Definition, key: str) -> Iterator[Finding]:
         )
         remedy = "Write `provider/model`, or remove the key to inherit."
         yield found("unknown-model", place, message, remedy, "warning" if plugins else None)
-    elif (isinstance(enabled, list) and provider not in enabled) or provider in _as_list(disabled):
+    elif provider in _as_list(disabled) or (
+        isinstance(enabled, list) and not {provider, GATE} & set(map(str, enabled))
+    ):
         message = f"The provider `{provider}` is switched off, so every request for `{model}` fails."
         yield found(
             "unknown-model", place, message, "Change `enabled_providers`, `disabled_providers` or the model."

@@ -62,6 +62,8 @@ def check_project(root: Path, options: Options, texts: Mapping[Path, str] | None
         detail = (
             finding.message.split(".")[0] if finding.id in ("bad-value", "misspelt-key", "inert-key") else ""
         )
+        if (finding.id, finding.severity) == ("unattended-ask", "error"):
+            detail = finding.message
         place = finding.message if finding.id in ABOUT_AN_AGENT else finding.line
         unique.setdefault((finding.file, place, finding.id, detail), finding)
     standing, waived = apply_waivers(list(unique.values()), sources.files)

@@ -17,7 +17,7 @@ RENAMED_ON_2 = {"bash": "shell", "task": "subagent"}
 PATH_TOOLS = ("read", "edit", "external_directory")
 
 ENV_FILES = {"*.env": "ask", "*.env.*": "ask", "*.env.example": "allow"}
-EXPLORING = dict.fromkeys(("grep", "glob", "webfetch", "websearch", "read"), "allow")
+EXPLORING = ("grep", "glob", "list", "bash", "webfetch", "websearch", "read")
 
 
 def tool_on(line: int, tool: str) -> str:
@@ -65,9 +65,7 @@ def _blocks_on_1() -> dict[str, object]:
         "general": {"todowrite": "deny"},
         "explore": {
             "*": "deny",
-            **EXPLORING,
-            "list": "allow",
-            "bash": "allow",
+            **dict.fromkeys(EXPLORING, "allow"),
             "external_directory": outside,
         },
     }
@@ -82,8 +80,7 @@ def _blocks_on_2() -> dict[str, object]:
         "general": {"question": "deny", "subagent": "deny"},
         "explore": {
             "*": "deny",
-            **EXPLORING,
-            "shell": "allow",
+            **dict.fromkeys(("shell", "grep", "glob", "webfetch", "websearch"), "allow"),
             "read": {"*": "allow", **ENV_FILES},
             "subagent": "deny",
             "external_directory": "allow",

@@ -111,15 +111,6 @@ def with_one_edit(switches: Tree) -> Tree:
     return {"edit" if tool in ("write", "patch") else tool: rule for tool, rule in switches.items()}
 
 
-def merged(base: Tree, over: Tree) -> Tree:
-    """A key keeps the place where it first appeared, with its last value."""
-    result = dict(base)
-    for tool, new in over.items():
-        old = result.get(tool)
-        result[tool] = old | new if isinstance(old, dict) and isinstance(new, dict) else new
-    return result
-
-
 def rules_of(tree: Tree, line: int) -> list[Rule]:
     rules = []
     for key, block in in_javascript_order(tree):

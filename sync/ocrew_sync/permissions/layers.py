@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from ocrew_sync.errors import OcrewError
 from ocrew_sync.permissions.defaults import BUILT_IN_MODES, INTERNAL_AGENTS, closing_rules, default_rules
-from ocrew_sync.permissions.definitions import Definition, definitions_in, merged, rules_of, with_one_edit
-from ocrew_sync.permissions.rules import Rule
+from ocrew_sync.permissions.definitions import Definition, definitions_in, rules_of, with_one_edit
+from ocrew_sync.permissions.rules import Rule, merge_deep
 from ocrew_sync.permissions.sources import Sources
 
 
@@ -59,9 +59,9 @@ def load(sources: Sources, line: int) -> Setup:
     configs = [one for one in everything if one.name is None]
     written = [one for one in everything if one.name is not None]
     if line == 1:
-        switches = with_one_edit(reduce(merged, (config.switches() for config in configs), {}))
+        switches = with_one_edit(reduce(merge_deep, (config.switches() for config in configs), {}))
         shared = rules_of(
-            merged(switches, reduce(merged, (config.permission() for config in configs), {})), 1
+            merge_deep(switches, reduce(merge_deep, (config.permission() for config in configs), {})), 1
         )
         agents = _agents_on_1(written, shared)
     else:
@@ -119,7 +119,7 @@ def _agents_on_1(written: list[Definition], shared: list[Rule]) -> dict[str, Age
             agent = agent._replace(mode=_mode(agent, one), definitions=[*agent.definitions, one])
             disabled = one.value.get("disabled" if one.native else "disable", disabled) is True
         if not disabled:
-            own = rules_of(reduce(merged, (one.tree() for one in agent.definitions), {}), 1)
+            own = rules_of(reduce(merge_deep, (one.tree() for one in agent.definitions), {}), 1)
             agents[name] = agent._replace(rules=agent.rules + own)
     return agents
 
