@@ -66,7 +66,7 @@ def test_input_past_a_limit_is_refused(tmp_path, name, text):
     put(tmp_path, {name: text})
     checked, explained = run(tmp_path, "check"), run(tmp_path, "explain", "build", "bash", "ls")
     assert (checked.status, explained.status) == (2, 2)
-    assert all(name in text and "limit" in text for text in (checked.out, explained.err))
+    assert all(name in text and re.search("limit|maximum", text) for text in (checked.out, explained.err))
 
 
 def test_a_link_loop_ends_and_control_characters_are_shown_escaped(tmp_path):

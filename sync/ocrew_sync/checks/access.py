@@ -102,7 +102,7 @@ def _env_readable(project: Project, setup: Setup, agent: Agent) -> Iterator[Find
 def _delegated_write(project: Project, setup: Setup, agent: Agent, no_edit: Rule) -> Iterator[Finding]:
     if agent.mode == "subagent" and setup.nesting_limit < 2:
         return
-    for name, reach in delegates_of(setup, agent).items():
+    for name, reach in delegates_of(setup, agent):
         chosen = reach.rule and reach.rule.pattern != "*"
         if (
             reach.level == "yes"

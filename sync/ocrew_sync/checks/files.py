@@ -18,7 +18,7 @@ LATE_HEADER = re.compile(rf"(?:.*\n){{0,20}}?[ \t]*-{{3,}}.*\n(?:.*\n){{0,8}}?{A
 LEAD_IN = re.compile(r"(?:\s++|<!--(?>.*?-->))++(?=---)", re.DOTALL)
 STAR_KEY = re.compile(r"^([ \t]*+)(\*[^\n\"]*?)(?=:(?:[ \t]|$))", re.MULTILINE)
 NOT_AN_AGENT = re.compile(r"readme|index|changelog|license|contributing|agents|notes|todo", re.IGNORECASE)
-FILE_REFERENCE = re.compile(r"^(?![ \t]*+//).*?\{file:([^}\n]+)\}", re.MULTILINE)
+FILE_REFERENCE = re.compile(r"^(?![ \t]*+//).*?\{file:([^}\n]{1,1000}+)\}", re.MULTILINE)
 
 
 def check_files(project: Project) -> Iterator[Finding]:

@@ -36,18 +36,22 @@ def covers(wide: Rule, narrow: Rule) -> bool:
 
 def shadowed(rules: list[Rule]) -> Iterator[tuple[Rule, Rule]]:
     """Each rule that a later one covers with another action, with the last rule that covers it."""
-    # A pattern can only be covered by one whose literal start begins its own; that keeps long lists quick.
-    later: dict[str, list[tuple[int, Rule]]] = {}
+    # A wider pattern's literal start begins the narrower one, and its longest word is in it. Looking for
+    # those first keeps long lists quick.
+    later: dict[str, list[tuple[int, Rule, str]]] = {}
     pairs = []
     for index, rule in reversed(list(enumerate(rules))):
         start = LITERAL_START.match(rule.pattern)
         assert start
         starts = (start[0][:length] for length in range(min(len(start[0]), 200) + 1))
-        rivals = [rival for text in starts if text in later for rival in later[text]]
+        rivals = [
+            (at, wide) for text in starts for at, wide, part in later.get(text, ()) if part in rule.pattern
+        ]
         if any(wide.action != rule.action and covers(wide, rule) for _, wide in rivals):
             _, last = max(rival for rival in rivals if covers(rival[1], rule))
             pairs += [(rule, last)] if last.action != rule.action else []
-        later.setdefault(start[0][:200], []).append((index, rule))
+        longest = max(re.split(r"[*?/\\ ]", rule.pattern), key=len)
+        later.setdefault(start[0][:200], []).append((index, rule, longest))
     return reversed(pairs)
 
 

@@ -51,7 +51,7 @@ def _custom_tools(project: Project) -> set[str]:
 
 
 def _inert_keys(setup: Setup, one: Definition, agent: Agent, custom: set[str]) -> Iterator[Finding]:
-    permission = one.permission()
+    permission = one.permission
     for section, tree in (("tools", one.switches()), ("permission", permission)):
         for key, block in tree.items():
             meant = tool_meant(key)
@@ -88,7 +88,7 @@ def _own_action(rules: list[Rule], rule: Rule) -> str:
 
 
 def _overridden_switches(setup: Setup, one: Definition, agent: Agent) -> Iterator[Finding]:
-    switches, permission = one.switches(), one.permission()
+    switches, permission = one.switches(), one.permission
     for key, rule in switches.items():
         assert isinstance(rule, Rule)
         tool = "edit" if key in ONE_SWITCH else key

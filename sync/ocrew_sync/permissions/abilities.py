@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from ocrew_sync.errors import OcrewError
-from ocrew_sync.permissions.calls import hiding_rule, judge
+from ocrew_sync.permissions.calls import hiding_rule, judge, rule_for
 from ocrew_sync.permissions.defaults import tool_on
 from ocrew_sync.permissions.guard import Guard
 from ocrew_sync.permissions.layers import Agent, Setup
@@ -136,13 +136,11 @@ def search(setup: Setup, agent: Agent, *searches: Search) -> Reach:
     return permitted(setup, agent, (call for one in searches for call in one.calls(setup, agent)))
 
 
-def delegates_of(setup: Setup, agent: Agent) -> dict[str, Reach]:
+def delegates_of(setup: Setup, agent: Agent) -> Iterator[tuple[str, Reach]]:
     """By the rules alone, whatever the nesting limit."""
-    if hiding_rule(setup, agent, "task"):
-        return {}
-    names = (name for name, other in setup.agents.items() if other.mode != "primary")
-    found = {name: permitted(setup, agent, [Call("task", name)]) for name in names}
-    return {name: reach for name, reach in found.items() if reach.call}
+    for name, other in setup.agents.items() if not hiding_rule(setup, agent, "task") else ():
+        if other.mode != "primary" and (rule := rule_for(setup, agent, "task", name)).action != "deny":
+            yield name, Reach("yes" if rule.action == "allow" else "ask", Call("task", name), rule)
 
 
 def matrix(setups: list[Setup], guard: Guard | None) -> dict[str, dict[str, Reach]]:
@@ -164,7 +162,7 @@ def _matrix_on(setup: Setup, guard: Guard | None) -> dict[str, dict[str, Reach]]
         name: {ability: _own_reach(setup, agent, guard, ability) for ability in ABILITIES}
         for name, agent in setup.agents.items()
     }
-    delegates = {name: delegates_of(setup, agent) for name, agent in setup.agents.items()}
+    delegates = {name: dict(delegates_of(setup, agent)) for name, agent in setup.agents.items()}
     table = {}
     for name, agent in setup.agents.items():
         row = table[name] = dict(own[name])
@@ -173,10 +171,9 @@ def _matrix_on(setup: Setup, guard: Guard | None) -> dict[str, dict[str, Reach]]
         row["delegate"] = _widest(Reach("no"), *(delegates[name][other] for other in reached))
         for _ in range(depth - 1):
             reached |= {further: None for other in reached for further in delegates[other]}
-        for other in reached:
-            for ability, reach in own[other].items():
-                if reach.call and not row[ability].call:
-                    row[ability] = reach._replace(level="delegated", through=other)
+        for ability in (ability for ability in ABILITIES if not row[ability].call):
+            if other := next((other for other in reached if own[other][ability].call), None):
+                row[ability] = own[other][ability]._replace(level="delegated", through=other)
     return table
 
 

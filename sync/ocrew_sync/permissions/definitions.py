@@ -3,7 +3,8 @@
 import os
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 from ocrew_sync.permissions.defaults import PATH_TOOLS, tool_on
 from ocrew_sync.permissions.rules import ACTIONS, Rule, as_block, in_javascript_order
@@ -17,19 +18,21 @@ SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASS|CREDENTIAL", re.IGNORECASE)
 Tree = dict[str, Rule | dict[str, Rule]]
 
 
-class Definition(NamedTuple):
+class Definition:
     """`name` is None for a config's top level. `native` marks the syntax of OpenCode 2."""
 
-    source: Source
-    path: tuple[str, ...]
-    name: str | None
-    raw: Any
-    native: bool = False
-    primary: bool = False
-
-    @property
-    def value(self) -> dict[str, Any]:
-        return self.raw if isinstance(self.raw, dict) else {}
+    def __init__(
+        self,
+        source: Source,
+        path: tuple[str, ...],
+        name: str | None,
+        raw: Any,
+        native: bool = False,
+        primary: bool = False,
+    ):
+        self.source, self.path, self.name, self.raw = source, path, name, raw
+        self.native, self.primary = native, primary
+        self.value: dict[str, Any] = raw if isinstance(raw, dict) else {}
 
     def line_of(self, *path: str | int) -> int:
         return self.source.line_of(*self.path, *path)
@@ -39,25 +42,29 @@ class Definition(NamedTuple):
             return config_problems(self.value, line)
         return agent_problems(self.raw, line, self.native, self.source.kind == "config")
 
-    def rule(self, tool: str, pattern: str, action: str, *path: str | int) -> Rule:
+    def rule(self, tool: str, pattern: str, action: str, line: int) -> Rule:
         if self.source.kind == "config" and "{env:" in pattern + action:
             pattern, action = _expand_variables(pattern), _expand_variables(action)
-        return Rule(tool, pattern, action, str(self.source.path), self.line_of(*path))
+        return Rule(tool, pattern, action, str(self.source.path), line)
 
     def switches(self) -> Tree:
         """The deprecated `tools` map, as rules."""
         tools = self.value.get("tools")
         return {
-            tool: self.rule(tool, "*", "allow" if enabled else "deny", "tools", tool)
+            tool: self.rule(tool, "*", "allow" if enabled else "deny", self.line_of("tools", tool))
             for tool, enabled in (in_javascript_order(tools) if isinstance(tools, dict) else ())
             if isinstance(enabled, bool)
         }
 
+    @cached_property
     def permission(self) -> Tree:
         tree: Tree = {}
         for tool, block in as_block(self.value.get("permission")).items():
+            lines = self.source.key_lines(*self.path, "permission", tool)
             rules = {
-                pattern: self.rule(tool, pattern, action, "permission", tool, pattern)
+                pattern: self.rule(
+                    tool, pattern, action, lines.get(pattern) or self.line_of("permission", tool, pattern)
+                )
                 for pattern, action in as_block(block).items()
                 if isinstance(action, str)
             }
@@ -67,7 +74,7 @@ class Definition(NamedTuple):
     def rule_list(self, key: str = "permissions") -> list[Rule]:
         items = self.value.get(key)
         return [
-            self.rule(item["action"], item["resource"], item["effect"], key, index)
+            self.rule(item["action"], item["resource"], item["effect"], self.line_of(key, index))
             for index, item in enumerate(items if isinstance(items, list) else [])
             if isinstance(item, dict)
             and all(isinstance(item.get(part), str) for part in ("action", "resource", "effect"))
@@ -75,14 +82,14 @@ class Definition(NamedTuple):
 
     def tree(self) -> Tree:
         """An agent's `tools` and `permission` together; a `permission` key replaces the same `tools` key."""
-        return {} if self.native else with_one_edit(self.switches()) | self.permission()
+        return {} if self.native else with_one_edit(self.switches()) | self.permission
 
     def rules(self, line: int) -> list[Rule]:
         """This place's rules alone, in order."""
         if line == 1:
             return rules_of(self.tree(), line)
         if self.name is None:
-            written = rules_of(self.switches(), line) + rules_of(self.permission(), line)
+            written = rules_of(self.switches(), line) + rules_of(self.permission, line)
         else:
             written = rules_of(self.tree(), line)
         listed = self.rule_list() if self.native or self.name is None else []

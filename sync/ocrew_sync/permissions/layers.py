@@ -61,7 +61,7 @@ def load(sources: Sources, line: int) -> Setup:
     if line == 1:
         switches = with_one_edit(reduce(merge_deep, (config.switches() for config in configs), {}))
         shared = rules_of(
-            merge_deep(switches, reduce(merge_deep, (config.permission() for config in configs), {})), 1
+            merge_deep(switches, reduce(merge_deep, (config.permission for config in configs), {})), 1
         )
         agents = _agents_on_1(written, shared)
     else:

@@ -47,6 +47,16 @@ class Source(NamedTuple):
     def line_of(self, *path: str | int) -> int:
         return self.document.line_of(*path) if self.document else 1
 
+    def key_lines(self, *path: str) -> dict[str, int]:
+        """The lines of a map's keys in one pass, where `line_of` would take one for each key."""
+        lines: dict[str, int] = {}
+        if self.document and (holder := self.document.find(path)):
+            line, offset = self.document.first_line, 0
+            for entry in holder.node.entries:
+                line += self.document.text.count("\n", offset, entry.start)
+                lines[entry.key], offset = line, entry.start
+        return lines
+
 
 class Sources(NamedTuple):
     root: Path
