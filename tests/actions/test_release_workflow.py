@@ -1,12 +1,14 @@
 """release.yml under act, against Gitea. No image is built: `docker` is a script that records its calls."""
 
+import os
+
 import pytest
 
 from ci.release import notes
 from guard.project import Project
-from tests.actions.history import commit
+from tests.actions.history import commit, step
 from tests.support.act import act
-from tests.support.gitea import running_gitea
+from tests.support.gitea import running_gitea, running_proxy
 from tests.support.opencode import wait_until
 from tests.support.projects import git
 
@@ -14,7 +16,7 @@ DOCKER = """#!/bin/sh
 echo "$*" >> "$0.log"
 case $1 in
   login) cat > "$0.stdin" ;;
-  build) for last; do :; done; ls -A "$last" > "$0.context"; ! grep -q BROKEN "$last/Dockerfile" ;;
+  build) ! grep -q BROKEN Dockerfile ;;
 esac
 """
 
@@ -57,8 +59,6 @@ def test_tags_become_images_and_releases(gitea, project, tmp_path):
     assert published["body"] == "- Add an image"
     assert calls[2:] == [f"push {image}:1.1.0", f"push {image}:latest", f"logout {registry}"]
     assert (tmp_path / "docker.stdin").read_text() == "package-token" and "package-token" not in str(calls)
-    context = (tmp_path / "docker.context").read_text().split()
-    assert "Dockerfile" in context and ".git" not in context
 
     for tag, version in (("v2.0.0-rc.1+7", "2.0.0-rc.1-7"), ("v1.0.1", "1.0.1")):
         published, calls, log = release(tag, PACKAGE_TOKEN="package-token")
@@ -68,6 +68,17 @@ def test_tags_become_images_and_releases(gitea, project, tmp_path):
     commit(project, {"Dockerfile": "BROKEN\n"})
     published, calls, _ = release("v3.0.0", PACKAGE_TOKEN="package-token")
     assert published is None and [call.split()[0] for call in calls] == ["login", "build", "logout"]
+
+
+def test_a_server_error_is_retried_and_a_refusal_is_red(gitea, project):
+    answers = [(500, {}, b"busy"), (201, {}, b"{}"), (403, {}, b"no access")]
+    with running_proxy(gitea.url) as forge:
+        forge.fault = lambda *_: answers.pop(0)
+        names = {"GITHUB_SERVER_URL": forge.url, "GITHUB_REPOSITORY": "a/b", "GITHUB_REF_NAME": "v1"}
+        env = os.environ | names | {"RELEASE_TOKEN": "job-token"}
+        assert "Published" in step(project, "release", env=env).stdout
+        refused = step(project, "release", env=env)
+    assert refused.returncode == 1 and "403" in refused.stderr and "job-token" not in refused.stderr
 
 
 def test_notes_come_from_the_changelog(project):

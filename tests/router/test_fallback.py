@@ -189,7 +189,11 @@ def test_turned_off_it_retries_and_then_names_the_router(crew):
     crew.router.script("orchestrator", Fail(429, headers=AT_ONCE), "Recovered.")
     assert "Recovered." in said(crew.prompt())
 
-    for name, why in (("", "fallback_model is off"), ("openai/unheard-of", "OpenCode does not offer")):
+    for name, why in (
+        ("", "fallback_model is off"),
+        ("openai/unheard-of", "OpenCode does not offer"),
+        ("omniroute/agent-qa", "fallback_model must look like"),
+    ):
         crew.set(fallback_model=name)
         crew.router.script("orchestrator", *[Fail(503, "all targets failed", HOPELESS)] * 20)
         error = said(crew.prompt())

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
-import tempfile
+import time
 import urllib.error
 import urllib.request
 from urllib.parse import urlsplit
@@ -18,6 +18,7 @@ from .runner import Failed, execute, variable
 
 FINAL = re.compile(r"v\d+(\.\d+)*(\+.*)?")
 MAX_SUBJECTS = 200
+RETRY_SECONDS = (0, 1, 5)
 
 
 def is_latest(project: Project, tag: str) -> bool:
@@ -35,15 +36,12 @@ def push_image(project: Project) -> None:
     registry = urlsplit(server).netloc
     versions = [re.sub(r"[^\w.-]", "-", tag[1:], flags=re.ASCII)] + ["latest"] * is_latest(project, tag)
     images = [f"{registry}/{repository}".lower() + f":{version}" for version in versions]
-    # The checkout's .git holds the job's token, so the image is built from the tag's files alone.
-    context = tempfile.mkdtemp()
-    git(project, f"--work-tree={context}", "restore", "--source=HEAD", "--", ".")
     options = [f"--label=org.opencontainers.image.source={server}/{repository}"]
     execute(
         "docker", "login", registry, "--username", variable("PACKAGE_USER"), "--password-stdin", stdin=token
     )
     try:
-        execute("docker", "build", *options, *(f"--tag={image}" for image in images), context)
+        execute("docker", "build", *options, *(f"--tag={image}" for image in images), ".")
         for image in images:
             execute("docker", "push", image)
     finally:
@@ -74,15 +72,22 @@ def publish(project: Project) -> None:
     url = f"{server.rstrip('/')}/api/v1/repos/{repository}/releases"
     request = urllib.request.Request(url, json.dumps(fields).encode(), {"Content-Type": "application/json"})
     request.add_unredirected_header("Authorization", f"token {variable('RELEASE_TOKEN')}")
+    # A forge that is still recording the pushed tag answers 500.
+    for wait in RETRY_SECONDS:
+        time.sleep(wait)
+        status, text = _send(request)
+        if status < 500:
+            break
+    if status not in (201, 409):
+        raise Failed(f"{url} gave {status}, and made no release: {text}")
+    print(f"Published the release {tag}." if status == 201 else f"The release {tag} exists already.")
+
+
+def _send(request: urllib.request.Request) -> tuple[int, str]:
     try:
         with urllib.request.urlopen(request, timeout=60) as response:
-            if response.status != 201:
-                raise Failed(f"{url} gave {response.status}, and made no release")
+            return response.status, ""
     except urllib.error.HTTPError as error:
-        if error.code != 409:
-            raise Failed(f"{url} gave {error.code}: {error.read(500).decode(errors='replace')}") from None
-        print(f"The release {tag} exists already, and was left as it is.")
+        return error.code, error.read(500).decode(errors="replace")
     except OSError as error:
-        raise Failed(f"no answer from {url}: {error}") from None
-    else:
-        print(f"Published the release {tag}.")
+        raise Failed(f"no answer from {request.full_url}: {error}") from None

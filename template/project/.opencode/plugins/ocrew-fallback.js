@@ -46,7 +46,8 @@ function watchRouter(lookUp, show) {
     const name = settings.fallback_model
     const stuck = (why) => ({ problem: `OmniRoute at ${settings.router_url} ${reason}, and ${why}.` })
     if (!name) return stuck("fallback_model is off in .ocrew/settings.json")
-    const [provider, ...id] = name.split("/")
+    const [provider, ...id] = String(name).split("/")
+    if (provider === ROUTER || !id.length) return stuck("fallback_model must look like openai/gpt-5")
     const { login, model } = await lookUp(provider, id.join("/"))
     if (!login) return stuck(`there is no login for ${name}: set OPENAI_API_KEY or run \`opencode auth login\``)
     if (!model) return stuck(`OpenCode does not offer ${name}: change fallback_model in .ocrew/settings.json`)
