@@ -206,6 +206,39 @@ def test_random_rules_and_calls_across_all_layers(line, tmp_path, as_opencode):
     assert {action for seen, _ in results for action in seen} == {"allow", "ask", "deny"}
 
 
+@pytest.mark.parametrize("line", [1, 2])
+def test_variables_and_enclosing_folders_apply_in_the_same_order(line, tmp_path, as_opencode, monkeypatch):
+    def marked(place):
+        rules = {"permission": {"bash": {place: "ask"}}}
+        return rules | {"agent": {"a": rules}}
+
+    folders = (
+        "home/.config/opencode",
+        "home/.opencode",
+        "extra",
+        ".opencode",
+        "top/.opencode",
+        "top/sub/.opencode",
+    )
+    configs = [f"{folder}/opencode.json" for folder in (*folders, ".", "top", "top/sub")] + ["named.json"]
+    put(tmp_path, {path: marked(path) for path in configs})
+    put(tmp_path, {f"{one}/agents/a.md": agent(f"permission: {{bash: {{{one}: ask}}}}") for one in folders})
+    project = repo(tmp_path / "top", {}) / "sub"
+    with Model(line) as model:
+        variables = {
+            "OPENCODE_CONFIG": str(tmp_path / "named.json"),
+            "OPENCODE_CONFIG_DIR": str(tmp_path / "extra"),
+            "OPENCODE_CONFIG_CONTENT": json.dumps(marked("content") | provider_config(model)),
+            "OPENCODE_PERMISSION": json.dumps({"bash": {"variable": "ask"}}),
+        }
+        with OpenCode(line, tmp_path / "home", model, variables) as opencode:
+            as_opencode(opencode)
+            for name, value in variables.items():
+                monkeypatch.setenv(name, value)
+            ours = our_agents(load(read_sources(project, personal=True), line))
+            assert real_agents(opencode, project)["a"][1] == ours["a"][1]
+
+
 SPLITS = (
     *(
         "ls  -a  ",

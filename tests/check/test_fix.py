@@ -46,6 +46,8 @@ AMBIGUOUS = [
     agent('permission:\n  edit:\n    "*": deny\n    "**/*.md": allow'),
     agent("permission:\n  bash:\n\tls: deny"),
     agent("tools: Read, Grep"),
+    agent("tools:\n  Write: false\n  Edit: true\n  Read: true"),
+    agent("permissions:\n  edit: never"),
 ]
 
 

@@ -1,20 +1,23 @@
 """`ocrew check`: find faults in OpenCode agents and configuration, and repair the unambiguous ones."""
 
+from __future__ import annotations
+
 import argparse
 import shutil
-import textwrap
 from collections import Counter
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ocrew.inspecting import add_view_arguments, find_opencode_projects, printable, shown_path
 from ocrew.output import count, paint, print_json, print_table, with_progress
 from ocrew_sync.checks.catalog import CHECKS, SEVERITIES, Finding
 from ocrew_sync.checks.project import Options
-from ocrew_sync.checks.repair import Repair, plan_repair
 from ocrew_sync.checks.report import Report, check_project
 from ocrew_sync.errors import OcrewError
 from ocrew_sync.text import encode, read_bytes, split_lines
+
+if TYPE_CHECKING:
+    from ocrew_sync.checks.repair import Repair
 
 STYLES = {"error": "red", "warning": "yellow", "note": "cyan"}
 DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
@@ -50,6 +53,8 @@ def run(args: argparse.Namespace) -> int:
     for root in with_progress(roots, len(roots), "Checking"):
         report = check_project(root, options)
         if args.fix:
+            from ocrew_sync.checks.repair import plan_repair
+
             repairs.append(plan_repair(report))
             if not args.dry_run:
                 _write(repairs[-1])
@@ -127,8 +132,10 @@ def _print_findings(reports: list[Report], findings: list[Finding], offer_fix: b
     for finding in findings:
         place = printable(f"{shown_path(finding.file)}:{finding.line}:")
         print(paint(place, "bold"), paint(finding.severity, STYLES[finding.severity]), f"[{finding.id}]")
+        from textwrap import wrap
+
         for text in (finding.message, f"Remedy: {finding.remedy}"):
-            lines = textwrap.wrap(printable(text), width - 2, break_on_hyphens=False)
+            lines = wrap(printable(text), width - 2, break_on_hyphens=False)
             print("".join(f"  {line}\n" for line in lines), end="")
         print()
     tally = Counter(finding.severity for finding in findings)

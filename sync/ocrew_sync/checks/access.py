@@ -20,7 +20,7 @@ from ocrew_sync.permissions.abilities import (
 from ocrew_sync.permissions.calls import hiding_rule, rule_for
 from ocrew_sync.permissions.defaults import tool_on
 from ocrew_sync.permissions.layers import Agent, Setup
-from ocrew_sync.permissions.rules import Rule, for_tool
+from ocrew_sync.permissions.rules import Rule
 
 SOURCE_FILE = "src/main.py"
 WRITING_OPTIONS = Search(
@@ -53,7 +53,7 @@ def shell_writes(project: Project, setup: Setup, agent: Agent, no_edit: Rule) ->
     guard = project.guard
     if hiding_rule(setup, agent, "bash") or (guard and project.guarded and agent.name in guard.read_only):
         return
-    allows = [rule for rule in for_tool(agent.rules, tool_on(setup.line, "bash")) if rule.action == "allow"]
+    allows = [rule for rule in agent.rules_for(tool_on(setup.line, "bash")) if rule.action == "allow"]
     starts = ["echo x", *(rule.pattern.replace("*", "").strip() for rule in allows)]
     calls = [Call("bash", f"{start} > {SOURCE_FILE}") for start in starts if start and start[:2] != "cd"]
     reach = permitted(

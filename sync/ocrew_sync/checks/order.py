@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import accumulate
 
 from ocrew_sync.checks.catalog import Finding, found
 from ocrew_sync.checks.edits import Fix, set_value
@@ -11,7 +12,7 @@ from ocrew_sync.documents.yaml_nodes import parse_yaml
 from ocrew_sync.permissions.calls import hiding_rule
 from ocrew_sync.permissions.defaults import tool_on
 from ocrew_sync.permissions.definitions import Definition
-from ocrew_sync.permissions.layers import Agent, Setup
+from ocrew_sync.permissions.layers import Agent, Setup, longest_word
 from ocrew_sync.permissions.rules import Rule, as_block, decide
 from ocrew_sync.permissions.wildcard import contains
 from ocrew_sync.text import read_text
@@ -43,15 +44,12 @@ def shadowed(rules: list[Rule]) -> Iterator[tuple[Rule, Rule]]:
     for index, rule in reversed(list(enumerate(rules))):
         start = LITERAL_START.match(rule.pattern)
         assert start
-        starts = (start[0][:length] for length in range(min(len(start[0]), 200) + 1))
-        rivals = [
-            (at, wide) for text in starts for at, wide, part in later.get(text, ()) if part in rule.pattern
-        ]
+        starts = later.keys() & accumulate(start[0][:200], initial="")
+        rivals = [(at, wide) for text in starts for at, wide, part in later[text] if part in rule.pattern]
         if any(wide.action != rule.action and covers(wide, rule) for _, wide in rivals):
             _, last = max(rival for rival in rivals if covers(rival[1], rule))
             pairs += [(rule, last)] if last.action != rule.action else []
-        longest = max(re.split(r"[*?/\\ ]", rule.pattern), key=len)
-        later.setdefault(start[0][:200], []).append((index, rule, longest))
+        later.setdefault(start[0][:200], []).append((index, rule, longest_word(rule.pattern)))
     return reversed(pairs)
 
 

@@ -143,7 +143,7 @@ def _too_wide(setup: Setup, agent: Agent, rule: Rule) -> Iterator[Finding]:
     if rule.action != "deny" or not re.match(r"\*+\w", rule.pattern):
         return
     word = examples(rule.pattern)[0].strip()
-    others = agent._replace(rules=[other for other in agent.rules if other != rule])
+    others = agent.with_rules([other for other in agent.rules if other != rule])
     for command in EVERYDAY:
         inside_word = matches(rule.pattern, command) and not re.search(rf"(?<!\w){re.escape(word)}", command)
         if inside_word and _action(setup, agent, "bash", command) == "deny" != _action(

@@ -56,6 +56,12 @@ def plan_repair(before: Report) -> Repair:
         if len(fixed) == done_before:
             break
         report = check_project(root, before.project.options, texts)
+    # Rules that were ignored until now may hold a value that stops OpenCode 1; such a file stays as it is.
+    while (fatal := report.project.setups[0].fatal) and not before.project.setups[0].fatal:
+        if texts.pop(Path(str(fatal.file)), None) is None:
+            break
+        fixed = [finding for finding in fixed if finding.file != fatal.file]
+        report = check_project(root, before.project.options, texts)
     old = {source.path: source.text for source in before.project.sources.files}
     changes = {path: (old[path], text) for path, text in texts.items()}
     return Repair(report, fixed, changes, _effects(before, report, {str(path) for path in texts}))

@@ -72,7 +72,12 @@ def _inert_keys(setup: Setup, one: Definition, agent: Agent, custom: set[str]) -
                 effect = f"{meant} `{example_of(rule)[1]}`" if rule.pattern != "*" else f"`{meant}`"
                 effect = f"Instead {effect} {OUTCOMES[real]}."
             name = key.lower() if section == "tools" and key.lower() in ONE_SWITCH else meant
-            certain = letters(key) == letters(name) or all(rule.action != "allow" for rule in rules)
+            # A repair grants nothing, and does not choose between two keys for one tool.
+            rivals = [tree[other] for other in tree if other != key and tool_meant(other) == meant]
+            restricts = [rule.action != "allow" for rule in rules]
+            certain = (any if letters(key) == letters(name) else all)(restricts) and all(
+                isinstance(rival, Rule) and rival.action == rules[0].action for rival in rivals
+            )
             yield found(
                 "inert-key",
                 (one.source.path, one.line_of(section, key)),

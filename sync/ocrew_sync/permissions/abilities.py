@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from typing import NamedTuple
 
 from ocrew_sync.errors import OcrewError
@@ -10,7 +11,7 @@ from ocrew_sync.permissions.calls import hiding_rule, judge, rule_for
 from ocrew_sync.permissions.defaults import tool_on
 from ocrew_sync.permissions.guard import Guard
 from ocrew_sync.permissions.layers import Agent, Setup
-from ocrew_sync.permissions.rules import Rule, for_tool
+from ocrew_sync.permissions.rules import Rule
 from ocrew_sync.permissions.wildcard import examples
 
 # From least to most. "indirect" goes through a shell or a search; "delegated" through another agent.
@@ -60,15 +61,22 @@ class Search(NamedTuple):
         yield from (Call(self.tool, text) for text in self.usual)
         if self.counts is None:
             return
-        for rule in for_tool(agent.rules, tool_on(setup.line, self.tool)):
+        for rule in agent.rules_for(tool_on(setup.line, self.tool)):
             if rule.action != "deny" and rule.file:
-                pattern = LEADING_STAR.sub("", rule.pattern)
-                texts = examples(pattern)
-                if self.tool in ("read", "edit"):
-                    folder = re.sub(r"/[*/]+$", "/", pattern).replace("*", "x")
-                    names = map(os.path.basename, self.usual if folder.endswith("/") else ())
-                    texts = [*(folder + name for name in names), *reversed(texts)]
-                yield from (Call(self.tool, text) for text in texts if text.strip() and self.counts(text))
+                yield from _suggested(self, rule.pattern)
+
+
+@cache
+def _suggested(search: Search, pattern: str) -> list[Call]:
+    pattern = LEADING_STAR.sub("", pattern)
+    texts = examples(pattern)
+    if search.tool in ("read", "edit"):
+        folder = re.sub(r"/[*/]+$", "/", pattern).replace("*", "x")
+        names = map(os.path.basename, search.usual if folder.endswith("/") else ())
+        texts = [*(folder + name for name in names), *reversed(texts)]
+    return [
+        Call(search.tool, text) for text in texts if text.strip() and search.counts and search.counts(text)
+    ]
 
 
 def is_source(path: str) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ocrew_sync.permissions.defaults import tool_on
 from ocrew_sync.permissions.layers import Agent, Setup
-from ocrew_sync.permissions.rules import ACTIONS, Rule, decide, for_tool, matching
+from ocrew_sync.permissions.rules import ACTIONS, Rule, decide, matching
 from ocrew_sync.permissions.shell import DIRECTORY_CHANGES, Command, split
 
 OUTSIDE = "external_directory"
@@ -50,7 +50,7 @@ class Verdict(NamedTuple):
 
 
 def hiding_rule(setup: Setup, agent: Agent, tool: str) -> Rule | None:
-    last = for_tool(agent.rules, tool_on(setup.line, tool))[-1]
+    last = agent.rules_for(tool_on(setup.line, tool))[-1]
     return last if (last.pattern, last.action) == ("*", "deny") else None
 
 
@@ -71,11 +71,13 @@ def rule_for(setup: Setup, agent: Agent, tool: str, text: str) -> Rule:
     policy = decide(setup.policies, "tool.use", f"{tool}:{text}")
     if policy and policy.action == "deny":
         return policy
-    return decide(agent.rules, tool, text) or Rule("*", "*", "ask")
+    return agent.decide(tool, text) or Rule("*", "*", "ask")
 
 
 def _checks(setup: Setup, tool: str, text: str) -> Iterator[tuple[str, str]]:
-    if tool in ("read", "edit"):
+    if tool in ("read", "edit") and setup.sources.root == setup.sources.top and _is_plain(text):
+        yield tool, text
+    elif tool in ("read", "edit"):
         path = _absolute(setup, os.path.expanduser(text) if setup.line == 2 else text)
         outside = list(_outside(setup, path))
         yield from outside
@@ -90,6 +92,10 @@ def _checks(setup: Setup, tool: str, text: str) -> Iterator[tuple[str, str]]:
         yield from ((tool, command.text) for command in commands if command.checked)
     else:
         yield tool, text
+
+
+def _is_plain(path: str) -> bool:
+    return path != "." and not path.startswith(("/", "~", "..")) and os.path.normpath(path) == path
 
 
 def _absolute(setup: Setup, path: str) -> str:

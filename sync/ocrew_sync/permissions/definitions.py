@@ -33,6 +33,7 @@ class Definition:
         self.source, self.path, self.name, self.raw = source, path, name, raw
         self.native, self.primary = native, primary
         self.value: dict[str, Any] = raw if isinstance(raw, dict) else {}
+        self._rules: dict[int, list[Rule]] = {}
 
     def line_of(self, *path: str | int) -> int:
         return self.source.line_of(*self.path, *path)
@@ -86,6 +87,11 @@ class Definition:
 
     def rules(self, line: int) -> list[Rule]:
         """This place's rules alone, in order."""
+        if line not in self._rules:
+            self._rules[line] = self._read_rules(line)
+        return self._rules[line]
+
+    def _read_rules(self, line: int) -> list[Rule]:
         if line == 1:
             return rules_of(self.tree(), line)
         if self.name is None:
@@ -129,7 +135,7 @@ def rules_of(tree: Tree, line: int) -> list[Rule]:
 
 
 def _at_home(rule: Rule, line: int) -> Rule:
-    for prefix in ("~", "$HOME"):
+    for prefix in ("~", "$HOME") if rule.pattern.startswith(("~", "$")) else ():
         rest = rule.pattern.removeprefix(prefix)
         if rest != rule.pattern and rest[:1] in "/" and (line == 1 or rule.tool in PATH_TOOLS):
             return rule._replace(pattern=os.path.expanduser("~") + rest)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from ocrew_sync.documents.jsonc import parse_jsonc
 from ocrew_sync.errors import OcrewError
 from ocrew_sync.permissions.defaults import tool_on
+from ocrew_sync.permissions.layers import longest_word
 from ocrew_sync.permissions.shell import split
 from ocrew_sync.permissions.wildcard import matches
 from ocrew_sync.text import read_text
@@ -96,7 +97,8 @@ def writes_git(words: list[str]) -> bool:
 
 
 def _named(path: str, patterns: list[str]) -> bool:
-    return any(matches(pattern.lower(), path.lower()) for pattern in patterns)
+    path = path.lower()
+    return any(longest_word(one) in path and matches(one, path) for one in map(str.lower, patterns))
 
 
 def read_guard(root: Path) -> Guard | None:

@@ -1,25 +1,41 @@
 """What one OpenCode line makes of all its sources: the agents, each with its rules in effect order."""
 
+import re
 from collections.abc import Iterable
-from functools import reduce
+from functools import cache, reduce
 from typing import Any, NamedTuple
 
 from ocrew_sync.errors import OcrewError
 from ocrew_sync.permissions.defaults import BUILT_IN_MODES, INTERNAL_AGENTS, closing_rules, default_rules
 from ocrew_sync.permissions.definitions import Definition, definitions_in, rules_of, with_one_edit
-from ocrew_sync.permissions.rules import Rule, merge_deep
+from ocrew_sync.permissions.rules import Rule, decide, for_tool, merge_deep
 from ocrew_sync.permissions.sources import Sources
 
 
-class Agent(NamedTuple):
-    name: str
-    mode: str
-    rules: list[Rule]
-    definitions: list[Definition]
+class Agent:
+    def __init__(self, name: str, mode: str, rules: list[Rule], definitions: list[Definition]):
+        self.name, self.mode, self.rules, self.definitions = name, mode, rules, definitions
+        self.builtin = name in BUILT_IN_MODES
+        self._by_tool: dict[str, list[Rule]] = {}
 
-    @property
-    def builtin(self) -> bool:
-        return self.name in BUILT_IN_MODES
+    def rules_for(self, tool: str) -> list[Rule]:
+        if tool not in self._by_tool:
+            self._by_tool[tool] = for_tool(self.rules, tool)
+        return self._by_tool[tool]
+
+    def decide(self, tool: str, text: str) -> Rule | None:
+        return decide(
+            [rule for rule in self.rules_for(tool) if longest_word(rule.pattern) in text], tool, text
+        )
+
+    def with_rules(self, rules: list[Rule]) -> "Agent":
+        return Agent(self.name, self.mode, rules, self.definitions)
+
+
+@cache
+def longest_word(pattern: str) -> str:
+    """Whatever the pattern matches holds this, which rules most patterns out quickly."""
+    return max(re.split(r"[*?/\\ ]", pattern), key=len)
 
 
 class Setup(NamedTuple):
@@ -68,7 +84,7 @@ def load(sources: Sources, line: int) -> Setup:
         shared = [rule for config in configs for rule in config.rules(2)]
         agents = _agents_on_2(written, shared)
     usable = {
-        name: agent._replace(rules=agent.rules + closing_rules(line, agent.rules))
+        name: agent.with_rules(agent.rules + closing_rules(line, agent.rules))
         for name, agent in agents.items()
         if name not in INTERNAL_AGENTS
     }
@@ -116,11 +132,11 @@ def _agents_on_1(written: list[Definition], shared: list[Rule]) -> dict[str, Age
     for name, slots in by_name.items():
         agent, disabled = _new_agent(1, name, shared, name in BUILT_IN_MODES), False
         for one in slots.values():
-            agent = agent._replace(mode=_mode(agent, one), definitions=[*agent.definitions, one])
+            agent = Agent(name, _mode(agent, one), agent.rules, [*agent.definitions, one])
             disabled = one.value.get("disabled" if one.native else "disable", disabled) is True
         if not disabled:
             own = rules_of(reduce(merge_deep, (one.tree() for one in agent.definitions), {}), 1)
-            agents[name] = agent._replace(rules=agent.rules + own)
+            agents[name] = agent.with_rules(agent.rules + own)
     return agents
 
 

@@ -7,6 +7,7 @@ OpenCode 1 sees one only on the first command of a chain, and never on a group.
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 
 from ocrew_sync.errors import OcrewError
 
@@ -43,6 +44,7 @@ class Command:
         self.checked = False
 
 
+@lru_cache(maxsize=1024)
 def split(source: str, line: int) -> list[Command]:
     """The simple commands in order. Some, such as `cd x` and `A=1`, are not `checked` against any rule."""
     scanner = Scanner(source, line)
