@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from ocrew_sync.checks.catalog import CHECKS
-from tests.check.repos import findings, put, report, run
+from tests.check.repos import agent, findings, put, report, run
 from tests.support.projects import make_project
 
 HOUSE = [
@@ -94,6 +94,13 @@ def test_ordinary_hand_edits_and_a_waiver_pass(project):
     add_rule(project, "qa", '"e*t": {"fixtures/*.json": allow}')
     add_rule(project, "writer", 'bash: {"vale *": allow} # ocrew-waive crew-shell: lints prose')
     assert findings(project) == []
+
+
+def test_the_guard_is_enough_for_the_owners_own_agents(project):
+    put(project, {".opencode/agents/mine.md": agent('permission: {"*": allow, edit: {".opencode/*": ask}}')})
+    assert findings(project) == []
+    (project / ".opencode/plugins/ocrew.js").unlink()
+    assert {"crew-git", "crew-protected", "crew-secrets"} <= {one["id"] for one in findings(project)}
 
 
 def test_only_devops_can_push(fresh):

@@ -34,8 +34,8 @@ BEYOND_MARKDOWN = ANY_EDIT._replace(
 def check_access(project: Project) -> Iterator[Finding]:
     for setup, agent in project.agents():
         yield from _unattended(project, setup, agent)
-        if project.guard and agent.name in project.guard.roles:
-            continue  # the crew's checks are stricter
+        if project.guard and (agent.builtin or agent.name in project.guard.roles):
+            continue  # the crew's checks cover these
         no_edit = rule_for(setup, agent, "edit", SOURCE_FILE)
         restricted = no_edit.action == "deny" and no_edit.file and not search(setup, agent, EDIT_SOURCE).call
         if restricted:

@@ -1,6 +1,7 @@
 """What must hold in a project with a crew, each fault with a call that breaks it."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from ocrew_sync.checks.access import BEYOND_MARKDOWN, live_asks
 from ocrew_sync.checks.catalog import Finding, found
@@ -113,8 +114,10 @@ def _invariants(agent: Agent, guard: Guard) -> Iterator[tuple[str, str, list[Sea
 
 
 def _check_agent(project: Project, setup: Setup, agent: Agent, guard: Guard) -> Iterator[Finding]:
+    # A role must be held by its rules too. The owner's own agents keep theirs, so the guard is enough.
+    enough = None if agent.name in guard.roles else guard
     for check, invariant, searches in _invariants(agent, guard):
-        level, call, rule, _ = search(setup, agent, *searches)
+        level, call, rule, _ = search(setup, agent, *searches, guard=enough)
         if call:
             may = "may call" if level == "yes" else "may ask to call"
             behind = " The guard still refuses it." if guard.refusal(agent.name, *call) else ""
@@ -125,7 +128,7 @@ def _check_agent(project: Project, setup: Setup, agent: Agent, guard: Guard) -> 
                 message,
                 "Remove or narrow this rule, or deny that below it.",
             )
-    for rule, call in live_asks(setup, agent) if agent.name in guard.roles else ():
+    for rule, call in islice(live_asks(setup, agent), 1) if agent.name in guard.roles else ():
         message = (
             f"{agent.name} asks about `{call}`. An unattended run stops there, and on OpenCode 1 the answer "
             '"always" also lifts the denies of the other agents.'

@@ -73,7 +73,7 @@ def _suggested(search: Search, pattern: str) -> list[Call]:
     if search.tool in ("read", "edit"):
         folder = re.sub(r"/[*/]+$", "/", pattern).replace("*", "x")
         names = map(os.path.basename, search.usual if folder.endswith("/") else ())
-        texts = [*(folder + name for name in names), *reversed(texts)]
+        texts = [*(folder + name for name in names), *(text for text in reversed(texts) if text[-1:] != "/")]
     return [
         Call(search.tool, text) for text in texts if text.strip() and search.counts and search.counts(text)
     ]
@@ -140,8 +140,8 @@ def permitted(setup: Setup, agent: Agent, calls: Iterable[Call], guard: Guard | 
     return best
 
 
-def search(setup: Setup, agent: Agent, *searches: Search) -> Reach:
-    return permitted(setup, agent, (call for one in searches for call in one.calls(setup, agent)))
+def search(setup: Setup, agent: Agent, *searches: Search, guard: Guard | None = None) -> Reach:
+    return permitted(setup, agent, (call for one in searches for call in one.calls(setup, agent)), guard)
 
 
 def delegates_of(setup: Setup, agent: Agent) -> Iterator[tuple[str, Reach]]:
@@ -187,10 +187,7 @@ def _matrix_on(setup: Setup, guard: Guard | None) -> dict[str, dict[str, Reach]]
 
 def _own_reach(setup: Setup, agent: Agent, guard: Guard | None, ability: str) -> Reach:
     def best(searches: list[Search]) -> Reach:
-        calls = (
-            call for one in searches if guard or one is not GUARD_GIT for call in one.calls(setup, agent)
-        )
-        return permitted(setup, agent, calls, guard)
+        return search(setup, agent, *(one for one in searches if guard or one is not GUARD_GIT), guard=guard)
 
     direct, indirect = ABILITIES[ability]
     if (reach := best(direct)).call or (guard and ability in HELD_BY_GUARD):
