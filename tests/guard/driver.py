@@ -108,3 +108,25 @@ class Agent:
             ).stdout
 
         return self.call("shell", act, command=command)
+
+
+def work(project, files, role="backend"):
+    with Agent(project, role) as agent:
+        for path, content in files.items():
+            agent.edit(path, content)
+
+
+def approve(project):
+    """Returns what the reviewer was told."""
+    with Agent(project, "reviewer") as reviewer:
+        reviewer.tool("crew_review", verdict="approve")
+    return reviewer.told
+
+
+def commit(project, **args):
+    with Agent(project, "devops") as devops:
+        return devops.tool("crew_git", **{"action": "commit", "message": "Change it"} | args)
+
+
+def try_git(project, *args, **env):
+    return subprocess.run(["git", *args], cwd=project, env=os.environ | env, capture_output=True, text=True)

@@ -8,6 +8,7 @@ from typing import Any
 
 from . import claims, ledger, secrets, watch
 from .calls import resolve
+from .errors import listed
 from .paths import covers
 from .project import Actor, Project
 
@@ -62,4 +63,10 @@ def _after_shell(project: Project, actor: Actor, memo: dict[str, Any]) -> str:
     if own and not read_only:
         with ledger.transaction(project) as tx:
             changes.record(tx, actor.role, own)
-    return watch.inspect(project, actor.role, memo["watch"], own if read_only else [])
+    paused = watch.inspect(project, actor.role, memo["watch"], own if read_only else [])
+    if paused or sandboxed or own == changed:
+        return paused
+    return (
+        f"{listed(set(changed) - set(own))} changed while your command ran, and somebody else has claimed or "
+        "frozen that. If your command did it, stop and say so in your report."
+    )

@@ -123,6 +123,11 @@ def _prepare_shell(
     from . import sandbox
 
     bwrap = sandbox.chosen(project, request["bwrap"] if "bwrap" in request else sandbox.probe()[0])
+    if call.args.get("background") and (not bwrap or actor.role in project.settings["needs"]):
+        raise Refusal(
+            "The guard cannot keep secrets out of a background command's output here. Run it in the "
+            "foreground; for a server, end the command with `> /tmp/server.log 2>&1 &`."
+        )
     found = scan.scan(project)
     mark = ""
     if not bwrap:

@@ -16,6 +16,11 @@ from .state import STEPS
 def main(crew_dir: str) -> int:
     try:
         request = json.loads(sys.stdin.buffer.read())
+        if request["event"] == "tool":
+            import signal
+
+            # The person stopped the call: unwind, so that a running test command or git ends too.
+            signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
         answer = handle(Project(os.path.dirname(crew_dir)), request)
     except (GuardError, OSError, json.JSONDecodeError) as error:
         print(error, file=sys.stderr)
@@ -72,7 +77,7 @@ def _dispatch(project: Project, actor: Actor, request: dict[str, Any]) -> dict[s
     if event == "start":
         return turns.start(project)
     if event == "prompt":
-        return {"add": turns.prompt(project, actor, request)}
+        return turns.prompt(project, actor, request)
     if event == "idle":
         turns.idle(project, actor, request.get("usage", {}))
         return {}

@@ -7,7 +7,8 @@ import os
 
 from . import git
 from .files import keep_current, locked, read_bytes, read_text, write_atomically
-from .project import Project
+from .paths import covers
+from .project import OWN_HOOKS, Project
 from .sandbox import conditional_includes
 
 SIGNATURE = "# Written by ocrew, which rewrites it."
@@ -51,6 +52,7 @@ BODIES = {
     "pre-push": NO_AGENT,
     "reference-transaction": '[ "$1" != prepared ] || ' + NO_AGENT,
 }
+ALL_HOOKS = (*BODIES, *PASSED_ON.split())
 MOVED_ASIDE = 'next=$(dirname "$0")/../hooks-chained\n'
 MANAGED = """next=$(git config --type=path --get-all core.hooksPath | grep -v '/ocrew/hooks$' | tail -n 1)
 [ -n "$next" ] || next=$(git rev-parse --git-common-dir)/hooks
@@ -81,6 +83,21 @@ def install(project: Project) -> None:
             _override_hooks_path(project, paths[-1] if paths else "")
         elif paths:
             _drop_override(project)
+        _protect_own_hooks(project, [path for path in paths if not path.endswith("/ocrew/hooks")])
+
+
+def _protect_own_hooks(project: Project, hooks_paths: list[str]) -> None:
+    """Hooks run outside the sandbox, so an agent must not edit them, wherever the owner keeps them."""
+    folders = [os.path.join(project.top, os.path.expanduser(path)) for path in hooks_paths[-1:]]
+    folders += [os.path.join(project.common_dir, name) for name in ("hooks", "hooks-chained")]
+    places = {os.path.realpath(f"{folder}/{hook}") for folder in folders for hook in ALL_HOOKS}
+    patterns = {
+        os.path.relpath(place, top)
+        for top in project.worktrees().values()
+        for place in places
+        if covers(top, place) and not covers(project.common_dir, place)
+    }
+    keep_current(os.path.join(project.shared_dir, OWN_HOOKS), "".join(f"{p}\n" for p in sorted(patterns)))
 
 
 def uninstall(project: Project) -> None:
@@ -119,7 +136,7 @@ def _put_in_front(folder: str, hook: str) -> None:
 def _override_hooks_path(project: Project, effective: str) -> None:
     """An include at the end of the config outranks a manager's setting, even when that is written again."""
     folder = os.path.join(project.shared_dir, "hooks")
-    for hook in (*BODIES, *PASSED_ON.split()):
+    for hook in ALL_HOOKS:
         keep_current(os.path.join(folder, hook), script(hook, MANAGED), 0o755)
     if effective != folder:
         _drop_override(project)

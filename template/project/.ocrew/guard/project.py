@@ -10,6 +10,8 @@ from .errors import GuardError
 from .files import read_text
 
 MAIN_TREE = "."
+# Patterns for hooks that this clone keeps in its working tree, found when ours are installed.
+OWN_HOOKS = "own-hooks"
 
 
 class Actor(NamedTuple):
@@ -47,6 +49,7 @@ class Project:
     def settings(self) -> dict[str, Any]:
         if self._settings is None:
             self._settings = settings.load(self.root)
+            self._settings["protected"] += read_text(os.path.join(self.shared_dir, OWN_HOOKS)).splitlines()
         return self._settings
 
     def absolute(self, path: str) -> str:

@@ -172,7 +172,7 @@ def _mounts(
 
 def explain_failure(output: str) -> str:
     """A note for an agent whose command ran into the sandbox."""
-    if LOCK_MESSAGE in output or ".lock': Read-only file system" in output:
+    if LOCK_MESSAGE in output or ("/.git/" in output and ".lock': Read-only file system" in output):
         return (
             "No agent's shell writes to git or discards changes through it. To undo your own edit, edit the "
             "file. For a commit, call crew_request_commit; the committing role uses crew_git. "

@@ -8,8 +8,9 @@ import re
 import sys
 from typing import Any
 
-from . import changes, claims, githooks, ledger, people, processes, review, sandbox, scan, secrets
-from .files import read_text
+from . import changes, claims, githooks, ledger, people, processes, review, sandbox, secrets
+from .files import read_text, write_atomically
+from .paths import is_secret
 from .project import Actor, Project
 from .workflow import hooks as workflow
 
@@ -23,9 +24,12 @@ def start(project: Project) -> dict[str, Any]:
 
     people.require_person(project)  # an agent must not start a second OpenCode and speak as the person
     settings = project.settings
-    githooks.install(project)
-    _clear_the_dead(project)
-    workflow.refresh(project)
+    if "OCREW_PROBE" in os.environ:  # the doctor is asking whether OpenCode gets this far
+        write_atomically(os.environ["OCREW_PROBE"], "")
+    else:
+        githooks.install(project)
+        _clear_the_dead(project)
+        workflow.refresh(project)
     return {
         "python": os.path.realpath(sys.executable),
         "bwrap": sandbox.probe()[0],
@@ -36,10 +40,25 @@ def start(project: Project) -> dict[str, Any]:
     }
 
 
-def prompt(project: Project, actor: Actor, request: dict[str, Any]) -> str:
-    """Returns text to add to the prompt."""
+def prompt(project: Project, actor: Actor, request: dict[str, Any]) -> dict[str, Any]:
+    """Text to add to a prompt, the texts attached to it with secrets masked, and the files to detach."""
+    known = secrets.known(project)
+    detach = [
+        path
+        for path in request.get("files", [])
+        if is_secret(project, project.relative(path))
+        or is_secret(project, os.path.relpath(path, project.root))
+    ]
+    notes = [f"[ocrew] {os.path.basename(path)} holds secrets, so it was not attached." for path in detach]
+    return {
+        "add": "\n\n".join(filter(None, [*notes, _begin(project, actor, request, known)])),
+        "texts": [secrets.mask(text, known, whole_lines=True) for text in request.get("texts", [])],
+        "detach": detach,
+    }
+
+
+def _begin(project: Project, actor: Actor, request: dict[str, Any], known: secrets.Known) -> str:
     text = request.get("text", "")
-    scan.scan(project)
     if not actor.parent:
         githooks.install(project)
         _clear_the_dead(project)
@@ -54,7 +73,7 @@ def prompt(project: Project, actor: Actor, request: dict[str, Any]) -> str:
         role=actor.role,
         session=actor.session,
         parent=actor.parent,
-        task=secrets.mask(task, secrets.known(project))[:80],
+        task=secrets.mask(task, known)[:80],
         process=processes.identify(actor.pid),
     )
     if actor.role == project.settings["reviewer"]:

@@ -86,9 +86,9 @@ class Guard {
     const delegation = [...this.calls.values()].find(
       (call) => call.actor.session === actor.parent && !call.child && call.brief && text.includes(call.brief),
     )
-    const { add } = await this.ask("prompt", { ...actor, text, task: delegation?.args.description, ...extra })
+    const answer = await this.ask("prompt", { ...actor, text, task: delegation?.args.description, ...extra })
     if (delegation) delegation.child = session
-    return add ? `\n\n${add}` : ""
+    return { ...answer, add: answer.add && `\n\n${answer.add}` }
   }
 
   async before(session, role, id, tool, args) {
@@ -144,7 +144,7 @@ function report(error) {
 }
 
 function mapTexts(value, change) {
-  if (typeof value === "string") return value.startsWith("data:") ? value : change(value)
+  if (typeof value === "string") return /^data:[\w/+.-]+;base64,[\w+/=]*$/.test(value) ? value : change(value)
   if (Array.isArray(value)) return value.map((item) => mapTexts(item, change))
   if (value?.constructor !== Object) return value
   return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, mapTexts(item, change)]))
@@ -201,8 +201,11 @@ async function server({ client, directory }) {
       const typed = parts.filter((part) => part.type === "text" && !part.synthetic)
       await guard.actor(sessionID, message.agent)
       if (!typed.length) return
-      const added = await guard.prompt(sessionID, message.agent, typed.map((part) => part.text).join("\n"), { command })
-      typed.at(-1).text += added
+      const attached = parts.filter((part) => part.type === "text" && part.synthetic)
+      const [text, texts] = [typed.map((part) => part.text).join("\n"), attached.map((part) => part.text)]
+      const answer = await guard.prompt(sessionID, message.agent, text, { command, texts })
+      attached.forEach((part, index) => (part.text = answer.texts[index]))
+      typed.at(-1).text += answer.add
     },
     async "chat.params"({ sessionID, agent, model }) {
       if (["title", "summary", "compaction"].includes(agent)) return
@@ -296,8 +299,13 @@ async function setup(ctx) {
   }
   await ctx.session.hook("prompt", async ({ sessionID, prompt }) => {
     await (opened ??= open())
-    const { agent } = await ctx.session.get({ sessionID })
-    prompt.text += await guard.prompt(sessionID, agent, prompt.text)
+    // A session has no agent until one is chosen, and the list begins with the default.
+    const agent = (await ctx.session.get({ sessionID })).agent ?? (await ctx.agent.list()).data[0]?.id
+    const pathOf = ({ uri }) => (uri.startsWith("file:") ? fileURLToPath(uri) : "")
+    const files = (prompt.files ?? []).map(pathOf).filter(Boolean)
+    const { add, detach } = await guard.prompt(sessionID, agent, prompt.text, { files })
+    if (detach.length) prompt.files = prompt.files.filter((file) => !detach.includes(pathOf(file)))
+    prompt.text += add
   })
   await ctx.session.hook("model.request", async (request) => {
     if (request.kind === "primary") {
@@ -306,7 +314,12 @@ async function setup(ctx) {
     }
     if (request.model.providerID === "omniroute" && request.baseURL === CLOSED) request.baseURL = guard.router
   })
-  return () => watching.abort()
+  // This file was deleted or replaced. A step that is under way would go on without the hooks above.
+  return async () => {
+    watching.abort()
+    const working = [...guard.sessions].filter(([, known]) => known.working)
+    await Promise.allSettled(working.map(([sessionID]) => ctx.session.interrupt({ sessionID })))
+  }
 }
 
 export default { id: "ocrew.guard", server, setup }

@@ -1,0 +1,162 @@
+"""What `ocrew doctor` examines. Nothing here changes the project or prints a key."""
+
+import json
+import os
+import re
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ocrew.handover import GUARD
+from ocrew.router.health import diagnose
+from ocrew_sync.errors import OcrewError
+from ocrew_sync.permissions.layers import Setup, load
+from ocrew_sync.permissions.rules import as_block
+from ocrew_sync.permissions.sources import read_sources
+
+PLUGIN = ".opencode/plugins/ocrew.js"
+CLOSED = "ocrew-guard-not-loaded"
+OLDEST_OPENCODE = (1, 18, 29)
+# Each makes OpenCode load the project's plugins and exit, without calling a model.
+LOADS_PLUGINS = {1: ("debug", "config"), 2: ("debug", "agents", "--standalone")}
+SECONDS = 120
+
+
+class Check(NamedTuple):
+    name: str
+    level: str  # ok, warn or fail
+    detail: str
+
+
+def examine(root: Path) -> Iterator[Check]:
+    line, version = _opencode(root)
+    yield version
+    guard, settings = _guard(root)
+    yield from guard
+    yield _plugin(root, line if settings else None)
+    setup = load(read_sources(root), line or 1)
+    yield from _agents(root, setup, settings.get("roles", []))
+    if settings:
+        yield from _locks(setup, settings["roles"])
+        yield from _keys(settings)
+        yield from (Check(name, "ok" if fine else "fail", detail) for name, fine, detail in diagnose(root))
+
+
+def _run(root: Path, *words: str, stdin: str = "", **env: str) -> subprocess.CompletedProcess[str]:
+    try:
+        return subprocess.run(
+            words,
+            cwd=root,
+            input=stdin,
+            env=os.environ | {"PWD": str(root)} | env,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=SECONDS,
+        )
+    except FileNotFoundError:
+        return subprocess.CompletedProcess(words, 1, "", f"{words[0]} is not on the PATH")
+    except subprocess.TimeoutExpired:
+        return subprocess.CompletedProcess(words, 1, "", f"{words[0]} gave no answer in {SECONDS} s")
+
+
+def _opencode(root: Path) -> tuple[int | None, Check]:
+    done = _run(root, "opencode", "--version")
+    found = re.search(r"(\d+)\.(\d+)\.(\d+)", done.stdout)
+    if not found:
+        return None, Check("opencode", "fail", f"{done.stderr.strip() or 'no version'}; see opencode.ai")
+    version = tuple(map(int, found.groups()))
+    if version < OLDEST_OPENCODE:
+        oldest = ".".join(map(str, OLDEST_OPENCODE))
+        return None, Check(
+            "opencode", "fail", f"{found[0]} cannot load the plugin; upgrade to {oldest} or newer"
+        )
+    if version[0] not in LOADS_PLUGINS:
+        return 2, Check("opencode", "warn", f"{found[0]} is newer than the lines that ocrew knows, 1 and 2")
+    return version[0], Check("opencode", "ok", found[0])
+
+
+def _guard(root: Path) -> tuple[list[Check], dict[str, Any]]:
+    """The guard runs on the `python3` that the plugin and the hooks find, which may not be ocrew's own."""
+    if not (root / GUARD / "__main__.py").is_file():
+        return [Check("guard", "fail", f"{GUARD} is missing; restore it from git, or run `ocrew sync`")], {}
+    command = ("python3", "-I", str(GUARD))
+    health = _run(root, *command, "health", "--json")
+    settings = _run(root, *command, "event", stdin='{"event": "settings"}')
+    try:
+        return [Check(**row) for row in json.loads(health.stdout)], json.loads(settings.stdout)["settings"]
+    except json.JSONDecodeError:
+        return [Check("guard", "fail", _cause(health.stderr or settings.stderr, root))], {}
+
+
+def _cause(stderr: str, root: Path) -> str:
+    last = (stderr.strip().splitlines() or ["it gave no answer"])[-1].removeprefix("ocrew: ")
+    places = re.findall(r'File "([^"<]+)", line (\d+)', stderr)
+    if not places:
+        return last
+    return f"{os.path.relpath(places[-1][0], root)}:{places[-1][1]}: {last}; restore it from git"
+
+
+def _plugin(root: Path, line: int | None) -> Check:
+    if not (root / PLUGIN).is_file():
+        return Check("plugin", "fail", f"{PLUGIN} is missing; restore it from git, or run `ocrew sync`")
+    if line is None:
+        return Check("plugin", "warn", "not tried, because it needs OpenCode and a working guard")
+    with tempfile.TemporaryDirectory() as folder:
+        proof = Path(folder, "started")
+        done = _run(root, "opencode", *LOADS_PLUGINS[line], OCREW_PROBE=str(proof))
+        if proof.exists():
+            return Check("plugin", "ok", "OpenCode loads it, and it reaches the guard")
+    if done.returncode:  # its own words may quote the configuration with the keys filled in
+        return Check("plugin", "fail", f"`opencode {' '.join(LOADS_PLUGINS[line])}` fails; run it to see why")
+    return Check(
+        "plugin", "fail", f"OpenCode does not load {PLUGIN}; restore it from git, and unset OPENCODE_PURE"
+    )
+
+
+def _agents(root: Path, setup: Setup, roles: list[str]) -> Iterator[Check]:
+    faults = [str(setup.fatal)] if setup.fatal else []
+    files = {source.name: source for source in setup.sources.files if source.own and source.kind == "agent"}
+    for name, source in files.items():
+        agent = setup.agents.get(name)
+        own_rules = agent and any(rule.file == str(source.path) for rule in agent.rules)
+        if not own_rules and not source.value.get("disable"):
+            cause = source.error or OcrewError("OpenCode reads no rules from it", source.path)
+            faults.append(f"{cause}, so {name} has no tools")
+    for fault in dict.fromkeys(faults):
+        yield Check("agents", "fail", f"{fault}; see `ocrew check`".replace(f"{root}/", ""))
+    missing = [role for role in roles if role not in files and role not in setup.agents]
+    if missing:
+        yield Check("agents", "warn", f"there is no file for {', '.join(missing)}")
+    elif not faults:
+        yield Check("agents", "ok", f"{len(files)} load with their rules")
+
+
+def _locks(setup: Setup, roles: list[str]) -> Iterator[Check]:
+    """Without these, the crew would work on another provider even if the plugin did not load."""
+    configs = [config.value for config in setup.configs]
+    if setup.line == 1:
+        lists = [config["enabled_providers"] for config in configs if "enabled_providers" in config]
+        lacking = "" if lists and lists[-1] == [CLOSED] else '"enabled_providers" in the config is your own'
+    else:
+        steps = {d.name: d.value["steps"] for d in setup.definitions if "steps" in d.value}
+        changed = ", ".join(role for role in roles if steps.get(role) != 1)
+        lacking = f'"steps" is your own for {changed}' if changed else ""
+    if lacking:
+        yield Check("fail-safe", "warn", f"{lacking}, so a broken plugin stops only agents on the router")
+
+
+def _keys(settings: dict[str, Any]) -> Iterator[Check]:
+    wanted = {
+        "OMNIROUTE_API_KEY": not as_block(settings.get("direct_models"))
+        and "a router with keys refuses the crew",
+        "OPENAI_API_KEY": settings.get("fallback_model") and "the fallback needs OpenCode's own OpenAI login",
+        "FORGEJO_TOKEN": settings.get("forge_url") and "the forge tools cannot log in",
+    }
+    for name, effect in wanted.items():
+        if effect and os.environ.get(name):
+            yield Check("keys", "ok", f"{name} is set")
+        elif effect:
+            yield Check("keys", "warn", f"{name} is not set, so {effect}")

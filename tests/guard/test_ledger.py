@@ -1,0 +1,75 @@
+import random
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from guard import ledger
+from guard.errors import GuardError
+from guard.project import Project
+
+WRITER = """
+import itertools, sys
+sys.path.insert(0, ".ocrew")
+from guard import ledger, project
+for number in itertools.count(int(sys.argv[1])):
+    ledger.log(project.Project("."), "note", number=number, padding="x" * (number % 7 * 9000))
+    print(number, flush=True)
+"""
+
+
+def claim(project, path):
+    ledger.log(project, "claim", paths=[path], session="s", process=None, padding="x" * 3000)
+
+
+def claimed(project):
+    return [claim["path"] for claim in ledger.read(project)["claims"]]
+
+
+def test_a_kill_during_writes_loses_nothing_acknowledged(project):
+    chance, acknowledged = random.Random(1), []
+    for start in range(0, 15_000_000, 1_000_000):
+        command = [sys.executable, "-S", "-c", WRITER, str(start)]
+        with subprocess.Popen(command, cwd=project, stdout=subprocess.PIPE) as writer:
+            acknowledged.append(int(writer.stdout.readline()))
+            time.sleep(chance.random() / 50)
+            writer.kill()
+            acknowledged += map(int, writer.stdout)
+    written = [event["number"] for event in ledger.events(Project(str(project)))]
+    assert set(acknowledged) <= set(written) and written == sorted(set(written))
+
+
+def test_a_write_torn_at_any_byte_is_dropped_and_the_next_one_lands(project):
+    here = Project(str(project))
+    file = Path(ledger.path_of(here))
+    claim(here, "kept")
+    intact = file.read_bytes()
+    line = b'{"v":1,"at":0,"tree":".","paths":["torn"],"session":"s","kind":"claim"}'
+    for cut in range(1, len(line) + 1):
+        file.write_bytes(intact + line[:cut])
+        assert claimed(here) == ["kept"]
+        claim(here, "next")
+        assert claimed(here) == ["kept", "next"]
+        assert file.read_bytes().startswith(intact + line[:cut])
+
+
+def test_the_snapshot_is_only_a_cache(project):
+    here = Project(str(project))
+    for name in "abcde":
+        claim(here, name)
+    snapshot = Path(here.cache("state"))
+    assert claimed(here) == list("abcde") and snapshot.exists()
+    snapshot.write_bytes(snapshot.read_bytes()[:50])
+    assert claimed(here) == list("abcde")
+
+    Path(ledger.path_of(here)).unlink()
+    claim(here, "anew")
+    assert claimed(here) == ["anew"]
+
+
+def test_a_newer_format_is_refused(project):
+    here = Project(str(project))
+    Path(ledger.path_of(here)).write_text('{"v": 2}\n')
+    with pytest.raises(GuardError, match="newer guard"):
+        ledger.read(here)
