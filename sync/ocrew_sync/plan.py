@@ -99,7 +99,10 @@ class Planner:
                     Conflict(other, line, "name clash", "your own, untouched", f"the crew's {path}")
                 )
             return None
-        remove_namesakes(self.draft, path)
+        if taken:
+            remove_namesakes(
+                self.draft, path, self.target[CONFIG_FILE].text if CONFIG_FILE in self.target else ""
+            )
         self.draft.write(path, file.data, file.executable)
         return record_of(file)
 

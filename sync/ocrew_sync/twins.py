@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from ocrew_sync.documents.files import parse_file
+from ocrew_sync.documents.jsonc import parse_jsonc
 from ocrew_sync.documents.nodes import Document, Path, value_at, with_value
 from ocrew_sync.documents.spelling import yaml_text
 from ocrew_sync.draft import Draft
@@ -36,11 +37,15 @@ def namesakes(draft: Draft, path: str) -> list[tuple[str, int]]:
     return found
 
 
-def remove_namesakes(draft: Draft, path: str) -> None:
+def remove_namesakes(draft: Draft, path: str, crews_config: str) -> None:
+    """`crews_config` has the guard's lock on the role, which could not stand beside the owner's entry."""
+    name = agent_name(path) or ""
     for file, _ in namesakes(draft, path):
         draft.keep_copy(file)
         if file in CONFIG_FILES and (config := draft.document(file)):
-            draft.write_value(config, _without(config.value, ("agent", agent_name(path) or "")))
+            value = _without(config.value, ("agent", name))
+            lock = value_at(parse_jsonc(crews_config, file).value, ("agents", name))
+            draft.write_value(config, with_value(value, ("agents", name), lock) if lock else value)
         else:
             draft.write(file, None)
 

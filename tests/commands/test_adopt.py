@@ -30,6 +30,7 @@ OWNERS = {
 """,
     ".opencode/agent/dba.md": '---\nmode: all # ours\npermission:\n  bash:\n    "psql *": ask\n---\nSQL.\n',
     ".opencode/agents/critic.md": "---\nmode: all\ntools:\n  write: false\n  bash: false\n---\nRead.\n",
+    ".opencode/agents/bare.md": "No header at all.\n",
     ".opencode/agents/strict.md": '---\npermission:\n  "*": deny\n  read: allow\n---\nRead.\n',
 }
 CALLS = [
@@ -40,7 +41,7 @@ CALLS = [
     ("read", "a"),
     ("read", ".env"),
 ]
-CALLS += [("webfetch", "*"), ("docs_search", "*"), ("task", "dba")]
+CALLS += [("webfetch", "*"), ("docs_search", "*"), ("own_tool", "*"), ("task", "dba")]
 
 
 def lay_out(root, files):
@@ -62,7 +63,7 @@ def access(root):
     return {
         (setup.line, name, call): judge(setup, setup.agents[name], *call).action
         for setup in setups
-        for name in ("helper", "dba", "critic", "strict", "build", "plan", "general", "explore")
+        for name in ("helper", "dba", "critic", "bare", "strict", "build", "plan", "general", "explore")
         for call in CALLS
         # Where the lines' own defaults differ, OpenCode 1's are written out.
         if (setup.line, name, call[1]) not in [(2, "general", "dba"), (2, "explore", ".env")]
@@ -102,7 +103,7 @@ def test_adopt_keeps_every_byte_and_every_agents_access(repo):
     assert run("adopt", repo)[0] == run("sync", repo)[0] == 0
     assert snapshot(repo) == after
     assert sync(repo, house(rule("npm owner*")))[0] == 0
-    assert action(repo / BACKEND, "bash", "npm owner") == "deny"
+    assert action(repo / BACKEND, "bash", "npm owner") == action(repo / BACKEND, "bash", "rm a") == "deny"
 
 
 def test_undo_restores_files_and_hooks(repo):
@@ -136,6 +137,7 @@ def test_a_name_clash_is_shown_and_never_overwritten(tmp_path, owners):
         assert not any(b"You are the reviewer" in data for data in snapshot(repo / ".opencode").values())
     assert sync(repo, "--resolve", "template")[0] == 0
     assert "You are the reviewer" in (repo / ".opencode/agents/reviewer.md").read_text()
+    assert json.loads((repo / "opencode.json").read_text())["agents"]["reviewer"] == {"steps": 1}
     assert not any("Our own" in source.text for source in read_sources(repo).files)
     assert any(b"Our own words." in data for data in snapshot(repo / ".ocrew/hand-edits").values())
 

@@ -1,6 +1,7 @@
 """Write out the access that the owner's agents had, where the project-wide deny would take it."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from ocrew_sync.errors import OcrewError
 from ocrew_sync.merging.result import Note
 from ocrew_sync.permissions.defaults import SYNONYMS, TOOLS, default_rules, tool_on
 from ocrew_sync.permissions.layers import Agent, Setup, load
-from ocrew_sync.permissions.rules import Rule, as_block, decide, for_tool
+from ocrew_sync.permissions.rules import ACTIONS, Rule, as_block, decide, for_tool
 from ocrew_sync.permissions.sources import LINES, read_sources
 from ocrew_sync.permissions.wildcard import examples
 
@@ -25,24 +26,22 @@ def setups(root: Path, draft: Draft) -> dict[int, Setup]:
 
 def keep_access(root: Path, draft: Draft, before: dict[int, Setup], config: str) -> None:
     now = setups(root, draft)
-    servers = [f"{name}_*" for source in before[1].configs for name in as_block(source.value.get("mcp"))]
     for name, agent in (before[2].agents | before[1].agents).items():
-        if not list(_differences(name, before, now)):
+        if not any(_differences(name, before, now)):
             continue
         first = next((one for one in agent.definitions if one.source.own), None)
         file = first.source.path.relative_to(root).as_posix() if first else config
-        path = (*(first.path if first else ("agent", name)), "permission")
         inherited = default_rules(1, name if agent.builtin else "") + before[1].shared_rules
-        attempts = []
-        for tools in (["*"], [*TOOLS, *servers]):
-            if (text := _with_rules(draft, file, path, _as_permission(inherited, tools, agent))) is not None:
-                attempts.append((list(_differences(name, before, setups(root, text), servers)), text))
-        lost, best = min(attempts, key=lambda attempt: len(attempt[0]), default=(["all tools"], draft))
-        draft.changes = best.changes
-        now = setups(root, draft)
-        if lost:
-            changed = ", ".join(dict.fromkeys(lost))
-            cause = f"{name}'s access to {changed} changes, as OpenCode does not read its rules as written"
+        attempt = _with_rules(
+            draft, file, first.path if first else ("agent", name), _as_permission(inherited, agent)
+        )
+        # Losing access is reported; gaining any is never accepted.
+        if attempt and not any(
+            widens for _, widens in _differences(name, before, after := setups(root, attempt))
+        ):
+            draft.changes, now = attempt.changes, after
+        if any(_differences(name, before, now)):
+            cause = f"{name} loses access to the project-wide deny, as its rules cannot be added to safely"
             draft.notes.append(Note(file, f"{cause}; see ocrew check"))
 
 
@@ -51,37 +50,39 @@ def _with_rules(draft: Draft, file: str, path: tuple[str, ...], inherited: dict[
     attempt = Draft(draft.files)
     attempt.changes = dict(draft.changes)
     try:
+        text = attempt.text(file) or ""
+        if not path and not re.search(r"^---", text, re.MULTILINE) and not file.endswith("/README.md"):
+            attempt.write_text(file, f"---\n---\n{text}")
         document = attempt.document(file)
-        if document is None or not isinstance(value_at(document.value, path), dict | None):
+        if document is None or not isinstance(agent := value_at(document.value, path) or {}, dict):
             return None
-        own = as_block(value_at(document.value, path))
+        if "*" in inherited and isinstance(agent.get("tools"), dict):
+            # The switches in `tools` come before all of `permission`, so the catch-all must come first there.
+            inherited = dict(inherited)
+            agent = {**agent, "tools": {"*": inherited.pop("*") == "allow"} | agent["tools"]}
+        own = as_block(agent.get("permission"))
         permission = {tool: block for tool, block in inherited.items() if tool not in own}
         for tool, block in own.items():
             under = as_block(inherited.get(tool)) if isinstance(block, dict) and "*" not in block else {}
-            permission[tool] = (
-                {p: action for p, action in under.items() if p not in block} | block if under else block
-            )
-        attempt.write_value(document, with_value(document.value, path, permission))
+            permission[tool] = {p: a for p, a in under.items() if p not in block} | block if under else block
+        attempt.write_value(document, with_value(document.value, path, {**agent, "permission": permission}))
     except OcrewError:
         return None
     return attempt
 
 
-def _as_permission(rules: list[Rule], tools: list[str], agent: Agent) -> dict[str, Any]:
-    """The rules as a map. `tools` stand in for `*`, which a `tools:` switch would come before."""
-    own = [rule for rule in agent.rules if rule.file and rule not in rules]
+def _as_permission(rules: list[Rule], agent: Agent) -> dict[str, Any]:
+    """The rules as a map, without the tools that the agent's own rules decide in full."""
+    own = [rule for definition in agent.definitions for rule in definition.rules(1)]
     blocks: dict[str, dict[str, str]] = {}
     for rule in rules:
         if rule.file is None and rule.pattern.startswith("/"):
-            continue  # A folder of this machine; OpenCode adds it again by itself.
+            continue  # A folder of this machine.
         if rule[:2] == ("*", "*"):
             blocks.clear()
-        for tool in tools if rule.tool == "*" else [rule.tool]:
-            block = blocks.pop(tool, {})
-            kept = (
-                {} if rule.pattern == "*" else {p: action for p, action in block.items() if p != rule.pattern}
-            )
-            blocks[tool] = kept | {rule.pattern: rule.action}
+        block = blocks.pop(rule.tool, {})
+        kept = {} if rule.pattern == "*" else {p: action for p, action in block.items() if p != rule.pattern}
+        blocks[rule.tool] = kept | {rule.pattern.replace(f"{Path.home()}/", "~/", 1): rule.action}
     return {
         tool: block["*"] if list(block) == ["*"] else block
         for tool, block in blocks.items()
@@ -89,14 +90,12 @@ def _as_permission(rules: list[Rule], tools: list[str], agent: Agent) -> dict[st
     }
 
 
-def _differences(
-    name: str, before: dict[int, Setup], after: dict[int, Setup], servers: Iterable[str] = ()
-) -> Iterator[str]:
-    """The tools for which the agent gets another answer than before."""
+def _differences(name: str, before: dict[int, Setup], after: dict[int, Setup]) -> Iterator[tuple[str, bool]]:
+    """Each tool for which the agent gets another answer than before, and whether that is a wider one."""
     lines = [line for line in LINES if name in before[line].agents and name in after[line].agents]
     for line in lines:
         old, new = before[line].agents[name].rules, after[line].agents[name].rules
-        named = (examples(tool)[-1] for tool in (*servers, *(rule.tool for rule in old if rule.file)))
+        named = (examples(rule.tool)[-1] for rule in old if rule.file)
         for tool in dict.fromkeys([*TOOLS, *(SYNONYMS.get(tool, tool) for tool in named), ANY_OTHER_TOOL]):
             was, now = (for_tool(rules, tool_on(line, tool)) for rules in (old, new))
             written = (rule for rule in was + now if rule.file or not rule.pattern.startswith("/"))
@@ -108,7 +107,7 @@ def _differences(
                     and had.action != has.action
                     and not _is_default_of_1(had, has, name, tool, text)
                 ):
-                    yield "custom tools" if tool == ANY_OTHER_TOOL else tool
+                    yield tool, ACTIONS.index(has.action) < ACTIONS.index(had.action)
 
 
 def _is_default_of_1(had: Rule, has: Rule, name: str, tool: str, text: str) -> bool:

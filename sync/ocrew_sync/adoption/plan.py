@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from ocrew_sync.adoption.access import keep_access, setups
+from ocrew_sync.adoption.denies import carry_denies
 from ocrew_sync.adoption.detect import detect_answers
 from ocrew_sync.baseline import BASELINE_FILE
 from ocrew_sync.discovery import ANSWERS_FILE
@@ -17,6 +18,7 @@ from ocrew_sync.layout import CONFIG_FILES
 from ocrew_sync.merging.documents import as_map
 from ocrew_sync.merging.result import Merged, Note
 from ocrew_sync.merging.values import ValueMerge
+from ocrew_sync.permissions.rules import as_block
 from ocrew_sync.syncer import Syncer
 from ocrew_sync.text import split_lines
 
@@ -48,6 +50,7 @@ def plan_adoption(syncer: Syncer, folder: Folder) -> Draft:
     draft.write_value(config, value)
     if has_agents:
         keep_access(root, draft, before, config.file)
+        carry_denies(draft, before[1].shared_rules)
     if draft.value(ANSWERS_FILE).get("forge_url") and not folder.under(".forgejo/workflows"):
         for workflows in filter(folder.under, (".gitea/workflows", ".github/workflows")):
             cause = "Forgejo stops running these now that .forgejo/workflows exists; move them there"
@@ -97,6 +100,13 @@ def _join_config(mine: Document, theirs: Document) -> Merged:
         crew.pop("policies", None)
     elif isinstance(own.get("policies"), list) and "policies" in crew:
         own = {**own, "policies": crew.pop("policies") + own["policies"]}
+    # On OpenCode 2 the guard's lock on a role would replace the owner's agent of that name.
+    crew["agents"] = {
+        name: lock for name, lock in crew.get("agents", {}).items() if name not in as_block(own.get("agent"))
+    }
+    if isinstance(own.get("tools"), dict) and "*" not in as_block(own.get("permission")):
+        # These switches come before all of `permission`, and would be left behind the new deny.
+        own = {**own, "tools": {"*": False} | own["tools"]}
     value, _ = merge.merge_maps({}, own, crew, ())
     notes = tuple(
         f"kept your {clash.subject}: {clash.mine} (the crew's is {clash.template})" for clash in merge.clashes
