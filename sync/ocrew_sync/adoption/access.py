@@ -36,9 +36,8 @@ def keep_access(root: Path, draft: Draft, before: dict[int, Setup], config: str)
             draft, file, first.path if first else ("agent", name), _as_permission(inherited, agent)
         )
         # Losing access is reported; gaining any is never accepted.
-        if attempt and not any(
-            widens for _, widens in _differences(name, before, after := setups(root, attempt))
-        ):
+        after = setups(root, attempt) if attempt else now
+        if attempt and not any(widens for _, widens in _differences(name, before, after)):
             draft.changes, now = attempt.changes, after
         if any(_differences(name, before, now)):
             cause = f"{name} loses access to the project-wide deny, as its rules cannot be added to safely"

@@ -91,7 +91,7 @@ class _Builder:
             return node
         values_before = self.values
         self.count(1, depth, event)
-        if isinstance(event, yaml.ScalarEvent):
+        if type(event) is yaml.ScalarEvent:
             if event.style in ("|", ">"):
                 end = start + len(self.text[start:end].rstrip())
             plain = not event.style and not (event.tag or "").endswith("str")
