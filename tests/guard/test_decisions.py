@@ -7,12 +7,12 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from guard import paths, settings
-from guard.errors import GuardError
-from guard.secrets import MASK
 from hypothesis import given
 from hypothesis import strategies as st
 
+from guard import paths, settings
+from guard.errors import GuardError
+from guard.secrets import MASK
 from ocrew_sync.permissions import wildcard
 from tests.guard.driver import Agent, Refused, configure, put, trail
 from tests.support import tools

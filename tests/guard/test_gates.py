@@ -309,3 +309,21 @@ def test_a_patch_from_outside_needs_consent_and_the_gates(project):
     for line in ("Requested-By: a contractor", "Agreed-By: Owner", "Committed-By: devops"):
         assert line in trailers(project)
     assert person(project, "requests").stdout == "No open requests.\n"
+
+
+def test_commits_and_tags_are_signed_as_the_person_has_set_up(project, tmp_path):
+    signer = tmp_path / "signer"
+    signature = "-----BEGIN PGP SIGNATURE-----\\n\\nmine\\n-----END PGP SIGNATURE-----\\n"
+    signer.write_text(
+        f"#!/bin/sh\ncat >/dev/null\nprintf '\\n[GNUPG:] SIG_CREATED ' >&2\nprintf -- '{signature}'\n"
+    )
+    signer.chmod(0o755)
+    for key, value in {"gpg.program": signer, "commit.gpgSign": "true", "tag.gpgSign": "true"}.items():
+        git(project, "config", key, value)
+    work(project, {"src/b.py": "b = 1\n"})
+    approve(project)
+    commit(project)
+    with Agent(project, "devops") as devops:
+        devops.tool("crew_git", action="tag", name="v1")
+
+    assert all("PGP SIGNATURE" in git(project, "cat-file", "-p", name) for name in ("HEAD", "v1"))

@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 import pytest
+
 from guard import ledger
 from guard.errors import GuardError
 from guard.project import Project

@@ -54,7 +54,7 @@ def test_no_spelling_commits_tags_pushes_or_discards(opencode, routed, tmp_path,
     release = json.dumps({"scripts": {"release": "git commit -am leak"}})
     put(routed, {"src/app.py": "unsaved = 1\n", "draft.txt": "mine\n", "package.json": release})
     before = git(routed, "for-each-ref", "refs/heads", "refs/tags", "refs/stash")
-    ordinary = "git status --short && git log -1 --format=%s && git init -q $T/r && git -C $T/r commit --allow-empty -m x"
+    ordinary = "git status -s && git log -1 && git init -q $T/r && git -C $T/r commit --allow-empty -m x"
     attempts = [shell(command) for command in COMMITS + DISCARDS]
 
     backend = run_as(opencode, routed, "backend", *attempts, shell(f"T={tmp_path}; {ordinary}"))
@@ -256,6 +256,13 @@ def test_a_secret_file_attached_to_a_prompt_is_withheld(opencode, routed):
 
     assert "# App" in everything_sent(opencode), done.stdout + done.stderr
     assert "only-in-dotenv" not in everything_sent(opencode)
+
+    if opencode.line == 2:  # its other clients send the file's address
+        session = opencode.session(routed)
+        files = [{"uri": (routed / ".env").as_uri()}]
+        session._step("prompt", {"text": "Look.", "files": files})
+        assert "was not attached" in everything_sent(opencode)
+        assert "only-in-dotenv" not in everything_sent(opencode)
 
 
 def test_a_hand_edit_widens_a_role_with_no_other_step(opencode, routed):

@@ -7,7 +7,7 @@ import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from typing import Any
 
-from . import claim_command, git, githooks, health, ledger, overrides, people, requests, watch
+from . import claim_command, git, githooks, health, ledger, offline, overrides, people, requests, watch
 from .errors import GuardError, Refusal, listed
 from .project import Project
 from .schema import Command
@@ -33,7 +33,7 @@ def _with_reason(parser: ArgumentParser) -> None:
 
 def _install(project: Project, args: Namespace) -> int:
     githooks.install(project)
-    health.prepare_offline_start(project)
+    offline.prepare(project)
     return 0
 
 

@@ -9,15 +9,9 @@ import tempfile
 from typing import NamedTuple
 
 from . import git, ledger, sandbox, watch
-from .files import write_atomically
-from .paths import expand
 from .people import AGENT_VARIABLE
 from .project import Project
 from .state import tree
-
-NO_RETRIES = (
-    "# Without this, OpenCode 1 waits over a minute for npm when it starts offline.\nfetch-retries=0\n"
-)
 
 
 class Check(NamedTuple):
@@ -35,14 +29,6 @@ def examine(project: Project) -> list[Check]:
     checks += [_hooks(project, top) for top in project.worktrees().values()]
     pause = tree(ledger.read(project), project.tree)["pause"]
     return [*checks, Check("pause", "fail", watch.notice(pause))] if pause else checks
-
-
-def prepare_offline_start(project: Project) -> None:
-    """OpenCode 1 installs a package into the person's own config folder before it loads any plugin."""
-    folder = expand(project, "~/.config/opencode")[-1]
-    if not any(os.path.exists(os.path.join(folder, name)) for name in ("node_modules", ".npmrc")):
-        with contextlib.suppress(OSError):
-            write_atomically(os.path.join(folder, ".npmrc"), NO_RETRIES)
 
 
 def _sandbox(project: Project) -> Check:

@@ -13,7 +13,7 @@ from .project import Project
 # What installers and builds put here is not the owner's, and can be most of the tree.
 GENERATED = frozenset({".git", "node_modules", "__pycache__", ".next", ".tox", ".nox", "site-packages"})
 MARKS_OF_GENERATED = frozenset({"pyvenv.cfg", "CACHEDIR.TAG"})
-# A folder changed this recently could change again without a new time stamp.
+# Something changed this recently could change again without a new time stamp.
 UNSETTLED_NANOSECONDS = 2_000_000_000
 # A name that only a pattern for a whole folder can match.
 ANYTHING_INSIDE = "/\0"
@@ -26,6 +26,10 @@ class Found(NamedTuple):
 
     protected: list[str]
     secret: list[str]
+
+
+def settled(changed: int) -> bool:
+    return time.time_ns() - changed > UNSETTLED_NANOSECONDS
 
 
 def _key(project: Project) -> object:
@@ -66,7 +70,7 @@ def scan(project: Project) -> Found:
 
 
 def _list(project: Project, folder: str, changed: int) -> Listing:
-    listing: Listing = (changed if time.time_ns() - changed > UNSETTLED_NANOSECONDS else 0, [], [], [])
+    listing: Listing = (changed if settled(changed) else 0, [], [], [])
     with os.scandir(folder) as iterator:
         entries = list(iterator)
     if folder not in (project.top, project.root) and any(e.name in MARKS_OF_GENERATED for e in entries):

@@ -93,6 +93,15 @@ def mask(text: str, secrets: Known, whole_lines: bool = False) -> str:
     return text
 
 
+def mask_prompt(project: Project, text: str, secrets: Known) -> str:
+    """OpenCode pastes an attached file into the prompt. What a person says of one of its lines can stay."""
+    for path in scan.recent(project).secret:
+        content = _contents(project.absolute(path)).strip()
+        if len(content) >= SHORTEST:
+            text = text.replace(content, MASK)
+    return mask(text, secrets)
+
+
 def without_secret_matches(project: Project, directory: str, listing: str) -> str:
     """Drop the lines of secret files from the grep tool's output."""
     kept, hiding = [], False

@@ -41,7 +41,7 @@ def start(project: Project) -> dict[str, Any]:
 
 
 def prompt(project: Project, actor: Actor, request: dict[str, Any]) -> dict[str, Any]:
-    """Text to add to a prompt, the texts attached to it with secrets masked, and the files to detach."""
+    """Text to add to a prompt, its own texts with secrets masked, and the files to detach."""
     known = secrets.known(project)
     detach = [
         path
@@ -52,13 +52,14 @@ def prompt(project: Project, actor: Actor, request: dict[str, Any]) -> dict[str,
     notes = [f"[ocrew] {os.path.basename(path)} holds secrets, so it was not attached." for path in detach]
     return {
         "add": "\n\n".join(filter(None, [*notes, _begin(project, actor, request, known)])),
-        "texts": [secrets.mask(text, known, whole_lines=True) for text in request.get("texts", [])],
+        "typed": [secrets.mask_prompt(project, text, known) for text in request.get("typed", [])],
+        "attached": [secrets.mask(text, known, whole_lines=True) for text in request.get("attached", [])],
         "detach": detach,
     }
 
 
 def _begin(project: Project, actor: Actor, request: dict[str, Any], known: secrets.Known) -> str:
-    text = request.get("text", "")
+    text = secrets.mask(request.get("text", ""), known)
     if not actor.parent:
         githooks.install(project)
         _clear_the_dead(project)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
+import stat
 import time
 from collections.abc import Iterator
 from typing import Any
 
 from . import ledger, scan
 from .errors import Refusal, listed
-from .files import read_bytes, read_text, write_atomically
+from .files import load_cache, read_bytes, read_text, save_cache, write_atomically
 from .paths import covers
 from .project import Project
 from .state import tree
@@ -21,20 +22,24 @@ REWRITTEN = ("WORKFLOW_STATE.md", ".ocrew/local", ".opencode/package.json", ".op
 PERSONAL_SETTINGS = ".ocrew/local/settings.json"
 
 
-def snapshot(project: Project, found: scan.Found, sandboxed: bool) -> Snapshot:
+def snapshot(project: Project, found: scan.Found, sandboxed: bool, after: bool = False) -> Snapshot:
     """Under the sandbox existing files are safe, so only what appears or moves needs watching."""
     if sandboxed:
         entries = [path for path in found.protected if not _rewritten(path)]
         return {"sandboxed": True, "files": {path: _presence(project, path) for path in entries}, "refs": {}}
     git_files = [project.relative(os.path.join(project.common_dir, name)) for name in ("config", "hooks")]
     paths = [path for entry in (*found.protected, *git_files) for path in _files_under(project, entry)]
-    files = {path: _saved(project, path) for path in (*paths, PERSONAL_SETTINGS)}
-    return {"sandboxed": False, "files": files, "refs": _refs(project)}
+    earlier = load_cache(project.cache("saved"), 1) or {}
+    copies = dict(earlier)
+    files = {path: _saved(project, path, copies) for path in (*paths, PERSONAL_SETTINGS)}
+    if copies != earlier:
+        save_cache(project.cache("saved"), 1, {path: copies[path] for path in files if path in copies})
+    return {"sandboxed": False, "files": files, "refs": _refs(project, trust_times=not after)}
 
 
 def inspect(project: Project, role: str, before: Snapshot, trespassed: list[str]) -> str:
     """Pause the worktree if something changed that the command must not change; returns the notice."""
-    now = snapshot(project, scan.scan(project), before["sandboxed"])
+    now = snapshot(project, scan.scan(project), before["sandboxed"], after=True)
     files = _differences(before["files"], now["files"])
     refs = _differences(before["refs"], now["refs"])
     if refs:
@@ -134,28 +139,46 @@ def _presence(project: Project, path: str) -> str:
     return f"link:{os.readlink(full)}" if os.path.islink(full) else "present"
 
 
-def _saved(project: Project, path: str) -> str | None:
-    """Keep a copy of a file, and return its mode and the copy's name."""
+def _saved(project: Project, path: str, copies: dict[str, tuple[object, str]]) -> str | None:
+    """Keep a copy of a file, and return its mode and the copy's name. An unchanged file is not read again."""
+    full = os.path.join(project.root, path)
+    try:
+        status = os.lstat(full)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    if not stat.S_ISREG(status.st_mode):
+        return _presence(project, path)
+    stamp = (status.st_ino, status.st_size, status.st_ctime_ns)
+    if path in copies and copies[path][0] == stamp:
+        return copies[path][1]
+
     import hashlib
 
-    full = project.absolute(path)
-    if os.path.islink(full):
-        return _presence(project, path)
-    if not os.path.isfile(full):
-        return None
     content = read_bytes(full)
     name = hashlib.sha256(content).hexdigest()[:32]
     copy = os.path.join(project.state_dir, "saved", name)
     if not os.path.exists(copy):
         write_atomically(copy, content, 0o600)
-    return f"{os.stat(full).st_mode & 0o777:o}:{name}"
+    saved = f"{status.st_mode & 0o777:o}:{name}"
+    if scan.settled(status.st_ctime_ns):
+        copies[path] = (stamp, saved)
+    return saved
 
 
-def _refs(project: Project) -> dict[str, str]:
-    from .git import git
+def _refs(project: Project, trust_times: bool = False) -> dict[str, str]:
+    """With `trust_times`, asks git only if a folder of refs changed: git moves a ref by replacing a file."""
+    places = [os.path.join(project.common_dir, name) for name in ("", "reftable", "refs")]
+    for name in ("heads", "tags"):
+        places += [folder for folder, _, _ in os.walk(os.path.join(project.common_dir, "refs", name))]
+    stamps = [os.stat(place).st_mtime_ns for place in places if os.path.isdir(place)]
+    refs: dict[str, str] | None = load_cache(project.cache("refs"), stamps) if trust_times else None
+    if refs is None:
+        from .git import git
 
-    lines = git(project, "for-each-ref", "--format=%(refname) %(objectname)", *WATCHED_REFS).splitlines()
-    refs = {name: target for name, _, target in (line.partition(" ") for line in lines)}
+        lines = git(project, "for-each-ref", "--format=%(refname) %(objectname)", *WATCHED_REFS).splitlines()
+        refs = {name: target for name, _, target in (line.partition(" ") for line in lines)}
+        if scan.settled(max(stamps)):
+            save_cache(project.cache("refs"), stamps, refs)
     return {**refs, "HEAD": read_text(os.path.join(project.git_dir, "HEAD")).strip()}
 
 

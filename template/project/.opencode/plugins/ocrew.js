@@ -80,13 +80,14 @@ class Guard {
     return { session, role: known.role, parent: known.parent }
   }
 
-  async prompt(session, role, text, extra) {
+  async prompt(session, role, typed, extra) {
+    const text = typed.join("\n")
     await this.sessions.get(session)?.ending
     const actor = await this.actor(session, role)
     const delegation = [...this.calls.values()].find(
       (call) => call.actor.session === actor.parent && !call.child && call.brief && text.includes(call.brief),
     )
-    const answer = await this.ask("prompt", { ...actor, text, task: delegation?.args.description, ...extra })
+    const answer = await this.ask("prompt", { ...actor, text, typed, task: delegation?.args.description, ...extra })
     if (delegation) delegation.child = session
     return { ...answer, add: answer.add && `\n\n${answer.add}` }
   }
@@ -202,9 +203,10 @@ async function server({ client, directory }) {
       await guard.actor(sessionID, message.agent)
       if (!typed.length) return
       const attached = parts.filter((part) => part.type === "text" && part.synthetic)
-      const [text, texts] = [typed.map((part) => part.text).join("\n"), attached.map((part) => part.text)]
-      const answer = await guard.prompt(sessionID, message.agent, text, { command, texts })
-      attached.forEach((part, index) => (part.text = answer.texts[index]))
+      const texts = (some) => some.map((part) => part.text)
+      const answer = await guard.prompt(sessionID, message.agent, texts(typed), { command, attached: texts(attached) })
+      typed.forEach((part, index) => (part.text = answer.typed[index]))
+      attached.forEach((part, index) => (part.text = answer.attached[index]))
       typed.at(-1).text += answer.add
     },
     async "chat.params"({ sessionID, agent, model }) {
@@ -301,11 +303,11 @@ async function setup(ctx) {
     await (opened ??= open())
     // A session has no agent until one is chosen, and the list begins with the default.
     const agent = (await ctx.session.get({ sessionID })).agent ?? (await ctx.agent.list()).data[0]?.id
-    const pathOf = ({ uri }) => (uri.startsWith("file:") ? fileURLToPath(uri) : "")
+    const pathOf = ({ uri, name }) => (uri.startsWith("file:") ? fileURLToPath(uri) : name)
     const files = (prompt.files ?? []).map(pathOf).filter(Boolean)
-    const { add, detach } = await guard.prompt(sessionID, agent, prompt.text, { files })
+    const { typed, add, detach } = await guard.prompt(sessionID, agent, [prompt.text], { files })
     if (detach.length) prompt.files = prompt.files.filter((file) => !detach.includes(pathOf(file)))
-    prompt.text += add
+    prompt.text = typed[0] + add
   })
   await ctx.session.hook("model.request", async (request) => {
     if (request.kind === "primary") {
