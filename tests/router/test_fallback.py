@@ -209,7 +209,7 @@ def test_without_a_login_the_error_names_the_router(crew_without_login):
 
     result = crew.opencode.run(crew.project)
 
-    assert result.returncode == 1
+    assert result.returncode == 1, result.stdout + result.stderr
     assert f"OmniRoute at {url} could not be reached, and there is no login for openai/gpt-5" in result.stderr
     assert (crew.openai.requests, crew.switches()) == ([], [])
 
@@ -234,5 +234,5 @@ def test_without_the_guard_there_is_no_way_round_through_openai(crew):
 
     result = crew.opencode.run(crew.project)
 
-    assert result.returncode == 1
+    assert result.returncode == 1, result.stdout + result.stderr
     assert crew.openai.requests == crew.router.requests == []

@@ -12,6 +12,7 @@ const DEFAULT_PAUSE_SECONDS = 300
 // With nothing to fall back to: long enough for a router to restart, short enough to tell a person soon.
 const RETRIES = 5
 const RECONNECT_MS = 1500
+const FAILED_DEPENDENCY = 424
 
 const guardIsUp = () => globalThis[Symbol.for("ocrew.guard")]?.has(ROOT)
 const isOutage = (status) => status === 429 || status >= 500
@@ -174,7 +175,7 @@ async function setup(ctx) {
     },
     () => {}, // OpenCode 2 shows a model switch in the conversation
   )
-  const errors = new Map() // session -> the error that ends its next request
+  const endings = new Map() // session -> the error that ends its turn
 
   // A session keeps its model across restarts, so the way back is stored too.
   async function move(sessionID, from, to) {
@@ -183,6 +184,7 @@ async function setup(ctx) {
   }
 
   async function atStepEnd({ sessionID }) {
+    endings.delete(sessionID) // left over if the person interrupted
     const spare = router.spare()
     const moved = await ctx.storage.get(sessionID)
     if (!spare && !moved) return
@@ -216,23 +218,28 @@ async function setup(ctx) {
         ending = `${problem} It said: ${error.message.slice(0, 300)}`
       }
     }
-    // This hook cannot reword an error, so the next attempt throws ours before it is sent.
-    if (ending) errors.set(sessionID, ending)
+    if (ending) endings.set(sessionID, ending)
     if (reason || ending) event.decision = { retry: true, delay: 0 }
   })
-  await ctx.session.hook("model.request", ({ sessionID, kind }) => {
-    const ending = kind !== "title" && errors.get(sessionID)
-    if (!ending) return
-    errors.delete(sessionID)
-    throw new Error(ending)
-  })
-  await ctx.session.hook(
-    "http.response",
-    async ({ sessionID, agent, response }) => {
-      if (response.ok) await router.answered({ role: agent, session: sessionID })
-    },
-    { providerID: ROUTER },
-  )
+
+  // The retry hook cannot reword an error, and one that a hook throws may leave `run` with exit status 0.
+  // So one more attempt goes nowhere, and is answered with our error.
+  const onRouter = { providerID: ROUTER }
+  const endingOf = ({ sessionID, kind }) => kind !== "title" && endings.get(sessionID)
+  const divert = (event) => {
+    if (endingOf(event)) event.request = new Request("data:,")
+  }
+  const inspect = async (event) => {
+    const ending = endingOf(event)
+    if (ending) {
+      endings.delete(event.sessionID)
+      event.response = errorResponse(FAILED_DEPENDENCY, ending, { "x-should-retry": "false" })
+    } else if (event.response.ok) {
+      await router.answered({ role: event.agent, session: event.sessionID })
+    }
+  }
+  await ctx.session.hook("http.request", divert, onRouter)
+  await ctx.session.hook("http.response", inspect, onRouter)
 }
 
 export default { id: "ocrew.fallback", server, setup }
