@@ -163,9 +163,8 @@ def main(parts: Sequence[str]) -> None:
     # An installer compiles the package; a checkout has to catch up.
     for package in ("scaffold", "sync"):
         compileall.compile_dir(CHECKOUT / package, quiet=1)
-    print(
-        f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}"
-    )
+    machine = f"{platform.machine()}, {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}"
+    print(f"Python {platform.python_version()}, {machine}")
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, ".gitconfig").write_text(IDENTITY)
         os.environ |= {"HOME": scratch, "XDG_CACHE_HOME": f"{scratch}/cache"}

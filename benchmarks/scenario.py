@@ -43,7 +43,7 @@ def make_template(folder: Path) -> Path:
 
 
 def make_cookiecutter(folder: Path, template: Path) -> Path:
-    """cruft cannot read a Copier template, so it gets the same files already rendered, which spares it work."""
+    """cruft cannot read a Copier template, so it gets the same files already rendered."""
     files = folder / "{{cookiecutter.project_name}}"
     for tag in (OLD, NEW):
         shutil.rmtree(files, ignore_errors=True)

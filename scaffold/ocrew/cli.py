@@ -1,6 +1,7 @@
 """Argument parsing and the one error boundary. Only the chosen command's module is imported."""
 
 import argparse
+import gc
 import importlib
 import io
 import os
@@ -49,6 +50,8 @@ def build_parser(loaded: Collection[str] = COMMANDS) -> argparse.ArgumentParser:
 
 def main(argv: list[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
+    # A run is short and its parse trees hold no cycles, so frequent collection only costs time.
+    gc.set_threshold(100_000)
     # Owners' files may hold bytes that this terminal cannot show.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")

@@ -1,8 +1,9 @@
 """Sync many projects. One that fails does not stop the others."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from ocrew_sync.apply import applied, locked, recover
 from ocrew_sync.discovery import in_linked_worktree, repository_top
@@ -10,6 +11,9 @@ from ocrew_sync.errors import OcrewError
 from ocrew_sync.folder import Folder
 from ocrew_sync.syncer import Outcome, Syncer, failure, outcome_of
 
+T = TypeVar("T")
+
+LEAST_FOR_WORKERS = 12
 WORKTREE_SKIPPED = "a linked worktree; merge the synced branch into it, or pass --worktrees"
 
 
@@ -21,23 +25,45 @@ class Mode(NamedTuple):
     worktrees: bool = False
 
 
-def sync_projects(projects: Sequence[Path], syncer: Syncer, mode: Mode) -> Iterator[Outcome]:
-    on_branch: dict[Path | None, list[Path]] = {}
+def sync_projects(
+    projects: Sequence[Path], syncer: Syncer, mode: Mode, keep: Callable[[Outcome], T]
+) -> Iterator[T]:
+    """`keep` takes from an outcome what the caller needs, since the whole of it holds the files' contents."""
+    # Commits in one repository cannot be made side by side.
+    by_repository: dict[Path, list[Path]] = {}
     for project in projects:
-        if not mode.worktrees and in_linked_worktree(project):
-            yield Outcome(str(project), "skipped", error=WORKTREE_SKIPPED)
-        elif mode.branch:
-            on_branch.setdefault(repository_top(project), []).append(project)
-        else:
-            try:
-                yield _sync_in_place(project, syncer, mode)
-            except (OcrewError, OSError) as error:
-                yield failure(str(project), error)
-    for top, members in on_branch.items():
+        shared = repository_top(project) if mode.commit or mode.branch else None
+        by_repository.setdefault(shared or project, []).append(project)
+
+    def sync(group: list[Path]) -> list[T]:
+        return list(map(keep, _sync_group(group, syncer, mode)))
+
+    first, *rest = by_repository.values()
+    # The first shows a wrong call before any other is touched, and opens the template for all.
+    yield from sync(first)
+    if len(rest) < LEAST_FOR_WORKERS:
+        yield from chain.from_iterable(map(sync, rest))
+    else:
+        from ocrew_sync.workers import in_parallel
+
+        syncer.sources.share()
+        yield from chain.from_iterable(in_parallel(sync, rest))
+
+
+def _sync_group(projects: list[Path], syncer: Syncer, mode: Mode) -> Iterator[Outcome]:
+    skipped = [project for project in projects if not mode.worktrees and in_linked_worktree(project)]
+    yield from (Outcome(str(project), "skipped", error=WORKTREE_SKIPPED) for project in skipped)
+    projects = [project for project in projects if project not in skipped]
+    for batch in filter(None, [projects] if mode.branch else [[project] for project in projects]):
         try:
-            yield from _sync_on_branch(top, members, syncer, mode)
+            yield from (
+                _sync_on_branch(batch, syncer, mode)
+                if mode.branch
+                else [_sync_in_place(batch[0], syncer, mode)]
+            )
         except (OcrewError, OSError) as error:
-            yield from (failure(str(project), error) for project in members)
+            for project in batch:
+                yield failure(str(project), error)
 
 
 def _sync_in_place(project: Path, syncer: Syncer, mode: Mode) -> Outcome:
@@ -63,9 +89,10 @@ def _sync_in_place(project: Path, syncer: Syncer, mode: Mode) -> Outcome:
             return outcome._replace(commit=committer.commit(outcome.changes))
 
 
-def _sync_on_branch(top: Path | None, projects: list[Path], syncer: Syncer, mode: Mode) -> list[Outcome]:
+def _sync_on_branch(projects: list[Path], syncer: Syncer, mode: Mode) -> list[Outcome]:
     from ocrew_sync.branch import sync_branch
 
+    top = repository_top(projects[0])
     if top is None:
         raise OcrewError("--branch needs a git repository")
     folders = [f"{project.resolve()}/".removeprefix(f"{top}/") for project in projects]

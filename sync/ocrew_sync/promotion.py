@@ -99,9 +99,9 @@ class Promotion:
             {n: a for n, a in given.items() if n[0] != "_"}, self.stored.answers, self.folder_name
         ).files
         rendered = {
-            name: flatten(value_at(document.value, ("permission",)))
+            agent: flatten(value_at(document.value, ("permission",)))
             for path, file in files.items()
-            if (name := agent_name(path)) and (document := parse_file(path, file.text))
+            if (agent := agent_name(path)) and (document := parse_file(path, file.text))
         }
         for edit in edits:
             self.refuse_other_meaning(edit, rendered)

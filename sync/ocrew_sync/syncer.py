@@ -13,7 +13,7 @@ from ocrew_sync.folder import Files
 from ocrew_sync.merging.files import merge_file
 from ocrew_sync.merging.result import Conflict, Merged, Note
 from ocrew_sync.plan import Join, Planner, Resolution
-from ocrew_sync.rendering.source import BUILTIN, Source, Sources, absolute_location
+from ocrew_sync.rendering.source import BUILTIN, Source, Sources, absolute_location, is_older
 from ocrew_sync.rendering.template import Template
 from ocrew_sync.stored import Stored, read_stored
 
@@ -115,7 +115,7 @@ class Syncer:
     def refuse_downgrade(self, stored: Stored, source: Source) -> None:
         if self.options.ref or self.options.allow_downgrade or source.location != stored.location:
             return
-        if stored.commit and source.is_older_than(stored.commit):
+        if stored.commit and is_older(source, stored.commit):
             raise stored.document.error(
                 f"the project has the rules of {stored.commit}, which are newer than {source.commit}; "
                 "upgrade ocrew or the template, or pass --allow-downgrade",

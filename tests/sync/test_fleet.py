@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from tests.support.fleet import BACKEND, action, append, commit_all, house, replace, rule, run, snapshot, sync
-from tests.support.projects import git
+from tests.support.projects import git, ocrew
 
 DENY = house(rule("npm owner*"))
 
@@ -29,6 +29,19 @@ def test_every_project_is_found_and_a_bad_one_stops_no_other(fresh, tmp_path):
     assert statuses(tmp_path, tmp_path / "a", DENY) == (1, expected)
     assert action(tmp_path / "linked" / BACKEND, "bash", "npm owner") == "allow"
     assert "6 projects: 4 current, 1 failed, 1 skipped" in run("sync", tmp_path)[1]
+
+
+def test_a_large_fleet_is_shared_among_workers_and_reported_in_order(fresh, tmp_path):
+    names = [f"app{number:02}" for number in range(16)]
+    for name in names:
+        shutil.copytree(fresh, tmp_path / name, ignore=shutil.ignore_patterns(".git"))
+    (tmp_path / "app07/.ocrew/baseline.json").write_text("{")
+    assert ocrew("sync", tmp_path, "-d", "budget=huge").returncode == 2
+    report = json.loads(ocrew("sync", tmp_path, DENY, "--json").stdout)["projects"]
+    assert [os.path.basename(project["path"]) for project in report] == names
+    assert [name for name in names if action(tmp_path / name / BACKEND, "bash", "npm owner") != "deny"] == [
+        "app07"
+    ]
 
 
 def test_finding_nothing_is_an_error(tmp_path):

@@ -54,8 +54,8 @@ def run(args: argparse.Namespace) -> int:
             f"no project with a crew at or under {', '.join(paths)}; start one with ocrew new or adopt"
         )
     with Syncer(options) as syncer:
-        outcomes = with_progress(sync_projects(projects, syncer, mode), len(projects), "Syncing")
-        entries = [entry_for(outcome, detail) for outcome in outcomes]
+        synced = sync_projects(projects, syncer, mode, lambda outcome: entry_for(outcome, detail))
+        entries = list(with_progress(synced, len(projects), "Syncing"))
     if args.json:
         print_as_json(entries)
     else:

@@ -20,6 +20,7 @@ WORDS = {
     **dict.fromkeys(("true", "True", "TRUE"), True),
     **dict.fromkeys(("false", "False", "FALSE"), False),
 }
+COLLECTION_ENDS = {yaml.MappingEndEvent, yaml.SequenceEndEvent}
 INTEGER = re.compile(r"[-+]?[0-9]{1,100}")
 FLOAT = re.compile(r"[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]+)?")
 UNREADABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]")
@@ -107,7 +108,7 @@ class _Builder:
         is_map = isinstance(opening, yaml.MappingStartEvent)
         node = Node({} if is_map else [], opening.start_mark.index, 0, bool(opening.flow_style))
         keys: set[str] = set()
-        while not isinstance(event := self.next_event(), yaml.CollectionEndEvent):
+        while type(event := self.next_event()) not in COLLECTION_ENDS:
             if not is_map:
                 child = self.node(event, depth + 1)
                 node.value.append(child.value)

@@ -61,8 +61,14 @@ def overlap(left: str, right: str) -> str | None:
     return None
 
 
+def _literal_start(pattern: str) -> str:
+    return pattern.partition("*")[0].partition("?")[0]
+
+
 def _common_text(left: str, right: str) -> str | None:
     """Walk both patterns together, breadth first."""
+    if any(a != b for a, b in zip(_literal_start(left), _literal_start(right), strict=False)):
+        return None
     texts = {(0, 0): ""}
     queue = [(0, 0)]
     for i, j in queue:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -24,18 +25,20 @@ class Source(NamedTuple):
     location: str
     commit: str | None
 
-    def is_older_than(self, recorded: str) -> bool:
-        if self.commit in (None, recorded):
-            return False
-        if self.location == BUILTIN:
-            return _numbers(__version__) < _numbers(recorded)
-        from ocrew_sync.git import commit_id, git
 
-        there = commit_id(self.folder, recorded)
-        if there is None:
-            return False
-        ahead, behind = git(self.folder, "rev-list", "--count", "--left-right", f"HEAD...{there}").split()
-        return ahead == "0" and behind != "0"
+@cache
+def is_older(source: Source, recorded: str) -> bool:
+    if source.commit in (None, recorded):
+        return False
+    if source.location == BUILTIN:
+        return _numbers(__version__) < _numbers(recorded)
+    from ocrew_sync.git import ask_git
+
+    counts = ask_git(
+        source.folder, "rev-list", "--count", "--left-right", "--end-of-options", f"HEAD...{recorded}", "--"
+    )
+    ahead, behind = (counts or "0 0").split()
+    return ahead == "0" and behind != "0"
 
 
 def _numbers(version: str) -> list[int]:
@@ -60,11 +63,18 @@ class Sources:
     """Opens templates, and keeps their clones until it is closed."""
 
     def __init__(self) -> None:
-        self.clones: list[TemporaryDirectory[str]] = []
+        self.scratch: TemporaryDirectory[str] | None = None
+
+    def share(self) -> str:
+        """The folder for clones. Made before a fork, it also gets rid of the workers' clones."""
+        from tempfile import TemporaryDirectory
+
+        self.scratch = self.scratch or TemporaryDirectory(prefix="ocrew-templates-")
+        return self.scratch.name
 
     def close(self) -> None:
-        for clone in self.clones:
-            clone.cleanup()
+        if self.scratch:
+            self.scratch.cleanup()
 
     def open(self, location: str, ref: str | None) -> Source:
         """Without a ref: a folder as it is now, or a repository's newest version tag, else its HEAD."""
@@ -84,12 +94,11 @@ class Sources:
         return Source(folder, LOGIN.sub("", location), _describe(folder))
 
     def clone(self, location: str, ref: str | None) -> Path:
-        from tempfile import TemporaryDirectory
+        from tempfile import mkdtemp
 
         from ocrew_sync.git import GitError, commit_id, git
 
-        self.clones.append(TemporaryDirectory(prefix="ocrew-template-"))
-        folder = Path(self.clones[-1].name)
+        folder = Path(mkdtemp(dir=self.share()))
         url = next(
             (
                 full + location[len(short) :]

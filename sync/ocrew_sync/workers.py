@@ -1,0 +1,49 @@
+"""Spread work over the cores. Workers are forked, so they start with the template already compiled."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from typing import Any, TypeVar
+
+from ocrew_sync.errors import OcrewError
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+MOST_WORKERS = 6
+TASKS_AT_A_TIME = 4
+
+_work: Callable[[Any], Any]
+
+
+def in_parallel(work: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
+    """Results come in the order of the tasks."""
+    workers = min(MOST_WORKERS, os.cpu_count() or 1)
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start, (work,))
+    try:
+        yield from pool.map(_do, tasks, chunksize=TASKS_AT_A_TIME)
+    except BrokenProcessPool:
+        raise OcrewError("a worker process was killed; run again to finish") from None
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _start(work: Callable[[Any], Any]) -> None:
+    global _work
+    _work = work
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _do(task: Any) -> Any:
+    return _work(task)
+
+
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
