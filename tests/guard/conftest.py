@@ -1,9 +1,16 @@
+import os
 import shutil
 
 import pytest
 
 from tests.guard.driver import ORDINARY_FILES, configure, put
+from tests.support import tools
 from tests.support.projects import git, make_project
+
+
+@pytest.fixture(autouse=True)
+def with_bubblewrap(monkeypatch):
+    monkeypatch.setenv("PATH", os.pathsep.join([os.environ["PATH"], str(tools.bubblewrap().parent)]))
 
 
 @pytest.fixture(scope="session")

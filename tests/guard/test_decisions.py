@@ -71,13 +71,15 @@ def test_protected_paths_however_they_are_spelt(project):
 def test_values_are_masked_and_ordinary_words_are_not(project):
     lines = [
         "NODE_ENV=development",
+        "KEYCLOAK_REALM=my-realm-1",
+        "PASSWORD_RESET_URL=http://localhost:8080",
         "DB_PASSWORD=postgres",
         "export API_KEY='k-1234 5678' # live",
         "JWT_SECRET=change-me-1",
     ]
     put(project, {".env": "\ufeff" + "\r\n".join(lines), ".env.example": "JWT_SECRET=change-me-1\n"})
     backend = Agent(project, "backend")
-    ordinary = "NODE_ENV=development, postgres and change-me-1"
+    ordinary = "NODE_ENV=development, postgres, my-realm-1, http://localhost:8080 and change-me-1"
 
     assert backend.call("read", lambda _: f"{ordinary} k-1234 5678", path="a") == f"{ordinary} {MASK}"
     with pytest.raises(Refused, match="Edit around it"):

@@ -49,6 +49,11 @@ def test_the_tests_run_confined_and_with_a_time_limit(project, monkeypatch):
     configure(project, test_command='test -z "$OPENAI_API_KEY" && ! (echo x > AGENTS.md) && ! git tag v1')
     with Agent(project, "qa") as qa:
         assert "Tests passed" in qa.tool("crew_test")
+        put(project, {".env.test": "MODE=test\n"})
+        configure(project, test_command="grep -q MODE .env.test")
+        assert ".env.test read as empty" in qa.tool("crew_test")
+        configure(project, needs={"qa": {"files": [".env.test"]}})
+        assert "Tests passed" in qa.tool("crew_test")
         configure(project, test_command="sleep 600", test_timeout=0)
         assert "Stopped after 0 s" in qa.tool("crew_test")
 

@@ -69,8 +69,11 @@ def test_the_snapshot_is_only_a_cache(project):
     assert claimed(here) == ["anew"]
 
 
-def test_a_newer_format_is_refused(project):
+def test_a_newer_format_or_a_mangled_event_is_refused(project):
     here = Project(str(project))
+    Path(ledger.path_of(here)).write_text('noise\n{"v": 1, "at": 0, "tree": ".", "kind": "claim"}\n')
+    with pytest.raises(GuardError, match=r"ledger\.jsonl:2: .*paths"):
+        ledger.read(here)
     Path(ledger.path_of(here)).write_text('{"v": 2}\n')
     with pytest.raises(GuardError, match="newer guard"):
         ledger.read(here)

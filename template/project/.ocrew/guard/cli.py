@@ -8,7 +8,6 @@ import os
 import sys
 
 from . import people
-from .commands import COMMANDS
 from .errors import GuardError, Refusal
 from .project import Project
 from .workflow import hooks as workflow
@@ -22,6 +21,11 @@ def main(crew_dir: str) -> int:
     )
     parser.add_argument("-C", dest="project_root", default=os.path.dirname(crew_dir), help=argparse.SUPPRESS)
     choices = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    # `status` is run often and over many projects, so it loads no other command.
+    if sys.argv[1:2] == ["status"]:
+        from .workflow.commands import COMMANDS
+    else:
+        from .commands import COMMANDS
     for command in COMMANDS:
         name = f"ocrew {'' if command.name in OWN_NAME_IN_OCREW else 'guard '}{command.name}"
         own = choices.add_parser(command.name, prog=name, help=command.help, description=command.help)

@@ -11,7 +11,7 @@ from typing import Any
 
 from . import state as core
 from .errors import GuardError
-from .files import load_cache, locked, save_cache
+from .files import load_cache, locked, read_bytes, save_cache
 from .project import Project
 from .workflow import state as workflow
 
@@ -99,7 +99,7 @@ def _fold(state: State, event: Event) -> None:
 def _replay(project: Project, descriptor: int) -> State:
     """The snapshot, brought up to date. It is only a cache: any doubt rebuilds it from the events."""
     snapshot = project.cache("state")
-    key = (workflow.VERSION, *(os.stat(str(module.__file__)).st_mtime_ns for module in (core, workflow)))
+    key = (workflow.VERSION, *(read_bytes(str(module.__file__)) for module in (core, workflow)))
     offset, last, state = load_cache(snapshot, key) or (0, b"", _initial())
     if os.pread(descriptor, len(last), offset - len(last)) != last:
         offset, last, state = 0, b"", _initial()
@@ -111,8 +111,13 @@ def _replay(project: Project, descriptor: int) -> State:
                 break
             offset, last = offset + len(line), line
             event = parse(line)
-            if event:
-                _fold(state, event)
+            try:
+                if event:
+                    _fold(state, event)
+            except (KeyError, TypeError) as error:
+                number = os.pread(descriptor, offset, 0).count(b"\n")
+                cause = f"the guard cannot use this event ({error!r}). Remove the line."
+                raise GuardError(f"{path_of(project)}:{number}: {cause}") from None
     if offset - start > BYTES_BETWEEN_SNAPSHOTS:
         save_cache(snapshot, key, (offset, last[-256:], state))
     return state

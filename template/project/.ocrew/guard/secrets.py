@@ -16,7 +16,7 @@ from .project import Project
 MASK = "[secret hidden by ocrew]"
 SHORTEST = 8
 MAX_FILE_BYTES = 200_000
-SECRET_WORDS = ("KEY", "TOKEN", "SECRET", "PASS", "CREDENTIAL", "PRIVATE", "SALT", "DSN", "WEBHOOK")
+SECRET_ENDINGS = ("KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASS", "PASSPHRASE", "PWD", "SALT", "DSN")
 URL_PASSWORD = r"://[^/\s:@]*:([^/\s@]+)@"
 LOGIN_FIELD = r'"(?:key|access|refresh|token)"\s*:\s*"([^"]+)"'
 
@@ -37,6 +37,14 @@ def _contents(path: str) -> str:
 def _distinctive(value: str) -> bool:
     """Masking a word such as "postgres" would garble the source that an agent reads."""
     return len(value) >= SHORTEST and not (value.isalpha() and value.islower() and len(value) < 12)
+
+
+def _named_as_secret(name: str, value: str) -> bool:
+    """DB_PASSWORD and SECRET_KEY_BASE are; KEYCLOAK_REALM and PASSWORD_RESET_URL=http://... are not."""
+    words = name.upper().split("_")
+    if words[-1].rstrip("S0123456789").endswith(SECRET_ENDINGS) or words[-1].endswith(SECRET_ENDINGS):
+        return True
+    return any(word in SECRET_ENDINGS for word in words) and not value.startswith(("http", "/", "./"))
 
 
 def _looks_random(value: str) -> bool:
@@ -61,7 +69,7 @@ def in_files(project: Project, paths: list[str]) -> Known:
             )
             known.lines.add(line)
             found = re.findall(URL_PASSWORD, value) if "@" in value else []
-            if any(word in name.upper() for word in SECRET_WORDS) or _looks_random(value):
+            if _named_as_secret(name, value) or _looks_random(value):
                 found.append(value)
             known.names.update([name] if found else [])
             known.values.update(item for item in found if _distinctive(item) and item not in public)

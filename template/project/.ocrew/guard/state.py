@@ -103,6 +103,13 @@ def _tests(state: State, event: Event) -> None:
         here["red_base"] = None
 
 
+def _shown(state: State, event: Event) -> None:
+    shown = tree(state, event["tree"])["shown"]
+    shown[event["session"]] = event["digests"]
+    for session in list(shown)[:-KEPT]:
+        del shown[session]
+
+
 def _commit(state: State, event: Event) -> None:
     _settled(state, event)
     for number in event["requests"]:
@@ -139,7 +146,7 @@ STEPS: dict[str, Callable[[State, Event], object]] = {
     "change.settled": _settled,
     "tests": _tests,
     "tests.red-base": _keep_as("red_base"),
-    "review.shown": lambda state, e: tree(state, e["tree"])["shown"].update({e["session"]: e["digests"]}),
+    "review.shown": _shown,
     "review": _keep_as("review"),
     "commit": _commit,
     "ref": lambda state, event: _push(state["refs_made"], [event["ref"], event["target"]]),

@@ -12,7 +12,7 @@ import tempfile
 from typing import Any
 
 from . import changes, git, ledger, sandbox, scan, secrets, watch
-from .errors import Refusal, setting
+from .errors import Refusal, listed, setting
 from .files import locked
 from .paths import is_protected, matches
 from .project import Project
@@ -123,6 +123,10 @@ def _execute(project: Project, command: str) -> tuple[int, str]:
             process.wait()
         log.seek(max(0, os.fstat(log.fileno()).st_size - 10 * OUTPUT_KEPT))
         output = log.read().decode(errors="replace") + ending
+    needed = project.settings["needs"].get(ROLE, {}).get("files", [])
+    hidden = [path for path in found.secret if not matches(path, needed)]
+    if exit_code and bwrap and hidden:
+        output += f"\n[ocrew] To the tests, {listed(hidden)} read as empty. {setting(f'needs.{ROLE}.files')}"
     paused = watch.inspect(project, ROLE, before, [])
     if paused:
         raise Refusal(paused)
