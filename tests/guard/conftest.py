@@ -8,9 +8,15 @@ from tests.support import tools
 from tests.support.projects import git, make_project
 
 
+def path_with_bubblewrap(path):
+    if shutil.which("bwrap", path=path):
+        return path
+    return f"{path}{os.pathsep}{tools.conda('bubblewrap', 'bubblewrap')}"
+
+
 @pytest.fixture(autouse=True)
 def with_bubblewrap(monkeypatch):
-    monkeypatch.setenv("PATH", os.pathsep.join([os.environ["PATH"], str(tools.bubblewrap().parent)]))
+    monkeypatch.setenv("PATH", path_with_bubblewrap(os.environ["PATH"]))
 
 
 @pytest.fixture(scope="session")
@@ -32,5 +38,8 @@ def project(pristine, tmp_path):
 @pytest.fixture
 def routed(project, opencode):
     """A project whose crew reaches the scripted model."""
+    if not shutil.which("bwrap", path=opencode.env["PATH"]):
+        opencode.env["PATH"] = path_with_bubblewrap(opencode.env["PATH"])
+        opencode.kill()
     configure(project, router_url=opencode.model.url)
     return project
