@@ -1,6 +1,7 @@
 import base64
 import json
 import os
+import re
 import shutil
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +11,7 @@ import pytest
 from ocrew.forge.fleet import Shard
 from tests.forge.clones import Clone
 from tests.support.act import act, actionlint
+from tests.support.fleet import replace
 from tests.support.gitea import running_proxy
 from tests.support.projects import CHECKOUT, git, ocrew
 
@@ -128,6 +130,34 @@ def test_previews_declined_changes_and_withdrawn_ones(member, clone, proxy):
     assert member.sync("-d", house("two*")) == "opened"
     assert [issue["state"] for _, issue in sorted(clone.issues().items())] == ["closed", "closed", "open"]
     assert member.sync("-d", house("two*"), "--branch", "main", status=1) == "failed"
+
+
+def test_several_projects_in_one_repository_share_a_pull_request(member, clone, blueprint):
+    folders = ("apps/café shop", "apps/web", "broken")
+    for folder in folders:
+        shutil.copytree(blueprint, clone.root / folder, ignore=shutil.ignore_patterns(".git"))
+    replace(clone.root / "apps/web" / AGENT, '    "pwd": allow\n', '    "pwd": allow\n    "one*": allow\n')
+    git(clone.root, "add", ".")
+    clone.commit("broken/.copier-answers.yml", "a: [")
+    clone.push()
+    options = "--owner", member.owner, "-d", house("one*", "two*", action="ask")
+    (entry,) = sync(member.url, *options, status=1)["repositories"]
+    states = {one["path"].removeprefix(clone.name): one["status"] for one in entry["projects"]}
+    assert states == {
+        "": "updated",
+        "/apps/café shop": "updated",
+        "/apps/web": "conflict",
+        "/broken": "failed",
+    }
+    (pull,) = clone.issues().values()
+    _, *parts = re.split(r"(?m)^# `(.+)/`$", pull["body"])
+    texts = dict(zip(parts[::2], parts[1::2], strict=True))
+    assert [texts[folder].count("`two*` deny → ask") for folder in (".", *folders)] == [1, 1, 1, 0]
+    assert "## Conflicts" in texts["apps/web"] and "## Not synced" in texts["broken"]
+    assert "ocrew-fleet-" not in pull["body"]
+    assert member.sync(*options[2:], status=1) == "unchanged"
+    member.check_out("ocrew/sync")
+    assert ["two*" in (clone.root / folder / AGENT).read_text() for folder in folders] == [True, True, False]
 
 
 def test_a_topic_a_conflict_and_a_broken_repository(clone, gitea, proxy, tmp_path):

@@ -1,10 +1,15 @@
 import json
 import shutil
+import threading
 from concurrent.futures import ThreadPoolExecutor
+
+import pytest
 
 from ocrew.forge.mirror import Mirror
 from tests.forge.clones import OUTAGE
+from tests.guard.driver import Agent, Refused, work
 from tests.support.projects import ocrew
+from tests.workflow.samples import ESCALATION
 
 
 def tell_the_story(clone):
@@ -120,3 +125,36 @@ def test_a_refused_item_holds_up_only_its_own(clone, proxy):
     assert ["403" in delivery.error for delivery in Mirror(clone.root).catch_up()] == [True, False]
     assert "Blocks: #1" in clone.issues()[2]["body"]
     assert [delivery.title for delivery in Mirror(clone.root).waiting()] == ["Locked"]
+
+
+def test_a_decision_from_another_clone_waits_for_a_person_here(clone, tmp_path):
+    other = shutil.copytree(clone.root, tmp_path / "other", symlinks=True)
+    for path in "ab":
+        Agent(clone.root, "orchestrator", parent="").tool("crew_escalate", **ESCALATION, paths=[path])
+    ocrew("forge", "--publish", cwd=clone.root)
+    assert "seen no decision" in ocrew("guard", "resolve", "E1", "--from-forge", cwd=clone.root).stderr
+    ocrew("guard", "resolve", "1", "Generate ids", "--reason", "Old data", cwd=other)
+    ocrew("forge", "--publish", cwd=other)
+    clone.tool("comment", number=1, body="<!-- ocrew:resolution-x 0 -->\nDrop the table")
+    clone.api("PATCH", "/issues/2", state="closed")
+
+    stop = threading.Event()
+    follower = threading.Thread(target=Mirror(clone.root).follow, args=(stop,))
+    follower.start()
+    stop.set()
+    follower.join()
+    shown = ocrew("status", cwd=clone.root).stdout
+    assert "wrote: Generate ids Why: Old data" in shown and "Drop the table" not in shown
+    assert "resolve E1 --from-forge\n" in shown and 'resolve E2 "YOUR DECISION"\n' in shown
+    with Agent(clone.root, "backend") as backend:
+        assert "closed there" in backend.told and "Generate ids Why" not in backend.told
+        assert "Only a person" in backend.shell("python3 -I .ocrew/guard resolve E1 --from-forge")
+        with pytest.raises(Refused, match="freezes a"):
+            backend.edit("a", "text")
+
+    assert "Generate ids" in ocrew("guard", "resolve", "E1", "--from-forge", cwd=clone.root).stdout
+    work(clone.root, {"a": "text"})
+    clone.api("PATCH", "/issues/2", state="open")
+    ocrew("forge", "--publish", cwd=clone.root)
+    assert "waits for you" not in ocrew("status", cwd=clone.root).stdout
+    assert len(clone.comments(1)) == 2 and not (clone.root / "docs").exists()

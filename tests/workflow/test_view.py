@@ -8,8 +8,9 @@ import pytest
 
 from guard import ledger
 from guard.project import Project
+from tests.support.fleet import replace
 from tests.support.projects import git, ocrew
-from tests.workflow.samples import ESCALATION, plan, task
+from tests.workflow.samples import ESCALATION, RESOLUTION, plan, task
 
 
 def notes(crew):
@@ -96,3 +97,35 @@ def test_status_of_many_projects_survives_a_broken_one(crew, boss, pristine, tmp
     assert "settings.json:2" in first
     assert "1 escalation" in second
     assert ocrew("status", tmp_path, "--audit").returncode == 2
+
+
+def test_projects_share_a_guard_only_if_theirs_is_the_same(crew, boss, pristine, tmp_path):
+    boss.delegate("backend")
+    for name in ("a twin", "gone", "older"):
+        shutil.copytree(pristine, tmp_path / name)
+    shutil.rmtree(tmp_path / "gone/.ocrew/guard")
+    replace(tmp_path / "older/.ocrew/guard/workflow/overview.py", "FORMAT = 1", "FORMAT = 0")
+    twin, gone, older, own = json.loads(ocrew("status", tmp_path, "--json").stdout)["projects"]
+    assert [(one["format"], one["budget"]["used"]) for one in (twin, older, own)] == [(1, 0), (0, 0), (1, 1)]
+    assert "the guard is missing" in gone["error"]
+
+
+def test_a_damaged_line_of_the_ledger_costs_only_its_own_event(crew, boss):
+    ballot = {"id": "J", "question": "Which?", "method": "majority", "options": ["x", "y"], "voters": 1}
+    boss.tool("crew_plan", **plan(task("A", "result"), ballots=[ballot]))
+    boss.delegate("backend", "Task: A").write("result", "1 failed").end("done")
+    boss.tool("crew_test")
+    boss.delegate("backend").end("done")
+    boss.delegate("qa", "Ballot: J").tool("crew_vote", choice="x", reason="Shorter.")
+    boss.delegate("reviewer").tool("crew_review", verdict="approve")
+    for path in "abc":
+        boss.tool("crew_escalate", **ESCALATION, paths=[path])
+    boss.hear("/resolve-escalation E2").tool("crew_resolve", **{**RESOLUTION, "escalation": "E2"})
+    file = crew.root / ".git/ocrew/ledger.jsonl"
+    lines = file.read_bytes().splitlines(keepends=True)
+    for number, line in enumerate(lines):
+        file.write_bytes(b"".join([*lines[:number], b"\0\xff" + line[9:], *lines[number + 1 :]]))
+        shutil.rmtree(file.with_name("cache"), ignore_errors=True)
+        frozen = {one["id"]: one["paths"] for one in crew.status["escalations"]}
+        assert frozen.get("E3") == ["c"] or b'"id":"E3"' in line
+        assert frozen.get("E1") == ["a"] or b'"id":"E1"' in line

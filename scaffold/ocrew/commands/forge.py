@@ -56,6 +56,8 @@ def _publish(root: Path, args: argparse.Namespace) -> int:
     mirror = Mirror(root, args.url, args.repo)
     deliveries = mirror.waiting() if args.dry_run else mirror.catch_up()
     errors = list(dict.fromkeys(delivery.error for delivery in deliveries if delivery.error))
+    if not (errors or args.dry_run):
+        mirror.look_back()
     if args.json:
         output.print_json({"deliveries": [delivery._asdict() for delivery in deliveries]})
     elif deliveries:

@@ -2,34 +2,74 @@
 
 import argparse
 import json
+import os
 from pathlib import Path
 from typing import Any
 
 from ocrew import handover, output
-from ocrew_sync.discovery import find_projects
-from ocrew_sync.errors import OcrewError
+from ocrew_sync.discovery import enclosing_project, find_projects
+from ocrew_sync.errors import OcrewError, describe
 
 Report = dict[str, Any]
 
 HEADER = ("PROJECT", "TASKS", "TESTS", "REVIEW", "AGENTS", "TOKENS", "ATTENTION")
 STYLES = {"passed": "green", "approved": "green", "failed": "red", "changes": "red", "stale": "yellow"}
+PROJECTS_IN_A_CALL = 25
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "paths", nargs="*", default=["."], metavar="PATH", help="projects, or folders of them"
+        "paths", nargs="*", metavar="PATH", help="projects, or folders of them (default: here)"
     )
     parser.add_argument("--audit", action="store_true", help="print every recorded event, oldest first")
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
-def report(project: Path, *flags: str) -> Report:
-    done = handover.capture(project.resolve(), "status", "--json", *flags)
-    if done.returncode:
-        cause = done.stderr.strip().splitlines() or ["the guard did not answer"]
-        return {"project": str(project.resolve()), "error": cause[-1]}
-    answer: Report = json.loads(done.stdout)
-    return answer
+def ask(projects: list[Path], flags: list[str]) -> list[Report]:
+    """One guard answers for projects whose guards are the same. If that fails, each answers for itself."""
+    roots = [project.resolve() for project in projects]
+    try:
+        done = handover.capture(roots[0], "status", *flags, "--of", *map(str, roots))
+        if not done.returncode:
+            return list(json.loads(done.stdout))
+        cause = (done.stderr.strip() or "the guard did not answer").splitlines()[-1].removeprefix("ocrew: ")
+    except (OcrewError, OSError) as error:
+        cause = describe(error)
+    if len(projects) == 1:
+        return [{"project": str(roots[0]), "error": cause}]
+    return [report for project in projects for report in ask([project], flags)]
+
+
+def guard_code(project: Path) -> tuple[bytes, ...]:
+    code = []
+    for folder, _, names in os.walk(project / handover.GUARD):
+        for name in (name for name in names if name.endswith(".py")):
+            try:
+                with open(os.path.join(folder, name), "rb", buffering=0) as file:
+                    code.append(file.read())
+            except OSError:
+                return (os.fsencode(project),)
+    return tuple(sorted(code))
+
+
+def ask_many(projects: list[Path], flags: list[str]) -> list[Report]:
+    """Starting a guard costs far more than its answer, so projects with the same one share a start."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    alike: dict[tuple[bytes, ...], list[Path]] = {}
+    for project in projects:
+        alike.setdefault(guard_code(project), []).append(project)
+    calls = [
+        group[start : start + PROJECTS_IN_A_CALL]
+        for group in alike.values()
+        for start in range(0, len(group), PROJECTS_IN_A_CALL)
+    ]
+    with ThreadPoolExecutor() as pool:
+        answers = pool.map(lambda call: dict(zip(call, ask(call, flags), strict=True)), calls)
+        found: dict[Path, Report] = {}
+        for answer in output.with_progress(answers, len(calls), "Reading"):
+            found |= answer
+    return [found[project] for project in projects]
 
 
 def row(project: Path, data: Report) -> list[str]:
@@ -38,6 +78,7 @@ def row(project: Path, data: Report) -> list[str]:
     statuses = [task["status"] for task in data["tasks"]]
     counts = {
         "escalation": len(data["escalations"]),
+        "closed issue": sum(bool(one["closed"]) for one in data["escalations"]),
         "interrupted task": statuses.count("interrupted"),
         "claim": len(data["claims"]),
         "override": len(data["overrides"]),
@@ -56,22 +97,18 @@ def row(project: Path, data: Report) -> list[str]:
 
 
 def run(args: argparse.Namespace) -> int:
-    projects = find_projects(args.paths)
+    here = None if args.paths else enclosing_project(Path())
+    projects = [here] if here else find_projects(args.paths or ["."])
     if not projects:
-        raise OcrewError("no project with a crew; add one with `ocrew adopt`", ", ".join(args.paths))
+        raise OcrewError(
+            "no project with a crew; add one with `ocrew adopt`", ", ".join(args.paths) or Path.cwd()
+        )
     flags = ["--audit"] if args.audit else []
     if len(projects) == 1 and not args.json:
         return handover.run("status", *flags, root=projects[0])
     if args.audit and not args.json:
         raise OcrewError(f"found {len(projects)} projects; name one for --audit, or add --json")
-    if len(projects) == 1:
-        reports = [report(projects[0], *flags)]
-    else:
-        from concurrent.futures import ThreadPoolExecutor
-
-        with ThreadPoolExecutor() as pool:
-            answers = pool.map(lambda project: report(project, *flags), projects)
-            reports = list(output.with_progress(answers, len(projects), "Reading"))
+    reports = (ask if len(projects) == 1 else ask_many)(projects, flags)
     if args.json:
         output.print_json({"projects": reports})
     else:

@@ -4,6 +4,7 @@ import json
 import sys
 import threading
 import time
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -71,6 +72,11 @@ class Mirror:
         self._followed = size
         return deliveries
 
+    def look_back(self) -> None:
+        """Let `ocrew status` know of escalations whose issue has been closed."""
+        with outbox.opened(self._ledger, self.repo.url) as state:
+            Publisher(self.repo, state["issues"]).note_closings()
+
     def waiting(self) -> list[Delivery]:
         with outbox.opened(self._ledger, self.repo.url) as state:
             events = [Delivery(event["topic"], event["title"]) for event in state["pending"]]
@@ -128,11 +134,15 @@ class Mirror:
     def follow(self, stop: threading.Event) -> None:
         """Catch up until told to stop, and once more after that."""
         reported: set[str] = set()
-        last = False
+        last, look_back_at = False, 0.0
         while True:
             pause = SECONDS_BETWEEN_LOOKS
             try:
                 errors = {delivery.error for delivery in self.catch_up(patient=True) if delivery.error}
+                if not (errors or last) and time.monotonic() >= look_back_at:
+                    look_back_at = time.monotonic() + SECONDS_BETWEEN_RETRIES
+                    with suppress(ForgeError):  # Nothing is lost, and the next look may work.
+                        self.look_back()
             except (OcrewError, OSError) as error:
                 errors, pause = {describe(error)}, SECONDS_BETWEEN_RETRIES
             for message in errors - reported:

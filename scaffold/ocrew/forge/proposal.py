@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from ocrew.forge import sections
 from ocrew.forge.client import ForgeError, Json
-from ocrew.forge.keys import without_keys
-from ocrew.forge.repository import Repository, is_escalation, one_line
+from ocrew.forge.repository import Repository, is_escalation, label_names, one_line
 
 KEY = "pull"
 TRAILER = re.compile(r"^Crew-([A-Za-z-]+): *(.*?)\s*$", re.MULTILINE)
@@ -54,7 +53,7 @@ def submit(repo: Repository, wanted: Proposal, issues: dict[str, Json], records:
     if pull:
         repo.write_section(pull, KEY, text)
     else:
-        pull = repo.create_pull(wanted.branch, base, wanted.title, sections.marked(KEY, without_keys(text)))
+        pull = repo.create_pull(wanted.branch, base, wanted.title, sections.marked(KEY, text))
     return str(pull["html_url"])
 
 
@@ -77,7 +76,7 @@ def _links(repo: Repository, wanted: Proposal, issues: dict[str, Json]) -> Itera
 
 
 def _is_epic(repo: Repository, issue: Json) -> bool:
-    return repo.owns(issue) and any(label["name"] == "epic" for label in issue["labels"])
+    return repo.owns(issue) and "epic" in label_names(issue)
 
 
 def _cell(text: str) -> str:

@@ -1,13 +1,15 @@
 """Turns the workflow's plans, escalations and resolutions into issues. Every step can be repeated."""
 
+import re
 from datetime import UTC, datetime
 
 from ocrew.forge import sections
 from ocrew.forge.client import ForgeDown, ForgeError, Json
-from ocrew.forge.keys import without_keys
 from ocrew.forge.repository import ESCALATION_PREFIX, Repository, is_escalation
+from ocrew.forge.views import author
 
 CLOCK_SLACK = 24 * 3600
+LONGEST_DECISION = 2000
 
 
 class Publisher:
@@ -48,6 +50,11 @@ class Publisher:
             self._block(blocked["number"], issue["number"])
 
     def _resolution(self, event: Json) -> None:
+        if event["body"]:  # A decision that was taken from the forge has none.
+            self._comment_and_close(event)
+        self.issues.get(event["id"], {})["resolved"] = True
+
+    def _comment_and_close(self, event: Json) -> None:
         number = event.get("issue") or self.issues.get(event["id"], {}).get("number")
         if (issue := self._named(number)) is None:
             # The escalation's issue is gone, but the decision still has to be on record.
@@ -58,6 +65,28 @@ class Publisher:
         if issue["state"] == "open" and (is_escalation(issue) or not event.get("issue")):
             self.repo.edit_issue(issue["number"], state="closed")
 
+    def note_closings(self) -> None:
+        """Note which of this clone's open escalations were closed elsewhere. That resolves none of them."""
+        for known in self.issues.values():
+            if known["topic"] == "escalation" and not known.get("resolved"):
+                issue = self._named(known["number"])
+                if issue and issue["state"] == "closed":
+                    known["closed"] = self._last_word(known["number"])
+                else:
+                    known.pop("closed", None)
+
+    def _last_word(self, number: int) -> Json:
+        """The last resolution that a clone has posted, or else the last comment."""
+        comments = self.repo.comments(number)
+        posted = [comment for comment in comments if sections.has_kind(comment["body"], "resolution")]
+        if not comments:
+            return {"by": "", "decision": ""}
+        last = (posted or comments)[-1]
+        text = re.sub(
+            r"(?m)^## (.+?)\s*$", r"\1:", sections.visible(last["body"]).removeprefix("## Decision")
+        )
+        return {"by": author(last), "decision": " ".join(text.split())[:LONGEST_DECISION]}
+
     def _named(self, number: int | None) -> Json | None:
         issue = self.repo.forge.find(f"{self.repo.path}/issues/{int(number)}") if number else None
         return None if issue is None or issue.get("pull_request") else dict(issue)
@@ -65,7 +94,7 @@ class Publisher:
     def _issue_for(self, event: Json, key: str, title: str, text: str, label: str) -> Json:
         issue = self._named(self.issues.get(event["id"], {}).get("number")) or self._search(event, key, label)
         if issue is None:
-            issue = self.repo.create_issue(title, sections.marked(key, without_keys(text)), [label])
+            issue = self.repo.create_issue(title, sections.marked(key, text), [label])
         self._record(event, issue)
         if text:
             self.repo.write_section(issue, key, text)

@@ -6,7 +6,6 @@ from urllib.parse import quote
 
 from ocrew.forge import sections
 from ocrew.forge.client import Forge, ForgeError, Json
-from ocrew.forge.keys import without_keys
 
 LABELS = {
     "epic": ("7057ff", "A goal to plan before any code is written"),
@@ -104,7 +103,6 @@ class Repository:
 
     def comment_once(self, number: int, key: str, text: str) -> None:
         """Comment, unless the latest comment with this key already says the same."""
-        text = without_keys(text)
         earlier = [comment["body"] for comment in self.comments(number) if sections.has(comment["body"], key)]
         if not earlier or not sections.has(earlier[-1], key, text):
             self.comment(number, sections.marked(key, text))
@@ -112,7 +110,7 @@ class Repository:
     def write_section(self, issue: Json, key: str, text: str) -> bool:
         """Put text into an issue or pull request; as a comment if a person has edited the earlier text."""
         before = issue["body"] or ""
-        body = sections.rewritten(before, key, without_keys(text))
+        body = sections.rewritten(before, key, text)
         if body is None:
             self.comment_once(issue["number"], key, f"This replaces the description's version.\n\n{text}")
         elif body != before:

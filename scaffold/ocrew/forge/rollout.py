@@ -169,6 +169,6 @@ class Rollout:
         if pull:
             reworded = self.repo.write_section(pull, KEY, text)
             return result._replace(action="updated" if reworded or commit != tip else "unchanged")
-        body = sections.marked(KEY, without_keys(text))
+        body = sections.marked(KEY, text)
         pull = self.repo.create_pull(self.branch, self.listed["default_branch"], SUBJECT, body, [LABEL])
         return result._replace(action="opened", pull_request=pull["html_url"])

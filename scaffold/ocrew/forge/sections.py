@@ -3,6 +3,8 @@
 import hashlib
 import re
 
+from ocrew.forge.keys import without_keys
+
 TICK = re.compile(r"^(\s*[-*] )\[[xX]\]", re.MULTILINE)
 MARKER = re.compile(r"<!-- /?ocrew:(?:[^\n>]*-->(?:\r?\n)?)?")
 
@@ -22,14 +24,24 @@ def visible(body: str) -> str:
     return body.strip()
 
 
+def _as_sent(text: str) -> str:
+    """The digest has to be of what the forge will hold."""
+    return without_keys(visible(text))
+
+
 def marked(key: str, text: str) -> str:
-    text = visible(text)
+    text = _as_sent(text)
     return f"<!-- ocrew:{key} {_digest(text)} -->\n{text}\n\n<!-- /ocrew:{key} -->"
 
 
 def has(body: str, key: str, text: str | None = None) -> bool:
     """Whether the body has this section; with `text`, whether it was written with just that text."""
-    return f"<!-- ocrew:{key} {'' if text is None else _digest(visible(text))}" in body
+    return f"<!-- ocrew:{key} {'' if text is None else _digest(_as_sent(text))}" in body
+
+
+def has_kind(body: str, kind: str) -> bool:
+    """Whether the body has a section whose key is `KIND-ID`, for any id."""
+    return f"<!-- ocrew:{kind}-" in body
 
 
 def rewritten(body: str, key: str, text: str) -> str | None:

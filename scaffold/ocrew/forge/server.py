@@ -10,7 +10,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import BaseModel, Field
 
-from ocrew.forge import issues, views
+from ocrew.forge import issues, sections, views
 from ocrew.forge.checkout import current_branch, head_commit
 from ocrew.forge.client import ForgeDown
 from ocrew.forge.keys import without_keys
@@ -65,7 +65,7 @@ def build_server(mirror: Mirror) -> MCPServer:
     @tool
     def issue_create(title: Text, body: str, labels: tuple[str, ...] = ()) -> str:
         """Open an issue for follow-up work. Plans and escalations get theirs without this."""
-        return issues.create(mirror.repo, title, body, labels)
+        return issues.create(mirror.repo, title, sections.visible(body), labels)
 
     @tool
     def issue_update(
@@ -82,7 +82,7 @@ def build_server(mirror: Mirror) -> MCPServer:
         """Change an issue. `text` is appended, or put in place of the passage `replaces`."""
         repo = mirror.repo
         issue = issues.editable(repo, number)
-        fields = issues.changed_fields(issue, title, text, replaces)
+        fields = issues.changed_fields(issue, title, sections.visible(text), replaces)
         issues.relabel(repo, issue, add_labels, remove_labels)
         issues.relink(repo, number, add_dependencies, remove_dependencies)
         if state not in ("unchanged", issue["state"]):
@@ -95,7 +95,7 @@ def build_server(mirror: Mirror) -> MCPServer:
     def comment(number: Number, body: Text) -> str:
         """Comment on an issue or pull request."""
         mirror.repo.issue(number)
-        return f"Commented: {mirror.repo.comment(number, body)['html_url']}"
+        return f"Commented: {mirror.repo.comment(number, sections.visible(body))['html_url']}"
 
     @reading_tool
     def pr_list(state: State = "open", page: Number = 1) -> str:

@@ -46,19 +46,19 @@ def headline(item: Json, repository: str = "") -> str:
     return f"{repository}#{item['number']} {state}: {item['title']}{labels}{branch}"
 
 
-def _author(item: Json) -> str:
+def author(item: Json) -> str:
     return str((item.get("user") or {}).get("login", "a deleted user"))
 
 
 def _comments(repo: Repository, number: int) -> Iterator[str]:
     for comment in repo.comments(number):
-        yield f"\n--- comment by {_author(comment)}, {comment['created_at']}"
+        yield f"\n--- comment by {author(comment)}, {comment['created_at']}"
         yield sections.visible(comment["body"])
 
 
 def issue(repo: Repository, number: int) -> str:
     found = repo.issue(number)
-    lines = [headline(found), f"By {_author(found)}: {found['html_url']}"]
+    lines = [headline(found), f"By {author(found)}: {found['html_url']}"]
     for relation, words in (("dependencies", "Waits for"), ("blocks", "Blocks")):
         for other in repo.related(number, relation):
             lines.append(
@@ -71,7 +71,7 @@ def pull(repo: Repository, number: int) -> str:
     found = repo.pull(number)
     lines = [
         f"{headline(found)} into {found['base']['ref']}",
-        f"By {_author(found)}, at commit {found['head']['sha'][:10]}: {found['html_url']}",
+        f"By {author(found)}, at commit {found['head']['sha'][:10]}: {found['html_url']}",
         "",
         sections.visible(found["body"] or ""),
     ]
@@ -80,7 +80,7 @@ def pull(repo: Repository, number: int) -> str:
         if review["state"] in ("PENDING", "REQUEST_REVIEW"):
             continue
         age = " (of an earlier commit)" if review["stale"] else ""
-        lines += [f"\n--- review by {_author(review)}: {review['state']}{age}", review["body"]]
+        lines += [f"\n--- review by {author(review)}: {review['state']}{age}", review["body"]]
         for note in repo.forge.get(f"{reviews}/{review['id']}/comments") if review["comments_count"] else []:
             lines.append(f"{note['path']}:{note['position'] or note['original_position']}: {note['body']}")
     return "\n".join([*lines, *_comments(repo, number)])

@@ -3,48 +3,38 @@
 from __future__ import annotations
 
 import argparse
-import json
 
 from .. import ledger, people
 from ..errors import GuardError
 from ..project import Project
 from ..schema import Command
-from . import budget, escalations, overview, status, work
+from . import budget, escalations, status, work
 from .state import board_of, unit_of
-
-
-def configure_status(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--audit", action="store_true", help="print every recorded event, oldest first")
-    parser.add_argument("--json", action="store_true")
-
-
-def show_status(project: Project, args: argparse.Namespace) -> int:
-    if args.audit and args.json:
-        print(json.dumps({"project": project.root, "events": list(ledger.events(project))}))
-    elif args.audit:
-        for event in ledger.events(project):
-            print(status.audit_line(event))
-    else:
-        data = overview.build(project, ledger.read(project))
-        print(json.dumps(data, indent=2) if args.json else status.render(data))
-    return 0
 
 
 def configure_resolve(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("escalation", help="its id, such as E1, or its issue number")
-    parser.add_argument("decision", nargs="?", help="leave it out to read the escalation")
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument("decision", nargs="?", help="leave it out to read the escalation")
+    source.add_argument("--from-forge", action="store_true", help="take the decision on its closed issue")
     parser.add_argument("--reason", help="why")
     parser.add_argument("--resume", help="where work goes on")
 
 
 def resolve(project: Project, args: argparse.Namespace) -> int:
-    if not (args.decision or "").strip():
-        name = escalations.identify(project, ledger.read(project)["workflow"], args.escalation)
-        print(escalations.in_full(project, [name]))
-        return 0
-    by = people.name(project)
-    with ledger.transaction(project) as tx:
-        reply = escalations.resolve(tx, args.escalation, vars(args), by)
+    if args.from_forge or (args.decision or "").strip():
+        by = people.name(project)
+        with ledger.transaction(project) as tx:
+            if args.from_forge:
+                reply = escalations.take_from_forge(tx, args.escalation, by)
+            else:
+                reply = escalations.resolve(tx, args.escalation, vars(args), by)
+    else:
+        flow = ledger.read(project)["workflow"]
+        name = escalations.identify(project, flow, args.escalation)
+        reply = escalations.in_full(project, [name])
+        if not reply:
+            raise escalations.not_open(flow, name)
     print(reply)
     return 0
 
@@ -73,7 +63,7 @@ def raise_budget(project: Project, args: argparse.Namespace) -> int:
 
 
 COMMANDS = [
-    Command("status", "show tasks, gates, claims and budget", configure_status, show_status),
+    *status.COMMANDS,
     Command(
         "work", "start, list and finish units of work; list and restore checkpoints", work.configure, work.run
     ),

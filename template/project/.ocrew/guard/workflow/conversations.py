@@ -51,7 +51,7 @@ def begin_turn(project: Project, actor: Actor, text: str, command: str) -> str:
         fresh = (
             not unit_for(flow, project.tree, actor.session, False) and board_of(flow, project.tree)["unit"]
         )
-    if actor.role not in (ORCHESTRATOR, ""):  # OpenCode 2 may not have named the default agent yet
+    if actor.role != ORCHESTRATOR:
         return ""
     if any(task["status"] == "interrupted" for task in board_of(flow, project.tree)["tasks"].values()):
         checkpoints.at_handoff(project, "after an interruption")
@@ -62,7 +62,7 @@ def begin_turn(project: Project, actor: Actor, text: str, command: str) -> str:
     if fresh:
         parts.append("A new goal starts with the whole budget; going on with the plan above keeps its count.")
     if command == RESOLVE:
-        parts.append(escalations.in_full(project, may_resolve))
+        parts.append(escalations.in_full(project, may_resolve) or "This clone holds no such escalation.")
     return "\n\n".join(parts)
 
 

@@ -56,16 +56,21 @@ def crew_escalate(project: Project, actor: Actor, args: Record) -> str:
         body = _body(args, [*(f"`{path}`" for path in paths), *(f"task {task}" for task in tasks)])
         plan = board["plan"].get("id", "")
         fields = {"title": title, "question": one_line(args["question"]), "paths": paths, "tasks": tasks}
-        tx.append("escalation", id=name, uid=uid, **fields, plan=plan, body=body, **_who(actor))
+        tx.append(
+            "escalation",
+            id=name,
+            uid=uid,
+            **fields,
+            plan=plan,
+            body=body,
+            role=actor.role,
+            session=actor.session,
+        )
         records.publish(tx, "escalation", uid, title, body, plan=plan)
     return (
         f"Escalation {name} is open and {listed(paths)} frozen. Do not work around it. "
         f"A person decides with /resolve-escalation {name}."
     )
-
-
-def _who(actor: Actor) -> Record:
-    return {"role": actor.role, "session": actor.session}
 
 
 def _full_text(project: Project, names: list[str]) -> dict[str, str]:
@@ -78,8 +83,8 @@ def identify(project: Project, flow: Record, reference: str) -> str:
     reference = reference.strip().lstrip("#").upper()
     if not reference.isdecimal():
         return reference
-    issues = records.issue_numbers(project)
-    own = (name for name, one in flow["escalations"].items() if issues.get(one["uid"]) == int(reference))
+    uids = [uid for uid, issue in records.issues(project).items() if issue.get("number") == int(reference)]
+    own = (name for name, one in flow["escalations"].items() if one["uid"] in uids)
     return next(own, f"#{reference}" if project.settings.get("forge_url") else f"E{reference}")
 
 
@@ -90,35 +95,73 @@ def meant(project: Project, flow: Record, text: str) -> list[str]:
 
 
 def in_full(project: Project, names: list[str]) -> str:
-    texts = [f"# Escalation {name}\n\n{body}" for name, body in _full_text(project, names).items()]
-    return "\n".join(texts) or "This clone holds no such escalation."
+    return "\n".join(f"# Escalation {name}\n\n{body}" for name, body in _full_text(project, names).items())
+
+
+def not_open(flow: Record, name: str) -> Refusal:
+    return Refusal(
+        f"{one_line(name, 40)} is no open escalation. Open: {listed(flow['escalations']) or 'none'}."
+    )
+
+
+def _write_record(tx: ledger.Transaction, name: str, title: str, outcome: str, by: str) -> str:
+    today = time.strftime("%Y-%m-%d")
+    file = records.unused_name(tx.project, "docs/decisions", f"{today} {title}")
+    background = re.sub(r"(?m)^## ", "### ", _full_text(tx.project, [name]).get(name, f"See issue {name}.\n"))
+    text = f"# {title}\n\nDecided on {today} by {by}.\n\n{outcome}## The escalation\n\n{background}"
+    records.write(tx, ORCHESTRATOR, file, text)
+    return file
+
+
+def _thaw(tx: ledger.Transaction, name: str, args: Record, record: str, by: str, comment: str) -> str:
+    escalation = tx.state["workflow"]["escalations"][name]
+    _log_decision(tx, name, args, record, by)
+    records.publish(
+        tx, "resolution", escalation["uid"], escalation["title"], comment, plan=escalation["plan"]
+    )
+    for task in escalation["tasks"] if escalation["tree"] == tx.project.tree else []:
+        claims.release_task(tx, task)
+    return f"{name} is resolved and recorded in {record}.\n{listed(escalation['paths'])} can change again."
+
+
+def _log_decision(tx: ledger.Transaction, name: str, args: Record, record: str, by: str) -> None:
+    brief = {key: one_line(args.get(key) or "") for key in ("decision", "resume")}
+    tx.append("resolution", id=name, **brief, file=record, by=by)
 
 
 def resolve(tx: ledger.Transaction, reference: str, args: Record, by: str) -> str:
-    project, flow = tx.project, tx.state["workflow"]
-    name = identify(project, flow, reference)
+    flow = tx.state["workflow"]
+    name = identify(tx.project, flow, reference)
     escalation = flow["escalations"].get(name)
     if escalation is None and not name.startswith("#"):
-        still_open = listed(list(flow["escalations"])) or "none"
-        raise Refusal(f"{one_line(name, 40)} is no open escalation. Open: {still_open}.")
+        raise not_open(flow, name)
     title = escalation["title"] if escalation else f"Escalation {name}"
     parts = {"Decision": args["decision"], "Why": args.get("reason"), "Resume at": args.get("resume")}
     outcome = "".join(f"## {heading}\n\n{text.strip()}\n\n" for heading, text in parts.items() if text)
-    today = time.strftime("%Y-%m-%d")
-    file = records.unused_name(project, "docs/decisions", f"{today} {title}")
-    background = re.sub(r"(?m)^## ", "### ", _full_text(project, [name]).get(name, f"See issue {name}.\n"))
-    text = f"# {title}\n\nDecided on {today} by {by}.\n\n{outcome}## The escalation\n\n{background}"
-    records.write(tx, ORCHESTRATOR, file, text)
-    brief = {key: one_line(args.get(key) or "") for key in ("decision", "resume")}
-    tx.append("resolution", id=name, **brief, file=file, by=by)
-    body = f"{outcome}Decided by {by}; recorded in `{file}`.\n"
-    if escalation is None:
-        records.publish(tx, "resolution", os.urandom(16).hex(), title, body, issue=int(name[1:]))
-        return f"The decision on issue {name} is recorded in {file}."
-    records.publish(tx, "resolution", escalation["uid"], title, body, plan=escalation["plan"])
-    for task in escalation["tasks"] if escalation["tree"] == project.tree else []:
-        claims.release_task(tx, task)
-    return f"{name} is resolved and recorded in {file}. {listed(escalation['paths'])} can change again."
+    file = _write_record(tx, name, title, outcome, by)
+    comment = f"{outcome}Decided by {by}; recorded in `{file}`.\n"
+    if escalation:
+        return _thaw(tx, name, args, file, by, comment)
+    _log_decision(tx, name, args, file, by)
+    records.publish(tx, "resolution", os.urandom(16).hex(), title, comment, issue=int(name[1:]))
+    return f"The decision on issue {name} is recorded in {file}."
+
+
+def take_from_forge(tx: ledger.Transaction, reference: str, by: str) -> str:
+    """Any holder of a write token can close an issue, so its decision counts only once a person takes it."""
+    flow = tx.state["workflow"]
+    name = identify(tx.project, flow, reference)
+    if name not in flow["escalations"]:
+        raise not_open(flow, name)
+    issue = records.issues(tx.project).get(flow["escalations"][name]["uid"], {})
+    decision = issue.get("closed", {}).get("decision")
+    if not decision:
+        raise Refusal(
+            f"This clone has seen no decision on the issue of {name}. `ocrew forge --publish` looks again."
+        )
+    # A second record or comment would only collide with the one that the other clone made.
+    reply = _thaw(tx, name, {"decision": decision}, f"issue #{issue['number']}", by, comment="")
+    return f"{one_line(decision)}\n{reply}"
 
 
 def crew_resolve(project: Project, actor: Actor, args: Record) -> str:

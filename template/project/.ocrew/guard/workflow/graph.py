@@ -2,11 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
-from itertools import combinations
 
-from .. import paths
 from .state import Record, is_author
+
+
+def _shared_paths(tasks: list[Record]) -> Iterator[tuple[str, str, str]]:
+    """Two tasks, and a path of the second that is, or lies in, one of the first's."""
+    owners: dict[str, list[str]] = {}
+    for task in tasks:
+        for path in task["paths"]:
+            owners.setdefault(path, []).append(task["id"])
+    for path, inner in owners.items():
+        parts = path.split("/")
+        for outer in (".", *("/".join(parts[:end]) for end in range(1, len(parts) + 1))):
+            yield from (
+                (one, other, path) for one in owners.get(outer, ()) for other in inner if one != other
+            )
 
 
 def problems(tasks: list[Record], strategy: str) -> list[str]:
@@ -33,13 +46,12 @@ def problems(tasks: list[Record], strategy: str) -> list[str]:
         for task in open_tasks
         if is_author(task["owner"]) and not task["paths"] and len(open_tasks) > 1
     ]
-    for one, other in combinations(open_tasks, 2):
-        if one["id"] in earlier[other["id"]] or other["id"] in earlier[one["id"]]:
-            continue
-        shared = [max(a, b, key=len) for a in one["paths"] for b in other["paths"] if paths.overlap(a, b)]
-        if shared:
-            found.append(
-                f"{one['id']} and {other['id']} may run together but share {shared[0]}. "
-                "Split the paths, or let one need the other."
-            )
-    return found
+    clashes = {
+        " and ".join(sorted((one, other))): path
+        for one, other, path in _shared_paths(open_tasks)
+        if one not in earlier[other] and other not in earlier[one]
+    }
+    return found + [
+        f"{pair} may run together but share {path}. Split the paths, or let one need the other."
+        for pair, path in clashes.items()
+    ]

@@ -33,15 +33,14 @@ def _ballot(name: str, ballot: Record) -> Record:
 
 
 def _finding(board: Record, finding: Record) -> Record:
-    status = (
-        "dismissed"
-        if findings.is_dismissed(board, finding)
-        else "blocking"
-        if finding["blocking"]
-        else "minor"
-    )
+    severity = "blocking" if finding["blocking"] else "minor"
+    status = "dismissed" if findings.is_dismissed(board, finding) else severity
     shown = {key: finding[key] for key in ("id", "path", "line", "message")}
     return {**shown, "status": status, "reporters": len(finding["reporters"])}
+
+
+def _escalation(name: str, escalation: Record, issue: Record) -> Record:
+    return {"id": name, **escalation, "issue": issue.get("number"), "closed": issue.get("closed")}
 
 
 def build(project: Project, state: Record) -> Record:
@@ -49,7 +48,7 @@ def build(project: Project, state: Record) -> Record:
     board = board_of(flow, project.tree)
     plan, unit = board["plan"], unit_of(flow, board["unit"])
     limits = budget.of(project.settings, unit)
-    issues = records.issue_numbers(project)
+    issues = records.issues(project)
     return {
         "format": FORMAT,
         "project": project.root,
@@ -60,7 +59,7 @@ def build(project: Project, state: Record) -> Record:
         "reason": plan.get("reason"),
         "plan": plan.get("file") or None,
         "plan_id": plan.get("id"),
-        "issue": plan.get("issue") or issues.get(plan.get("id", "")),
+        "issue": plan.get("issue") or issues.get(plan.get("id", ""), {}).get("number"),
         "tasks": [_task(flow, project.tree, name, task) for name, task in board["tasks"].items()],
         "gates": gates.summary(project, state),
         "paused": state["trees"].get(project.tree, {}).get("pause") or None,
@@ -77,7 +76,7 @@ def build(project: Project, state: Record) -> Record:
         "ballots": [_ballot(name, ballot) for name, ballot in board["ballots"].items()],
         "claims": claims.live(state),
         "escalations": [
-            {"id": name, **one, "issue": issues.get(one["uid"])} for name, one in flow["escalations"].items()
+            _escalation(name, one, issues.get(one["uid"], {})) for name, one in flow["escalations"].items()
         ],
         "decisions": board["decisions"],
         "by_hand": board["by_hand"],

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
+from typing import Any
 
 from .. import changes, files, git, ledger, paths
 from ..errors import Refusal
@@ -61,10 +62,10 @@ def publish(tx: ledger.Transaction, topic: str, uid: str, title: str, body: str,
     tx.append("publish", topic=topic, id=uid, title=title, body=body, branch=branch, **known)
 
 
-def issue_numbers(project: Project) -> dict[str, int]:
-    """The issues that mirror plans and escalations, as far as the forge has answered."""
+def issues(project: Project) -> dict[str, dict[str, Any]]:
+    """Each plan's and escalation's issue as the mirror last saw it: its `number`, and how it `closed`."""
     try:
         with open(os.path.join(project.state_dir, "forge.json"), "rb") as file:
-            return {uid: issue["number"] for uid, issue in json.load(file)["issues"].items()}
-    except (OSError, ValueError, KeyError):
+            return {uid: dict(issue) for uid, issue in json.load(file)["issues"].items()}
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
         return {}

@@ -10,7 +10,7 @@ from typing import Any, Callable
 
 Record = dict[str, Any]
 
-VERSION = 1
+VERSION = 2
 ORCHESTRATOR = "orchestrator"
 RESEARCH = "research"
 # In the order in which a run needs them.
@@ -67,9 +67,9 @@ def fold(flow: Record, event: Record) -> None:
         step(flow, flow["boards"].get(tree) or flow["boards"].setdefault(tree, empty_board()), event)
 
 
-def _take_id(flow: Record, prefix: str) -> str:
-    name = next_id(flow, prefix)
-    flow["serials"][prefix] = int(name[len(prefix) :])
+def _note_id(flow: Record, name: str) -> str:
+    """Ids come from the events, so that a damaged line shifts none of the later ones."""
+    flow["serials"][name[0]] = max(flow["serials"].get(name[0], 0), int(name[1:]))
     return name
 
 
@@ -100,7 +100,7 @@ def _authority_spent(flow: Record, board: Record, event: Record) -> None:
 
 
 def _unit_opened(flow: Record, board: Record, event: Record) -> None:
-    _take_id(flow, "u")
+    _note_id(flow, event["unit"])
     was_started = board["plan"].get("unit", board["unit"])
     if was_started and not event["continues"] and not unfinished(board):
         board.update(empty_goal())
@@ -151,20 +151,20 @@ def _spawn(flow: Record, board: Record, event: Record) -> None:
         return
     if is_author(event["role"]):
         unit.update(authored=True, committed=False)
-    for gate in event["fixes"]:
+    for gate in unit["loops"].keys() & event["fixes"]:
         from .fixloop import after_fix_started
 
         unit["loops"][gate] = after_fix_started(unit["loops"][gate], event["role"])
     tasks = board["tasks"]
-    if event["task"] not in tasks:
+    if event["task"].startswith("+"):
         bare = {"owner": event["role"], "title": "", "paths": [], "needs": [], "planned": False}
-        tasks[_take_id(flow, "+")] = bare
+        tasks.setdefault(_note_id(flow, event["task"]), bare)
         ended = [name for name, task in tasks.items() if not task["planned"] and "process" not in task]
-        for name in ended[:-KEPT_RECENT]:
+        for name in set(ended[:-KEPT_RECENT]) - {event["task"]}:
             del tasks[name]
-    task = tasks[event["task"]]
+    task = tasks.get(event["task"], {})
     task.update(status="running", result="", session=event["session"], process=event["process"])
-    if task["planned"]:
+    if task.get("planned"):
         board["plan"]["unit"] = event["unit"]
 
 
@@ -225,10 +225,10 @@ def _report(flow: Record, board: Record, event: Record) -> None:
 
 def _plan(flow: Record, board: Record, event: Record) -> None:
     if event["plan"]["id"] != board["plan"].get("id"):
-        running = {name: task for name, task in board["tasks"].items() if "process" in task}
+        running = {
+            name: one for name, one in board["tasks"].items() if "process" in one and not one["planned"]
+        }
         board.update(empty_goal(), tasks=running, plan={"unit": event["unit"]})
-        for name in [name for name, task in running.items() if task["planned"]]:
-            del running[name]
     board["plan"].update(event["plan"])
     before = board["tasks"]
     fresh = {"planned": True, "status": "pending", "result": ""}
@@ -246,12 +246,13 @@ def _ballot(flow: Record, board: Record, event: Record) -> None:
 
 
 def _vote(flow: Record, board: Record, event: Record) -> None:
-    board["ballots"][event["ballot"]]["votes"][event["session"]] = event["points"]
+    if event["ballot"] in board["ballots"]:
+        board["ballots"][event["ballot"]]["votes"][event["session"]] = event["points"]
 
 
 def _escalation(flow: Record, board: Record, event: Record) -> None:
     kept = ("uid", "title", "question", "paths", "tasks", "plan", "role", "tree", "at")
-    flow["escalations"][_take_id(flow, "E")] = {key: event[key] for key in kept}
+    flow["escalations"][_note_id(flow, event["id"])] = {key: event[key] for key in kept}
     task = _task_of(flow, board, event)
     if task and flow["sessions"][event["session"]]["task"] in event["tasks"]:
         task["status"] = "blocked"
@@ -293,7 +294,7 @@ def _review(flow: Record, board: Record, event: Record) -> None:
 
     board["findings"] = findings.after_review(board, event)[:KEPT_LISTED]
     for finding in board["findings"]:
-        finding["id"] = finding.get("id") or _take_id(flow, "F")
+        finding["id"] = finding.get("id") or _note_id(flow, next_id(flow, "F"))
     board["reviewed"] = event["digests"]
     _task_of(flow, board, event).update(status="done", result=f"Verdict: {event['verdict']}.")
     approved = event["verdict"] == "approve"

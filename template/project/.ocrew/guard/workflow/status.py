@@ -1,11 +1,15 @@
-"""The status of a worktree, and the audit trail, as text."""
+"""The `status` command: a worktree's work, and the audit trail."""
 
 from __future__ import annotations
 
+import argparse
 import json
 
+from .. import ledger
 from ..errors import listed
-from . import view
+from ..project import Project
+from ..schema import Command
+from . import overview, view
 from .state import Record
 from .terminal import table, when, wrapped
 from .wording import one_line
@@ -14,6 +18,22 @@ RECENT_SHOWN = 5
 TOKENS = ("input", "output", "reasoning", "cache_read", "cache_write")
 # Shown in their own columns, or of use only to the guard.
 NOT_DETAILS = frozenset(("v", "at", "tree", "kind", "role", "session", "parent", "process", "uid", "body"))
+
+
+def _closed_issue(escalation: Record) -> list[str]:
+    name, closed = escalation["id"], escalation["closed"]
+    said = (
+        f"{closed['by']} wrote: {one_line(closed['decision'])}"
+        if closed["decision"]
+        else "It has no decision."
+    )
+    way = "--from-forge" if closed["decision"] else '"YOUR DECISION"'
+    return [
+        f"{name} waits for you",
+        wrapped("  ", f"Its issue #{escalation['issue']} is closed. {said}"),
+        wrapped("  ", "An agent's token can close an issue too, so the work stays frozen until you run:"),
+        f"    ocrew guard resolve {name} {way}",
+    ]
 
 
 def _notices(data: Record) -> dict[str, list[str]]:
@@ -54,6 +74,7 @@ def render(data: Record) -> str:
         blocks.append(["Tasks", *table(["ID", "OWNER", "STATUS", "NEEDS", "TITLE"], rows, "  ")])
     for title, items in {**view.lists(data), **_notices(data)}.items():
         blocks.append([title, *(wrapped("  - ", item) for item in items)])
+    blocks += [_closed_issue(one) for one in data["escalations"] if one["closed"]]
     if data["roles"]:
         rows = [
             [role, *(f"{used.get(key, 0):,}" for key in ("agents", *TOKENS))]
@@ -73,3 +94,31 @@ def audit_line(event: Record) -> str:
     who = one_line(str(event.get("role") or "-"))
     place = "" if event["tree"] == "." else f"[{event['tree']}] "
     return f"{when(event['at'])}  {who:<12}  {event['kind']:<14}  {place}{' '.join(details)}".rstrip()
+
+
+def _report(project: Project, audit: bool) -> Record:
+    if audit:
+        return {"project": project.root, "events": list(ledger.events(project))}
+    return overview.build(project, ledger.read(project))
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--audit", action="store_true", help="print every recorded event, oldest first")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    # For `ocrew status`: a JSON list about these projects, whose guards are copies of this one.
+    parser.add_argument("--of", nargs="+", help=argparse.SUPPRESS)
+
+
+def run(project: Project, args: argparse.Namespace) -> int:
+    if args.of:
+        print(json.dumps([_report(Project(root), args.audit) for root in args.of]))
+    elif args.json:
+        print(json.dumps(_report(project, args.audit), indent=2))
+    elif args.audit:
+        print("\n".join(map(audit_line, ledger.events(project))) or "Nothing is recorded yet.")
+    else:
+        print(render(_report(project, audit=False)))
+    return 0
+
+
+COMMANDS = [Command("status", "show tasks, gates, claims and budget", configure, run)]

@@ -44,7 +44,7 @@ def headlines(data: Record) -> dict[str, str]:
         "Budget": _budget(data),
         "Gates": _gates(data["gates"]),
         "Failing": "; ".join(loops),
-        "Paused": data["paused"] and "until a person decides; run `ocrew guard --help`",
+        "Paused": data["paused"] and "until a person runs `ocrew guard accept` or `ocrew guard restore`",
     }
     return {label: text for label, text in lines.items() if text}
 
@@ -60,6 +60,7 @@ def _ballot(one: Record) -> str:
 
 def _escalation(one: Record) -> str:
     issue = f", issue #{one['issue']}" if one["issue"] else ""
+    issue += ", closed there but not yet by a person here" if one["closed"] else ""
     frozen = listed([*one["tasks"], *one["paths"]])
     return f"{one['id']} (from {one['role']}{issue}): {one['title']}. {one['question']} Frozen: {frozen}"
 
