@@ -56,9 +56,11 @@ def main(argv: list[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:
-        args = build_parser(argv[:1]).parse_args(argv or ["--help"])
-        status: int = args.run(args)
-        sys.stdout.flush()
+        try:
+            args = build_parser(argv[:1]).parse_args(argv or ["--help"])
+            status: int = args.run(args)
+        finally:
+            sys.stdout.flush()
     except BrokenPipeError:
         # Without this, Python complains again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -80,6 +80,14 @@ def finish_setup(root: Path, answers: dict[str, Any], chosen: Collection[str]) -
         remember(root, answers["forge_url"])
 
 
+def undo_setup(root: Path) -> None:
+    if problem := run_guard(root, "uninstall"):
+        raise OcrewError(f"the git hooks could not be removed: {problem}", root)
+    # The guard leaves this empty, to keep OpenCode's npm run short.
+    with suppress(OSError):
+        os.rmdir(root / ".opencode/node_modules")
+
+
 def run_guard(root: Path, command: str) -> str | None:
     """Have the project's guard install or remove its git hooks. Returns what went wrong, if anything."""
     done = subprocess.run(

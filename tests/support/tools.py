@@ -7,8 +7,9 @@ import platform
 import shutil
 import subprocess
 import sys
-import tarfile
 from pathlib import Path
+
+import pytest
 
 # Both are fixed at import, because each test gets its own HOME and the installers need the person's.
 ENVIRONMENT = dict(os.environ)
@@ -49,8 +50,7 @@ def npm_package(name, spec):
         folder.mkdir()
         run_installer("npm", "pack", "--silent", spec, cwd=folder)
         (archive,) = folder.glob("*.tgz")
-        with tarfile.open(archive) as files:
-            files.extractall(folder, filter="data")
+        run_installer("tar", "-xzf", archive, cwd=folder)
         archive.unlink()
         for program in folder.glob("package/bin/*"):
             program.chmod(0o755)
@@ -64,7 +64,7 @@ def conda(name, *specs):
     def install(folder):
         micromamba = shutil.which("micromamba", path=ENVIRONMENT["PATH"])
         if micromamba is None:
-            raise RuntimeError(f"These tests install {', '.join(specs)} with micromamba. Put it on PATH.")
+            pytest.skip(f"needs micromamba on PATH, to install {', '.join(specs)}")
         run_installer(micromamba, "create", "-y", "-q", "-p", folder, "-c", "conda-forge", *specs)
 
     return installed(name, specs, install) / "bin"

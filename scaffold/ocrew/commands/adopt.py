@@ -4,7 +4,7 @@ import argparse
 import textwrap
 from pathlib import Path
 
-from ocrew.creation import finish_setup, run_guard
+from ocrew.creation import finish_setup, undo_setup
 from ocrew.next_steps import print_next_steps
 from ocrew.options import add_template_options, template_options
 from ocrew.output import paint
@@ -42,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
         if not dry_run:
             recover(folder)
         if args.undo:
-            outcome = undo(str(root), folder, dry_run, lambda: run_guard(root, "uninstall"))
+            outcome = undo(str(root), folder, dry_run, lambda: undo_setup(root))
         else:
             draft = plan_adoption(syncer, folder)
             outcome = outcome_of(str(root), draft, written=not dry_run)

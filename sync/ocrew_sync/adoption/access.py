@@ -40,7 +40,7 @@ def keep_access(root: Path, draft: Draft, before: dict[int, Setup], config: str)
         if attempt and not any(widens for _, widens in _differences(name, before, after)):
             draft.changes, now = attempt.changes, after
         if any(_differences(name, before, now)):
-            cause = f"{name} loses access to the project-wide deny, as its rules cannot be added to safely"
+            cause = f"{name} now falls under the project-wide deny, as its file cannot be edited safely"
             draft.notes.append(Note(file, f"{cause}; see ocrew check"))
 
 

@@ -1,0 +1,156 @@
+"""The manual is held to the product: its transcripts, commands, tables and links."""
+
+import argparse
+import os
+import re
+import shlex
+import subprocess
+
+import pytest
+import yaml
+
+from ocrew.cli import COMMANDS, build_parser
+from tests.support.fleet import run
+from tests.support.projects import CHECKOUT, ocrew
+
+PAGES = {page.name: page for page in [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]}
+CREW = yaml.safe_load((CHECKOUT / "template/crew.yml").read_text())
+HANDED_OVER = ("work", "claim", "guard")
+NEXT_COMMAND = "=== next command ==="
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", PAGES[page].read_text(), re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.parametrize("page", ["README.md", "editing.md", "sync.md", "adopt.md"])
+def test_a_transcript_is_what_really_happens(page, tmp_path):
+    steps = re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", "".join(blocks(page, "console")), re.MULTILINE)
+    script = "".join(f"{command}\necho '{NEXT_COMMAND}'\n" for command, _ in steps)
+    done = subprocess.run(["bash", "-c", script], cwd=tmp_path, input="", capture_output=True, text=True)
+    assert steps
+    assert done.stderr == ""
+    assert done.stdout.split(f"{NEXT_COMMAND}\n")[:-1] == [output for _, output in steps]
+
+
+def test_every_command_in_a_shell_block_parses():
+    lines = [line for page in PAGES for block in blocks(page, "sh") for line in block.split("\n")]
+    commands = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("ocrew ")]
+    assert commands
+    for words in commands:
+        assert build_parser().parse_args(words).run
+
+
+def test_the_house_rules_example_is_accepted(tmp_path):
+    (tmp_path / "house.yml").write_text(blocks("editing.md", "yaml")[0])
+    assert run("new", tmp_path / "p", "--data-file", tmp_path / "house.yml")[0] == 0
+    assert run("check", tmp_path / "p")[0] == 0
+
+
+def test_completion_offers_commands_and_options():
+    script = (
+        ocrew("completion", "bash").stdout
+        + 'COMP_WORDS=(ocrew sync --res); COMP_CWORD=2; _shtab_ocrew; echo "${COMPREPLY[@]}"'
+    )
+    assert subprocess.run(["bash", "-c", script], capture_output=True, text=True).stdout == "--resolve\n"
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", PAGES[page].read_text()):
+        target = PAGES[page].parent / path if path else PAGES[page]
+        headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+        assert not anchor or anchor in [
+            re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings
+        ]
+
+
+def table(header, rows):
+    lines = [header, ["---"] * len(header), *rows]
+    return "".join(f"| {' | '.join(cell.replace('|', '&#124;') for cell in line)} |\n" for line in lines)
+
+
+def code(items):
+    return ", ".join(f"`{item}`" for item in items)
+
+
+def roles():
+    rows = [
+        (r["name"], r["description"], r["tier"], ", ".join(r["rules"]), code(r["tools"]))
+        for r in CREW["roles"]
+    ]
+    return table(["Role", "Job", "Tier", "Rule groups", "Other tools"], rows)
+
+
+def groups():
+    def patterns(group):
+        by_stack = [pattern for patterns in group.get("by_stack", {}).values() for pattern in patterns]
+        return code(group.get("patterns", by_stack)) or "Each command in the answer"
+
+    rows = [(name, group["tool"], group["action"], patterns(group)) for name, group in CREW["rules"].items()]
+    return table(["Group", "Tool", "Action", "Patterns"], rows)
+
+
+def protections():
+    rows = [
+        (tool, g["action"], code(g["patterns"]))
+        for tool, groups in CREW["protections"].items()
+        for g in groups
+    ]
+    return table(["Tool", "Action", "Patterns"], rows)
+
+
+def answers():
+    derived = {
+        "project_name": "The folder's name",
+        "test_command": code(CREW["stacks"].values()) + ", by stack",
+    }
+    rows = [
+        (
+            f"`{name}`",
+            question["help"] + (f": {code(question['choices'])}" if "choices" in question else ""),
+            derived.get(name)
+            or (code([question["default"]]).replace("'", "") if question["default"] else "none"),
+        )
+        for name, question in yaml.safe_load((CHECKOUT / "copier.yml").read_text()).items()
+        if name[0] != "_" and question.get("when", True)
+    ]
+    return table(["Answer", "Meaning", "Default"], rows)
+
+
+def commands():
+    [parsers] = [action.choices for action in build_parser()._actions if action.choices]
+    sections = []
+    for name, summary in COMMANDS.items():
+        rows = [
+            (code([" ".join([*action.option_strings[-1:], *value_of(action)])]), action.help or "")
+            for action in parsers[name]._actions
+            if action.dest != "help" and action.help != argparse.SUPPRESS and name not in HANDED_OVER
+        ]
+        options = "\n" + table(["Argument", "Meaning"], rows) if rows else ""
+        sections.append(f"### `ocrew {name}`\n\n{summary[0].upper()}{summary[1:]}.\n{options}")
+    return "\n".join(sections)
+
+
+def value_of(action):
+    if action.nargs == 0:
+        return []
+    return [
+        action.metavar
+        or ("{" + ",".join(map(str, action.choices)) + "}" if action.choices else action.dest.upper())
+    ]
+
+
+@pytest.mark.parametrize("page", ["crew.md", "commands.md"])
+def test_reference_tables_come_from_the_code(page):
+    makers = {maker.__name__: maker for maker in (roles, groups, protections, answers, commands)}
+    expected, count = re.subn(
+        r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)",
+        lambda found: found[1] + makers[found[2]]() + found[3],
+        PAGES[page].read_text(),
+        flags=re.DOTALL,
+    )
+    if os.environ.get("UPDATE_DOCS"):
+        PAGES[page].write_text(expected)
+    assert count
+    assert PAGES[page].read_text() == expected
