@@ -188,7 +188,7 @@ protections:
       action: deny
       patterns: ["*.env", ".env.*", "*/.env.*", "*.envrc", "*.pem", "*.key", "*id_rsa", "*id_ed25519",
         "*.netrc", "*.pypirc", "*.git-credentials"]
-    - {action: allow, patterns: ["*.env.example"]}
+    - {action: allow, patterns: ["*.env.example", "*.env.sample", "*.env.template"]}
   edit:
     - note: The crew's own rules, hooks and state
       action: deny
@@ -222,6 +222,7 @@ action_tools: [webfetch, websearch, question, todowrite, doom_loop]
 misnamed_tools: {write: edit, patch: edit, apply_patch: edit, shell: bash, subagent: task}
 formats:
   control: '[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]'
+  odd_space: '[\u00a0\u2000-\u200b\u202f]'
   url: '^https?://[A-Za-z0-9._:\[\]-]+(/[A-Za-z0-9._~/-]*)?\Z'
   repo: '^[A-Za-z0-9_][A-Za-z0-9._-]*/[A-Za-z0-9._-]+\Z'
   label: '^[A-Za-z0-9][A-Za-z0-9._-]*\Z'

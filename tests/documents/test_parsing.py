@@ -8,7 +8,9 @@ from hypothesis import strategies as st
 from ocrew_sync.documents.frontmatter import parse_header
 from ocrew_sync.documents.jsonc import parse_jsonc
 from ocrew_sync.documents.nodes import ParseError
+from ocrew_sync.documents.rewrite import rewrite
 from ocrew_sync.documents.yaml_nodes import parse_yaml
+from ocrew_sync.errors import OcrewError
 from ocrew_sync.text import decode, encode
 
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 40))
@@ -61,6 +63,37 @@ def test_noise_is_parsed_or_refused_and_json_agrees(text):
             parse_jsonc(text, "f")
     else:
         assert parse_jsonc(text, "f").value == expected
+
+
+LINES = [
+    "a: 1",
+    "b:",
+    "  c: &x 2",
+    "  d: *x",
+    "  - e",
+    "- f",
+    "  <<: {g: 1}",
+    "? h",
+    ": i",
+    "  j: |",
+    "    k",
+    "#",
+    "...",
+    "l: [1,",
+    " 2]",
+]
+
+
+@settings(max_examples=1500)
+@given(st.lists(st.sampled_from(LINES), max_size=6), st.sampled_from(["\n", "\r", "\u2028"]), st.booleans())
+def test_any_layout_is_edited_rightly_or_refused(lines, end, nested):
+    with contextlib.suppress(OcrewError):
+        document = parse_yaml(end.join(lines), "f")
+        if isinstance(document.value, dict):
+            value = {"z": 0} | {
+                key: {"y": item} if nested else [item] for key, item in reversed(document.value.items())
+            }
+            assert parse_yaml(rewrite(document, value).text, "f").value == value
 
 
 @given(st.lists(st.sampled_from([b"a", b"b", b"\n", b"\r\n", b"\xb3", b"\x0c"])), st.booleans())

@@ -49,6 +49,7 @@ def test_any_jsonc_can_be_given_any_value(old, new, indent, comment):
         ("a:   1  # why\nb: 2\n", {"a": 3, "b": 2}, "a:   3  # why\nb: 2\n"),
         ("# top\na: 1\n# on b\nb: 2\n", {"b": 2, "a": 1}, "# top\n# on b\nb: 2\na: 1\n"),
         ("a: 1\n# mine\nb: 2 # also\nc: 3\n", {"a": 1, "c": 3}, "a: 1\n# mine\n# also\nc: 3\n"),
+        ("a: 1\rb: 2\r", {"a": 1, "b": 3}, "a: 1\nb: 3\n"),
         ("a: 'x'\n", {"a": "it's"}, "a: 'it''s'\n"),
         ("a: { x: 1 }\n", {"a": {"x": 1, "*": 2}}, 'a: { x: 1, "*": 2 }\n'),
         ("p:\n    a: on # c\n", {"p": {"a": {"x": 1}}}, "p:\n    a: # c\n        x: 1\n"),

@@ -78,6 +78,7 @@ def test_awkward_answers_stay_text(tmp_path):
         ("house_rules=[{tool: write, pattern: x, action: deny}]", "write edit"),
         ("house_rules=[{agents: [bakend], tool: bash, action: deny}]", "unknown agent bakend"),
         ("house_rules=[{tool: bash, patern: x, action: deny}]", "unknown key patern"),
+        ("house_rules=[{tool: bash, pattern: a\u00a0b, action: deny}]", "no-break"),
         ("direct_models={fast: a/b}", "standard tier"),
     ],
 )

@@ -12,7 +12,7 @@ from ocrew_sync.documents.members import (
     line_start,
     members,
 )
-from ocrew_sync.documents.nodes import MERGE_KEY, Document, Entry, Node, Path, same
+from ocrew_sync.documents.nodes import MERGE_KEY, Document, Entry, Node, ParseError, Path, same
 from ocrew_sync.documents.spelling import yaml_text
 from ocrew_sync.text import split_lines
 
@@ -74,7 +74,10 @@ class BlockEditor:
         orphans = ""
         for key, entry in keyed_entries(node):
             content = FIRST_CONTENT.search(text, position)
-            assert content
+            if content is None:
+                raise ParseError(
+                    "two keys share a line", self.document.file, self.document.line_at(entry.start)
+                )
             start, end = content.start(), line_end(text, entry.node.end)
             indent, here = content[0][:-1], (*path, key)
             lead = self.lead(text[position:start], here, indent)
@@ -118,7 +121,7 @@ class BlockEditor:
         if is_block and value and can_edit_inside(node, value):
             inside = line_end(text, entry.key_end)
             return text[start:inside] + self.rearrange(node, value, path, inside)
-        key = text[start : text.index(":", entry.key_end) + 1]
+        key = text[start : entry.key_end] + text[entry.key_end : node.start].partition(":")[0] + ":"
         indent = indent_at(text, entry.start)
         if is_block:
             return f"{self.owners_comments(entry, path, indent)}{key}{self.spell(indent, path, value)}"

@@ -21,7 +21,7 @@ class Member(NamedTuple):
 
 class FlowEditor:
     def __init__(self, document: Document, donor: Document | None) -> None:
-        self.text = document.text
+        self.text, self.root = document.text, document.root
         self.is_json = document.syntax == "json"
         self.donor = donor
         self.comment = re.compile(COMMENTS[document.syntax])
@@ -31,6 +31,13 @@ class FlowEditor:
         )
         entries = document.root.entries
         self.step = (indent_at(self.text, entries[0].start) if entries else "") or "  "
+
+    def edit_root(self, value: Any) -> str:
+        text, root = self.text, self.root
+        edited = self.edit(root, value, ())
+        if root.start == root.end:
+            edited = ("" if text[-1:] in "\n" else "\n") + edited + "\n"
+        return text[: root.start] + edited + text[root.end :]
 
     def edit(self, node: Node, value: Any, path: tuple[str, ...]) -> str:
         """The new text for the span of `node`."""

@@ -26,23 +26,18 @@ def rewrite(
     if same(document.value, value) and before == after:
         return document
     for attempt in range(PASSES):
-        if is_block:
-            text = BlockEditor(document, before, after, expand_merges=attempt > 0).edit_root(value)
-            before = after
-        else:
-            root = document.root
-            edited = FlowEditor(document, new).edit(root, value, ())
-            if root.start == root.end:
-                edited = ("\n" if document.text[-1:] not in "\n" else "") + edited + "\n"
-            text = document.text[: root.start] + edited + document.text[root.end :]
         try:
-            document = _parse_like(document, text)
+            if is_block:
+                text = BlockEditor(document, before, after, expand_merges=attempt > 0).edit_root(value)
+            else:
+                text = FlowEditor(document, new).edit_root(value)
+            document, before = _parse_like(document, text), after
         except ParseError:
             break
         if same(document.value or {}, value):
             return document
     raise OcrewError(
-        "this file's layout cannot be edited safely; write its anchors and aliases out, and run again",
+        "this file's layout cannot be edited safely; write it as plain keys, without anchors",
         document.file,
         document.first_line,
     )

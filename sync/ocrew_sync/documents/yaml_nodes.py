@@ -36,6 +36,8 @@ def plain_value(text: str) -> Any:
 
 def parse_yaml(text: str, file: str, first_line: int = 1) -> Document:
     """The value of an empty file is None."""
+    # To YAML a lone carriage return ends a line; the editor knows only newlines.
+    text = text.replace("\r", "\n")
     if bad := UNREADABLE.search(text):
         line = first_line + text.count("\n", 0, bad.start())
         raise ParseError("the file is not UTF-8 text, or holds a control character", file, line)
@@ -47,6 +49,8 @@ def parse_yaml(text: str, file: str, first_line: int = 1) -> Document:
         mark = error.context_mark if unclosed else error.problem_mark
         line = first_line + (mark.line if mark else 0)
         cause = f"invalid YAML: {error.problem} {error.context or ''}".rstrip()
+        if error.problem_mark and text[error.problem_mark.index :].startswith("\t"):
+            cause = "invalid YAML: indent with spaces, not tabs"
         raise ParseError(cause, file, line, "limit" if "nesting depth" in cause else "syntax") from None
     return Document(text, root, "yaml", file, first_line)
 
