@@ -11,7 +11,8 @@ from ocrew_sync.merging.result import Conflict, Note
 from ocrew_sync.rendering.files import digest
 from ocrew_sync.text import decode, encode
 
-KEPT_FOLDER = ".ocrew/hand-edits"
+# Ignored by git, since the original may be too, and may hold a key.
+KEPT_FOLDER = ".ocrew/local/hand-edits"
 
 
 class Change(NamedTuple):
@@ -71,6 +72,11 @@ class Draft:
 
     def keep_copy(self, path: str) -> None:
         """Before the owner's text gives way, put it where they can find it."""
+        if self.files.is_commit:
+            self.notes.append(
+                Note(path, "your version gave way to the template's, and stays in git's history")
+            )
+            return
         data = self.original(path) or b""
         copy = f"{KEPT_FOLDER}/{path.lstrip('.')}.{digest(data)[:8]}"
         self.write(copy, data)

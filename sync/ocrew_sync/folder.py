@@ -18,6 +18,8 @@ class OutsideProject(OcrewError):
 class Files(Protocol):
     """What a plan reads: a folder, or a commit."""
 
+    is_commit: bool
+
     def resolve(self, path: str) -> str:
         """The path with links followed."""
 
@@ -35,6 +37,8 @@ def checked(path: str, shown: str | None = None) -> str:
 
 
 class Folder:
+    is_commit = False
+
     def __init__(self, root: Path) -> None:
         self.root = os.path.realpath(root)
         self.real_folders: dict[str, str] = {"": ""}
@@ -67,6 +71,8 @@ class Folder:
 
 class NoFiles:
     """A project that does not exist yet."""
+
+    is_commit = False
 
     def resolve(self, path: str) -> str:
         return checked(path)

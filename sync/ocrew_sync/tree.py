@@ -42,6 +42,8 @@ def read_blobs(repository: Path, ids: list[str]) -> dict[str, bytes]:
 
 
 class Tree:
+    is_commit = True
+
     def __init__(self, repository: Path, blobs: Mapping[str, Blob], prefix: str) -> None:
         self.repository = repository
         self.blobs = {path[len(prefix) :]: blob for path, blob in blobs.items() if path.startswith(prefix)}

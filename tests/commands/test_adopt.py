@@ -139,7 +139,7 @@ def test_a_name_clash_is_shown_and_never_overwritten(tmp_path, owners):
     assert "You are the reviewer" in (repo / ".opencode/agents/reviewer.md").read_text()
     assert json.loads((repo / "opencode.json").read_text())["agents"]["reviewer"] == {"steps": 1}
     assert not any("Our own" in source.text for source in read_sources(repo).files)
-    assert any(b"Our own words." in data for data in snapshot(repo / ".ocrew/hand-edits").values())
+    assert any(b"Our own words." in data for data in snapshot(repo / ".ocrew/local/hand-edits").values())
 
 
 @pytest.mark.parametrize(
@@ -168,7 +168,7 @@ def test_the_owners_agent_still_works_in_opencode(opencode, tmp_path):
     model = next(iter(entry["models"]))
     agent = f"---\nmode: primary\nmodel: {provider}/{model}\n---\nOurs.\n"
     repo = lay_out(tmp_path, {"opencode.json": json.dumps(config), ".opencode/agent/ours.md": agent})
-    assert run("adopt", repo)[0] == 0
+    assert run("adopt", repo, "-d", f"router_url={opencode.model.url}")[0] == 0
     opencode.model.script("*", write("a.txt", "x"), shell("touch b.txt"), write(".opencode/agent/c.txt", "x"))
     opencode.prompt(repo, "Go.", agent="ours")
     assert sorted(path.name for path in repo.rglob("?.txt")) == ["a.txt", "b.txt"]

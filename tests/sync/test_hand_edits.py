@@ -280,7 +280,7 @@ def test_a_disagreement_is_a_conflict_until_it_is_settled(project, update, name,
     else:
         assert_updated(project)
         assert action(project / BACKEND, "bash", "git push --force-with-lease") == "deny"
-        assert open_conflict[BACKEND] in snapshot(project / ".ocrew/hand-edits").values()
+        assert open_conflict[BACKEND] in snapshot(project / ".ocrew/local/hand-edits").values()
 
 
 def test_a_conflict_mended_by_hand_is_gone(project, update):
