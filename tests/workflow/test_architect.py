@@ -1,13 +1,12 @@
 """Who a conversation talks to: the architect's profile is paid for only during its two commands."""
 
-import contextlib
-import threading
-
-import httpx
+from concurrent.futures import ThreadPoolExecutor
 
 from tests.guard.driver import trail
-from tests.support.model import Hang, delegate
-from tests.support.opencode import wait_until
+from tests.router.editing import set_options, set_settings
+from tests.router.upstream import Upstream
+from tests.support.model import Fail, Hang, delegate
+from tests.support.opencode import OpenCode, wait_until
 from tests.support.projects import make_project
 
 
@@ -30,29 +29,34 @@ def test_the_architect_lasts_one_turn(opencode, tmp_path):
     assert profiles(model) == ["orchestrator", "research", "orchestrator"]
 
 
-def test_opencode_2_lends_it_to_a_typed_command_and_takes_it_back_after_a_crash(warm_opencodes, tmp_path):
-    opencode = warm_opencodes(2)
-    model = opencode.model
-    project = make_project(tmp_path / "p", router_url=model.url)
-    opencode.run(project, "/plan-epic Round trips")
-    assert profiles(model) == ["architect"]
+def test_opencode_2_takes_it_back_after_a_fallback_or_a_crash(tmp_path):
+    with (
+        Upstream() as router,
+        Upstream() as openai,
+        OpenCode(2, tmp_path / "home", router, env={"OPENAI_API_KEY": "openai-key-for-tests"}) as opencode,
+    ):
+        project = make_project(tmp_path / "p", router_url=router.url)
+        set_options(project, "openai", baseURL=f"{openai.url}/v1")
+        set_settings(project, fallback_pause_seconds=2)
+        opencode.run(project, "/plan-epic A command that arrives as plain text")
+        assert profiles(router) == ["architect"]
 
-    session = opencode.session(project)
-    hanging = model.script("architect", Hang())
+        session = opencode.session(project)
+        router.script("architect", Fail(503))
+        session.command("plan-epic", "Round trips").command("plan-epic", "During the pause")
+        assert openai.requests
+        router.reset()
+        wait_until(lambda: session.prompt("Thanks.") and router.requests)
+        assert profiles(router) == ["orchestrator"]
 
-    def plan():
-        with contextlib.suppress(httpx.TransportError):
-            session.command("plan-epic", "Round trips")
-
-    running = threading.Thread(target=plan)
-    running.start()
-    wait_until(lambda: hanging.requests)
-    opencode.kill()
-    running.join()
-    model.reset()
-    session.prompt("Thanks.")
-    assert profiles(model)[-1] == "orchestrator"
-    opencode.reset()
+        hanging = router.script("architect", Hang())
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(session.command, "plan-epic", "Round trips")
+            wait_until(lambda: hanging.requests)
+            opencode.kill()
+        router.reset()
+        session.prompt("Thanks.")
+        assert profiles(router)[-1] == "orchestrator"
 
 
 def test_another_default_agent_is_not_taken_for_the_orchestrator(opencode, tmp_path):

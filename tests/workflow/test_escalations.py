@@ -34,7 +34,8 @@ def test_an_escalation_freezes_its_task_and_paths_and_nothing_else(crew, boss):
     assert (crew.tasks["A"], crew.tasks["B"]) == ("frozen", "done")
 
     assert "Old records have none." in ocrew("guard", "resolve", "E1", cwd=crew.root).stdout
-    assert ocrew("guard", "resolve", "E9", "Yes", cwd=crew.root).returncode == 1
+    wrong = (["E9", "Yes"], ["E9"], ["E1", "--reason", "No decision"])
+    assert [ocrew("guard", "resolve", *call, cwd=crew.root).returncode for call in wrong] == [1, 1, 2]
     ocrew("guard", "resolve", "e1", "Generate ids", cwd=crew.root)
     assert "E1: Generate ids" in crew.view.read_text()
     (record,) = (crew.root / "docs/decisions").iterdir()

@@ -1,7 +1,12 @@
 """What a plan must satisfy, how it orders the work, and its file."""
 
+import random
+from itertools import combinations, product
+
 import pytest
 
+from guard.paths import overlap
+from guard.workflow import graph
 from tests.guard.driver import Refused
 from tests.workflow.samples import DESIGN, plan, task
 
@@ -30,6 +35,19 @@ def test_faulty_plans_are_refused_and_leave_nothing(crew, boss):
             boss.tool("crew_plan", **args, design=DESIGN)
     assert crew.tasks == {}
     assert not (crew.root / "docs").exists()
+
+
+def test_the_check_of_paths_agrees_with_comparing_every_pair():
+    chance = random.Random(1)
+    names = [".", "a", "ab", "a/b", "a/bc", "a/b/c", "b", "b/a"]
+    for _ in range(200):
+        tasks = [task(name, *chance.sample(names, chance.randint(1, 2))) for name in "ABC"]
+        expected = {
+            f"{one['id']} and {other['id']}"
+            for one, other in combinations(tasks, 2)
+            if any(overlap(*pair) for pair in product(one["paths"], other["paths"]))
+        }
+        assert {problem[:7] for problem in graph.problems(tasks, "parallel")} == expected
 
 
 def test_tasks_may_share_paths_when_they_cannot_run_together(crew, boss):

@@ -64,8 +64,10 @@ def test_the_view_and_the_state_stay_short_in_a_long_life(crew, boss):
     assert len(crew.view.read_text().splitlines()) < 70
 
 
-def test_status_shows_one_project_and_its_trail(crew, boss):
-    boss.tool("crew_plan", **plan(task("A", "a")))
+def test_status_shows_one_project_and_its_trail(crew, boss, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    long = {**task("a-task-with-a-long-id", "b", needs=["A"]), "title": "Many words " * 20}
+    boss.tool("crew_plan", **plan(task("A", "a"), long))
     author = boss.delegate("backend", "Task: A")
     author.tool("crew_escalate", **{**ESCALATION, "title": "No \x1b[2Jid"})
     author.ask("log", kind="fallback", fields={"to": "openai/spare", "reason": "429"})
@@ -81,6 +83,7 @@ def test_status_shows_one_project_and_its_trail(crew, boss):
         "1,200",
     ]
     assert [part for part in expected if part not in shown] == []
+    assert "(after A)" in shown and max(map(len, shown.splitlines()[1:])) <= 80
     trail = ocrew("status", "--audit", cwd=crew.root).stdout
     assert trail.index(" plan ") < trail.index(" spawn ") < trail.index(" escalation ")
     assert "\x1b" not in shown + trail

@@ -76,6 +76,13 @@ def test_restoring_can_be_undone_and_spares_what_no_checkpoint_holds(crew, boss,
     assert git(root, "diff", "--cached") == ""
 
 
+def test_an_empty_id_restores_nothing(crew, boss):
+    boss.delegate("backend").write("a.py").end("done")
+    (crew.root / "a.py").write_text("mine")
+    assert work(crew.root, "restore", "").returncode == 2
+    assert (crew.root / "a.py").read_text() == "mine"
+
+
 def test_a_project_in_a_subfolder_checkpoints_only_itself(crew, tmp_path):
     top = tmp_path / "mono"
     git(tmp_path, "init", "-q", top)
@@ -138,7 +145,7 @@ def test_finishing_never_discards_work(crew, unit):
     shutil.copy(unit.root / ".env", crew.root)
     unit.view.write_text(unit.view.read_text() + "Remember the index.\n")
     assert work(unit.root, "finish").returncode == 0
-    assert not unit.root.exists()
+    assert not unit.root.parent.exists()
     assert git(crew.root, "branch", "--list", "work/*") == ""
     assert "Remember the index." in crew.view.read_text()
 

@@ -19,6 +19,7 @@ from .state import board_of
 
 REFS = "refs/ocrew/checkpoints/"
 BEFORE_ANY_UNIT = "u0"
+SHORTEST_ID = 4
 LARGEST_FILE = 50_000_000
 PRIVATE_KEY = rb"-----BEGIN [A-Z ]*PRIVATE KEY-----\s+[A-Za-z0-9+/]{40}"
 NO_HOOKS = {"GIT_CONFIG_PARAMETERS": f"'core.hooksPath={os.devnull}'"}
@@ -98,9 +99,8 @@ def _snapshot(project: Project) -> Snapshot:
 def _save(project: Project, snapshot: Snapshot, label: str) -> str:
     """The commit that holds this snapshot. The chain has no ancestor on any branch."""
     ref = REFS + (board_of(ledger.read(project)["workflow"], project.tree)["unit"] or BEFORE_ANY_UNIT)
-    last, _, last_tree = git.git(project, "for-each-ref", "--format=%(objectname) %(tree)", ref).partition(
-        " "
-    )
+    tip = git.git(project, "for-each-ref", "--format=%(objectname) %(tree)", ref)
+    last, _, last_tree = tip.partition(" ")
     if last_tree == snapshot.tree:
         return last
     parent = ["-p", last] if last else []
@@ -145,10 +145,8 @@ def _is_in_the_way(project: Project, path: str) -> bool:
 
 def restore(project: Project, prefix: str, only: list[str]) -> Restored:
     found = [one.commit for one in history(project) if one.commit.startswith(prefix)]
-    if len(found) != 1:
-        raise GuardError(
-            f"{prefix} names {len(found)} checkpoints. `ocrew work checkpoints` lists their ids."
-        )
+    if len(found) != 1 or len(prefix) < SHORTEST_ID:
+        raise GuardError(f"{prefix!r} is not the id of one checkpoint. `ocrew work checkpoints` lists them.")
     with files.locked(project.cache("checkpoint.lock")), _private_index(project) as env:
         present = _snapshot(project)
         undo = _save(project, present, f"before restoring {found[0][:10]}")

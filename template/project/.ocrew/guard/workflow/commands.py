@@ -29,6 +29,8 @@ def resolve(project: Project, args: argparse.Namespace) -> int:
                 reply = escalations.take_from_forge(tx, args.escalation, by)
             else:
                 reply = escalations.resolve(tx, args.escalation, vars(args), by)
+    elif args.reason or args.resume:
+        raise GuardError(f'Give the decision too: ocrew guard resolve {args.escalation} "YOUR DECISION" ...')
     else:
         flow = ledger.read(project)["workflow"]
         name = escalations.identify(project, flow, args.escalation)

@@ -60,6 +60,19 @@ def _notices(data: Record) -> dict[str, list[str]]:
     return {title: [one_line(item, 700) for item in items] for title, items in sections.items() if items}
 
 
+def _task_table(tasks: list[Record]) -> list[str]:
+    """The last column wraps, so that the table fits the terminal."""
+    done = {task["id"] for task in tasks if task["status"] == "done"}
+    rows = [[task["id"], task["owner"], task["status"], ""] for task in tasks]
+    header, *leads = table(["ID", "OWNER", "STATUS", "TITLE"], rows, "  ")
+    lines = [header]
+    for lead, task in zip(leads, tasks):
+        waiting = listed(set(task["needs"]) - done, 3)
+        text = one_line(task["title"], 100) + (f" (after {waiting})" if waiting else "")
+        lines.append(wrapped(lead.ljust(header.index("TITLE")), text or "-"))
+    return lines
+
+
 def render(data: Record) -> str:
     heading = data["project"] + (f" (unit {data['unit']})" if data["unit"] else "")
     headlines = view.headlines(data)
@@ -67,11 +80,7 @@ def render(data: Record) -> str:
         headlines["Budget"] += f"; delegations refused: {data['budget']['refused']}"
     blocks = [[heading, *(wrapped(f"  {label:<10}", text) for label, text in headlines.items())]]
     if data["tasks"]:
-        rows = [
-            [one["id"], one["owner"], one["status"], listed(one["needs"], 3), one_line(one["title"], 40)]
-            for one in data["tasks"]
-        ]
-        blocks.append(["Tasks", *table(["ID", "OWNER", "STATUS", "NEEDS", "TITLE"], rows, "  ")])
+        blocks.append(["Tasks", *_task_table(data["tasks"])])
     for title, items in {**view.lists(data), **_notices(data)}.items():
         blocks.append([title, *(wrapped("  - ", item) for item in items)])
     blocks += [_closed_issue(one) for one in data["escalations"] if one["closed"]]
@@ -87,7 +96,7 @@ def render(data: Record) -> str:
 
 def audit_line(event: Record) -> str:
     details = (
-        f"{key}={one_line(value if isinstance(value, str) else json.dumps(value), 160)}"
+        f"{key}={one_line(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False), 160)}"
         for key, value in event.items()
         if key not in NOT_DETAILS and value not in ("", None, [], {})
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import filecmp
 import os
 import re
@@ -174,6 +175,8 @@ def finish(project: Project, name: str | None, keep_branch: bool, delete_ignored
         if os.path.isdir(os.path.join(main.common_dir, "worktrees", work.tree)):
             git.git(main, "worktree", "remove", main.worktrees().get(work.tree, work.top))
         tx.append("work.finished", name=work.name, worktree=work.tree, branch_kept=keep_branch)
+    with contextlib.suppress(OSError):  # other units still use the folder
+        os.rmdir(os.path.dirname(work.top))
     if drop_branch:
         git.git(main, "branch", "--quiet", "-D", work.branch)
     return work
