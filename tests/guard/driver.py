@@ -6,7 +6,9 @@ import os
 import subprocess
 import sys
 
-from guard import events, ledger
+import pytest
+
+from guard import events, ledger, sandbox
 from guard.project import Project
 
 NUMBERS = itertools.count()
@@ -37,8 +39,16 @@ def put(project, files):
         (project / name).write_text(text)
 
 
+def need_sandbox():
+    program, why_not = sandbox.probe()
+    if not program:
+        pytest.skip(why_not)
+
+
 def configure(project, **settings):
     """Add to the per-person settings."""
+    if settings.get("sandbox") == {"mode": "required"}:
+        need_sandbox()
     path = project / ".ocrew/local/settings.json"
     earlier = json.loads(path.read_text()) if path.exists() else {}
     put(project, {path: json.dumps(earlier | settings)})

@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from tests.guard.driver import configure, put, state, trail
+from tests.guard.driver import configure, need_sandbox, put, state, trail
 from tests.support.model import call, delegate, shell, write
 from tests.support.projects import git
 
@@ -107,6 +107,7 @@ def test_backend_qa_reviewer_devops_and_a_push(opencode, routed, remote, tmp_pat
 
 
 def test_parallel_agents_collide_on_a_claim_and_leave_a_message(opencode, routed):
+    need_sandbox()
     claimed, refused = threading.Event(), threading.Event()
 
     def then(wait, turn, signal=None):

@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from tests.guard.driver import put, trail
+from tests.guard.driver import need_sandbox, put, trail
 from tests.support.model import delegate, shell, write
 from tests.support.projects import git, ocrew
 
@@ -143,6 +143,8 @@ def test_a_fresh_clone_starts_offline_and_installs_its_hooks(opencode, routed, t
 
 
 def test_deleting_the_plugin_during_a_step_does_not_free_that_step(opencode, routed):
+    need_sandbox()
+
     def vanish(request):
         (routed / PLUGIN).unlink()
         time.sleep(2)  # OpenCode 2 watches the file; if it has not noticed yet, the guard is still there

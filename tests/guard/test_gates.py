@@ -5,7 +5,18 @@ import subprocess
 
 import pytest
 
-from tests.guard.driver import Agent, Refused, approve, commit, configure, person, put, trail, work
+from tests.guard.driver import (
+    Agent,
+    Refused,
+    approve,
+    commit,
+    configure,
+    need_sandbox,
+    person,
+    put,
+    trail,
+    work,
+)
 from tests.support.projects import git
 
 PYTEST = "python3 -m pytest -q"
@@ -45,6 +56,7 @@ def test_the_guard_runs_the_tests_itself_and_again_when_the_tree_changed(project
 
 
 def test_the_tests_run_confined_and_with_a_time_limit(project, monkeypatch):
+    need_sandbox()
     monkeypatch.setenv("OPENAI_API_KEY", "sk-1234567890")
     configure(project, test_command='test -z "$OPENAI_API_KEY" && ! (echo x > AGENTS.md) && ! git tag v1')
     with Agent(project, "qa") as qa:

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.guard.driver import configure, person, put, state, trail
+from tests.guard.driver import configure, need_sandbox, person, put, state, trail
 from tests.support.model import call, delegate, read, shell, write
 from tests.support.projects import git
 
@@ -69,6 +69,7 @@ def test_no_spelling_commits_tags_pushes_or_discards(opencode, routed, tmp_path,
 
 
 def test_protected_files_hold_and_the_reviewer_changes_nothing(opencode, routed):
+    need_sandbox()
     (routed / "link.md").symlink_to("src/app.py")
     (routed / "rules.txt").symlink_to("AGENTS.md")
     git(routed, "add", "-A")

@@ -21,9 +21,11 @@ def main(crew_dir: str) -> int:
     )
     parser.add_argument("-C", dest="project_root", default=os.path.dirname(crew_dir), help=argparse.SUPPRESS)
     choices = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    # `status` is run often and over many projects, so it loads no other command.
+    # `status` and `install` are run over many projects, so they load no other command.
     if sys.argv[1:2] == ["status"]:
-        from .workflow.commands import COMMANDS
+        from .workflow.status import COMMANDS
+    elif sys.argv[1:2] == ["install"]:
+        from .install import COMMANDS
     else:
         from .commands import COMMANDS
     for command in COMMANDS:

@@ -7,7 +7,7 @@ import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from typing import Any
 
-from . import claim_command, git, githooks, health, ledger, offline, overrides, people, requests, watch
+from . import claim_command, git, health, install, ledger, overrides, people, requests, watch
 from .errors import GuardError, Refusal, listed
 from .project import Project
 from .schema import Command
@@ -29,18 +29,6 @@ def _with_reason(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--reason", required=True, type=_words, help="kept in the ledger, shown in the status"
     )
-
-
-def _install(project: Project, args: Namespace) -> int:
-    githooks.install(project)
-    offline.prepare(project)
-    return 0
-
-
-def _uninstall(project: Project, args: Namespace) -> int:
-    githooks.uninstall(project)
-    print("Removed the git hooks. They come back at the next run of OpenCode with the plugin.")
-    return 0
 
 
 def _configure_override(parser: ArgumentParser) -> None:
@@ -169,7 +157,6 @@ COMMANDS = [
     *WORKFLOW_COMMANDS,
     Command("evidence", "print the gates of the crew's commits as JSON", _no_arguments, _evidence),
     Command("health", "test the sandbox, the ledger and the hooks", _with_json, _health),
-    Command("install", "install the git hooks", _no_arguments, _install, person_only=True),
-    Command("uninstall", "remove the git hooks", _no_arguments, _uninstall, person_only=True),
+    *install.COMMANDS,
     Command("pre-commit", "check what is staged against the claims", _no_arguments, claim_command.pre_commit),
 ]

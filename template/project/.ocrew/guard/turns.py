@@ -35,6 +35,7 @@ def start(project: Project) -> dict[str, Any]:
         "bwrap": sandbox.probe()[0],
         "shell": sandbox.wrapper(project),
         "prefix": project.prefix,
+        "roles": settings["roles"],
         "router": settings["router_url"].rstrip("/") + "/v1",
         "tools": [{"name": t.name, "description": t.description, "input": t.arguments} for t in TOOLS],
     }

@@ -183,8 +183,8 @@ async function server({ client, directory }) {
     },
     async config(config) {
       config.shell = guard.shell
-      for (const agent of Object.values(config.agent ?? {})) {
-        if (agent.steps === 1) delete agent.steps
+      for (const [name, agent] of Object.entries(config.agent ?? {})) {
+        if (guard.roles.includes(name) && agent.steps === 1) delete agent.steps
         for (const key of ["read", "edit"]) {
           if (agent.permission?.[key]) agent.permission[key] = fromTop(agent.permission[key], guard.prefix)
         }
@@ -289,7 +289,9 @@ async function setup(ctx) {
   const open = async () => {
     // Registered at setup, this would run before the configuration's own transform and be undone by it.
     await ctx.agent.transform((agents) => {
-      for (const { id, steps } of agents.list()) if (steps === 1) agents.update(id, (agent) => delete agent.steps)
+      for (const role of guard.roles) {
+        if (agents.get(role)?.steps === 1) agents.update(role, (agent) => delete agent.steps)
+      }
     })
     // The first model request can otherwise go out before the forge's tools exist.
     for (let tries = 0; tries < MCP_WAIT.tries; tries++) {
