@@ -39,9 +39,10 @@ def test_a_rule_reaches_sixty_repositories_once(clone, gitea):
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(copy, [*names, f"{owner}/old"]))
-    # Each hook starts a whole Gitea, and this one only guards refs/pull/.
-    for hook in gitea.folder.glob(f"data/gitea-repositories/{owner}/*/hooks/update"):
-        hook.unlink()
+    # Each hook starts a whole Gitea. These two only guard refs/pull/ and protected branches.
+    for name in ("update", "pre-receive"):
+        for hook in gitea.folder.glob(f"data/gitea-repositories/{owner}/*/hooks/{name}"):
+            hook.unlink()
     gitea.api("PATCH", f"/repos/{owner}/old", archived=True)
     gitea.api("POST", f"/orgs/{owner}/repos", name="blank")
     gitea.api("POST", f"/orgs/{owner}/repos", name="plain", auto_init=True)

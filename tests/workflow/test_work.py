@@ -111,6 +111,7 @@ def test_a_worktree_is_one_unit_with_its_own_state(crew, boss, unit):
     unit.conversation().delegate("backend").write("a.py").end()
     unit.conversation(command="plan-epic").delegate("research").end()
     assert (crew.used, unit.used) == (1, 2)
+    assert (unit.root / ".opencode/node_modules").is_dir(), "without it, OpenCode 1 stalls offline"
     assert "lean, 2 of 10" in unit.view.read_text()
     (listed,) = json.loads(work(crew.root, "list", "--json").stdout)["units"]
     assert listed.items() >= {"name": "export", "branch": "work/export", "uncommitted": 1, "used": 2}.items()

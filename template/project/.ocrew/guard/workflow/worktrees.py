@@ -8,7 +8,7 @@ import os
 import re
 from typing import NamedTuple
 
-from .. import files, git, ledger, processes, settings
+from .. import files, git, ledger, offline, processes, settings
 from ..errors import GuardError, Refusal, listed
 from ..project import Project
 from . import notes, view
@@ -78,6 +78,7 @@ def start(project: Project, name: str, base: str | None) -> Work:
     how = [top, branch] if resumed else ["--no-track", "-b", branch, top, base]
     git.git(project, "worktree", "add", "--quiet", *how)
     new = Project(os.path.join(top, project.prefix))
+    offline.prepare(new)
     personal = files.read_bytes(project.absolute(settings.PERSONAL))
     if personal:
         files.write_atomically(new.absolute(settings.PERSONAL), personal)
