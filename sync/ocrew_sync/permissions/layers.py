@@ -20,7 +20,9 @@ class Agent:
 
     def rules_for(self, tool: str) -> list[Rule]:
         if tool not in self._by_tool:
-            self._by_tool[tool] = for_tool(self.rules, tool)
+            self._by_tool[tool] = for_tool(
+                (one for one in self.rules if longest_word(one.tool) in tool), tool
+            )
         return self._by_tool[tool]
 
     def decide(self, tool: str, text: str) -> Rule | None:

@@ -1,6 +1,7 @@
 """What a misspelt name was meant to be."""
 
 from collections.abc import Iterable
+from functools import cache
 
 from ocrew_sync.permissions.defaults import SYNONYMS, TOOLS
 
@@ -33,6 +34,7 @@ def _one_slip_apart(left: str, right: str) -> bool:
     return swapped or replaced or left[1:] == right or left == right[1:]
 
 
+@cache
 def tool_meant(key: str) -> str | None:
     """The built-in tool behind a key that is not its name. Names of MCP and custom tools give None."""
     if key in TOOLS or "*" in key or "?" in key:
