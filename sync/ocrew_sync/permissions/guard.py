@@ -1,6 +1,7 @@
 """What a crew's guard refuses behind the rules. It is read from the settings; no code of the project runs."""
 
 import os
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,16 +16,12 @@ from ocrew_sync.text import read_text
 SETTINGS = ".ocrew/settings.json"
 PARTS = (".opencode/plugins/ocrew.js", ".ocrew/guard/__main__.py")
 GIT_WRITES = (
-    "commit",
-    "push",
-    "merge",
-    "rebase",
-    "reset",
-    "add",
-    "stash",
-    "checkout",
-    "switch",
-    "cherry-pick",
+    *("commit", "push", "merge", "rebase", "reset", "revert", "cherry-pick", "stash"),
+    *("add", "rm", "mv", "checkout", "switch", "restore", "clean"),
+)
+PERSONAL_CONFIG = (
+    *("~/.gitconfig", "~/.config/git"),
+    *("~/.config/opencode", "~/.opencode", "~/.cache/opencode", "~/.local/state/opencode"),
 )
 
 
@@ -38,12 +35,29 @@ class Guard(NamedTuple):
     protected: list[str]
     secrets: list[str]
     not_secrets: list[str]
+    home_secrets: list[str]
+    needed_files: dict[str, list[str]]
+    # The symlinks in the top folder, by the file that each leads to.
+    links: dict[str, str]
 
     def is_protected(self, path: str) -> bool:
-        return _named(path, self.protected) or ".git" in path.lower().split("/")
+        named = _named(path, self.protected) or ".git" in path.lower().split("/")
+        return named or self._lies_in(path, PERSONAL_CONFIG)
 
     def is_secret(self, path: str) -> bool:
-        return _named(path, self.secrets) and not _named(path, self.not_secrets)
+        named = _named(path, self.secrets) and not _named(path, self.not_secrets)
+        return named or self._lies_in(path, self.home_secrets)
+
+    def _lies_in(self, path: str, places: Iterable[str]) -> bool:
+        return path.startswith("../") and any(
+            f"{path}/".startswith(f"{self.real_path(place)}/") for place in places
+        )
+
+    def _names(self, paths: Iterable[str]) -> Iterator[str]:
+        """A file is as secret or protected as any name that it goes by."""
+        for path in paths:
+            real = self.real_path(path)
+            yield from {os.path.normpath(path), real, self.links.get(real, real)}
 
     def real_path(self, path: str) -> str:
         """The guard follows symlinks before OpenCode applies its rules."""
@@ -55,7 +69,7 @@ class Guard(NamedTuple):
         if self.missing:
             return None
         if tool in ("read", "edit"):
-            paths = {os.path.normpath(text), self.real_path(text)}
+            paths = list(self._names([text]))
             if any(map(self.is_secret, paths)):
                 return "the file is a secret"
             if tool == "edit" and any(map(self.is_protected, paths)):
@@ -74,11 +88,13 @@ class Guard(NamedTuple):
             words = [word.strip("\"'") for word in command.words]
             if writes_git(words):
                 return f"no agent's shell may write git; {self.committer} uses crew_git"
-            if words[:1] in (["cat"], ["head"], ["tail"]) and any(map(self.is_secret, words[1:])):
+            shown = words[1:] if words[:1] in (["cat"], ["head"], ["tail"]) else []
+            needed = self.needed_files.get(agent, [])
+            if any(map(self.is_secret, self._names(path for path in shown if not _named(path, needed)))):
                 return "its sandbox hides secret files"
             if agent in self.read_only and any(not path.startswith("/") for path in command.written):
                 return f"the shell of {agent} is read-only"
-            if any(map(self.is_protected, command.written)):
+            if any(map(self.is_protected, self._names(command.written))):
                 return "the file is protected"
         return None
 
@@ -92,6 +108,8 @@ def writes_git(words: list[str]) -> bool:
         if word in ("-C", "-c"):
             next(rest, None)
         elif not word.startswith("-"):
+            if word == "branch":
+                return not next(rest, "-l").startswith("-")
             return word in GIT_WRITES or (word == "tag" and not next(rest, "-l").startswith(("-l", "--")))
     return False
 
@@ -119,6 +137,7 @@ def read_guard(root: Path) -> Guard | None:
 
     if not isinstance(document.value, dict):
         raise OcrewError("the file must hold an object", document.file, 1)
+    needs = document.value.get("needs")
     return Guard(
         root,
         missing,
@@ -129,4 +148,11 @@ def read_guard(root: Path) -> Guard | None:
         get([], "protected"),
         get([], "secrets", "files"),
         get([], "secrets", "except"),
+        get([], "secrets", "home"),
+        {role: get([], "needs", role, "files") for role in needs} if isinstance(needs, dict) else {},
+        {
+            os.path.relpath(os.path.realpath(entry), root): entry.name
+            for entry in os.scandir(root)
+            if entry.is_symlink()
+        },
     )
