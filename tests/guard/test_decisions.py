@@ -82,6 +82,8 @@ def test_values_are_masked_and_ordinary_words_are_not(project):
     ordinary = "NODE_ENV=development, postgres, my-realm-1, http://localhost:8080 and change-me-1"
 
     assert backend.call("read", lambda _: f"{ordinary} k-1234 5678", path="a") == f"{ordinary} {MASK}"
+    put(project, {".npmrc": "//registry.example/:_authToken=npm_0123456789\n"})
+    assert backend.shell("cat .npmrc").endswith(f"_authToken={MASK}\n")
     with pytest.raises(Refused, match="Edit around it"):
         backend.call("write", path="a", content=MASK)
     with pytest.raises(Refused, match="value of a secret"):

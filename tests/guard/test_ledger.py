@@ -74,6 +74,9 @@ def test_a_newer_format_or_a_mangled_event_is_refused(project):
     Path(ledger.path_of(here)).write_text('noise\n{"v": 1, "at": 0, "tree": ".", "kind": "claim"}\n')
     with pytest.raises(GuardError, match=r"ledger\.jsonl:2: .*paths"):
         ledger.read(here)
+    Path(ledger.path_of(here)).write_bytes(b'\0\xff\n{"v":1,"at":0,"tree":".","kind":"change","paths":[]}\n')
+    with pytest.raises(GuardError, match=r"ledger\.jsonl:2: "):
+        ledger.read(here)
     Path(ledger.path_of(here)).write_text('{"v": 2}\n')
     with pytest.raises(GuardError, match="newer guard"):
         ledger.read(here)

@@ -39,6 +39,16 @@ def test_installs_caches_and_dev_servers_work(project, backend):
     assert state(project)["trees"]["."]["authors"]["package-lock.json"] == ["backend"]
 
 
+def test_git_is_free_in_a_tests_own_repository_and_locked_in_a_submodule(project, backend, tmp_path):
+    steps = "git init -q && touch a && git add a && git commit -qm a && git tag v1 && git reset -q --hard"
+    assert backend.shell(f"mkdir ../own && cd ../own && {steps} && git clean -fq && echo done") == "done\n"
+
+    git(project, "-c", "protocol.file.allow=always", "submodule", "add", "-q", tmp_path / "own", "lib")
+    put(project, {"lib/draft": "A person's\n"})
+    assert "may not clean" in backend.shell("git -C lib clean -f")
+    assert (project / "lib/draft").exists()
+
+
 def test_the_owner_names_what_a_role_needs(project, backend, monkeypatch):
     monkeypatch.setenv("NPM_TOKEN", "npm-token-12345")
     monkeypatch.setenv("DATABASE_URL", "postgres://app:hunter2-hunter2@db/app")

@@ -114,7 +114,7 @@ def _replay(project: Project, descriptor: int) -> State:
             try:
                 if event:
                     _fold(state, event)
-            except (KeyError, TypeError) as error:
+            except (AttributeError, KeyError, TypeError, ValueError) as error:
                 number = os.pread(descriptor, offset, 0).count(b"\n")
                 cause = f"the guard cannot use this event ({error!r}). Remove the line."
                 raise GuardError(f"{path_of(project)}:{number}: {cause}") from None

@@ -98,7 +98,7 @@ def launch(
         f'{"|".join(kept)}) ;; {"|".join(hidden)}) unset "$ocrew_name" ;; esac; done',
         *(f"export {name}={quote(value)}" for name, value in exports.items()),
     ]
-    for key in conditional_includes(project):
+    for key in conditional_includes(project, "/modules/"):
         lines += [
             f'export "GIT_CONFIG_KEY_$ocrew_n"={quote(key)}',
             f'export "GIT_CONFIG_VALUE_$ocrew_n"={quote(_git_locks(project))}; ocrew_n=$((ocrew_n + 1))',
@@ -107,10 +107,10 @@ def launch(
     return "\n".join(lines)
 
 
-def conditional_includes(project: Project) -> list[str]:
-    """Keys that include a git config file in this clone's worktrees, and in no other repository."""
+def conditional_includes(project: Project, *also: str) -> list[str]:
+    """Keys that include a git config file in this clone's worktrees, and in no unrelated repository."""
     literal = "".join("\\" + c if c in "*?[]\\" else c for c in project.common_dir)
-    return [f"includeIf.gitdir:{literal}{below}.path" for below in ("", "/worktrees/")]
+    return [f"includeIf.gitdir:{literal}{below}.path" for below in ("", "/worktrees/", *also)]
 
 
 def _git_locks(project: Project) -> str:

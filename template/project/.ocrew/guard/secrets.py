@@ -18,6 +18,7 @@ SHORTEST = 8
 MAX_FILE_BYTES = 200_000
 SECRET_ENDINGS = ("KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASS", "PASSPHRASE", "PWD", "SALT", "DSN")
 URL_PASSWORD = r"://[^/\s:@]*:([^/\s@]+)@"
+NPM_LOGIN = r'_(?:authToken|auth|password) *= *"?([^\s"$]+)'
 LOGIN_FIELD = r'"(?:key|access|refresh|token)"\s*:\s*"([^"]+)"'
 
 
@@ -87,6 +88,9 @@ def known(project: Project) -> Known:
         values += re.findall(URL_PASSWORD, _contents(place))
     for place in expand(project, "~/.local/share/opencode/auth.json"):
         values += re.findall(LOGIN_FIELD, _contents(place))
+    for place in (project.absolute(".npmrc"), os.path.expanduser("~/.npmrc")):  # installs need to read these
+        text = _contents(place)
+        values += re.findall(NPM_LOGIN, text) if "_" in text else []
     found.values.update(filter(_distinctive, values))
     return found
 
