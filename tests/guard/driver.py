@@ -73,7 +73,7 @@ class Agent:
             "parent": parent,
             "pid": pid or os.getpid(),
         }
-        if parent:  # a person's prompt, and a fresh budget
+        if parent == "root":  # a person's prompt, and a fresh budget
             self.actor["parent"] = Agent(project, "orchestrator", parent="").actor["session"]
         self.told = self.ask("prompt", text=brief)["add"]
 

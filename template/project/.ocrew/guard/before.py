@@ -12,8 +12,9 @@ from .calls import PATCH_MOVE, Call, resolve
 from .errors import Refusal, setting
 from .paths import covers, is_protected, is_secret, matches
 from .people import shells_dir
-from .project import Actor, Project
+from .project import SURVEYED, Actor, Project
 from .secrets import MASK
+from .state import tree
 from .workflow import hooks as workflow
 
 HARMLESS = ("read", "grep", "glob", "list", "todowrite", "question")
@@ -55,9 +56,24 @@ def decide(project: Project, actor: Actor, request: dict[str, Any]) -> dict[str,
     workflow.before_call(project, state, actor, call)
     if call.tool == "edit":
         inside = [path for path in call.paths if covers(project.top, project.absolute(path))]
+        _notice_late_edits(project, state, inside)
         with ledger.transaction(project) as tx:
             answer["memo"]["claimed"] = claims.take(tx, holder(project, tx.state, actor), inside, "turn")
     return {**answer, "args": call.args} if call.args != request.get("args") else answer
+
+
+def _notice_late_edits(project: Project, state: ledger.State, paths: list[str]) -> None:
+    """A person may have saved one of these files while the crew worked. Git is asked only in that case."""
+
+    def changed_at(full: str) -> int:
+        return os.lstat(full).st_ctime_ns if os.path.lexists(full) else 0
+
+    surveyed, authors = changed_at(project.cache(SURVEYED)), tree(state, project.tree)["authors"]
+    late = [path for path in paths if path not in authors and changed_at(project.absolute(path)) > surveyed]
+    if surveyed and late:
+        from .changes import survey_again
+
+        survey_again(project, late)
 
 
 def _linked(project: Project, entries: list[str], path: str) -> bool:

@@ -12,19 +12,20 @@ from . import git, ledger
 from .files import load_cache, read_bytes, save_cache
 from .ledger import State, Transaction
 from .paths import covers, is_protected, is_secret
-from .project import Project
+from .project import SURVEYED, Project
 from .state import tree
 
 DELETED = "deleted"
 LARGEST_HASHED = 64_000_000
+SURVEY_FORMAT = 2
 # File times come from a coarser clock than the one that times a command.
 CLOCK_SLACK_NANOSECONDS = 10_000_000
 
 
-def dirty(project: Project) -> dict[str, str]:
+def dirty(project: Project, *only: str) -> dict[str, str]:
     """Each path that differs from HEAD or is untracked, with git's two status letters."""
     options = ("--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=all")
-    entries = git.git(project, "status", *options).split("\0")
+    entries = git.git(project, "status", *options, "--", *only).split("\0")
     return {git.from_top(project, e[3:]): e[:2] for e in entries if e and not e.endswith("/")}
 
 
@@ -57,10 +58,25 @@ def of_crew(project: Project, state: State, status: dict[str, str]) -> list[str]
     return sorted(paths)
 
 
-def _last_survey(project: Project) -> tuple[str, list[str]]:
-    """HEAD at the person's last prompt, and the paths that held their own edits then."""
-    found: tuple[str, list[str]] = load_cache(project.cache("survey"), 1) or ("", [])
+def _last_survey(project: Project) -> tuple[str, dict[str, str]]:
+    """HEAD at the last survey, and the paths that held a person's edits, with a digest for tracked ones."""
+    found: tuple[str, dict[str, str]] = load_cache(project.cache("survey"), SURVEY_FORMAT) or ("", {})
     return found
+
+
+def _save_survey(project: Project, head: str, theirs: dict[str, str]) -> None:
+    save_cache(project.cache("survey"), SURVEY_FORMAT, (head, theirs))
+
+
+def _of_person(project: Project, state: State, status: dict[str, str]) -> dict[str, str]:
+    """What neither the crew, a merge nor a run of the tests accounts for."""
+    crew = set(of_crew(project, state, status))
+    left = (tree(state, project.tree)["tests"] or {}).get("left", {})
+    return {
+        path: "" if code == "??" else digest(project, path)
+        for path, code in status.items()
+        if not (path in crew or "U" in code or (path in left and left[path] == digest(project, path)))
+    }
 
 
 def record(tx: Transaction, role: str, paths: Iterable[str]) -> None:
@@ -74,6 +90,7 @@ def record(tx: Transaction, role: str, paths: Iterable[str]) -> None:
 
 def survey(project: Project) -> None:
     """Note the person's own edits, and forget the crew's changes that were committed or undone since."""
+    save_cache(project.cache(SURVEYED), SURVEY_FORMAT, None)
     status, head = dirty(project), git.head(project)
     last_head = _last_survey(project)[0]
     committed: set[str] = set()
@@ -94,19 +111,27 @@ def survey(project: Project) -> None:
         unshared = sorted(committed.intersection(here["shared"]))
         if gone or unshared:
             tx.append("change.settled", paths=gone, unshared=unshared)
-        theirs = [path for path, code in status.items() if path not in here["authors"] and "U" not in code]
-        save_cache(project.cache("survey"), 1, (head, theirs))
+        _save_survey(project, head, _of_person(project, tx.state, status))
+
+
+def survey_again(project: Project, paths: list[str]) -> None:
+    """Bring the survey up to date for files that an agent is about to edit."""
+    status = dirty(project, *paths)
+    with ledger.transaction(project) as tx:
+        head, theirs = _last_survey(project)
+        kept = {path: seen for path, seen in theirs.items() if path not in paths}
+        _save_survey(project, head, {**kept, **_of_person(project, tx.state, status)})
 
 
 def note_commit(project: Project, paths: Iterable[str]) -> None:
     """The crew committed these, so they no longer hold anybody's uncommitted edit."""
-    theirs = set(_last_survey(project)[1]) - set(paths)
-    save_cache(project.cache("survey"), 1, (git.head(project), sorted(theirs)))
+    theirs = _last_survey(project)[1]
+    _save_survey(project, git.head(project), {path: theirs[path] for path in set(theirs) - set(paths)})
 
 
 def made_since(project: Project, state: State, started: int) -> list[str]:
     """The paths that changed while a command ran, other than by a tool that already named its author."""
-    theirs = set(_last_survey(project)[1])
+    theirs = _last_survey(project)[1]
     written = tree(state, project.tree)["written"]
     changed = []
     for path in dirty(project):
@@ -118,7 +143,7 @@ def made_since(project: Project, state: State, started: int) -> list[str]:
                 full = os.path.dirname(full)
         with contextlib.suppress(FileNotFoundError):
             recent = os.lstat(full).st_ctime_ns >= started - CLOCK_SLACK_NANOSECONDS
-            if recent and written.get(path) != digest(project, path):
+            if recent and written.get(path, theirs.get(path)) != digest(project, path):
                 changed.append(path)
     return [path for path in changed if not (is_protected(project, path) or is_secret(project, path))]
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import time
 from typing import Any
 
 from . import changes, claims, gates, git, ledger, overrides, secrets, testing, trailers
@@ -15,6 +16,7 @@ from .workflow import hooks as workflow
 
 CONFLICT_MARKER = re.compile(r"^(<{7}|>{7}) ", re.MULTILINE)
 LARGEST_SEARCHED = 5_000_000
+INDEX_TRIES, SECONDS_BETWEEN_TRIES = 30, 0.1
 
 
 def commit(project: Project, actor: Actor, args: dict[str, Any]) -> str:
@@ -58,9 +60,6 @@ def commit(project: Project, actor: Actor, args: dict[str, Any]) -> str:
         if changes.digests(project, paths) != content or git.head(project) != base:
             raise Refusal("Nothing was committed: files changed while the gates ran. Call again.")
         made = write(project, actor, message, evidence, env)
-    # The person's index follows for these paths only; whatever else they staged stays staged.
-    reset = ("reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul")
-    git.git(project, *reset, stdin=git.nul_separated(paths), check=False)
     with ledger.transaction(project) as tx:
         for guard in obstacles:
             overrides.spend(tx, guard)
@@ -68,7 +67,22 @@ def commit(project: Project, actor: Actor, args: dict[str, Any]) -> str:
         changes.note_commit(project, paths)
     left = [path for path in status if path not in content]
     rest = f"\nLeft uncommitted: {listed(left)}." if left else ""
+    rest += _update_index(project, paths)
     return f"Committed {made['commit'][:12]} on {made['branch'] or 'a detached HEAD'}: {listed(paths)}.{rest}"
+
+
+def _update_index(project: Project, paths: list[str]) -> str:
+    """The person's index follows for these paths only. An editor's `git status` may hold its lock briefly."""
+    reset = ("reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul")
+    for _ in range(INDEX_TRIES):
+        done = git.run(project, *reset, stdin=git.nul_separated(paths))
+        if not done.returncode:
+            return ""
+        time.sleep(SECONDS_BETWEEN_TRIES)
+    return (
+        "\nGit's index could not be updated, so the person's next commit would undo this one. Tell them to "
+        f"run `git reset --` on these paths first. Git said:\n{git.said(done)}"
+    )
 
 
 def write(

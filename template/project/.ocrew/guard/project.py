@@ -12,6 +12,8 @@ from .files import read_text
 MAIN_TREE = "."
 # Patterns for hooks that this clone keeps in its working tree, found when ours are installed.
 OWN_HOOKS = "own-hooks"
+# A cache file whose time is that of the last look at a person's uncommitted edits.
+SURVEYED = "surveyed"
 
 
 class Actor(NamedTuple):

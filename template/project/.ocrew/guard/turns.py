@@ -67,6 +67,9 @@ def _begin(project: Project, actor: Actor, request: dict[str, Any], known: secre
         changes.survey(project)
         command = request["command"] if "command" in request else _command_behind(project, text)
         return workflow.on_prompt(project, actor, text, command)
+    # Beside another turn, what that agent's command is writing would be taken for a person's.
+    if not any(turn["tree"] == project.tree for turn in ledger.read(project)["turns"].values()):
+        changes.survey(project)
     added = [workflow.on_turn_start(project, actor, text)]
     task = request.get("task") or text.removeprefix(SUBAGENT_PREAMBLE).strip().partition("\n")[0]
     ledger.log(
