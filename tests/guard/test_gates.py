@@ -78,6 +78,9 @@ def test_the_tests_run_confined_and_with_a_time_limit(project, monkeypatch):
         ("exit 5", {}, "failed"),
         (PYTEST, {"tests/test_a.py": "# emptied\n"}, "failed"),
         ("echo no tests ran; false", {"src/lib.rs": "#[test]\nfn a() {}\n"}, "failed"),
+        ("echo '? app/cmd [no test files]'", {}, "none"),
+        ("echo '? app/cmd [no test files]'; echo 'FAIL app [build failed]'; false", {}, "failed"),
+        ("echo No module named pytest; false", {"shop/tests.py": TEST}, "failed"),
     ],
 )
 def test_no_tests_yet_is_told_apart_from_failing(project, command, files, result):
@@ -107,6 +110,28 @@ def test_docs_need_only_review_and_a_person_can_accept_a_red_base(project):
     assert "a person accepted" in approve(project)
     commit(project)
     assert "Crew-Tests: red-base" in trailers(project)
+
+
+def test_only_a_base_that_is_red_can_be_accepted(project):
+    configure(project, test_command="cat node_modules/lib src/app.py && grep -q 'value = 1' src/app.py")
+    put(project, {"node_modules/lib": "installed\n"})
+    work(project, {"src/app.py": "value = 2\n"})
+    refused = person(project, "accept-red", "--reason", "It was surely broken")
+    assert refused.returncode == 1 and "tests pass on" in refused.stderr
+    assert trail(project, "override") == [] and (project / "node_modules/lib").exists()
+
+    git(project, "commit", "-qam", "Break it")
+    work(project, {"src/app.py": "value = 3\n"})
+    assert person(project, "accept-red", "--reason", "Now it is").returncode == 0
+    Agent(project, "qa").tool("crew_test")
+    assert "value = 2\nWith it:\ninstalled\nvalue = 3" in approve(project)
+
+
+def test_the_tests_run_in_the_projects_virtual_environment(project):
+    configure(project, test_command="python3 -c 'import only_here'")
+    with Agent(project, "backend") as backend:
+        backend.shell("python3 -m venv --without-pip .venv && cd .venv/lib/*/site-* && touch only_here.py")
+        assert "Tests passed" in backend.tool("crew_test")
 
 
 def test_the_verdict_is_the_reviewers_and_covers_only_what_was_shown(project):

@@ -7,7 +7,7 @@ import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from typing import Any
 
-from . import claim_command, git, health, install, ledger, overrides, people, requests, watch
+from . import claim_command, health, install, ledger, overrides, people, red_base, requests, watch
 from .errors import GuardError, Refusal, listed
 from .project import Project
 from .schema import Command
@@ -48,12 +48,8 @@ def _override(project: Project, args: Namespace) -> int:
 
 
 def _accept_red(project: Project, args: Namespace) -> int:
-    base, name = git.head(project), people.name(project)
-    with ledger.transaction(project) as tx:
-        tx.append("override", guard="red-base", reason=args.reason, by=name)
-        overrides.spend(tx, "red-base")
-        tx.append("tests.red-base", base=base, reason=args.reason, by=name)
-    print(f"Failing tests pass the gate on {base[:12] or 'the empty branch'}. The reviewer is told.")
+    print("Running the tests on a copy of the last commit...", flush=True)
+    print(red_base.accept(project, args.reason))
     return 0
 
 

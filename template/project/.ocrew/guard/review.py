@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from . import changes, gates, git, ledger, secrets, watch
+from . import changes, gates, git, ledger, red_base, secrets
 from .errors import Refusal, listed, setting
 from .paths import matches
 from .project import Actor, Project
@@ -30,14 +30,20 @@ def show(project: Project, actor: Actor, with_diff: bool) -> str:
     ledger.log(project, "review.shown", session=actor.session, digests=changes.digests(project, paths))
     if not paths:
         return "[ocrew] The crew has no uncommitted change, so no verdict is needed for a commit."
-    authors = tree(state, project.tree)["authors"]
+    here = tree(state, project.tree)
+    authors = here["authors"]
     lines = ["[ocrew] The change under review:"]
     for path in paths[:PATHS_SHOWN]:
         kind = "deleted" if "D" in status[path] else "new" if status[path][0] in "?A" else "changed"
         lines.append(f"- {path} ({kind}; {', '.join(authors.get(path, ['merged']))})")
     if len(paths) > PATHS_SHOWN:
         lines.append(f"- and {len(paths) - PATHS_SHOWN} more")
-    lines.append(f"Tests: {gates.TEST_STATES[gates.tests_state(project, state, status, paths)]}.")
+    tests = gates.tests_state(project, state, status, paths)
+    lines.append(f"Tests: {gates.TEST_STATES[tests]}.")
+    if tests == "red-base":
+        earlier = here["red_base"].get("output", "")
+        now = here["tests"]["output"][-red_base.OUTPUT_SHOWN :].strip()
+        lines.append(f"A new failure is a blocking finding. Before the change:\n{earlier}\nWith it:\n{now}")
     with changes.staged(project, paths) as env:
         options = ("--cached", "--no-color", "--no-ext-diff", "--no-textconv", "--no-renames", "--no-prefix")
         diff = git.git(project, "-c", "core.quotePath=false", "diff", *options, env=env)
@@ -87,7 +93,6 @@ def record(project: Project, actor: Actor, args: dict[str, Any]) -> dict[str, An
     if blocking != (args["verdict"] == "changes"):
         raise Refusal('The verdict "changes" needs a blocking finding, and "approve" must have none.')
     state = ledger.read(project)
-    watch.require_unpaused(project, state)
     digests = changes.digests(project, changes.of_crew(project, state, changes.dirty(project)))
     shown = tree(state, project.tree)["shown"].get(actor.session)
     if shown != digests:

@@ -20,31 +20,37 @@ from .state import tree
 
 ROLE = "qa"
 OUTPUT_KEPT = 6000
+LEFTOVERS_KEPT = 100
 TIMED_OUT = 124
 # What test runners say when they have nothing to run. It counts only in a project without test files.
 NOTHING_TO_RUN = re.compile(
-    r"no tests ran|no tests found|no test files|no test specified|missing script|matched no packages"
+    r"no tests ran|no tests found|no test files found|no test specified|missing script|matched no packages"
     r"|no module named '?pytest|pytest: (command )?not found|enoent.*package\.json"
     r"|could not find `cargo\.toml`|go\.mod file not found|does not contain main module"
-    r"|no rule to make target .test\b|\bran 0 tests|\brunning 0 tests|^\W+tests 0$",
-    re.IGNORECASE | re.MULTILINE,
+    r"|no rule to make target .test\b|\bran 0 tests",
+    re.IGNORECASE,
 )
+# Go, Cargo and Node say these of one package, also when another one fails.
+EMPTY_PACKAGE = re.compile(r"\[no test files\]|\brunning 0 tests|^\W+tests 0$", re.MULTILINE)
+VIRTUAL_ENVIRONMENTS = (".venv", "venv")
 
 
-def has_tests(project: Project) -> bool:
+def has_tests(project: Project, folder: str = "") -> bool:
     """Whether the tree holds a test file. One that was deleted but not yet committed still counts."""
-    names = git.git(project, "ls-files", "-z", "--cached", "--others", "--exclude-standard").split("\0")
+    options = ("-z", "--cached", "--others", "--exclude-standard")
+    names = git.git(project, "ls-files", *options, cwd=folder).split("\0")
     patterns = project.settings["test_files"]
     tests = (name for name in names if matches(name, patterns) and not is_protected(project, name))
     if any(os.path.basename(name) not in ("__init__.py", ".gitkeep") for name in tests):
         return True
     inline = ("grep", "--untracked", "--quiet", "-E", r"#\[(\w+::)?test\]", "--", "*.rs")
-    return git.run(project, *inline, env={"GIT_LITERAL_PATHSPECS": "0"}).returncode == 0
+    return git.run(project, *inline, env={"GIT_LITERAL_PATHSPECS": "0"}, cwd=folder).returncode == 0
 
 
-def outcome(project: Project, exit_code: int, output: str) -> str:
+def outcome(project: Project, exit_code: int, output: str, folder: str = "") -> str:
     """ "passed", "failed", or "none" for a project that has no tests yet."""
-    if NOTHING_TO_RUN.search(output) and not has_tests(project):
+    empty = NOTHING_TO_RUN.search(output) or (not exit_code and EMPTY_PACKAGE.search(output))
+    if empty and not has_tests(project, folder):
         return "none"
     return "failed" if exit_code else "passed"
 
@@ -64,40 +70,52 @@ def current(project: Project, state: ledger.State, status: dict[str, str]) -> di
 
 
 def run(project: Project, role: str) -> dict[str, Any]:
-    command = project.settings["test_command"].strip()
-    if not command:
-        raise Refusal(f"There is no test command. Ask the person to give one. {setting('test_command')}")
     with locked(project.cache("testing")):
         status = changes.dirty(project)
         before = changes.digests(project, status)
         started_from = fingerprint(project, before)
         head = git.head(project)
-        exit_code, output = _execute(project, command)
+        exit_code, output = execute(project, project.root)
 
         # Reports and caches that the run leaves behind are part of the tree that it vouches for.
         # A change to anything else, by the tests or by an agent working beside them, is not.
         status_after = changes.dirty(project)
         after = changes.digests(project, status_after)
-        authored = tree(ledger.read(project), project.tree)["authors"]
+        here = tree(ledger.read(project), project.tree)
+        authored, left_before = here["authors"], (here["tests"] or {}).get("left", {})
         steady = head == git.head(project) and all(
             before.get(path) == after.get(path)
             for path, code in {**status_after, **status}.items()
             if code != "??" or path in authored
         )
-        output = secrets.mask(output, secrets.known(project), whole_lines=True)
+        left = [path for path in after if before.get(path) in (None, left_before.get(path))]
         record = {
             "result": outcome(project, exit_code, output),
             "exit": exit_code,
-            "command": command,
+            "command": project.settings["test_command"].strip(),
             "fingerprint": fingerprint(project, after) if steady else started_from,
             "output": output[-OUTPUT_KEPT:],
+            "left": {path: after[path] for path in left[:LEFTOVERS_KEPT]},
             "role": role,
         }
         ledger.log(project, "tests", **record)
     return record
 
 
-def _execute(project: Project, command: str) -> tuple[int, str]:
+def _activation(project: Project) -> str:
+    """Agents install into the project's own environment, whether or not the person has activated it."""
+    for folder in map(project.absolute, VIRTUAL_ENVIRONMENTS):
+        if os.path.isfile(os.path.join(folder, "pyvenv.cfg")):
+            return f'export VIRTUAL_ENV={sandbox.quote(folder)}; export PATH="$VIRTUAL_ENV/bin:$PATH"; '
+    return ""
+
+
+def execute(project: Project, folder: str, env: dict[str, str] | None = None) -> tuple[int, str]:
+    """Run the test command in a folder, confined as QA's shell is. Returns exit code and masked output."""
+    command = project.settings["test_command"].strip()
+    if not command:
+        raise Refusal(f"There is no test command. Ask the person to give one. {setting('test_command')}")
+    command = _activation(project) + command
     bwrap = sandbox.chosen(project, sandbox.probe()[0])
     found = scan.scan(project)
     seconds = project.settings["test_timeout"]
@@ -106,8 +124,8 @@ def _execute(project: Project, command: str) -> tuple[int, str]:
     with tempfile.TemporaryFile() as log:
         process = subprocess.Popen(
             ["/bin/sh", "-c", sandbox.launch(project, ROLE, bwrap, found), "sh", "-c", command],
-            cwd=project.root,
-            env={"CI": "true", "NO_COLOR": "1", **os.environ},
+            cwd=folder,
+            env={"CI": "true", "NO_COLOR": "1", **os.environ, **(env or {})},
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
@@ -130,7 +148,7 @@ def _execute(project: Project, command: str) -> tuple[int, str]:
     paused = watch.inspect(project, ROLE, before, [])
     if paused:
         raise Refusal(paused)
-    return exit_code, output
+    return exit_code, secrets.mask(output, secrets.known(project), whole_lines=True)
 
 
 def describe(record: dict[str, Any]) -> str:
