@@ -22,7 +22,7 @@ project_name:
 
 stack:
   type: yaml
-  help: One or several of python, node, go, rust, other
+  help: Stacks, as a list in brackets, of python, node, go, rust, other
   default: [python]
   validator: "{% include 'template/answers/stack.jinja' %}"
 

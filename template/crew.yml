@@ -74,10 +74,8 @@ opencode_agents:
     tools: [glob, grep, list, skill, lsp, question, todowrite, webfetch, websearch, plan_exit]
     forge: [issue_list, issue_read, pr_list, pr_read, pr_diff, ci_status]
     rules: [read, delegate_explore]
-  - name: explore
-    tools: [glob, grep, list]
-    forge: []
-    rules: [read]
+  - {name: explore, tools: [glob, grep, list], forge: [], rules: [read]}
+  - {name: general, tools: [glob, grep, list], forge: [], rules: [read]}
 
 # A group with a `stack` is left out of projects that did not choose it.
 rules:
@@ -227,4 +225,5 @@ formats:
   repo: '^[A-Za-z0-9_][A-Za-z0-9._-]*/[A-Za-z0-9._-]+\Z'
   label: '^[A-Za-z0-9][A-Za-z0-9._-]*\Z'
   model: '^[A-Za-z0-9._-]+/[A-Za-z0-9._:/@+-]+\Z'
+  other_tool: '^[^*]+_'
   tool: '^[A-Za-z][A-Za-z0-9_*-]*\Z'

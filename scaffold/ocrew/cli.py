@@ -1,6 +1,7 @@
 """Argument parsing and the one error boundary. Only the chosen command's module is imported."""
 
 import argparse
+import atexit
 import gc
 import importlib
 import io
@@ -50,8 +51,9 @@ def build_parser(loaded: Collection[str] = COMMANDS) -> argparse.ArgumentParser:
 
 def main(argv: list[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
-    # A run is short and its parse trees hold no cycles, so frequent collection only costs time.
+    # A run is short and its parse trees hold no cycles, so collecting often, or at exit, only costs time.
     gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     # Owners' files may hold bytes that this terminal cannot show.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from ocrew.output import count, paint, print_json, print_table
 from ocrew_sync.baseline import BASELINE_FILE
 from ocrew_sync.draft import Change
+from ocrew_sync.effects import Effect, effects_of, widenings_of
 from ocrew_sync.merging.result import Conflict
 from ocrew_sync.syncer import Outcome
 from ocrew_sync.text import decode, split_lines
@@ -30,6 +31,7 @@ class Detail(NamedTuple):
     files: bool = False
     effects: bool = False
     diffs: bool = False
+    widenings: bool = True
 
 
 class Entry(NamedTuple):
@@ -37,7 +39,7 @@ class Entry(NamedTuple):
 
     outcome: Outcome
     files: list[dict[str, str]]
-    effects: list[Any]
+    effects: list[Effect]
 
 
 def entry_for(outcome: Outcome, detail: Detail) -> Entry:
@@ -46,11 +48,13 @@ def entry_for(outcome: Outcome, detail: Detail) -> Entry:
         for change in outcome.changes
         if change.path != BASELINE_FILE or len(outcome.changes) == 1
     ]
-    effects = []
-    if detail.effects:
-        from ocrew_sync.effects import effects_of
-
-        effects = effects_of(outcome.changes)
+    effects = (
+        effects_of(outcome.changes)
+        if detail.effects
+        else widenings_of(outcome.changes)
+        if detail.widenings
+        else []
+    )
     return Entry(outcome._replace(changes=()), files, effects)
 
 
@@ -111,7 +115,7 @@ def print_as_text(entries: Sequence[Entry], detail: Detail) -> None:
     contested = [entry.outcome.project for entry in entries if entry.outcome.conflicts]
     if contested:
         where = shlex.quote(contested[0]) if len(contested) == 1 else "PATH"
-        print("\nYour text is untouched. Edit it, or settle the conflicts with one of:")
+        print("\nYour text was kept. Edit it, or settle the conflicts with one of:")
         print(f"  ocrew sync {where} --resolve mine\n  ocrew sync {where} --resolve template")
 
 
@@ -141,16 +145,16 @@ def _details(entry: Entry, detail: Detail) -> Iterator[str]:
 
 
 def _file_lines(files: list[dict[str, str]]) -> Iterator[str]:
-    """A long list of new files is given by folder; the owner's files are always named."""
+    """A long list of added or removed files is given by folder; the owner's files are always named."""
     is_long = len(files) > MOST_FILES_LISTED
-    folders: Counter[str] = Counter()
+    folders: Counter[tuple[str, str]] = Counter()
     for file in files:
-        if is_long and file["change"] == "added" and "/" in file["path"]:
-            folders[file["path"].partition("/")[0]] += 1
+        if is_long and file["change"] != "changed" and "/" in file["path"]:
+            folders[file["change"], file["path"].partition("/")[0]] += 1
         else:
             yield f"  {file['change']:8}{file['path']}"
-    for folder, number in folders.items():
-        yield f"  {'added':8}{count(number, 'file')} in {folder}/"
+    for (change, folder), number in folders.items():
+        yield f"  {change:8}{count(number, 'file')} in {folder}/"
 
 
 def _conflict_lines(project: str, conflict: Conflict) -> Iterator[str]:

@@ -29,19 +29,22 @@ def locked(folder: Folder) -> Iterator[None]:
 
 
 @contextmanager
-def applied(folder: Folder, changes: Sequence[Change]) -> Iterator[None]:
+def applied(folder: Folder, changes: Sequence[Change], run: int = 0) -> Iterator[None]:
     """Write the changes in order; the caller puts the baseline last. They stay only if the block succeeds."""
-    with _journalled(folder, changes):
+    if not changes:
+        yield
+        return
+    with _journalled(folder, changes, run):
         yield
         os.replace(folder.locate(UNFINISHED), folder.locate(FINISHED))
 
 
 @contextmanager
-def _journalled(folder: Folder, changes: Sequence[Change]) -> Iterator[None]:
+def _journalled(folder: Folder, changes: Sequence[Change], run: int = 0) -> Iterator[None]:
     try:
         if not os.path.exists(folder.locate(IGNORE_LOCAL)):
             replace_file(folder.locate(IGNORE_LOCAL), b"*\n")
-        replace_file(folder.locate(UNFINISHED), _format_journal(changes))
+        replace_file(folder.locate(UNFINISHED), _format_journal(changes, run))
         _write(folder, changes)
         yield
     except BaseException:
@@ -67,6 +70,16 @@ def recover(folder: Folder) -> None:
 
 def last_changes(folder: Folder) -> list[Change]:
     return _read_journal(folder, FINISHED) or []
+
+
+def last_run(folder: Folder) -> int:
+    """0 if there is none. A damaged journal is reported when it is read in full."""
+    with (
+        suppress(OSError, OcrewError, ValueError, KeyError, TypeError),
+        open(folder.locate(FINISHED), "rb") as file,
+    ):
+        return int(json.loads(file.readline())["run"])
+    return 0
 
 
 def apply_undo(folder: Folder, changes: Sequence[Change]) -> None:
@@ -110,11 +123,11 @@ def _remove_empty_parents(folder: Folder, path: str) -> None:
                 os.rmdir(f"{folder.root}/{path}")
 
 
-def _format_journal(changes: Sequence[Change]) -> bytes:
+def _format_journal(changes: Sequence[Change], run: int) -> bytes:
     """A line of JSON with each path and the sizes of its two contents, and then those contents."""
     contents = [data for change in changes for data in (change.before, change.after)]
     sizes = [None if data is None else len(data) for data in contents]
-    header = {"format": FORMAT, "paths": [change.path for change in changes], "sizes": sizes}
+    header = {"format": FORMAT, "run": run, "paths": [change.path for change in changes], "sizes": sizes}
     return b"".join([json.dumps(header).encode(), b"\n", *filter(None, contents)])
 
 

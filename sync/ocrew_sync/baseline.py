@@ -23,6 +23,7 @@ class Record(NamedTuple):
     moved_to: str | None = None
     unsettled: tuple[Path, ...] = ()
     is_owners: bool = False
+    declined: tuple[Path, ...] = ()
 
 
 class Baseline(NamedTuple):
@@ -66,9 +67,14 @@ def _record(fields: dict[str, Any]) -> Record:
         "\n".join(fields["lines"]) if "lines" in fields else None,
         _text(fields.get("sha256")),
         _text(fields.get("moved_to")),
-        tuple(tuple(map(str, path)) for path in fields["unsettled"]) if "unsettled" in fields else (),
+        _key_paths(fields.get("unsettled")),
         "is_owners" in fields,
+        _key_paths(fields.get("declined")),
     )
+
+
+def _key_paths(stored: Any) -> tuple[Path, ...]:
+    return tuple(tuple(map(str, path)) for path in stored) if stored else ()
 
 
 def format_baseline(baseline: Baseline) -> str:

@@ -12,6 +12,7 @@ from ocrew_sync.errors import OcrewError
 from ocrew_sync.folder import Folder
 from ocrew_sync.git import ask_git, commit_id, git, identity
 from ocrew_sync.merging.files import merge_file
+from ocrew_sync.syncer import Syncer
 from ocrew_sync.text import decode, encode
 from ocrew_sync.tree import Blob, Tree, commit_tree, list_blobs, store, write_tree
 
@@ -46,18 +47,17 @@ class Committer:
         self.folder, self.top, self.head = folder, top, head
         self.prefix = f"{folder.root}/".removeprefix(f"{top}/")
 
-    def commit(self, changes: Sequence[Change]) -> str | None:
-        """None if the last commit would gain nothing."""
+    def commit(self, syncer: Syncer) -> str | None:
+        """Sync the last commit as the folder was synced. None if it gains nothing by that."""
         committed = Tree(self.top, list_blobs(self.top, self.head), self.prefix)
         if ANSWERS_FILE not in committed.blobs:
             raise OcrewError("the crew is not committed yet; commit it once, then sync with --commit")
-        changes = self.not_ignored(changes)
+        draft = syncer.plan_like(committed, self.folder, Path(self.folder.root))
+        changes = self.not_ignored(list(draft.changes.values()), committed)
+        if not changes:
+            return None
         in_commit = self.carry_over(changes, committed)
-        if not in_commit:
-            return None
         tree = write_tree(self.top, self.head, store(self.top, in_commit))
-        if tree == git(self.top, "rev-parse", f"{self.head}^{{tree}}"):
-            return None
         commit = commit_tree(self.top, tree, self.head, commit_message(changes, tree))
         # The index gets the same change, so that what the owner staged stays staged and nothing else is.
         in_index = store(self.top, self.carry_over(changes, Tree(self.top, self.staged(), self.prefix)))
@@ -65,8 +65,8 @@ class Committer:
         git(self.top, "update-ref", "-m", SUBJECT, "HEAD", commit, self.head, env=identity(self.top))
         return commit
 
-    def not_ignored(self, changes: Sequence[Change]) -> list[Change]:
-        paths = [self.prefix + self.folder.resolve(change.path) for change in changes]
+    def not_ignored(self, changes: Sequence[Change], tree: Tree) -> list[Change]:
+        paths = [self.prefix + tree.resolve(change.path) for change in changes]
         found = ask_git(self.top, "check-ignore", "-z", "--stdin", stdin=os.fsencode("\0".join(paths)))
         ignored = (found or "").split("\0")
         return [change for change, path in zip(changes, paths, strict=True) if path not in ignored]
@@ -76,10 +76,10 @@ class Committer:
         return {path: Blob(*fields.split()[:2]) for fields, path in rows}
 
     def carry_over(self, changes: Sequence[Change], tree: Tree) -> dict[str, tuple[bytes | None, bool]]:
-        """Each change, made to the tree's version of its file instead of the one on disk."""
+        """Each change, made to the version of its file that this tree has."""
         files = {}
         for change in changes:
-            path = self.folder.resolve(change.path)
+            path = tree.resolve(change.path)
             held, after = tree.read(path), change.after
             if held is None and change.before is not None:
                 continue
@@ -90,6 +90,6 @@ class Committer:
 
     def rebased(self, change: Change, held: str) -> str:
         before, after = decode(change.before or b""), decode(change.after or b"")
-        if change.path == BASELINE_FILE or held == before:
+        if change.path in (BASELINE_FILE, ANSWERS_FILE) or held == before:
             return after
         return merge_file(change.path, before, held, after, (), "template").text

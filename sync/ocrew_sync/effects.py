@@ -45,6 +45,32 @@ def effects_of(changes: Iterable[Change]) -> list[Effect]:
     return [effect for change in relevant for effect in _effects_in_file(change)]
 
 
+def widenings_of(changes: Iterable[Change]) -> list[Effect]:
+    """The effects that nobody should miss. Most changes only add denies, and need no evaluation."""
+    effects = effects_of(change for change in changes if change.before and not _only_adds_denies(change))
+    return [effect for effect in effects if effect.widens or effect.withdrawn]
+
+
+def _only_adds_denies(change: Change) -> bool:
+    if not (agent_name(change.path) or change.path in CONFIG_FILES):
+        return True
+    old, new = (
+        [
+            line.rstrip(b",\r")
+            for line in (data or b"").split(b"\n")
+            if b"allow" in line or b"ask" in line or b"deny" in line
+        ]
+        for data in (change.before, change.after)
+    )
+    position = 0
+    for line in new:
+        if position < len(old) and line == old[position]:
+            position += 1
+        elif not line.endswith((b": deny", b': "deny"')):
+            return False
+    return position == len(old)
+
+
 @lru_cache(maxsize=256)
 def _effects_in_file(change: Change) -> tuple[Effect, ...]:
     name = agent_name(change.path)

@@ -1,11 +1,12 @@
 """Sync many projects. One that fails does not stop the others."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from ocrew_sync.apply import applied, locked, recover
+from ocrew_sync.apply import applied, last_run, locked, recover
 from ocrew_sync.discovery import in_linked_worktree, repository_top
 from ocrew_sync.errors import OcrewError
 from ocrew_sync.folder import Folder
@@ -23,12 +24,17 @@ class Mode(NamedTuple):
     branch: str | None = None
     undo: bool = False
     worktrees: bool = False
+    # Names the run that writes, or with `undo` the one to take back.
+    run: int = 0
 
 
 def sync_projects(
     projects: Sequence[Path], syncer: Syncer, mode: Mode, keep: Callable[[Outcome], T]
 ) -> Iterator[T]:
     """`keep` takes from an outcome what the caller needs, since the whole of it holds the files' contents."""
+    mode = mode._replace(
+        run=max(last_run(Folder(project)) for project in projects) if mode.undo else time.time_ns()
+    )
     # Commits in one repository cannot be made side by side.
     by_repository: dict[Path, list[Path]] = {}
     for project in projects:
@@ -74,19 +80,20 @@ def _sync_in_place(project: Path, syncer: Syncer, mode: Mode) -> Outcome:
         if mode.undo:
             from ocrew_sync.undo import undo
 
+            if 0 < last_run(folder) < mode.run:
+                return Outcome(str(project), "skipped", error="the last sync changed nothing here")
             return undo(str(project), folder, mode.dry_run)
         draft = syncer.plan(folder, Path(folder.root))
         outcome = outcome_of(str(project), draft, written=not mode.dry_run)
-        if mode.dry_run or not outcome.changes:
+        if mode.dry_run:
             return outcome
-        if not mode.commit:
-            with applied(folder, outcome.changes):
-                return outcome
-        from ocrew_sync.commit import Committer
+        committer = None
+        if mode.commit:
+            from ocrew_sync.commit import Committer
 
-        committer = Committer(folder)
-        with applied(folder, outcome.changes):
-            return outcome._replace(commit=committer.commit(outcome.changes))
+            committer = Committer(folder)
+        with applied(folder, outcome.changes, mode.run):
+            return outcome._replace(commit=committer.commit(syncer) if committer else None)
 
 
 def _sync_on_branch(projects: list[Path], syncer: Syncer, mode: Mode) -> list[Outcome]:

@@ -1,14 +1,18 @@
 """What it takes to bring a project from its baseline to a new render. Nothing here writes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from ocrew_sync.baseline import Record, record_of
+from ocrew_sync.documents.nodes import Path
 from ocrew_sync.draft import Draft
 from ocrew_sync.folder import OutsideProject
+from ocrew_sync.house import missing_denies
 from ocrew_sync.layout import AGENT_FOLDERS, CONFIG_FILE, CONFIG_FILES, agent_name, best_match
 from ocrew_sync.merging.files import merge_file
 from ocrew_sync.merging.result import Conflict, Merged, Note, Side
+from ocrew_sync.permissions.rules import Rule
 from ocrew_sync.rendering.files import Rendered, digest
 from ocrew_sync.text import decode
 from ocrew_sync.twins import check_twin, namesakes, remove_namesakes
@@ -40,14 +44,19 @@ class Planner:
         target: Mapping[str, Rendered],
         resolution: Resolution,
         join: Join | None = None,
+        denies: Sequence[Rule] = (),
     ) -> None:
         self.draft, self.target, self.resolution, self.join = draft, target, resolution, join
-        self.base = dict(base)
+        self.base, self.denies = dict(base), list(denies)
         self.records: dict[str, Record] = {}
         self.places: dict[str, str] = {}
 
     def plan(self) -> dict[str, Record]:
         """Fill the draft, and return the next baseline's records."""
+        with suppress(OutsideProject):
+            if not self.draft.files.under(".opencode"):
+                # Not a deletion: a fresh clone of a project that keeps this folder out of git.
+                self.base = {path: r for path, r in self.base.items() if not path.startswith(".opencode/")}
         moved = self.follow_template_moves()
         # The configuration goes first: the agents are then checked against its merged form.
         for path in sorted(
@@ -79,7 +88,29 @@ class Planner:
             # It was managed or seeded until now.
             mine = self.draft.read(path)
             record = Record(decode(mine) if mine is not None and digest(mine) == record.sha256 else "")
-        return self.merge(path, file, record)
+        merged = self.merge(path, file, record)
+        return (
+            self.hold_to_house(path, file, merged, record.declined)
+            if self.denies and agent_name(path)
+            else merged
+        )
+
+    def hold_to_house(self, path: str, file: Rendered, record: Record, declined: tuple[Path, ...]) -> Record:
+        place = self.place_of(path, record)
+        mine = place and self.draft.text(place)
+        if not place or not mine or mine == file.text:
+            return record._replace(declined=())
+        side, still_declined = self.resolution.side_for(path, place), []
+        for deny, conflict in missing_denies(place, mine, file.text, self.denies):
+            key = ("permission", deny.tool, deny.pattern)
+            if key in declined or side == "mine":
+                still_declined.append(key)
+            elif side is None:
+                self.draft.conflicts.append(conflict)
+            else:
+                mine = merge_file(place, file.text, mine, file.text, (key,), side).text
+                self.draft.write_text(place, mine)
+        return record._replace(declined=tuple(still_declined))
 
     def add(self, path: str, file: Rendered, record: Record | None) -> Record | None:
         place = self.place_of(path, Record()) or path
@@ -96,7 +127,13 @@ class Planner:
         if taken and side is None:
             for other, line in taken:
                 self.draft.conflicts.append(
-                    Conflict(other, line, "name clash", "your own, untouched", f"the crew's {path}")
+                    Conflict(
+                        other,
+                        line,
+                        "name clash",
+                        "your own; renaming it also settles this",
+                        f"the crew's {path}",
+                    )
                 )
             return None
         if taken:

@@ -1,15 +1,15 @@
 """How a project's agents differ from its template, and those differences as house rules."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ocrew_sync.answers import answers_in
+from ocrew_sync.answers import Given, answers_in
 from ocrew_sync.baseline import BASELINE_FILE, Record
 from ocrew_sync.documents.files import parse_file
 from ocrew_sync.documents.frontmatter import split_frontmatter
-from ocrew_sync.documents.nodes import Document, same, value_at
+from ocrew_sync.documents.nodes import Document, same
 from ocrew_sync.documents.rewrite import rewrite
 from ocrew_sync.documents.spelling import yaml_text
 from ocrew_sync.documents.yaml_nodes import parse_yaml
@@ -19,9 +19,10 @@ from ocrew_sync.folder import Folder
 from ocrew_sync.layout import agent_name
 from ocrew_sync.merging.documents import as_map
 from ocrew_sync.merging.values import moved_keys
-from ocrew_sync.permissions.rules import ACTIONS, Rule, decide, flatten, for_tool, witnesses
+from ocrew_sync.permissions.rules import Rule, decide, flatten, for_tool, witnesses
 from ocrew_sync.permissions.wildcard import examples
 from ocrew_sync.plan import Planner, Resolution
+from ocrew_sync.rendering.files import Render
 from ocrew_sync.stored import read_stored
 from ocrew_sync.syncer import Syncer
 from ocrew_sync.text import split_lines
@@ -37,6 +38,7 @@ class Edit(NamedTuple):
     line: int
     summary: str
     entry: dict[str, str] | None = None
+    obstacle: str | None = None
 
 
 class Promotion:
@@ -44,11 +46,10 @@ class Promotion:
         self.draft, self.folder_name = Draft(Folder(root)), root.resolve().name
         self.stored = read_stored(self.draft, root.resolve())
         self.syncer = syncer
-        records = syncer.base_records(self.draft, self.stored, self.folder_name)
+        records = syncer.base_records(self.draft, self.stored, root.resolve())
         if records is None:
             raise OcrewError("there is nothing to compare with yet; run ocrew sync first", BASELINE_FILE)
         self.records = records
-        self.own_rules: dict[str, list[Rule]] = {}
 
     def edits(self) -> list[Edit]:
         grouped: dict[tuple[str, str], Edit] = {}
@@ -72,13 +73,39 @@ class Promotion:
                 raise OcrewError(
                     "the file must start with a --- line, or OpenCode ignores its rules", place, 1
                 )
-            self.own_rules[name] = flatten(as_map(own).get("permission"))
+            rules = [flatten(as_map(document).get("permission")) for document in (old, own)]
             for line, summary, entry in (*_header_edits(old, own), *_prompt_edits(base, mine)):
-                yield Edit((name,), place, line, summary, entry)
+                obstacle = self.obstacle(path, entry, *rules) if entry and "tool" in entry else None
+                yield Edit((name,), place, line, summary, None if obstacle else entry, obstacle)
+
+    def obstacle(self, path: str, entry: dict[str, str], old: list[Rule], own: list[Rule]) -> str | None:
+        """A house rule has a fixed place, where it may mean something else than the hand edit does."""
+        rules = [
+            *(self.stored.document.value.get("house_rules") or ()),
+            {"agents": [agent_name(path)], **entry},
+        ]
+        try:
+            files = self.render({"house_rules": Given(rules)}).files
+        except OcrewError as error:
+            return error.cause.rpartition(": ")[2]
+        document = parse_file(path, files[path].text) if path in files else None
+        lifted, tool = Rule(entry["tool"], entry["pattern"], entry["action"]), examples(entry["tool"])[0]
+        here, there = for_tool(own, tool), flatten(document and document.value["permission"])
+        takes_effect = False
+        for text in witnesses(lifted.pattern, here):
+            by_hand, by_house = decide(here, tool, text), decide(there, tool, text)
+            takes_effect |= by_house == lifted
+            # Another hand edit that wins here is lifted after this one, and wins there too.
+            if by_house == lifted and by_hand and by_hand.action != lifted.action and by_hand in old:
+                return f"as a house rule it would also turn `{text}` from {by_hand.action} to {lifted.action}"
+        return None if takes_effect else "the crew's protections outrank it as a house rule"
+
+    def render(self, given: dict[str, Given]) -> Render:
+        template = self.syncer.template(self.stored.location, self.stored.ref)
+        return template.render(given, self.stored.answers, self.folder_name)
 
     def lift(self, edits: Iterable[Edit], house: Document, every_agent: bool) -> str:
-        """The house file's text with the edits added, once the template has shown that they work."""
-        edits = [edit for edit in edits if edit.entry]
+        """The house file's text with the edits added, once the template has accepted it."""
         # A list in the file replaces a project's own, so a new list starts from this project's.
         value = {
             name: self.stored.document.value[name] for name in LISTS if self.stored.document.value.get(name)
@@ -94,37 +121,8 @@ class Promotion:
             value[name] = items if entry in items else [*items, entry]
         text = rewrite(house, value).text
         given = answers_in(parse_yaml(text, house.file), by_caller=True)
-        template = self.syncer.template(self.stored.location, self.stored.ref)
-        files = template.render(
-            {n: a for n, a in given.items() if n[0] != "_"}, self.stored.answers, self.folder_name
-        ).files
-        rendered = {
-            agent: flatten(value_at(document.value, ("permission",)))
-            for path, file in files.items()
-            if (agent := agent_name(path)) and (document := parse_file(path, file.text))
-        }
-        for edit in edits:
-            self.refuse_other_meaning(edit, rendered)
+        self.render({name: answer for name, answer in given.items() if name[0] != "_"})
         return text
-
-    def refuse_other_meaning(self, edit: Edit, rendered: Mapping[str, list[Rule]]) -> None:
-        """A house rule has a fixed place, which need not be where the hand edit stands."""
-        if not edit.entry or "tool" not in edit.entry:
-            return
-        lifted = Rule(edit.entry["tool"], edit.entry.get("pattern", "*"), edit.entry["action"])
-        tool = examples(lifted.tool)[0]
-        for agent in edit.agents:
-            here, there = for_tool(self.own_rules[agent], tool), for_tool(rendered[agent], tool)
-            results = [
-                (text, decide(here, tool, text), decide(there, tool, text))
-                for text in witnesses(lifted.pattern, here)
-            ]
-            for text, own, house in results:
-                if own and house == lifted and ACTIONS.index(lifted.action) < ACTIONS.index(own.action):
-                    cause = f"as a house rule this would also allow {agent} `{text}`; narrow it"
-                    raise OcrewError(cause, edit.file, edit.line)
-            if not any(house and house.action == lifted.action for _, _, house in results):
-                raise OcrewError("the crew's protections outrank this as a house rule", edit.file, edit.line)
 
 
 Found = tuple[int, str, dict[str, str] | None]
@@ -138,7 +136,7 @@ def _header_edits(old: Document, own: Document) -> Iterator[Found]:
     old_rules, own_rules = flatten(before.get("permission")), flatten(after.get("permission"))
     was, now = ({f"{rule.tool} `{rule.pattern}`": rule for rule in rules} for rules in (old_rules, own_rules))
     moved = moved_keys(was, now)
-    for label, rule in (was | now).items():
+    for label, rule in ({label: rule for label, rule in was.items() if label not in now} | now).items():
         line = own.line_of("permission", rule.tool, rule.pattern)
         tool, text = examples(rule.tool)[0], examples(rule.pattern)[0]
         previous, current = (

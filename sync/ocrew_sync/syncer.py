@@ -10,12 +10,14 @@ from ocrew_sync.discovery import ANSWERS_FILE
 from ocrew_sync.draft import Change, Draft
 from ocrew_sync.errors import OcrewError, WrongCall, describe
 from ocrew_sync.folder import Files
+from ocrew_sync.house import house_denies
 from ocrew_sync.merging.files import merge_file
 from ocrew_sync.merging.result import Conflict, Merged, Note
 from ocrew_sync.plan import Join, Planner, Resolution
+from ocrew_sync.rendering.files import Render
 from ocrew_sync.rendering.source import BUILTIN, Source, Sources, absolute_location, is_older
 from ocrew_sync.rendering.template import Template
-from ocrew_sync.stored import Stored, read_stored
+from ocrew_sync.stored import Stored, first_answers, read_stored
 
 Status = Literal["current", "updated", "pending", "conflict", "skipped", "failed", "undone"]
 
@@ -91,25 +93,45 @@ class Syncer:
         template = self.template(self.location or stored.location, ref)
         self.refuse_downgrade(stored, template.source)
         render = template.render(self.options.answers, stored.answers, root.name)
-
-        base, join = self.base_records(draft, stored, root.name), None
-        if base is None:
-            managed = (path for path, file in render.files.items() if file.kind == "managed")
-            base, join = dict.fromkeys(managed, Record()), self.join
-        baseline = Baseline(Planner(draft, base, render.files, self.options.resolution, join).plan(), ref)
-
-        origin: dict[str, str | None] = {}
-        if template.source.location != stored.location:
-            origin["_src_path"] = template.source.location
-        # A new commit or version alone is no reason to write.
-        if origin or draft.changes or baseline != stored.baseline:
-            origin["_commit"] = template.source.commit
-        draft.write_text(ANSWERS_FILE, with_answers(stored.document, origin | render.answers))
-        if baseline != stored.baseline:
-            draft.write_text(BASELINE_FILE, format_baseline(baseline))
         for name in stored.answers:
             if name not in render.answers and not name.startswith("_"):
                 draft.notes.append(Note(ANSWERS_FILE, f"the template has no answer {name}; it has no effect"))
+        if self.options.answers.keys() & {"stack", "test_command"} == {"stack"}:
+            draft.notes.append(
+                Note(ANSWERS_FILE, "test_command stays as it is; set it with -d if the stack needs another")
+            )
+        return self.plan_toward(draft, stored, root, render, template.source, ref)
+
+    def plan_like(self, files: Files, synced: Files, root: Path) -> Draft:
+        """Bring another version of a project to the template and answers that `synced` has."""
+        draft, wanted = Draft(files), read_stored(Draft(synced), root)
+        template = self.template(wanted.location, wanted.ref)
+        render = template.render({}, wanted.answers, root.name)
+        self.plan_toward(draft, read_stored(draft, root), root, render, template.source, wanted.ref)
+        draft.write_text(ANSWERS_FILE, wanted.document.text)
+        return draft
+
+    def plan_toward(
+        self, draft: Draft, stored: Stored, root: Path, render: Render, source: Source, ref: str | None
+    ) -> Draft:
+        base, join = self.base_records(draft, stored, root), None
+        if base is None:
+            managed = (path for path, file in render.files.items() if file.kind == "managed")
+            base, join = dict.fromkeys(managed, Record()), self.join
+        planner = Planner(
+            draft, base, render.files, self.options.resolution, join, house_denies(render.answers)
+        )
+        baseline = Baseline(planner.plan(), ref)
+
+        origin: dict[str, str | None] = {}
+        if source.location != absolute_location(stored.answers["_src_path"].value, root):
+            origin["_src_path"] = source.location
+        # A new commit or version alone is no reason to write.
+        if origin or draft.changes or baseline != stored.baseline:
+            origin["_commit"] = source.commit
+        draft.write_text(ANSWERS_FILE, with_answers(stored.document, origin | render.answers))
+        if baseline != stored.baseline:
+            draft.write_text(BASELINE_FILE, format_baseline(baseline))
         return draft
 
     def refuse_downgrade(self, stored: Stored, source: Source) -> None:
@@ -122,22 +144,22 @@ class Syncer:
                 "_commit",
             )
 
-    def base_records(self, draft: Draft, stored: Stored, folder_name: str) -> dict[str, Record] | None:
+    def base_records(self, draft: Draft, stored: Stored, root: Path) -> dict[str, Record] | None:
         """Stock Copier leaves no baseline, so render what it rendered. None if that is out of reach."""
         if stored.baseline:
             return stored.baseline.files
-        try:
-            if stored.commit is None:
-                raise OcrewError("no commit is recorded")
-            template = self.template(stored.location, stored.commit)
-            files = template.render({}, stored.answers, folder_name).files
-        except (OcrewError, OSError) as error:
-            cause = (
-                f"the first render cannot be repeated ({describe(error)}), so each difference is a conflict"
-            )
-            draft.notes.append(Note(BASELINE_FILE, cause))
-            return None
-        return {path: record_of(file) for path, file in files.items()}
+        cause = "no commit is recorded"
+        for location in filter(None, [stored.location, self.location] if stored.commit else []):
+            try:
+                render = self.template(location, stored.commit).render(
+                    {}, first_answers(stored, root), root.name
+                )
+                return {path: record_of(file) for path, file in render.files.items()}
+            except (OcrewError, OSError) as error:
+                cause = describe(error)
+        text = f"the first render cannot be repeated ({cause}), so each difference is a conflict"
+        draft.notes.append(Note(BASELINE_FILE, text))
+        return None
 
     def join(self, path: str, mine: str, theirs: str) -> Merged:
         return merge_file(path, "", mine, theirs, (), self.options.resolution.side_for(path))

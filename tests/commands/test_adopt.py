@@ -172,3 +172,26 @@ def test_the_owners_agent_still_works_in_opencode(opencode, tmp_path):
     opencode.model.script("*", write("a.txt", "x"), shell("touch b.txt"), write(".opencode/agent/c.txt", "x"))
     opencode.prompt(repo, "Go.", agent="ours")
     assert sorted(path.name for path in repo.rglob("?.txt")) == ["a.txt", "b.txt"]
+
+
+def test_house_denies_bind_opencodes_agents_and_take_nothing_else(tmp_path):
+    run("adopt", lay_out(tmp_path, {"opencode.json": "{}"}))
+    sync(
+        tmp_path, house(rule("terraform *"), {"tool": "webfetch", "action": "deny"}), "--resolve", "template"
+    )
+    setup = load(read_sources(tmp_path), 1)
+    assert setup.fatal is None
+    for agent in (setup.agents[name] for name in ("build", "plan", "general")):
+        calls = [("bash", "terraform apply"), ("webfetch", "*"), ("bash", "git log")]
+        assert [judge(setup, agent, *call).action for call in calls] == ["deny", "deny", "allow"]
+
+
+def test_global_denies_keep_holding_and_global_agents_are_named(repo, tmp_path, monkeypatch):
+    personal = {"opencode.json": '{"permission": {"bash": {"dd *": "deny"}}}', "agents/mine.md": "Mine."}
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(lay_out(tmp_path / "config/opencode", personal).parent))
+    assert "mine is defined outside" in run("adopt", repo)[1]
+    setup = load(read_sources(repo, personal=True), 1)
+    assert [judge(setup, setup.agents["dba"], "bash", call).action for call in ("dd x", "ls")] == [
+        "deny",
+        "allow",
+    ]

@@ -30,8 +30,8 @@ def test_a_fix_in_one_repo_reaches_another_in_two_commands(project, tmp_path):
     replace(project / BACKEND, "omniroute/agent-backend", "acme/big")
     append(project / BACKEND, "\nMoney is in cents.\n")
     assert [(edit["agents"], edit["summary"]) for edit in edits(project)] == [
-        (["backend"], "bash `kill *` allow → ask"),
         (["backend"], "bash `bun *` removed (allow → deny)"),
+        (["backend"], "bash `kill *` allow → ask"),
         (["backend", "frontend"], "bash `npm owner *` allow → deny"),
         (["backend"], "prompt gains: Money is in cents."),
         (["backend"], "model: omniroute/agent-backend → acme/big"),
@@ -41,7 +41,7 @@ def test_a_fix_in_one_repo_reaches_another_in_two_commands(project, tmp_path):
     ours = "# Ours\r\nhouse_rules:\r\n    # why\r\n    - {tool: bash, pattern: 'y *', action: deny}  # so\r\n"
     file.write_bytes(ours.encode())
     for _ in range(2):
-        assert run("promote", project, "--to", file, "--pick", "2,3,4")[0] == 0
+        assert run("promote", project, "--to", file, "--pick", "1,3,4")[0] == 0
     assert file.read_bytes().startswith(ours.encode())
     assert len(yaml.safe_load(file.read_text())["house_rules"]) == 3
 
@@ -69,11 +69,12 @@ def test_a_new_file_keeps_the_projects_own_house_rules(project, tmp_path):
     ("old", "new", "cause"),
     [
         ('"git push *": deny', '"git push *": allow', "protections outrank"),
-        ('"npm *": allow', '"npm *": allow\n    "n*": allow', "would also allow backend `npm publish`"),
+        ('"npm *": allow', '"npm *": allow\n    "n*": allow', "`npm publish` from deny to allow"),
+        ("  bash:\n", '  bash:\n    "*": deny\n', "from allow to deny"),
     ],
 )
 def test_an_edit_that_would_mean_something_else_is_not_lifted(project, tmp_path, old, new, cause):
     replace(project / BACKEND, old, new)
     status, output = run("promote", project, "--to", tmp_path / "house.yml")
-    assert (status, (tmp_path / "house.yml").exists()) == (2, False)
+    assert (status, (tmp_path / "house.yml").exists()) == (0, False)
     assert cause in output

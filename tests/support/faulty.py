@@ -23,7 +23,11 @@ def faulty(fault, nth, *args, events=WRITES):
         if nth == 0 and fault == "kill":
             os._exit(137)
         if nth <= 0 and event == "open":
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), details[0])
+            raise OSError(
+                errno.ENOSPC,
+                os.strerror(errno.ENOSPC),
+                *filter(lambda path: not isinstance(path, int), details[:1]),
+            )
 
     def child():
         sys.dont_write_bytecode = True

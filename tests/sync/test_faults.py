@@ -57,7 +57,7 @@ def test_sync_broken_at_every_write(project, tmp_path, fault, more):
     if more:
         sync(project, DENY)
     work = tmp_path / "work"
-    break_every_write(fault, work, lambda: shutil.copytree(project, work), "sync", work, DENY, *more)
+    break_every_write(fault, work, lambda: shutil.copytree(project, work), "sync", work, *(more or [DENY]))
 
 
 def test_a_commit_killed_at_any_step_is_finished_by_a_rerun(project, tmp_path):

@@ -154,3 +154,19 @@ def test_a_baseline_cannot_name_files_outside(project, tmp_path, path):
     replace(project / ".ocrew/baseline.json", '"files": {', '"files": {' + entry)
     assert "outside" in sync(project)[1]["error"]
     assert victim.exists()
+
+
+def test_commit_takes_in_earlier_syncs_and_edited_answers(project):
+    sync(project, DENY)
+    replace(project / ".copier-answers.yml", "budget: standard", "budget: lean  # ours")
+    assert sync(project, "--commit")[1]["commit"]
+    assert git(project, "status", "-s") == ""
+    assert sync(project, "--commit")[1]["commit"] is None
+
+
+def test_undo_over_a_fleet_takes_back_only_the_last_run(fresh, tmp_path):
+    for name in "ab":
+        shutil.copytree(fresh, tmp_path / name)
+    sync(tmp_path / "a", DENY)
+    assert statuses(tmp_path, DENY) == (0, {"a": "current", "b": "updated"})
+    assert statuses(tmp_path, "--undo") == (0, {"a": "skipped", "b": "undone"})

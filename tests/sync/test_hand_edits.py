@@ -312,7 +312,7 @@ def test_a_new_deny_wins_in_a_block_that_was_replaced_or_opened(project, update,
 def test_a_later_catch_all_that_defeats_the_deny_is_reported(project, update):
     replace(project / BACKEND, SUDO, SUDO + '  "b*": allow\n')
     status, report = update(project)
-    assert (status, report["conflicts"][0]["mine"]) == (1, '"*": allow')
+    assert (status, report["conflicts"][0]["mine"]) == (1, '"b*": "*": allow')
     assert sync(project, "--resolve", "template")[0] == 0
     assert_updated(project)
 

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 
@@ -86,6 +87,13 @@ def test_additions_removals_and_moves_all_carry(project, fork):
     assert backend.replace('    "du *": allow\n', "") == frontend != backend
 
 
+def test_an_owners_deny_outlives_the_allow_that_it_replaced(project, fork):
+    replace(project / BACKEND, '"bun *": allow', '"bun *": deny')
+    replace(fork / "template/crew.yml", '"bun *"', '"bun test *"')
+    assert sync(project, "--template", fork)[0] == 0
+    assert action(project / BACKEND, "bash", "bun test") == "deny"
+
+
 def test_a_withdrawn_file_with_hand_edits_is_a_conflict(project, fork):
     append(project / ".ocrew/README.md", "ours\n")
     (fork / "template/project/.ocrew/README.md.jinja").unlink()
@@ -148,6 +156,9 @@ def test_a_fork_that_renders_a_broken_agent_changes_nothing(project, fork):
     replace(next((fork / "template/project/.opencode/agents").iterdir()), "mode:", "model: x\nmode:")
     before = snapshot(project)
     assert "appears twice" in sync(project, "--template", fork)[1]["error"]
+    git(fork, "checkout", ".")
+    replace(fork / "template/crew.yml", "action: deny", "action: Deny")
+    assert "Deny is not allow" in sync(project, "--template", fork)[1]["error"]
     assert snapshot(project) == before
 
 
@@ -185,3 +196,53 @@ def test_a_baseline_of_format_1_opens(project):
     (project / "AGENTS.md").write_text("# Old\n")
     assert sync(project)[0] == 0
     assert (project / "AGENTS.md").read_text().startswith("# shop\n")
+
+
+def test_a_new_question_goes_after_a_broader_allow(project):
+    replace(project / BACKEND, LAST_RULE, LAST_RULE + '    "docker *": allow\n')
+    assert sync(project, house(rule("docker push*", "ask", agents=["backend"])))[0] == 0
+    assert action(project / BACKEND, "bash", "docker push x") == "ask"
+
+
+@pytest.mark.parametrize(("own", "denied", "status"), [("hub_drop", "hub_*", 1), ("hub_*", "hub_drop", 0)])
+def test_denies_of_tools_by_wildcard_win_or_are_reported(project, own, denied, status):
+    replace(project / BACKEND, LAST_RULE, LAST_RULE + f'  "{own}": allow\n')
+    assert sync(project, house({"tool": denied, "action": "deny"}))[0] == status
+    assert sync(project, "--resolve", "template")[0] == 0
+    assert action(project / BACKEND, "hub_drop", "*") == "deny"
+
+
+def test_a_widening_shows_without_being_asked_for(project):
+    assert "→" not in run("sync", project, house(rule("npm owner*")))[1]
+    assert (
+        "backend: `npm owner*` deny → allow (bash, WIDENS"
+        in run("sync", project, house(rule("npm token*")))[1]
+    )
+
+
+@pytest.mark.parametrize("side", ["mine", "template"])
+def test_a_file_that_lacks_a_house_deny_is_a_conflict(project, side):
+    stale = (project / BACKEND).read_bytes()
+    sync(project, house(rule("npm owner*")))
+    (project / BACKEND).write_bytes(stale)
+    assert sync(project)[1]["conflicts"][0]["template"] == '"npm owner*": deny'
+    assert sync(project, "--resolve", side)[0] == sync(project, "--check")[0] == 0
+    assert action(project / BACKEND, "bash", "npm owner") == ("allow" if side == "mine" else "deny")
+
+
+def test_a_clone_without_the_ignored_folder_gets_its_agents(project):
+    before = snapshot(project)
+    shutil.rmtree(project / ".opencode")
+    assert sync(project)[0] == 0
+    assert snapshot(project) == before
+
+
+def test_answers_edited_before_the_first_sync_of_a_stock_project_apply(project):
+    (project / ".ocrew/baseline.json").unlink()
+    replace(
+        project / ".copier-answers.yml", "house_rules: []", f"house_rules: [{json.dumps(rule('npm owner*'))}]"
+    )
+    replace(project / ".copier-answers.yml", "budget: standard", "budget: lean")
+    assert sync(project)[0] == 0
+    assert action(project / BACKEND, "bash", "npm owner") == "deny"
+    assert '"budget": "lean"' in (project / ".ocrew/settings.json").read_text()

@@ -49,12 +49,11 @@ def run(args: argparse.Namespace) -> int:
         if draft and not dry_run:
             if repository_top(root) is None:
                 git(root, "init", "--quiet", "--initial-branch=main")
-            if outcome.changes:
-                with applied(folder, outcome.changes):
-                    pass
+            with applied(folder, outcome.changes):
+                pass
             finish_setup(root, draft.value(ANSWERS_FILE), chosen=syncer.options.answers)
 
-    detail = Detail(files=True, effects=args.json, diffs=args.diff or args.json)
+    detail = Detail(files=True, effects=args.json, diffs=args.diff or args.json, widenings=False)
     entries = [entry_for(outcome, detail)]
     if args.json:
         print_as_json(entries)

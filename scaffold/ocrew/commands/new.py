@@ -9,7 +9,7 @@ from ocrew.next_steps import print_next_steps
 from ocrew.options import add_template_options, template_options
 from ocrew.output import print_json
 from ocrew_sync.answers import Given
-from ocrew_sync.discovery import ANSWERS_FILE
+from ocrew_sync.discovery import ANSWERS_FILE, repository_top
 from ocrew_sync.folder import NoFiles
 from ocrew_sync.rendering.source import BUILTIN
 from ocrew_sync.syncer import Syncer
@@ -37,6 +37,10 @@ def run(args: argparse.Namespace) -> int:
         print_json({"path": str(target), "answers": answers, "files": list(draft.changes)})
     else:
         print(f"Created {target} with its crew, git hooks and a first commit.")
+        if outer := repository_top(target.resolve().parent):
+            print(
+                f"It is a repository of its own inside {outer}. For a subfolder of that one, use ocrew adopt."
+            )
         print_next_steps(target, answers)
     return 0
 

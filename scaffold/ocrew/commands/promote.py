@@ -72,5 +72,7 @@ def run(args: argparse.Namespace) -> int:
 def print_edit(number: int, edit: Edit) -> None:
     who = f"{', '.join(edit.agents)}: " if edit.agents else f"{edit.file}: "
     print(f"{number if edit.entry else '-':>3}  {who}{edit.summary}")
+    if edit.obstacle:
+        print(f"     {edit.obstacle}")
     if edit.agents:
         print("     " + paint(f"{edit.file}:{edit.line}", "dim"))

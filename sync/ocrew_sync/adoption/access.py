@@ -20,7 +20,7 @@ ANY_OTHER_TOOL = "a_custom_tool"
 
 def setups(root: Path, draft: Draft) -> dict[int, Setup]:
     texts = {root / path: draft.text(path) or "" for path in draft.changes}
-    sources = read_sources(root, texts=texts)
+    sources = read_sources(root, personal=True, texts=texts)
     return {line: load(sources, line) for line in LINES}
 
 
@@ -30,6 +30,10 @@ def keep_access(root: Path, draft: Draft, before: dict[int, Setup], config: str)
         if not any(_differences(name, before, now)):
             continue
         first = next((one for one in agent.definitions if one.source.own), None)
+        if first is None and not agent.builtin:
+            cause = f"{name} is defined outside this project, and here has only the tools that its own rules allow"
+            draft.notes.append(Note(config, cause))
+            continue
         file = first.source.path.relative_to(root).as_posix() if first else config
         inherited = default_rules(1, name if agent.builtin else "") + before[1].shared_rules
         attempt = _with_rules(

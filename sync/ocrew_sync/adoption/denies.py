@@ -29,6 +29,11 @@ def carry_denies(draft: Draft, shared: list[Rule]) -> None:
                     )
                     carried.add(deny)
             draft.write_value(document, {**document.value, "permission": permission})
+    softer = [rule for rule in shared if rule.action != "allow" and rule.tool != "*" and rule not in denies]
+    if softer:
+        limits = ", ".join(f"{rule.tool} `{rule.pattern}` {rule.action}" for rule in softer)
+        cause = f"a role's own rules outrank your project-wide {limits}; bind the crew with house_rules"
+        draft.notes.append(Note(".opencode/agents", cause))
     if carried:
         patterns = ", ".join(f"`{deny.pattern}`" for deny in denies if deny in carried)
         draft.notes.append(

@@ -14,6 +14,7 @@ from ocrew_sync.documents.rewrite import rewrite
 from ocrew_sync.draft import Draft
 from ocrew_sync.errors import OcrewError
 from ocrew_sync.folder import Folder
+from ocrew_sync.git import ask_git
 from ocrew_sync.layout import CONFIG_FILES
 from ocrew_sync.merging.documents import as_map
 from ocrew_sync.merging.result import Merged, Note
@@ -50,11 +51,17 @@ def plan_adoption(syncer: Syncer, folder: Folder) -> Draft:
     draft.write_value(config, value)
     if has_agents:
         keep_access(root, draft, before, config.file)
-        carry_denies(draft, before[1].shared_rules)
+        carry_denies(
+            draft, [rule for rule in before[1].shared_rules if Path(rule.file or "/").is_relative_to(root)]
+        )
     if draft.value(ANSWERS_FILE).get("forge_url") and not folder.under(".forgejo/workflows"):
         for workflows in filter(folder.under, (".gitea/workflows", ".github/workflows")):
             cause = "Forgejo stops running these now that .forgejo/workflows exists; move them there"
             draft.notes.append(Note(workflows, cause))
+    for ignored in (
+        ask_git(root, "check-ignore", ".opencode/agents", config.file, BASELINE_FILE) or ""
+    ).splitlines():
+        draft.notes.append(Note(ignored, "git ignores this, so other clones and CI will not have it"))
     draft.changes[BASELINE_FILE] = baseline
     return draft
 

@@ -12,7 +12,7 @@ from ocrew_sync.documents.spelling import yaml_text
 from ocrew_sync.merging.result import Clash, Side
 from ocrew_sync.merging.values import moved_keys, only_repeats_the_default, subject_of
 from ocrew_sync.permissions.rules import ACTIONS, Rule, as_block, decide, flatten, for_tool, witnesses
-from ocrew_sync.permissions.wildcard import contains, examples, overlap
+from ocrew_sync.permissions.wildcard import contains, examples, matches, overlap
 
 Block = dict[str, Any]
 
@@ -40,13 +40,15 @@ def find_leak(
     deny: Rule, meant: Sequence[Rule], actual: Sequence[Rule], but: Collection[str] = ()
 ) -> Rule | None:
     """The rule in `actual` that lets through a call which `meant` denies by this rule."""
-    meant, actual = for_tool(meant, deny.tool), for_tool(actual, deny.tool)
-    for text in witnesses(deny.pattern, [rule for rule in actual if rule.action != "deny"]):
-        winner = decide(actual, deny.tool, text) or Rule(deny.tool, "*", "allow")
-        if winner.action != "deny" and not (winner.tool == deny.tool and winner.pattern in but):
-            intended = decide(meant, deny.tool, text)
-            if intended and intended.action == "deny":
-                return winner
+    named = (rule.tool for rule in actual if "*" not in rule.tool and matches(deny.tool, rule.tool))
+    for tool in dict.fromkeys([examples(deny.tool)[-1], *named] if "*" in deny.tool else [deny.tool]):
+        wanted, found = for_tool(meant, tool), for_tool(actual, tool)
+        for text in witnesses(deny.pattern, [rule for rule in found if rule.action != "deny"]):
+            winner = decide(found, tool, text) or Rule(tool, "*", "allow")
+            if winner.action != "deny" and not (winner.tool == deny.tool and winner.pattern in but):
+                intended = decide(wanted, tool, text)
+                if intended and intended.action == "deny":
+                    return winner
     return None
 
 
@@ -70,6 +72,9 @@ class Precedence:
         for rule in incoming:
             if rule.action != "deny":
                 self.place_allow(rule)
+            if rule.action == "ask":
+                self.place_ask(rule)
+        self.drop_repeated_defaults()
         denies = [rule for rule in incoming if rule.action == "deny" and not self.is_overruled(rule)]
         # Placing one deny can carry an exception past another, so go on until nothing moves.
         for _ in range(len(denies) + 1):
@@ -91,7 +96,8 @@ class Precedence:
 
     def store(self, tool: str, block: Block) -> None:
         if not same(block, as_block(self.merged.get(tool))):
-            self.merged[tool] = block
+            # Some tools take no map, even of one catch-all.
+            self.merged[tool] = block["*"] if list(block) == ["*"] else block
 
     def is_overruled(self, deny: Rule) -> bool:
         """The owner gave this very pattern another action, which the merge by key has dealt with."""
@@ -119,6 +125,28 @@ class Precedence:
                     f"your deny of `{pattern}` outranks the new {allow.action} of `{allow.pattern}`"
                 )
         self.store(allow.tool, {pattern: block[pattern] for pattern in order})
+
+    def place_ask(self, ask: Rule) -> None:
+        """A question also restricts, so it goes after the owner's broader allows."""
+        block, template = self.blocks(ask.tool)
+        if block.get(ask.pattern) != "ask":
+            return
+        order = list(block)
+        later = order[order.index(ask.pattern) :]
+        broader = [p for p in later if block[p] == "allow" != template.get(p) and contains(p, ask.pattern)]
+        if broader:
+            order.remove(ask.pattern)
+            order.insert(order.index(broader[-1]) + 1, ask.pattern)
+            self.store(ask.tool, {pattern: block[pattern] for pattern in order})
+
+    def drop_repeated_defaults(self) -> None:
+        """A new block's last deny must not close a tool that the owner's default leaves open."""
+        for tool in self.theirs.keys() - self.base.keys() - self.mine.keys():
+            block, template = self.blocks(tool)
+            if only_repeats_the_default(template):
+                default = decide(flatten(self.mine), tool, "")
+                if default and default.action != "deny":
+                    self.store(tool, {pattern: action for pattern, action in block.items() if pattern != "*"})
 
     def place_deny(self, deny: Rule, meant: Sequence[Rule]) -> list[str]:
         """Returns the owner's patterns that disagree and stay."""
@@ -167,14 +195,22 @@ class Precedence:
     def confirm(self, deny: Rule, meant: Sequence[Rule], rivals: Collection[str]) -> None:
         """Evaluate as OpenCode does. What still gets through comes from outside the tool's own block."""
         leak = find_leak(deny, meant, flatten(self.merged), rivals)
-        if leak and self.prefer is None:
-            self.clash(deny, leak)
-        elif leak and self.prefer == "template":
+        if leak is None:
+            return
+        # Moving the block past a broader allow is safe only if that revives no old rule.
+        is_all_new = deny.tool not in self.mine and deny.tool in self.merged
+        if self.prefer == "template" or (is_all_new and contains(leak.tool, deny.tool)):
             self.merged[deny.tool] = self.merged.pop(deny.tool)
+        elif self.prefer is None:
+            self.clash(deny, leak)
 
     def clash(self, deny: Rule, own: Rule) -> None:
-        mine, template = (f"{yaml_text(rule.pattern)}: {rule.action}" for rule in (own, deny))
-        self.clashes.append(Clash(self.path_of(own), subject_of((*self.path, own.tool)), mine, template))
+        at = (*self.path, own.tool) if own.tool == deny.tool else self.path
+        mine, template = (
+            ": ".join(map(yaml_text, rule[1:3] if own.tool == deny.tool else rule[:3]))
+            for rule in (own, deny)
+        )
+        self.clashes.append(Clash(self.path_of(own), subject_of(at), mine, template))
 
 
 def _is_before(block: Block, first: str, second: str) -> bool:

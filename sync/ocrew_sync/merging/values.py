@@ -41,6 +41,9 @@ class ValueMerge:
         if mine is MISSING and (depth is not None or isinstance(theirs, dict)):
             # What the owner took out stays out. A deny that must win is put back by the rule check.
             return mine, theirs
+        if depth in (1, 2) and mine == "deny" and theirs is MISSING:
+            # Both sides took the same access away.
+            return mine, theirs
         if depth in (0, 1) and any(isinstance(side, dict) for side in sides):
             return (mine, theirs) if mine == "deny" else self.merge_blocks(base, mine, theirs, path)
         if all(isinstance(side, dict) for side in (mine, theirs)):
@@ -54,9 +57,11 @@ class ValueMerge:
         return mine if self.prefer == "mine" else theirs, theirs
 
     def merge_blocks(self, base: Any, mine: Any, theirs: Any, path: Path) -> tuple[Any, Any]:
-        old, own, new = map(as_block, (base, mine, theirs))
+        old, own, new = (dict(as_block(side)) for side in (base, mine, theirs))
         if base is MISSING and only_repeats_the_default(new):
             old = {"*": "deny"}
+        elif theirs is MISSING and only_repeats_the_default(old) and own.get("*", "deny") != "deny":
+            del old["*"]
         merged, next_base = self.merge_maps(old, own, new, path)
         if isinstance(mine, str) and list(merged) == ["*"]:
             return merged["*"], theirs if same(next_base, new) else next_base

@@ -78,8 +78,11 @@ class Question:
         source = source or Given(self.field("default", variables))
         try:
             value = CASTS[self.type](source.value)
-        except (ValueError, TypeError, OcrewError) as error:
-            raise source.error(self.name, getattr(error, "cause", str(error))) from None
+        except OcrewError as error:
+            where = f", in line {error.line} of its text" if "\n" in source.value else ""
+            raise source.error(self.name, error.cause + where) from None
+        except (ValueError, TypeError) as error:
+            raise source.error(self.name, str(error)) from None
         variables.set(self.name, value, source.value if isinstance(source.value, str) else None)
         if self.choices and value not in map(CASTS[self.type], self.choices):
             raise source.error(self.name, f"choose one of {', '.join(map(str, self.choices))}")

@@ -4,14 +4,16 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from ocrew_sync.answers import Given
 from ocrew_sync.discovery import ANSWERS_FILE
 from ocrew_sync.documents.files import parse_file
+from ocrew_sync.documents.nodes import value_at
 from ocrew_sync.documents.yaml_nodes import parse_yaml
 from ocrew_sync.errors import OcrewError
+from ocrew_sync.permissions.rules import ACTIONS, as_block, permission_paths
 from ocrew_sync.rendering.engine import BeyondSubset, Engine, Variables
 from ocrew_sync.rendering.files import Kind, Render, Rendered, is_listed, walk
 from ocrew_sync.rendering.questions import Question, refuse_unknown
@@ -67,7 +69,7 @@ class Template:
         for path, file in render.files.items():
             if file.kind == "merged" and path.startswith((".opencode/", "opencode.json")):
                 try:
-                    parse_file(path, file.text)
+                    _check_rules(path, file.text)
                 except OcrewError as error:
                     raise OcrewError(
                         f"the template renders a broken file: {error}", self.source.location
@@ -161,3 +163,15 @@ class Template:
             yield self.engine.render_text(rest, rest, variables)
         variables.values.pop(name, None)
         variables.keys.pop(name, None)
+
+
+@lru_cache(maxsize=256)
+def _check_rules(path: str, text: str) -> None:
+    document = parse_file(path, text)
+    if document is None:
+        return
+    for at in permission_paths(document.value):
+        for tool, block in as_block(value_at(document.value, at)).items():
+            for pattern, action in as_block(block).items():
+                if action not in ACTIONS:
+                    raise document.error(f"{action} is not allow, ask or deny", *at, tool, pattern)
