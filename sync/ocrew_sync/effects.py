@@ -51,6 +51,7 @@ def widenings_of(changes: Iterable[Change]) -> list[Effect]:
     return [effect for effect in effects if effect.widens or effect.withdrawn]
 
 
+@lru_cache(maxsize=256)
 def _only_adds_denies(change: Change) -> bool:
     if not (agent_name(change.path) or change.path in CONFIG_FILES):
         return True

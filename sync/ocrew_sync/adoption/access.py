@@ -31,7 +31,7 @@ def keep_access(root: Path, draft: Draft, before: dict[int, Setup], config: str)
             continue
         first = next((one for one in agent.definitions if one.source.own), None)
         if first is None and not agent.builtin:
-            cause = f"{name} is defined outside this project, and here has only the tools that its own rules allow"
+            cause = f"{name} is defined outside this project; here it has only what its own rules allow"
             draft.notes.append(Note(config, cause))
             continue
         file = first.source.path.relative_to(root).as_posix() if first else config

@@ -1,6 +1,7 @@
 """Edits to YAML's indented maps and lists. A member moves with the comments above it."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from ocrew_sync.documents.flow import FlowEditor
@@ -20,6 +21,7 @@ FIRST_CONTENT = re.compile(r"^[ \t]*+[^#\s]", re.MULTILINE)
 Comments = dict[Path, list[str]]
 
 
+@lru_cache(maxsize=128)
 def comments_above(document: Document | None) -> Comments:
     """The comment lines directly above each key of the document's indented maps."""
     found: Comments = {}

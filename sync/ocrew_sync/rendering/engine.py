@@ -128,8 +128,9 @@ class Engine:
         self.snippets[label] = source
         return self.render(label, variables)
 
-    def render(self, name: str, variables: Variables) -> str:
-        names = self.names_read.get(name, ())
+    def render(self, name: str, variables: Variables, output: str = "") -> str:
+        """One source can make several outputs, and each may read other answers."""
+        names = self.names_read.get(name + output, ())
         remembered = self.renders.get((name, *names, *map(variables.keys.get, names)))
         if remembered is not None:
             return remembered
@@ -147,6 +148,6 @@ class Engine:
             raise BeyondSubset
         if len(self.renders) > REMEMBERED_RENDERS:
             self.renders.clear()
-        names = self.names_read[name] = tuple(dict.fromkeys(names) | self.reading)
+        names = self.names_read[name + output] = tuple(dict.fromkeys(names) | self.reading)
         self.renders[name, *names, *map(variables.keys.get, names)] = text
         return text

@@ -141,7 +141,7 @@ class Template:
                 if not source.endswith(SUFFIX):
                     files[path] = Rendered(self.engine.read(name), executable, self.kind_of(path))
                     continue
-                text = self.engine.render(name, variables)
+                text = self.engine.render(name, variables, path)
                 if path not in self.recent or self.recent[path][0] != text:
                     self.recent[path] = text, Rendered(text.encode(), executable, self.kind_of(path))
                 files[path] = self.recent[path][1]
