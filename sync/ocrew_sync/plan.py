@@ -53,10 +53,11 @@ class Planner:
 
     def plan(self) -> dict[str, Record]:
         """Fill the draft, and return the next baseline's records."""
+        recorded = [path for path in self.base if path.startswith(".opencode/")]
         with suppress(OutsideProject):
-            if not self.draft.files.under(".opencode"):
+            if not any(self.draft.read(path) is not None for path in recorded):
                 # Not a deletion: a fresh clone of a project that keeps this folder out of git.
-                self.base = {path: r for path, r in self.base.items() if not path.startswith(".opencode/")}
+                self.base = {path: record for path, record in self.base.items() if path not in recorded}
         moved = self.follow_template_moves()
         # The configuration goes first: the agents are then checked against its merged form.
         for path in sorted(
