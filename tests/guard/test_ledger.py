@@ -69,6 +69,10 @@ def test_the_snapshot_is_only_a_cache(project):
     assert claimed(here) == ["anew"]
 
 
+def test_a_line_without_a_time_is_no_event():
+    assert ledger.parse(b'{"v": 1, "at": "noon", "tree": ".", "kind": "note"}') is None
+
+
 def test_a_newer_format_or_a_mangled_event_is_refused(project):
     here = Project(str(project))
     Path(ledger.path_of(here)).write_text('noise\n{"v": 1, "at": 0, "tree": ".", "kind": "claim"}\n')

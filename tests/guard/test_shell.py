@@ -3,6 +3,7 @@
 import json
 import os
 import socket
+import sys
 from pathlib import Path
 
 import pytest
@@ -37,6 +38,12 @@ def test_installs_caches_and_dev_servers_work(project, backend):
     assert (project / "node_modules/local/AGENTS.md").exists() and "[ocrew]" not in installed
     assert (cached, served) == ("cached\n", "b'# App\\n'\n")
     assert state(project)["trees"]["."]["authors"]["package-lock.json"] == ["backend"]
+
+
+def test_ruff_leaves_the_guard_alone(project, backend):
+    ruff = f"{sys.executable} -m ruff"
+    said = backend.shell(f"echo 'x=1' > a.py && {ruff} format -q . && {ruff} check -q --fix . && cat a.py")
+    assert said == "x = 1\n"
 
 
 def test_git_is_free_in_a_tests_own_repository_and_locked_in_a_submodule(project, backend, tmp_path):

@@ -84,7 +84,7 @@ def parse(line: bytes) -> Event | None:
         return None
     if event["v"] > FORMAT:
         raise GuardError("The ledger was written by a newer guard. Run `ocrew sync` in this worktree.")
-    return event if {"kind", "at", "tree"} <= event.keys() else None
+    return event if {"kind", "tree"} <= event.keys() and isinstance(event.get("at"), (int, float)) else None
 
 
 def _initial() -> State:
