@@ -1,0 +1,84 @@
+"""Guards that another layer usually hides, each tried where it alone decides."""
+
+import pytest
+
+from guard.secrets import MASK
+from tests.guard.driver import Agent, Refused, approve, commit, configure, person, put, try_git, work
+from tests.support.projects import git
+
+
+def test_a_secret_file_by_link_grep_mention_prompt_or_name(project):
+    configure(project, sandbox={"mode": "off"})
+    put(project, {"vault/values": "PIN=1234\nMODE=live\n"})
+    (project / ".env").symlink_to("vault/values")
+    backend = Agent(project, "backend")
+
+    with pytest.raises(Refused, match="holds secrets"):
+        backend.call("read", path="vault/values")
+    assert "1234" not in backend.call("grep", lambda _: ".env:\n  Line 1: PIN=1234", pattern="PIN")
+    assert backend.ask("prompt", typed=["See PIN=1234\nMODE=live"])["typed"] == [f"See {MASK}"]
+    brief = {"agent": "qa", "prompt": "Read @.env and @README.md"}
+    asked = Agent(project, "orchestrator", parent="").ask("before", tool="task", args=brief)
+    assert asked["args"]["prompt"] == "Read .env and @README.md"
+    put(project, {".env.test": "PIN=1\n"})
+    with pytest.raises(Refused, match="holds secrets"):
+        backend.shell("base64 .env.test")
+
+
+def test_no_edit_by_the_reviewer_no_move_on_opencode_1_and_no_personal_agent(project):
+    with pytest.raises(Refused, match="changes nothing"):
+        Agent(project, "reviewer").edit("src/app.py", "x")
+    move = {"patchText": "*** Update File: README.md\n*** Move to: src/a.md"}
+    with pytest.raises(Refused, match="target of a move"):
+        Agent(project, "backend").ask("before", tool="apply_patch", args=move, line=1)
+    with pytest.raises(Refused, match="person's own agent"):
+        Agent(project, "orchestrator", parent="").call("task", agent="build", prompt="Go.")
+
+
+def test_the_sandbox_closes_secrets_claims_and_the_reviewers_tree(project):
+    configure(project, sandbox={"mode": "required"})
+    put(project, {".env": "PIN=1234\n"})
+    Agent(project, "frontend").tool("crew_claim", paths=["src"])
+
+    assert Agent(project, "backend").shell("wc -c < .env; (echo x > src/app.py) 2>/dev/null") == "0\n"
+    Agent(project, "reviewer").shell("echo x > README.md")
+    assert git(project, "status", "--short") == ""
+
+
+def test_the_hooks_and_commands_know_an_agent_by_its_variable(project, tmp_path):
+    git(tmp_path, "init", "-q", "--bare", "remote")
+    for hook, command in {
+        "pre-commit": ["commit", "--allow-empty", "-m", "x"],
+        "pre-push": ["push", tmp_path / "remote", "main"],
+    }.items():
+        assert f"(hook {hook})" in try_git(project, *command, OCREW_AGENT="qa").stderr
+    asked = person(project, "override", "review", "--reason", "Please", env={"OCREW_AGENT": "qa"})
+    assert "Only a person" in asked.stderr
+
+
+def test_no_commit_by_another_role_in_a_rebase_or_of_what_became_protected_or_changed(project):
+    work(project, {"src/b.py": "b = 1\n"})
+    approve(project)
+    with pytest.raises(Refused, match="Only devops"):
+        Agent(project, "backend").tool("crew_git", action="commit", message="Mine")
+    git(project, "bisect", "start")
+    with pytest.raises(Refused, match="in the middle of"):
+        commit(project)
+    git(project, "bisect", "reset")
+    configure(project, test_command="echo more >> src/b.py")
+    with pytest.raises(Refused, match="changed while the gates ran"):
+        commit(project)
+    approve(project)
+    configure(project, test_command="true", protected=["src/b.py"])
+    with pytest.raises(Refused, match="a person must commit it"):
+        commit(project)
+
+
+def test_an_accepted_red_base_ends_when_head_moves(project):
+    configure(project, test_command="false")
+    assert person(project, "accept-red", "--reason", "Known").returncode == 0
+    git(project, "commit", "--allow-empty", "-qm", "Another base")
+    work(project, {"src/b.py": "b = 1\n"})
+    approve(project)
+    with pytest.raises(Refused, match="Tests failed"):
+        commit(project)
