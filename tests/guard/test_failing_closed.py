@@ -120,8 +120,12 @@ def test_a_fresh_clone_starts_offline_and_installs_its_hooks(opencode, routed, t
     home = tmp_path / "home"
     home.mkdir()
     clone = tmp_path / "clone"
+    put(routed, {"package.json": "{}"})  # npm would look beside this for its settings
+    git(routed, "add", "package.json")
+    git(routed, "commit", "-qm", "Add a package")
     git(tmp_path, "clone", "-q", routed, clone)
     shutil.copytree(routed / ".ocrew/local", clone / ".ocrew/local")
+    assert (clone / ".opencode/node_modules").is_dir()
     plain_npm = {"HOME": str(home), "npm_config_offline": None, "npm_config_fetch_retries": None}
     assert ocrew("guard", "install", cwd=routed, env=opencode.env | {"HOME": str(home)}).returncode == 0
     opencode.model.script("backend", write("src/new.py", "x = 1\n"))
@@ -133,8 +137,6 @@ def test_a_fresh_clone_starts_offline_and_installs_its_hooks(opencode, routed, t
         unanswered.bind(("127.0.0.1", 0))
         offline = {"npm_config_registry": f"http://127.0.0.1:{unanswered.getsockname()[1]}"}
         done = opencode.run(clone, env=plain_npm | patient | offline)
-        put(routed, {"package.json": "{}"})  # npm would now look here for its settings
-        assert opencode.run(routed, env=plain_npm | patient | offline).returncode == 0
 
     assert (clone / "src/new.py").exists(), done.stderr
     assert (clone / ".git/hooks/pre-commit").exists()

@@ -9,6 +9,7 @@ import pytest
 from guard import ledger
 from guard.errors import GuardError
 from guard.project import Project
+from tests.guard.driver import Agent, Refused, person
 
 WRITER = """
 import itertools, sys
@@ -67,6 +68,20 @@ def test_the_snapshot_is_only_a_cache(project):
     Path(ledger.path_of(here)).unlink()
     claim(here, "anew")
     assert claimed(here) == ["anew"]
+
+
+def test_a_damaged_line_pauses_the_crew_until_a_person_accepts(project):
+    backend = Agent(project, "backend")
+    here = Project(str(project))
+    file = Path(ledger.path_of(here))
+    file.write_bytes(b'{"v":1,"kind":"escal\0\0\n' + file.read_bytes() + b'\n{"v":1,"torn')
+    with pytest.raises(Refused, match=r"ledger\.jsonl:1: this line is damaged"):
+        backend.edit("a.py", "x")
+    assert "fail  ledger" in person(project, "health").stdout
+
+    person(project, "accept")
+    Path(here.cache("state")).unlink(missing_ok=True)
+    backend.edit("a.py", "x")
 
 
 def test_a_line_without_a_time_is_no_event():

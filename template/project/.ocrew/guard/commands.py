@@ -61,6 +61,11 @@ def _pause(project: Project) -> dict[str, Any]:
 
 
 def _accept(project: Project, args: Namespace) -> int:
+    marks = list(ledger.read(project)["damaged"])
+    if marks:
+        ledger.log(project, "damage.accepted", marks=marks, by=people.name(project))
+        print("The ledger's damaged lines are ignored from now on.")
+        return 0
     pause = _pause(project)
     ledger.log(project, "resume", how="accepted", by=people.name(project))
     print(f"Kept {listed([*pause['files'], *pause['refs'], *pause['others']])}. The crew can go on.")

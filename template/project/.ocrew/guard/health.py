@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import sys
 import tempfile
@@ -44,18 +43,10 @@ def _sandbox(project: Project) -> Check:
 
 
 def _ledger(project: Project) -> Check:
-    count, damaged = 0, []
-    with contextlib.suppress(FileNotFoundError), open(ledger.path_of(project), "rb") as file:
-        for number, line in enumerate(file, 1):
-            if ledger.parse(line):
-                count += 1
-            elif line.endswith(b"\n") and not line.endswith(ledger.TORN):
-                damaged.append(number)
-    if damaged:
-        return Check(
-            "ledger", "warn", f"{ledger.path_of(project)}:{damaged[0]}: not an event, so it is ignored"
-        )
-    return Check("ledger", "ok", f"{count} events")
+    damage = ledger.damage(project, ledger.read(project))
+    if damage:
+        return Check("ledger", "fail", damage)
+    return Check("ledger", "ok", f"{sum(1 for _ in ledger.events(project))} events")
 
 
 def _hooks(project: Project, top: str) -> Check:

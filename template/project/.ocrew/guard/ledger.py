@@ -96,6 +96,20 @@ def _fold(state: State, event: Event) -> None:
     workflow.fold(state["workflow"], event)
 
 
+def _line_number(descriptor: int, end: int) -> int:
+    return os.pread(descriptor, end, 0).count(b"\n")
+
+
+def damage(project: Project, state: State) -> str:
+    """A notice if a line was damaged after it was written. Unlike a torn one, it had been acknowledged."""
+    if not state["damaged"]:
+        return ""
+    return (
+        f"{path_of(project)}:{min(state['damaged'].values())}: this line is damaged, so a claim, verdict or "
+        "escalation may be lost. The crew is paused until a person runs `ocrew guard accept`."
+    )
+
+
 def _replay(project: Project, descriptor: int) -> State:
     """The snapshot, brought up to date. It is only a cache: any doubt rebuilds it from the events."""
     snapshot = project.cache("state")
@@ -111,13 +125,14 @@ def _replay(project: Project, descriptor: int) -> State:
                 break
             offset, last = offset + len(line), line
             event = parse(line)
+            if not (event or line.isspace() or line.endswith(TORN)) and len(state["damaged"]) < core.KEPT:
+                state["damaged"][f"{len(line)}:{line[:48].hex()}"] = _line_number(descriptor, offset)
             try:
                 if event:
                     _fold(state, event)
             except (AttributeError, KeyError, TypeError, ValueError) as error:
-                number = os.pread(descriptor, offset, 0).count(b"\n")
                 cause = f"the guard cannot use this event ({error!r}). Remove the line."
-                raise GuardError(f"{path_of(project)}:{number}: {cause}") from None
+                raise GuardError(f"{path_of(project)}:{_line_number(descriptor, offset)}: {cause}") from None
     if offset - start > BYTES_BETWEEN_SNAPSHOTS:
         save_cache(snapshot, key, (offset, last[-256:], state))
     return state

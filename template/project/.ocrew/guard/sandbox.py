@@ -182,7 +182,7 @@ def explain_failure(output: str) -> str:
         return (
             "The sandbox keeps these read-only: git's files, protected files, paths that others have "
             "claimed, all outside the worktree and its caches, and everything for a read-only role. Do not "
-            "work around it; report what you need. "
+            "work around it; report what you need. Give a formatter only the paths that you changed. "
             + setting('protected", "read_only" and "sandbox.writable')
         )
     return ""

@@ -20,6 +20,7 @@ def initial() -> State:
         "commits": [],
         "refs_made": [],
         "trees": {},
+        "damaged": {},  # a mark of each unreadable line that no person has accepted -> its number
     }
 
 
@@ -133,6 +134,11 @@ def _keep_as(key: str) -> Callable[[State, Event], None]:
     return lambda state, event: tree(state, event["tree"]).update({key: event})
 
 
+def _damage_accepted(state: State, event: Event) -> None:
+    for mark in event["marks"]:
+        state["damaged"].pop(mark, None)
+
+
 STEPS: dict[str, Callable[[State, Event], object]] = {
     "claim": _claim,
     "release": _release,
@@ -156,5 +162,6 @@ STEPS: dict[str, Callable[[State, Event], object]] = {
     "request.closed": lambda state, event: state["requests"].pop(event["id"], None),
     "pause": _keep_as("pause"),
     "resume": lambda state, event: tree(state, event["tree"]).update(pause=None),
+    "damage.accepted": _damage_accepted,
     "tree.gone": lambda state, event: state["trees"].pop(event["name"], None),
 }

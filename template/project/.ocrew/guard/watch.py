@@ -74,8 +74,8 @@ def notice(pause: dict[str, Any]) -> str:
 
 def require_unpaused(project: Project, state: ledger.State) -> None:
     pause = tree(state, project.tree)["pause"]
-    if pause:
-        raise Refusal(notice(pause))
+    if pause or state["damaged"]:
+        raise Refusal(ledger.damage(project, state) or notice(pause))
 
 
 def restore(project: Project, pause: dict[str, Any]) -> str:
