@@ -78,6 +78,7 @@ def test_a_damaged_line_pauses_the_crew_until_a_person_accepts(project):
     with pytest.raises(Refused, match=r"ledger\.jsonl:1: this line is damaged"):
         backend.edit("a.py", "x")
     assert "fail  ledger" in person(project, "health").stdout
+    assert "damaged" in person(project, "status").stdout
 
     person(project, "accept")
     Path(here.cache("state")).unlink(missing_ok=True)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .. import claims, gates
+from .. import claims, gates, ledger
 from ..project import Project
 from . import ballots, budget, delegation, findings, fixloop, freeze, records
 from .state import Record, board_of, unit_of
@@ -63,6 +63,7 @@ def build(project: Project, state: Record) -> Record:
         "tasks": [_task(flow, project.tree, name, task) for name, task in board["tasks"].items()],
         "gates": gates.summary(project, state),
         "paused": state["trees"].get(project.tree, {}).get("pause") or None,
+        "damage": ledger.damage(project, state) or None,
         "budget": {**limits._asdict(), "refused": unit["refused"]},
         "fix_loops": [
             {

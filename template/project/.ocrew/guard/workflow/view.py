@@ -45,6 +45,7 @@ def headlines(data: Record) -> dict[str, str]:
         "Gates": _gates(data["gates"]),
         "Failing": "; ".join(loops),
         "Paused": data["paused"] and "until a person runs `ocrew guard accept` or `ocrew guard restore`",
+        "Ledger": data["damage"],
     }
     return {label: text for label, text in lines.items() if text}
 
