@@ -43,6 +43,26 @@ def test_what_a_person_does_between_turns_stays_theirs(project, delegate):
     assert crews(project) == (["new.py"], [])
 
 
+def test_the_crews_change_stays_the_crews_through_a_pull_and_a_rebase(project, delegate):
+    middle = "".join(f"line{number} = 0\n" for number in range(9))
+    put(project, {"src/app.py": middle})
+    git(project, "commit", "-qam", "Grow")
+    git(project, "switch", "-qc", "upstream")
+    put(project, {"src/app.py": "theirs = 1\n" + middle, "README.md": "Theirs\n"})
+    git(project, "commit", "-qam", "Upstream")
+    git(project, "switch", "-q", "main")
+    put(project, {"README.md": "Mine\n"})
+    git(project, "commit", "-qam", "Mine")
+    with delegate("backend") as backend:
+        backend.edit("src/app.py", middle + "crew = 1\n")
+
+    assert try_git(project, "pull", "--rebase", "--autostash", ".", "upstream").returncode == 1
+    delegate("qa").end()
+    git(project, "rebase", "--skip")
+    delegate("qa").end()
+    assert crews(project) == (["src/app.py"], [])
+
+
 def test_what_the_tests_leave_is_not_taken_for_a_persons_edit(project, delegate):
     configure(project, test_command="test -e deps.lock || echo 1 > deps.lock")
     with delegate("qa") as qa:

@@ -88,19 +88,27 @@ def record(tx: Transaction, role: str, paths: Iterable[str]) -> None:
         tx.append("change", role=role, paths=written, shared=sorted(theirs & set(written)))
 
 
+def _committed_since(project: Project, earlier: str) -> set[str]:
+    """The paths in commits made in this worktree. What a pull or rebase brought took nobody's edit along."""
+    moves = git.git(project, "log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "-n", "500")
+    since, found, _ = moves.partition(earlier)
+    if found:
+        made = [line.split()[0] for line in since.splitlines() if line.partition(" ")[2].startswith("commit")]
+        listing = ("diff-tree", "--stdin", "--root", "--no-commit-id", "--name-only", "-r", "-c", "-z")
+        names = git.git(project, *listing, stdin="".join(f"{c}\n" for c in made).encode(), cwd=project.top)
+        return {git.from_top(project, name) for name in names.split("\0") if name}
+    known = git.run(project, "cat-file", "-e", earlier).returncode == 0
+    return set(git.changed_names(project, earlier, "HEAD", "--")) if known else set()
+
+
 def survey(project: Project) -> None:
     """Note the person's own edits, and forget the crew's changes that were committed or undone since."""
+    if any(os.path.exists(os.path.join(project.git_dir, name)) for name in git.REBASING):
+        return  # the crew's changes may be in the rebase's stash
     save_cache(project.cache(SURVEYED), SURVEY_FORMAT, None)
     status, head = dirty(project), git.head(project)
     last_head = _last_survey(project)[0]
-    committed: set[str] = set()
-    if (
-        head
-        and last_head
-        and head != last_head
-        and not git.run(project, "cat-file", "-e", last_head).returncode
-    ):
-        committed = set(git.changed_names(project, last_head, head))
+    committed = _committed_since(project, last_head) if head and last_head not in ("", head) else set()
     with ledger.transaction(project) as tx:
         here = tree(tx.state, project.tree)
         gone = [

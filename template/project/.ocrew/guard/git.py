@@ -13,6 +13,7 @@ from .project import Project
 INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX", "GIT_NAMESPACE")
 # These run people's hooks, which would inherit the literal reading of paths.
 RUN_HOOKS = ("commit", "merge", "push", "fetch", "switch", "checkout", "worktree")
+REBASING = ("rebase-merge", "rebase-apply")
 
 
 def run(

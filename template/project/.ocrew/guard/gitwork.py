@@ -11,7 +11,7 @@ from .files import locked
 from .project import Actor, Project
 
 Arguments = dict[str, Any]
-OPERATIONS = ("rebase-merge", "rebase-apply", "CHERRY_PICK_HEAD", "REVERT_HEAD", "BISECT_LOG")
+OPERATIONS = (*git.REBASING, "CHERRY_PICK_HEAD", "REVERT_HEAD", "BISECT_LOG")
 
 
 def act(project: Project, actor: Actor, args: Arguments) -> str:
