@@ -1,6 +1,6 @@
 """What a change of text does to what agents may do."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from ocrew_sync.errors import OcrewError
 from ocrew_sync.layout import CONFIG_FILES, agent_name
 from ocrew_sync.merging.values import moved_keys
 from ocrew_sync.permissions.rules import ACTIONS, Rule, decide, flatten, for_tool, permission_paths, witnesses
-from ocrew_sync.permissions.wildcard import examples
+from ocrew_sync.permissions.wildcard import examples, overlap
 from ocrew_sync.text import decode
 
 EVERY_AGENT = "project"
@@ -103,18 +103,22 @@ def compare_rules(
     agent: str,
     old: list[Rule],
     new: list[Rule],
-    under_old: Iterable[Rule] = (),
-    under_new: Iterable[Rule] = (),
+    under_old: Sequence[Rule] = (),
+    under_new: Sequence[Rule] = (),
 ) -> Iterator[Effect]:
     """An effect for each rule that was added, changed, moved or withdrawn, judged on calls it matches."""
     was, now = ({f"{rule.tool}\0{rule.pattern}": rule for rule in rules} for rules in (old, new))
     moved = moved_keys(was, now)
-    all_old, all_new = [*under_old, *old], [*under_new, *new]
+    by_tool: dict[str, tuple[list[Rule], list[Rule]]] = {}
     for key, rule in (now | was).items():
         if was.get(key) == now.get(key) and key not in moved:
             continue
         tool = examples(rule.tool)[0]
-        before, after = for_tool(all_old, tool), for_tool(all_new, tool)
+        if tool not in by_tool:
+            by_tool[tool] = for_tool([*under_old, *old], tool), for_tool([*under_new, *new], tool)
+        before, after = (
+            [r for r in rules if overlap(r.pattern, rule.pattern) is not None] for rules in by_tool[tool]
+        )
         outcomes = [
             (_action(before, tool, text), _action(after, tool, text), text)
             for text in witnesses(rule.pattern, dict.fromkeys(before + after))

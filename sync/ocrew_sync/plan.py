@@ -55,7 +55,7 @@ class Planner:
         """Fill the draft, and return the next baseline's records."""
         recorded = [path for path in self.base if path.startswith(".opencode/")]
         with suppress(OutsideProject):
-            if not any(self.draft.read(path) is not None for path in recorded):
+            if not (any(map(self.draft.read, recorded)) or self.draft.files.under(".opencode")):
                 # Not a deletion: a fresh clone of a project that keeps this folder out of git.
                 self.base = {path: record for path, record in self.base.items() if path not in recorded}
         moved = self.follow_template_moves()

@@ -56,7 +56,7 @@ def _with_mixed_endings(text: str, original: str, usual: str) -> str:
 
     old, new = split_lines(original), split_lines(text)
     result = [line.replace("\n", usual) for line in new]
-    matcher = SequenceMatcher(None, [line.replace("\r\n", "\n") for line in old], new, autojunk=False)
+    matcher = SequenceMatcher(None, [line.replace("\r\n", "\n") for line in old], new)
     for old_at, new_at, size in matcher.get_matching_blocks():
         result[new_at : new_at + size] = old[old_at : old_at + size]
     return "".join(result)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -25,40 +26,46 @@ def setups(root: Path, draft: Draft) -> dict[int, Setup]:
 
 
 def keep_access(root: Path, draft: Draft, before: dict[int, Setup], config: str) -> None:
-    now = setups(root, draft)
+    now, untouched = setups(root, draft), dict(draft.changes)
+    places = {}
     for name, agent in (before[2].agents | before[1].agents).items():
-        if not any(_differences(name, before, now)):
-            continue
-        first = next((one for one in agent.definitions if one.source.own), None)
-        if first is None and not agent.builtin:
-            cause = f"{name} is defined outside this project; here it has only what its own rules allow"
-            draft.notes.append(Note(config, cause))
-            continue
-        file = first.source.path.relative_to(root).as_posix() if first else config
-        inherited = default_rules(1, name if agent.builtin else "") + before[1].shared_rules
-        attempt = _with_rules(
-            draft, file, first.path if first else ("agent", name), _as_permission(inherited, agent)
-        )
-        # Losing access is reported; gaining any is never accepted.
-        after = setups(root, attempt) if attempt else now
-        if attempt and not any(widens for _, widens in _differences(name, before, after)):
-            draft.changes, now = attempt.changes, after
-        if any(_differences(name, before, now)):
-            cause = f"{name} now falls under the project-wide deny, as its file cannot be edited safely"
-            draft.notes.append(Note(file, f"{cause}; see ocrew check"))
+        if list(_differences(name, before, now)):
+            first = next((one for one in agent.definitions if one.source.own), None)
+            if first or agent.builtin:
+                file = first.source.path.relative_to(root).as_posix() if first else config
+                places[name] = agent, file, first.path if first else ("agent", name)
+            else:
+                cause = f"{name} is defined outside this project; here it has only what its own rules allow"
+                draft.notes.append(Note(config, cause))
+
+    # Losing access is reported; gaining any is never accepted.
+    left_alone: set[str] = set()
+    while True:
+        draft.changes = dict(untouched)
+        for name, (agent, file, path) in places.items():
+            if name not in left_alone:
+                inherited = default_rules(1, name if agent.builtin else "") + before[1].shared_rules
+                _write_out(draft, file, path, _as_permission(inherited, agent))
+        now = setups(root, draft)
+        changed = {name: list(_differences(name, before, now)) for name in places}
+        widened = {name for name in places if any(changed[name])} - left_alone
+        if not widened:
+            break
+        left_alone |= widened
+    for name in filter(changed.get, places):
+        cause = f"{name} now falls under the project-wide deny, as its file cannot be edited safely"
+        draft.notes.append(Note(places[name][1], f"{cause}; see ocrew check"))
 
 
-def _with_rules(draft: Draft, file: str, path: tuple[str, ...], inherited: dict[str, Any]) -> Draft | None:
-    """A copy of the draft in which the agent's own rules come after the inherited ones."""
-    attempt = Draft(draft.files)
-    attempt.changes = dict(draft.changes)
-    try:
-        text = attempt.text(file) or ""
+def _write_out(draft: Draft, file: str, path: tuple[str, ...], inherited: dict[str, Any]) -> None:
+    """Put the inherited rules before the agent's own, if its file can be read."""
+    with suppress(OcrewError):
+        text = draft.text(file) or ""
         if not path and not re.search(r"^---", text, re.MULTILINE) and not file.endswith("/README.md"):
-            attempt.write_text(file, f"---\n---\n{text}")
-        document = attempt.document(file)
+            draft.write_text(file, f"---\n---\n{text}")
+        document = draft.document(file)
         if document is None or not isinstance(agent := value_at(document.value, path) or {}, dict):
-            return None
+            return
         if "*" in inherited and isinstance(agent.get("tools"), dict):
             # The switches in `tools` come before all of `permission`, so the catch-all must come first there.
             inherited = dict(inherited)
@@ -68,10 +75,7 @@ def _with_rules(draft: Draft, file: str, path: tuple[str, ...], inherited: dict[
         for tool, block in own.items():
             under = as_block(inherited.get(tool)) if isinstance(block, dict) and "*" not in block else {}
             permission[tool] = {p: a for p, a in under.items() if p not in block} | block if under else block
-        attempt.write_value(document, with_value(document.value, path, {**agent, "permission": permission}))
-    except OcrewError:
-        return None
-    return attempt
+        draft.write_value(document, with_value(document.value, path, {**agent, "permission": permission}))
 
 
 def _as_permission(rules: list[Rule], agent: Agent) -> dict[str, Any]:
@@ -93,8 +97,8 @@ def _as_permission(rules: list[Rule], agent: Agent) -> dict[str, Any]:
     }
 
 
-def _differences(name: str, before: dict[int, Setup], after: dict[int, Setup]) -> Iterator[tuple[str, bool]]:
-    """Each tool for which the agent gets another answer than before, and whether that is a wider one."""
+def _differences(name: str, before: dict[int, Setup], after: dict[int, Setup]) -> Iterator[bool]:
+    """For each call that gets another answer than before, whether that is a wider one."""
     lines = [line for line in LINES if name in before[line].agents and name in after[line].agents]
     for line in lines:
         old, new = before[line].agents[name].rules, after[line].agents[name].rules
@@ -110,7 +114,7 @@ def _differences(name: str, before: dict[int, Setup], after: dict[int, Setup]) -
                     and had.action != has.action
                     and not _is_default_of_1(had, has, name, tool, text)
                 ):
-                    yield tool, ACTIONS.index(has.action) < ACTIONS.index(had.action)
+                    yield ACTIONS.index(has.action) < ACTIONS.index(had.action)
 
 
 def _is_default_of_1(had: Rule, has: Rule, name: str, tool: str, text: str) -> bool:

@@ -54,6 +54,9 @@ def examples(pattern: str) -> list[str]:
 
 def overlap(left: str, right: str) -> str | None:
     """A short text that both patterns match, or None if there is none."""
+    starts = _literal_start(left), _literal_start(right)
+    if not (starts[0].startswith(starts[1]) or starts[1].startswith(starts[0])):
+        return None
     for one in _forms(left):
         for other in _forms(right):
             if (text := _common_text(one, other)) is not None:
@@ -61,14 +64,13 @@ def overlap(left: str, right: str) -> str | None:
     return None
 
 
+@lru_cache(maxsize=8192)
 def _literal_start(pattern: str) -> str:
-    return pattern.partition("*")[0].partition("?")[0]
+    return _forms(pattern)[0].partition("*")[0].partition("?")[0]
 
 
 def _common_text(left: str, right: str) -> str | None:
     """Walk both patterns together, breadth first."""
-    if any(a != b for a, b in zip(_literal_start(left), _literal_start(right), strict=False)):
-        return None
     texts = {(0, 0): ""}
     queue = [(0, 0)]
     for i, j in queue:
