@@ -98,3 +98,22 @@ def test_an_unquoted_colon_in_a_header_is_text_and_stays():
     assert document.value["description"] == "Use when: żółć"
     edited = rewrite(document, {**document.value, "mode": "primary"})
     assert edited.text == "description: Use when: żółć \nmode: primary\n"
+
+
+GROUPED = "p:\n  z: 0\n  # Group\n  a: 1\n  b: 2\n"
+
+
+@pytest.mark.parametrize(
+    ("template", "expected"),
+    [
+        (GROUPED.replace("  a:", "  new: 0\n  a:"), "  # Group\n  new: 0\n  b: 2\n"),
+        (GROUPED.replace("Group", "Renamed"), "  # Renamed\n  b: 2\n"),
+        (GROUPED.replace("  a: 1\n", ""), "  # Group\n  b: 2\n"),
+        (GROUPED.replace("  a: 1\n", "").replace("  # Group\n", ""), "  b: 2\n"),
+        (GROUPED + "  c: 3\n", "  # Group\n  b: 2\n  c: 3\n"),
+    ],
+)
+def test_a_group_s_comment_follows_the_template_after_the_owner_deleted_its_first_rule(template, expected):
+    mine, old, new = (parse_yaml(text, "f") for text in (GROUPED.replace("  a: 1\n", ""), GROUPED, template))
+    value = {"p": {key: item for key, item in new.value["p"].items() if key != "a"}}
+    assert rewrite(mine, value, old, new).text == "p:\n  z: 0\n" + expected

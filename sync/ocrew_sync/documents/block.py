@@ -1,9 +1,9 @@
 """Edits to YAML's indented maps and lists. A member moves with the comments above it."""
 
 import re
-from functools import lru_cache
 from typing import Any
 
+from ocrew_sync.documents.comments import Comments
 from ocrew_sync.documents.flow import FlowEditor
 from ocrew_sync.documents.members import (
     can_edit_inside,
@@ -18,28 +18,6 @@ from ocrew_sync.documents.spelling import yaml_text
 from ocrew_sync.text import split_lines
 
 FIRST_CONTENT = re.compile(r"^[ \t]*+[^#\s]", re.MULTILINE)
-Comments = dict[Path, list[str]]
-
-
-@lru_cache(maxsize=128)
-def comments_above(document: Document | None) -> Comments:
-    """The comment lines directly above each key of the document's indented maps."""
-    found: Comments = {}
-
-    def visit(text: str, node: Node, path: Path) -> None:
-        floor = 0
-        for entry in node.entries if isinstance(node.value, dict) and not node.flow else ():
-            end = line_start(text, entry.start)
-            while end > floor and (line := text[line_start(text, end - 1) : end]).lstrip().startswith("#"):
-                found.setdefault((*path, entry.key), []).insert(0, line.strip())
-                end -= len(line)
-            floor = entry.node.end
-            if entry.node.entries:
-                visit(text, entry.node, (*path, entry.key))
-
-    if document is not None:
-        visit(document.text, document.root, ())
-    return found
 
 
 class BlockEditor:

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from ocrew_sync.documents.block import BlockEditor, comments_above
+from ocrew_sync.documents.block import BlockEditor
+from ocrew_sync.documents.comments import template_comments
 from ocrew_sync.documents.flow import FlowEditor
 from ocrew_sync.documents.frontmatter import parse_header
 from ocrew_sync.documents.jsonc import parse_jsonc
@@ -22,7 +23,7 @@ def rewrite(
     Comments that changed between the template's `old` and `new` versions change with it.
     """
     is_block = document.syntax == "yaml" and not document.root.flow
-    before, after = (comments_above(old), comments_above(new)) if is_block else ({}, {})
+    before, after = template_comments(document, value, old, new) if is_block else ({}, {})
     if same(document.value, value) and before == after:
         return document
     for attempt in range(PASSES):
