@@ -9,7 +9,7 @@ from ocrew.forge.mirror import Mirror
 from tests.forge.clones import OUTAGE
 from tests.guard.driver import Agent, Refused, work
 from tests.support.projects import ocrew
-from tests.workflow.samples import ESCALATION
+from tests.workflow.samples import DESIGN, ESCALATION, plan, task
 
 
 def tell_the_story(clone):
@@ -114,6 +114,24 @@ def test_a_plan_that_travelled_as_a_file_finds_its_issue(clone, proxy):
     Mirror(clone.root).catch_up()
     (issue,) = clone.issues().values()
     assert "Second." in issue["body"]
+
+
+def test_loading_an_older_copy_of_a_plan_rolls_no_issue_back(clone, tmp_path):
+    clone.api("POST", "/issues", title="Shop")
+    architect = Agent(clone.root, "orchestrator", parent="")
+    architect.tool("crew_plan", **plan(task("A", "a"), design=DESIGN, epic=1))
+    other = shutil.copytree(clone.root, tmp_path / "other", symlinks=True)
+    shutil.rmtree(other / ".git/ocrew")
+    architect.tool("crew_plan", design={"data": "Two types."})
+    Mirror(clone.root).catch_up()
+
+    implementer = Agent(other, "orchestrator", parent="")
+    implementer.tool("crew_plan", load="docs/plans/round-trips.md")
+    assert [delivery.url for delivery in Mirror(other).catch_up()] == [clone.issues()[2]["html_url"]]
+    assert ["Two types." in issue["body"] for issue in clone.issues().values()] == [True, True]
+    implementer.tool("crew_plan", design={"data": "Three types."})
+    Mirror(other).catch_up()
+    assert ["Three types." in issue["body"] for issue in clone.issues().values()] == [True, True]
 
 
 def test_a_refused_item_holds_up_only_its_own(clone, proxy):

@@ -37,7 +37,7 @@ class Publisher:
             issue = self._issue_for(event, key, event["title"], text, "implementation")
         if epic and epic["number"] != issue["number"]:
             heading = f"## Plan: {event['title']}\n\nImplementation: #{issue['number']}"
-            repo.write_section(epic, f"design-{event['id']}", f"{heading}\n\n{event.get('design') or ''}")
+            self._write(event, epic, f"design-{event['id']}", f"{heading}\n\n{event.get('design') or ''}")
             repo.add_labels(epic["number"], ["epic"])
             self._block(epic["number"], issue["number"])
 
@@ -97,8 +97,13 @@ class Publisher:
             issue = self.repo.create_issue(title, sections.marked(key, text), [label])
         self._record(event, issue)
         if text:
-            self.repo.write_section(issue, key, text)
+            self._write(event, issue, key, text)
         return issue
+
+    def _write(self, event: Json, issue: Json, key: str, text: str) -> None:
+        """A plan that was only loaded from its file may be older than what the forge has."""
+        if not (event.get("unrevised") and sections.has(issue["body"] or "", key)):
+            self.repo.write_section(issue, key, text)
 
     def _search(self, event: Json, key: str, label: str) -> Json | None:
         """Finds an issue that another clone made for the same plan, or whose creation we never heard of."""

@@ -141,7 +141,7 @@ def _save(tx: ledger.Transaction, plan: Record, tasks: list[Record], before: str
     revised = text != before and (plan["file"] or not plan["issue"])
     if (plan["file"] or plan["issue"] or plan["epic"]) and (is_new or revised):
         links = {"epic": plan["epic"], "issue": plan["issue"], "design": planfile.design_of(text)}
-        records.publish(tx, "plan", plan["id"], plan["goal"], text, **links)
+        records.publish(tx, "plan", plan["id"], plan["goal"], text, unrevised=text == before, **links)
 
 
 def _record(tx: ledger.Transaction, actor: Actor, args: Record) -> str:
