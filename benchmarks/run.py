@@ -10,9 +10,11 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+import psutil
 from scenario import (
     BIN,
     CHECKOUT,
@@ -37,10 +39,9 @@ IDENTITY = "[user]\nname = Benchmark\nemail = benchmark@example.test\n"
 class Cost(NamedTuple):
     wall: float
     cpu: float
-    megabytes: float
 
     def times(self, factor: float) -> "Cost":
-        return Cost(self.wall * factor, self.cpu * factor, self.megabytes)
+        return Cost(self.wall * factor, self.cpu * factor)
 
 
 def timed(*command: object, cwd: Path | None = None) -> Cost:
@@ -53,11 +54,19 @@ def timed(*command: object, cwd: Path | None = None) -> Cost:
     wall, process.returncode = time.perf_counter() - started, status
     if status:
         raise RuntimeError(f"{command} failed")
-    return Cost(
-        wall,
-        usage.ru_utime + usage.ru_stime,
-        usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10),
-    )
+    return Cost(wall, usage.ru_utime + usage.ru_stime)
+
+
+def peak_megabytes(*command: object) -> float:
+    """Of the process and its workers together, with shared pages counted once. Linux only."""
+    process, peak = psutil.Popen(list(map(str, command)), stdout=subprocess.DEVNULL), 0
+    while process.poll() is None:
+        with suppress(psutil.NoSuchProcess):
+            peak = max(peak, sum(one.memory_full_info().pss for one in (process, *process.children())))
+        time.sleep(0.05)
+    if process.returncode:
+        raise RuntimeError(f"{command} failed")
+    return peak / 2**20
 
 
 def medians(runs: Sequence[Callable[[], Cost]], rounds: int = ROUNDS) -> list[Cost]:
@@ -67,7 +76,7 @@ def medians(runs: Sequence[Callable[[], Cost]], rounds: int = ROUNDS) -> list[Co
 
 
 def report(work: str, ours: Cost, peer: str = "", theirs: Cost | None = None) -> None:
-    line = f"{work:36}{ours.wall * 1000:8.0f} ms ({ours.cpu * 1000:.0f} CPU, {ours.megabytes:.0f} MB)"
+    line = f"{work:36}{ours.wall * 1000:8.0f} ms ({ours.cpu * 1000:.0f} CPU)"
     if theirs:
         line += f"\n  {peer:34}{theirs.wall * 1000:8.0f} ms ({theirs.cpu * 1000:.0f} CPU)"
         line += f"  {theirs.wall / ours.wall:.1f}x ({theirs.cpu / ours.cpu:.1f}x CPU)"
@@ -127,10 +136,15 @@ class Benchmarks:
 
     def thousand(self) -> None:
         thousand = make_fleet(self.scratch / "thousand", self.template, 1000)
-        report("sync --dry-run, 1,000 repos", timed(BIN / "ocrew", "sync", "--dry-run", thousand))
-        report("sync, 1,000 repos", timed(BIN / "ocrew", "sync", thousand))
-        assert_updated(*thousand.iterdir())
-        report("sync, 1,000 repos, nothing to do", timed(BIN / "ocrew", "sync", thousand))
+        sync = (BIN / "ocrew", "sync")
+        runs = {
+            "sync --dry-run, 1,000 repos": lambda: timed(*sync, "--dry-run", thousand),
+            "sync, 1,000 repos": self.on_copy(thousand, *sync),
+            "sync, 1,000 repos, nothing to do": lambda: timed(*sync, self.work),
+        }
+        for work, cost in zip(runs, medians(list(runs.values()), rounds=3), strict=True):
+            report(work, cost)
+        print(f"{'sync, 1,000 repos, peak memory':36}{peak_megabytes(*sync, thousand):8.0f} MB")
 
     def new(self) -> None:
         def into_empty_folder(*command: object) -> Cost:

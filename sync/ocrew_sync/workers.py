@@ -14,7 +14,8 @@ from ocrew_sync.errors import OcrewError
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-MOST_WORKERS = 6
+# Each worker's caches grow to about 45 MB, and a sync is to stay under 300.
+MOST_WORKERS = 5
 TASKS_AT_A_TIME = 4
 
 _work: Callable[[Any], Any]
