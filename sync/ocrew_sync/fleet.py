@@ -11,10 +11,10 @@ from ocrew_sync.discovery import in_linked_worktree, repository_top
 from ocrew_sync.errors import OcrewError
 from ocrew_sync.folder import Folder
 from ocrew_sync.syncer import Outcome, Syncer, failure, outcome_of
+from ocrew_sync.workers import in_parallel
 
 T = TypeVar("T")
 
-LEAST_FOR_WORKERS = 12
 WORKTREE_SKIPPED = "a linked worktree; merge the synced branch into it, or pass --worktrees"
 
 
@@ -47,11 +47,7 @@ def sync_projects(
     first, *rest = by_repository.values()
     # The first shows a wrong call before any other is touched, and opens the template for all.
     yield from sync(first)
-    if len(rest) < LEAST_FOR_WORKERS:
-        yield from chain.from_iterable(map(sync, rest))
-    else:
-        from ocrew_sync.workers import in_parallel
-
+    if rest:
         syncer.sources.share()
         yield from chain.from_iterable(in_parallel(sync, rest))
 

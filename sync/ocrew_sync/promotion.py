@@ -85,7 +85,7 @@ class Promotion:
             {"agents": [agent_name(path)], **entry},
         ]
         try:
-            files = self.render({"house_rules": Given(rules)}).files
+            files = self.render({"house_rules": Given(rules)}, only=path).files
         except OcrewError as error:
             return error.cause.rpartition(": ")[2]
         document = parse_file(path, files[path].text) if path in files else None
@@ -100,9 +100,11 @@ class Promotion:
                 return f"as a house rule it would also turn `{text}` from {by_hand.action} to {lifted.action}"
         return None if takes_effect else "the crew's protections outrank it as a house rule"
 
-    def render(self, given: dict[str, Given]) -> Render:
+    def render(self, given: dict[str, Given], only: str | None = None) -> Render:
         template = self.syncer.template(self.stored.location, self.stored.ref)
-        return template.render(given, self.stored.answers, self.folder_name)
+        return template.render(
+            given, self.stored.answers, self.folder_name, lambda path: only in (None, path)
+        )
 
     def lift(self, edits: Iterable[Edit], house: Document, every_agent: bool) -> str:
         """The house file's text with the edits added, once the template has accepted it."""

@@ -79,7 +79,7 @@ class Syncer:
     ) -> Draft:
         """Plan a project that has no crew yet. `found` are answers that the caller's own outrank."""
         template = self.template(self.location or BUILTIN, self.options.ref)
-        render = template.render(self.options.answers, found, folder_name, answers_file=True)
+        render = template.render(self.options.answers, found, folder_name, needs=lambda _: True)
         draft = Draft(files)
         draft.write(ANSWERS_FILE, render.files.pop(ANSWERS_FILE).data)
         records = Planner(draft, {}, render.files, self.options.resolution, join).plan()

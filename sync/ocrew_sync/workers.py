@@ -1,12 +1,7 @@
-"""Spread work over the cores. Workers are forked, so they start with the template already compiled."""
+"""Spread work over the cores. Workers are forked, so they start with all that is already loaded."""
 
-import multiprocessing
 import os
-import signal
-import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
 from typing import Any, TypeVar
 
 from ocrew_sync.errors import OcrewError
@@ -14,6 +9,7 @@ from ocrew_sync.errors import OcrewError
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
+LEAST_FOR_WORKERS = 12
 # Each worker's caches grow to about 45 MB, and a sync is to stay under 300.
 MOST_WORKERS = 5
 TASKS_AT_A_TIME = 4
@@ -22,7 +18,13 @@ _work: Callable[[Any], Any]
 
 
 def in_parallel(work: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
-    """Results come in the order of the tasks."""
+    """Results come in the order of the tasks. A few tasks are done in this process."""
+    if len(tasks) < LEAST_FOR_WORKERS:
+        yield from map(work, tasks)
+        return
+    import multiprocessing
+    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+
     workers = min(MOST_WORKERS, os.cpu_count() or 1)
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start, (work,))
     try:
@@ -34,6 +36,9 @@ def in_parallel(work: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterat
 
 
 def _start(work: Callable[[Any], Any]) -> None:
+    import signal
+    import threading
+
     global _work
     _work = work
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -45,6 +50,8 @@ def _do(task: Any) -> Any:
 
 
 def _end_with_parent() -> None:
+    import multiprocessing
+
     if parent := multiprocessing.parent_process():
         parent.join()
         os._exit(1)

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from ocrew_sync.checks.catalog import CHECKS
 from ocrew_sync.checks.order import covers, shadowed
 from ocrew_sync.permissions.rules import ACTIONS, Rule
+from ocrew_sync.workers import LEAST_FOR_WORKERS
 from tests.check.repos import AGENT, agent, findings, put, report, run
 from tests.support.projects import CHECKOUT, ocrew
 
@@ -144,3 +145,13 @@ def test_values_of_any_shape_give_findings_and_no_crash(tmp_path_factory, config
     put(folder, {"opencode.json": config, AGENT: agent(yaml.safe_dump(header, sort_keys=False))})
     assert run(folder, "check", "--fix", "--unattended").status in (0, 1)
     assert run(folder, "explain", "--opencode", 2).status == 0
+
+
+def test_a_fleet_that_workers_share_reports_what_its_halves_do_without_them(tmp_path):
+    names = [f"app{number:02}" for number in range(LEAST_FOR_WORKERS + 2)]
+    put(tmp_path, {f"{name}/{AGENT}": FAULTY for name in names[1:]} | {"app00/opencode.json": "{"})
+    for command, lists in (("check", ["findings"]), ("explain --can push", ["projects", "errors"])):
+        together = json.loads(ocrew(*command.split(), "--json", cwd=tmp_path).stdout)
+        halves = [report(tmp_path, *command.split(), *half) for half in (names[:7], names[7:])]
+        for name in lists:
+            assert together[name] == halves[0][name] + halves[1][name] != []

@@ -12,9 +12,10 @@ from ocrew.inspecting import add_view_arguments, find_opencode_projects, printab
 from ocrew.output import count, paint, print_json, print_table, with_progress
 from ocrew_sync.checks.catalog import CHECKS, SEVERITIES, Finding
 from ocrew_sync.checks.project import Options
-from ocrew_sync.checks.report import Report, check_project
+from ocrew_sync.checks.report import Summary, check_project
 from ocrew_sync.errors import OcrewError
 from ocrew_sync.text import encode, read_bytes, split_lines
+from ocrew_sync.workers import in_parallel
 
 if TYPE_CHECKING:
     from ocrew_sync.checks.repair import Repair
@@ -49,8 +50,9 @@ def run(args: argparse.Namespace) -> int:
         raise OcrewError("--dry-run goes with --fix; without it, check writes nothing anyway")
     options = Options(args.opencode, args.personal, args.unattended)
     roots = find_opencode_projects(args.paths or [Path()])
-    reports, repairs = [], []
-    for root in with_progress(roots, len(roots), "Checking"):
+    repairs: list[Repair] = []
+
+    def check(root: Path) -> Summary:
         report = check_project(root, options)
         if args.fix:
             from ocrew_sync.checks.repair import plan_repair
@@ -59,7 +61,11 @@ def run(args: argparse.Namespace) -> int:
             if not args.dry_run:
                 _write(repairs[-1])
                 report = repairs[-1].after
-        reports.append(report)
+        return report.summary()
+
+    # Projects can share a file, so repairs are made one at a time.
+    checked = map(check, roots) if args.fix else in_parallel(check, roots)
+    reports = list(with_progress(checked, len(roots), "Checking"))
     # Projects in one repository share its top config, and all share the global one.
     unique = {finding[:6]: finding for report in reports for finding in report.findings}.values()
     findings = [one for one in unique if SEVERITIES.index(one.severity) >= SEVERITIES.index(args.severity)]
@@ -90,17 +96,14 @@ def _list_checks(as_json: bool) -> None:
 
 
 def _finding_json(finding: Finding) -> dict[str, Any]:
-    fields = finding._asdict() | {"file": shown_path(finding.file), "fixable": finding.fix is not None}
+    fields = finding._asdict() | {"file": shown_path(finding.file)}
     del fields["fix"]
     return fields
 
 
-def _as_json(reports: list[Report], findings: list[Finding], repairs: list[Repair]) -> dict[str, Any]:
+def _as_json(reports: list[Summary], findings: list[Finding], repairs: list[Repair]) -> dict[str, Any]:
     return {
-        "projects": [
-            {"path": shown_path(report.project.sources.root), "opencode": report.project.lines}
-            for report in reports
-        ],
+        "projects": [{"path": shown_path(report.root), "opencode": report.lines} for report in reports],
         "findings": list(map(_finding_json, findings)),
         "waived": [
             _finding_json(one) | {"reason": reason} for report in reports for one, reason in report.waived
@@ -127,7 +130,7 @@ def _print_repair(repair: Repair, dry_run: bool) -> None:
         print()
 
 
-def _print_findings(reports: list[Report], findings: list[Finding], offer_fix: bool) -> None:
+def _print_findings(reports: list[Summary], findings: list[Finding], offer_fix: bool) -> None:
     width = min(shutil.get_terminal_size().columns, 100)
     for finding in findings:
         place = printable(f"{shown_path(finding.file)}:{finding.line}:")
@@ -140,10 +143,10 @@ def _print_findings(reports: list[Report], findings: list[Finding], offer_fix: b
         print()
     tally = Counter(finding.severity for finding in findings)
     parts = [count(tally[severity], severity) for severity in reversed(SEVERITIES) if tally[severity]]
-    files = {source.path for report in reports for source in report.project.sources.files if source.own}
+    files = {path for report in reports for path in report.files}
     waived = sum(len(report.waived) for report in reports)
     scope = f"{count(len(files), 'file')} of {count(len(reports), 'project')}"
     summary = f"{', '.join(parts) or 'No findings'} in {scope}"
     print(f"{summary}; {waived} waived." if waived else f"{summary}.")
-    if offer_fix and (fixable := sum(finding.fix is not None for finding in findings)):
+    if offer_fix and (fixable := sum(finding.fixable for finding in findings)):
         print(f"`ocrew check --fix` repairs {fixable} of them.")

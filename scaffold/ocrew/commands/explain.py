@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ocrew.inspecting import add_view_arguments, find_opencode_projects, printable, shown_path
-from ocrew.output import paint, print_json, print_table
+from ocrew.output import paint, print_json, print_table, with_progress
 from ocrew_sync.discovery import enclosing_project
 from ocrew_sync.errors import OcrewError
 from ocrew_sync.permissions.abilities import ABILITIES, Reach, matrix
@@ -15,6 +15,7 @@ from ocrew_sync.permissions.explanation import Answer, Explanation, explain, usa
 from ocrew_sync.permissions.guard import read_guard
 from ocrew_sync.permissions.rules import Rule
 from ocrew_sync.permissions.sources import read_sources, uses_opencode
+from ocrew_sync.workers import in_parallel
 
 STYLES = {"allow": "green", "ask": "yellow", "deny": "red"}
 LEVEL_STYLES = {"yes": "bold", "ask": "yellow", "indirect": "yellow", "delegated": "cyan", "no": "dim"}
@@ -122,20 +123,15 @@ def _run_matrix(args: argparse.Namespace) -> int:
     projects = find_opencode_projects([args.folder / word for word in args.words or ["."]])
     tables: dict[Path, Matrix] = {}
     errors: dict[Path, OcrewError] = {}
-    for root in projects:
-        try:
-            setups = usable_setups(read_sources(root, args.personal), args.opencode)
-            tables[root] = matrix(setups, read_guard(root))
-        except OcrewError as error:
-            if len(projects) == 1:
-                raise
-            errors[root] = error
-            print(f"ocrew: {error}", file=sys.stderr)
-    if args.can:
-        for root, table in tables.items():
-            tables[root] = {
-                name: {args.can: row[args.can]} for name, row in table.items() if row[args.can].call
-            }
+    results = in_parallel(lambda root: _matrix_of(root, args), projects)
+    for root, result in zip(projects, list(with_progress(results, len(projects), "Reading")), strict=True):
+        if not isinstance(result, OcrewError):
+            tables[root] = result
+        elif len(projects) == 1:
+            raise result
+        else:
+            errors[root] = result
+            print(f"ocrew: {result}", file=sys.stderr)
     if args.json:
         found = [{"path": str(root), "agents": _matrix_json(table, root)} for root, table in tables.items()]
         failed = [{"path": str(root), "error": str(error)} for root, error in errors.items()]
@@ -143,6 +139,15 @@ def _run_matrix(args: argparse.Namespace) -> int:
     else:
         _print_matrix(tables, args.can, several=len(projects) > 1)
     return 1 if errors else 0
+
+
+def _matrix_of(root: Path, args: argparse.Namespace) -> Matrix | OcrewError:
+    try:
+        setups = usable_setups(read_sources(root, args.personal), args.opencode)
+        table = matrix(setups, read_guard(root), [args.can] if args.can else ABILITIES)
+    except OcrewError as error:
+        return error
+    return {name: row for name, row in table.items() if not args.can or row[args.can].call}
 
 
 def _matrix_json(table: Matrix, root: Path) -> dict[str, Any]:

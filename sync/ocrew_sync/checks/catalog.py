@@ -75,6 +75,7 @@ class Finding(NamedTuple):
     line: int
     message: str
     remedy: str
+    fixable: bool
     fix: Callable[[], str] | None = None
 
 
@@ -86,6 +87,5 @@ def found(
     severity: str | None = None,
     fix: Callable[[], str] | None = None,
 ) -> Finding:
-    return Finding(
-        check, severity or CHECKS[check].severity, str(place[0]), place[1] or 1, message, remedy, fix
-    )
+    severity = severity or CHECKS[check].severity
+    return Finding(check, severity, str(place[0]), place[1] or 1, message, remedy, fix is not None, fix)

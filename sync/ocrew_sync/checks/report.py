@@ -36,10 +36,30 @@ FAMILIES = (
 ABOUT_AN_AGENT = ("shell-writes", "delegated-write")
 
 
+class Summary(NamedTuple):
+    """A report without its parsed files and repairs, which a worker can send and a fleet's run can keep."""
+
+    root: Path
+    lines: list[int]
+    files: list[Path]
+    findings: list[Finding]
+    waived: list[tuple[Finding, str]]
+
+
 class Report(NamedTuple):
     project: Project
     findings: list[Finding]
     waived: list[tuple[Finding, str]]
+
+    def summary(self) -> Summary:
+        sources = self.project.sources
+        return Summary(
+            sources.root,
+            self.project.lines,
+            [source.path for source in sources.files if source.own],
+            [finding._replace(fix=None) for finding in self.findings],
+            [(finding._replace(fix=None), reason) for finding, reason in self.waived],
+        )
 
 
 def check_project(root: Path, options: Options, texts: Mapping[Path, str] | None = None) -> Report:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -151,11 +151,13 @@ def delegates_of(setup: Setup, agent: Agent) -> Iterator[tuple[str, Reach]]:
             yield name, Reach("yes" if rule.action == "allow" else "ask", Call("task", name), rule)
 
 
-def matrix(setups: list[Setup], guard: Guard | None) -> dict[str, dict[str, Reach]]:
+def matrix(
+    setups: list[Setup], guard: Guard | None, abilities: Collection[str]
+) -> dict[str, dict[str, Reach]]:
     """Agents against abilities; where the lines differ, the wider answer."""
     table: dict[str, dict[str, Reach]] = {}
     for setup in setups:
-        for name, row in _matrix_on(setup, guard if guard and not guard.missing else None).items():
+        for name, row in _matrix_on(setup, guard if guard and not guard.missing else None, abilities).items():
             earlier = table.get(name, row)
             table[name] = {ability: _widest(earlier[ability], reach) for ability, reach in row.items()}
     return table
@@ -165,9 +167,9 @@ def _widest(*reaches: Reach) -> Reach:
     return max(reaches, key=lambda reach: LEVELS.index(reach.level))
 
 
-def _matrix_on(setup: Setup, guard: Guard | None) -> dict[str, dict[str, Reach]]:
+def _matrix_on(setup: Setup, guard: Guard | None, abilities: Collection[str]) -> dict[str, dict[str, Reach]]:
     own = {
-        name: {ability: _own_reach(setup, agent, guard, ability) for ability in ABILITIES}
+        name: {ability: _own_reach(setup, agent, guard, ability) for ability in abilities}
         for name, agent in setup.agents.items()
     }
     delegates = {name: dict(delegates_of(setup, agent)) for name, agent in setup.agents.items()}
@@ -176,10 +178,11 @@ def _matrix_on(setup: Setup, guard: Guard | None) -> dict[str, dict[str, Reach]]
         row = table[name] = dict(own[name])
         depth = min(setup.nesting_limit - (agent.mode == "subagent"), len(delegates))
         reached = dict.fromkeys(delegates[name] if depth > 0 else ())
-        row["delegate"] = _widest(Reach("no"), *(delegates[name][other] for other in reached))
+        if "delegate" in row:
+            row["delegate"] = _widest(Reach("no"), *(delegates[name][other] for other in reached))
         for _ in range(depth - 1):
             reached |= {further: None for other in reached for further in delegates[other]}
-        for ability in (ability for ability in ABILITIES if not row[ability].call):
+        for ability in (ability for ability in abilities if not row[ability].call):
             if other := next((other for other in reached if own[other][ability].call), None):
                 row[ability] = own[other][ability]._replace(level="delegated", through=other)
     return table

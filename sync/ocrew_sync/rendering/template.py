@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import Any
@@ -27,6 +27,12 @@ KNOWN_SETTINGS = re.compile(
 INTRICATE_PATTERN = re.compile(r"[{!]|\*\*")
 YIELD = re.compile(r"\{%-?\s*yield\s+(\w+)\s+from\s+(.+?)\s*-?%\}(.*?)\{%-?\s*endyield\s*-?%\}")
 
+Needs = Callable[[str], bool]
+
+
+def _is_not_answers(path: str) -> bool:
+    return path != ANSWERS_FILE
+
 
 class Template:
     def __init__(self, source: Source) -> None:
@@ -48,18 +54,22 @@ class Template:
         self.recent: dict[str, tuple[str, Rendered]] = {}
 
     def render(
-        self, given: dict[str, Given], last: dict[str, Given], folder_name: str, answers_file: bool = False
+        self,
+        given: dict[str, Given],
+        last: dict[str, Given],
+        folder_name: str,
+        needs: Needs = _is_not_answers,
     ) -> Render:
+        """Files that the caller does not need are left out."""
         render = None
         with suppress(BeyondSubset):
-            render = self.render_directly(given, last, folder_name, answers_file) if self.is_plain else None
+            render = self.render_directly(given, last, folder_name, needs) if self.is_plain else None
         if render is None:
             from ocrew_sync.rendering.stock_copier import render_with_copier
 
             self.is_plain = False
             render = render_with_copier(self.source, given, last, folder_name, self.kind_of)
-            if not answers_file:
-                render.files.pop(ANSWERS_FILE, None)
+            render = render._replace(files={path: file for path, file in render.files.items() if needs(path)})
         if self.source.location != BUILTIN:
             self.refuse_broken_files(render)
         return render
@@ -115,7 +125,7 @@ class Template:
         return copied, templated
 
     def render_directly(
-        self, given: dict[str, Given], last: dict[str, Given], folder_name: str, answers_file: bool
+        self, given: dict[str, Given], last: dict[str, Given], folder_name: str, needs: Needs
     ) -> Render:
         refuse_unknown(
             given, [name for name, q in self.questions.items() if q.details.get("when") is not False]
@@ -132,11 +142,11 @@ class Template:
         variables.set("_copier_answers", {name: value for name, value in origin.items() if value} | answers)
 
         copied, templated = self.sources
-        files = dict(copied)
+        files = {path: file for path, file in copied.items() if needs(path)}
         for source, executable in templated.items():
             name = f"{self.config['_subdirectory']}/{source}"
             for path in self.paths(source.removesuffix(SUFFIX), variables):
-                if "" in path.split("/") or (path == ANSWERS_FILE and not answers_file):
+                if "" in path.split("/") or not needs(path):
                     continue
                 if not source.endswith(SUFFIX):
                     files[path] = Rendered(self.engine.read(name), executable, self.kind_of(path))
