@@ -54,7 +54,7 @@ def _decisions(project: Path) -> dict[str, float]:
     return {"bare_python_ms": round(bare * 1000, 1), **ratios}
 
 
-def _add_history(project: Path) -> None:
+def add_history(project: Path) -> None:
     """Finished turns: each starts, claims a file, changes it, and lets go of it."""
     with (project / ".git/ocrew/ledger.jsonl").open("a") as ledger:
         for turn in range(EVENTS // 5):
@@ -71,7 +71,7 @@ def _add_history(project: Path) -> None:
             ledger.writelines(json.dumps(who | event) + "\n" for event in events)
 
 
-def _add_files(project: Path) -> None:
+def add_files(project: Path) -> None:
     for number in range(FILES):
         folder = project / f"src/part{number // 1000}/module{number // FILES_PER_FOLDER}"
         folder.mkdir(parents=True, exist_ok=True)
@@ -82,8 +82,8 @@ def measure() -> dict[str, dict[str, float]]:
     results = {}
     for name, grow in (
         ("new_project", None),
-        (f"{EVENTS}_events", _add_history),
-        (f"{FILES}_files", _add_files),
+        (f"{EVENTS}_events", add_history),
+        (f"{FILES}_files", add_files),
     ):
         with tempfile.TemporaryDirectory() as folder:
             project = Path(folder, "app")
