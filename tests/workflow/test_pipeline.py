@@ -97,6 +97,9 @@ def test_a_feature_goes_from_plan_to_commit(opencode, tmp_path):
     report = status(project)
     assert (report["budget"]["used"], report["claims"], report["fix_loops"]) == (7, [], [])
     assert report["roles"]["backend"].items() >= {"agents": 1, "input": 300, "output": 30}.items()
+    # The architect planned before the unit opened.
+    asked = sum(request.model in ("agent-orchestrator", "agent-architect") for request in model.requests)
+    assert report["roles"]["orchestrator"]["input"] == 100 * asked
     assert "Print an old record" in (project / "WORKFLOW_STATE.md").read_text()
     assert "frontend: task printer" in ocrew("work", "checkpoints", cwd=project).stdout
 

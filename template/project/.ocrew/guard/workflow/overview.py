@@ -5,7 +5,7 @@ from __future__ import annotations
 from .. import claims, gates, ledger
 from ..project import Project
 from . import ballots, budget, delegation, findings, fixloop, freeze, records
-from .state import Record, board_of, unit_of
+from .state import Record, board_of, unit_of, with_usage
 
 FORMAT = 1
 
@@ -84,6 +84,6 @@ def build(project: Project, state: Record) -> Record:
         "overrides": state["overrides"],
         "fallbacks": flow["fallbacks"],
         "checkpoint": board["checkpoint"] or None,
-        "roles": unit["roles"] if board["unit"] else board["roles"],
+        "roles": with_usage(unit["roles"], board["planning"]) if board["unit"] else board["roles"],
         "roles_ever": board["roles"],
     }
