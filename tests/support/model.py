@@ -18,6 +18,7 @@ LINE_1_ARGUMENTS = {
     "edit": {"path": "filePath"},
     "subagent": {"agent": "subagent_type", "sessionID": "task_id"},
 }
+TITLE_PROMPTS = ("title generator", "You name conversations")
 NEUTRAL_TOOLS = {old: new for new, old in LINE_1_TOOLS.items()}
 
 
@@ -177,7 +178,7 @@ class Model:
 
     def answer(self, request):
         """An assistant message, `Fail` or `Hang`."""
-        if "title generator" in request.system:
+        if any(words in request.system for words in TITLE_PROMPTS):
             return {"content": "A title"}
         with self._lock:
             script = self._script_for(request)

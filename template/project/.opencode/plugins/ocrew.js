@@ -89,7 +89,7 @@ class Guard {
     )
     const answer = await this.ask("prompt", { ...actor, text, typed, task: delegation?.args.description, ...extra })
     if (delegation) delegation.child = session
-    return { ...answer, add: answer.add && `\n\n${answer.add}` }
+    return answer
   }
 
   async before(session, role, id, tool, args) {
@@ -207,7 +207,10 @@ async function server({ client, directory }) {
       const answer = await guard.prompt(sessionID, message.agent, texts(typed), { command, attached: texts(attached) })
       typed.forEach((part, index) => (part.text = answer.typed[index]))
       attached.forEach((part, index) => (part.text = answer.attached[index]))
-      typed.at(-1).text += answer.add
+      // A synthetic part reaches the model, and stays out of what the person sees and edits.
+      const last = parts.at(-1) // parts are ordered by id
+      const ids = { id: `${last.id}x`, sessionID, messageID: last.messageID }
+      if (answer.add) parts.push({ ...ids, type: "text", text: answer.add, synthetic: true })
     },
     async "chat.params"({ sessionID, agent, model }) {
       if (["title", "summary", "compaction"].includes(agent)) return
@@ -309,7 +312,8 @@ async function setup(ctx) {
     const files = (prompt.files ?? []).map(pathOf).filter(Boolean)
     const { typed, add, detach } = await guard.prompt(sessionID, agent, [prompt.text], { files })
     if (detach.length) prompt.files = prompt.files.filter((file) => !detach.includes(pathOf(file)))
-    prompt.text = typed[0] + add
+    prompt.text = typed[0]
+    if (add) await ctx.session.synthetic({ sessionID, text: add, resume: false })
   })
   await ctx.session.hook("model.request", async (request) => {
     if (request.kind === "primary") {
