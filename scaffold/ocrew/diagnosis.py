@@ -6,6 +6,7 @@ import re
 import subprocess
 import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -40,7 +41,7 @@ def examine(root: Path) -> Iterator[Check]:
     yield from _agents(root, setup, settings.get("roles", []))
     if settings:
         yield from _locks(setup, settings["roles"])
-        yield from _keys(settings)
+        yield from _keys(settings, _service_environment(root) if line == 2 else None)
         yield from (Check(name, "ok" if fine else "fail", detail) for name, fine, detail in diagnose(root))
 
 
@@ -148,7 +149,19 @@ def _locks(setup: Setup, roles: list[str]) -> Iterator[Check]:
         yield Check("fail-safe", "warn", f"{lacking}, so a broken plugin stops only agents on the router")
 
 
-def _keys(settings: dict[str, Any]) -> Iterator[Check]:
+def _service_environment(root: Path) -> dict[str, str] | None:
+    """OpenCode 2's background service outlives its terminal, and keeps the variables that it started with."""
+    import psutil
+
+    # Asking a stopped service would start it.
+    if "://" in _run(root, "opencode", "service", "status").stdout:
+        with suppress(ValueError, KeyError, psutil.Error):
+            info = json.loads(_run(root, "opencode", "api", "GET", "/api/info").stdout)
+            return psutil.Process(info["pid"]).environ()
+    return None
+
+
+def _keys(settings: dict[str, Any], in_service: dict[str, str] | None) -> Iterator[Check]:
     wanted = {
         "OMNIROUTE_API_KEY": not as_block(settings.get("direct_models"))
         and "a router with keys refuses the crew",
@@ -156,7 +169,11 @@ def _keys(settings: dict[str, Any]) -> Iterator[Check]:
         "FORGEJO_TOKEN": settings.get("forge_url") and "the forge tools cannot log in",
     }
     for name, effect in wanted.items():
-        if effect and os.environ.get(name):
+        key = effect and os.environ.get(name)
+        if key and in_service is not None and in_service.get(name) != key:
+            remedy = "run `opencode service restart`"
+            yield Check("keys", "fail", f"OpenCode's background service lacks this {name}; {remedy}")
+        elif key:
             yield Check("keys", "ok", f"{name} is set")
         elif effect:
             yield Check("keys", "warn", f"{name} is not set, so {effect}")
