@@ -4,7 +4,7 @@ import pytest
 
 from tests.forge.clones import Clone
 from tests.support.gitea import running_gitea, running_proxy
-from tests.support.projects import make_project
+from tests.support.projects import make_original
 
 
 @pytest.fixture(scope="session")
@@ -29,7 +29,7 @@ def proxy(relay):
 @pytest.fixture(scope="session")
 def blueprint(relay, own_home, tmp_path_factory):
     folder = tmp_path_factory.mktemp("blueprint") / "shop"
-    return make_project(folder, project_name="shop", forge_url=relay.url, test_command="true")
+    return make_original(folder, project_name="shop", forge_url=relay.url, test_command="true")
 
 
 @pytest.fixture

@@ -3,12 +3,12 @@ import shutil
 import pytest
 
 from tests.guard.driver import ORDINARY_FILES, configure, put
-from tests.support.projects import git, make_project
+from tests.support.projects import git, make_original
 
 
 @pytest.fixture(scope="session")
 def pristine(tmp_path_factory):
-    project = make_project(
+    project = make_original(
         tmp_path_factory.mktemp("crew") / "app", stack=["python", "node"], test_command="true"
     )
     put(project, ORDINARY_FILES)

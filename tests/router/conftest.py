@@ -1,11 +1,11 @@
 import pytest
 
 from tests.support.omniroute import free_port
-from tests.support.projects import make_project
+from tests.support.projects import make_original
 
 
 @pytest.fixture(scope="session")
 def pristine(tmp_path_factory):
     """A project to be copied. Its router is a closed port, so that no test can reach the person's own."""
     folder = tmp_path_factory.mktemp("pristine") / "project"
-    return make_project(folder, router_url=f"http://127.0.0.1:{free_port()}")
+    return make_original(folder, router_url=f"http://127.0.0.1:{free_port()}")

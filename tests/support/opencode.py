@@ -73,6 +73,9 @@ class OpenCode:
             # OpenCode 1 tries to install its plugin package, and would retry for over a minute.
             "npm_config_offline": "true",
             "npm_config_fetch_retries": "0",
+            # Bun's last compiler tier and its collector's threads never pay off in a short run.
+            "BUN_JSC_useFTLJIT": "0",
+            "BUN_JSC_numberOfGCMarkers": "1",
             **(env or {}),
         }
 

@@ -1,5 +1,6 @@
 """Real projects and repositories for tests."""
 
+import compileall
 import json
 import shutil
 import subprocess
@@ -40,6 +41,13 @@ def make_project(path, **answers):
     """A git repository with a crew, its hooks and one commit."""
     done = ocrew("new", path, *(f"-d{name}={as_text(value)}" for name, value in answers.items()))
     assert done.returncode == 0, done.stderr
+    return path
+
+
+def make_original(path, **answers):
+    """A project that many tests copy. Its guard is compiled here, so that no copy has to do it."""
+    make_project(path, **answers)
+    compileall.compile_dir(path / ".ocrew/guard", quiet=1)
     return path
 
 

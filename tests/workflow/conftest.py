@@ -8,7 +8,7 @@ import pytest
 from guard.project import Project
 from guard.workflow import overview
 from tests.guard import driver
-from tests.support.projects import make_project
+from tests.support.projects import make_original
 
 
 class Agent(driver.Agent):
@@ -66,7 +66,7 @@ class Crew:
 @pytest.fixture(scope="session")
 def pristine(tmp_path_factory):
     """Its tests fail while there is a file `result`, which they print."""
-    return make_project(tmp_path_factory.mktemp("pristine") / "p", test_command="! cat result")
+    return make_original(tmp_path_factory.mktemp("pristine") / "p", test_command="! cat result")
 
 
 @pytest.fixture
