@@ -11,7 +11,7 @@ from ocrew_sync.discovery import in_linked_worktree, repository_top
 from ocrew_sync.errors import OcrewError
 from ocrew_sync.folder import Folder
 from ocrew_sync.syncer import Outcome, Syncer, failure, outcome_of
-from ocrew_sync.workers import in_parallel
+from ocrew_sync.workers import LEAST_FOR_WORKERS, in_parallel
 
 T = TypeVar("T")
 
@@ -47,9 +47,9 @@ def sync_projects(
     first, *rest = by_repository.values()
     # The first shows a wrong call before any other is touched, and opens the template for all.
     yield from sync(first)
-    if rest:
+    if len(rest) >= LEAST_FOR_WORKERS:
         syncer.sources.share()
-        yield from chain.from_iterable(in_parallel(sync, rest))
+    yield from chain.from_iterable(in_parallel(sync, rest))
 
 
 def _sync_group(projects: list[Path], syncer: Syncer, mode: Mode) -> Iterator[Outcome]:

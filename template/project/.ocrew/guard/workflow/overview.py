@@ -5,7 +5,7 @@ from __future__ import annotations
 from .. import claims, gates, ledger
 from ..project import Project
 from . import ballots, budget, delegation, findings, fixloop, freeze, records
-from .state import Record, board_of, unit_of, with_usage
+from .state import Record, add_usage_to, board_of, unit_of
 
 FORMAT = 1
 
@@ -49,6 +49,9 @@ def build(project: Project, state: Record) -> Record:
     plan, unit = board["plan"], unit_of(flow, board["unit"])
     limits = budget.of(project.settings, unit)
     issues = records.issues(project)
+    roles: Record = {}
+    for part in (unit["roles"], board["planning"]):
+        add_usage_to(roles, part)
     return {
         "format": FORMAT,
         "project": project.root,
@@ -84,6 +87,6 @@ def build(project: Project, state: Record) -> Record:
         "overrides": state["overrides"],
         "fallbacks": flow["fallbacks"],
         "checkpoint": board["checkpoint"] or None,
-        "roles": with_usage(unit["roles"], board["planning"]) if board["unit"] else board["roles"],
+        "roles": roles if board["unit"] else board["roles"],
         "roles_ever": board["roles"],
     }

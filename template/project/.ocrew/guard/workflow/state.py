@@ -32,8 +32,15 @@ def empty_goal() -> Record:
 
 
 def empty_board() -> Record:
-    usage: Record = {"roles": {}, "planning": {}}
-    return {**empty_goal(), "unit": "", "work": {}, "checkpoint": {}, "decisions": [], **usage}
+    return {
+        **empty_goal(),
+        "unit": "",
+        "work": {},
+        "checkpoint": {},
+        "decisions": [],
+        "roles": {},
+        "planning": {},
+    }
 
 
 def empty_unit() -> Record:
@@ -126,17 +133,16 @@ def _tree_gone(flow: Record, board: Record, event: Record) -> None:
     _work_finished(flow, board, {"worktree": event["name"]})
 
 
-def with_usage(roles: Record, more: Record) -> Record:
-    summed = {role: dict(totals) for role, totals in roles.items()}
+def add_usage_to(roles: Record, more: Record) -> None:
     for role, amounts in more.items():
-        totals = summed.setdefault(role, {})
-        totals.update({name: totals.get(name, 0) + amount for name, amount in amounts.items()})
-    return summed
+        totals = roles.setdefault(role, {})
+        for name, amount in amounts.items():
+            totals[name] = totals.get(name, 0) + amount
 
 
 def _add_usage(flow: Record, board: Record, unit: str, role: str, amounts: dict[str, int]) -> None:
     for owner in (board, unit_of(flow, unit)):
-        owner["roles"] = with_usage(owner["roles"], {role: amounts})
+        add_usage_to(owner["roles"], {role: amounts})
 
 
 def _usage(flow: Record, board: Record, event: Record) -> None:
@@ -144,7 +150,7 @@ def _usage(flow: Record, board: Record, event: Record) -> None:
     _add_usage(flow, board, unit, event["role"], event["tokens"])
     if not unit and event["role"] == ORCHESTRATOR:
         # Planning comes before the first delegation, whose unit takes it over.
-        board["planning"] = with_usage(board["planning"], {ORCHESTRATOR: event["tokens"]})
+        add_usage_to(board["planning"], {ORCHESTRATOR: event["tokens"]})
 
 
 def _spawn(flow: Record, board: Record, event: Record) -> None:
@@ -157,7 +163,8 @@ def _spawn(flow: Record, board: Record, event: Record) -> None:
     board["unit"] = flow["sessions"].get(event["parent"], {})["unit"] = event["unit"]
     unit = unit_of(flow, event["unit"])
     unit["used"] += 1
-    unit["roles"], board["planning"] = with_usage(unit["roles"], board["planning"]), {}
+    add_usage_to(unit["roles"], board["planning"])
+    board["planning"] = {}
     if event["ballot"]:
         return
     if is_author(event["role"]):
