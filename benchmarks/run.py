@@ -15,7 +15,7 @@ from scenario import (
     BIN,
     CHECKOUT,
     OLD,
-    answers_of,
+    answer_options,
     assert_updated,
     call,
     commit,
@@ -50,8 +50,16 @@ class Benchmarks:
     def copier_project(self, number: int) -> Path:
         project = self.scratch / f"copier{number}"
         if not project.exists():
-            data = (f"--data={name}={value}" for name, value in answers_of(number).items())
-            call(BIN / "copier", "copy", "--defaults", "--vcs-ref", OLD, *data, self.template, project)
+            call(
+                BIN / "copier",
+                "copy",
+                "--defaults",
+                "--vcs-ref",
+                OLD,
+                *answer_options(number),
+                self.template,
+                project,
+            )
             edit_by_hand(project, number)
             commit(project)
         return project

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from scenario import BIN, LAST_RULE, answers_of, call, commit, edit_by_hand
+from scenario import BIN, LAST_RULE, answer_options, call, commit, edit_by_hand
 from timing import medians, timed
 
 import guard
@@ -19,8 +19,7 @@ def _show(label: str, folder: Path, *words: str) -> None:
 
 def _fleet(folder: Path, size: int) -> None:
     for number in range(size):
-        data = (f"--data={name}={value}" for name, value in answers_of(number).items())
-        call(OCREW, "new", folder / f"app{number}", *data)
+        call(OCREW, "new", folder / f"app{number}", *answer_options(number))
         edit_by_hand(folder / f"app{number}", number)
     for words in (["check"], ["explain", "--can", "push"], ["status"]):
         _show(f"repos: {size}", folder, *words)

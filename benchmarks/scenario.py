@@ -68,6 +68,10 @@ def answers_of(number: int) -> dict[str, str]:
     return answers | ({"test_command": f"make test-{number}"} if number % 4 == 3 else {})
 
 
+def answer_options(number: int) -> list[str]:
+    return [f"--data={name}={value}" for name, value in answers_of(number).items()]
+
+
 def edit_by_hand(project: Path, number: int) -> None:
     """A fifth of all agents get an edit that no other repository has."""
     for index, agent in enumerate(sorted(project.glob(".opencode/agents/*.md")), number * 9):

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.support.omniroute import free_port
 from tests.support.projects import make_original
+from tests.support.tools import free_port
 
 
 @pytest.fixture(scope="session")

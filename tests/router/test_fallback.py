@@ -12,9 +12,9 @@ from guard.project import Project
 from tests.router.editing import set_options, set_settings
 from tests.router.upstream import Upstream
 from tests.support.model import Fail, Hang, delegate, read, shell, write
-from tests.support.omniroute import free_port
 from tests.support.opencode import OpenCode, wait_until
 from tests.support.projects import git, ocrew
+from tests.support.tools import free_port
 
 OPENAI_KEY = "openai-key-for-tests"
 AT_ONCE = {"retry-after-ms": 1}

@@ -14,9 +14,10 @@ from ocrew.router.health import diagnose
 from tests.router.editing import set_options, set_settings
 from tests.router.upstream import Upstream
 from tests.support.model import Fail, delegate, read
-from tests.support.omniroute import PASSWORD, OmniRoute, free_port
+from tests.support.omniroute import PASSWORD, OmniRoute
 from tests.support.opencode import OpenCode
 from tests.support.projects import ocrew
+from tests.support.tools import free_port
 
 SUBAGENTS = ("frontend", "backend", "research", "qa", "writer", "blogger", "reviewer", "devops")
 ROLES = ("orchestrator", *SUBAGENTS, "architect")

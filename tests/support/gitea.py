@@ -3,7 +3,6 @@
 import itertools
 import os
 import secrets
-import socket
 import subprocess
 import threading
 import time
@@ -12,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
 
-from tests.support.tools import conda
+from tests.support.tools import conda, free_port
 
 CONFIG = """\
 WORK_PATH = {folder}
@@ -83,9 +82,7 @@ class Gitea:
 @contextmanager
 def running_gitea(folder):
     programs = conda("gitea", "gitea=1.25.5")
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    port = free_port()
     (folder / "app.ini").write_text(CONFIG.format(folder=folder, port=port))
     command = [programs / "gitea", "--config", folder / "app.ini"]
     # Every push starts Gitea three times as a git hook; less garbage collection makes that quicker.

@@ -1,7 +1,6 @@
 """The real OmniRoute on loopback, with scripted models as its providers."""
 
 import shutil
-import socket
 import subprocess
 
 import httpx
@@ -25,17 +24,11 @@ def application():
     return tools.installed("omniroute-app", (OMNIROUTE, SQLITE), install)
 
 
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
 class OmniRoute:
     """`key` is an inference key; `api` calls the management interface."""
 
     def __init__(self, home, proxy):
-        port = free_port()
+        port = tools.free_port()
         self.url = f"http://127.0.0.1:{port}"
         self.log = home / "server.log"
         env = {

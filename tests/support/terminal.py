@@ -1,7 +1,6 @@
 """OpenCode's terminal interface in a tmux of its own, as a person starts it."""
 
 import shutil
-import socket
 import subprocess
 import tempfile
 from contextlib import contextmanager
@@ -9,6 +8,7 @@ from contextlib import contextmanager
 import pytest
 
 from tests.support.opencode import wait_until
+from tests.support.tools import free_port
 
 
 class Terminal:
@@ -42,10 +42,7 @@ def background_service(opencode, project):
     if opencode.line == 1:
         yield
         return
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        host, port = probe.getsockname()
-    for setting in (("hostname", host), ("port", str(port))):
+    for setting in (("hostname", "127.0.0.1"), ("port", str(free_port()))):
         assert opencode.cli(project, "service", "set", *setting).returncode == 0
     try:
         yield

@@ -5,6 +5,7 @@ import hashlib
 import os
 import platform
 import shutil
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -80,3 +81,9 @@ def ripgrep():
     return Path(
         shutil.which("rg", path=ENVIRONMENT["PATH"]) or npm_package("ripgrep", RIPGREP) / "bin" / "rg"
     )
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]

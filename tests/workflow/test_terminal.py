@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.guard.driver import trail
 from tests.support.model import Model, call, delegate, shell, write
 from tests.support.opencode import OpenCode, wait_until
 from tests.support.projects import git, make_project, ocrew
@@ -26,10 +27,7 @@ def test_a_person_plans_decides_and_commits_at_the_terminal(line, tmp_path):
             return script
 
         def ended():
-            events = json.loads(ocrew("status", project, "--json", "--audit").stdout)["projects"][0]["events"]
-            return [
-                event for event in events if (event["kind"], event.get("role")) == ("usage", "orchestrator")
-            ]
+            return [event for event in trail(project, "usage") if event["role"] == "orchestrator"]
 
         with terminal(opencode, project) as window:
             window.wait_for("Orchestrator · agent-orchestrator")
