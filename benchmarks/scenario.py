@@ -82,9 +82,9 @@ def edit_by_hand(project: Path, number: int) -> None:
 
 def make_fleet(folder: Path, template: Path, size: int) -> Path:
     """Projects at the old version that follow the template, as `ocrew new` leaves them apart from `.git`."""
-    from ocrew_sync.answers import Given
-    from ocrew_sync.folder import NoFiles, replace_file
-    from ocrew_sync.syncer import Options, Syncer
+    from ocrew_sync.planning.syncer import Options, Syncer
+    from ocrew_sync.project.folder import NoFiles, replace_file
+    from ocrew_sync.rendering.answers import Given
 
     call("git", "checkout", "-q", OLD, cwd=template)
     with Syncer(Options({}, str(template))) as syncer:

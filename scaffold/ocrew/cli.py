@@ -10,7 +10,7 @@ import sys
 from collections.abc import Collection
 
 from ocrew_sync import __version__
-from ocrew_sync.errors import OcrewError, describe
+from ocrew_sync.core.errors import OcrewError, describe
 
 COMMANDS = {
     "new": "create a project with a crew",

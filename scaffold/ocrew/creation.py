@@ -9,10 +9,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ocrew_sync.draft import Change
-from ocrew_sync.errors import OcrewError
-from ocrew_sync.folder import Folder, replace_file
-from ocrew_sync.git import environment, git, identity
+from ocrew_sync.core.errors import OcrewError
+from ocrew_sync.core.git import environment, git, identity
+from ocrew_sync.planning.draft import Change
+from ocrew_sync.project.folder import Folder, replace_file
 
 # Inside a folder that already exists, the project is built under the first name and moved out of the second.
 BUILDING, BUILT = ".ocrew-building", ".ocrew-built"

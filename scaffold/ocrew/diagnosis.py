@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from ocrew.handover import GUARD
 from ocrew.router.health import diagnose
-from ocrew_sync.errors import OcrewError
+from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.permissions.layers import Setup, load
 from ocrew_sync.permissions.rules import as_block
 from ocrew_sync.permissions.sources import read_sources

@@ -7,9 +7,10 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
-from ocrew_sync.errors import OcrewError
+from ocrew_sync.core.errors import OcrewError
 
 GUARD = Path(".ocrew/guard")
+INSTALLED_GUARD = "from ocrew_guard.cli.cli import main; main('.ocrew')"
 
 
 def find_root(start: Path) -> Path:
@@ -44,12 +45,6 @@ def run(*args: str, root: Path | None = None) -> NoReturn:
     except OcrewError:
         if not {"-h", "--help"} & set(args):
             raise
-        words = command(_built_in_project(), *args)
+        words = [sys.executable, "-I", "-c", INSTALLED_GUARD, *args]
     sys.stdout.flush()
     os.execv(words[0], words)
-
-
-def _built_in_project() -> Path:
-    from ocrew_sync.rendering.source import builtin_source
-
-    return builtin_source().folder / "template/project"

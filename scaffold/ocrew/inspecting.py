@@ -6,9 +6,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from ocrew_sync.discovery import enclosing_project, find_projects
-from ocrew_sync.errors import OcrewError
+from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.permissions.sources import AGENT_FOLDERS, CONFIG_NAMES, LINES, MODE_FOLDERS, uses_opencode
+from ocrew_sync.project.discovery import enclosing_project, find_projects
 
 CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 

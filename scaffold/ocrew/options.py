@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
-from ocrew_sync.answers import callers_answers
-from ocrew_sync.syncer import Options
+from ocrew_sync.planning.syncer import Options
+from ocrew_sync.rendering.answers import callers_answers
 
 
 def add_template_options(parser: argparse.ArgumentParser) -> None:

@@ -8,12 +8,12 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ocrew.output import count, paint, print_json, print_table
-from ocrew_sync.baseline import BASELINE_FILE
-from ocrew_sync.draft import Change
-from ocrew_sync.effects import Effect, effects_of, widenings_of
+from ocrew_sync.core.text import decode, split_lines
 from ocrew_sync.merging.result import Conflict
-from ocrew_sync.syncer import Outcome
-from ocrew_sync.text import decode, split_lines
+from ocrew_sync.planning.baseline import BASELINE_FILE
+from ocrew_sync.planning.draft import Change
+from ocrew_sync.planning.effects import Effect, effects_of, widenings_of
+from ocrew_sync.planning.syncer import Outcome
 
 STATUS_STYLES = {
     "updated": "green",

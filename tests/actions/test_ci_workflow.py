@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from ci.stacks import STACKS, package_folders
+from ocrew_guard.ci.stacks import STACKS, package_folders
 from tests.actions.history import commit, step
 from tests.router.editing import set_settings
 from tests.support import tools

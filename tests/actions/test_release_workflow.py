@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from ci.release import notes
-from guard.project import Project
+from ocrew_guard.ci.release import notes
+from ocrew_guard.core.project import Project
 from tests.actions.history import commit, step
 from tests.support.act import act
 from tests.support.gitea import running_gitea, running_proxy

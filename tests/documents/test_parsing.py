@@ -5,13 +5,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ocrew_sync.core.errors import OcrewError
+from ocrew_sync.core.text import decode, encode
 from ocrew_sync.documents.frontmatter import parse_header
 from ocrew_sync.documents.jsonc import parse_jsonc
 from ocrew_sync.documents.nodes import ParseError
 from ocrew_sync.documents.rewrite import rewrite
 from ocrew_sync.documents.yaml_nodes import parse_yaml
-from ocrew_sync.errors import OcrewError
-from ocrew_sync.text import decode, encode
 
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 40))
 ALIAS_LADDER = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}]\n" for n in range(1, 200))

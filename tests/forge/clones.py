@@ -8,10 +8,10 @@ from pathlib import Path
 
 from mcp import Client
 
-from guard import ledger
-from guard.project import Project
 from ocrew.forge.mirror import Mirror
 from ocrew.forge.server import build_server
+from ocrew_guard.core.project import Project
+from ocrew_guard.ledger import ledger
 from tests.support.gitea import Gitea
 from tests.support.projects import git
 

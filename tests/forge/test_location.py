@@ -1,7 +1,7 @@
 import pytest
 
 from ocrew.forge.location import Location, locate, remember, repository_of
-from ocrew_sync.errors import OcrewError
+from ocrew_sync.core.errors import OcrewError
 from tests.support.projects import git
 
 URL = "https://forge.example.test"

@@ -4,7 +4,7 @@ import pytest
 
 from ocrew.forge import protection
 from ocrew.forge.checkout import required_checks
-from ocrew_sync.errors import OcrewError
+from ocrew_sync.core.errors import OcrewError
 from tests.forge.clones import Clone
 from tests.support.projects import git, ocrew
 

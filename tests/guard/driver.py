@@ -8,8 +8,10 @@ import sys
 
 import pytest
 
-from guard import events, ledger, sandbox
-from guard.project import Project
+from ocrew_guard.core.project import Project
+from ocrew_guard.ledger import ledger
+from ocrew_guard.opencode import events
+from ocrew_guard.sandbox import sandbox
 
 NUMBERS = itertools.count()
 ORDINARY_FILES = {"src/app.py": "value = 1\n", "README.md": "# App\n"}

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from guard import commits
+from ocrew_guard.delivery import commits
 from tests.guard.driver import Agent, Refused, approve, commit, configure, put, state, try_git, work
 from tests.support.projects import git
 

@@ -10,9 +10,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from guard import paths, settings
-from guard.errors import GuardError
-from guard.secrets import MASK
+from ocrew_guard.core import settings
+from ocrew_guard.core.errors import GuardError
+from ocrew_guard.policy import paths
+from ocrew_guard.policy.secrets import MASK
 from ocrew_sync.permissions import wildcard
 from tests.guard.driver import Agent, Refused, configure, put, trail
 from tests.support import tools
@@ -101,7 +102,7 @@ def test_a_decision_imports_nothing_heavy(project):
     done = subprocess.run(command, cwd=project, input=json.dumps(request), capture_output=True, text=True)
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
 
-    assert "memo" in done.stdout and "guard.before" in imported
+    assert "memo" in done.stdout and "ocrew_guard.opencode.before" in imported
     assert not imported & {"subprocess", "argparse", "pathlib", "dataclasses", "hashlib", "tempfile"}
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from guard.secrets import MASK
+from ocrew_guard.policy.secrets import MASK
 from tests.guard.driver import Agent, Refused, approve, commit, configure, person, put, try_git, work
 from tests.support.projects import git
 

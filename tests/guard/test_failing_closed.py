@@ -17,7 +17,7 @@ FAULTS = {
     "plugin missing": (lambda project: (project / PLUGIN).unlink(), "plugin"),
     "plugin broken": (lambda project: put(project, {PLUGIN: "export default {"}), "plugin"),
     "guard missing": (lambda project: shutil.rmtree(project / ".ocrew/guard"), "guard"),
-    "guard broken": (lambda project: put(project, {".ocrew/guard/ledger.py": "def ("}), "guard"),
+    "guard broken": (lambda project: put(project, {".ocrew/guard/source.txt": "def ("}), "guard"),
     "settings broken": (lambda project: put(project, {".ocrew/settings.json": "{"}), "guard"),
 }
 
@@ -66,7 +66,7 @@ def test_a_broken_part_stops_the_crew_on_any_provider(opencode, routed, tmp_path
 
 def test_a_guard_that_breaks_during_a_run_blocks_the_next_call(opencode, routed):
     def damage(request):
-        put(routed, {".ocrew/guard/before.py": "def ("})
+        put(routed, {".ocrew/guard/source.txt": "def ("})
         return write("src/new.py", "x = 1\n")
 
     backend = opencode.model.script("backend", damage)

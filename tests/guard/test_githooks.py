@@ -80,7 +80,7 @@ def test_a_hooks_folder_that_links_to_tracked_files_is_left_alone(project, log):
     assert sorted(path.name for path in (project / "hooks").iterdir()) == ["helper.sh", "pre-commit"]
 
 
-@pytest.mark.parametrize("broken", [".ocrew/guard/claims.py", ".ocrew/settings.json"])
+@pytest.mark.parametrize("broken", [".ocrew/guard/source.txt", ".ocrew/settings.json"])
 def test_a_broken_guard_says_so_at_a_commit_with_the_way_past(project, broken):
     put(project, {broken: "def ("})
     refused = try_git(project, "commit", "-am", "Change")

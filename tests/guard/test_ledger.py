@@ -6,15 +6,16 @@ from pathlib import Path
 
 import pytest
 
-from guard import ledger
-from guard.errors import GuardError
-from guard.project import Project
+from ocrew_guard.core.errors import GuardError
+from ocrew_guard.core.project import Project
+from ocrew_guard.ledger import ledger
 from tests.guard.driver import Agent, Refused, person
 
 WRITER = """
 import itertools, sys
 sys.path.insert(0, ".ocrew")
-from guard import ledger, project
+from ocrew_guard.ledger import ledger
+from ocrew_guard.core import project
 for number in itertools.count(int(sys.argv[1])):
     ledger.log(project.Project("."), "note", number=number, padding="x" * (number % 7 * 9000))
     print(number, flush=True)

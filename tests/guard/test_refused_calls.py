@@ -2,7 +2,7 @@
 
 import pytest
 
-from guard.schema import MAX_ITEMS, MAX_TEXT
+from ocrew_guard.core.schema import MAX_ITEMS, MAX_TEXT
 from tests.guard.driver import Agent, Refused, approve, commit, configure, person, put, work
 from tests.support.projects import git
 

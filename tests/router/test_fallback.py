@@ -7,8 +7,8 @@ import time
 
 import pytest
 
-from guard import ledger
-from guard.project import Project
+from ocrew_guard.core.project import Project
+from ocrew_guard.ledger import ledger
 from tests.router.editing import set_options, set_settings
 from tests.router.upstream import Upstream
 from tests.support.model import Fail, Hang, delegate, read, shell, write

@@ -14,7 +14,7 @@ from ocrew.router.client import Router
 from ocrew.router.health import diagnose
 from ocrew.router.login import manage
 from ocrew.router.profiles import plain_url, read_profiles
-from ocrew_sync.errors import OcrewError
+from ocrew_sync.core.errors import OcrewError
 from tests.router.editing import set_settings
 from tests.support.model import Handler
 from tests.support.projects import make_project, ocrew

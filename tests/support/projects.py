@@ -1,6 +1,5 @@
 """Real projects and repositories for tests."""
 
-import compileall
 import json
 import shutil
 import subprocess
@@ -32,7 +31,8 @@ def git(repo, *args):
 
 def copy_template(path):
     """A fork of the template as a plain folder."""
-    shutil.copytree(CHECKOUT / "template", path / "template", ignore=shutil.ignore_patterns("__pycache__"))
+    for folder in ("template", "guard"):
+        shutil.copytree(CHECKOUT / folder, path / folder, ignore=shutil.ignore_patterns("__pycache__"))
     shutil.copy(CHECKOUT / "copier.yml", path)
     return path
 
@@ -45,9 +45,8 @@ def make_project(path, **answers):
 
 
 def make_original(path, **answers):
-    """A project that many tests copy. Its guard is compiled here, so that no copy has to do it."""
+    """A project that many tests copy."""
     make_project(path, **answers)
-    compileall.compile_dir(path / ".ocrew/guard", quiet=1)
     return path
 
 

@@ -6,8 +6,8 @@ import shutil
 
 import pytest
 
+from ocrew_sync.core.text import read_text
 from ocrew_sync.documents.jsonc import parse_jsonc
-from ocrew_sync.text import read_text
 from tests.support.fleet import BACKEND, action, append, commit_all, header, replace, run, snapshot, sync
 from tests.support.projects import git
 

@@ -7,7 +7,7 @@ import yaml
 
 from ocrew_sync.documents.frontmatter import split_frontmatter
 from tests.support.fleet import BACKEND, action, append, house, make_fork, rule, run, snapshot, sync
-from tests.support.projects import as_text, make_project
+from tests.support.projects import CHECKOUT, as_text, make_project
 
 AWKWARD = """Žluťoučký "łoś" #1: it's {{ x }} ${{ y }} {env:HOME} {file:/etc/passwd} \\ 😀"""
 ANSWER_SETS = [
@@ -118,3 +118,13 @@ def test_a_template_reaches_nothing_outside_itself(tmp_path, source):
     leak = fork / "template/project/leak.jinja"
     leak.write_text(source) if source else leak.symlink_to(tmp_path / "secret")
     assert run("new", tmp_path / "p", "--template", fork)[0] == 2
+
+
+def test_the_guard_of_a_project_is_the_package_byte_for_byte(tmp_path):
+    """Jinja would drop a `{{x}}` from a module in silence. A new module needs scripts/list-guard."""
+    bundle = (make_project(tmp_path / "p") / ".ocrew/guard/source.txt").read_text()
+    parts = (part.partition("\n") for part in bundle.removesuffix("\n").split("\n#### ")[1:])
+    sources = CHECKOUT / "guard"
+    assert {path: text for path, _, text in parts} == {
+        str(file.relative_to(sources)): file.read_text() for file in sources.rglob("*.py")
+    }

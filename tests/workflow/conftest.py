@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from guard.project import Project
-from guard.workflow import overview
+from ocrew_guard.core.project import Project
+from ocrew_guard.workflow import overview
 from tests.guard import driver
 from tests.support.projects import make_original
 

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from guard.workflow import ballots, budget, findings, fixloop
+from ocrew_guard.workflow import ballots, budget, findings, fixloop
 
 ROLES = ["backend", "frontend", "writer", *budget.CLOSERS]
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from guard.errors import GuardError
+from ocrew_guard.core.errors import GuardError
 from tests.guard.driver import Refused, configure
 from tests.support.projects import ocrew
 from tests.workflow.samples import plan, task

@@ -5,8 +5,8 @@ from itertools import combinations, product
 
 import pytest
 
-from guard.paths import overlap
-from guard.workflow import graph
+from ocrew_guard.policy.paths import overlap
+from ocrew_guard.workflow import graph
 from tests.guard.driver import Refused
 from tests.workflow.samples import DESIGN, plan, task
 

@@ -6,10 +6,10 @@ import re
 import pytest
 import yaml
 
-from guard.tools import TOOLS
-from guard.workflow.tools import TOOLS as WORKFLOW_TOOLS
 from ocrew.forge.server import build_server
-from tests.support.projects import make_project, ocrew
+from ocrew_guard.opencode.tools import TOOLS
+from ocrew_guard.workflow.tools import TOOLS as WORKFLOW_TOOLS
+from tests.support.projects import CHECKOUT, make_project, ocrew
 
 LONGEST = {"orchestrator": 7000}
 TOOL = r"\b(?:crew|forge)_[a-z_]+"
@@ -41,7 +41,7 @@ def test_every_tool_and_command_in_a_prompt_exists_and_is_offered(project):
 
 
 def test_every_ocrew_command_that_the_workflow_recommends_exists(project):
-    files = [*(project / ".ocrew/guard/workflow").glob("*.py"), *(project / ".opencode").glob("*/*.md")]
+    files = [*(CHECKOUT / "guard/ocrew_guard/workflow").glob("*.py"), *(project / ".opencode").glob("*/*.md")]
     mentioned = {words for file in files for words in re.findall(r"`ocrew((?: [a-z]+)+)", file.read_text())}
     assert " guard raise" in mentioned
     for words in mentioned:

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from guard import ledger
-from guard.project import Project
+from ocrew_guard.core.project import Project
+from ocrew_guard.ledger import ledger
 from tests.support.fleet import replace
 from tests.support.projects import git, ocrew
 from tests.workflow.samples import ESCALATION, RESOLUTION, plan, task
@@ -107,7 +107,7 @@ def test_projects_share_a_guard_only_if_theirs_is_the_same(crew, boss, pristine,
     for name in ("a twin", "gone", "older"):
         shutil.copytree(pristine, tmp_path / name)
     shutil.rmtree(tmp_path / "gone/.ocrew/guard")
-    replace(tmp_path / "older/.ocrew/guard/workflow/overview.py", "FORMAT = 1", "FORMAT = 0")
+    replace(tmp_path / "older/.ocrew/guard/source.txt", "FORMAT = 1", "FORMAT = 0")
     twin, gone, older, own = json.loads(ocrew("status", tmp_path, "--json").stdout)["projects"]
     assert [(one["format"], one["budget"]["used"]) for one in (twin, older, own)] == [(1, 0), (0, 0), (1, 1)]
     assert "the guard is missing" in gone["error"]

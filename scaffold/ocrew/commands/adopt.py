@@ -10,15 +10,15 @@ from ocrew.options import add_template_options, template_options
 from ocrew.output import paint
 from ocrew.report import Detail, entry_for, exit_status, print_as_json, print_as_text
 from ocrew_sync.adoption.plan import plan_adoption
-from ocrew_sync.apply import applied, locked, recover
-from ocrew_sync.discovery import ANSWERS_FILE, repository_top
+from ocrew_sync.core.errors import OcrewError
+from ocrew_sync.core.git import git
 from ocrew_sync.documents.spelling import yaml_text
-from ocrew_sync.draft import Draft
-from ocrew_sync.errors import OcrewError
-from ocrew_sync.folder import Folder
-from ocrew_sync.git import git
-from ocrew_sync.syncer import Syncer, outcome_of
-from ocrew_sync.undo import undo
+from ocrew_sync.planning.draft import Draft
+from ocrew_sync.planning.syncer import Syncer, outcome_of
+from ocrew_sync.project.discovery import ANSWERS_FILE, repository_top
+from ocrew_sync.project.folder import Folder
+from ocrew_sync.writing.apply import applied, locked, recover
+from ocrew_sync.writing.undo import undo
 
 SHOWN_ANSWERS = ("stack", "test_command", "forge_url", "forge_repo")
 

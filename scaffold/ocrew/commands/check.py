@@ -13,9 +13,9 @@ from ocrew.output import count, paint, print_json, print_table, with_progress
 from ocrew_sync.checks.catalog import CHECKS, SEVERITIES, Finding
 from ocrew_sync.checks.project import Options
 from ocrew_sync.checks.report import Summary, check_project
-from ocrew_sync.errors import OcrewError
-from ocrew_sync.text import encode, read_bytes, split_lines
-from ocrew_sync.workers import in_parallel
+from ocrew_sync.core.errors import OcrewError
+from ocrew_sync.core.text import encode, read_bytes, split_lines
+from ocrew_sync.core.workers import in_parallel
 
 if TYPE_CHECKING:
     from ocrew_sync.checks.repair import Repair
@@ -81,7 +81,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _write(repair: Repair) -> None:
-    from ocrew_sync.folder import replace_file
+    from ocrew_sync.project.folder import replace_file
 
     for path, (_, text) in repair.texts.items():
         replace_file(path.resolve(), encode(text, like=read_bytes(path)))

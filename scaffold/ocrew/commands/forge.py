@@ -5,7 +5,7 @@ import textwrap
 from pathlib import Path
 
 from ocrew import output
-from ocrew_sync.errors import OcrewError
+from ocrew_sync.core.errors import OcrewError
 
 STYLES = {"done": "green", "to do": "yellow", "waiting": "yellow", "failed": "red", "ok": "dim"}
 

@@ -8,11 +8,11 @@ from ocrew.creation import create_project, finish_setup, refuse_occupied
 from ocrew.next_steps import print_next_steps
 from ocrew.options import add_template_options, template_options
 from ocrew.output import print_json
-from ocrew_sync.answers import Given
-from ocrew_sync.discovery import ANSWERS_FILE, repository_top
-from ocrew_sync.folder import NoFiles
+from ocrew_sync.planning.syncer import Syncer
+from ocrew_sync.project.discovery import ANSWERS_FILE, repository_top
+from ocrew_sync.project.folder import NoFiles
+from ocrew_sync.rendering.answers import Given
 from ocrew_sync.rendering.source import BUILTIN
-from ocrew_sync.syncer import Syncer
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

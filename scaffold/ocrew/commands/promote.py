@@ -5,13 +5,13 @@ import shlex
 from pathlib import Path
 
 from ocrew.output import count, paint, print_json
-from ocrew_sync.discovery import enclosing_project
+from ocrew_sync.core.errors import OcrewError
+from ocrew_sync.core.text import decode, encode, read_bytes
 from ocrew_sync.documents.yaml_nodes import parse_yaml
-from ocrew_sync.errors import OcrewError
-from ocrew_sync.folder import replace_file
-from ocrew_sync.promotion import Edit, Promotion
-from ocrew_sync.syncer import Options, Syncer
-from ocrew_sync.text import decode, encode, read_bytes
+from ocrew_sync.planning.promotion import Edit, Promotion
+from ocrew_sync.planning.syncer import Options, Syncer
+from ocrew_sync.project.discovery import enclosing_project
+from ocrew_sync.project.folder import replace_file
 
 NEW_FILE = b"# House rules. Roll them out with: ocrew sync PATH --data-file THIS_FILE\n"
 

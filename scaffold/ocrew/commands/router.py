@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ocrew import output
-from ocrew_sync.errors import OcrewError
+from ocrew_sync.core.errors import OcrewError
 
 if TYPE_CHECKING:
     from ocrew.router.changes import Change
@@ -55,7 +55,7 @@ def run(args: argparse.Namespace) -> int:
     from ocrew.router.catalog import read_catalog, suggest
     from ocrew.router.login import manage
     from ocrew.router.problems import find_problems
-    from ocrew_sync.discovery import enclosing_project
+    from ocrew_sync.project.discovery import enclosing_project
 
     if (root := enclosing_project(args.directory)) is None:
         raise OcrewError(

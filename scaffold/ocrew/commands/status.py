@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from ocrew import handover, output
-from ocrew_sync.discovery import enclosing_project, find_projects
-from ocrew_sync.errors import OcrewError, describe
+from ocrew_sync.core.errors import OcrewError, describe
+from ocrew_sync.project.discovery import enclosing_project, find_projects
 
 Report = dict[str, Any]
 
@@ -43,7 +43,7 @@ def ask(projects: list[Path], flags: list[str]) -> list[Report]:
 def guard_code(project: Path) -> tuple[bytes, ...]:
     code = []
     for folder, _, names in os.walk(project / handover.GUARD):
-        for name in (name for name in names if name.endswith(".py")):
+        for name in (name for name in names if name.endswith((".py", ".txt"))):
             try:
                 with open(os.path.join(folder, name), "rb", buffering=0) as file:
                     code.append(file.read())

@@ -8,8 +8,8 @@ from collections import Counter
 from typing import TYPE_CHECKING
 
 from ocrew import output, report
-from ocrew_sync.errors import OcrewError
-from ocrew_sync.syncer import Options
+from ocrew_sync.core.errors import OcrewError
+from ocrew_sync.planning.syncer import Options
 
 if TYPE_CHECKING:
     from ocrew.forge.rollout import Result
@@ -82,7 +82,7 @@ def run(args: argparse.Namespace, options: Options, detail: report.Detail, dry_r
 def _check_call(args: argparse.Namespace, url: str, branch: str) -> None:
     from pathlib import Path
 
-    from ocrew_sync.git import ask_git
+    from ocrew_sync.core.git import ask_git
 
     if not (args.owner or args.topic):
         raise OcrewError("say which repositories of the forge to sync, with --owner or --topic")

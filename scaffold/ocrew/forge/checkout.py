@@ -5,11 +5,11 @@ import subprocess
 from pathlib import Path
 
 from ocrew.forge.keys import git_login
-from ocrew_sync.discovery import repository_top
+from ocrew_sync.core.errors import OcrewError
+from ocrew_sync.core.git import environment, git
+from ocrew_sync.core.text import read_text
 from ocrew_sync.documents.yaml_nodes import parse_yaml
-from ocrew_sync.errors import OcrewError
-from ocrew_sync.git import environment, git
-from ocrew_sync.text import read_text
+from ocrew_sync.project.discovery import repository_top
 
 CHECK_WORKFLOWS = ("ci.yml", "crew.yml")
 

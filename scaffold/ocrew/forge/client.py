@@ -8,7 +8,7 @@ from typing import Any
 import httpx
 
 from ocrew.forge.keys import without_keys
-from ocrew_sync.errors import OcrewError
+from ocrew_sync.core.errors import OcrewError
 
 Json = dict[str, Any]
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from ocrew.forge.client import Forge, ForgeError, Json
-from ocrew_sync.errors import OcrewError
+from ocrew_sync.core.errors import OcrewError
 
 
 class Shard(NamedTuple):

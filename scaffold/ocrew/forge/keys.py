@@ -3,7 +3,7 @@
 import base64
 import os
 
-from ocrew_sync.errors import OcrewError
+from ocrew_sync.core.errors import OcrewError
 
 KEY_VARIABLES = ("FORGEJO_TOKEN", "OMNIROUTE_API_KEY", "OPENAI_API_KEY")
 SHORTEST_KEY = 8

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from ocrew.forge.checkout import remotes, setting
-from ocrew_sync.discovery import ANSWERS_FILE
+from ocrew_sync.core.errors import OcrewError
+from ocrew_sync.core.git import git
+from ocrew_sync.core.text import read_text
 from ocrew_sync.documents.yaml_nodes import parse_yaml
-from ocrew_sync.errors import OcrewError
-from ocrew_sync.git import git
-from ocrew_sync.text import read_text
+from ocrew_sync.project.discovery import ANSWERS_FILE
 
 CHOSEN = "ocrew.forge"
 NAME = r"(?!\.{1,2}(?:/|$))[A-Za-z0-9_.-]+"

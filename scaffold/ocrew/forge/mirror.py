@@ -18,7 +18,7 @@ from ocrew.forge.location import locate
 from ocrew.forge.proposal import Proposal
 from ocrew.forge.publishing import Publisher
 from ocrew.forge.repository import Repository
-from ocrew_sync.errors import OcrewError, describe
+from ocrew_sync.core.errors import OcrewError, describe
 
 SECONDS_BETWEEN_LOOKS = 0.25
 SECONDS_BETWEEN_RETRIES = 30

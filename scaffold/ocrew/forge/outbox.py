@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ocrew.forge.client import Json
-from ocrew_sync.errors import OcrewError
+from ocrew_sync.core.errors import OcrewError
 
 FORMAT = 1
 

@@ -4,7 +4,7 @@ rests on approvals or a merge list, and checks come on top."""
 from collections.abc import Sequence
 
 from ocrew.forge.client import Json
-from ocrew_sync.errors import OcrewError
+from ocrew_sync.core.errors import OcrewError
 
 NOT_SETTINGS = ("branch_name", "rule_name", "created_at", "updated_at", "priority")
 

@@ -14,13 +14,13 @@ from ocrew.forge.fleet import why_skipped
 from ocrew.forge.keys import without_keys
 from ocrew.forge.repository import Repository
 from ocrew.forge.sync_description import describe_branch
-from ocrew_sync.branch import sync_branch
-from ocrew_sync.commit import SUBJECT
-from ocrew_sync.draft import Draft
-from ocrew_sync.errors import OcrewError, WrongCall, describe
-from ocrew_sync.folder import Files
-from ocrew_sync.git import GitError, commit_id, git
-from ocrew_sync.syncer import Options, Outcome, Syncer
+from ocrew_sync.core.errors import OcrewError, WrongCall, describe
+from ocrew_sync.core.git import GitError, commit_id, git
+from ocrew_sync.planning.draft import Draft
+from ocrew_sync.planning.syncer import Options, Outcome, Syncer
+from ocrew_sync.project.folder import Files
+from ocrew_sync.writing.branch import sync_branch
+from ocrew_sync.writing.commit import SUBJECT
 
 KEY = "sync"
 LABEL = "crew-sync"

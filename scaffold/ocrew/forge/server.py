@@ -17,7 +17,7 @@ from ocrew.forge.keys import without_keys
 from ocrew.forge.mirror import Mirror
 from ocrew.forge.proposal import Proposal
 from ocrew_sync import __version__
-from ocrew_sync.errors import OcrewError, describe
+from ocrew_sync.core.errors import OcrewError, describe
 
 P = ParamSpec("P")
 Number = Annotated[int, Field(ge=1)]

@@ -13,8 +13,8 @@ from ocrew.forge.checkout import first_push, main_branch, remotes, required_chec
 from ocrew.forge.client import Forge, ForgeError, Json
 from ocrew.forge.location import Location, read_answers, repository_of
 from ocrew.forge.repository import LABELS, Repository
-from ocrew_sync.errors import OcrewError
-from ocrew_sync.git import git
+from ocrew_sync.core.errors import OcrewError
+from ocrew_sync.core.git import git
 
 SECONDS_FOR_FIRST_PUSH = 30
 

@@ -6,12 +6,12 @@ import textwrap
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from ocrew_sync.draft import Change
-from ocrew_sync.effects import effects_of
-from ocrew_sync.git import git
-from ocrew_sync.layout import CONFIG_FILES, agent_name
-from ocrew_sync.syncer import Outcome
-from ocrew_sync.tree import read_blobs
+from ocrew_sync.core.git import git
+from ocrew_sync.planning.draft import Change
+from ocrew_sync.planning.effects import effects_of
+from ocrew_sync.planning.syncer import Outcome
+from ocrew_sync.project.layout import CONFIG_FILES, agent_name
+from ocrew_sync.project.tree import read_blobs
 
 CLOSING = (
     "You may push to this branch: sync never overwrites your commits. "

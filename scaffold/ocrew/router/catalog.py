@@ -6,7 +6,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from ocrew.router.client import Router
-from ocrew_sync.errors import OcrewError
+from ocrew_sync.core.errors import OcrewError
 
 # `codex`, or `cx` for short, is OmniRoute's name for a ChatGPT login.
 OPENAI_PROVIDERS = frozenset({"openai", "codex", "cx"})

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 import httpx
 
-from ocrew_sync.errors import OcrewError
+from ocrew_sync.core.errors import OcrewError
 
 Json = dict[str, Any]
 

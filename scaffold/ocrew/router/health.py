@@ -5,7 +5,7 @@ from pathlib import Path
 from ocrew.router.client import NotAuthorised, Router
 from ocrew.router.login import inference_key
 from ocrew.router.profiles import read_profiles, router_url
-from ocrew_sync.errors import OcrewError, describe
+from ocrew_sync.core.errors import OcrewError, describe
 
 TIMEOUT_SECONDS = 10
 

@@ -5,7 +5,7 @@ import os
 import sys
 
 from ocrew.router.client import NotAuthorised, Router, is_loopback
-from ocrew_sync.errors import OcrewError
+from ocrew_sync.core.errors import OcrewError
 
 TOKEN = "OMNIROUTE_MANAGEMENT_TOKEN"
 PASSWORD = "OMNIROUTE_PASSWORD"

@@ -4,13 +4,13 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ocrew_sync.core.errors import OcrewError
+from ocrew_sync.core.text import encode, read_bytes, read_text
 from ocrew_sync.documents.jsonc import parse_jsonc
 from ocrew_sync.documents.nodes import Document
 from ocrew_sync.documents.rewrite import rewrite
 from ocrew_sync.documents.yaml_nodes import parse_yaml
-from ocrew_sync.errors import OcrewError
-from ocrew_sync.folder import replace_file
-from ocrew_sync.text import encode, read_bytes, read_text
+from ocrew_sync.project.folder import replace_file
 
 FILE = ".ocrew/profiles.yml"
 FORMAT = 1

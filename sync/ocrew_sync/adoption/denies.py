@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from ocrew_sync.draft import Draft
-from ocrew_sync.layout import agent_name
 from ocrew_sync.merging.precedence import find_leak
 from ocrew_sync.merging.result import Note
 from ocrew_sync.permissions.rules import Rule, as_block, decide, flatten, for_tool, witnesses
 from ocrew_sync.permissions.wildcard import contains
+from ocrew_sync.planning.draft import Draft
+from ocrew_sync.project.layout import agent_name
 
 
 def carry_denies(draft: Draft, shared: list[Rule]) -> None:

@@ -5,10 +5,10 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from ocrew_sync.answers import Given
-from ocrew_sync.discovery import NOT_SEARCHED
-from ocrew_sync.git import ask_git
-from ocrew_sync.text import read_text
+from ocrew_sync.core.git import ask_git
+from ocrew_sync.core.text import read_text
+from ocrew_sync.project.discovery import NOT_SEARCHED
+from ocrew_sync.rendering.answers import Given
 
 MANIFESTS = {
     "python": ("pyproject.toml", "setup.py", "requirements.txt"),

@@ -6,22 +6,22 @@ from typing import Any
 from ocrew_sync.adoption.access import keep_access, setups
 from ocrew_sync.adoption.denies import carry_denies
 from ocrew_sync.adoption.detect import detect_answers
-from ocrew_sync.baseline import BASELINE_FILE
-from ocrew_sync.discovery import ANSWERS_FILE
+from ocrew_sync.core.errors import OcrewError
+from ocrew_sync.core.git import ask_git
+from ocrew_sync.core.text import split_lines
 from ocrew_sync.documents.jsonc import parse_jsonc
 from ocrew_sync.documents.nodes import Document
 from ocrew_sync.documents.rewrite import rewrite
-from ocrew_sync.draft import Draft
-from ocrew_sync.errors import OcrewError
-from ocrew_sync.folder import Folder
-from ocrew_sync.git import ask_git
-from ocrew_sync.layout import CONFIG_FILES
 from ocrew_sync.merging.documents import as_map
 from ocrew_sync.merging.result import Merged, Note
 from ocrew_sync.merging.values import ValueMerge
 from ocrew_sync.permissions.rules import as_block
-from ocrew_sync.syncer import Syncer
-from ocrew_sync.text import split_lines
+from ocrew_sync.planning.baseline import BASELINE_FILE
+from ocrew_sync.planning.draft import Draft
+from ocrew_sync.planning.syncer import Syncer
+from ocrew_sync.project.discovery import ANSWERS_FILE
+from ocrew_sync.project.folder import Folder
+from ocrew_sync.project.layout import CONFIG_FILES
 
 # These would change what the owner's agents, and OpenCode's own, run on or may do.
 LEFT_TO_THE_OWNER = ("model", "agent")

@@ -7,7 +7,7 @@ from itertools import accumulate
 from ocrew_sync.checks.catalog import Finding, found
 from ocrew_sync.checks.edits import Fix, set_value
 from ocrew_sync.checks.project import OUTCOMES, Project, example_of, quoted, severity_of
-from ocrew_sync.discovery import ANSWERS_FILE
+from ocrew_sync.core.text import read_text
 from ocrew_sync.documents.yaml_nodes import parse_yaml
 from ocrew_sync.permissions.calls import hiding_rule
 from ocrew_sync.permissions.defaults import tool_on
@@ -15,7 +15,7 @@ from ocrew_sync.permissions.definitions import Definition
 from ocrew_sync.permissions.layers import Agent, Setup, longest_word
 from ocrew_sync.permissions.rules import Rule, as_block, decide
 from ocrew_sync.permissions.wildcard import contains
-from ocrew_sync.text import read_text
+from ocrew_sync.project.discovery import ANSWERS_FILE
 
 LITERAL_START = re.compile(r"[^*?\\]*?(?= \*$|[*?\\]|$)", re.DOTALL)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ocrew_sync.checks.catalog import Finding
 from ocrew_sync.checks.project import example_of
 from ocrew_sync.checks.report import Report, check_project
-from ocrew_sync.errors import OcrewError
+from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.permissions.calls import rule_for
 from ocrew_sync.permissions.defaults import tool_on
 from ocrew_sync.permissions.sources import Source, parse

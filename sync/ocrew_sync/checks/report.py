@@ -15,7 +15,7 @@ from ocrew_sync.checks.project import Options, Project
 from ocrew_sync.checks.references import check_references
 from ocrew_sync.checks.tool_names import check_tool_names
 from ocrew_sync.checks.waivers import apply_waivers
-from ocrew_sync.errors import OcrewError
+from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.permissions.explanation import setups_for
 from ocrew_sync.permissions.guard import read_guard
 from ocrew_sync.permissions.sources import read_sources

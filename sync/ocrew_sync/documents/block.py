@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from ocrew_sync.core.text import split_lines
 from ocrew_sync.documents.comments import Comments
 from ocrew_sync.documents.flow import FlowEditor
 from ocrew_sync.documents.members import (
@@ -15,7 +16,6 @@ from ocrew_sync.documents.members import (
 )
 from ocrew_sync.documents.nodes import MERGE_KEY, Document, Entry, Node, ParseError, Path, same
 from ocrew_sync.documents.spelling import yaml_text
-from ocrew_sync.text import split_lines
 
 FIRST_CONTENT = re.compile(r"^[ \t]*+[^#\s]", re.MULTILINE)
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
-from ocrew_sync.errors import OcrewError
+from ocrew_sync.core.errors import OcrewError
 
 MAX_DEPTH = 64
 MAX_VALUES = 50_000

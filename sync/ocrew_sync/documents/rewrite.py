@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.documents.block import BlockEditor
 from ocrew_sync.documents.comments import template_comments
 from ocrew_sync.documents.flow import FlowEditor
@@ -9,7 +10,6 @@ from ocrew_sync.documents.frontmatter import parse_header
 from ocrew_sync.documents.jsonc import parse_jsonc
 from ocrew_sync.documents.nodes import Document, ParseError, same
 from ocrew_sync.documents.yaml_nodes import parse_yaml
-from ocrew_sync.errors import OcrewError
 
 # An edit under an anchor also changes its aliases; each further pass writes those out.
 PASSES = 4

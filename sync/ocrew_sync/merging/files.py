@@ -3,11 +3,11 @@
 from contextlib import suppress
 from functools import lru_cache
 
+from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.documents.files import parse_file
 from ocrew_sync.documents.frontmatter import split_frontmatter
 from ocrew_sync.documents.nodes import Path
 from ocrew_sync.documents.yaml_nodes import parse_yaml
-from ocrew_sync.errors import OcrewError
 from ocrew_sync.merging.documents import merge_documents
 from ocrew_sync.merging.lines import merge_lines
 from ocrew_sync.merging.result import Conflict, Merged, Side

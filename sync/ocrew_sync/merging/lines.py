@@ -3,8 +3,8 @@
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
+from ocrew_sync.core.text import split_lines
 from ocrew_sync.merging.result import Conflict, Merged, Side
-from ocrew_sync.text import split_lines
 
 
 class Hunk(NamedTuple):

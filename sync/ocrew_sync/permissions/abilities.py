@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
-from ocrew_sync.errors import OcrewError
+from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.permissions.calls import hiding_rule, judge, rule_for
 from ocrew_sync.permissions.defaults import tool_on
 from ocrew_sync.permissions.guard import Guard

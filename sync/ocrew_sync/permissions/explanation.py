@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ocrew_sync.errors import OcrewError
+from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.permissions.calls import Verdict, judge
 from ocrew_sync.permissions.defaults import TOOLS, tool_on
 from ocrew_sync.permissions.guard import read_guard

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import cache, reduce
 from typing import Any, NamedTuple
 
-from ocrew_sync.errors import OcrewError
+from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.permissions.defaults import BUILT_IN_MODES, INTERNAL_AGENTS, closing_rules, default_rules
 from ocrew_sync.permissions.definitions import Definition, definitions_in, rules_of, with_one_edit
 from ocrew_sync.permissions.rules import Rule, decide, for_tool, merge_deep

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 
-from ocrew_sync.errors import OcrewError
+from ocrew_sync.core.errors import OcrewError
 
 MAX_NESTING = 64
 

@@ -6,12 +6,12 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from ocrew_sync.discovery import repository_top
+from ocrew_sync.core.errors import OcrewError
+from ocrew_sync.core.text import read_text
 from ocrew_sync.documents.frontmatter import OPENING, parse_header, split_frontmatter
 from ocrew_sync.documents.jsonc import parse_jsonc
 from ocrew_sync.documents.nodes import Document, ParseError
-from ocrew_sync.errors import OcrewError
-from ocrew_sync.text import read_text
+from ocrew_sync.project.discovery import repository_top
 
 LINES = (1, 2)
 CONFIG_NAMES = ("opencode.json", "opencode.jsonc")

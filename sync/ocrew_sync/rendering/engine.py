@@ -16,8 +16,8 @@ from jinja2.bccache import Bucket
 from jinja2.runtime import Context
 from jinja2.sandbox import SandboxedEnvironment
 
-from ocrew_sync.errors import OcrewError
-from ocrew_sync.text import read_bytes
+from ocrew_sync.core.errors import OcrewError
+from ocrew_sync.core.text import read_bytes
 
 REMEMBERED_RENDERS = 2000
 # Names that only Copier can supply.

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from ocrew_sync.text import decode
+from ocrew_sync.core.text import decode
 
 Kind = Literal["managed", "merged", "seeded"]
 

@@ -5,9 +5,9 @@ from collections.abc import Collection
 from functools import lru_cache
 from typing import Any
 
-from ocrew_sync.answers import Given
+from ocrew_sync.core.errors import OcrewError, WrongCall
 from ocrew_sync.documents.yaml_nodes import parse_yaml
-from ocrew_sync.errors import OcrewError, WrongCall
+from ocrew_sync.rendering.answers import Given
 from ocrew_sync.rendering.engine import BeyondSubset, Engine, Variables
 
 KNOWN_FIELDS = {"type", "help", "default", "validator", "when", "ask", "choices", "placeholder", "multiline"}

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from ocrew_sync import __version__
-from ocrew_sync.errors import OcrewError
+from ocrew_sync.core.errors import OcrewError
 
 if TYPE_CHECKING:
     from tempfile import TemporaryDirectory
@@ -32,7 +32,7 @@ def is_older(source: Source, recorded: str) -> bool:
         return False
     if source.location == BUILTIN:
         return _numbers(__version__) < _numbers(recorded)
-    from ocrew_sync.git import ask_git
+    from ocrew_sync.core.git import ask_git
 
     counts = ask_git(
         source.folder, "rev-list", "--count", "--left-right", "--end-of-options", f"HEAD...{recorded}", "--"
@@ -96,7 +96,7 @@ class Sources:
     def clone(self, location: str, ref: str | None) -> Path:
         from tempfile import mkdtemp
 
-        from ocrew_sync.git import GitError, commit_id, git
+        from ocrew_sync.core.git import GitError, commit_id, git
 
         folder = Path(mkdtemp(dir=self.share()))
         url = next(
@@ -127,7 +127,7 @@ class Sources:
 
 
 def _describe(folder: Path) -> str | None:
-    from ocrew_sync.git import ask_git
+    from ocrew_sync.core.git import ask_git
 
     return ask_git(folder, "describe", "--tags", "--always")
 

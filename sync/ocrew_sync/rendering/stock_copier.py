@@ -7,13 +7,13 @@ from tempfile import TemporaryDirectory
 
 import copier
 
-from ocrew_sync.answers import Given, answers_in, with_answers
-from ocrew_sync.discovery import ANSWERS_FILE
+from ocrew_sync.core.errors import OcrewError
+from ocrew_sync.core.text import read_bytes
 from ocrew_sync.documents.yaml_nodes import parse_yaml
-from ocrew_sync.errors import OcrewError
+from ocrew_sync.project.discovery import ANSWERS_FILE
+from ocrew_sync.rendering.answers import Given, answers_in, with_answers
 from ocrew_sync.rendering.files import Kind, Render, Rendered, walk
 from ocrew_sync.rendering.source import BUILTIN, Source
-from ocrew_sync.text import read_bytes
 
 
 def render_with_copier(

@@ -7,18 +7,18 @@ from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import Any
 
-from ocrew_sync.answers import Given
-from ocrew_sync.discovery import ANSWERS_FILE
+from ocrew_sync.core.errors import OcrewError
+from ocrew_sync.core.text import decode, read_bytes
 from ocrew_sync.documents.files import parse_file
 from ocrew_sync.documents.nodes import value_at
 from ocrew_sync.documents.yaml_nodes import parse_yaml
-from ocrew_sync.errors import OcrewError
 from ocrew_sync.permissions.rules import ACTIONS, as_block, permission_paths
+from ocrew_sync.project.discovery import ANSWERS_FILE
+from ocrew_sync.rendering.answers import Given
 from ocrew_sync.rendering.engine import BeyondSubset, Engine, Variables
 from ocrew_sync.rendering.files import Kind, Render, Rendered, is_listed, walk
 from ocrew_sync.rendering.questions import Question, refuse_unknown
 from ocrew_sync.rendering.source import BUILTIN, Source
-from ocrew_sync.text import decode, read_bytes
 
 SUFFIX = ".jinja"
 KNOWN_SETTINGS = re.compile(

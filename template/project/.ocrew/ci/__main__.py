@@ -1,10 +1,12 @@
-"""Run as `python3 -I .ocrew/ci STEP`, in the top folder of a checkout."""
+"""Run as `python3 -I .ocrew/ci STEP`, in the top folder of a checkout. `ocrew sync` replaces this file."""
 
 import os
+import runpy
 import sys
 
-sys.path[0] = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+CREW = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+launcher = runpy.run_path(os.path.join(CREW, "guard", "__main__.py"))
 
-from ci.steps import main  # noqa: E402
+from ocrew_guard.ci.steps import main  # noqa: E402
 
-sys.exit(main(os.path.dirname(sys.path[0])))
+sys.exit(main(os.path.dirname(CREW)))

@@ -1,16 +1,82 @@
-"""Run as `python3 -I .ocrew/guard COMMAND`."""
+"""Runs the guard from source.txt. Use it as `python3 -I .ocrew/guard COMMAND`. `ocrew sync` replaces both."""
 
+from __future__ import annotations
+
+import contextlib
+import marshal
 import os
 import sys
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+
+HERE = os.path.dirname(os.path.abspath(__file__))
+SOURCE = os.path.join(HERE, "source.txt")
+CACHE = os.path.join(HERE, "__pycache__", f"source.{sys.implementation.cache_tag}")
+# In source.txt, a line with this and a path begins each module.
+SEPARATOR = "\n#### "
+
+
+def compile_modules() -> dict[str, bytes]:
+    with open(SOURCE, encoding="utf-8-sig") as file:
+        notice, *parts = file.read().split(SEPARATOR)
+    modules = {}
+    lines_above = notice.count("\n") + 2
+    for part in parts:
+        path, _, text = part.partition("\n")
+        # The blank lines make a traceback point at the right line of source.txt.
+        code = compile("\n" * lines_above + text, SOURCE, "exec", dont_inherit=True)
+        modules[path.removesuffix(".py").replace("/", ".")] = marshal.dumps(code)
+        lines_above += part.count("\n") + 1
+    return modules
+
+
+def load_modules() -> dict[str, bytes]:
+    """The compiled modules by name, from a cache that holds until source.txt is written again."""
+    status = os.stat(SOURCE)
+    stamp = (status.st_size, status.st_ctime_ns)
+    modules: dict[str, bytes]
+    with contextlib.suppress(OSError, EOFError, ValueError, TypeError), open(CACHE, "rb") as file:
+        cached_stamp, modules = marshal.loads(file.read())
+        if cached_stamp == stamp:
+            return modules
+    modules = compile_modules()
+    with contextlib.suppress(OSError):
+        os.makedirs(os.path.dirname(CACHE), exist_ok=True)
+        with open(f"{CACHE}.{os.getpid()}", "wb") as draft:
+            marshal.dump((stamp, modules), draft)
+        os.replace(draft.name, CACHE)
+    return modules
+
+
+class Importer:
+    def __init__(self) -> None:
+        self.modules = load_modules()
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        is_package = f"{name}.__init__" in self.modules
+        if is_package or name in self.modules:
+            return ModuleSpec(name, self, is_package=is_package)  # type: ignore[arg-type]
+        if name.partition(".")[0] == "ocrew_guard":
+            # An installed ocrew must not stand in for a damaged source.txt.
+            raise ImportError(f"{SOURCE} lacks {name}. Restore it from git, or run `ocrew sync`.")
+        return None
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        module.__file__ = SOURCE
+        code = self.modules.get(module.__name__) or self.modules[f"{module.__name__}.__init__"]
+        exec(marshal.loads(code), module.__dict__)
+
 
 if sys.version_info < (3, 9):  # noqa: UP036
     sys.exit("ocrew: the guard needs Python 3.9 or newer as `python3`.")
+sys.meta_path.insert(0, Importer())
 
-sys.path[0] = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
-
-if sys.argv[1:] == ["event"]:
-    from guard.events import main
-else:
-    from guard.cli import main
-
-sys.exit(main(sys.path[0]))
+if __name__ == "__main__":
+    if sys.argv[1:] == ["event"]:
+        from ocrew_guard.opencode.events import main
+    else:
+        from ocrew_guard.cli.cli import main
+    sys.exit(main(os.path.dirname(HERE)))

@@ -1,0 +1,93 @@
+"""Whether the crew's commits carry their gates, and leave the protected files alone."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from ocrew_guard.ci.runner import Finding
+from ocrew_guard.core.errors import listed
+from ocrew_guard.core.git import git
+from ocrew_guard.core.project import Project
+from ocrew_guard.delivery.trailers import AUTHORS, COMMITTED_BY, OVERRIDE, PARENT, PREFIX, REVIEW, TESTS, TREE
+from ocrew_guard.policy.paths import matches
+
+# A squash indents the messages that it joins, or puts other text after them.
+MENTION = re.compile(rf"^[ \t*]*({TESTS}|{REVIEW}|{COMMITTED_BY}|{TREE}|{AUTHORS}):", re.MULTILINE)
+PASSES = {TESTS: ("passed", "not-needed"), REVIEW: ("approved",)}
+EXCUSES = {TESTS: ("none", "red-base", "overridden"), REVIEW: ("overridden",)}
+FIELDS = ("%H", "%T", "%P", "%s", "%(trailers:only,unfold)", "%B")
+
+
+class Commit(NamedTuple):
+    id: str
+    tree: str
+    parents: list[str]
+    subject: str
+    trailers: dict[str, str]
+    mentions: list[str]
+
+
+def crew_commits(project: Project, span: tuple[str, ...]) -> Iterator[Commit]:
+    log = git(project, "log", "-z", "--reverse", f"--grep={PREFIX}", "--format=" + "%x00".join(FIELDS), *span)
+    values = iter(log.split("\0"))
+    for commit, tree, parents, subject, trailers, message in zip(*[values] * len(FIELDS)):
+        if mentions := MENTION.findall(message):
+            pairs = (line.partition(":") for line in trailers.splitlines())
+            yield Commit(
+                commit, tree, parents.split(), subject, {k: v.strip() for k, _, v in pairs}, mentions
+            )
+
+
+def rewritten(commit: Commit) -> bool:
+    """No agent can rewrite history, so a commit that no longer fits its trailers went through a person."""
+    if TREE not in commit.mentions:
+        return False
+    parent = commit.parents[0] if commit.parents else "none"
+    return (
+        commit.mentions.count(TREE) > 1
+        or commit.trailers.get(TREE) != commit.tree
+        or commit.trailers.get(PARENT, parent) != parent
+    )
+
+
+def protected_changes(project: Project, commit: Commit, patterns: list[str]) -> list[str]:
+    """For a merge, the files that differ from both sides, and that git would not have merged so itself."""
+    options = ("-r", "-z", "--root", "--no-commit-id", "--no-renames", "--name-only")
+    names = git(project, "diff-tree", "-c", *options, commit.id).split("\0")
+    found = [name for name in names if name and matches(name, patterns)]
+    if len(commit.parents) > 1:
+        own = ("diff-tree", "--cc", "--no-commit-id", "--unified=0", commit.id, "--")
+        return [name for name in found if re.search("^(@@@|Binary)", git(project, *own, name), re.MULTILINE)]
+    return found
+
+
+def judge(commit: Commit, protected: list[str], committer: str) -> Iterator[Finding]:
+    if rewritten(commit):
+        also = f" It changes protected files: {listed(protected)}." if protected else ""
+        yield Finding(
+            "notice", f"was rebased, amended or squashed, so its gates are for other content.{also}"
+        )
+        return
+    if protected:
+        yield Finding("error", f"changes protected files: {listed(protected)}. A person has to commit those.")
+    absent = [name for name in (*PASSES, COMMITTED_BY, TREE) if name not in commit.trailers]
+    if absent:
+        yield Finding("error", f"lacks {', '.join(absent)}. Have {committer} commit it through the guard.")
+    if commit.trailers.get(COMMITTED_BY, committer) != committer:
+        yield Finding("error", f"was committed by {commit.trailers[COMMITTED_BY]}, not by {committer}.")
+    for gate, passes in PASSES.items():
+        result = commit.trailers.get(gate)
+        if result in EXCUSES[gate]:
+            why = commit.trailers.get(OVERRIDE) if result == "overridden" else None
+            yield Finding("notice", f"has {gate}: {result}{f' ({why})' if why else ''}.")
+        elif result not in (None, *passes) and not (result == "not-needed" and len(commit.parents) > 1):
+            yield Finding("error", f"did not pass a gate ({gate}: {result}).")
+
+
+def check(project: Project, settings: dict[str, Any], span: tuple[str, ...]) -> Iterator[Finding]:
+    for commit in crew_commits(project, span):
+        protected = protected_changes(project, commit, settings["protected"])
+        for severity, text in judge(commit, protected, settings["committer"]):
+            yield Finding(severity, f'{commit.id[:10]} "{commit.subject}" {text}')

@@ -1,0 +1,93 @@
+"""The image and the release of a version tag."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import time
+import urllib.error
+import urllib.request
+from urllib.parse import urlsplit
+
+from ocrew_guard.ci.runner import Failed, execute, variable
+from ocrew_guard.core.files import read_text
+from ocrew_guard.core.git import git
+from ocrew_guard.core.project import Project
+
+FINAL = re.compile(r"v\d+(\.\d+)*(\+.*)?")
+MAX_SUBJECTS = 200
+RETRY_SECONDS = (0, 1, 5)
+
+
+def is_latest(project: Project, tag: str) -> bool:
+    """Neither a pre-release nor a fix to an older version."""
+    tags = git(project, "tag", "--list", "--sort=-version:refname").splitlines()
+    return tag == next(filter(FINAL.fullmatch, tags), None)
+
+
+def push_image(project: Project) -> None:
+    if not os.path.isfile("Dockerfile"):
+        print("There is no Dockerfile, so there is no image to push.")
+        return
+    token = variable("PACKAGE_TOKEN", "Add an Actions secret of that name: a token with write:package.")
+    server, repository, tag = map(variable, ("GITHUB_SERVER_URL", "GITHUB_REPOSITORY", "GITHUB_REF_NAME"))
+    registry = urlsplit(server).netloc
+    versions = [re.sub(r"[^\w.-]", "-", tag[1:], flags=re.ASCII)] + ["latest"] * is_latest(project, tag)
+    images = [f"{registry}/{repository}".lower() + f":{version}" for version in versions]
+    options = [f"--label=org.opencontainers.image.source={server}/{repository}"]
+    execute(
+        "docker", "login", registry, "--username", variable("PACKAGE_USER"), "--password-stdin", stdin=token
+    )
+    try:
+        execute("docker", "build", *options, *(f"--tag={image}" for image in images), ".")
+        for image in images:
+            execute("docker", "push", image)
+    finally:
+        execute("docker", "logout", registry)
+
+
+def notes(project: Project, tag: str) -> str:
+    """The version's section of the changelog, or else the subjects since the version before."""
+    heading = rf"^(#+)[^\n]*(?<![\w.])v?{re.escape(tag[1:])}(?![\w.+-])[^\n]*\n"
+    changelog = read_text(project.absolute("CHANGELOG.md")).replace("\r\n", "\n")
+    if start := re.search(heading, changelog, re.MULTILINE):
+        same_level_or_higher = "(?m)^#{1," + str(len(start[1])) + "} "
+        section = re.split(same_level_or_higher, changelog[start.end() :])[0].strip()
+        if section:
+            return section
+    previous = git(project, "describe", "--tags", "--abbrev=0", "--match=v[0-9]*", "HEAD^", check=False)
+    span = f"{previous}..HEAD" if previous else "HEAD"
+    return git(project, "log", "--no-merges", f"--max-count={MAX_SUBJECTS}", "--format=- %s", span, "--")
+
+
+def publish(project: Project) -> None:
+    server, repository, tag = map(variable, ("GITHUB_SERVER_URL", "GITHUB_REPOSITORY", "GITHUB_REF_NAME"))
+    fields = {
+        "tag_name": tag,
+        "name": tag,
+        "body": notes(project, tag),
+        "prerelease": not FINAL.fullmatch(tag),
+    }
+    url = f"{server.rstrip('/')}/api/v1/repos/{repository}/releases"
+    request = urllib.request.Request(url, json.dumps(fields).encode(), {"Content-Type": "application/json"})
+    request.add_unredirected_header("Authorization", f"token {variable('RELEASE_TOKEN')}")
+    # A forge that is still recording the pushed tag answers 500.
+    for wait in RETRY_SECONDS:
+        time.sleep(wait)
+        status, text = _send(request)
+        if status < 500:
+            break
+    if status not in (201, 409):
+        raise Failed(f"{url} gave {status}, and made no release: {text}")
+    print(f"Published the release {tag}." if status == 201 else f"The release {tag} exists already.")
+
+
+def _send(request: urllib.request.Request) -> tuple[int, str]:
+    try:
+        with urllib.request.urlopen(request, timeout=60) as response:
+            return response.status, ""
+    except urllib.error.HTTPError as error:
+        return error.code, error.read(500).decode(errors="replace")
+    except OSError as error:
+        raise Failed(f"no answer from {request.full_url}: {error}") from None

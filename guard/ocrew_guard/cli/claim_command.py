@@ -1,0 +1,107 @@
+"""`ocrew claim`, and the check of a person's commit against the claims."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from argparse import ArgumentParser, Namespace
+
+from ocrew_guard.core import git, people
+from ocrew_guard.core.errors import Refusal, listed
+from ocrew_guard.core.project import Project
+from ocrew_guard.core.settings import SHARED
+from ocrew_guard.ledger import ledger
+from ocrew_guard.opencode.tools import claimable
+from ocrew_guard.policy import claims, overrides
+from ocrew_guard.policy.paths import covers, overlap
+
+# The hook takes any other failure, such as Python's own 1 and 2, for a broken guard.
+BLOCKED = 3
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("action", nargs="?", choices=["list", "take", "release"], default="list")
+    parser.add_argument("paths", nargs="*", metavar="PATH")
+    parser.add_argument("--task", default="", help="what you take them for")
+    parser.add_argument("--message", default="", help="left for the holder if they are taken")
+    parser.add_argument("--reason", default="", help="needed to release somebody else's claim")
+    parser.add_argument("--json", action="store_true", help="print the claims as JSON")
+
+
+def run(project: Project, args: Namespace) -> int:
+    me = claims.person(people.name(project), args.task)
+    if args.action != "list":
+        people.require_person(project)
+        inside = covers(project.top, os.getcwd())
+        paths = claimable(project, [os.path.abspath(path) if inside else path for path in args.paths])
+        done = (
+            _take(project, me, paths, args) if args.action == "take" else _release(project, me, paths, args)
+        )
+        if not args.json:
+            print(done)
+            return 0
+    state = ledger.read(project)
+    held = [{key: value for key, value in claim.items() if key != "process"} for claim in claims.live(state)]
+    sessions = {claim["session"] for claim in held}
+    messages = [message for message in state["messages"] if message["to"] in sessions]
+    if args.json:
+        print(json.dumps({"claims": held, "messages": messages}, indent=2))
+        return 0
+    print("\n".join(map(claims.describe, held)) or "Nothing is claimed.")
+    for message in (message for message in messages if message["to"] == me.session):
+        print(f"Message from {message['sender']}: {message['text']}")
+    return 0
+
+
+def _take(project: Project, me: claims.Holder, paths: list[str], args: Namespace) -> str:
+    if not paths:
+        raise Refusal("Name the files or folders to claim.")
+    with ledger.transaction(project) as tx:
+        claims.take(tx, me, paths, "person", args.message)
+    return f"Claimed {listed(paths)} for {me.name}, until `ocrew claim release`."
+
+
+def _release(project: Project, me: claims.Holder, paths: list[str], args: Namespace) -> str:
+    with ledger.transaction(project) as tx:
+        ended = [
+            claim
+            for claim in claims.live(tx.state)
+            if (
+                any(overlap(path, claim["path"]) for path in paths)
+                if paths
+                else claim["session"] == me.session
+            )
+        ]
+        theirs = [claim for claim in ended if claim["session"] != me.session]
+        if theirs and not args.reason.strip():
+            raise Refusal(f"{claims.report(theirs)}To end somebody else's claim, say why with --reason.")
+        if not ended:
+            raise Refusal("There is no such claim. `ocrew claim` lists them.")
+        if theirs:
+            tx.append("override", guard="release", reason=args.reason, by=me.name)
+            overrides.spend(tx, "release")
+        claims.release(tx, ended, f"released by {me.name}")
+        if not any(claim["session"] == me.session for claim in tx.state["claims"]):
+            claims.collect_messages(tx, me.session)
+    return f"Released {listed(claim['path'] for claim in ended)}."
+
+
+def pre_commit(project: Project, args: Namespace) -> int:
+    if os.path.exists(project.absolute(SHARED)):
+        _ = project.settings  # unusable settings stop the crew, and a commit is where a person hears of it
+    if not claims.live(ledger.read(project)):
+        return 0
+    # `git commit -a` and `git commit PATH` stage into an index of their own.
+    index = os.path.abspath(os.environ.get("GIT_INDEX_FILE") or os.path.join(project.git_dir, "index"))
+    staged = git.changed_names(project, "--cached", env={"GIT_INDEX_FILE": index})
+    with ledger.transaction(project) as tx:
+        held = claims.collisions(project, tx.state, claims.person(people.name(project)), staged)
+        if not held or overrides.spend(tx, "claim"):
+            return 0
+    print(
+        f"ocrew: this commit touches claimed paths.\n{claims.report(held)}"
+        'Commit without them, wait, or pass once: ocrew guard override claim --reason "..."',
+        file=sys.stderr,
+    )
+    return BLOCKED

@@ -1,0 +1,28 @@
+"""Setting a clone up, and undoing that."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+
+from ocrew_guard.core.project import Project
+from ocrew_guard.core.schema import Command
+from ocrew_guard.delivery import githooks
+from ocrew_guard.opencode import offline
+
+
+def _install(project: Project, args: Namespace) -> int:
+    githooks.install(project)
+    offline.prepare(project)
+    return 0
+
+
+def _uninstall(project: Project, args: Namespace) -> int:
+    githooks.uninstall(project)
+    print("Removed the git hooks. They come back at the next run of OpenCode with the plugin.")
+    return 0
+
+
+COMMANDS = [
+    Command("install", "install the git hooks", lambda parser: None, _install, person_only=True),
+    Command("uninstall", "remove the git hooks", lambda parser: None, _uninstall, person_only=True),
+]

@@ -1,0 +1,86 @@
+"""Running git in the project, as the person."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+from collections.abc import Iterable, Mapping
+
+from ocrew_guard.core.errors import GuardError
+from ocrew_guard.core.project import Project
+
+# Inherited from a hook, these would point git at another index or repository.
+INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX", "GIT_NAMESPACE")
+# These run people's hooks, which would inherit the literal reading of paths.
+RUN_HOOKS = ("commit", "merge", "push", "fetch", "switch", "checkout", "worktree")
+REBASING = ("rebase-merge", "rebase-apply")
+
+
+def run(
+    project: Project, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None, cwd: str = ""
+) -> subprocess.CompletedProcess[bytes]:
+    variables = {name: value for name, value in os.environ.items() if name not in INHERITED}
+    variables.update(GIT_TERMINAL_PROMPT="0", GIT_OPTIONAL_LOCKS="0")
+    if args[0] not in RUN_HOOKS:
+        variables["GIT_LITERAL_PATHSPECS"] = "1"
+    return subprocess.run(
+        ["git", *args],
+        cwd=cwd or project.root,
+        input=stdin,
+        env={**variables, **(env or {})},
+        capture_output=True,
+        start_new_session=True,  # a password prompt must fail, not draw over OpenCode's screen
+    )
+
+
+def git(
+    project: Project,
+    *args: str,
+    stdin: bytes = b"",
+    env: Mapping[str, str] | None = None,
+    check: bool = True,
+    cwd: str = "",
+) -> str:
+    done = run(project, *args, stdin=stdin, env=env, cwd=cwd)
+    if check and done.returncode:
+        raise GuardError(f"git {args[0]} failed:\n{said(done)}")
+    return os.fsdecode(done.stdout).removesuffix("\n")
+
+
+def said(done: subprocess.CompletedProcess[bytes]) -> str:
+    return (done.stdout + done.stderr).decode(errors="replace").strip()[-4000:]
+
+
+def head(project: Project) -> str:
+    return git(project, "rev-parse", "--quiet", "--verify", "HEAD", check=False)
+
+
+def branch(project: Project) -> str:
+    return git(project, "branch", "--show-current")
+
+
+def merging(project: Project) -> bool:
+    return os.path.exists(os.path.join(project.git_dir, "MERGE_HEAD"))
+
+
+def identity(project: Project) -> dict[str, str]:
+    """Variables that supply an author where git has none."""
+    if run(project, "var", "GIT_COMMITTER_IDENT").returncode == 0:
+        return {}
+    fields = {"NAME": "ocrew", "EMAIL": "ocrew@localhost"}
+    return {f"GIT_{who}_{key}": value for who in ("AUTHOR", "COMMITTER") for key, value in fields.items()}
+
+
+def nul_separated(paths: Iterable[str]) -> bytes:
+    return b"".join(os.fsencode(path) + b"\0" for path in paths)
+
+
+def from_top(project: Project, path: str) -> str:
+    """The project's name for a path that git gave from the top of the worktree."""
+    return os.path.relpath(os.path.join(project.top, path), project.root) if project.prefix else path
+
+
+def changed_names(project: Project, *args: str, env: Mapping[str, str] | None = None) -> list[str]:
+    """The paths in a diff, with both names of a rename."""
+    names = git(project, "diff", "--name-only", "--no-renames", "--no-relative", "-z", *args, env=env)
+    return [from_top(project, name) for name in names.split("\0") if name]

@@ -1,0 +1,36 @@
+"""Telling a person from an agent."""
+
+from __future__ import annotations
+
+import os
+
+from ocrew_guard.core.errors import Refusal
+from ocrew_guard.core.files import read_text
+from ocrew_guard.core.project import Project
+
+AGENT_VARIABLE = "OCREW_AGENT"
+
+
+def name(project: Project) -> str:
+    import pwd
+
+    from ocrew_guard.core.git import git
+
+    given = git(project, "config", "user.name", check=False)
+    try:
+        return given or pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:
+        return f"user {os.getuid()}"
+
+
+def shells_dir(project: Project) -> str:
+    """Holds a file for each running shell of an agent, with its process id."""
+    return os.path.join(project.state_dir, "shells")
+
+
+def require_person(project: Project) -> None:
+    folder = shells_dir(project)
+    names = os.listdir(folder) if os.path.isdir(folder) else []
+    leaders = {read_text(os.path.join(folder, entry)).strip() for entry in names}
+    if os.environ.get(AGENT_VARIABLE) or leaders & {str(os.getsid(0)), str(os.getpgid(0))}:
+        raise Refusal("Only a person may do this, from their own terminal. Report what you need, and why.")

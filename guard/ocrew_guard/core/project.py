@@ -1,0 +1,82 @@
+"""Where a project and its git folders are, found without starting git."""
+
+from __future__ import annotations
+
+import os
+from typing import Any, NamedTuple
+
+from ocrew_guard.core import settings
+from ocrew_guard.core.errors import GuardError
+from ocrew_guard.core.files import read_text
+
+MAIN_TREE = "."
+# Patterns for hooks that this clone keeps in its working tree, found when ours are installed.
+OWN_HOOKS = "own-hooks"
+# A cache file whose time is that of the last look at a person's uncommitted edits.
+SURVEYED = "surveyed"
+
+
+class Actor(NamedTuple):
+    """An agent, as OpenCode names it. `parent` is empty in the session that a person talks to."""
+
+    role: str
+    session: str
+    parent: str
+    pid: int
+
+
+class Project:
+    def __init__(self, root: str) -> None:
+        self.root = os.path.realpath(root)
+        self.top = self.root
+        while not os.path.exists(os.path.join(self.top, ".git")):
+            if self.top == "/":
+                raise GuardError(f"{self.root} is not in a git repository. Run `git init` there.")
+            self.top = os.path.dirname(self.top)
+        self.prefix = "" if self.top == self.root else os.path.relpath(self.root, self.top) + "/"
+        dot_git = os.path.join(self.top, ".git")
+        self.git_dir = _followed(self.top, read_text(dot_git).removeprefix("gitdir: ") or ".git")
+        if not os.path.exists(os.path.join(self.git_dir, "HEAD")):
+            raise GuardError(f"{dot_git} does not lead to a repository. Try `git worktree repair`.")
+        self.common_dir = _followed(self.git_dir, read_text(os.path.join(self.git_dir, "commondir")))
+        self.tree = MAIN_TREE if self.git_dir == self.common_dir else os.path.basename(self.git_dir)
+        self.shared_dir = os.path.join(self.common_dir, "ocrew")
+        self.state_dir = self.shared_dir
+        if self.prefix:
+            name = self.prefix[:-1].replace("%", "%25").replace("/", "%2F")
+            self.state_dir = os.path.join(self.shared_dir, "projects", name)
+        self._settings: dict[str, Any] | None = None
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        if self._settings is None:
+            self._settings = settings.load(self.root)
+            self._settings["protected"] += read_text(os.path.join(self.shared_dir, OWN_HOOKS)).splitlines()
+        return self._settings
+
+    def absolute(self, path: str) -> str:
+        return os.path.normpath(os.path.join(self.root, path))
+
+    def relative(self, path: str) -> str:
+        """The path from the root, with symlinks resolved."""
+        return os.path.relpath(os.path.realpath(os.path.join(self.root, path)), self.root)
+
+    def cache(self, name: str) -> str:
+        """A file for this worktree that may be deleted at any time."""
+        return os.path.join(self.state_dir, "cache", f"{name}@{self.tree}")
+
+    def worktrees(self) -> dict[str, str]:
+        found = {}
+        if os.path.basename(self.common_dir) == ".git":
+            found[MAIN_TREE] = os.path.dirname(self.common_dir)
+        linked = os.path.join(self.common_dir, "worktrees")
+        for name in sorted(os.listdir(linked)) if os.path.isdir(linked) else ():
+            entry = os.path.join(linked, name)
+            dot_git = _followed(entry, read_text(os.path.join(entry, "gitdir")))
+            if os.path.isfile(dot_git):
+                found[name] = os.path.dirname(dot_git)
+        return {**found, self.tree: self.top}
+
+
+def _followed(folder: str, pointer: str) -> str:
+    return os.path.realpath(os.path.join(folder, pointer.rstrip("\r\n")))

@@ -1,0 +1,173 @@
+"""The committing role's git work. The guard runs git with the person's credentials; the agent sees none."""
+
+from __future__ import annotations
+
+import os
+from typing import Any, Callable
+
+from ocrew_guard.core import git
+from ocrew_guard.core.errors import Refusal, listed, setting
+from ocrew_guard.core.files import locked
+from ocrew_guard.core.project import Actor, Project
+from ocrew_guard.delivery import commits, gates, githooks, requests
+from ocrew_guard.ledger import ledger
+from ocrew_guard.policy import changes
+
+Arguments = dict[str, Any]
+OPERATIONS = (*git.REBASING, "CHERRY_PICK_HEAD", "REVERT_HEAD", "BISECT_LOG")
+
+
+def act(project: Project, actor: Actor, args: Arguments) -> str:
+    committer = project.settings["committer"]
+    if actor.role != committer:
+        raise Refusal(f"Only {committer} writes to git. Call crew_request_commit. {setting('committer')}")
+    if args["action"] != "status" and any(os.path.exists(f"{project.git_dir}/{name}") for name in OPERATIONS):
+        raise Refusal(
+            "A person is in the middle of a rebase, cherry-pick, revert or bisect. Ask them to end it."
+        )
+    githooks.install(project)
+    with locked(project.cache("git")):
+        return ACTIONS[args["action"]](project, actor, args)
+
+
+def _needed(args: Arguments, key: str) -> str:
+    if key not in args:
+        raise Refusal(f"The action {args['action']} needs `{key}`.")
+    return str(args[key])
+
+
+def _ref(project: Project, folder: str, name: str) -> str:
+    ref = f"refs/{folder}/{name}"
+    if name.startswith(("-", "+")) or name == "HEAD" or git.run(project, "check-ref-format", ref).returncode:
+        raise Refusal(f"{name!r} is not a plain name of a branch or tag.")
+    return ref
+
+
+def _existing(project: Project, name: str, *folders: str) -> str:
+    for folder in folders:
+        ref = _ref(project, folder, name)
+        if git.run(project, "show-ref", "--quiet", "--verify", ref).returncode == 0:
+            return ref
+    raise Refusal(f"There is no {name!r} under refs/{' or refs/'.join(folders)}.")
+
+
+def _remote(project: Project, args: Arguments) -> str:
+    remotes = git.git(project, "remote").splitlines()
+    name = args.get("remote", remotes[0] if len(remotes) == 1 else "origin")
+    if name not in remotes:
+        raise Refusal(
+            f"There is no remote {name!r}; only a person adds one. Remotes: {listed(remotes) or 'none'}."
+        )
+    return str(name)
+
+
+def _require_committed(project: Project, action: str) -> None:
+    pending = changes.of_crew(project, ledger.read(project), changes.dirty(project))
+    if pending or git.merging(project):
+        raise Refusal(
+            f"Commit the crew's changes before you {action}: {listed(pending) or 'a merge is open'}."
+        )
+
+
+def _status(project: Project, actor: Actor, args: Arguments) -> str:
+    state = ledger.read(project)
+    summary = gates.summary(project, state)
+    theirs = set(changes.dirty(project)) - set(summary["paths"])
+    lines = [
+        f"Branch: {git.branch(project) or 'detached'}{' (merging)' if git.merging(project) else ''}",
+        f"The crew's changes: {listed(summary['paths'], 50) or 'none'}",
+        f"A person's changes, which are not committed: {listed(theirs) or 'none'}",
+        *(summary["missing"] or ["Both gates are passed."] * bool(summary["paths"])),
+        *(
+            f"Request {requests.describe(request)}"
+            for request in state["requests"].values()
+            if request["tree"] == project.tree or not request["applied"]
+        ),
+    ]
+    return "\n".join(lines)
+
+
+def _branch(project: Project, actor: Actor, args: Arguments) -> str:
+    name = _needed(args, "name")
+    ref = _ref(project, "heads", name)
+    git.git(project, "switch", "--quiet", "--create", name, env=commits.for_hooks(project))
+    with ledger.transaction(project) as tx:
+        tx.append("ref", ref=ref, target=git.head(project))
+        tx.append("ref", ref="HEAD", target=f"ref: {ref}")
+    return f"On the new branch {name}."
+
+
+def _tag(project: Project, actor: Actor, args: Arguments) -> str:
+    name = _needed(args, "name")
+    ref = _ref(project, "tags", name)
+    _require_committed(project, "tag")
+    message = args.get("message", name).encode(errors="replace")
+    git.git(project, "tag", "--annotate", "--file=-", name, stdin=message, env=commits.for_hooks(project))
+    with ledger.transaction(project) as tx:
+        tx.append("ref", ref=ref, target=git.git(project, "rev-parse", ref))
+        tx.append("tag", name=name, commit=git.head(project), role=actor.role)
+    return f"Tagged {git.head(project)[:12]} as {name}. Push it with the action `push` and this name."
+
+
+def _fetch(project: Project, actor: Actor, args: Arguments) -> str:
+    remote = _remote(project, args)
+    git.git(project, "fetch", "--quiet", "--", remote, env=commits.for_hooks(project))
+    return f"Fetched {remote}.\n{git.git(project, 'status', '--short', '--branch', '-uno').splitlines()[0]}"
+
+
+def _push(project: Project, actor: Actor, args: Arguments) -> str:
+    remote, current = _remote(project, args), git.branch(project)
+    name = args.get("name", current)
+    if not name:
+        raise Refusal("HEAD is on no branch. Make one with the action `branch`.")
+    ref = _existing(project, name, "heads", "tags")
+    untracked = name == current and not git.git(project, "config", f"branch.{name}.remote", check=False)
+    options = ["--no-force", "--no-follow-tags", *(["--set-upstream"] if untracked else [])]
+    done = git.run(project, "push", *options, "--", remote, f"{ref}:{ref}", env=commits.for_hooks(project))
+    if done.returncode:
+        raise Refusal(
+            f"The push failed:\n{git.said(done)}\nIf the remote is ahead, use `fetch` and `merge`; nothing "
+            "is ever forced. If it wants a login, the person must set one up for git."
+        )
+    ledger.log(
+        project, "push", remote=remote, ref=ref, commit=git.git(project, "rev-parse", ref), role=actor.role
+    )
+    return f"Pushed {name} to {remote}."
+
+
+def _merge(project: Project, actor: Actor, args: Arguments) -> str:
+    name = _needed(args, "name")
+    ref = _existing(project, name, "heads", "remotes")
+    _require_committed(project, "merge")
+    options = ("--no-commit", "--ff", "--no-squash", "--no-autostash", "--no-overwrite-ignore")
+    done = git.run(project, "merge", *options, ref, env=commits.for_hooks(project))
+    if not git.merging(project):
+        if done.returncode:
+            raise Refusal(f"Nothing was merged:\n{git.said(done)}")
+        with ledger.transaction(project) as tx:
+            tx.append("ref", ref=f"refs/heads/{git.branch(project)}", target=git.head(project))
+            tx.append("merge", name=name, commit=git.head(project), role=actor.role)
+        return f"Up to date with {name}, at {git.head(project)[:12]}."
+    if done.returncode:
+        conflicts = sorted(set(git.changed_names(project, "--diff-filter=U")))
+        ledger.log(project, "merge", name=name, conflicts=conflicts, role=actor.role)
+        return (
+            f"The merge of {name} has conflicts in {listed(conflicts, 50)}. Do not resolve them: "
+            "report them, so that the authors do. After the gates, the action `commit` concludes the merge."
+        )
+    evidence = {"authors": [], "tests": "not-needed", "review": "not-needed", "overrides": []}
+    made = commits.write(project, actor, args.get("message", f"Merge {name}"), evidence, {})
+    ledger.log(project, "merge", name=name, commit=made["commit"], role=actor.role)
+    return f"Merged {name} as {made['commit'][:12]}."
+
+
+ACTIONS: dict[str, Callable[[Project, Actor, Arguments], str]] = {
+    "status": _status,
+    "commit": commits.commit,
+    "branch": _branch,
+    "tag": _tag,
+    "fetch": _fetch,
+    "merge": _merge,
+    "push": _push,
+    "apply": lambda project, actor, args: requests.apply(project, actor, _needed(args, "request")),
+}

@@ -1,0 +1,1 @@
+"""The record of what happened in a clone, and the state that it adds up to."""

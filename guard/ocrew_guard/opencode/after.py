@@ -1,0 +1,73 @@
+"""What follows each tool call: note who changed what, and keep secrets out of the result."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from typing import Any
+
+from ocrew_guard.core.errors import listed
+from ocrew_guard.core.project import Actor, Project
+from ocrew_guard.ledger import ledger
+from ocrew_guard.opencode.calls import resolve
+from ocrew_guard.policy import claims, secrets, watch
+from ocrew_guard.policy.paths import covers
+
+
+def conclude(project: Project, actor: Actor, request: dict[str, Any]) -> dict[str, Any]:
+    """Return the result's texts as the model may see them, and a note to add."""
+    call = resolve(project, request).call
+    memo, succeeded = request.get("memo") or {}, request.get("ok", True)
+    texts: list[str] = request.get("texts", [])
+    notes = []
+    if call.tool == "edit":
+        _after_edit(project, actor, call.paths if succeeded else [], memo.get("claimed", []))
+    elif call.tool == "shell" and memo:
+        from ocrew_guard.sandbox.sandbox import explain_failure
+
+        notes += [_after_shell(project, actor, memo), explain_failure("\n".join(texts))]
+    elif call.tool == "grep":
+        directory = request.get("directory", project.root)
+        texts = [secrets.without_secret_matches(project, directory, text) for text in texts]
+    if succeeded and any(message["to"] == actor.session for message in ledger.read(project)["messages"]):
+        with ledger.transaction(project) as tx:
+            notes += claims.collect_messages(tx, actor.session)
+    known = secrets.known(project)
+    return {
+        "texts": [secrets.mask(text, known, whole_lines=call.tool == "shell") for text in texts],
+        "note": "".join(f"\n\n[ocrew] {note}" for note in notes if note),
+    }
+
+
+def _after_edit(project: Project, actor: Actor, written: list[str], claimed: list[str]) -> None:
+    from ocrew_guard.policy import changes
+
+    with ledger.transaction(project) as tx:
+        changes.record(tx, actor.role, written)
+        if not written:  # OpenCode's own rules may have denied it
+            mine = [c for c in tx.state["claims"] if c["session"] == actor.session and c["path"] in claimed]
+            claims.release(tx, mine, "edit failed")
+
+
+def _after_shell(project: Project, actor: Actor, memo: dict[str, Any]) -> str:
+    from ocrew_guard.opencode.before import off_limits
+    from ocrew_guard.policy import changes
+
+    with contextlib.suppress(FileNotFoundError):
+        os.remove(memo["mark"])
+    read_only, sandboxed = actor.role in project.settings["read_only"], memo["watch"]["sandboxed"]
+    state = ledger.read(project)
+    changed = [] if read_only and sandboxed else changes.made_since(project, state, memo["at"])
+    # A change under somebody's claim is taken to be the holder's, who may be at work beside this command.
+    closed = off_limits(project, state, actor)
+    own = [path for path in changed if not any(covers(outer, path) for outer in closed)]
+    if own and not read_only:
+        with ledger.transaction(project) as tx:
+            changes.record(tx, actor.role, own)
+    paused = watch.inspect(project, actor.role, memo["watch"], own if read_only else [])
+    if paused or sandboxed or own == changed:
+        return paused
+    return (
+        f"{listed(set(changed) - set(own))} changed while your command ran, and somebody else has claimed or "
+        "frozen that. If your command did it, stop and say so in your report."
+    )

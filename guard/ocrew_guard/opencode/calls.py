@@ -1,0 +1,75 @@
+"""One shape for the tool calls of both OpenCode lines."""
+
+from __future__ import annotations
+
+import os
+from typing import Any, NamedTuple
+
+from ocrew_guard.core.errors import Refusal
+from ocrew_guard.core.project import Project
+
+KINDS = {
+    "bash": "shell",
+    "task": "delegate",
+    "subagent": "delegate",
+    "write": "edit",
+    "multiedit": "edit",
+    "patch": "edit",
+    "apply_patch": "edit",
+}
+PATH_ARGUMENTS = ("filePath", "path")
+TAKE_A_PATH = ("edit", "read", "grep", "glob", "list", "lsp")
+PATCH_MOVE = "*** Move to:"
+PATCH_HEADERS = ("*** Add File:", "*** Update File:", "*** Delete File:", PATCH_MOVE)
+
+
+class Call(NamedTuple):
+    id: str
+    tool: str
+    args: dict[str, Any]
+    paths: list[str]  # what an edit writes, from the project's root
+    agent: str = ""  # the role that a delegation goes to
+    child: str = ""  # the session that it resumes
+
+
+class Resolved(NamedTuple):
+    call: Call
+    named: list[str]  # every path in the arguments, both as spelt and as it really is
+
+
+def resolve(project: Project, request: dict[str, Any]) -> Resolved:
+    """Rewrite paths to where they really lead, so that OpenCode's own rules judge the real file."""
+    tool = KINDS.get(request["tool"], request["tool"])
+    args = dict(request.get("args") or {})
+    directory = request.get("directory", project.root)
+    real_paths: list[str] = []
+    named: list[str] = []
+
+    def follow(given: str) -> str:
+        if "\0" in given:
+            raise Refusal("A path cannot hold a NUL character.")
+        spelt = os.path.normpath(os.path.join(directory, os.path.expanduser(given)))
+        real_paths.append(project.relative(spelt))
+        named.extend((real_paths[-1], os.path.relpath(spelt, project.root)))
+        real = project.absolute(real_paths[-1])
+        return given if real == spelt and not given.startswith("~") else real
+
+    for key in PATH_ARGUMENTS if tool in TAKE_A_PATH else ():
+        if isinstance(args.get(key), str) and args[key]:
+            args[key] = follow(args[key])
+    if tool == "edit" and isinstance(args.get("patchText"), str):
+        lines = args["patchText"].split("\n")
+        for index, line in enumerate(lines):
+            header = next((start for start in PATCH_HEADERS if line.lstrip().startswith(start)), None)
+            if header:
+                given = line.lstrip()[len(header) :].strip()
+                followed = follow(given)
+                lines[index] = line if followed == given else f"{header} {followed}"
+        args["patchText"] = "\n".join(lines)
+    agent = child = ""
+    if tool == "delegate":
+        args.pop("model", None)
+        agent = str(args.get("agent") or args.get("subagent_type") or "")
+        child = str(args.get("sessionID") or args.get("task_id") or "")
+    call = Call(request.get("id", ""), tool, args, real_paths if tool == "edit" else [], agent, child)
+    return Resolved(call, list(dict.fromkeys(named)))

@@ -1,0 +1,156 @@
+"""Who may change which paths right now.
+
+A `task` claim spans the clone's worktrees and ends with its task. A `turn` claim is made by an edit, and
+holds in one worktree for one turn. A `person` claim lasts until it is released.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from ocrew_guard.core import processes
+from ocrew_guard.core.errors import Refusal
+from ocrew_guard.core.project import Project
+from ocrew_guard.ledger.ledger import State, Transaction
+from ocrew_guard.policy import overrides
+from ocrew_guard.policy.paths import covers, overlap
+
+Claim = dict[str, Any]
+
+
+class Holder(NamedTuple):
+    name: str
+    session: str
+    task: str = ""
+    task_id: str = ""
+    pid: int = 0
+
+
+def person(name: str, task: str = "") -> Holder:
+    return Holder(name, f"person:{name}", task)
+
+
+def live(state: State) -> list[Claim]:
+    running: dict[str, bool] = {}
+
+    def held(process: dict[str, Any] | None) -> bool:
+        if process is None:
+            return True
+        key = f"{process['host']} {process['pid']} {process['started']}"
+        if key not in running:
+            running[key] = processes.alive(process)
+        return running[key]
+
+    return [claim for claim in state["claims"] if held(claim["process"])]
+
+
+def _owns(project: Project, holder: Holder, claim: Claim) -> bool:
+    same_task = holder.task_id and (claim["task_id"], claim["tree"]) == (holder.task_id, project.tree)
+    return bool(claim["session"] == holder.session or (same_task and claim["scope"] == "task"))
+
+
+def of_others(project: Project, state: State, holder: Holder) -> list[Claim]:
+    return [
+        claim
+        for claim in live(state)
+        if not _owns(project, holder, claim) and (claim["scope"] != "turn" or claim["tree"] == project.tree)
+    ]
+
+
+def collisions(project: Project, state: State, holder: Holder, paths: Sequence[str]) -> list[Claim]:
+    lowered = [path.lower() for path in paths]  # one file, on a file system that ignores case
+    return [
+        claim
+        for claim in of_others(project, state, holder)
+        if any(overlap(claim["path"].lower(), path) for path in lowered)
+    ]
+
+
+def describe(claim: Claim) -> str:
+    task = f' for "{claim["task"]}"' if claim["task"] else ""
+    place = "" if claim["tree"] == "." else f" in worktree {claim['tree']}"
+    return f"{claim['path']} is claimed by {claim['holder']}{task}{place}, {age(claim['at'])} ago"
+
+
+def age(since: float) -> str:
+    seconds = max(0, int(time.time() - since))
+    for size, unit in ((86400, "d"), (3600, "h"), (60, "min")):
+        if seconds >= size:
+            return f"{seconds // size} {unit}"
+    return f"{seconds} s"
+
+
+def report(found: Sequence[Claim]) -> str:
+    return "".join(f"{describe(claim)}.\n" for claim in found[:8])
+
+
+def take(tx: Transaction, holder: Holder, paths: Sequence[str], scope: str, message: str = "") -> list[str]:
+    """Claim all of the paths or none. Returns those that were not yet the holder's."""
+    found = collisions(tx.project, tx.state, holder, paths)
+    if found and not (scope == "turn" and overrides.spend(tx, "claim")):
+        raise Refusal(report(found) + _advice(tx, holder, found, scope, message))
+    held = [
+        claim["path"]
+        for claim in live(tx.state)
+        if _owns(tx.project, holder, claim) and (scope == "turn" or claim["scope"] != "turn")
+    ]
+    new = [path for path in dict.fromkeys(paths) if not any(covers(mine, path) for mine in held)]
+    if new:
+        tx.append(
+            "claim",
+            paths=new,
+            holder=holder.name,
+            session=holder.session,
+            task=holder.task,
+            task_id=holder.task_id,
+            scope=scope,
+            process=processes.identify(holder.pid) if holder.pid else None,
+        )
+    return new
+
+
+def _advice(tx: Transaction, holder: Holder, found: Sequence[Claim], scope: str, message: str) -> str:
+    if message:
+        for session in {claim["session"] for claim in found}:
+            tx.append("message", to=session, sender=holder.name, text=message)
+        return "Your message was left for the holder."
+    if scope == "person":
+        return "Wait, leave a note with --message, or end the claim with `ocrew claim release --reason`."
+    return (
+        "Work on other files, or report that you are blocked. crew_claim with a `message` leaves the "
+        "holder a note. A person can end a claim with `ocrew claim release`."
+    )
+
+
+def release(tx: Transaction, ended: Iterable[Claim], why: str) -> None:
+    by_holder: dict[tuple[str, str], list[str]] = {}
+    for claim in ended:
+        by_holder.setdefault((claim["session"], claim["holder"]), []).append(claim["path"])
+    for (session, holder), paths in by_holder.items():
+        tx.append("release", session=session, holder=holder, paths=paths, why=why)
+
+
+def release_task(tx: Transaction, task_id: str) -> None:
+    wanted = (task_id, tx.project.tree)
+    release(tx, [c for c in tx.state["claims"] if (c["task_id"], c["tree"]) == wanted], "task ended")
+
+
+def release_turn(tx: Transaction, session: str) -> None:
+    """A claim for a task of the plan outlives the turn; every other claim of this session ends."""
+    mine = [claim for claim in tx.state["claims"] if claim["session"] == session]
+    kept = {claim["path"] for claim in mine if claim["scope"] == "task" and claim["task_id"]}
+    release(tx, [claim for claim in mine if claim["path"] not in kept], "turn ended")
+
+
+def release_dead(tx: Transaction) -> None:
+    held = {id(claim) for claim in live(tx.state)}
+    release(tx, [claim for claim in tx.state["claims"] if id(claim) not in held], "holder died")
+
+
+def collect_messages(tx: Transaction, session: str) -> list[str]:
+    mine = [message for message in tx.state["messages"] if message["to"] == session]
+    if mine:
+        tx.append("message.delivered", to=session)
+    return [f"Message from {message['sender']} about your claim: {message['text']}" for message in mine]

@@ -1,0 +1,103 @@
+"""Which paths are protected, secret or overlapping."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable
+from functools import cache
+
+from ocrew_guard.core.project import Project
+
+# Outside the project, but they decide what git and OpenCode do inside it.
+PERSONAL_CONFIG = (
+    "~/.gitconfig",
+    "~/.config/git",
+    "~/.config/opencode",
+    "~/.opencode",
+    "~/.cache/opencode",
+    "~/.local/state/opencode",
+)
+XDG_FOLDERS = {
+    "~/.config": "XDG_CONFIG_HOME",
+    "~/.cache": "XDG_CACHE_HOME",
+    "~/.local/share": "XDG_DATA_HOME",
+    "~/.local/state": "XDG_STATE_HOME",
+}
+# OpenCode keeps its logins beside these, which agents have to read.
+OPEN_IN_OPENCODE_DATA = ("tool-output", "worktree", "shell", "plans", "repos")
+
+
+@cache
+def _compiled(patterns: tuple[str, ...]) -> re.Pattern[str]:
+    options = (re.escape(p.lower()).replace(r"\*", ".*").replace(r"\?", ".") for p in patterns)
+    return re.compile("|".join(options) or "(?!)", re.DOTALL)
+
+
+def matches(path: str, patterns: Iterable[str]) -> bool:
+    """OpenCode's wildcards (`*` crosses `/`), blind to case because some file systems are."""
+    return _compiled(tuple(patterns)).fullmatch(path.lower()) is not None
+
+
+def covers(outer: str, path: str) -> bool:
+    if outer == ".":
+        return path != ".." and not path.startswith("../")
+    return path == outer or path.startswith(outer.rstrip("/") + "/")
+
+
+def overlap(one: str, other: str) -> bool:
+    return covers(one, other) or covers(other, one)
+
+
+def expand(project: Project, path: str) -> list[str]:
+    """The real places that a path from the settings stands for."""
+    places = [os.path.expanduser(path)]
+    for default, variable in XDG_FOLDERS.items():
+        if covers(default, path) and os.environ.get(variable):
+            places.append(os.environ[variable] + path[len(default) :])
+    return list(dict.fromkeys(os.path.realpath(project.absolute(place)) for place in places))
+
+
+def hidden_places(project: Project) -> list[str]:
+    """Where the person's own logins are."""
+    places = [place for path in project.settings["secrets"]["home"] for place in expand(project, path)]
+    for data in expand(project, "~/.local/share/opencode"):
+        names = os.listdir(data) if os.path.isdir(data) else []
+        places += [os.path.join(data, name) for name in names if name not in OPEN_IN_OPENCODE_DATA]
+    return [place for place in places if not covers(place, project.top)]
+
+
+def _spellings(project: Project, path: str) -> list[str]:
+    """Patterns count from the project's root and the worktree's top; beyond them, from any folder."""
+    if not path.startswith("../"):
+        return [path, project.prefix + path] if project.prefix else [path]
+    parts = project.absolute(path).split("/")
+    return ["/".join(parts[start:]) for start in range(1, len(parts))]
+
+
+def named_protected(project: Project, path: str) -> bool:
+    return any(matches(name, project.settings["protected"]) for name in _spellings(project, path))
+
+
+def named_secret(project: Project, path: str) -> bool:
+    secrets = project.settings["secrets"]
+    return any(
+        matches(name, secrets["files"]) and not matches(name, secrets["except"])
+        for name in _spellings(project, path)
+    )
+
+
+def is_protected(project: Project, path: str) -> bool:
+    if named_protected(project, path) or ".git" in path.lower().split("/"):
+        return True
+    places = [project.common_dir]
+    if path.startswith("../"):
+        places += [place for name in PERSONAL_CONFIG for place in expand(project, name)]
+    return any(covers(place, project.absolute(path)) for place in places)
+
+
+def is_secret(project: Project, path: str) -> bool:
+    if named_secret(project, path):
+        return True
+    full = project.absolute(path)
+    return path.startswith("../") and any(covers(place, full) for place in ("/proc", *hidden_places(project)))

@@ -1,0 +1,192 @@
+"""Noticing what a command did to protected files and refs. Nothing is reverted: a person decides."""
+
+from __future__ import annotations
+
+import os
+import stat
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from ocrew_guard.core.errors import Refusal, listed
+from ocrew_guard.core.files import load_cache, read_bytes, read_text, save_cache, write_atomically
+from ocrew_guard.core.project import Project
+from ocrew_guard.ledger import ledger
+from ocrew_guard.ledger.state import tree
+from ocrew_guard.policy import scan
+from ocrew_guard.policy.paths import covers
+
+Snapshot = dict[str, Any]
+WATCHED_REFS = ("refs/heads/", "refs/tags/", "refs/stash")
+# The guard and OpenCode write these themselves while commands run.
+REWRITTEN = ("WORKFLOW_STATE.md", ".ocrew/local", ".opencode/package.json", ".opencode/package-lock.json")
+PERSONAL_SETTINGS = ".ocrew/local/settings.json"
+
+
+def snapshot(project: Project, found: scan.Found, sandboxed: bool, after: bool = False) -> Snapshot:
+    """Under the sandbox existing files are safe, so only what appears or moves needs watching."""
+    if sandboxed:
+        entries = [path for path in found.protected if not _rewritten(path)]
+        return {"sandboxed": True, "files": {path: _presence(project, path) for path in entries}, "refs": {}}
+    git_files = [project.relative(os.path.join(project.common_dir, name)) for name in ("config", "hooks")]
+    paths = [path for entry in (*found.protected, *git_files) for path in _files_under(project, entry)]
+    earlier = load_cache(project.cache("saved"), 1) or {}
+    copies = dict(earlier)
+    files = {path: _saved(project, path, copies) for path in (*paths, PERSONAL_SETTINGS)}
+    if copies != earlier:
+        save_cache(project.cache("saved"), 1, {path: copies[path] for path in files if path in copies})
+    return {"sandboxed": False, "files": files, "refs": _refs(project, trust_times=not after)}
+
+
+def inspect(project: Project, role: str, before: Snapshot, trespassed: list[str]) -> str:
+    """Pause the worktree if something changed that the command must not change; returns the notice."""
+    now = snapshot(project, scan.scan(project), before["sandboxed"], after=True)
+    files = _differences(before["files"], now["files"])
+    refs = _differences(before["refs"], now["refs"])
+    if refs:
+        made = ledger.read(project)["refs_made"]
+        elsewhere = _checked_out_elsewhere(project)
+        refs = {
+            ref: old
+            for ref, old in refs.items()
+            if [ref, now["refs"].get(ref)] not in made and ref not in elsewhere
+        }
+    if not (files or refs or trespassed):
+        return ""
+    with ledger.transaction(project) as tx:
+        earlier = tree(tx.state, project.tree)["pause"] or {"files": {}, "refs": {}, "others": []}
+        tx.append(
+            "pause",
+            role=role,
+            files={**files, **earlier["files"]},
+            refs={**refs, **earlier["refs"]},
+            others=sorted({*trespassed, *earlier["others"]}),
+        )
+        return notice(tree(tx.state, project.tree)["pause"])
+
+
+def notice(pause: dict[str, Any]) -> str:
+    return (
+        f"The crew is paused: {listed([*pause['files'], *pause['refs'], *pause['others']])} changed while "
+        f"a command of {pause['role']} ran, and that role may not change them. Stop, and tell the person: "
+        "`ocrew guard accept` keeps the changes, `ocrew guard restore` undoes them."
+    )
+
+
+def require_unpaused(project: Project, state: ledger.State) -> None:
+    pause = tree(state, project.tree)["pause"]
+    if pause or state["damaged"]:
+        raise Refusal(ledger.damage(project, state) or notice(pause))
+
+
+def restore(project: Project, pause: dict[str, Any]) -> str:
+    """Put files and refs back. What they held is kept in the folder that this returns."""
+    import shutil
+
+    from ocrew_guard.core.git import git
+
+    aside = os.path.join(project.state_dir, "set-aside", f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}")
+    for path, old in pause["files"].items():
+        full = project.absolute(path)
+        if old == "present":
+            continue
+        if os.path.lexists(full):
+            kept = os.path.join(aside, path.replace("../", "up/"))
+            os.makedirs(os.path.dirname(kept), exist_ok=True)
+            shutil.move(full, kept)
+        kind, _, value = (old or "").partition(":")
+        if kind == "link":
+            os.makedirs(os.path.dirname(full), exist_ok=True)
+            os.symlink(value, full)
+        elif kind:
+            write_atomically(full, read_bytes(os.path.join(project.state_dir, "saved", value)), int(kind, 8))
+    now = _refs(project)
+    if pause["refs"]:
+        write_atomically(os.path.join(aside, "refs"), "".join(f"{now.get(r)} {r}\n" for r in pause["refs"]))
+    for ref, old in pause["refs"].items():
+        if old and old.startswith("ref: "):
+            git(project, "symbolic-ref", ref, old.removeprefix("ref: "))
+        else:
+            git(project, "update-ref", "--no-deref", *((ref, old) if old else ("-d", ref)))
+    return aside
+
+
+def _differences(before: dict[str, Any], now: dict[str, Any]) -> dict[str, Any]:
+    return {key: before.get(key) for key in {*before, *now} if before.get(key) != now.get(key)}
+
+
+def _rewritten(path: str) -> bool:
+    return any(covers(own, path) for own in REWRITTEN)
+
+
+def _files_under(project: Project, path: str) -> Iterator[str]:
+    full = project.absolute(path)
+    if _rewritten(path):
+        return
+    if os.path.islink(full):
+        yield path
+        if os.path.isfile(full):
+            yield project.relative(path)
+    elif os.path.isdir(full):
+        for name in os.listdir(full):
+            if name not in scan.GENERATED and not name.endswith(".sample"):
+                yield from _files_under(project, f"{path}/{name}")
+    else:
+        yield path
+
+
+def _presence(project: Project, path: str) -> str:
+    full = project.absolute(path)
+    return f"link:{os.readlink(full)}" if os.path.islink(full) else "present"
+
+
+def _saved(project: Project, path: str, copies: dict[str, tuple[object, str]]) -> str | None:
+    """Keep a copy of a file, and return its mode and the copy's name. An unchanged file is not read again."""
+    full = os.path.join(project.root, path)
+    try:
+        status = os.lstat(full)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    if not stat.S_ISREG(status.st_mode):
+        return _presence(project, path)
+    stamp = (status.st_ino, status.st_size, status.st_ctime_ns)
+    if path in copies and copies[path][0] == stamp:
+        return copies[path][1]
+
+    import hashlib
+
+    content = read_bytes(full)
+    name = hashlib.sha256(content).hexdigest()[:32]
+    copy = os.path.join(project.state_dir, "saved", name)
+    if not os.path.exists(copy):
+        write_atomically(copy, content, 0o600)
+    saved = f"{status.st_mode & 0o777:o}:{name}"
+    if scan.settled(status.st_ctime_ns):
+        copies[path] = (stamp, saved)
+    return saved
+
+
+def _refs(project: Project, trust_times: bool = False) -> dict[str, str]:
+    """With `trust_times`, asks git only if a folder of refs changed: git moves a ref by replacing a file."""
+    places = [os.path.join(project.common_dir, name) for name in ("", "reftable", "refs")]
+    for name in ("heads", "tags"):
+        places += [folder for folder, _, _ in os.walk(os.path.join(project.common_dir, "refs", name))]
+    stamps = [os.stat(place).st_mtime_ns for place in places if os.path.isdir(place)]
+    refs: dict[str, str] | None = load_cache(project.cache("refs"), stamps) if trust_times else None
+    if refs is None:
+        from ocrew_guard.core.git import git
+
+        lines = git(project, "for-each-ref", "--format=%(refname) %(objectname)", *WATCHED_REFS).splitlines()
+        refs = {name: target for name, _, target in (line.partition(" ") for line in lines)}
+        if scan.settled(max(stamps)):
+            save_cache(project.cache("refs"), stamps, refs)
+    return {**refs, "HEAD": read_text(os.path.join(project.git_dir, "HEAD")).strip()}
+
+
+def _checked_out_elsewhere(project: Project) -> set[str]:
+    folders = (
+        project.common_dir if name == "." else os.path.join(project.common_dir, "worktrees", name)
+        for name in project.worktrees()
+        if name != project.tree
+    )
+    return {read_text(os.path.join(folder, "HEAD")).strip().removeprefix("ref: ") for folder in folders}

@@ -1,0 +1,172 @@
+"""Checkpoints: the working files as commits on a ref of their own, made through a private index."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import shutil
+import stat
+import tempfile
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ocrew_guard.core import files, git
+from ocrew_guard.core.errors import GuardError
+from ocrew_guard.core.project import Project
+from ocrew_guard.ledger import ledger
+from ocrew_guard.policy import paths, secrets
+from ocrew_guard.workflow.notes import FILE as VIEW_FILE
+from ocrew_guard.workflow.state import board_of
+
+REFS = "refs/ocrew/checkpoints/"
+BEFORE_ANY_UNIT = "u0"
+SHORTEST_ID = 4
+LARGEST_FILE = 50_000_000
+PRIVATE_KEY = rb"-----BEGIN [A-Z ]*PRIVATE KEY-----\s+[A-Za-z0-9+/]{40}"
+NO_HOOKS = {"GIT_CONFIG_PARAMETERS": f"'core.hooksPath={os.devnull}'"}
+AUTHOR = {f"GIT_{who}_{part}": "ocrew" for who in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
+
+
+class Checkpoint(NamedTuple):
+    commit: str
+    unit: str
+    at: int
+    label: str
+
+
+class Snapshot(NamedTuple):
+    tree: str
+    changed: list[str]
+    left_out: list[str]
+
+
+class Restored(NamedTuple):
+    undo: str
+    changed: list[str]
+    kept: list[str]
+
+
+@contextlib.contextmanager
+def _private_index(project: Project) -> Iterator[dict[str, str]]:
+    with tempfile.TemporaryDirectory(prefix="ocrew-") as folder:
+        index = os.path.join(folder, "index")
+        # The copy brings git's record of unchanged files, which saves reading them all.
+        with contextlib.suppress(FileNotFoundError):
+            shutil.copy2(os.path.join(project.git_dir, "index"), index)
+        yield {"GIT_INDEX_FILE": index}
+
+
+def _git(project: Project, *args: str, env: dict[str, str], names: list[str] | None = None) -> str:
+    return git.git(project, *args, stdin=git.nul_separated(names or []), env={**NO_HOOKS, **env})
+
+
+def _names(output: str) -> list[str]:
+    return output.split("\0")[:-1]
+
+
+def _may_keep(project: Project, path: str, secret: re.Pattern[bytes]) -> bool:
+    if path.endswith("/") or paths.is_secret(project, path):  # git lists a nested repository with a slash
+        return False
+    location = project.absolute(path)
+    try:
+        status = os.lstat(location)
+        if not stat.S_ISREG(status.st_mode):
+            return True
+        with open(location, "rb") as file:
+            return status.st_size <= LARGEST_FILE and not secret.search(file.read())
+    except OSError as error:
+        return isinstance(error, (FileNotFoundError, NotADirectoryError))
+
+
+def _snapshot(project: Project) -> Snapshot:
+    values = [re.escape(os.fsencode(value)) for value in secrets.known(project).values]
+    secret = re.compile(b"|".join([PRIVATE_KEY, *values]))
+    with _private_index(project) as env:
+        _git(project, "read-tree", "--reset", git.head(project) or "--empty", env=env)
+        listing = _git(project, "ls-files", "-z", "--modified", "--others", "--exclude-standard", env=env)
+        keep = {path: _may_keep(project, path, secret) for path in _names(listing) if path != VIEW_FILE}
+        changed = [path for path in keep if keep[path]]
+        _git(
+            project, "update-index", "--add", "--remove", "--replace", "-z", "--stdin", env=env, names=changed
+        )
+        committed = [
+            one for one in _names(_git(project, "ls-files", "-z", env=env)) if paths.is_secret(project, one)
+        ]
+        if committed:
+            _git(project, "update-index", "--force-remove", "-z", "--stdin", env=env, names=committed)
+        return Snapshot(_git(project, "write-tree", env=env), changed, [one for one in keep if not keep[one]])
+
+
+def _save(project: Project, snapshot: Snapshot, label: str) -> str:
+    """The commit that holds this snapshot. The chain has no ancestor on any branch."""
+    ref = REFS + (board_of(ledger.read(project)["workflow"], project.tree)["unit"] or BEFORE_ANY_UNIT)
+    tip = git.git(project, "for-each-ref", "--format=%(objectname) %(tree)", ref)
+    last, _, last_tree = tip.partition(" ")
+    if last_tree == snapshot.tree:
+        return last
+    parent = ["-p", last] if last else []
+    commit = _git(project, "commit-tree", "--no-gpg-sign", *parent, "-m", label, snapshot.tree, env=AUTHOR)
+    _git(project, "update-ref", ref, commit, last, env={})
+    with ledger.transaction(project) as tx:
+        tx.append("checkpoint", commit=commit, ref=ref, label=label, left_out=snapshot.left_out[:20])
+    return commit
+
+
+def at_handoff(project: Project, label: str) -> None:
+    """Checkpoint what is not committed. A failure is put on record, and the turn's result still arrives."""
+    try:
+        with files.locked(project.cache("checkpoint.lock")):
+            snapshot = _snapshot(project)
+            if snapshot.changed:
+                _save(project, snapshot, label)
+    except (GuardError, OSError) as error:
+        with ledger.transaction(project) as tx:
+            tx.append("checkpoint.failed", label=label, reason=str(error))
+
+
+def history(project: Project) -> list[Checkpoint]:
+    """Every checkpoint of the clone, newest first."""
+    refs = git.git(project, "for-each-ref", "--format=%(refname)", REFS)
+    if not refs:
+        return []
+    log = git.git(project, "log", "--stdin", "--source", "--format=%H %S %ct %s", stdin=refs.encode() + b"\n")
+    rows = (line.split(" ", 3) for line in log.splitlines())
+    return [Checkpoint(commit, ref[len(REFS) :], int(at), label) for commit, ref, at, label in rows]
+
+
+def _is_in_the_way(project: Project, path: str) -> bool:
+    """Whether writing a new file here would replace something that no checkpoint holds."""
+    location = project.absolute(path)
+    if os.path.lexists(location):
+        return True
+    while not os.path.lexists(location):
+        location = os.path.dirname(location)
+    return os.path.islink(location) or not os.path.isdir(location)
+
+
+def restore(project: Project, prefix: str, only: list[str]) -> Restored:
+    found = [one.commit for one in history(project) if one.commit.startswith(prefix)]
+    if len(found) != 1 or len(prefix) < SHORTEST_ID:
+        raise GuardError(f"{prefix!r} is not the id of one checkpoint. `ocrew work checkpoints` lists them.")
+    with files.locked(project.cache("checkpoint.lock")), _private_index(project) as env:
+        present = _snapshot(project)
+        undo = _save(project, present, f"before restoring {found[0][:10]}")
+        options = ("-r", "-z", "--name-status", "--no-renames", "--relative")
+        fields = _names(git.git(project, "diff-tree", *options, present.tree, found[0], "--", *only))
+        differences = dict(zip(fields[1::2], fields[::2]))
+        kept = [
+            one
+            for one in differences
+            if one in present.left_out or os.path.isdir(project.absolute(one) + "/.git")
+        ]
+        for path, how in differences.items():
+            if how == "D" and path not in kept:
+                os.remove(project.absolute(path))
+                with contextlib.suppress(OSError):
+                    os.removedirs(os.path.dirname(project.absolute(path)))
+        kept += [path for path, how in differences.items() if how == "A" and _is_in_the_way(project, path)]
+        written = [path for path, how in differences.items() if how != "D" and path not in kept]
+        _git(project, "read-tree", found[0], env=env)
+        _git(project, "checkout-index", "--force", "-z", "--stdin", env=env, names=written)
+    return Restored(undo, [path for path in differences if path not in kept], sorted(set(kept)))

@@ -1,0 +1,1 @@
+"""What every part of the engine needs: errors, text, git and worker processes."""

@@ -1,0 +1,1 @@
+"""What a sync would change in a project. Nothing here writes."""

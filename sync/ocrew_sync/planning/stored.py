@@ -1,0 +1,77 @@
+"""What a project remembers: its answers, its template and its baseline."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from ocrew_sync.documents.nodes import Document
+from ocrew_sync.documents.yaml_nodes import parse_yaml
+from ocrew_sync.planning.baseline import BASELINE_FILE, Baseline, parse_baseline
+from ocrew_sync.planning.draft import Draft
+from ocrew_sync.planning.house import is_deny
+from ocrew_sync.project.discovery import ANSWERS_FILE
+from ocrew_sync.rendering.answers import Given, answers_in
+from ocrew_sync.rendering.source import absolute_location
+
+
+class Stored(NamedTuple):
+    """A project made by stock Copier has no baseline yet."""
+
+    document: Document
+    answers: dict[str, Given]
+    location: str
+    commit: str | None
+    baseline: Baseline | None
+
+    @property
+    def ref(self) -> str | None:
+        return self.baseline.ref if self.baseline else None
+
+
+def read_stored(draft: Draft, root: Path) -> Stored:
+    document = parse_yaml(draft.text(ANSWERS_FILE) or "", ANSWERS_FILE)
+    answers = answers_in(document)
+    location, commit = (answers[name].value if name in answers else None for name in ("_src_path", "_commit"))
+    if not isinstance(location, str) or not location.isprintable():
+        raise document.error("_src_path must name the template; restore this file from git", "_src_path")
+    baseline = draft.read(BASELINE_FILE)
+    return Stored(
+        document,
+        answers,
+        _find_template(location, root),
+        str(commit) if commit else None,
+        None if baseline is None else parse_baseline(baseline),
+    )
+
+
+def _find_template(location: str, root: Path) -> str:
+    """Stock Copier records a relative path as it was typed, from wherever it ran."""
+    places = [absolute_location(location, start) for start in (root, Path())]
+    if places[0] == places[1]:
+        return places[0]
+    return next((place for place in places if Path(place, "copier.yml").exists()), places[0])
+
+
+def first_answers(stored: Stored, root: Path) -> dict[str, Given]:
+    """The answers that the files were made from, which the owner may have edited since."""
+    from ocrew_sync.core.git import ask_git
+
+    made = ask_git(
+        root,
+        "log",
+        "-1",
+        "--format=%H",
+        "-s",
+        "--no-textconv",
+        "--no-show-signature",
+        "-G^_commit:",
+        "--",
+        ANSWERS_FILE,
+    )
+    text = made and ask_git(root, "cat-file", "blob", f"{made}:./{ANSWERS_FILE}")
+    answers = answers_in(parse_yaml(text, ANSWERS_FILE)) if text else {}
+    if "_commit" not in answers or answers["_commit"].value != stored.commit:
+        answers = dict(stored.answers)
+    # Left out of the base, a house deny counts as incoming, and is sure to arrive.
+    if "house_rules" in answers and isinstance(rules := answers["house_rules"].value, list):
+        answers["house_rules"] = Given([rule for rule in rules if not is_deny(rule)])
+    return answers

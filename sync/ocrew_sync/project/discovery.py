@@ -1,0 +1,72 @@
+"""Find projects under folders, without crawling dependencies and build output."""
+
+import os
+from collections.abc import Callable, Collection, Iterable, Iterator
+from pathlib import Path
+
+from ocrew_sync.core.errors import OcrewError
+
+ANSWERS_FILE = ".copier-answers.yml"
+# A folder with such a name may be a project, but is not searched any deeper.
+NOT_SEARCHED = frozenset({"node_modules", "__pycache__", "site-packages", "vendor", "target", "dist"})
+# Nor is a folder that holds one of these: a virtual environment, or a cache.
+NOT_SEARCHED_MARKS = frozenset({"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"})
+NEVER_OPENED = frozenset({".git", ".ocrew", ".opencode", ".forgejo", ".github"})
+
+Test = Callable[[Collection[str]], bool]
+
+
+def has_crew(names: Collection[str]) -> bool:
+    return ".ocrew" in names and ANSWERS_FILE in names
+
+
+def find_projects(paths: Iterable[str | Path], is_project: Test = has_crew) -> list[Path]:
+    """Projects at or under the paths, or else around them. `is_project` sees a folder's entry names."""
+    found: dict[str, Path] = {}
+    for path in map(Path, paths):
+        if not path.is_dir():
+            raise OcrewError("no such folder", path)
+        below = [Path(folder) for folder in _walk(str(path), is_project, search=True)]
+        for project in below or filter(None, [enclosing_project(path, is_project)]):
+            found.setdefault(os.path.realpath(project), project)
+    return list(found.values())
+
+
+def enclosing_project(path: Path, is_project: Test = has_crew) -> Path | None:
+    """The project that `path` is in, looking no further up than the top of its repository."""
+    path = path.resolve()
+    for folder in (path, *path.parents):
+        names = os.listdir(folder) if os.access(folder, os.R_OK) else []
+        if is_project(names):
+            return folder
+        if ".git" in names:
+            break
+    return None
+
+
+def _walk(folder: str, is_project: Test, search: bool) -> Iterator[str]:
+    try:
+        entries = {entry.name: entry for entry in os.scandir(folder)}
+    except PermissionError:
+        return
+    if is_project(entries):
+        yield folder
+    if search and NOT_SEARCHED_MARKS.isdisjoint(entries):
+        for name in sorted(name for name, entry in entries.items() if entry.is_dir(follow_symlinks=False)):
+            if name not in NEVER_OPENED:
+                hidden = name.startswith(".") and name != ".worktrees"
+                yield from _walk(entries[name].path, is_project, not hidden and name not in NOT_SEARCHED)
+
+
+def repository_top(path: Path) -> Path | None:
+    path = path.resolve()
+    return next((folder for folder in (path, *path.parents) if os.path.lexists(f"{folder}/.git")), None)
+
+
+def in_linked_worktree(project: Path) -> bool:
+    """A submodule has a `.git` file too, but only a worktree's git folder names a common one."""
+    top = repository_top(project)
+    if top is None or not (top / ".git").is_file():
+        return False
+    git_dir = os.fsdecode((top / ".git").read_bytes()).removeprefix("gitdir:").strip()
+    return (top / git_dir / "commondir").exists()

@@ -1,0 +1,1 @@
+"""Carrying a plan out: in a folder, as a commit, on a branch, or across a fleet."""

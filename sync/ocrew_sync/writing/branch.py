@@ -1,0 +1,80 @@
+"""Sync onto a branch, from commit to commit, so that no working tree is touched."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from ocrew_sync.core.errors import OcrewError, WrongCall
+from ocrew_sync.core.git import ask_git, commit_id, git, identity
+from ocrew_sync.planning.syncer import Outcome, Syncer, failure, outcome_of
+from ocrew_sync.project.discovery import ANSWERS_FILE
+from ocrew_sync.project.tree import Blob, Tree, commit_tree, list_blobs, store, write_tree
+from ocrew_sync.writing.commit import commit_message, trailer
+
+
+class BranchResult(NamedTuple):
+    """`commit` is the branch's tip if it has anything that the start lacks."""
+
+    outcomes: list[Outcome]
+    commit: str | None
+
+
+def sync_branch(
+    repository: Path,
+    branch: str,
+    start: str,
+    syncer: Syncer,
+    dry_run: bool = False,
+    only: list[str] | None = None,
+) -> BranchResult:
+    """Sync every project in `start`, or those whose folders `only` names (`""` is the top, else `sub/`).
+
+    A branch that holds only sync's commits is made anew on `start`; one with a person's commits is added to.
+    """
+    ref = f"refs/heads/{branch}"
+    if ask_git(repository, "check-ref-format", ref) is None:
+        raise WrongCall(f"{branch!r} is not a valid branch name")
+    if f"branch {ref}" in git(repository, "worktree", "list", "--porcelain").split("\n"):
+        raise OcrewError(f"the branch {branch} is checked out; sync there with --commit")
+    start_id, tip = commit_id(repository, start), commit_id(repository, ref)
+    if start_id is None:
+        raise OcrewError(f"there is no commit {start} to start the branch from")
+    parent = tip if tip and _has_persons_commits(repository, start_id, tip) else start_id
+
+    blobs = list_blobs(repository, parent)
+    outcomes, files = [], {}
+    for prefix in _project_folders(blobs) if only is None else only:
+        project = repository / prefix
+        try:
+            tree = Tree(repository, blobs, prefix)
+            if ANSWERS_FILE not in tree.blobs:
+                raise OcrewError("the crew is not committed yet; commit it once, then sync with --branch")
+            if not tree.under(".opencode"):
+                raise OcrewError("git does not track .opencode/ here, so a branch cannot carry its rules")
+            draft = syncer.plan(tree, project.absolute())
+        except (OcrewError, OSError) as error:
+            outcomes.append(failure(str(project), error))
+            continue
+        outcomes.append(outcome_of(str(project), draft, written=not dry_run))
+        for path, _, after, executable in draft.changes.values():
+            files[prefix + tree.resolve(path)] = after, executable or tree.is_executable(path)
+    if dry_run or not files:
+        return BranchResult(outcomes, None if parent == start_id else parent)
+
+    tree_id = write_tree(repository, parent, store(repository, files))
+    if tip and ask_git(repository, "rev-parse", f"{tip}^{{tree}}", f"{tip}^") == f"{tree_id}\n{parent}":
+        return BranchResult(outcomes, tip)
+    message = commit_message((change for outcome in outcomes for change in outcome.changes), tree_id)
+    commit = commit_tree(repository, tree_id, parent, message)
+    git(repository, "update-ref", ref, commit, tip or "", env=identity(repository))
+    return BranchResult(outcomes, commit)
+
+
+def _project_folders(blobs: dict[str, Blob]) -> list[str]:
+    folders = (path.removesuffix(ANSWERS_FILE) for path in blobs if f"/{path}".endswith(f"/{ANSWERS_FILE}"))
+    return [folder for folder in folders if any(path.startswith(f"{folder}.ocrew/") for path in blobs)]
+
+
+def _has_persons_commits(repository: Path, start: str, tip: str) -> bool:
+    log = git(repository, "log", "-z", "--no-show-signature", "--format=%T%n%B", f"{start}..{tip}")
+    commits = (entry.partition("\n") for entry in log.split("\0") if entry)
+    return any(trailer(tree) not in message for tree, _, message in commits)

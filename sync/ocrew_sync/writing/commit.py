@@ -1,0 +1,95 @@
+"""Commit what sync wrote and nothing else, even where the owner has uncommitted edits in the same files."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from ocrew_sync.core.errors import OcrewError
+from ocrew_sync.core.git import ask_git, commit_id, git, identity
+from ocrew_sync.core.text import decode, encode
+from ocrew_sync.merging.files import merge_file
+from ocrew_sync.planning.baseline import BASELINE_FILE
+from ocrew_sync.planning.draft import Change
+from ocrew_sync.planning.effects import effects_of
+from ocrew_sync.planning.syncer import Syncer
+from ocrew_sync.project.discovery import ANSWERS_FILE, repository_top
+from ocrew_sync.project.folder import Folder
+from ocrew_sync.project.tree import Blob, Tree, commit_tree, list_blobs, store, write_tree
+
+SUBJECT = "Sync the crew with its template"
+MOST_EFFECTS_LISTED = 40
+UNFINISHED_OPERATIONS = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
+
+
+def trailer(tree: str) -> str:
+    """It names the commit's tree, so a commit that a person amended is no longer taken for sync's."""
+    return f"Synced-by: ocrew (tree {tree[:12]})"
+
+
+def commit_message(changes: Iterable[Change], tree: str) -> str:
+    effects = [f"- {effect}" for effect in effects_of(changes)]
+    if len(effects) > MOST_EFFECTS_LISTED:
+        effects[MOST_EFFECTS_LISTED:] = [f"- and {len(effects) - MOST_EFFECTS_LISTED} more"]
+    return "\n\n".join(filter(None, [SUBJECT, "\n".join(effects), trailer(tree)])) + "\n"
+
+
+class Committer:
+    """Made before anything is written, so that a repository that cannot take a commit stays untouched."""
+
+    def __init__(self, folder: Folder) -> None:
+        top = repository_top(Path(folder.root))
+        head = commit_id(top, "HEAD") if top else None
+        if top is None or head is None:
+            raise OcrewError("--commit needs a git repository with a commit")
+        git_dir = Path(git(top, "rev-parse", "--absolute-git-dir"))
+        if any((git_dir / name).exists() for name in UNFINISHED_OPERATIONS):
+            raise OcrewError("a merge or rebase is under way; finish it, then sync with --commit")
+        self.folder, self.top, self.head = folder, top, head
+        self.prefix = f"{folder.root}/".removeprefix(f"{top}/")
+
+    def commit(self, syncer: Syncer) -> str | None:
+        """Sync the last commit as the folder was synced. None if it gains nothing by that."""
+        committed = Tree(self.top, list_blobs(self.top, self.head), self.prefix)
+        if ANSWERS_FILE not in committed.blobs:
+            raise OcrewError("the crew is not committed yet; commit it once, then sync with --commit")
+        draft = syncer.plan_like(committed, self.folder, Path(self.folder.root))
+        changes = self.not_ignored(list(draft.changes.values()), committed)
+        if not changes:
+            return None
+        in_commit = self.carry_over(changes, committed)
+        tree = write_tree(self.top, self.head, store(self.top, in_commit))
+        commit = commit_tree(self.top, tree, self.head, commit_message(changes, tree))
+        # The index gets the same change, so that what the owner staged stays staged and nothing else is.
+        in_index = store(self.top, self.carry_over(changes, Tree(self.top, self.staged(), self.prefix)))
+        git(self.top, "update-index", "-z", "--index-info", stdin=in_index)
+        git(self.top, "update-ref", "-m", SUBJECT, "HEAD", commit, self.head, env=identity(self.top))
+        return commit
+
+    def not_ignored(self, changes: Sequence[Change], tree: Tree) -> list[Change]:
+        paths = [self.prefix + tree.resolve(change.path) for change in changes]
+        found = ask_git(self.top, "check-ignore", "-z", "--stdin", stdin=os.fsencode("\0".join(paths)))
+        ignored = (found or "").split("\0")
+        return [change for change, path in zip(changes, paths, strict=True) if path not in ignored]
+
+    def staged(self) -> dict[str, Blob]:
+        rows = (row.split("\t", 1) for row in git(self.top, "ls-files", "-sz").split("\0")[:-1])
+        return {path: Blob(*fields.split()[:2]) for fields, path in rows}
+
+    def carry_over(self, changes: Sequence[Change], tree: Tree) -> dict[str, tuple[bytes | None, bool]]:
+        """Each change, made to the version of its file that this tree has."""
+        files = {}
+        for change in changes:
+            path = tree.resolve(change.path)
+            held, after = tree.read(path), change.after
+            if held is None and change.before is not None:
+                continue
+            if held is not None and after is not None and change.before is not None and held != change.before:
+                after = encode(self.rebased(change, decode(held)), like=held)
+            files[self.prefix + path] = after, change.executable or tree.is_executable(path)
+        return files
+
+    def rebased(self, change: Change, held: str) -> str:
+        before, after = decode(change.before or b""), decode(change.after or b"")
+        if change.path in (BASELINE_FILE, ANSWERS_FILE) or held == before:
+            return after
+        return merge_file(change.path, before, held, after, (), "template").text

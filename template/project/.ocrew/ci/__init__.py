@@ -1,1 +1,0 @@
-"""The steps of the Forgejo Actions workflows. Managed by `ocrew sync`."""

@@ -1,4 +1,0 @@
-"""The guard: it holds the crew to its roles, gates and claims. Python 3.9, standard library only.
-
-`ocrew sync` replaces this folder whole. Choices belong in ../settings.json.
-"""
