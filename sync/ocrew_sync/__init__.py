@@ -1,3 +1,3 @@
 """The engine: render a template, merge it into projects, and evaluate permission rules."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
