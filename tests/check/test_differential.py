@@ -7,9 +7,9 @@ import re
 import pytest
 import yaml
 
+from ocrew_guard.rules.shell import split
 from ocrew_sync.permissions.calls import judge
 from ocrew_sync.permissions.layers import load
-from ocrew_sync.permissions.shell import split
 from ocrew_sync.permissions.sources import read_sources
 from tests.check.repos import agent, put, repo
 from tests.support.model import Model, call, delegate, read, shell, write

@@ -2,8 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ocrew_sync.core.errors import OcrewError
-from ocrew_sync.permissions.shell import split
+from ocrew_guard.rules.shell import UnreadableCommand, split
 from tests.check.repos import AGENT, agent, put, repo, report, run
 
 HEADER = """
@@ -170,7 +169,7 @@ KEYWORDS = (
 def test_any_text_is_split_into_its_own_parts_or_refused(source, line):
     try:
         commands = split(source, line)
-    except OcrewError as error:
-        assert "cannot read the shell command" in error.cause
+    except UnreadableCommand as error:
+        assert "cannot read the shell command" in str(error)
     else:
         assert all(command.text in source for command in commands)

@@ -4,7 +4,7 @@ import re
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ocrew_sync.permissions.wildcard import contains, examples, matches, overlap
+from ocrew_guard.rules.wildcard import contains, examples, matches, overlap
 
 PATTERNS = st.text("ab *?", max_size=4)
 TEXTS = ["".join(letters) for size in range(6) for letters in itertools.product("ab ", repeat=size)]

@@ -7,13 +7,13 @@ from typing import Any
 
 from ocrew.inspecting import add_view_arguments, find_opencode_projects, printable, shown_path
 from ocrew.output import paint, print_json, print_table, with_progress
+from ocrew_guard.rules.evaluation import Rule
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.workers import in_parallel
 from ocrew_sync.permissions.abilities import ABILITIES, Reach, matrix
 from ocrew_sync.permissions.calls import Step
 from ocrew_sync.permissions.explanation import Answer, Explanation, explain, usable_setups
 from ocrew_sync.permissions.guard import read_guard
-from ocrew_sync.permissions.rules import Rule
 from ocrew_sync.permissions.sources import read_sources, uses_opencode
 from ocrew_sync.project.discovery import enclosing_project
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from ocrew_guard.rules.evaluation import Rule
 from ocrew_sync.checks.catalog import Finding, found
 from ocrew_sync.checks.project import Project, example_of, quoted
 from ocrew_sync.permissions.abilities import (
@@ -20,7 +21,6 @@ from ocrew_sync.permissions.abilities import (
 from ocrew_sync.permissions.calls import hiding_rule, rule_for
 from ocrew_sync.permissions.defaults import tool_on
 from ocrew_sync.permissions.layers import Agent, Setup
-from ocrew_sync.permissions.rules import Rule
 
 SOURCE_FILE = "src/main.py"
 WRITING_OPTIONS = Search(

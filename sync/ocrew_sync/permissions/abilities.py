@@ -6,13 +6,13 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
+from ocrew_guard.rules.evaluation import Rule
+from ocrew_guard.rules.wildcard import examples
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.permissions.calls import hiding_rule, judge, rule_for
 from ocrew_sync.permissions.defaults import tool_on
 from ocrew_sync.permissions.guard import Guard
 from ocrew_sync.permissions.layers import Agent, Setup
-from ocrew_sync.permissions.rules import Rule
-from ocrew_sync.permissions.wildcard import examples
 
 # From least to most. "indirect" goes through a shell or a search; "delegated" through another agent.
 LEVELS = ("no", "delegated", "indirect", "ask", "yes")

@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ocrew_guard.rules.evaluation import ACTIONS, Rule, decide, matching
+from ocrew_guard.rules.shell import DIRECTORY_CHANGES, Command, UnreadableCommand, split
+from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.permissions.defaults import tool_on
 from ocrew_sync.permissions.layers import Agent, Setup
-from ocrew_sync.permissions.rules import ACTIONS, Rule, decide, matching
-from ocrew_sync.permissions.shell import DIRECTORY_CHANGES, Command, split
 
 OUTSIDE = "external_directory"
 TAKE_PATHS = {
@@ -86,7 +87,10 @@ def _checks(setup: Setup, tool: str, text: str) -> Iterator[tuple[str, str]]:
         else:
             yield tool, "" if path == str(setup.sources.top) else os.path.relpath(path, setup.sources.top)
     elif tool in ("bash", "shell"):
-        commands = split(text, setup.line)
+        try:
+            commands = split(text, setup.line)
+        except UnreadableCommand as error:
+            raise OcrewError(str(error)) from None
         for path in (path for command in commands for path in _named_paths(command, setup.line)):
             yield from _outside(setup, _absolute(setup, path))
         yield from ((tool, command.text) for command in commands if command.checked)

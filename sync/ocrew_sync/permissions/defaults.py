@@ -2,7 +2,8 @@
 
 import os
 
-from ocrew_sync.permissions.rules import Rule, flatten
+from ocrew_guard.rules.evaluation import Rule
+from ocrew_sync.permissions.rules import flatten
 
 BUILT_IN_MODES = {"build": "primary", "plan": "primary", "general": "subagent", "explore": "subagent"}
 INTERNAL_AGENTS = ("compaction", "title", "summary")

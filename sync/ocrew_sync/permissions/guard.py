@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ocrew_guard.rules.shell import split
+from ocrew_guard.rules.wildcard import matches
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.text import read_text
 from ocrew_sync.documents.jsonc import parse_jsonc
 from ocrew_sync.permissions.defaults import tool_on
 from ocrew_sync.permissions.layers import longest_word
-from ocrew_sync.permissions.shell import split
-from ocrew_sync.permissions.wildcard import matches
 
 SETTINGS = ".ocrew/settings.json"
 PARTS = (".opencode/plugins/ocrew.js", ".ocrew/guard/__main__.py")

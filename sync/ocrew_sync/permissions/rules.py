@@ -1,20 +1,11 @@
-"""Permission rules in order, and the one that decides a call."""
+"""Permission rules as people write them in OpenCode's files."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import Any
 
+from ocrew_guard.rules.evaluation import ACTIONS, Rule
+from ocrew_guard.rules.wildcard import examples, matches, overlap
 from ocrew_sync.documents.nodes import Document, value_at
-from ocrew_sync.permissions.wildcard import examples, matches, overlap
-
-ACTIONS = ("allow", "ask", "deny")
-
-
-class Rule(NamedTuple):
-    tool: str
-    pattern: str
-    action: str
-    file: str | None = None
-    line: int | None = None
 
 
 def as_block(value: Any) -> dict[str, Any]:
@@ -44,24 +35,6 @@ def flatten(permission: Any, source: Document | None = None, path: tuple[str, ..
         for pattern, action in in_javascript_order(as_block(block))
         if action in ACTIONS
     ]
-
-
-def for_tool(rules: Iterable[Rule], tool: str) -> list[Rule]:
-    return [
-        rule for rule in rules if rule.tool == tool or (not rule.tool.isalnum() and matches(rule.tool, tool))
-    ]
-
-
-def matching(rules: Iterable[Rule], tool: str, text: str) -> list[Rule]:
-    """Every rule that matches the call, in order; the last one decides."""
-    return [rule for rule in for_tool(rules, tool) if matches(rule.pattern, text)]
-
-
-def decide(rules: Sequence[Rule], tool: str, text: str) -> Rule | None:
-    for rule in reversed(rules):
-        if (rule.tool == tool or matches(rule.tool, tool)) and matches(rule.pattern, text):
-            return rule
-    return None
 
 
 def witnesses(pattern: str, others: Iterable[Rule]) -> list[str]:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from ocrew_sync.permissions.rules import ACTIONS
+from ocrew_guard.rules.evaluation import ACTIONS
 
 THEME_COLORS = ("primary", "secondary", "accent", "success", "warning", "error", "info")
 ONE_ACTION_ONLY = {

@@ -4,12 +4,12 @@ OpenCode 1 reads a tree-sitter parse and OpenCode 2 has its own scanner. They di
 OpenCode 1 sees one only on the first command of a chain, and never on a group.
 """
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
-
-from ocrew_sync.core.errors import OcrewError
 
 MAX_NESTING = 64
 
@@ -28,6 +28,10 @@ BLOCKS = {"{": "}", "if": "fi", "while": "done", "until": "done", "for": "done",
 JOINTS = {"then", "elif", "else", "do"}
 DECLARATIONS = {"declare", "export", "local", "readonly", "typeset", "unset"}
 DIRECTORY_CHANGES = {"cd", "chdir", "pushd", "popd"}
+
+
+class UnreadableCommand(ValueError):
+    """The text is not valid shell, or is nested too deeply."""
 
 
 class Command:
@@ -77,8 +81,8 @@ class Scanner:
         self.commands: list[Command] = []
         self.heredocs: list[tuple[Command, str]] = []
 
-    def fail(self, cause: str) -> OcrewError:
-        return OcrewError(f"cannot read the shell command: {cause} at character {self.at + 1}")
+    def fail(self, cause: str) -> UnreadableCommand:
+        return UnreadableCommand(f"cannot read the shell command: {cause} at character {self.at + 1}")
 
     @contextmanager
     def nested(self) -> Iterator[None]:

@@ -1,6 +1,9 @@
 """OpenCode's patterns: `*` is any text, `?` any character, and a final ` *` may also match nothing."""
 
+from __future__ import annotations
+
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 
 # Stands for "something else" in example calls.
@@ -16,27 +19,55 @@ def _forms(pattern: str) -> tuple[str, ...]:
 
 def _fits(pattern: str, text: str, text_is_pattern: bool = False) -> bool:
     """Each piece between stars takes its earliest place, so no input makes this backtrack."""
+    if "?" in pattern:
+        return _fits_with_marks(pattern, text, text_is_pattern)
     first, *rest = pattern.split("*")
-    if "?" not in pattern:
-        if not rest:
-            return text == first
-        if not text.startswith(first):
+    if not rest:
+        return text == first
+    if not text.startswith(first):
+        return False
+    at = len(first)
+    for piece in rest[:-1]:
+        at = text.find(piece, at)
+        if at < 0:
             return False
-        at = len(first)
-        for piece in rest[:-1]:
-            if (at := text.find(piece, at)) < 0:
-                return False
-            at += len(piece)
-        return len(text) - at >= len(rest[-1]) and text.endswith(rest[-1])
+        at += len(piece)
+    return len(text) - at >= len(rest[-1]) and text.endswith(rest[-1])
+
+
+def _fits_with_marks(pattern: str, text: str, text_is_pattern: bool) -> bool:
     any_one = "[^*]" if text_is_pattern else "."
-    head, *tail = (any_one.join(map(re.escape, piece.split("?"))) for piece in (first, *rest))
-    regex = head + "".join(f"(?>.*?{piece})" for piece in tail[:-1]) + (f".*{tail[-1]}" if tail else "")
-    return re.fullmatch(regex, text, re.DOTALL) is not None
+    first, *rest = (any_one.join(map(re.escape, piece.split("?"))) for piece in pattern.split("*"))
+    if not rest:
+        return re.fullmatch(first, text, re.DOTALL) is not None
+    found = re.match(first, text, re.DOTALL)
+    for piece in (*rest[:-1], rest[-1] + r"\Z"):
+        if found is None:
+            return False
+        found = re.compile(piece, re.DOTALL).search(text, found.end())
+    return found is not None
 
 
 def matches(pattern: str, text: str) -> bool:
     text = text.replace("\\", "/")
     return any(_fits(form, text) for form in _forms(pattern))
+
+
+def matches_path(path: str, patterns: Iterable[str]) -> bool:
+    """Whether any pattern matches. It is blind to case, because some file systems are."""
+    path = path.lower().replace("\\", "/")
+    return any(word in path and _fits(form, path) for word, form in _path_forms(tuple(patterns)))
+
+
+@lru_cache(maxsize=256)
+def _path_forms(patterns: tuple[str, ...]) -> list[tuple[str, str]]:
+    forms = [form for pattern in patterns if pattern for form in _forms(pattern.lower())]
+    return [(_longest_literal(form), form) for form in forms]
+
+
+def _longest_literal(form: str) -> str:
+    """A text that lacks this cannot match, which is quick to see."""
+    return max(re.split(r"[*?]", form), key=len)
 
 
 def contains(outer: str, inner: str) -> bool:
