@@ -9,10 +9,10 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ocrew_guard.rules.evaluation import ACTIONS, Rule
 from ocrew_sync.checks.catalog import CHECKS
 from ocrew_sync.checks.order import covers, shadowed
 from ocrew_sync.core.workers import LEAST_FOR_WORKERS
-from ocrew_sync.permissions.rules import ACTIONS, Rule
 from tests.check.repos import AGENT, agent, findings, put, report, run
 from tests.support.projects import CHECKOUT, ocrew
 

@@ -14,7 +14,7 @@ from ocrew_guard.core import settings
 from ocrew_guard.core.errors import GuardError
 from ocrew_guard.policy import paths
 from ocrew_guard.policy.secrets import MASK
-from ocrew_sync.permissions import wildcard
+from ocrew_guard.rules import wildcard
 from tests.guard.driver import Agent, Refused, configure, put, trail
 from tests.support import tools
 

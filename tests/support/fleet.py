@@ -6,9 +6,10 @@ import json
 import os
 
 from ocrew.cli import main
+from ocrew_guard.rules.evaluation import decide
 from ocrew_sync.core.text import read_text
 from ocrew_sync.documents.files import parse_file
-from ocrew_sync.permissions.rules import decide, flatten
+from ocrew_sync.permissions.rules import flatten
 from tests.support.projects import copy_template, git
 
 BACKEND = ".opencode/agents/backend.md"

@@ -4,10 +4,11 @@ import json
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ocrew_guard.rules.evaluation import Rule, decide
 from ocrew_sync.documents.files import parse_file
 from ocrew_sync.merging.files import merge_file
 from ocrew_sync.merging.lines import merge_lines
-from ocrew_sync.permissions.rules import Rule, decide, flatten
+from ocrew_sync.permissions.rules import flatten
 
 PATTERNS = st.sampled_from(["*", "a*", "a *", "ab*", "a b", "a b*", "*b", "b*", "*a*", "b", "a?"])
 ACTIONS = st.sampled_from(["allow", "deny", "ask"])

@@ -6,14 +6,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from ocrew_guard.rules.evaluation import ACTIONS, Rule, decide, for_tool
+from ocrew_guard.rules.wildcard import examples
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.documents.nodes import value_at, with_value
 from ocrew_sync.merging.result import Note
 from ocrew_sync.permissions.defaults import SYNONYMS, TOOLS, default_rules, tool_on
 from ocrew_sync.permissions.layers import Agent, Setup, load
-from ocrew_sync.permissions.rules import ACTIONS, Rule, as_block, decide, for_tool
+from ocrew_sync.permissions.rules import as_block
 from ocrew_sync.permissions.sources import LINES, read_sources
-from ocrew_sync.permissions.wildcard import examples
 from ocrew_sync.planning.draft import Draft
 
 ANY_OTHER_TOOL = "a_custom_tool"

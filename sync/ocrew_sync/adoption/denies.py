@@ -3,10 +3,11 @@
 from pathlib import Path
 from typing import Any
 
+from ocrew_guard.rules.evaluation import Rule, decide, for_tool
+from ocrew_guard.rules.wildcard import contains
 from ocrew_sync.merging.precedence import find_leak
 from ocrew_sync.merging.result import Note
-from ocrew_sync.permissions.rules import Rule, as_block, decide, flatten, for_tool, witnesses
-from ocrew_sync.permissions.wildcard import contains
+from ocrew_sync.permissions.rules import as_block, flatten, witnesses
 from ocrew_sync.planning.draft import Draft
 from ocrew_sync.project.layout import agent_name
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from ocrew_guard.rules.evaluation import ACTIONS
 from ocrew_sync.checks.catalog import Finding, found
 from ocrew_sync.checks.edits import Fix, edit_header, rename_key, set_value
 from ocrew_sync.checks.files import tab_indent
@@ -11,7 +12,6 @@ from ocrew_sync.checks.project import Project
 from ocrew_sync.documents.nodes import value_at
 from ocrew_sync.permissions.defaults import SYNONYMS, TOOLS
 from ocrew_sync.permissions.definitions import Definition, definitions_in
-from ocrew_sync.permissions.rules import ACTIONS
 from ocrew_sync.permissions.schema import AGENT_KEYS, NATIVE_KEYS, ONLY_ON_2, Problem
 from ocrew_sync.permissions.spelling import closest, letters, tool_meant
 

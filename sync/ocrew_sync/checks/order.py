@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from itertools import accumulate
 
+from ocrew_guard.rules.evaluation import Rule, decide
+from ocrew_guard.rules.wildcard import contains
 from ocrew_sync.checks.catalog import Finding, found
 from ocrew_sync.checks.edits import Fix, set_value
 from ocrew_sync.checks.project import OUTCOMES, Project, example_of, quoted, severity_of
@@ -13,8 +15,7 @@ from ocrew_sync.permissions.calls import hiding_rule
 from ocrew_sync.permissions.defaults import tool_on
 from ocrew_sync.permissions.definitions import Definition
 from ocrew_sync.permissions.layers import Agent, Setup, longest_word
-from ocrew_sync.permissions.rules import Rule, as_block, decide
-from ocrew_sync.permissions.wildcard import contains
+from ocrew_sync.permissions.rules import as_block
 from ocrew_sync.project.discovery import ANSWERS_FILE
 
 LITERAL_START = re.compile(r"[^*?\\]*?(?= \*$|[*?\\]|$)", re.DOTALL)

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ocrew_guard.rules.evaluation import ACTIONS, Rule
+from ocrew_guard.rules.wildcard import examples, matches
 from ocrew_sync.checks.catalog import Finding, found
 from ocrew_sync.checks.edits import Fix, set_value
 from ocrew_sync.checks.project import OUTCOMES, Project, quoted
@@ -13,8 +15,7 @@ from ocrew_sync.permissions.calls import judge
 from ocrew_sync.permissions.defaults import tool_on
 from ocrew_sync.permissions.definitions import Definition
 from ocrew_sync.permissions.layers import Agent, Setup
-from ocrew_sync.permissions.rules import ACTIONS, Rule, as_block
-from ocrew_sync.permissions.wildcard import examples, matches
+from ocrew_sync.permissions.rules import as_block
 
 BRACES = re.compile(r"\{([^{},]*),[^{}]*\}")
 # `[id]` is a common folder name, so only a range or a class in an extension counts.

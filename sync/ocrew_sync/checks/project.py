@@ -5,14 +5,14 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ocrew_guard.rules.evaluation import Rule
+from ocrew_guard.rules.wildcard import examples
 from ocrew_sync.permissions.calls import rule_for
 from ocrew_sync.permissions.defaults import default_rules
 from ocrew_sync.permissions.definitions import Definition
 from ocrew_sync.permissions.guard import Guard
 from ocrew_sync.permissions.layers import Agent, Setup
-from ocrew_sync.permissions.rules import Rule
 from ocrew_sync.permissions.sources import Sources
-from ocrew_sync.permissions.wildcard import examples
 
 Place = tuple[object, int | None]
 OUTCOMES = {"allow": "is allowed", "ask": "is asked about", "deny": "is denied"}

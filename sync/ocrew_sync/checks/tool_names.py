@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 
+from ocrew_guard.rules.evaluation import Rule, decide
 from ocrew_sync.checks.catalog import Finding, found
 from ocrew_sync.checks.edits import rename_key
 from ocrew_sync.checks.project import OUTCOMES, Project, example_of, severity_of
@@ -10,7 +11,6 @@ from ocrew_sync.permissions.calls import rule_for
 from ocrew_sync.permissions.defaults import SYNONYMS, TOOLS, tool_on
 from ocrew_sync.permissions.definitions import Definition
 from ocrew_sync.permissions.layers import Agent, Setup
-from ocrew_sync.permissions.rules import Rule, decide
 from ocrew_sync.permissions.spelling import letters, tool_meant
 
 ONE_SWITCH = ("write", "edit", "patch")

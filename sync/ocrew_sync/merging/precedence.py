@@ -7,12 +7,13 @@ that lies wholly inside an incoming deny is a true disagreement: it stays in for
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
+from ocrew_guard.rules.evaluation import ACTIONS, Rule, decide, for_tool
+from ocrew_guard.rules.wildcard import contains, examples, matches, overlap
 from ocrew_sync.documents.nodes import Path, same
 from ocrew_sync.documents.spelling import yaml_text
 from ocrew_sync.merging.result import Clash, Side
 from ocrew_sync.merging.values import moved_keys, only_repeats_the_default, subject_of
-from ocrew_sync.permissions.rules import ACTIONS, Rule, as_block, decide, flatten, for_tool, witnesses
-from ocrew_sync.permissions.wildcard import contains, examples, matches, overlap
+from ocrew_sync.permissions.rules import as_block, flatten, witnesses
 
 Block = dict[str, Any]
 

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
+from ocrew_guard.rules.evaluation import ACTIONS, Rule
 from ocrew_sync.permissions.defaults import PATH_TOOLS, tool_on
-from ocrew_sync.permissions.rules import ACTIONS, Rule, as_block, in_javascript_order
+from ocrew_sync.permissions.rules import as_block, in_javascript_order
 from ocrew_sync.permissions.schema import Problem, agent_problems, config_problems, is_native
 from ocrew_sync.permissions.sources import Source
 

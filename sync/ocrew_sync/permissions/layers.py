@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from functools import cache, reduce
 from typing import Any, NamedTuple
 
+from ocrew_guard.rules.evaluation import Rule, decide, for_tool
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.permissions.defaults import BUILT_IN_MODES, INTERNAL_AGENTS, closing_rules, default_rules
 from ocrew_sync.permissions.definitions import Definition, definitions_in, rules_of, with_one_edit
-from ocrew_sync.permissions.rules import Rule, decide, for_tool, merge_deep
+from ocrew_sync.permissions.rules import merge_deep
 from ocrew_sync.permissions.sources import Sources
 
 

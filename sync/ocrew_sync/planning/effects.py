@@ -5,13 +5,14 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
+from ocrew_guard.rules.evaluation import ACTIONS, Rule, decide, for_tool
+from ocrew_guard.rules.wildcard import examples, overlap
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.text import decode
 from ocrew_sync.documents.files import parse_file
 from ocrew_sync.documents.nodes import value_at
 from ocrew_sync.merging.values import moved_keys
-from ocrew_sync.permissions.rules import ACTIONS, Rule, decide, flatten, for_tool, permission_paths, witnesses
-from ocrew_sync.permissions.wildcard import examples, overlap
+from ocrew_sync.permissions.rules import flatten, permission_paths, witnesses
 from ocrew_sync.planning.draft import Change
 from ocrew_sync.project.layout import CONFIG_FILES, agent_name
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
+from ocrew_guard.rules.evaluation import Rule
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.documents.files import parse_file
 from ocrew_sync.documents.nodes import value_at
@@ -11,7 +12,7 @@ from ocrew_sync.documents.spelling import yaml_text
 from ocrew_sync.merging.precedence import find_leak
 from ocrew_sync.merging.result import Conflict
 from ocrew_sync.merging.values import subject_of
-from ocrew_sync.permissions.rules import Rule, flatten
+from ocrew_sync.permissions.rules import flatten
 
 
 def is_deny(rule: Any) -> bool:

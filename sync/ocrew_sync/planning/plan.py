@@ -4,11 +4,11 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from ocrew_guard.rules.evaluation import Rule
 from ocrew_sync.core.text import decode
 from ocrew_sync.documents.nodes import Path
 from ocrew_sync.merging.files import merge_file
 from ocrew_sync.merging.result import Conflict, Merged, Note, Side
-from ocrew_sync.permissions.rules import Rule
 from ocrew_sync.planning.baseline import Record, record_of
 from ocrew_sync.planning.draft import Draft
 from ocrew_sync.planning.house import missing_denies

@@ -5,6 +5,8 @@ from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ocrew_guard.rules.evaluation import Rule, decide, for_tool
+from ocrew_guard.rules.wildcard import examples
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.text import split_lines
 from ocrew_sync.documents.files import parse_file
@@ -15,8 +17,7 @@ from ocrew_sync.documents.spelling import yaml_text
 from ocrew_sync.documents.yaml_nodes import parse_yaml
 from ocrew_sync.merging.documents import as_map
 from ocrew_sync.merging.values import moved_keys
-from ocrew_sync.permissions.rules import Rule, decide, flatten, for_tool, witnesses
-from ocrew_sync.permissions.wildcard import examples
+from ocrew_sync.permissions.rules import flatten, witnesses
 from ocrew_sync.planning.baseline import BASELINE_FILE, Record
 from ocrew_sync.planning.draft import Draft
 from ocrew_sync.planning.plan import Planner, Resolution

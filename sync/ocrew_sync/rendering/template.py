@@ -7,12 +7,13 @@ from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import Any
 
+from ocrew_guard.rules.evaluation import ACTIONS
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.text import decode, read_bytes
 from ocrew_sync.documents.files import parse_file
 from ocrew_sync.documents.nodes import value_at
 from ocrew_sync.documents.yaml_nodes import parse_yaml
-from ocrew_sync.permissions.rules import ACTIONS, as_block, permission_paths
+from ocrew_sync.permissions.rules import as_block, permission_paths
 from ocrew_sync.project.discovery import ANSWERS_FILE
 from ocrew_sync.rendering.answers import Given
 from ocrew_sync.rendering.engine import BeyondSubset, Engine, Variables
