@@ -65,10 +65,12 @@ class Gitea:
         name, password = f"user{next(self._numbers)}", secrets.token_hex(12)
         fields = {"username": name, "email": f"{name}@example.com", "password": password}
         self.api("POST", "/admin/users", must_change_password=False, **fields)
+        return name, self.new_token(name, password, scopes)
+
+    def new_token(self, name, password, scopes=("all",)):
         fields = {"name": "tests", "scopes": list(scopes)}
-        return name, self.http.post(f"/users/{name}/tokens", auth=(name, password), json=fields).json()[
-            "sha1"
-        ]
+        response = self.http.post(f"/users/{name}/tokens", auth=(name, password), json=fields)
+        return response.raise_for_status().json()["sha1"]
 
     def organisation(self, visibility="private"):
         name = f"org{next(self._numbers)}"
@@ -91,26 +93,27 @@ def running_gitea(folder):
     def admin(arguments):
         done = subprocess.run([*command, *arguments.split()], env=env, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
 
     gitea = Gitea(f"http://127.0.0.1:{port}", folder)
+    password = secrets.token_hex(12)
     admin("migrate")
     admin(
         "admin user create --admin --username owner --email owner@example.com "
-        f"--password {secrets.token_hex(12)} --must-change-password=false"
+        f"--password {password} --must-change-password=false"
     )
-    gitea.token = admin("admin user generate-access-token --username owner --scopes all --raw").split()[-1]
     with open(folder / "web.log", "w") as log:
         server = subprocess.Popen([*command, "web"], env=env, stdout=log, stderr=log)
     try:
         deadline = time.monotonic() + 120
         while True:
             try:
-                gitea.api("GET", "/version")
+                gitea.http.get("/version")
                 break
             except httpx.TransportError:
                 assert server.poll() is None and time.monotonic() < deadline, (folder / "web.log").read_text()
                 time.sleep(0.1)
+        # Not from the command line, whose log lines may come before or after the token that it prints.
+        gitea.token = gitea.new_token("owner", password)
         yield gitea
     finally:
         server.kill()
