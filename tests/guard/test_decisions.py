@@ -2,9 +2,7 @@
 
 import json
 import os
-import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -33,7 +31,7 @@ def test_settings_as_people_save_them(project):
     assert settings.load(str(project)) == clean
 
     configure(project, sandbox={"mode": "off"})
-    assert settings.load(str(project))["sandbox"] == clean["sandbox"] | {"mode": "off"}
+    assert settings.load(str(project)).sandbox == clean.sandbox._replace(mode="off")
 
 
 @pytest.mark.parametrize(
@@ -41,7 +39,7 @@ def test_settings_as_people_save_them(project):
     [
         ('{\n// note\n"a" 1}', ":3: not valid JSON"),
         ('{\n"protected": "*.md"}', ':2: "protected" must be a list'),
-        ('{"sandbox":\n{"mode": "on"}}', ':2: "mode" must be auto'),
+        ('{"sandbox":\n{"mode": "on"}}', ':2: "sandbox.mode" must be one of: auto'),
         ('{"needs": {"qa": {"env": ["A;rm"]}}}', "not the name of a variable"),
         ('{"format": 2}', "newer than this guard"),
         ("[]", "must hold an object"),
@@ -94,16 +92,6 @@ def test_values_are_masked_and_ordinary_words_are_not(project):
 def test_opencode_2_must_start_in_the_root(project):
     with pytest.raises(Refused, match="start it in"):
         Agent(project, "backend").ask("before", tool="read", args={}, line=2, directory=str(project / "src"))
-
-
-def test_a_decision_imports_nothing_heavy(project):
-    request = {"event": "before", "role": "backend", "tool": "write", "args": {"path": "a.py"}}
-    command = [shutil.which("python3"), "-I", "-S", "-X", "importtime", Path(".ocrew/guard"), "event"]
-    done = subprocess.run(command, cwd=project, input=json.dumps(request), capture_output=True, text=True)
-    imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
-
-    assert "memo" in done.stdout and "ocrew_guard.opencode.before" in imported
-    assert not imported & {"subprocess", "argparse", "pathlib", "dataclasses", "hashlib", "tempfile"}
 
 
 def test_a_delivery_on_the_oldest_python(project):

@@ -128,7 +128,7 @@ def _consent(project: Project, args: Namespace) -> int:
         if args.request not in tx.state["requests"]:
             raise GuardError(f"There is no open request {args.request}. `ocrew guard requests` lists them.")
         tx.append("request.closed" if args.decline else "request.agreed", id=args.request, by=name)
-    committer = project.settings["committer"]
+    committer = project.settings.committer
     print(f"Closed {args.request}." if args.decline else f"{committer} may now apply {args.request}.")
     return 0
 

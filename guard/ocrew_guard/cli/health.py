@@ -34,7 +34,7 @@ def examine(project: Project) -> list[Check]:
 
 
 def _sandbox(project: Project) -> Check:
-    mode = project.settings["sandbox"]["mode"]
+    mode = project.settings.sandbox.mode
     program, why = ("", 'sandbox.mode is "off"') if mode == "off" else sandbox.probe()
     if program:
         return Check("sandbox", "ok", "bubblewrap confines the agents' commands")

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from ocrew_guard.core import settings
 from ocrew_guard.core.errors import GuardError
 from ocrew_guard.core.files import read_text
+from ocrew_guard.core.settings import Settings, load
 
 MAIN_TREE = "."
 # Patterns for hooks that this clone keeps in its working tree, found when ours are installed.
@@ -45,13 +45,14 @@ class Project:
         if self.prefix:
             name = self.prefix[:-1].replace("%", "%25").replace("/", "%2F")
             self.state_dir = os.path.join(self.shared_dir, "projects", name)
-        self._settings: dict[str, Any] | None = None
+        self._settings: Settings | None = None
 
     @property
-    def settings(self) -> dict[str, Any]:
+    def settings(self) -> Settings:
         if self._settings is None:
-            self._settings = settings.load(self.root)
-            self._settings["protected"] += read_text(os.path.join(self.shared_dir, OWN_HOOKS)).splitlines()
+            loaded = load(self.root)
+            own_hooks = read_text(os.path.join(self.shared_dir, OWN_HOOKS)).splitlines()
+            self._settings = loaded._replace(protected=(*loaded.protected, *own_hooks))
         return self._settings
 
     def absolute(self, path: str) -> str:

@@ -1,115 +1,149 @@
-"""The owner's settings, with one person's override merged over them."""
+"""The project's settings, with one person's own laid over them.
+
+To add a setting, add a field with a default to a record here. A person's list adds to the project's, their
+object is merged key by key, and their single value takes the place of the project's.
+"""
 
 from __future__ import annotations
 
-import json
 import os
 import re
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple
 
+from ocrew_guard.core import jsonfile
 from ocrew_guard.core.errors import GuardError
 from ocrew_guard.core.files import read_text
+from ocrew_guard.core.records import EMPTY, Mismatch, decode
 
 FORMAT = 1
 SHARED = ".ocrew/settings.json"
 PERSONAL = ".ocrew/local/settings.json"
-MAX_CHARACTERS = 1_000_000
-REQUIRED = ("protected", "secrets", "committer", "reviewer")
-DEFAULTS: dict[str, Any] = {
-    "format": FORMAT,
-    "roles": [],
-    "committer": "",
-    "reviewer": "",
-    "read_only": [],
-    "protected": [],
-    "secrets": {"files": [], "except": [], "env": [], "home": []},
-    "needs": {},
-    "sandbox": {"mode": "auto", "writable": []},
-    "test_command": "",
-    "test_timeout": 1800,
-    "test_files": [],
-    "doc_files": [],
-    "router_url": "",
-}
-KINDS = {str: "text", list: "a list of texts", dict: "an object", int: "a whole number"}
-STRING = r'("(?:[^"\\\n]|\\.)*")'
+VARIABLE_PATTERN = re.compile(r"[A-Za-z0-9_*?]+")
+# Each of these switches a check off when it is blank, which only the project may do.
+NOT_BLANKED_BY_A_PERSON = ("committer", "reviewer", "test_command")
 
 
-def load(root: str) -> dict[str, Any]:
+class Secrets(NamedTuple):
+    files: tuple[str, ...] = ()
+    except_: tuple[str, ...] = ()
+    env: tuple[str, ...] = ()
+    home: tuple[str, ...] = ()
+
+
+class Needs(NamedTuple):
+    """The secrets that one role's commands may have all the same."""
+
+    env: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
+
+
+class Sandbox(NamedTuple):
+    mode: Literal["auto", "required", "off"] = "auto"
+    writable: tuple[str, ...] = ()
+
+
+class Limits(NamedTuple):
+    subagents: int
+    fix_rounds: int
+
+
+class Settings(NamedTuple):
+    protected: tuple[str, ...]
+    secrets: Secrets
+    committer: str
+    reviewer: str
+    budget: str
+    budgets: Mapping[str, Limits]
+    format: int = FORMAT
+    roles: tuple[str, ...] = ()
+    tester: str = "qa"  # files written before this key existed have no other tester
+    read_only: tuple[str, ...] = ()
+    needs: Mapping[str, Needs] = EMPTY
+    sandbox: Sandbox = Sandbox()
+    stack: tuple[str, ...] = ()
+    test_command: str = ""
+    test_timeout: int = 1800
+    test_files: tuple[str, ...] = ()
+    doc_files: tuple[str, ...] = ()
+    router_url: str = ""
+    fallback_model: str = ""
+    fallback_pause_seconds: float = 300
+    direct_models: Mapping[str, str] = EMPTY
+    forge_url: str = ""
+    forge_repo: str = ""
+
+    def needs_of(self, role: str) -> Needs:
+        return self.needs.get(role, Needs())
+
+
+def load(root: str) -> Settings:
+    """Raises a GuardError that names the file and the line of whatever is wrong."""
     if not os.path.isfile(os.path.join(root, SHARED)):
         raise GuardError(f"{SHARED} is missing. Restore it from git, or run `ocrew sync`.")
-    shared = _read(root, SHARED)
-    for key in REQUIRED:
-        if key not in shared:
-            raise GuardError(f'{SHARED}: "{key}" is missing. Restore it from git.')
-    return _merged(_merged(DEFAULTS, shared), _read(root, PERSONAL))
+    return parse(_read(root, SHARED), _read(root, PERSONAL))
 
 
-def _read(root: str, name: str) -> dict[str, Any]:
-    text = read_text(os.path.join(root, name), MAX_CHARACTERS + 1)
-    if len(text) > MAX_CHARACTERS:
-        raise GuardError(f"{name}: larger than {MAX_CHARACTERS:,} characters")
-    try:
-        value = _parse(text) if text.strip() else {}
-    except json.JSONDecodeError as error:
-        raise GuardError(f"{name}:{error.lineno}: not valid JSON: {error.msg}") from None
-    except RecursionError:
-        raise GuardError(f"{name}: nested too deeply") from None
-    if not isinstance(value, dict):
-        raise GuardError(f"{name}:1: must hold an object")
-    fault = _fault(value)
-    if fault:
-        key, cause = fault
-        line = text.count("\n", 0, max(text.find(f'"{key}"'), 0)) + 1
-        raise GuardError(f'{name}:{line}: "{key}" {cause}')
-    return value
-
-
-def _parse(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except json.JSONDecodeError:
-        # Comments and trailing commas go; their line breaks stay, for the error's line number.
-        bare = re.sub(STRING + r"|//[^\n]*|/\*[\s\S]*?\*/", lambda m: m[1] or "\n" * m[0].count("\n"), text)
-        return json.loads(re.sub(STRING + r"|,(?=\s*[\]}])", lambda m: m[1] or "", bare))
-
-
-def _fault(given: dict[str, Any]) -> tuple[str, str] | None:
-    fault = _wrong_kind(given, DEFAULTS)
-    if fault:
-        return fault
-    if given.get("format", FORMAT) > FORMAT:
-        return "format", "is newer than this guard. Run `ocrew sync`."
-    if given.get("sandbox", {}).get("mode", "auto") not in ("auto", "required", "off"):
-        return "mode", "must be auto, required or off"
-    names = list(given.get("secrets", {}).get("env", []))
-    for role, needs in given.get("needs", {}).items():
-        fault = _wrong_kind({role: needs}, {role: {"env": [], "files": []}})
-        if fault:
-            return fault
-        names += needs.get("env", [])
-    for name in names:
-        if not (name.isascii() and name.translate({42: "x", 63: "x", 95: "x"}).isalnum()):
-            return name, "is not the name of a variable (letters, digits, _, * and ?)"
-    return None
-
-
-def _wrong_kind(given: dict[str, Any], model: dict[str, Any]) -> tuple[str, str] | None:
-    for key, example in model.items():
-        value = given.get(key, example)
-        if type(value) is not type(example) or (
-            isinstance(value, list) and not all(isinstance(item, str) for item in value)
-        ):
-            return key, f"must be {KINDS[type(example)]}"
-        fault = _wrong_kind(value, example) if isinstance(value, dict) else None
-        if fault:
-            return fault
-    return None
-
-
-def _merged(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
-    merged = dict(base)
-    for key, value in over.items():
-        both = isinstance(value, dict) and isinstance(base.get(key), dict)
-        merged[key] = _merged(base[key], value) if both else value
+def parse(shared_text: str, personal_text: str = "") -> Settings:
+    shared = jsonfile.parse(SHARED, shared_text)
+    settings = _checked(shared, shared.value)
+    personal = jsonfile.parse(PERSONAL, personal_text)
+    if not personal.value:
+        return settings
+    # The project's part is sound, so any fault in the merged value is the personal file's.
+    merged = _checked(personal, _merged(shared.value, personal.value))
+    for key in NOT_BLANKED_BY_A_PERSON:
+        if getattr(settings, key).strip() and not getattr(merged, key).strip():
+            raise personal.error(Mismatch("is blank. Remove the key to use the project's value.", key))
     return merged
+
+
+def _read(root: str, name: str) -> str:
+    try:
+        return read_text(os.path.join(root, name), 4 * jsonfile.MAX_CHARACTERS + 1)
+    except OSError as error:
+        raise GuardError(f"{name}: cannot be read: {error.strerror}") from None
+
+
+def _merged(shared: Any, personal: Any) -> Any:
+    if isinstance(shared, list) and isinstance(personal, list):
+        present = set(map(repr, shared))
+        return shared + [item for item in personal if repr(item) not in present]
+    if isinstance(shared, dict) and isinstance(personal, dict):
+        merged = dict(shared)
+        for key, value in personal.items():
+            merged[key] = _merged(shared.get(key), value)
+        return merged
+    return personal
+
+
+def _checked(file: jsonfile.JsonFile, value: dict[str, Any]) -> Settings:
+    try:
+        version = value.get("format", FORMAT)
+        if isinstance(version, int) and version > FORMAT:
+            raise Mismatch("is newer than this guard. Run `ocrew sync`.", "format")
+        settings = decode(Settings, value, strict=True)
+        _check_values(settings)
+    except Mismatch as mismatch:
+        raise file.error(mismatch) from None
+    return settings
+
+
+def _check_values(settings: Settings) -> None:
+    if settings.budget not in settings.budgets:
+        raise Mismatch(f'must be one of the "budgets": {", ".join(settings.budgets)}', "budget")
+    for name, limits in settings.budgets.items():
+        if min(limits) < 0:
+            raise Mismatch("has a limit below 0", "budgets", name)
+    if settings.test_timeout < 0:
+        raise Mismatch("must not be below 0", "test_timeout")
+    _check_variables(settings.secrets.env, "secrets", "env")
+    for role, needs in settings.needs.items():
+        _check_variables(needs.env, "needs", role, "env")
+
+
+def _check_variables(names: tuple[str, ...], *path: str) -> None:
+    for name in names:
+        if not VARIABLE_PATTERN.fullmatch(name):
+            cause = f'holds "{name}", which is not the name of a variable (letters, digits, _, * and ?)'
+            raise Mismatch(cause, *path)

@@ -51,7 +51,7 @@ def commit(project: Project, actor: Actor, args: dict[str, Any]) -> str:
         "authors": gates.authors_of(project, state, paths),
         "tests": "overridden" if "tests" in obstacles else tests,
         "review": "overridden" if "review" in obstacles else "approved",
-        "test_command": project.settings["test_command"],
+        "test_command": project.settings.test_command,
         "review_summary": review.get("summary", ""),
         "findings": review.get("findings", []),
         "overrides": [f"{guard}: {o['reason']} ({o['by']})" for guard, o in passes.items() if o],

@@ -26,7 +26,7 @@ GOOD_TESTS = ("passed", "none", "not-needed", "red-base")
 
 
 def docs_only(project: Project, paths: list[str]) -> bool:
-    documents, tests = project.settings["doc_files"], project.settings["test_files"]
+    documents, tests = project.settings.doc_files, project.settings.test_files
     return bool(paths) and all(matches(path, documents) and not matches(path, tests) for path in paths)
 
 
@@ -48,7 +48,7 @@ def tests_state(project: Project, state: State, status: dict[str, str], paths: l
 
 def review_state(project: Project, state: State, paths: list[str]) -> tuple[str, str]:
     """The state, and what is missing unless it is "approved"."""
-    review, reviewer = tree(state, project.tree)["review"], project.settings["reviewer"]
+    review, reviewer = tree(state, project.tree)["review"], project.settings.reviewer
     if not review or not set(paths) & set(review["digests"]):
         return "not-run", f"Review: {reviewer} has given no verdict on this change. Have it reviewed."
     now = changes.digests(project, {*paths, *review["digests"]})

@@ -18,7 +18,7 @@ OPERATIONS = (*git.REBASING, "CHERRY_PICK_HEAD", "REVERT_HEAD", "BISECT_LOG")
 
 
 def act(project: Project, actor: Actor, args: Arguments) -> str:
-    committer = project.settings["committer"]
+    committer = project.settings.committer
     if actor.role != committer:
         raise Refusal(f"Only {committer} writes to git. Call crew_request_commit. {setting('committer')}")
     if args["action"] != "status" and any(os.path.exists(f"{project.git_dir}/{name}") for name in OPERATIONS):

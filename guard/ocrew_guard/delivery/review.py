@@ -53,7 +53,7 @@ def show(project: Project, actor: Actor, with_diff: bool) -> str:
     weakened = [
         f"{path}: test file deleted"
         for path in paths
-        if "D" in status[path] and matches(path, project.settings["test_files"])
+        if "D" in status[path] and matches(path, project.settings.test_files)
     ]
     weakened += weakened_tests(diff)
     if weakened:
@@ -89,8 +89,8 @@ def weakened_tests(diff: str) -> list[str]:
 
 
 def record(project: Project, actor: Actor, args: dict[str, Any]) -> dict[str, Any]:
-    if actor.role != project.settings["reviewer"]:
-        raise Refusal(f"Only {project.settings['reviewer']} gives the verdict. {setting('reviewer')}")
+    if actor.role != project.settings.reviewer:
+        raise Refusal(f"Only {project.settings.reviewer} gives the verdict. {setting('reviewer')}")
     findings = args.get("findings", [])
     blocking = any(finding["severity"] == "blocking" for finding in findings)
     if blocking != (args["verdict"] == "changes"):

@@ -42,7 +42,7 @@ def has_tests(project: Project, folder: str = "") -> bool:
     """Whether the tree holds a test file. One that was deleted but not yet committed still counts."""
     options = ("-z", "--cached", "--others", "--exclude-standard")
     names = git.git(project, "ls-files", *options, cwd=folder).split("\0")
-    patterns = project.settings["test_files"]
+    patterns = project.settings.test_files
     tests = (name for name in names if matches(name, patterns) and not is_protected(project, name))
     if any(os.path.basename(name) not in ("__init__.py", ".gitkeep") for name in tests):
         return True
@@ -60,7 +60,7 @@ def outcome(project: Project, exit_code: int, output: str, folder: str = "") -> 
 
 def fingerprint(project: Project, content: dict[str, str]) -> str:
     """Names the whole working tree and the command, since a test may depend on any of it."""
-    facts = (git.head(project), project.settings["test_command"], sorted(content.items()))
+    facts = (git.head(project), project.settings.test_command, sorted(content.items()))
     return hashlib.sha256(ascii(facts).encode()).hexdigest()[:24]
 
 
@@ -95,7 +95,7 @@ def run(project: Project, role: str) -> dict[str, Any]:
         record = {
             "result": outcome(project, exit_code, output),
             "exit": exit_code,
-            "command": project.settings["test_command"].strip(),
+            "command": project.settings.test_command.strip(),
             "fingerprint": fingerprint(project, after) if steady else started_from,
             "output": output[-OUTPUT_KEPT:],
             "left": {path: after[path] for path in left[:LEFTOVERS_KEPT]},
@@ -115,13 +115,13 @@ def _activation(project: Project) -> str:
 
 def execute(project: Project, folder: str, env: dict[str, str] | None = None) -> tuple[int, str]:
     """Run the test command in a folder, confined as QA's shell is. Returns exit code and masked output."""
-    command = project.settings["test_command"].strip()
+    command = project.settings.test_command.strip()
     if not command:
         raise Refusal(f"There is no test command. Ask the person to give one. {setting('test_command')}")
     command = _activation(project) + command
     bwrap = sandbox.chosen(project, sandbox.probe()[0])
     found = scan.scan(project)
-    seconds = project.settings["test_timeout"]
+    seconds = project.settings.test_timeout
     before = watch.snapshot(project, found, bool(bwrap))
     # A file, not a pipe: a server that the tests leave running would keep a pipe open.
     with tempfile.TemporaryFile() as log:
@@ -144,7 +144,7 @@ def execute(project: Project, folder: str, env: dict[str, str] | None = None) ->
             process.wait()
         log.seek(max(0, os.fstat(log.fileno()).st_size - 10 * OUTPUT_KEPT))
         output = log.read().decode(errors="replace") + ending
-    needed = project.settings["needs"].get(ROLE, {}).get("files", [])
+    needed = project.settings.needs_of(ROLE).files
     hidden = [path for path in found.secret if not matches(path, needed)]
     if exit_code and bwrap and hidden:
         output += f"\n[ocrew] To the tests, {listed(hidden)} read as empty. {setting(f'needs.{ROLE}.files')}"

@@ -55,7 +55,7 @@ def _after_shell(project: Project, actor: Actor, memo: dict[str, Any]) -> str:
 
     with contextlib.suppress(FileNotFoundError):
         os.remove(memo["mark"])
-    read_only, sandboxed = actor.role in project.settings["read_only"], memo["watch"]["sandboxed"]
+    read_only, sandboxed = actor.role in project.settings.read_only, memo["watch"]["sandboxed"]
     state = ledger.read(project)
     changed = [] if read_only and sandboxed else changes.made_since(project, state, memo["at"])
     # A change under somebody's claim is taken to be the holder's, who may be at work beside this command.

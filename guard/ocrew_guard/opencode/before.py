@@ -93,7 +93,7 @@ def _secret(path: str) -> Refusal:
 def _check_edit(
     project: Project, actor: Actor, call: Call, named: list[str], found: scan.Found, line: int | None
 ) -> None:
-    if actor.role in project.settings["read_only"]:
+    if actor.role in project.settings.read_only:
         raise Refusal(f"{actor.role} changes nothing. Report what should change. {setting('read_only')}")
     if not call.paths:
         raise Refusal("The guard cannot tell which file this edit changes. Name the file.")
@@ -140,7 +140,7 @@ def _prepare_shell(
     from ocrew_guard.sandbox import sandbox
 
     bwrap = sandbox.chosen(project, request["bwrap"] if "bwrap" in request else sandbox.probe()[0])
-    if call.args.get("background") and (not bwrap or actor.role in project.settings["needs"]):
+    if call.args.get("background") and (not bwrap or actor.role in project.settings.needs):
         raise Refusal(
             "The guard cannot keep secrets out of a background command's output here. Run it in the "
             "foreground; for a server, end the command with `> /tmp/server.log 2>&1 &`."
@@ -160,7 +160,7 @@ def _prepare_shell(
 
 def _check_words(project: Project, actor: Actor, call: Call) -> None:
     """With no sandbox to hide a secret file, at least refuse a command that names it."""
-    needed = project.settings["needs"].get(actor.role, {}).get("files", [])
+    needed = project.settings.needs_of(actor.role).files
     folder = project.absolute(str(call.args.get("workdir") or "."))
     for word in set(re.split(r"""[\s;|&<>()=:,'"`\0]+""", str(call.args.get("command", "")))):
         full = os.path.join(folder, os.path.expanduser(word.replace("$HOME", "~")))

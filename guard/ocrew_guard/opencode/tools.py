@@ -59,7 +59,7 @@ def _claim(project: Project, actor: Actor, args: dict[str, Any]) -> str:
 
 def _request_commit(project: Project, actor: Actor, args: dict[str, Any]) -> str:
     number = requests.from_agent(project, actor, args["message"], args.get("paths"))
-    return f"Filed as {number}; name it in your report. {project.settings['committer']} commits it."
+    return f"Filed as {number}; name it in your report. {project.settings.committer} commits it."
 
 
 def _test(project: Project, actor: Actor, args: dict[str, Any]) -> str:

@@ -39,8 +39,8 @@ def start(project: Project) -> dict[str, Any]:
         "bwrap": sandbox.probe()[0],
         "shell": sandbox.wrapper(project),
         "prefix": project.prefix,
-        "roles": settings["roles"],
-        "router": settings["router_url"].rstrip("/") + "/v1",
+        "roles": settings.roles,
+        "router": settings.router_url.rstrip("/") + "/v1",
         "tools": [{"name": t.name, "description": t.description, "input": t.arguments} for t in TOOLS],
     }
 
@@ -85,7 +85,7 @@ def _begin(project: Project, actor: Actor, request: dict[str, Any], known: secre
         task=secrets.mask(task, known)[:80],
         process=processes.identify(actor.pid),
     )
-    if actor.role == project.settings["reviewer"]:
+    if actor.role == project.settings.reviewer:
         added.append(review.show(project, actor, with_diff=False))
     return "\n\n".join(filter(None, added))
 

@@ -60,7 +60,7 @@ def expand(project: Project, path: str) -> list[str]:
 
 def hidden_places(project: Project) -> list[str]:
     """Where the person's own logins are."""
-    places = [place for path in project.settings["secrets"]["home"] for place in expand(project, path)]
+    places = [place for path in project.settings.secrets.home for place in expand(project, path)]
     for data in expand(project, "~/.local/share/opencode"):
         names = os.listdir(data) if os.path.isdir(data) else []
         places += [os.path.join(data, name) for name in names if name not in OPEN_IN_OPENCODE_DATA]
@@ -76,13 +76,13 @@ def _spellings(project: Project, path: str) -> list[str]:
 
 
 def named_protected(project: Project, path: str) -> bool:
-    return any(matches(name, project.settings["protected"]) for name in _spellings(project, path))
+    return any(matches(name, project.settings.protected) for name in _spellings(project, path))
 
 
 def named_secret(project: Project, path: str) -> bool:
-    secrets = project.settings["secrets"]
+    secrets = project.settings.secrets
     return any(
-        matches(name, secrets["files"]) and not matches(name, secrets["except"])
+        matches(name, secrets.files) and not matches(name, secrets.except_)
         for name in _spellings(project, path)
     )
 

@@ -33,7 +33,7 @@ def settled(changed: int) -> bool:
 
 
 def _key(project: Project) -> object:
-    return repr((project.root, project.settings["protected"], project.settings["secrets"]))
+    return repr((project.root, project.settings.protected, project.settings.secrets))
 
 
 def recent(project: Project) -> Found:

@@ -78,7 +78,7 @@ def in_files(project: Project, paths: list[str]) -> Known:
 
 
 def variables(project: Project) -> list[str]:
-    return [name for name in os.environ if matches(name, project.settings["secrets"]["env"])]
+    return [name for name in os.environ if matches(name, project.settings.secrets.env)]
 
 
 def known(project: Project) -> Known:

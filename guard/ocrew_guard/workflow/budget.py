@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from ocrew_guard.core.errors import GuardError
+from ocrew_guard.core.settings import Settings
 from ocrew_guard.workflow.state import CLOSERS
 
 
@@ -17,17 +17,10 @@ class Budget(NamedTuple):
     fix_rounds: int
 
 
-def of(settings: dict[str, Any], unit: dict[str, Any]) -> Budget:
-    preset = str(settings["budget"])
-    try:
-        limits = settings["budgets"][preset]
-        cap, rounds = int(limits["subagents"]), int(limits["fix_rounds"])
-    except (KeyError, TypeError, ValueError):
-        raise GuardError(
-            f'.ocrew/settings.json: "budget" is "{preset}", but "budgets" has no such entry with '
-            'whole numbers for "subagents" and "fix_rounds".'
-        ) from None
-    return Budget(preset, unit["used"], cap + unit["more_subagents"], rounds + unit["more_rounds"])
+def of(settings: Settings, unit: dict[str, Any]) -> Budget:
+    limits = settings.budgets[settings.budget]
+    cap, rounds = limits.subagents + unit["more_subagents"], limits.fix_rounds + unit["more_rounds"]
+    return Budget(settings.budget, unit["used"], cap, rounds)
 
 
 def kept_from(role: str) -> tuple[str, ...]:

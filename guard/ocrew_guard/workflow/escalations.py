@@ -87,7 +87,7 @@ def identify(project: Project, flow: Record, reference: str) -> str:
         return reference
     uids = [uid for uid, issue in records.issues(project).items() if issue.get("number") == int(reference)]
     own = (name for name, one in flow["escalations"].items() if one["uid"] in uids)
-    return next(own, f"#{reference}" if project.settings.get("forge_url") else f"E{reference}")
+    return next(own, f"#{reference}" if project.settings.forge_url else f"E{reference}")
 
 
 def meant(project: Project, flow: Record, text: str) -> list[str]:

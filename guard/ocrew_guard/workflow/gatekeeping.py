@@ -43,7 +43,7 @@ def disputed(project: Project, flow: Record) -> list[str]:
     board = board_of(flow, project.tree)
     names = [finding["id"] for finding in findings.standing(board)]
     still_failing = "review" in unit_of(flow, board["unit"])["loops"]
-    if project.settings.get("budget") != "thorough" or still_failing or not names:
+    if project.settings.budget != "thorough" or still_failing or not names:
         return []
     return [
         f"Blocking findings stand: {listed(names)}. Have them fixed and reviewed, or put each to a quorum "

@@ -77,7 +77,7 @@ def _revise(project: Project, tasks: list[Record], args: Record) -> list[Record]
 
 def _is_subagent(project: Project, role: str) -> bool:
     own_files = (os.path.join(project.root, ".opencode", name, f"{role}.md") for name in ("agents", "agent"))
-    known = role in project.settings["roles"] or any(map(os.path.isfile, own_files))
+    known = role in project.settings.roles or any(map(os.path.isfile, own_files))
     return known and role not in (ORCHESTRATOR, *OUTSIDE_BUDGETS)
 
 

@@ -1,0 +1,74 @@
+"""How the project's settings and a person's own are read and combined."""
+
+import json
+
+import pytest
+
+from ocrew_guard.core import settings
+from ocrew_guard.core.errors import GuardError
+
+SHARED = {
+    "protected": ["*opencode.json"],
+    "secrets": {"files": ["*.env"], "except": ["*.env.example"], "env": ["*_TOKEN"], "home": ["~/.ssh"]},
+    "committer": "devops",
+    "reviewer": "reviewer",
+    "read_only": ["reviewer"],
+    "needs": {"qa": {"env": ["CI_TOKEN"]}},
+    "test_command": "make test",
+    "budget": "lean",
+    "budgets": {"lean": {"subagents": 10, "fix_rounds": 1}},
+}
+
+
+def parse(personal="", **changes):
+    shared = {key: value for key, value in {**SHARED, **changes}.items() if value is not None}
+    return settings.parse(json.dumps(shared, indent=2), personal)
+
+
+def test_personal_lists_add_and_objects_merge_at_every_depth():
+    personal = {
+        "protected": ["infra/*"],
+        "secrets": {"files": ["*.tfvars"], "env": [], "except": ["demo.env"]},
+        "read_only": ["research"],
+        "needs": {"qa": {"files": [".env.test"]}},
+        "budgets": {"lean": {"subagents": 12}},
+    }
+    merged = parse(json.dumps(personal))
+    assert merged.protected == ("*opencode.json", "infra/*")
+    assert merged.secrets == (("*.env", "*.tfvars"), ("*.env.example", "demo.env"), ("*_TOKEN",), ("~/.ssh",))
+    assert merged.read_only == ("reviewer", "research")
+    assert merged.needs_of("qa") == (("CI_TOKEN",), (".env.test",))
+    assert merged.budgets["lean"] == (12, 1)
+
+
+@pytest.mark.parametrize("text", ["", "// nothing yet\n", '{"protected": [], "secrets": {},}\r\n'])
+def test_empty_personal_settings_change_nothing(text):
+    assert parse(text) == parse()
+
+
+@pytest.mark.parametrize(
+    ("text", "error"),
+    [
+        ('{"sandbox": {\n"mod": "required"}}', '2: "sandbox.mod" is not a known key. Did you mean "mode"?'),
+        ('{/* "a"\n*/\n"readonly": []}', '3: "readonly" is not a known key. Did you mean "read_only"?'),
+        ('{"needs": {"qa": {\n"file": []}}}', '2: "needs.qa.file" is not a known key. Did you mean "files"?'),
+        ('{"protected": null}', '1: "protected" must be a list'),
+        ('{"secrets": []}', '1: "secrets" must be an object'),
+        ('{"protected": ["a"],\n"protected": []}', '2: "protected" is already on line 1'),
+        ('{\n"test_command": " "}', '2: "test_command" is blank'),
+        ('{\n"budget": "huge"}', '2: "budget" must be one of the "budgets": lean'),
+        ('{"budgets": {\n"huge": {"subagents": 9}}}', '2: "budgets.huge.fix_rounds" is missing'),
+        ('{"test_timeout": true}', '1: "test_timeout" must be a whole number'),
+        ('{"format": 2, "new": 1}', '1: "format" is newer'),
+    ],
+)
+def test_a_mistake_names_file_line_and_cause(text, error):
+    with pytest.raises(GuardError) as raised:
+        parse(text)
+    assert str(raised.value).startswith(f".ocrew/local/settings.json:{error}")
+
+
+@pytest.mark.parametrize("key", ["protected", "secrets", "committer", "reviewer", "budget", "budgets"])
+def test_a_personal_file_does_not_stand_in_for_a_missing_key(key):
+    with pytest.raises(GuardError, match=f'^.ocrew/settings.json:1: "{key}" is missing'):
+        parse(json.dumps(SHARED), **{key: None})
