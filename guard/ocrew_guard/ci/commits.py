@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ocrew_guard.ci.runner import Finding
 from ocrew_guard.core.errors import listed
 from ocrew_guard.core.git import git
 from ocrew_guard.core.project import Project
+from ocrew_guard.core.settings import Settings
 from ocrew_guard.delivery.trailers import AUTHORS, COMMITTED_BY, OVERRIDE, PARENT, PREFIX, REVIEW, TESTS, TREE
 from ocrew_guard.policy.paths import matches
 
@@ -86,8 +87,8 @@ def judge(commit: Commit, protected: list[str], committer: str) -> Iterator[Find
             yield Finding("error", f"did not pass a gate ({gate}: {result}).")
 
 
-def check(project: Project, settings: dict[str, Any], span: tuple[str, ...]) -> Iterator[Finding]:
+def check(project: Project, settings: Settings, span: tuple[str, ...]) -> Iterator[Finding]:
     for commit in crew_commits(project, span):
-        protected = protected_changes(project, commit, settings["protected"])
-        for severity, text in judge(commit, protected, settings["committer"]):
+        protected = protected_changes(project, commit, list(settings.protected))
+        for severity, text in judge(commit, protected, settings.committer):
             yield Finding(severity, f'{commit.id[:10]} "{commit.subject}" {text}')

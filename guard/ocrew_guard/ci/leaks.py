@@ -6,12 +6,12 @@ import os
 import re
 import subprocess
 from collections.abc import Iterator
-from typing import Any
 
 from ocrew_guard.ci.runner import Finding
 from ocrew_guard.core.errors import GuardError, setting
 from ocrew_guard.core.git import git
 from ocrew_guard.core.project import Project
+from ocrew_guard.core.settings import Settings
 from ocrew_guard.policy.paths import matches
 
 ALLOW = "ocrew:allow-secret"
@@ -85,14 +85,14 @@ def additions(project: Project, span: tuple[str, ...]) -> Iterator[tuple[str, st
         yield commit, path, number - len(lines), b"".join(lines)
 
 
-def scan(project: Project, settings: dict[str, Any], span: tuple[str, ...]) -> Iterator[Finding]:
-    secrets = settings["secrets"]
+def scan(project: Project, settings: Settings, span: tuple[str, ...]) -> Iterator[Finding]:
+    secrets = settings.secrets
     places: dict[bytes, str] = {}
     allowed = set()
     for commit, path, first, text in additions(project, span):
         for offset, kind, value in secrets_in(text):
             line = text[text.rfind(b"\n", 0, offset) + 1 : text.find(b"\n", offset)]
-            if ALLOWED.search(line) or (matches(path, secrets["except"]) and not path.endswith(".example")):
+            if ALLOWED.search(line) or (matches(path, secrets.except_) and not path.endswith(".example")):
                 allowed.add(value)
             number = first + text.count(b"\n", 0, offset)
             places.setdefault(value, f"{path}:{number} holds {kind}, in commit {commit}")
@@ -104,5 +104,5 @@ def scan(project: Project, settings: dict[str, Any], span: tuple[str, ...]) -> I
         project, "log", "-z", "--format=", "--root", "--name-only", "--no-renames", "--diff-filter=A", *span
     )
     for path in sorted(set(added.split("\0"))):
-        if matches(path, secrets["files"]) and not matches(path, secrets["except"]):
+        if matches(path, secrets.files) and not matches(path, secrets.except_):
             yield Finding("error", f"{path} is a secret file, and was committed. {setting('secrets')}")

@@ -161,7 +161,7 @@ def run_step(project: Project, step: str, names: list[str]) -> None:
 
 def test(project: Project) -> None:
     """Judged as the QA gate judges it."""
-    command = project.settings["test_command"]
+    command = project.settings.test_command
     if not command.strip():
         raise Failed(f"there is no test command. {setting('test_command')}")
     print(f"$ {command}", flush=True)

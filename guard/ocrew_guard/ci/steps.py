@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import sys
-from typing import Any
 
 from ocrew_guard.ci import commits, leaks, release, stacks
 from ocrew_guard.ci.runner import Failed, annotate
@@ -28,7 +27,7 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def check_rules(project: Project, trusted: dict[str, Any], base: str, head: str) -> None:
+def check_rules(project: Project, trusted: settings.Settings, base: str, head: str) -> None:
     span = ("--end-of-options", f"{base}..{head}" if base else head, "--")
     findings = [*commits.check(project, trusted, span), *leaks.scan(project, trusted, span)]
     for finding in findings:

@@ -9,6 +9,7 @@ from typing import Any
 
 from ocrew_guard.core.errors import GuardError, Refusal
 from ocrew_guard.core.project import Actor, Project
+from ocrew_guard.core.records import encode
 from ocrew_guard.ledger import ledger
 from ocrew_guard.ledger.state import STEPS
 
@@ -67,7 +68,7 @@ def _dispatch(project: Project, actor: Actor, request: dict[str, Any]) -> dict[s
 
         return {"text": run(project, actor, request["tool"], request.get("args") or {})}
     if event == "settings":
-        return {"settings": project.settings}
+        return {"settings": encode(project.settings)}
     if event == "log" and request["kind"] not in STEPS:
         ledger.log(project, request["kind"], **request.get("fields", {}))
         return {}

@@ -60,7 +60,7 @@ def probe() -> tuple[str, str]:
 
 def chosen(project: Project, working: str) -> str:
     """The bubblewrap to use, given the one that works."""
-    mode = project.settings["sandbox"]["mode"]
+    mode = project.settings.sandbox.mode
     if mode == "required" and not working:
         raise Refusal(
             "This project runs commands only in a sandbox, and bubblewrap does not work here. "
@@ -83,13 +83,13 @@ def launch(
     project: Project, role: str, bwrap: str, found: Found, read_only: Sequence[str] = (), mark: str = ""
 ) -> str:
     """Shell code that replaces its own process with the agent's shell, passing on its arguments."""
-    needs = project.settings["needs"].get(role, {})
-    hidden = [*project.settings["secrets"]["env"], *CREDENTIAL_VARIABLES]
+    needs = project.settings.needs_of(role)
+    hidden = [*project.settings.secrets.env, *CREDENTIAL_VARIABLES]
     hidden += sorted(secrets.in_files(project, found.secret).names)
-    kept = ["*[!A-Za-z0-9_]*", "[0-9]*", *needs.get("env", ())]
+    kept = ["*[!A-Za-z0-9_]*", "[0-9]*", *needs.env]
     command = [_on_path("bash") or "/bin/sh"]
     if bwrap:
-        command = [bwrap, *BASE, *_mounts(project, role, found, read_only, needs.get("files", [])), *command]
+        command = [bwrap, *BASE, *_mounts(project, role, found, read_only, list(needs.files)), *command]
     exports = {AGENT_VARIABLE: role, "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
     lines = [
         f"echo $$ > {quote(mark)}" if mark else "",
@@ -135,7 +135,7 @@ def _mounts(
     def real(paths: Sequence[str]) -> list[str]:
         return [os.path.realpath(project.absolute(path)) for path in paths]
 
-    writable = [place for path in project.settings["sandbox"]["writable"] for place in expand(project, path)]
+    writable = [place for path in project.settings.sandbox.writable for place in expand(project, path)]
     for place in writable:
         with contextlib.suppress(OSError):
             os.makedirs(place, exist_ok=True)
@@ -143,7 +143,7 @@ def _mounts(
     bind("--ro-bind-try", [place for path in PERSONAL_CONFIG for place in expand(project, path)])
     others = [top for top in project.worktrees().values() if top != project.top]
     bind("--ro-bind-try", [top for top in others if covers(top, project.top)])
-    bind("--ro-bind" if role in project.settings["read_only"] else "--bind", [project.top])
+    bind("--ro-bind" if role in project.settings.read_only else "--bind", [project.top])
     bind("--ro-bind-try", [top for top in others if not covers(top, project.top)])
     bind("--ro-bind-try", real([*found.protected, *read_only, project.common_dir, project.top + "/.git"]))
 
@@ -160,7 +160,7 @@ def _mounts(
     empty = os.path.join(project.shared_dir, "empty")
     keep_current(empty, "")
     agent_socket = [os.environ["SSH_AUTH_SOCK"]] if os.environ.get("SSH_AUTH_SOCK") else []
-    if "SSH_AUTH_SOCK" in project.settings["needs"].get(role, {}).get("env", ()):
+    if "SSH_AUTH_SOCK" in project.settings.needs_of(role).env:
         agent_socket = []
     for place in sorted({*secret, *hidden_places(project), *real(agent_socket)} - allowed, reverse=True):
         if os.path.isdir(place):
