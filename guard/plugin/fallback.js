@@ -1,12 +1,6 @@
-/* eslint-disable */
-// While the router is down, serve the crew through OpenCode's own OpenAI provider. Managed by `ocrew sync`.
+// While the router is down, serve the crew through OpenCode's own OpenAI provider.
 // OpenCode sends every request itself, with that provider's login, so no key can reach the other side.
-import { execFile } from "node:child_process"
-import { realpathSync } from "node:fs"
-import path from "node:path"
-import { fileURLToPath } from "node:url"
 
-const ROOT = realpathSync(path.resolve(path.dirname(fileURLToPath(import.meta.url)), "../.."))
 const ROUTER = "omniroute"
 const DEFAULT_PAUSE_SECONDS = 300
 // With nothing to fall back to: long enough for a router to restart, short enough to tell a person soon.
@@ -14,17 +8,8 @@ const RETRIES = 5
 const RECONNECT_MS = 1500
 const FAILED_DEPENDENCY = 424
 
-const guardIsUp = () => globalThis[Symbol.for("ocrew.guard")]?.has(ROOT)
+const moveKey = (sessionID) => `move-${sessionID}`
 const isOutage = (status) => status === 429 || status >= 500
-
-function askGuard(request) {
-  return new Promise((resolve, reject) => {
-    const args = ["-I", path.join(ROOT, ".ocrew/guard"), "event"]
-    const child = execFile("python3", args, { cwd: ROOT }, (error, out) => (error ? reject(error) : resolve(out)))
-    child.stdin.on("error", () => {})
-    child.stdin.end(JSON.stringify(request))
-  }).then(JSON.parse)
-}
 
 /** What to do about a refusal that is no outage. OmniRoute takes an unknown profile for an OpenAI model. */
 function remedy(status, text) {
@@ -34,23 +19,24 @@ function remedy(status, text) {
 }
 
 /** The crew's view of the router. `lookUp(provider, id)` gives `{login, model}`; `show` tells the person. */
-function watchRouter(lookUp, show) {
+function watchRouter(guard, lookUp, show) {
   let spare // the model in use since the router last answered
   let until = 0
   let queue = Promise.resolve()
   const paused = () => Date.now() < until
-  const log = (fields) => askGuard({ event: "log", kind: "fallback", fields })
+  const log = (fields) => guard.ask("log", { kind: "fallback", fields })
 
   async function failed(reason, who) {
     if (paused()) return { spare }
-    const { settings } = await askGuard({ event: "settings" })
+    const { settings } = await guard.ask("settings")
     const name = settings.fallback_model
     const stuck = (why) => ({ problem: `OmniRoute at ${settings.router_url} ${reason}, and ${why}.` })
     if (!name) return stuck("fallback_model is off in .ocrew/settings.json")
     const [provider, ...id] = String(name).split("/")
     if (provider === ROUTER || !id.length) return stuck("fallback_model must look like openai/gpt-5")
     const { login, model } = await lookUp(provider, id.join("/"))
-    if (!login) return stuck(`there is no login for ${name}: set OPENAI_API_KEY or run \`opencode auth login\``)
+    if (!login)
+      return stuck(`there is no login for ${name}: set OPENAI_API_KEY or run \`opencode auth login\``)
     if (!model) return stuck(`OpenCode does not offer ${name}: change fallback_model in .ocrew/settings.json`)
     const pause = Number(settings.fallback_pause_seconds ?? DEFAULT_PAUSE_SECONDS)
     await log({ to: name, reason: `the router ${reason}`, pause, ...who })
@@ -81,8 +67,9 @@ function errorResponse(status, message, headers) {
   return Response.json({ error: { message } }, { status, headers })
 }
 
-async function server({ client }) {
+export function fallbackOnOpenCode1(guard, { client }) {
   const router = watchRouter(
+    guard,
     async (providerID, id) => {
       const provider = (await client.config.providers()).data.providers.find((one) => one.id === providerID)
       return { login: provider?.key || provider?.options?.apiKey, model: provider?.models[id] }
@@ -104,11 +91,12 @@ async function server({ client }) {
   function retryOn(spare, session) {
     requests.delete(session)
     redirect(spare)
-    return errorResponse(503, `OmniRoute is down; using ${spare.providerID}/${spare.id}`, { "retry-after-ms": "1" })
+    return errorResponse(503, `OmniRoute is down; using ${spare.providerID}/${spare.id}`, {
+      "retry-after-ms": "1",
+    })
   }
 
   async function fetchFromRouter(url, init) {
-    if (!guardIsUp()) return fetch(url, init)
     const session = new Headers(init.headers).get("x-opencode-session-id")
     const who = requests.get(session) ?? { role: "", session } // a title may be asked for first
     if (router.spare()) return retryOn(router.spare(), session)
@@ -152,7 +140,7 @@ async function server({ client }) {
       const who = type === "session.status" && requests.get(properties.sessionID)
       if (!who || properties.status.type === "busy") return
       requests.delete(who.session)
-      if (properties.status.type !== "retry" || !guardIsUp()) return
+      if (properties.status.type !== "retry") return
       const { spare } = await router.failed("broke off its answer", who).catch(() => ({}))
       if (spare) redirect(spare)
     },
@@ -162,14 +150,17 @@ async function server({ client }) {
 function describe({ status, type, message }) {
   if (isOutage(status)) return `answered ${status}`
   if (status === 200) return "broke off its answer"
-  if (type === "provider.transport") return /timed out/i.test(message) ? "did not answer in time" : "could not be reached"
+  if (type === "provider.transport")
+    return /timed out/i.test(message) ? "did not answer in time" : "could not be reached"
 }
 
-async function setup(ctx) {
-  if (!ctx.tool?.hook) return // OpenCode 1 calls this too, with a smaller context
+export async function fallbackOnOpenCode2(guard, ctx) {
   const router = watchRouter(
+    guard,
     async (providerID, id) => {
-      const model = (await ctx.model.list()).data.find((one) => one.providerID === providerID && one.id === id)
+      const model = (await ctx.model.list()).data.find(
+        (one) => one.providerID === providerID && one.id === id,
+      )
       const login = (await ctx.integration.connection.active(providerID)) || model?.settings?.apiKey
       return { login, model: model && { providerID, id } }
     },
@@ -179,14 +170,14 @@ async function setup(ctx) {
 
   // A session keeps its model across restarts, so the way back is stored too.
   async function move(sessionID, from, to) {
-    await ctx.storage.set(sessionID, { from, to })
+    await ctx.storage.set(moveKey(sessionID), { from, to })
     await ctx.session.switchModel({ sessionID, model: to })
   }
 
   async function atStepEnd({ sessionID }) {
     endings.delete(sessionID) // left over if the person interrupted
     const spare = router.spare()
-    const moved = await ctx.storage.get(sessionID)
+    const moved = await ctx.storage.get(moveKey(sessionID))
     if (!spare && !moved) return
     const { model, agent } = await ctx.session.get({ sessionID })
     if (spare) {
@@ -197,14 +188,14 @@ async function setup(ctx) {
     }
     const personChoseAnother = model?.providerID !== moved.to.providerID || model.id !== moved.to.id
     if (!personChoseAnother) await ctx.session.switchModel({ sessionID, model: moved.from })
-    await ctx.storage.remove(sessionID)
+    await ctx.storage.remove(moveKey(sessionID))
   }
 
   await ctx.session.hook("prompt", atStepEnd)
   await ctx.tool.hook("execute.after", atStepEnd)
   await ctx.session.hook("retry", async (event) => {
     const { sessionID, model, error } = event
-    if (model.providerID !== ROUTER || !guardIsUp()) return
+    if (model.providerID !== ROUTER) return
     const reason = describe(error)
     let ending = remedy(error.status, error.message)
     if (reason) {
@@ -241,5 +232,3 @@ async function setup(ctx) {
   await ctx.session.hook("http.request", divert, onRouter)
   await ctx.session.hook("http.response", inspect, onRouter)
 }
-
-export default { id: "ocrew.fallback", server, setup }

@@ -1,0 +1,62 @@
+// The plugin's entry: `server` for OpenCode 1, `setup` for OpenCode 2. opencode.json ships with the crew
+// switched off, and the features below switch it on only once the guard has answered.
+import { architectOnOpenCode2 } from "./architect.js"
+import { fallbackOnOpenCode1, fallbackOnOpenCode2 } from "./fallback.js"
+import { Guard, report } from "./guard.js"
+import { bridgeOnOpenCode1 } from "./opencode1.js"
+import { bridgeOnOpenCode2 } from "./opencode2.js"
+
+// Each takes the guard and OpenCode's input, and returns its hooks.
+const FEATURES_ON_OPENCODE_1 = [bridgeOnOpenCode1, fallbackOnOpenCode1]
+// Each takes the guard and OpenCode's context, adds its hooks, and may return a function that cleans up.
+const FEATURES_ON_OPENCODE_2 = [bridgeOnOpenCode2, architectOnOpenCode2, fallbackOnOpenCode2]
+
+/** A plugin has one hook of each name, so a hook that is there already runs before the added one. */
+function addHooks(hooks, added) {
+  for (const [name, hook] of Object.entries(added)) {
+    const earlier = hooks[name]
+    hooks[name] = hook
+    if (!earlier) continue
+    hooks[name] = async (...args) => {
+      await earlier(...args)
+      await hook(...args)
+    }
+  }
+}
+
+async function server(input) {
+  const guard = new Guard(1, input.directory)
+  try {
+    await guard.start()
+  } catch (error) {
+    const refuse = async () => {
+      report(error)
+      throw error
+    }
+    return { "chat.message": refuse, "tool.execute.before": refuse }
+  }
+  const hooks = {}
+  for (const feature of FEATURES_ON_OPENCODE_1) addHooks(hooks, await feature(guard, input))
+  return hooks
+}
+
+async function setup(ctx) {
+  if (!ctx.tool?.hook) return // OpenCode 1 calls this too, with a smaller context
+  const guard = new Guard(2, ctx.location.directory)
+  try {
+    await guard.start()
+  } catch (error) {
+    const refuse = () => Promise.reject(error)
+    await ctx.session.hook("model.request", refuse)
+    await ctx.tool.hook("execute.before", refuse)
+    return
+  }
+  const cleanUps = []
+  for (const feature of FEATURES_ON_OPENCODE_2) cleanUps.push(await feature(guard, ctx))
+  return async () => {
+    for (const cleanUp of cleanUps) await cleanUp?.()
+  }
+}
+
+// OpenCode 1 skips a plugin that has a second export.
+export default { id: "ocrew.guard", server, setup }

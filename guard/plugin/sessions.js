@@ -1,0 +1,125 @@
+// Remembers who works in each session and which tool calls are under way, and tells the guard of each step.
+import { report } from "./guard.js"
+
+const BASE64_URL = /^data:[\w/+.-]+;base64,[\w+/=]*$/
+
+/** A copy of a tool's result, in which `change` has replaced every text. Pictures stay as they are. */
+function mapTexts(value, change) {
+  if (typeof value === "string") return BASE64_URL.test(value) ? value : change(value)
+  if (Array.isArray(value)) return value.map((item) => mapTexts(item, change))
+  if (value?.constructor !== Object) return value
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, mapTexts(item, change)]))
+}
+
+export class Sessions {
+  known = new Map() // session id -> {role, parent, model, usage, working, ending}
+  calls = new Map() // session id and call id -> what `before` returned
+
+  /** `describe(id)` gives OpenCode's own record of a session. */
+  constructor(guard, describe) {
+    this.guard = guard
+    this.describe = describe
+  }
+
+  /** Who is acting in a session, which counts as working from now on. */
+  async actor(session, role) {
+    if (!this.known.has(session)) {
+      const { agent, parentID } = await this.describe(session)
+      if (!this.known.has(session)) this.known.set(session, { role: agent, parent: parentID, usage: {} })
+    }
+    const known = this.known.get(session)
+    known.role = role ?? known.role
+    known.working = true
+    return { session, role: known.role, parent: known.parent }
+  }
+
+  working() {
+    return [...this.known.keys()].filter((session) => this.known.get(session).working)
+  }
+
+  call(session, id) {
+    return this.calls.get(`${session} ${id}`)
+  }
+
+  /** The call by which `parent` handed out this text, unless it has its subagent already. */
+  delegationOf(parent, text) {
+    for (const call of this.calls.values()) {
+      if (call.actor.session === parent && !call.child && call.brief && text.includes(call.brief)) return call
+    }
+  }
+
+  async prompt(session, role, typed, extra) {
+    const text = typed.join("\n")
+    await this.known.get(session)?.ending
+    const actor = await this.actor(session, role)
+    const delegation = this.delegationOf(actor.parent, text)
+    const task = delegation?.args.description
+    const answer = await this.guard.ask("prompt", { ...actor, text, typed, task, ...extra })
+    if (delegation) delegation.child = session
+    return answer
+  }
+
+  async before(session, role, id, tool, args) {
+    const actor = await this.actor(session, role)
+    // The guard judges its own tools as it runs them.
+    if (this.guard.crew.tools.some(({ name }) => name === tool)) return { args }
+    const answer = await this.guard.ask("before", { ...actor, id, tool, args })
+    const call = { actor, id, tool, args, ...answer }
+    if (tool === "task" || tool === "subagent") call.brief = call.args.prompt
+    this.calls.set(`${session} ${id}`, call)
+    return call
+  }
+
+  /** Returns the result with its texts as the guard allows them, and a note for the agent. */
+  async after(session, id, ok, result) {
+    const call = this.call(session, id)
+    if (!call) return { result, note: "" }
+    this.calls.delete(`${session} ${id}`)
+    const { actor, tool, args, memo, child } = call
+    if (child && !args.background) await this.idle(child)
+    const texts = []
+    mapTexts(result, (text) => texts.push(text))
+    const answer = await this.guard.ask("after", { ...actor, id, tool, args, memo, ok, texts })
+    let next = 0
+    return { result: mapTexts(result, () => answer.texts[next++]), note: answer.note }
+  }
+
+  /** Runs one of the guard's own tools. */
+  async tool(session, role, tool, args, signal) {
+    const actor = await this.actor(session, role)
+    const answer = await this.guard.ask("tool", { ...actor, tool, args }, signal)
+    return answer.text
+  }
+
+  async useModel(session, role, { providerID, id }) {
+    await this.actor(session, role)
+    this.known.get(session).model = `${providerID}/${id}`
+  }
+
+  countTokens(session, tokens) {
+    const known = this.known.get(session)
+    if (!known || !tokens) return
+    const model = known.model ?? ""
+    known.usage[model] ??= {}
+    const sums = known.usage[model]
+    const { input, output, reasoning, cache } = tokens
+    const step = { input, output, reasoning, cache_read: cache?.read, cache_write: cache?.write }
+    for (const [name, value] of Object.entries(step)) sums[name] = (sums[name] ?? 0) + (value ?? 0)
+  }
+
+  /** Records the end of a session's turn, once. */
+  async idle(session) {
+    const known = this.known.get(session)
+    if (!known) return
+    if (!known.working && !Object.keys(known.usage).length) return known.ending
+    const fields = { session, role: known.role, parent: known.parent, usage: known.usage }
+    known.working = false
+    known.usage = {}
+    // `opencode run` exits as soon as the person's session is idle, and awaits no plugin.
+    if (!known.parent) return this.guard.askBlocking("idle", fields)
+    known.ending = Promise.resolve(known.ending)
+      .then(() => this.guard.ask("idle", fields))
+      .catch(report)
+    return known.ending
+  }
+}
