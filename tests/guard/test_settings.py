@@ -56,7 +56,7 @@ def test_empty_personal_settings_change_nothing(text):
         ('{"secrets": []}', '1: "secrets" must be an object'),
         ('{"protected": ["a"],\n"protected": []}', '2: "protected" is already on line 1'),
         ('{\n"test_command": " "}', '2: "test_command" is blank'),
-        ('{\n"budget": "huge"}', '2: "budget" must be one of the "budgets": lean'),
+        ('{\n"budget": "huge"}', '2: "budget" is "huge", but "budgets" has only: lean'),
         ('{"budgets": {\n"huge": {"subagents": 9}}}', '2: "budgets.huge.fix_rounds" is missing'),
         ('{"test_timeout": true}', '1: "test_timeout" must be a whole number'),
         ('{"format": 2, "new": 1}', '1: "format" is newer'),

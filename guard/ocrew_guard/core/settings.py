@@ -131,7 +131,8 @@ def _checked(file: jsonfile.JsonFile, value: dict[str, Any]) -> Settings:
 
 def _check_values(settings: Settings) -> None:
     if settings.budget not in settings.budgets:
-        raise Mismatch(f'must be one of the "budgets": {", ".join(settings.budgets)}', "budget")
+        known = ", ".join(settings.budgets)
+        raise Mismatch(f'is "{settings.budget}", but "budgets" has only: {known}', "budget")
     for name, limits in settings.budgets.items():
         if min(limits) < 0:
             raise Mismatch("has a limit below 0", "budgets", name)
