@@ -90,6 +90,12 @@ fallback_model:
     and fallback_model | regex_search(crew.formats.model)) %}
     give openai/MODEL, or nothing{% endif %}
 
+roles:
+  type: yaml
+  help: Roles to add, change, rename or remove, as a list of {name, like, description, edit, prompt}
+  default: []
+  ask: false
+
 house_rules:
   type: yaml
   help: Your own permission rules, as a list of {agents, tool, pattern, action}
@@ -117,3 +123,19 @@ direct_models:
   default: {}
   ask: false
   validator: "{% include 'template/answers/direct_models.jinja' %}"
+
+# What the templates read in place of crew.roles and the answers above.
+team:
+  type: json
+  when: false
+  default: "{% include 'template/resolved/team.jinja' %}"
+
+holder:
+  type: json
+  when: false
+  default: "{% include 'template/resolved/holder.jinja' %}"
+
+resolved_rules:
+  type: json
+  when: false
+  default: "{% include 'template/resolved/rules.jinja' %}"

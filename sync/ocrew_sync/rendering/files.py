@@ -2,13 +2,14 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from ocrew_sync.core.text import decode
+from ocrew_sync.project.layout import AGENT_FOLDERS
 
 Kind = Literal["managed", "merged", "seeded"]
 
@@ -33,10 +34,25 @@ class Rendered:
 
 
 class Render(NamedTuple):
-    """`files` holds the answers file only if it was asked for."""
+    """`files` has the answers file only if it was asked for. `computed` has what follows from `answers`."""
 
     answers: dict[str, Any]
     files: dict[str, Rendered]
+    computed: Mapping[str, Any]
+
+    @property
+    def house_rules(self) -> list[dict[str, Any]]:
+        """The rules as the files have them: mended, and with each role under its present name."""
+        return list(self.computed.get("resolved_rules", self.answers.get("house_rules")) or ())
+
+    @property
+    def moves(self) -> dict[str, str]:
+        """The new path of each agent file whose role the answers rename, by its usual path."""
+        moves = {}
+        for role in self.computed.get("team", ()):
+            if role["id"] != role["name"]:
+                moves[f"{AGENT_FOLDERS[0]}/{role['id']}.md"] = f"{AGENT_FOLDERS[0]}/{role['name']}.md"
+        return moves
 
 
 def is_listed(path: str, patterns: Iterable[str]) -> bool:

@@ -37,7 +37,7 @@ def render_with_copier(
 
         shutil.copytree(source.folder, template, symlinks=True, ignore=left_out)
         try:
-            copier.run_copy(
+            worker = copier.run_copy(
                 str(template),
                 project,
                 data={name: answer.value for name, answer in given.items()},
@@ -60,4 +60,5 @@ def render_with_copier(
     document = parse_yaml(files[ANSWERS_FILE].text, ANSWERS_FILE)
     text = with_answers(document, {"_src_path": source.location, "_commit": source.commit})
     files[ANSWERS_FILE] = Rendered(text.encode(), False, "merged")
-    return Render({name: document.value[name] for name in answers_in(document) if name[0] != "_"}, files)
+    answers = {name: document.value[name] for name in answers_in(document) if name[0] != "_"}
+    return Render(answers, files, worker.answers.combined)

@@ -156,7 +156,7 @@ class Template:
                 if path not in self.recent or self.recent[path][0] != text:
                     self.recent[path] = text, Rendered(text.encode(), executable, self.kind_of(path))
                 files[path] = self.recent[path][1]
-        return Render(answers, files)
+        return Render(answers, files, variables.values)
 
     def paths(self, source: str, variables: Variables) -> Iterator[str]:
         """Each path that a source file makes. While one is being yielded, its loop variable is set."""
