@@ -4,6 +4,7 @@
 roles:
   - name: orchestrator
     description: Analyses a request, splits it into tasks, delegates them and keeps the state
+    duties: [lead]
     mode: primary
     tier: reasoning
     tools: [glob, grep, list, skill, question, crew_plan, crew_resolve, crew_escalate, crew_test]
@@ -32,6 +33,7 @@ roles:
     rules: [read, edit_notes]
   - name: qa
     description: Writes and runs unit and integration tests, and checks coverage
+    duties: [test]
     tier: standard
     tools: *author_tools
     forge: [issue_read, ci_status]
@@ -51,18 +53,27 @@ roles:
     rules: [read, edit_markdown]
   - name: reviewer
     description: Audits a change for security, leaked secrets and quality, and gives the verdict
+    duties: [review]
     tier: review
     tools: [glob, grep, list, skill, lsp, crew_review, crew_report, crew_vote, crew_escalate]
     forge: [issue_read, pr_list, pr_read, pr_diff, pr_review, ci_status]
     rules: [read, look, git_read]
   - name: devops
     description: Owns CI, containers and releases, and commits, tags and pushes past the gates
+    duties: [commit]
     tier: standard
     tools: [glob, grep, list, skill, crew_git, crew_test, crew_claim, crew_request_commit,
       crew_report, crew_vote, crew_escalate]
     forge: [issue_read, comment, pr_list, pr_read, pr_open, ci_status]
     rules: [read, edit_release, test_command, look, git_read, run, python, node, go, rust,
       containers, not_publish]
+
+# Exactly one role holds each duty, and these tools go with it.
+duties:
+  lead: {tools: [], forge: []}
+  test: {tools: [crew_test], forge: []}
+  review: {tools: [crew_review], forge: [pr_review], exclusive: true}
+  commit: {tools: [crew_git], forge: [pr_open], exclusive: true}
 
 # OpenCode's own agents, which the project-wide deny would otherwise leave with no tools.
 opencode_agents:
@@ -80,14 +91,12 @@ opencode_agents:
 # A group with a `stack` is left out of projects that did not choose it.
 rules:
   read: {tool: read, action: allow, patterns: ["*"]}
-  delegate:
-    tool: task
-    action: allow
-    patterns: [frontend, backend, research, qa, writer, blogger, reviewer, devops]
+  # Its patterns are the names of the other roles.
+  delegate: {tool: task, action: allow}
   delegate_explore: {tool: task, action: allow, patterns: [explore]}
   edit_code: {tool: edit, action: allow, patterns: ["*"]}
   not_ci:
-    note: CI belongs to devops
+    note: CI belongs to the role that commits
     tool: edit
     action: deny
     patterns: ["*.forgejo/*", "*.github/workflows/*"]
@@ -194,7 +203,7 @@ protections:
         "*.ocrew/*", "*.copier-answers.yml", "*.forgejo/workflows/crew.yml", "*.git", "*.git/*",
         "*.husky/*", "*.githooks/*", "*.pre-commit-config.yaml", "*lefthook*.yml", "*.env", "*.env.local"]
   bash:
-    - note: Git is written by devops alone, through the crew_git tool
+    - note: Git is written through the crew_git tool alone
       action: deny
       patterns: ["git commit *", "git push *", "git stash *", "git reset *", "git clean *",
         "git checkout *", "git restore *", "git rebase *"]

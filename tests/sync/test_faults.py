@@ -20,7 +20,7 @@ def small(tmp_path):
     for folder in (".ocrew", ".forgejo", ".opencode/commands", ".opencode/plugins"):
         shutil.rmtree(files / folder, ignore_errors=True)
     next((files / ".opencode/agents").iterdir()).rename(
-        files / ".opencode/agents/{% yield role from crew.roles[2:3] %}{{ role.name }}{% endyield %}.md.jinja"
+        files / ".opencode/agents/{% yield role from team[2:3] %}{{ role.name }}{% endyield %}.md.jinja"
     )
     (files / ".ocrew/guard").mkdir(parents=True)
     (files / ".ocrew/guard/__main__.py").write_text("")
