@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from ocrew_guard.rules.wildcard import matches
+from ocrew_guard.rules.wildcard import longest_word, matches
 
 ACTIONS = ("allow", "ask", "deny")
 
@@ -32,5 +32,13 @@ def matching(rules: Iterable[Rule], tool: str, text: str) -> list[Rule]:
 def decide(rules: Sequence[Rule], tool: str, text: str) -> Rule | None:
     for rule in reversed(rules):
         if (rule.tool == tool or matches(rule.tool, tool)) and matches(rule.pattern, text):
+            return rule
+    return None
+
+
+def last_match(rules: Sequence[Rule], text: str) -> Rule | None:
+    """As `decide`, among rules that all apply to the call's tool."""
+    for rule in reversed(rules):
+        if longest_word(rule.pattern) in text and matches(rule.pattern, text):
             return rule
     return None

@@ -62,12 +62,13 @@ def matches_path(path: str, patterns: Iterable[str]) -> bool:
 @lru_cache(maxsize=256)
 def _path_forms(patterns: tuple[str, ...]) -> list[tuple[str, str]]:
     forms = [form for pattern in patterns if pattern for form in _forms(pattern.lower())]
-    return [(_longest_literal(form), form) for form in forms]
+    return [(longest_word(form), form) for form in forms]
 
 
-def _longest_literal(form: str) -> str:
-    """A text that lacks this cannot match, which is quick to see."""
-    return max(re.split(r"[*?]", form), key=len)
+@lru_cache(maxsize=8192)
+def longest_word(pattern: str) -> str:
+    """Whatever the pattern matches holds this, which rules most patterns out quickly."""
+    return max(re.split(r"[*?/\\ ]", pattern), key=len)
 
 
 def contains(outer: str, inner: str) -> bool:

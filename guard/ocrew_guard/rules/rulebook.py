@@ -1,0 +1,96 @@
+"""Every agent's rules, as OpenCode resolved them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ocrew_guard.core.errors import GuardError
+from ocrew_guard.core.project import Project
+from ocrew_guard.rules.evaluation import ACTIONS, Rule, for_tool, last_match
+
+# What each OpenCode line calls a rule's tool, pattern and action.
+FIELDS = {1: ("permission", "pattern", "action"), 2: ("action", "resource", "effect")}
+# The guard knows each tool by the name that agent files use.
+NAMES_ON_2 = {"shell": "bash", "subagent": "task"}
+
+
+class AgentRules:
+    """One agent's rules, in the order in which they take effect."""
+
+    def __init__(self, name: str, line: int, rules: Sequence[Rule]) -> None:
+        self.name = name
+        self.line = line
+        self._rules = [rule._replace(tool=NAMES_ON_2.get(rule.tool, rule.tool)) for rule in rules]
+        self._by_tool: dict[str, list[Rule]] = {}
+
+    def for_tool(self, tool: str) -> list[Rule]:
+        if tool not in self._by_tool:
+            self._by_tool[tool] = for_tool(self._rules, tool)
+        return self._by_tool[tool]
+
+    def decide(self, tool: str, text: str) -> Rule:
+        """The last rule that matches, as in OpenCode, but for one case that the guard holds by itself.
+
+        A role opens a tool with `"*": allow`, which in OpenCode also lifts the denies of the project's and
+        the person's configuration. Nobody means that, so those denies stand.
+        """
+        rules = self.for_tool(tool)
+        rule = last_match(rules, text) or Rule("*", "*", "ask")
+        if rule.pattern == "*" and rule.action == "allow":
+            inherited = last_match(_inherited(rules), text)
+            if inherited and inherited.action == "deny":
+                return inherited
+        return rule
+
+    def decide_path(self, project: Project, tool: str, path: str) -> Rule:
+        """The rule for reading or editing a path, which is absolute or counts from the project's root."""
+        full = project.absolute(path)
+        if self.line == 1:
+            return self.decide(tool, os.path.relpath(full, project.top))
+        inside = f"{full}/".startswith(f"{project.top}/")
+        return self.decide(tool, os.path.relpath(full, project.root) if inside else full)
+
+    def may(self, project: Project, tool: str, path: str) -> bool:
+        """Whether the rules leave this path open to `read` or `edit`."""
+        return self.decide_path(project, tool, path).action != "deny"
+
+    def withholding(self, tool: str) -> Rule | None:
+        """The rule by which OpenCode does not even offer the tool."""
+        rules = self.for_tool(tool)
+        if rules and rules[-1].pattern == "*" and rules[-1].action == "deny":
+            return rules[-1]
+        return None
+
+
+class Rulebook:
+    def __init__(self, line: int, rules: Mapping[str, Sequence[Rule]]) -> None:
+        self.line = line
+        self.agents = {name: AgentRules(name, line, own) for name, own in rules.items()}
+
+    @classmethod
+    def from_opencode(cls, line: int, lists: Mapping[str, Sequence[Mapping[str, Any]]]) -> Rulebook:
+        """From each agent's `permission` on OpenCode 1, or its `permissions` on OpenCode 2."""
+        rules = {name: [_parse(line, name, entry) for entry in entries] for name, entries in lists.items()}
+        return cls(line, rules)
+
+    def of(self, agent: str) -> AgentRules:
+        if agent not in self.agents:
+            raise GuardError(f"OpenCode gave no rules for {agent}. Ask the person to restart OpenCode.")
+        return self.agents[agent]
+
+
+def _parse(line: int, agent: str, entry: Mapping[str, Any]) -> Rule:
+    tool, pattern, action = (entry.get(field) for field in FIELDS[line])
+    if not (isinstance(tool, str) and isinstance(pattern, str) and action in ACTIONS):
+        raise GuardError(f"OpenCode gave a rule of {agent} in an unknown form. Run `ocrew doctor`.")
+    return Rule(tool, pattern, action)
+
+
+def _inherited(rules: Sequence[Rule]) -> list[Rule]:
+    """The rules with a pattern that come before the agent's own, which begin with `"*": deny`."""
+    for position in reversed(range(len(rules))):
+        if rules[position].tool == "*" and rules[position].action == "deny":
+            return [rule for rule in rules[:position] if rule.pattern != "*"]
+    return []
