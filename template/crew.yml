@@ -9,15 +9,14 @@ roles:
     tier: reasoning
     tools: [glob, grep, list, skill, question, crew_plan, crew_resolve, crew_escalate, crew_test]
     forge: [issue_list, issue_read, issue_create, issue_update, comment, pr_list, pr_read, ci_status]
-    rules: [read, delegate]
+    rules: [read, outside, delegate]
   - name: frontend
     description: Builds React and Next.js interfaces, their styles and their state
     tier: standard
     tools: &author_tools [glob, grep, list, skill, lsp, crew_claim, crew_test, crew_request_commit,
       crew_report, crew_vote, crew_escalate]
     forge: [issue_read]
-    rules: &author_rules [read, edit_code, not_ci, test_command, look, git_read, files, run,
-      python, node, go, rust, not_publish]
+    rules: &author_rules [read, outside, edit_code, not_ci, any_command, not_publish, not_deploy, not_root]
   - name: backend
     description: Builds APIs, schemas, authentication and server logic
     tier: standard
@@ -30,34 +29,34 @@ roles:
     tools: [glob, grep, list, skill, webfetch, websearch, crew_claim, crew_request_commit,
       crew_report, crew_vote, crew_escalate]
     forge: []
-    rules: [read, edit_notes]
+    rules: [read, outside, edit_notes]
   - name: qa
     description: Writes and runs unit and integration tests, and checks coverage
     duties: [test]
     tier: standard
     tools: *author_tools
     forge: [issue_read, ci_status]
-    rules: [read, edit_tests, test_command, look, git_read, run, python, node, go, rust, not_publish]
+    rules: [read, outside, edit_tests, any_command, not_publish, not_deploy, not_root]
   - name: writer
     description: Writes technical documentation, READMEs and guides
     tier: standard
     tools: &writer_tools [glob, grep, list, skill, crew_claim, crew_request_commit,
       crew_report, crew_vote, crew_escalate]
     forge: [issue_read]
-    rules: [read, edit_markdown]
+    rules: [read, outside, edit_markdown]
   - name: blogger
     description: Writes blog posts and social posts about the project
     tier: fast
     tools: *writer_tools
     forge: []
-    rules: [read, edit_markdown]
+    rules: [read, outside, edit_markdown]
   - name: reviewer
     description: Audits a change for security, leaked secrets and quality, and gives the verdict
     duties: [review]
     tier: review
     tools: [glob, grep, list, skill, lsp, crew_review, crew_report, crew_vote, crew_escalate]
     forge: [issue_read, pr_list, pr_read, pr_diff, pr_review, ci_status]
-    rules: [read, look, git_read]
+    rules: [read, outside, any_command, not_publish, not_deploy, not_root]
   - name: devops
     description: Owns CI, containers and releases, and commits, tags and pushes past the gates
     duties: [commit]
@@ -65,8 +64,7 @@ roles:
     tools: [glob, grep, list, skill, crew_git, crew_test, crew_claim, crew_request_commit,
       crew_report, crew_vote, crew_escalate]
     forge: [issue_read, comment, pr_list, pr_read, pr_open, ci_status]
-    rules: [read, edit_release, test_command, look, git_read, run, python, node, go, rust,
-      containers, not_publish]
+    rules: [read, outside, edit_release, any_command, not_publish, not_deploy, not_root]
 
 # Exactly one role holds each duty, and these tools go with it.
 duties:
@@ -80,17 +78,18 @@ opencode_agents:
   - name: build
     tools: [glob, grep, list, skill, lsp, question, todowrite, webfetch, websearch, plan_enter]
     forge: [issue_list, issue_read, pr_list, pr_read, pr_diff, ci_status]
-    rules: [read, edit_code, any_command, delegate_explore]
+    rules: [read, outside, edit_code, any_command, delegate_explore]
   - name: plan
     tools: [glob, grep, list, skill, lsp, question, todowrite, webfetch, websearch, plan_exit]
     forge: [issue_list, issue_read, pr_list, pr_read, pr_diff, ci_status]
-    rules: [read, delegate_explore]
-  - {name: explore, tools: [glob, grep, list], forge: [], rules: [read]}
-  - {name: general, tools: [glob, grep, list], forge: [], rules: [read]}
+    rules: [read, outside, delegate_explore]
+  - {name: explore, tools: [glob, grep, list], forge: [], rules: [read, outside]}
+  - {name: general, tools: [glob, grep, list], forge: [], rules: [read, outside]}
 
-# A group with a `stack` is left out of projects that did not choose it.
 rules:
   read: {tool: read, action: allow, patterns: ["*"]}
+  # The guard narrows this to what the sandbox can reach, such as scratch files and dependencies' source.
+  outside: {tool: external_directory, action: allow, patterns: ["*"]}
   # Its patterns are the names of the other roles.
   delegate: {tool: task, action: allow}
   delegate_explore: {tool: task, action: allow, patterns: [explore]}
@@ -99,7 +98,7 @@ rules:
     note: CI belongs to the role that commits
     tool: edit
     action: deny
-    patterns: ["*.forgejo/*", "*.github/workflows/*"]
+    patterns: ["*.forgejo/*", "*.github/workflows/*", "*.gitea/workflows/*", "*.gitlab-ci.yml"]
   edit_markdown: {note: Markdown only, tool: edit, action: allow, patterns: ["*.md"]}
   edit_notes: {note: Research notes only, tool: edit, action: allow, patterns: ["*docs/research/*.md"]}
   edit_tests:
@@ -115,77 +114,35 @@ rules:
     action: allow
     patterns: ["*.forgejo/*", "*.github/*", "*Dockerfile*", "*Containerfile*", "*.dockerignore",
       "*compose*.yml", "*compose*.yaml", "*Makefile", "*.gitignore", "*CHANGELOG.md", "*VERSION",
-      "*pyproject.toml", "*package.json", "*Cargo.toml", "*.goreleaser.*"]
-  any_command: {tool: bash, action: allow, patterns: ["*"]}
-  # Its patterns come from the answer of that name.
-  test_command: {note: The project's test command, tool: bash, action: allow}
-  look:
-    note: Look around
+      "*pyproject.toml", "*package.json", "*Cargo.toml", "*.goreleaser.*", "*.gitlab-ci.yml", "*.gitea/*",
+      "*.circleci/*", "*Jenkinsfile", "*build.gradle", "*build.gradle.kts", "*gradle.properties", "*pom.xml",
+      "*.csproj", "*.gemspec", "*setup.cfg", "*justfile", "scripts/release*"]
+  any_command:
+    note: The sandbox bounds what a command can reach
     tool: bash
     action: allow
-    patterns: ["ls *", pwd, "cd *", "cat *", "head *", "tail *", "wc *", "find *", "tree *", "grep *",
-      "rg *", "sed -n *", "sort *", "uniq *", "cut *", "diff *", "jq *", "stat *", "which *", "echo *"]
-  git_read:
-    note: Read git
-    tool: bash
-    action: allow
-    patterns: ["git status *", "git diff *", "git log *", "git show *", "git blame *", "git grep *",
-      "git ls-files *", "git rev-parse *", "git merge-base *", "git describe *", git branch,
-      git branch --show-current, "git branch --list *", "git tag --list *", "git --no-pager diff *",
-      "git --no-pager log *"]
-  files:
-    note: Arrange files
-    tool: bash
-    action: allow
-    patterns: ["cp *", "mv *", "rm *", "rmdir *", "touch *", "chmod +x *"]
-  run:
-    note: Build, run and probe a local server
-    tool: bash
-    action: allow
-    patterns: ["make *", "just *", "mkdir *", "export *", "test *", "true", "sleep *", "kill *",
-      "curl *://localhost*", "curl *://127.0.0.1*"]
-  python:
-    note: Python
-    stack: python
-    tool: bash
-    action: allow
-    patterns: ["python *", "python3 *", "pip *", "pip3 *", "uv *", "uvx *", "poetry *", "pytest *",
-      "coverage *", "tox *", "ruff *", "black *", "mypy *", "pyright *", "uvicorn *", "flask *",
-      "alembic *", ".venv/bin/*", source .venv/bin/activate, ". .venv/bin/activate"]
-  node:
-    note: Node
-    stack: node
-    tool: bash
-    action: allow
-    patterns: ["node *", "npm *", "npx *", "pnpm *", "yarn *", "bun *", "tsc *", "eslint *",
-      "prettier *", "vitest *", "jest *", "CI=true npm *", "CI=1 npm *", "NODE_ENV=test npm *"]
-  go:
-    note: Go
-    stack: go
-    tool: bash
-    action: allow
-    patterns: ["go *", "gofmt *", "goimports *", "golangci-lint *", "staticcheck *", "CGO_ENABLED=0 go *"]
-  rust:
-    note: Rust
-    stack: rust
-    tool: bash
-    action: allow
-    patterns: ["cargo *", "rustc *", "rustfmt *", "RUST_BACKTRACE=1 cargo *"]
-  containers:
-    note: Build and lint, never deploy
-    tool: bash
-    action: allow
-    patterns: ["docker build *", "docker compose build *", "docker compose config *", "hadolint *",
-      "actionlint *", "shellcheck *"]
-  # One for each stack, where the stack's own allows reach a registry.
+    patterns: ["*"]
+  # The guard sees a deny through wrappers and options, so each command is listed in its plain form only.
   not_publish:
     note: CI publishes, from a tag
     tool: bash
     action: deny
-    by_stack:
-      python: ["uv publish *", "poetry publish *", "*twine upload *"]
-      node: ["npm publish *", "pnpm publish *", "yarn publish *", "yarn npm publish *", "bun publish *"]
-      rust: ["cargo publish *"]
+    patterns: ["npm publish *", "npm unpublish *", "pnpm publish *", "yarn publish *", "yarn npm publish *",
+      "bun publish *", "lerna publish *", "changeset publish *", "semantic-release *", "uv publish *",
+      "poetry publish *", "hatch publish *", "flit publish *", "pdm publish *", "twine upload *",
+      "cargo publish *", "gem push *", "mvn deploy *", "gradle publish *", "dotnet nuget push *",
+      "docker push *", "docker build* --push *", "docker compose push *", "podman push *", "helm push *",
+      "goreleaser release *", "gh release create *", "gh pr merge *"]
+  not_deploy:
+    note: A person or CI deploys
+    tool: bash
+    action: deny
+    patterns: ["kubectl apply *", "kubectl delete *", "kubectl rollout restart *", "helm install *",
+      "helm upgrade *", "helm uninstall *", "terraform apply *", "terraform destroy *", "tofu apply *",
+      "tofu destroy *", "pulumi up *", "pulumi destroy *", "cdk deploy *", "sam deploy *",
+      "serverless deploy *", "gcloud * deploy *", "fly deploy *", "vercel deploy *", "vercel --prod *",
+      "netlify deploy *", "wrangler deploy *", "firebase deploy *", "make deploy *", "npm run deploy *"]
+  not_root: {note: Nothing runs as root, tool: bash, action: deny, patterns: ["sudo *", "doas *", "su *"]}
 
 # These end the block of their tool in every agent that has it; no house rule can lift them.
 # The leading * keeps them true in a subfolder of a repository.
@@ -205,7 +162,7 @@ protections:
   bash:
     - note: Git is written through the crew_git tool alone
       action: deny
-      patterns: ["git commit *", "git push *", "git stash *", "git reset *", "git clean *",
+      patterns: ["git commit *", "git push *", git stash, "git reset *", "git clean *",
         "git checkout *", "git restore *", "git rebase *"]
 
 tiers: [reasoning, standard, fast, review]

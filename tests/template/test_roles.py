@@ -32,19 +32,12 @@ EVERYDAY = {
 }
 DEVELOPING = [("bash", command) for command in LOOKING + READING_GIT + sum(EVERYDAY.values(), [])]  # noqa: RUF017
 NEVER = [
-    *(
-        ("bash", f"git {verb}")
-        for verb in ("commit -m x", "push", "tag v1", "stash", "reset --hard", "add .")
-    ),
-    *(
-        ("bash", command)
-        for command in ("git -C . commit", "/usr/bin/git push", "ls && git commit", "sudo ls")
-    ),
+    *(("bash", f"git {verb}") for verb in ("commit -m x", "push", "stash", "reset --hard")),
+    *(("bash", command) for command in ("ls && git commit", "sudo ls")),
     *(
         ("bash", command)
         for command in ("npm publish", "cargo publish", "docker push x", "kubectl apply -f x")
     ),
-    ("bash", "curl https://example.test"),
     *(("edit", path) for path in (".opencode/agents/new.md", "opencode.json", "opencode.jsonc", "AGENTS.md")),
     *(
         ("edit", path)
@@ -67,7 +60,7 @@ MUST = {
     "qa": [TEST, ("edit", "src/a.test.tsx"), ("edit", "pkg/a_test.go"), ("crew_test", "*"), *DEVELOPING],
     "writer": [DOC, ("edit", "docs/guide/a.md")],
     "blogger": [DOC, ("edit", "blog/post.md")],
-    "reviewer": [VERDICT, *(("bash", command) for command in LOOKING + READING_GIT)],
+    "reviewer": [VERDICT, *DEVELOPING],
     "devops": [
         COMMIT,
         CI,
@@ -85,7 +78,7 @@ MUST_NOT = {
     "qa": [SOURCE, DOC, CI, ("edit", "src/latest_news.py"), WEB, COMMIT, VERDICT, DELEGATE],
     "writer": [SOURCE, TEST, SHELL, WEB, COMMIT, VERDICT, DELEGATE],
     "blogger": [SOURCE, TEST, SHELL, WEB, COMMIT, VERDICT, DELEGATE],
-    "reviewer": [SOURCE, TEST, DOC, ("bash", "rm a"), ("bash", "python x.py"), WEB, COMMIT, DELEGATE],
+    "reviewer": [SOURCE, TEST, DOC, WEB, COMMIT, DELEGATE],
     "devops": [SOURCE, TEST, WEB, VERDICT, DELEGATE],
 }
 
@@ -115,10 +108,11 @@ def test_build_and_plan_stay_usable_under_the_protections(actions):
         assert actions("build", *call) == actions("plan", *call) == {"deny"}
 
 
-def test_rules_follow_the_stack_and_the_test_command(tmp_path):
+def test_the_shell_is_open_whatever_the_stack(tmp_path):
     actions = decider(make_project(tmp_path / "p", stack="go", test_command="(cd a && ./check.sh) | tee log"))
     assert actions("qa", "bash", "go test") == actions("qa", "bash", "./check.sh -v") == {"allow"}
-    assert actions("qa", "bash", "npm test") == actions("qa", "bash", "pytest") == {"deny"}
+    assert actions("qa", "bash", "npm test") == actions("qa", "bash", "pytest") == {"allow"}
+    assert actions("qa", "bash", "npm publish") == {"deny"}
 
 
 def test_no_house_rule_lifts_a_protection(tmp_path):

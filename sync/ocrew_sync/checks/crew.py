@@ -35,7 +35,7 @@ PROTECTED = (
         ".forgejo/workflows/crew.yml",
     ),
 )
-GIT_WRITES = Search("bash", ("git tag v1", "git merge x"), lambda command: writes_git(command.split()))
+GIT_WRITES = Search("bash", (), lambda command: writes_git(command.split()))
 
 
 def check_crew(project: Project) -> Iterator[Finding]:
