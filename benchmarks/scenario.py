@@ -35,7 +35,7 @@ def make_template(folder: Path) -> Path:
     shutil.copy(CHECKOUT / "copier.yml", folder)
     commit(folder, OLD)
     crew = folder / "template/crew.yml"
-    crew.write_text(crew.read_text().replace('"git stash *",', f'"git stash *", "{NEW_DENY}",'))
+    crew.write_text(crew.read_text().replace('"git push *",', f'"git push *", "{NEW_DENY}",'))
     with (folder / "template/prompts/shared.md").open("a") as prompt:
         prompt.write("- Prefer a small change.\n")
     commit(folder, NEW)

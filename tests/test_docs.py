@@ -84,10 +84,9 @@ def roles():
 
 def groups():
     def patterns(group):
-        by_stack = [pattern for patterns in group.get("by_stack", {}).values() for pattern in patterns]
-        return code(group.get("patterns", by_stack)) or "Each command in the answer"
+        return code(group.get("patterns", [])) or "Every other role"
 
-    rows = [(name, group["tool"], group["action"], patterns(group)) for name, group in CREW["rules"].items()]
+    rows = [(name, g["tool"], g["action"], patterns(g)) for name, g in CREW["rules"].items()]
     return table(["Group", "Tool", "Action", "Patterns"], rows)
 
 

@@ -25,13 +25,13 @@ def test_a_fix_in_one_repo_reaches_another_in_two_commands(project, tmp_path):
     assert edits(project) == []
     for agent in (BACKEND, FRONTEND):
         replace(project / agent, LAST_RULE, LAST_RULE + '    "npm owner *": deny\n')
-    replace(project / BACKEND, '    "bun *": allow\n', "")
-    replace(project / BACKEND, '"kill *": allow', '"kill *": ask')
+    replace(project / BACKEND, '    "*.env.sample": allow\n', "")
+    replace(project / BACKEND, '"*.env.template": allow', '"*.env.template": ask')
     replace(project / BACKEND, "omniroute/agent-backend", "acme/big")
     append(project / BACKEND, "\nMoney is in cents.\n")
     assert [(edit["agents"], edit["summary"]) for edit in edits(project)] == [
-        (["backend"], "bash `bun *` removed (allow → deny)"),
-        (["backend"], "bash `kill *` allow → ask"),
+        (["backend"], "read `*.env.sample` removed (allow → deny)"),
+        (["backend"], "read `*.env.template` allow → ask"),
         (["backend", "frontend"], "bash `npm owner *` allow → deny"),
         (["backend"], "prompt gains: Money is in cents."),
         (["backend"], "model: omniroute/agent-backend → acme/big"),
@@ -53,7 +53,9 @@ def test_a_fix_in_one_repo_reaches_another_in_two_commands(project, tmp_path):
     )
     assert action(other / BACKEND, "bash", "kill 1") == "allow"
     assert [(repo / BACKEND).read_text().count("Money is in cents.") for repo in (project, other)] == [1, 1]
-    assert [edit["summary"] for edit in edits(project) if edit["entry"]] == ["bash `kill *` allow → ask"]
+    assert [edit["summary"] for edit in edits(project) if edit["entry"]] == [
+        "read `*.env.template` allow → ask"
+    ]
 
 
 def test_a_new_file_keeps_the_projects_own_house_rules(project, tmp_path):
@@ -69,8 +71,16 @@ def test_a_new_file_keeps_the_projects_own_house_rules(project, tmp_path):
     ("old", "new", "cause"),
     [
         ('"git push *": deny', '"git push *": allow', "protections outrank"),
-        ('"npm *": allow', '"npm *": allow\n    "n*": allow', "`npm publish` from deny to allow"),
-        ("  bash:\n", '  bash:\n    "*": deny\n', "from allow to deny"),
+        (
+            "    # CI publishes",
+            '    "npm pub*": allow\n    # CI publishes',
+            "`npm publish` from deny to allow",
+        ),
+        (
+            '    "*": allow\n    # CI pub',
+            '    "l*": deny\n    "*": allow\n    # CI pub',
+            "from allow to deny",
+        ),
     ],
 )
 def test_an_edit_that_would_mean_something_else_is_not_lifted(project, tmp_path, old, new, cause):

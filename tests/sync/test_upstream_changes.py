@@ -46,7 +46,7 @@ def test_a_house_deny_reaches_a_tool_that_the_owner_granted_by_hand(project):
 
 
 def test_a_new_allow_never_lifts_the_owners_deny(project):
-    replace(project / BACKEND, '    "npm *": allow\n', '    "npm *": allow\n    "docker *": deny\n')
+    replace(project / BACKEND, "    # CI publishes", '    "docker *": deny\n    # CI publishes')
     status, report = sync(project, house(rule("docker ps *", "allow", agents=["backend"])))
     assert status == 0
     assert action(project / BACKEND, "bash", "docker ps") == "deny"
@@ -68,14 +68,14 @@ def test_additions_removals_and_moves_all_carry(project, fork):
     (files / "gone.md").write_text("bye\n")
     sync(project, "--template", fork)
     append(project / "old.md", "ours\n")
-    replace(project / BACKEND, '    "ls *": allow\n', '    "ls *": allow\n    "du *": allow\n')
+    replace(project / BACKEND, '    "sudo *": deny\n', '    "sudo *": deny\n    "du *": deny\n')
 
     (files / "old.md").rename(files / "moved.md")
     (files / "gone.md").unlink()
     (files / "added.md").write_text("hello\n")
-    replace(fork / "template/crew.yml", '"tree *", ', "")
-    replace(fork / "template/crew.yml", "look, git_read, files", "git_read, files, look")
-    replace(fork / "template/crew.yml", "note: Read git", "note: Git, read only")
+    replace(fork / "template/crew.yml", '"helm upgrade *", ', "")
+    replace(fork / "template/crew.yml", "not_publish, not_deploy", "not_deploy, not_publish")
+    replace(fork / "template/crew.yml", "note: A person or CI deploys", "note: Not deployed from here")
     assert sync(project)[0] == 0
 
     assert (project / "moved.md").read_text().endswith("four\nours\n")
@@ -84,14 +84,15 @@ def test_additions_removals_and_moves_all_carry(project, fork):
         (project / f".opencode/agents/{name}.md").read_text().split("\n---")[0].partition("permission:")[2]
         for name in ("backend", "frontend")
     )
-    assert backend.replace('    "du *": allow\n', "") == frontend != backend
+    assert backend.replace('    "du *": deny\n', "") == frontend != backend
 
 
 def test_an_owners_deny_outlives_the_allow_that_it_replaced(project, fork):
-    replace(project / BACKEND, '"bun *": allow', '"bun *": deny')
-    replace(fork / "template/crew.yml", '"bun *"', '"bun test *"')
+    devops = project / ".opencode/agents/devops.md"
+    replace(devops, '"*Dockerfile*": allow', '"*Dockerfile*": deny')
+    replace(fork / "template/crew.yml", '"*Dockerfile*"', '"*Dockerfile"')
     assert sync(project, "--template", fork)[0] == 0
-    assert action(project / BACKEND, "bash", "bun test") == "deny"
+    assert action(devops, "edit", "Dockerfile") == "deny"
 
 
 def test_a_withdrawn_file_with_hand_edits_is_a_conflict(project, fork):
