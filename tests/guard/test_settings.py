@@ -37,7 +37,7 @@ def test_personal_lists_add_and_objects_merge_at_every_depth():
     assert merged.protected == ("*opencode.json", "infra/*")
     assert merged.secrets == (("*.env", "*.tfvars"), ("*.env.example", "demo.env"), ("*_TOKEN",), ("~/.ssh",))
     assert merged.read_only == ("reviewer", "research")
-    assert merged.needs_of("qa") == (("CI_TOKEN",), (".env.test",))
+    assert merged.needs_of("qa") == settings.Needs(env=("CI_TOKEN",), files=(".env.test",))
     assert merged.budgets["lean"] == (12, 1)
 
 
@@ -72,3 +72,16 @@ def test_a_mistake_names_file_line_and_cause(text, error):
 def test_a_personal_file_does_not_stand_in_for_a_missing_key(key):
     with pytest.raises(GuardError, match=f'^.ocrew/settings.json:1: "{key}" is missing'):
         parse(json.dumps(SHARED), **{key: None})
+
+
+def test_what_every_role_needs_is_added_to_each():
+    merged = parse('{"needs": {"*": {"env": ["NPM_TOKEN"], "ports": [5432]}}}')
+    assert merged.needs_of("qa") == settings.Needs(env=("NPM_TOKEN", "CI_TOKEN"), ports=(5432,))
+
+
+def test_a_person_can_only_narrow_the_public_hosts():
+    project = {"public_hosts": ["*.example.com"]}
+    narrowed = parse('{"sandbox": {"public_hosts": ["docs.example.com"]}}', sandbox=project)
+    assert narrowed.sandbox.public_hosts == ("docs.example.com",)
+    with pytest.raises(GuardError, match="which the project does not allow"):
+        parse('{"sandbox": {"public_hosts": ["*"]}}', sandbox=project)

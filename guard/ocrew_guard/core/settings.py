@@ -9,6 +9,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping
+from fnmatch import fnmatchcase
 from typing import Any, Literal, NamedTuple
 
 from ocrew_guard.core import jsonfile
@@ -19,9 +20,10 @@ from ocrew_guard.core.records import EMPTY, Mismatch, decode
 FORMAT = 1
 SHARED = ".ocrew/settings.json"
 PERSONAL = ".ocrew/local/settings.json"
+EVERY_ROLE = "*"
 VARIABLE_PATTERN = re.compile(r"[A-Za-z0-9_*?]+")
 # Each of these switches a check off when it is blank, which only the project may do.
-NOT_BLANKED_BY_A_PERSON = ("committer", "reviewer", "test_command")
+NOT_BLANKED_BY_A_PERSON = ("committer", "reviewer", "tester", "lead", "test_command")
 
 
 class Secrets(NamedTuple):
@@ -32,15 +34,20 @@ class Secrets(NamedTuple):
 
 
 class Needs(NamedTuple):
-    """The secrets that one role's commands may have all the same."""
+    """What one role's commands may have, which the sandbox keeps from all others."""
 
     env: tuple[str, ...] = ()
     files: tuple[str, ...] = ()
+    writable: tuple[str, ...] = ()
+    hosts: tuple[str, ...] = ()
+    sockets: tuple[str, ...] = ()
+    ports: tuple[int, ...] = ()
 
 
 class Sandbox(NamedTuple):
     mode: Literal["auto", "required", "off"] = "auto"
     writable: tuple[str, ...] = ()
+    public_hosts: tuple[str, ...] = ("*",)
 
 
 class Limits(NamedTuple):
@@ -57,7 +64,10 @@ class Settings(NamedTuple):
     budgets: Mapping[str, Limits]
     format: int = FORMAT
     roles: tuple[str, ...] = ()
-    tester: str = "qa"  # files written before this key existed have no other tester
+    # A file from before these three keys has the crew of its time.
+    lead: str = "orchestrator"
+    tester: str = "qa"
+    researcher: str = "research"
     read_only: tuple[str, ...] = ()
     needs: Mapping[str, Needs] = EMPTY
     sandbox: Sandbox = Sandbox()
@@ -74,7 +84,8 @@ class Settings(NamedTuple):
     forge_repo: str = ""
 
     def needs_of(self, role: str) -> Needs:
-        return self.needs.get(role, Needs())
+        common, own = self.needs.get(EVERY_ROLE, Needs()), self.needs.get(role, Needs())
+        return Needs._make((*for_all, *for_role) for for_all, for_role in zip(common, own))
 
 
 def load(root: str) -> Settings:
@@ -95,7 +106,19 @@ def parse(shared_text: str, personal_text: str = "") -> Settings:
     for key in NOT_BLANKED_BY_A_PERSON:
         if getattr(settings, key).strip() and not getattr(merged, key).strip():
             raise personal.error(Mismatch("is blank. Remove the key to use the project's value.", key))
-    return merged
+    own_hosts = personal.value.get("sandbox", {}).get("public_hosts")
+    if own_hosts is None:
+        return merged
+    _check_narrower(personal, own_hosts, settings.sandbox.public_hosts)
+    return merged._replace(sandbox=merged.sandbox._replace(public_hosts=tuple(own_hosts)))
+
+
+def _check_narrower(personal: jsonfile.JsonFile, hosts: list[str], allowed: tuple[str, ...]) -> None:
+    """This list permits, so adding to it would drop a protection. A person's can only narrow it."""
+    for host in hosts:
+        if not any(fnmatchcase(host.lower(), pattern.lower()) for pattern in allowed):
+            cause = f'holds "{host}", which the project does not allow. Give it to a role under "needs".'
+            raise personal.error(Mismatch(cause, "sandbox", "public_hosts"))
 
 
 def _read(root: str, name: str) -> str:
