@@ -3,10 +3,13 @@ import childProcess from "node:child_process"
 import fs from "node:fs"
 import path from "node:path"
 import url from "node:url"
+import { Resident } from "./resident.js"
 
 /** What opencode.json holds in place of the router's address, so that the crew is off without the plugin. */
 export const CLOSED = "ocrew-guard-not-loaded"
 const SECONDS_TO_DECIDE = 120
+const LAUNCHER = ".ocrew/guard/__main__.py"
+const GUARD_FILES = [LAUNCHER, ".ocrew/guard/source.txt"]
 
 export function report(error) {
   console.error(error.message)
@@ -27,63 +30,96 @@ function broken(cause) {
   )
 }
 
-function answerOf({ status, stdout, stderr, error }) {
-  if (status !== 0) throw broken(error?.message || stderr || "It was stopped before it answered.")
-  const answer = JSON.parse(stdout)
+function accepted(answer) {
+  if ("failure" in answer) throw broken(answer.failure)
   if (answer.refuse) throw new Error(`[ocrew] ${answer.refuse}`)
   return answer
+}
+
+/** Changes whenever one of the guard's files does. */
+function stampOfGuard(root) {
+  const stamps = GUARD_FILES.map((file) => {
+    const status = fs.statSync(path.join(root, file), { throwIfNoEntry: false })
+    return [status?.ino, status?.size, status?.ctimeMs]
+  })
+  return stamps.join()
 }
 
 export class Guard {
   /** The guard's answer to `start`: its tools, the roles, the shell, the router's address and so on. */
   crew = { python: "python3" }
+  /** Every agent's rules as OpenCode resolved them, in JSON. */
+  rules = ""
 
   constructor(line, directory) {
-    Object.assign(this, { line, directory, root: findRoot(directory) })
+    this.line = line
+    this.directory = directory
+    this.root = findRoot(directory)
   }
 
-  async start() {
-    this.crew = { ...this.crew, ...(await this.ask("start")) }
+  /** `agents` maps each agent's name to OpenCode's own list of its rules. */
+  useRules(agents) {
+    this.rules = JSON.stringify({ line: this.line, agents })
   }
 
-  process(event, fields) {
-    const { line, directory, root } = this
-    const input = JSON.stringify({
-      event,
-      line,
-      directory,
-      bwrap: this.crew.bwrap,
-      pid: process.pid,
-      ...fields,
-    })
-    const timeout = event === "tool" ? undefined : SECONDS_TO_DECIDE * 1000
-    return {
-      input,
-      args: ["-I", "-S", path.join(root, ".ocrew/guard"), "event"],
-      options: { cwd: root, timeout },
+  /** Starts the guard, unless the one in the project's files is running already. */
+  start() {
+    const stamp = stampOfGuard(this.root)
+    if (stamp !== this.stamp || !this.resident.usable) {
+      this.resident?.retire()
+      this.stamp = stamp
+      this.resident = new Resident(this.crew.python, this.pythonArguments("serve"), this.root)
+      this.started = this.greet(this.resident)
     }
+    return this.started
+  }
+
+  async greet(resident) {
+    try {
+      const answer = await resident.ask(this.request("start"), AbortSignal.timeout(SECONDS_TO_DECIDE * 1000))
+      this.crew = accepted(answer)
+      return resident
+    } catch (error) {
+      resident.retire()
+      throw error
+    }
+  }
+
+  /** OpenCode is done with the project. A late request still gets its answer, from a guard that ends then. */
+  stop() {
+    this.stopped = true
+    this.resident.retire()
   }
 
   /** Resolves to the guard's answer. Rejects if the guard refuses, or does not work. */
   async ask(event, fields, signal) {
-    const { input, args, options } = this.process(event, fields)
-    const child = childProcess.spawn(this.crew.python, args, { ...options, signal })
-    const read = (stream) => {
-      const chunks = []
-      stream?.on("data", (chunk) => chunks.push(chunk))
-      return () => Buffer.concat(chunks).toString()
-    }
-    const [stdout, stderr] = [read(child.stdout), read(child.stderr)]
-    const ending = await new Promise((resolve) => {
-      child.on("error", (error) => resolve({ error })).on("close", (status) => resolve({ status }))
-      child.stdin?.on("error", () => {}).end(input)
-    })
-    return answerOf({ ...ending, stdout: stdout(), stderr: stderr() })
+    const resident = await this.start()
+    if (resident !== this.resident) return this.ask(event, fields, signal) // replaced while it started
+    resident.useRules(this.rules)
+    // One of the guard's own tools may run the tests, so it has until the person stops it.
+    const limit = event === "tool" ? signal : AbortSignal.timeout(SECONDS_TO_DECIDE * 1000)
+    const answer = await resident.ask(this.request(event, fields), limit)
+    if (this.stopped) resident.retire()
+    signal?.throwIfAborted()
+    return accepted(answer)
   }
 
-  /** As `ask`, but OpenCode can do nothing else meanwhile, not even exit. */
+  /** Asks a guard process of its own, while OpenCode can do nothing else, not even exit. */
   askBlocking(event, fields) {
-    const { input, args, options } = this.process(event, fields)
-    return answerOf(childProcess.spawnSync(this.crew.python, args, { ...options, input, encoding: "utf8" }))
+    const input = JSON.stringify(this.request(event, fields))
+    const options = { cwd: this.root, input, encoding: "utf8", timeout: SECONDS_TO_DECIDE * 1000 }
+    const done = childProcess.spawnSync(this.crew.python, this.pythonArguments("event"), options)
+    if (done.status !== 0) throw broken(done.error?.message ?? done.stderr)
+    return accepted(JSON.parse(done.stdout))
+  }
+
+  // Given the launcher's folder, Python would prefer compiled files and modules that lie there.
+  pythonArguments(command) {
+    return ["-I", "-S", path.join(this.root, LAUNCHER), command]
+  }
+
+  request(event, fields) {
+    const { line, directory, crew } = this
+    return { event, line, directory, bwrap: crew.bwrap, pid: process.pid, ...fields }
   }
 }

@@ -35,7 +35,7 @@ async function server(input) {
     }
     return { "chat.message": refuse, "tool.execute.before": refuse }
   }
-  const hooks = {}
+  const hooks = { dispose: async () => guard.stop() }
   for (const feature of FEATURES_ON_OPENCODE_1) addHooks(hooks, await feature(guard, input))
   return hooks
 }
@@ -55,6 +55,7 @@ async function setup(ctx) {
   for (const feature of FEATURES_ON_OPENCODE_2) cleanUps.push(await feature(guard, ctx))
   return async () => {
     for (const cleanUp of cleanUps) await cleanUp?.()
+    guard.stop()
   }
 }
 

@@ -15,12 +15,20 @@ function fromTop(rules, prefix) {
   return moved
 }
 
+// A call to a tool that was not offered becomes one to the tool `invalid`, which reaches the guard only if allowed.
+function allowInvalid(holder) {
+  const { invalid: _earlier, ...others } = holder.permission ?? {}
+  holder.permission = { ...others, invalid: "allow" } // the last rule wins
+}
+
 function switchCrewOn(config, crew) {
+  allowInvalid(config)
   config.shell = crew.shell
   for (const [name, agent] of Object.entries(config.agent ?? {})) {
     if (crew.roles.includes(name) && agent.steps === 1) delete agent.steps
+    allowInvalid(agent)
     for (const key of ["read", "edit"]) {
-      if (agent.permission?.[key]) agent.permission[key] = fromTop(agent.permission[key], crew.prefix)
+      if (agent.permission[key]) agent.permission[key] = fromTop(agent.permission[key], crew.prefix)
     }
   }
   const router = config.provider?.omniroute?.options
@@ -99,7 +107,14 @@ function callHooks(sessions) {
 }
 
 export function bridgeOnOpenCode1(guard, { client }) {
-  const sessions = new Sessions(guard, async (id) => (await client.session.get({ path: { id } })).data)
+  let rules // OpenCode 1 reads the agents once, and cannot list them while it loads its plugins
+  const sessions = new Sessions(guard, {
+    describe: async (id) => (await client.session.get({ path: { id } })).data,
+    async listRules() {
+      rules ??= Object.fromEntries((await client.app.agents()).data.map((one) => [one.name, one.permission]))
+      return rules
+    },
+  })
   return {
     config: async (config) => switchCrewOn(config, guard.crew),
     ...crewToolHooks(guard.crew.tools, sessions),

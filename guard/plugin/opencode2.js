@@ -96,7 +96,12 @@ async function hookPrompts(ctx, guard, sessions) {
 }
 
 export async function bridgeOnOpenCode2(guard, ctx) {
-  const sessions = new Sessions(guard, (sessionID) => ctx.session.get({ sessionID }))
+  const sessions = new Sessions(guard, {
+    describe: (sessionID) => ctx.session.get({ sessionID }),
+    async listRules() {
+      return Object.fromEntries((await ctx.agent.list()).data.map((one) => [one.id, one.permissions]))
+    },
+  })
   await addCrewTools(ctx, guard.crew.tools, sessions)
   await hookCalls(ctx, guard, sessions)
   await hookPrompts(ctx, guard, sessions)

@@ -15,10 +15,17 @@ export class Sessions {
   known = new Map() // session id -> {role, parent, model, usage, working, ending}
   calls = new Map() // session id and call id -> what `before` returned
 
-  /** `describe(id)` gives OpenCode's own record of a session. */
-  constructor(guard, describe) {
+  /** `describe(id)` gives OpenCode's own record of a session, and `listRules()` each agent's rules by name. */
+  constructor(guard, { describe, listRules }) {
     this.guard = guard
     this.describe = describe
+    this.listRules = listRules
+  }
+
+  /** Asks the guard for a decision under the rules that hold now. OpenCode 2 reloads them as they are saved. */
+  async decide(event, fields, signal) {
+    this.guard.useRules(await this.listRules())
+    return this.guard.ask(event, fields, signal)
   }
 
   /** Who is acting in a session, which counts as working from now on. */
@@ -54,7 +61,7 @@ export class Sessions {
     const actor = await this.actor(session, role)
     const delegation = this.delegationOf(actor.parent, text)
     const task = delegation?.args.description
-    const answer = await this.guard.ask("prompt", { ...actor, text, typed, task, ...extra })
+    const answer = await this.decide("prompt", { ...actor, text, typed, task, ...extra })
     if (delegation) delegation.child = session
     return answer
   }
@@ -63,7 +70,7 @@ export class Sessions {
     const actor = await this.actor(session, role)
     // The guard judges its own tools as it runs them.
     if (this.guard.crew.tools.some(({ name }) => name === tool)) return { args }
-    const answer = await this.guard.ask("before", { ...actor, id, tool, args })
+    const answer = await this.decide("before", { ...actor, id, tool, args })
     const call = { actor, id, tool, args, ...answer }
     if (tool === "task" || tool === "subagent") call.brief = call.args.prompt
     this.calls.set(`${session} ${id}`, call)
@@ -87,7 +94,7 @@ export class Sessions {
   /** Runs one of the guard's own tools. */
   async tool(session, role, tool, args, signal) {
     const actor = await this.actor(session, role)
-    const answer = await this.guard.ask("tool", { ...actor, tool, args }, signal)
+    const answer = await this.decide("tool", { ...actor, tool, args }, signal)
     return answer.text
   }
 

@@ -77,6 +77,8 @@ sys.meta_path.insert(0, Importer())
 if __name__ == "__main__":
     if sys.argv[1:] == ["event"]:
         from ocrew_guard.opencode.events import main
+    elif sys.argv[1:] == ["serve"]:
+        from ocrew_guard.opencode.resident import main
     else:
         from ocrew_guard.cli.cli import main
     sys.exit(main(os.path.dirname(HERE)))

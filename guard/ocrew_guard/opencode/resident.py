@@ -1,0 +1,125 @@
+"""The guard that stays beside OpenCode, so that a tool call starts no Python.
+
+This process only passes requests on to its workers, so nothing that a request does can make it wait. It
+forks another worker whenever all are busy, and ends when OpenCode closes its standard input.
+
+The plugin writes lines of the form `VERB NUMBER JSON`, and reads answers of the form `NUMBER JSON`:
+
+    ask     answer this request
+    stop    end the work on the request with this number
+    rules   these are the agents' rules from now on; there is no answer
+    ping    answer at once, to show that the guard is alive
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import select
+import sys
+from typing import BinaryIO
+
+from ocrew_guard.opencode.worker import Worker, failure
+from ocrew_guard.rules.rulebook import Rulebook
+
+IDLE_WORKERS_KEPT = 4
+BYTES_AT_A_TIME = 1 << 20
+
+
+class Resident:
+    def __init__(self, root: str, requests: int, answers: BinaryIO) -> None:
+        self.root = root
+        self.requests = requests
+        self.answers = answers
+        self.unfinished_line = bytearray()
+        self.rulebook: Rulebook | None = None
+        # The one that worked last is at the end, and is used first, because its caches are the warmest.
+        self.idle: list[Worker] = []
+        self.busy: dict[Worker, bytes] = {}
+
+    def serve(self) -> None:
+        while True:
+            sources: list[int | Worker] = [*self.idle, *self.busy, self.requests]
+            ready, _, _ = select.select(sources, [], [])
+            for source in ready:
+                if isinstance(source, Worker):
+                    self._hear_from(source)
+                elif not self._read_requests():
+                    return
+            _reap_children()
+
+    def _read_requests(self) -> bool:
+        """False once OpenCode is gone."""
+        received = os.read(self.requests, BYTES_AT_A_TIME)
+        *endings, rest = received.split(b"\n")
+        for ending in endings:
+            line = bytes(self.unfinished_line) + ending
+            self.unfinished_line.clear()
+            self._obey(*line.split(b" ", 2))
+        self.unfinished_line += rest
+        return bool(received)
+
+    def _obey(self, verb: bytes, number: bytes, content: bytes) -> None:
+        if verb == b"ask":
+            worker = self.idle.pop() if self.idle else self._new_worker()
+            self.busy[worker] = number
+            worker.send(content)
+        elif verb == b"stop":
+            for worker in self.busy:
+                if self.busy[worker] == number:
+                    worker.interrupt()
+        elif verb == b"rules":
+            self._take_rules(content)
+        else:
+            self._answer(number, b"{}\n")
+
+    def _new_worker(self) -> Worker:
+        not_its_own = [self.requests, self.answers.fileno()]
+        for other in (*self.idle, *self.busy):
+            not_its_own += other.descriptors()
+        return Worker(self.root, self.rulebook, not_its_own)
+
+    def _take_rules(self, content: bytes) -> None:
+        """A worker has the rules that held when it was forked, so new rules need new workers."""
+        given = json.loads(content)
+        self.rulebook = Rulebook.from_opencode(given["line"], given["agents"])
+        while self.idle:
+            self.idle.pop().dismiss()
+
+    def _hear_from(self, worker: Worker) -> None:
+        answer = worker.receive()
+        if worker in self.idle:  # it was killed
+            self.idle.remove(worker)
+            worker.dismiss()
+            return
+        self._answer(self.busy.pop(worker), answer or failure("It was stopped before it answered."))
+        is_usable = answer and not worker.interrupted and worker.rulebook is self.rulebook
+        if is_usable and len(self.idle) < IDLE_WORKERS_KEPT:
+            self.idle.append(worker)
+        else:
+            worker.dismiss()
+
+    def _answer(self, number: bytes, answer: bytes) -> None:
+        self.answers.write(number + b" " + answer)
+        self.answers.flush()
+
+
+def _reap_children() -> None:
+    with contextlib.suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+
+
+def main(crew_dir: str) -> int:
+    # A signal to OpenCode's process group must leave the workers time to end what they started.
+    with contextlib.suppress(PermissionError):
+        os.setpgid(0, 0)
+    # Whatever a request prints or starts must not reach the plugin's two pipes.
+    requests, answers = os.dup(sys.stdin.fileno()), os.dup(sys.stdout.fileno())
+    with open(os.devnull, "r+b") as nothing:
+        os.dup2(nothing.fileno(), sys.stdin.fileno())
+        os.dup2(nothing.fileno(), sys.stdout.fileno())
+    with contextlib.suppress(BrokenPipeError, ConnectionResetError), open(answers, "wb") as stream:
+        Resident(os.path.dirname(crew_dir), requests, stream).serve()
+    return 0

@@ -1,0 +1,115 @@
+"""A fork of the resident guard that answers one request at a time, and keeps its caches between them."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import signal
+import socket
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Iterable
+from typing import NoReturn
+
+from ocrew_guard.core.errors import GuardError
+from ocrew_guard.core.project import Project
+from ocrew_guard.opencode import events
+from ocrew_guard.rules.rulebook import Rulebook
+
+# How long a worker may go on recording a turn's end after OpenCode has gone, or cleaning up once interrupted.
+SECONDS_TO_FINISH = 10
+
+
+def failure(cause: str) -> bytes:
+    """The answer that makes the plugin refuse the call, because the guard could not decide."""
+    return json.dumps({"failure": cause}).encode() + b"\n"
+
+
+class Worker:
+    """The resident guard's hold on one worker process."""
+
+    def __init__(self, root: str, rulebook: Rulebook | None, not_its_own: Iterable[int]) -> None:
+        self.rulebook = rulebook
+        self.interrupted = False
+        self.channel, far_channel = socket.socketpair()
+        # Nothing is ever written to this pipe. Its closing tells even a busy worker that the guard is gone.
+        far_lifeline, self.lifeline = os.pipe()
+        self.pid = os.fork()
+        if self.pid == 0:
+            for descriptor in (*not_its_own, *self.descriptors()):
+                os.close(descriptor)
+            Work(root, rulebook).run(far_channel, far_lifeline)
+        far_channel.close()
+        os.close(far_lifeline)
+
+    def fileno(self) -> int:
+        return self.channel.fileno()
+
+    def descriptors(self) -> list[int]:
+        return [self.channel.fileno(), self.lifeline]
+
+    def send(self, request: bytes) -> None:
+        with contextlib.suppress(ConnectionError):  # `receive` reports its death
+            self.channel.sendall(request + b"\n")
+
+    def receive(self) -> bytes:
+        """The line that answers its request, or nothing if it died."""
+        with contextlib.suppress(ConnectionError), self.channel.makefile("rb") as stream:
+            line = stream.readline()
+            if line.endswith(b"\n"):
+                return line
+        return b""
+
+    def interrupt(self) -> None:
+        self.interrupted = True
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(self.pid, signal.SIGTERM)
+
+    def dismiss(self) -> None:
+        self.channel.close()
+        os.close(self.lifeline)
+
+
+class Work:
+    """What runs inside a worker process."""
+
+    def __init__(self, root: str, rulebook: Rulebook | None) -> None:
+        self.root = root
+        self.rulebook = rulebook
+        self.runs_a_tool = False
+
+    def run(self, channel: socket.socket, lifeline: int) -> NoReturn:
+        try:
+            signal.signal(signal.SIGTERM, _unwind)
+            threading.Thread(target=self._end_with_the_guard, args=[lifeline], daemon=True).start()
+            for line in channel.makefile("rb"):
+                channel.sendall(self._answer(line))
+        finally:
+            os._exit(0)  # the callers above belong to the resident guard, and must not go on here
+
+    def _answer(self, line: bytes) -> bytes:
+        try:
+            request = json.loads(line)
+            self.runs_a_tool = request["event"] == "tool"
+            answer = events.handle(Project(self.root), {**request, "rulebook": self.rulebook})
+            return json.dumps(answer).encode() + b"\n"
+        except (GuardError, OSError) as error:
+            return failure(str(error))
+        except Exception:
+            return failure(traceback.format_exc())
+
+    def _end_with_the_guard(self, lifeline: int) -> None:
+        os.read(lifeline, 1)
+        if not self.runs_a_tool:
+            time.sleep(SECONDS_TO_FINISH)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _unwind(number: int, frame: object) -> NoReturn:
+    """Leave through every `finally`, so that a running test command or git ends too."""
+    signal.signal(signal.SIGTERM, lambda number, frame: None)
+    signal.alarm(SECONDS_TO_FINISH)
+    sys.exit(128 + number)
