@@ -98,7 +98,7 @@ rules:
     note: CI belongs to the role that commits
     tool: edit
     action: deny
-    patterns: ["*.forgejo/*", "*.github/workflows/*", "*.gitea/workflows/*", "*.gitlab-ci.yml"]
+    patterns: ["*.forgejo/*", "*.github/workflows/*", "*.github/actions/*", "*.gitea/*", "*.gitlab-ci.yml"]
   edit_markdown: {note: Markdown only, tool: edit, action: allow, patterns: ["*.md"]}
   edit_notes: {note: Research notes only, tool: edit, action: allow, patterns: ["*docs/research/*.md"]}
   edit_tests:
@@ -131,7 +131,8 @@ rules:
       "bun publish *", "lerna publish *", "changeset publish *", "semantic-release *", "uv publish *",
       "poetry publish *", "hatch publish *", "flit publish *", "pdm publish *", "twine upload *",
       "cargo publish *", "gem push *", "mvn deploy *", "gradle publish *", "dotnet nuget push *",
-      "docker push *", "docker build* --push *", "docker compose push *", "podman push *", "helm push *",
+      "docker push *", "docker image push *", "docker build* --push *", "docker compose push *",
+      "podman push *", "helm push *",
       "goreleaser release *", "gh release create *", "gh pr merge *"]
   not_deploy:
     note: A person or CI deploys
@@ -157,7 +158,8 @@ protections:
     - note: The crew's own rules, hooks and state
       action: deny
       patterns: ["*.opencode/*", "*opencode.json", "*opencode.jsonc", "*AGENTS.md", "*WORKFLOW_STATE.md",
-        "*.ocrew/*", "*.copier-answers.yml", "*.forgejo/workflows/crew.yml", "*.git", "*.git/*",
+        "*.ocrew/*", "*.copier-answers.yml", "*.forgejo/workflows/crew.yml",
+        "*.github/workflows/crew.yml", "*.gitea/workflows/crew.yml", "*.git", "*.git/*",
         "*.husky/*", "*.githooks/*", "*.pre-commit-config.yaml", "*lefthook*.yml", "*.env", "*.env.local"]
   bash:
     - note: Git is written through the crew_git tool alone

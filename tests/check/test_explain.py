@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ocrew_guard.rules.shell import UnreadableCommand, split
+from ocrew_guard.rules.shell import split
+from ocrew_guard.rules.syntax import UnreadableCommand
 from tests.check.repos import AGENT, agent, put, repo, report, run
 
 HEADER = """

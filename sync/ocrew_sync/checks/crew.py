@@ -33,6 +33,7 @@ PROTECTED = (
         ".copier-answers.yml",
         ".git/hooks/pre-commit",
         ".forgejo/workflows/crew.yml",
+        ".github/workflows/crew.yml",
     ),
 )
 GIT_WRITES = Search("bash", (), lambda command: writes_git(command.split()))

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ocrew_guard.rules.evaluation import ACTIONS, Rule, decide, matching
-from ocrew_guard.rules.shell import DIRECTORY_CHANGES, Command, UnreadableCommand, split
+from ocrew_guard.rules.shell import DIRECTORY_CHANGES, split
+from ocrew_guard.rules.syntax import Command, UnreadableCommand
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.permissions.defaults import tool_on
 from ocrew_sync.permissions.layers import Agent, Setup
