@@ -25,13 +25,13 @@ def test_a_fix_in_one_repo_reaches_another_in_two_commands(project, tmp_path):
     assert edits(project) == []
     for agent in (BACKEND, FRONTEND):
         replace(project / agent, LAST_RULE, LAST_RULE + '    "npm owner *": deny\n')
-    replace(project / BACKEND, '    "*.env.sample": allow\n', "")
-    replace(project / BACKEND, '"*.env.template": allow', '"*.env.template": ask')
+    replace(project / BACKEND, "  lsp: allow\n", "")
+    replace(project / BACKEND, "skill: allow", "skill: ask")
     replace(project / BACKEND, "omniroute/agent-backend", "acme/big")
     append(project / BACKEND, "\nMoney is in cents.\n")
     assert [(edit["agents"], edit["summary"]) for edit in edits(project)] == [
-        (["backend"], "read `*.env.sample` removed (allow → deny)"),
-        (["backend"], "read `*.env.template` allow → ask"),
+        (["backend"], "lsp `*` removed (allow → deny)"),
+        (["backend"], "skill `*` allow → ask"),
         (["backend", "frontend"], "bash `npm owner *` allow → deny"),
         (["backend"], "prompt gains: Money is in cents."),
         (["backend"], "model: omniroute/agent-backend → acme/big"),
@@ -46,16 +46,10 @@ def test_a_fix_in_one_repo_reaches_another_in_two_commands(project, tmp_path):
     assert len(yaml.safe_load(file.read_text())["house_rules"]) == 3
 
     assert run("sync", tmp_path / "fleet", "--data-file", file)[0] == 0
-    assert (
-        action(other / FRONTEND, "bash", "npm owner add")
-        == action(other / BACKEND, "bash", "bun x")
-        == "deny"
-    )
-    assert action(other / BACKEND, "bash", "kill 1") == "allow"
+    assert action(other / FRONTEND, "bash", "npm owner add") == action(other / BACKEND, "lsp", "x") == "deny"
+    assert action(other / BACKEND, "skill", "x") == "allow"
     assert [(repo / BACKEND).read_text().count("Money is in cents.") for repo in (project, other)] == [1, 1]
-    assert [edit["summary"] for edit in edits(project) if edit["entry"]] == [
-        "read `*.env.template` allow → ask"
-    ]
+    assert [edit["summary"] for edit in edits(project) if edit["entry"]] == ["skill `*` allow → ask"]
 
 
 def test_a_new_file_keeps_the_projects_own_house_rules(project, tmp_path):
