@@ -1,4 +1,4 @@
-"""Run as `python3 -I .ocrew/ci STEP`, in the top folder of a checkout. `ocrew sync` replaces this file."""
+"""The launcher of the CI steps. Run it as `python3 -I .ocrew/ci STEP`, in the top folder of a checkout."""
 
 import os
 import runpy

@@ -1,4 +1,4 @@
-"""Runs the guard from source.txt. Use it as `python3 -I .ocrew/guard COMMAND`. `ocrew sync` replaces both."""
+"""The launcher of the guard in source.txt. Run it as `python3 -I .ocrew/guard COMMAND`."""
 
 from __future__ import annotations
 
@@ -33,12 +33,12 @@ def compile_modules() -> dict[str, bytes]:
 def load_modules() -> dict[str, bytes]:
     """The compiled modules by name, from a cache that holds until source.txt is written again."""
     status = os.stat(SOURCE)
-    stamp = (status.st_size, status.st_ctime_ns)
-    modules: dict[str, bytes]
+    # A copy or a clone cannot bring these along, so a cache that came with the project is never used.
+    stamp = (status.st_ino, status.st_size, status.st_ctime_ns)
     with contextlib.suppress(OSError, EOFError, ValueError, TypeError), open(CACHE, "rb") as file:
-        cached_stamp, modules = marshal.loads(file.read())
+        cached_stamp, cached = marshal.loads(file.read())
         if cached_stamp == stamp:
-            return modules
+            return dict(cached)
     modules = compile_modules()
     with contextlib.suppress(OSError):
         os.makedirs(os.path.dirname(CACHE), exist_ok=True)

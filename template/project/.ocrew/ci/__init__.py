@@ -1,0 +1,1 @@
+"""Keeps type checkers from taking the two launchers for one module."""
