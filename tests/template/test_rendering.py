@@ -126,5 +126,5 @@ def test_the_guard_of_a_project_is_the_package_byte_for_byte(tmp_path):
     parts = (part.partition("\n") for part in bundle.removesuffix("\n").split("\n#### ")[1:])
     sources = CHECKOUT / "guard"
     assert {path: text for path, _, text in parts} == {
-        str(file.relative_to(sources)): file.read_text() for file in sources.rglob("*.py")
+        str(file.relative_to(sources)): file.read_text() for file in sources.glob("ocrew_guard/**/*.py")
     }

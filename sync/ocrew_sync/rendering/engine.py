@@ -5,7 +5,7 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,8 @@ COPIERS_OWN = frozenset(
     {"_copier_python", "_copier_phase", "_copier_operation", "_external_data", "pathjoin"}
 )
 UNKNOWN_SETTING = re.compile(r"_copier_conf(?!\.answers_file\b)")
+# Jinja also changes the ends of lines.
+NEEDS_JINJA = re.compile(r"\{[{%#]|\r")
 
 
 class BeyondSubset(Exception):
@@ -82,6 +84,21 @@ class _CompiledCache(jinja2.FileSystemBytecodeCache):
             super().load_bytecode(bucket)
 
 
+class _Loader(jinja2.FunctionLoader):
+    """Passes a file without Jinja in it through, as the guard's many modules are. Compiling them is slow."""
+
+    def load(self, environment: jinja2.Environment, name: str, globals: Any = None) -> jinja2.Template:
+        source, _, _ = self.get_source(environment, name)
+        if NEEDS_JINJA.search(source):
+            return super().load(environment, name, globals)
+
+        def render(context: Context) -> Iterator[str]:
+            yield source
+
+        module = {"name": name, "__file__": name, "blocks": {}, "debug_info": "", "root": render}
+        return jinja2.Template.from_module_dict(environment, module, globals)
+
+
 class Engine:
     def __init__(self, folder: Path) -> None:
         self.folder = Path(os.path.realpath(folder))
@@ -98,7 +115,7 @@ class Engine:
 
         cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "ocrew", "jinja")
         self.jinja = SandboxedEnvironment(
-            loader=jinja2.FunctionLoader(self.load),
+            loader=_Loader(self.load),
             bytecode_cache=_CompiledCache(str(cache)),
             keep_trailing_newline=True,
             auto_reload=False,
