@@ -90,25 +90,63 @@ fallback_model:
     and fallback_model | regex_search(crew.formats.model)) %}
     give openai/MODEL, or nothing{% endif %}
 
+house:
+  type: str
+  help: The house file that `ocrew sync` follows, as a path or a git URL (empty for none)
+  default: ""
+  ask: false
+  validator: >-
+    {% if house | regex_search(crew.formats.control) or house | regex_search('^https?://[^/]*@|://[^/]*:[^/]*@') %}
+    give a path or a git URL, with no login{% endif %}
+
+# `copier update` replaces a stored answer that is refused with its default, in silence.
+# So each default below is the stored answer itself, which is then refused aloud.
 roles:
   type: yaml
   help: Roles to add, change, rename or remove, as a list of {name, like, description, edit, prompt}
-  default: []
+  default: "{{ roles | default([]) | to_json }}"
   ask: false
+  validator: "{% include 'template/answers/roles.jinja' %}"
+
+role_names:
+  type: json
+  when: false
+  default: "{% include 'template/resolved/role_names.jinja' %}"
+
+mcp:
+  type: yaml
+  help: MCP servers, as a list of {name, url or command, agents}
+  default: "{{ mcp | default([]) | to_json }}"
+  ask: false
+  validator: "{% include 'template/answers/mcp.jinja' %}"
 
 house_rules:
   type: yaml
   help: Your own permission rules, as a list of {agents, tool, pattern, action}
-  default: []
+  default: "{{ house_rules | default([]) | to_json }}"
   ask: false
   validator: "{% include 'template/answers/house_rules.jinja' %}"
 
 house_prompts:
   type: yaml
   help: Your own additions to the prompts, as a list of {agents, text}
-  default: []
+  default: "{{ house_prompts | default([]) | to_json }}"
   ask: false
   validator: "{% include 'template/answers/house_prompts.jinja' %}"
+
+house_files:
+  type: yaml
+  help: Your own files, such as skills and commands, as a list of {path, text}
+  default: "{{ house_files | default([]) | to_json }}"
+  ask: false
+  validator: "{% include 'template/answers/house_files.jinja' %}"
+
+settings:
+  type: yaml
+  help: Changes to the guard's settings, as a map
+  default: "{{ settings | default({}) | to_json }}"
+  ask: false
+  validator: "{% include 'template/answers/settings.jinja' %}"
 
 models:
   type: yaml

@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from ocrew_sync.documents.frontmatter import split_frontmatter
+from tests.house.samples import HOUSE
 from tests.support.fleet import BACKEND, action, append, house, make_fork, rule, run, snapshot, sync
 from tests.support.projects import CHECKOUT, as_text, make_project
 
@@ -21,6 +22,7 @@ ANSWER_SETS = [
         "house_prompts": [{"agents": ["writer"], "text": AWKWARD}],
         "models": {"fast": ["acme/small"]},
     },
+    HOUSE,
 ]
 
 
@@ -29,7 +31,7 @@ def template(tmp_path_factory):
     return make_fork(tmp_path_factory.mktemp("template") / "fork")
 
 
-@pytest.mark.parametrize("answers", ANSWER_SETS, ids=range(4))
+@pytest.mark.parametrize("answers", ANSWER_SETS, ids=range(5))
 def test_stock_copier_gives_the_same_bytes_and_modes(tmp_path, template, answers):
     stock, ours = tmp_path / "stock/p", tmp_path / "ours/p"
     source = f"git+{template.as_uri()}"

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ocrew_sync.documents.nodes import Document
 from ocrew_sync.documents.yaml_nodes import parse_yaml
+from ocrew_sync.house.record import HouseRecord
 from ocrew_sync.planning.baseline import BASELINE_FILE, Baseline, parse_baseline
 from ocrew_sync.planning.draft import Draft
 from ocrew_sync.planning.house import is_deny
@@ -25,6 +26,10 @@ class Stored(NamedTuple):
     @property
     def ref(self) -> str | None:
         return self.baseline.ref if self.baseline else None
+
+    @property
+    def house(self) -> HouseRecord | None:
+        return self.baseline.house if self.baseline else None
 
 
 def read_stored(draft: Draft, root: Path) -> Stored:

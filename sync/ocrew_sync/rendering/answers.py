@@ -1,31 +1,40 @@
 """Answers as people give them: on the command line, in a data file, or in the project's answers file."""
 
+import json
 import re
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from ocrew_sync.core.errors import OcrewError, WrongCall
-from ocrew_sync.core.text import read_text
 from ocrew_sync.documents.nodes import Document
 from ocrew_sync.documents.rewrite import rewrite
-from ocrew_sync.documents.yaml_nodes import parse_yaml
+
+ENTRY_NUMBER = re.compile(r"entry (\d+):")
 
 
 class Given(NamedTuple):
-    """An answer and where it was written. A scalar is its text, until its question gives it a type."""
+    """An answer and where it was written. A scalar is its text, until its question gives it a type.
+
+    A list that was put together from several has `parts`: for each entry, its own list and its index there.
+    """
 
     value: Any
     document: Document | None = None
     by_caller: bool = False
+    parts: "tuple[tuple[Given, int], ...]" = ()
 
     def error(self, name: str, cause: str) -> OcrewError:
+        path: list[str | int] = [name]
+        if numbered := ENTRY_NUMBER.match(cause):
+            index = int(numbered[1]) - 1
+            if self.parts:
+                source, index = self.parts[index]
+                return source.error(name, f"entry {index + 1}:{cause[numbered.end() :]}")
+            path.append(index)
         kind = WrongCall if self.by_caller else OcrewError
         if self.document is None:
             return kind(f"{name}: {cause}")
-        entry = re.match(r"entry (\d+):", cause)
-        line = self.document.line_of(name, int(entry[1]) - 1) if entry else self.document.line_of(name)
-        return kind(f"{name}: {cause}", self.document.file, line)
+        return kind(f"{name}: {cause}", self.document.file, self.document.line_of(*path))
 
 
 def answers_in(document: Document, by_caller: bool = False) -> dict[str, Given]:
@@ -40,11 +49,8 @@ def answers_in(document: Document, by_caller: bool = False) -> dict[str, Given]:
     return answers
 
 
-def callers_answers(pairs: Iterable[str], data_file: Path | None) -> dict[str, Given]:
+def typed_answers(pairs: Iterable[str]) -> dict[str, Given]:
     answers = {}
-    if data_file is not None:
-        written = answers_in(parse_yaml(read_text(data_file), str(data_file)), by_caller=True)
-        answers = {name: given for name, given in written.items() if not name.startswith("_")}
     for pair in pairs:
         name, equals, value = pair.partition("=")
         if not equals:
@@ -63,10 +69,18 @@ def with_answers(document: Document, answers: dict[str, Any]) -> str:
         elif name not in written:
             value[name] = answer
         elif answer != value[name] and answer != written[name].value and (answer or value[name]):
-            kept = value[name] if isinstance(value[name], list) else []
-            # Reusing equal items keeps their spelling and comments.
-            is_list = isinstance(answer, list)
-            value[name] = (
-                [next((old for old in kept if old == new), new) for new in answer] if is_list else answer
-            )
+            value[name] = _with_old_items(answer, value[name])
     return rewrite(document, value).text
+
+
+def canonical(value: Any) -> str:
+    """The same text for equal values. Copier sorts the keys of an entry, and people do not."""
+    return json.dumps(value, sort_keys=True)
+
+
+def _with_old_items(new: Any, old: Any) -> Any:
+    """Reusing the equal items of a list keeps their spelling and comments."""
+    if not (isinstance(new, list) and isinstance(old, list)):
+        return new
+    old_items = {canonical(item): item for item in old}
+    return [old_items.get(canonical(item), item) for item in new]

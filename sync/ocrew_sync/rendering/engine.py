@@ -63,6 +63,7 @@ def _to_nice_yaml(value: Any, indent: int = 4, **options: Any) -> str:
 
 
 FILTERS: dict[str, Callable[..., Any]] = {
+    "from_json": json.loads,
     "from_yaml": lambda text: yaml.load(text, yaml.CSafeLoader) if isinstance(text, str) else text,
     "quote": lambda value: shlex.quote(str(value)),
     "regex_replace": _regex_replace,

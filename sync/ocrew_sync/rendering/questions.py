@@ -11,6 +11,7 @@ from ocrew_sync.rendering.answers import Given
 from ocrew_sync.rendering.engine import BeyondSubset, Engine, Variables
 
 KNOWN_FIELDS = {"type", "help", "default", "validator", "when", "ask", "choices", "placeholder", "multiline"}
+MAX_ANSWER_CHARACTERS = 1_000_000
 NO = ("", "false", "no", "n", "off", "0", "none", "null", "~")
 
 
@@ -33,6 +34,16 @@ CASTS: dict[str, Any] = {
     "json": lambda value: json.loads(value) if isinstance(value, str) else value,
     "yaml": lambda value: _from_yaml(value) if isinstance(value, str) else value,
 }
+
+
+def cast(name: str, given: Given, kind: str) -> Any:
+    try:
+        return CASTS[kind](given.value)
+    except OcrewError as error:
+        where = f", in line {error.line} of its text" if "\n" in given.value else ""
+        raise given.error(name, error.cause + where) from None
+    except (ValueError, TypeError) as error:
+        raise given.error(name, str(error)) from None
 
 
 def refuse_unknown(given: dict[str, Given], known: Collection[str]) -> None:
@@ -76,16 +87,16 @@ class Question:
                 raise WrongCall(f"the template needs an answer: pass -d {self.name}=VALUE")
             return False
         source = source or Given(self.field("default", variables))
-        try:
-            value = CASTS[self.type](source.value)
-        except OcrewError as error:
-            where = f", in line {error.line} of its text" if "\n" in source.value else ""
-            raise source.error(self.name, error.cause + where) from None
-        except (ValueError, TypeError) as error:
-            raise source.error(self.name, str(error)) from None
+        value = cast(self.name, source, self.type)
         variables.set(self.name, value, source.value if isinstance(source.value, str) else None)
+        if applies and len(variables.keys[self.name]) > MAX_ANSWER_CHARACTERS:
+            raise source.error(self.name, f"longer than the limit of {MAX_ANSWER_CHARACTERS:,} characters")
         if self.choices and value not in map(CASTS[self.type], self.choices):
             raise source.error(self.name, f"choose one of {', '.join(map(str, self.choices))}")
-        if applies and (problem := self.field("validator", variables, "").strip()):
-            raise source.error(self.name, problem.splitlines()[0])
+        if applies and (problems := self.problems(variables)):
+            raise source.error(self.name, problems[0])
         return applies
+
+    def problems(self, variables: Variables) -> list[str]:
+        text: str = self.field("validator", variables, "")
+        return text.strip().splitlines()

@@ -27,7 +27,7 @@ def render_with_copier(
     with TemporaryDirectory(prefix="ocrew-copier-") as scratch:
         # Without its .git, Copier takes the folder as it is instead of choosing a tag.
         template, project = Path(scratch, "template"), Path(scratch, "project", folder_name)
-        wanted = ("copier.yml", "template") if source.location == BUILTIN else None
+        wanted = ("copier.yml", "template", "guard") if source.location == BUILTIN else None
 
         def left_out(folder: str, names: list[str]) -> list[str]:
             on_top = wanted and Path(folder) == source.folder

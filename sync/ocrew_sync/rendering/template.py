@@ -4,21 +4,18 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
-from ocrew_guard.rules.evaluation import ACTIONS
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.text import decode, read_bytes
-from ocrew_sync.documents.files import parse_file
-from ocrew_sync.documents.nodes import value_at
 from ocrew_sync.documents.yaml_nodes import parse_yaml
-from ocrew_sync.permissions.rules import as_block, permission_paths
 from ocrew_sync.project.discovery import ANSWERS_FILE
 from ocrew_sync.rendering.answers import Given
 from ocrew_sync.rendering.engine import BeyondSubset, Engine, Variables
 from ocrew_sync.rendering.files import Kind, Render, Rendered, is_listed, walk
 from ocrew_sync.rendering.questions import Question, refuse_unknown
+from ocrew_sync.rendering.soundness import refuse_broken_rules, refuse_broken_settings
 from ocrew_sync.rendering.source import BUILTIN, Source
 
 SUFFIX = ".jinja"
@@ -72,19 +69,9 @@ class Template:
             render = render_with_copier(self.source, given, last, folder_name, self.kind_of)
             render = render._replace(files={path: file for path, file in render.files.items() if needs(path)})
         if self.source.location != BUILTIN:
-            self.refuse_broken_files(render)
+            refuse_broken_rules(render, self.source.location)
+        refuse_broken_settings(render, last | given)
         return render
-
-    def refuse_broken_files(self, render: Render) -> None:
-        """OpenCode gives full access to an agent whose header does not parse, so a fork's slip stops here."""
-        for path, file in render.files.items():
-            if file.kind == "merged" and path.startswith((".opencode/", "opencode.json")):
-                try:
-                    _check_rules(path, file.text)
-                except OcrewError as error:
-                    raise OcrewError(
-                        f"the template renders a broken file: {error}", self.source.location
-                    ) from None
 
     def kind_of(self, path: str) -> Kind:
         if path not in self.kinds:
@@ -149,6 +136,8 @@ class Template:
             for path in self.paths(source.removesuffix(SUFFIX), variables):
                 if "" in path.split("/") or not needs(path):
                     continue
+                if path in files:
+                    raise OcrewError("the template has this file, so house_files cannot name it", path)
                 if not source.endswith(SUFFIX):
                     files[path] = Rendered(self.engine.read(name), executable, self.kind_of(path))
                     continue
@@ -174,15 +163,3 @@ class Template:
             yield self.engine.render_text(rest, rest, variables)
         variables.values.pop(name, None)
         variables.keys.pop(name, None)
-
-
-@lru_cache(maxsize=256)
-def _check_rules(path: str, text: str) -> None:
-    document = parse_file(path, text)
-    if document is None:
-        return
-    for at in permission_paths(document.value):
-        for tool, block in as_block(value_at(document.value, at)).items():
-            for pattern, action in as_block(block).items():
-                if action not in ACTIONS:
-                    raise document.error(f"{action} is not allow, ask or deny", *at, tool, pattern)

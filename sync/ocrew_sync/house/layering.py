@@ -1,0 +1,118 @@
+"""A project's next answers, from those that it has, those typed with -d, and its house file's."""
+
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, NamedTuple
+
+from ocrew_sync.documents.spelling import yaml_text
+from ocrew_sync.house.entries import LISTS, Entry, answer_from, entries_of, is_single
+from ocrew_sync.house.layers import Layers
+from ocrew_sync.house.record import HouseRecord, Origin
+from ocrew_sync.merging.result import Conflict, Note, Side
+from ocrew_sync.project.discovery import ANSWERS_FILE
+from ocrew_sync.rendering.answers import Given
+
+SHOWN_CHARACTERS = 120
+
+
+class Delivery(NamedTuple):
+    """A house file that the project follows is the whole house: what it stops naming is withdrawn."""
+
+    answers: Mapping[str, Given]
+    is_whole: bool = False
+
+
+class Layering:
+    """`given` and `stored` end up as what to render with; a withdrawn answer is in neither."""
+
+    def __init__(
+        self,
+        stored: Mapping[str, Given],
+        record: HouseRecord | None,
+        side: Side | None,
+        default_of: Callable[[str], Any],
+    ) -> None:
+        self.stored, self.record, self.side, self.default_of = dict(stored), record, side, default_of
+        self.given: dict[str, Given] = {}
+        self.origins = dict(record.origins) if record else _all_unknown(stored)
+        self.conflicts: list[Conflict] = []
+        self.notes: list[Note] = []
+
+    def apply(self, typed: Mapping[str, Given], delivery: Delivery) -> None:
+        delivered_before = [name for name, origins in self.origins.items() if _has_house_entries(origins)]
+        for name in dict.fromkeys([*typed, *delivery.answers, *delivered_before]):
+            layers = Layers(name)
+            layers.sort_in(entries_of(name, self.stored.get(name)), self.origins.get(name, {}), "own")
+            if name in typed:
+                layers.own, layers.unknown = entries_of(name, typed[name]), []
+            elif is_single(name) and name in delivery.answers:
+                self.forget_default(layers)
+            if name in delivery.answers:
+                layers.deliver(entries_of(name, delivery.answers[name]))
+                self.settle_unknown(layers)
+                self.note_overruled(layers)
+            elif delivery.is_whole:
+                layers.house = []
+            self.take(layers, typed.get(name) or delivery.answers.get(name))
+
+    def forget_default(self, layers: Layers) -> None:
+        """The answers file has a value for every question, but nobody chose those that are defaults."""
+        origins = self.origins.get(layers.name, {})
+        for entry in layers.own + layers.unknown:
+            was_chosen = origins.get(entry.digest) in ("own", "both")
+            if not was_chosen and entry.value == self.default_of(layers.name):
+                layers.own, layers.unknown = [], []
+
+    def settle_unknown(self, layers: Layers) -> None:
+        if self.side is None:
+            self.conflicts += [_conflict(layers.name, entry) for entry in layers.unknown]
+            return
+        if self.side == "mine":
+            layers.own = layers.unknown + layers.own
+        layers.unknown = []
+
+    def note_overruled(self, layers: Layers) -> None:
+        for entry in layers.overruled() if layers.own else ():
+            subject = layers.name if is_single(layers.name) else f"{layers.name} entry {entry.slot}"
+            text = f"the project keeps its own {subject}; delete it here to take the house's"
+            self.notes.append(Note(ANSWERS_FILE, text))
+
+    def take(self, layers: Layers, incoming: Given | None) -> None:
+        name, entries = layers.name, layers.joined()
+        if not is_single(name):
+            blamed = incoming or self.stored.get(name) or Given(None)
+            if layers.house and layers.own + layers.unknown:
+                # A fault may then lie in this project alone, and must not end the run for the others.
+                blamed = blamed._replace(by_caller=False)
+            self.given[name] = answer_from(name, entries, blamed)
+        elif not entries:
+            self.stored.pop(name, None)
+        elif incoming:
+            self.given[name] = entries[0].source
+        self.origins[name] = layers.origins()
+        if not self.origins[name]:
+            del self.origins[name]
+
+
+def _all_unknown(stored: Mapping[str, Given]) -> dict[str, Mapping[str, Origin]]:
+    """Stock Copier and ocrew 0.1.0 kept no record of where an entry came from."""
+    origins: dict[str, Mapping[str, Origin]] = {}
+    for name, given in stored.items():
+        if given.value and not name.startswith("_"):
+            origins[name] = {entry.digest: "unknown" for entry in entries_of(name, given)}
+    return origins
+
+
+def _has_house_entries(origins: Mapping[str, Origin]) -> bool:
+    return any(origin in ("house", "both") for origin in origins.values())
+
+
+def _conflict(name: str, entry: Entry) -> Conflict:
+    path: Collection[str | int] = [entry.position] if name in LISTS else entry.keys
+    line = entry.source.document.line_of(name, *path) if entry.source.document else 1
+    return Conflict(
+        ANSWERS_FILE,
+        line,
+        f"{'.'.join((name, *entry.keys))}: the project's own, or from an earlier house file?",
+        yaml_text(entry.value)[:SHOWN_CHARACTERS],
+        "(not in the house file)",
+    )

@@ -1,0 +1,116 @@
+"""Render a project with its house: the data file of this run, or else the house file that it follows."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ocrew_sync.core.errors import OcrewError
+from ocrew_sync.house.file import House
+from ocrew_sync.house.layering import Delivery, Layering
+from ocrew_sync.house.places import Houses, as_seen_from
+from ocrew_sync.house.record import HouseRecord
+from ocrew_sync.merging.result import Note, Side
+from ocrew_sync.planning.draft import Draft
+from ocrew_sync.project.discovery import ANSWERS_FILE
+from ocrew_sync.rendering.answers import Given
+from ocrew_sync.rendering.source import LOGIN, Sources
+from ocrew_sync.rendering.template import Template
+
+# The answer that names the house file to follow. It is in neither layer.
+PLACE = "house"
+# Stands for the place of a data file, whose path would differ from one person to the next.
+DATA_FILE = "--data-file"
+
+
+class Answers(NamedTuple):
+    """What to render with, and what the baseline is to remember of it."""
+
+    given: dict[str, Given]
+    stored: dict[str, Given]
+    record: HouseRecord
+
+
+class Housing:
+    def __init__(
+        self,
+        sources: Sources,
+        typed: Mapping[str, Given],
+        data_file: House | None,
+        side: Side | None,
+        allow_downgrade: bool,
+    ) -> None:
+        self.houses = Houses(sources)
+        self.typed, self.data_file = typed, data_file
+        self.side, self.allow_downgrade = side, allow_downgrade
+
+    def answers(
+        self,
+        draft: Draft,
+        root: Path,
+        template: Template,
+        stored: Mapping[str, Given],
+        record: HouseRecord | None,
+    ) -> Answers:
+        """Conflicts and notes go to the draft. `record` is None if the origins were never recorded."""
+
+        def default_of(name: str) -> Any:
+            others = {other: given for other, given in stored.items() if other != name}
+            return template.render({}, others, root.name, needs=lambda _: False).answers.get(name)
+
+        last, new_place = record or HouseRecord(), self.new_place(root)
+        place = _text_of(new_place or stored.get(PLACE))
+        delivery, applied = Delivery({}), last
+        if self.data_file:
+            delivery = Delivery(_without_place(self.data_file.answers))
+            applied = HouseRecord(DATA_FILE, self.data_file.digest)
+            if place and self.data_file.digest != last.digest:
+                text = f"the project follows {place}, and the next sync without a data file returns to it"
+                draft.notes.append(Note(ANSWERS_FILE, text))
+        elif place:
+            house = self.followed(place, root, last)
+            delivery = Delivery(_without_place(house.answers), is_whole=True)
+            applied = HouseRecord(place, house.digest, house.commit or "")
+        # Another commit, or a copy of the same file, is no reason to write.
+        if applied.digest == last.digest and applied.place in (last.place, DATA_FILE):
+            applied = last
+
+        layering = Layering(stored, record, self.side, default_of)
+        layering.apply(_without_place(self.typed), delivery)
+        draft.conflicts += layering.conflicts
+        draft.notes += layering.notes
+        if new_place:
+            layering.given[PLACE] = new_place
+        return Answers(layering.given, layering.stored, applied._replace(origins=layering.origins))
+
+    def new_place(self, root: Path) -> Given | None:
+        if PLACE in self.typed:
+            return self.typed[PLACE]._replace(value=as_seen_from(root, self.typed[PLACE].value))
+        return self.data_file.answers.get(PLACE) if self.data_file else None
+
+    def followed(self, place: str, root: Path, last: HouseRecord) -> House:
+        house = self.houses.open(place, root)
+        has_changed = place == last.place and house.digest != last.digest
+        if (
+            has_changed
+            and last.commit
+            and not self.allow_downgrade
+            and self.houses.lacks(last.commit, place, root)
+        ):
+            raise OcrewError(
+                f"the project has this house as of commit {last.commit[:12]}, which this copy lacks; "
+                "pull it, or pass --allow-downgrade",
+                place,
+            )
+        return house
+
+
+def _text_of(place: Given | None) -> str:
+    if place is None or place.value is None:
+        return ""
+    if not isinstance(place.value, str) or not place.value.isprintable() or LOGIN.search(place.value):
+        raise place.error(PLACE, "give a path or a git URL, with no login")
+    return place.value
+
+
+def _without_place(answers: Mapping[str, Given]) -> dict[str, Given]:
+    return {name: given for name, given in answers.items() if name != PLACE}
