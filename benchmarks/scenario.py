@@ -91,7 +91,7 @@ def make_fleet(folder: Path, template: Path, size: int) -> Path:
         for number in range(size):
             answers = {name: Given(value) for name, value in answers_of(number).items()}
             project = folder / f"app{number}"
-            for change in syncer.plan_first(NoFiles(), project.name, answers).changes.values():
+            for change in syncer.plan_first(NoFiles(), project, answers).changes.values():
                 replace_file(project / change.path, change.after or b"", change.executable)
             edit_by_hand(project, number)
     call("git", "checkout", "-q", "-", cwd=template)

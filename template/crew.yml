@@ -25,6 +25,7 @@ roles:
     rules: *author_rules
   - name: research
     description: Answers a question from the web and library documentation, with sources
+    duties: [research]
     tier: fast
     tools: [glob, grep, list, skill, webfetch, websearch, crew_claim, crew_request_commit,
       crew_report, crew_vote, crew_escalate]
@@ -53,6 +54,7 @@ roles:
   - name: reviewer
     description: Audits a change for security, leaked secrets and quality, and gives the verdict
     duties: [review]
+    read_only: true
     tier: review
     tools: [glob, grep, list, skill, lsp, crew_review, crew_report, crew_vote, crew_escalate]
     forge: [issue_read, pr_list, pr_read, pr_diff, pr_review, ci_status]
@@ -66,10 +68,11 @@ roles:
     forge: [issue_read, comment, pr_list, pr_read, pr_open, ci_status]
     rules: [read, outside, edit_release, any_command, not_publish, not_deploy, not_root]
 
-# Exactly one role holds each duty, and these tools go with it.
+# One role holds each duty, and gets these tools with it. No other role has those of an exclusive duty.
 duties:
   lead: {tools: [], forge: []}
   test: {tools: [crew_test], forge: []}
+  research: {tools: [], forge: [], optional: true}
   review: {tools: [crew_review], forge: [pr_review], exclusive: true}
   commit: {tools: [crew_git], forge: [pr_open], exclusive: true}
 

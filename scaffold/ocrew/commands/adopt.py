@@ -51,7 +51,7 @@ def run(args: argparse.Namespace) -> int:
                 git(root, "init", "--quiet", "--initial-branch=main")
             with applied(folder, outcome.changes):
                 pass
-            finish_setup(root, draft.value(ANSWERS_FILE), chosen=syncer.options.answers)
+            finish_setup(root, draft.value(ANSWERS_FILE), chosen=syncer.options.all_answers)
 
     detail = Detail(files=True, effects=args.json, diffs=args.diff or args.json, widenings=False)
     entries = [entry_for(outcome, detail)]

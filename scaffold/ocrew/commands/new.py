@@ -28,9 +28,9 @@ def run(args: argparse.Namespace) -> int:
     name = target.resolve().name
     with Syncer(template_options(args)) as syncer:
         asked = ask(syncer, name) if sys.stdin.isatty() and sys.stdout.isatty() and not args.defaults else {}
-        draft = syncer.plan_first(NoFiles(), name, asked)
+        draft = syncer.plan_first(NoFiles(), target.resolve(), asked)
     create_project(target, draft.changes.values())
-    finish_setup(target, draft.value(ANSWERS_FILE), chosen={*asked, *syncer.options.answers})
+    finish_setup(target, draft.value(ANSWERS_FILE), chosen={*asked, *syncer.options.all_answers})
 
     answers = draft.value(ANSWERS_FILE)
     if args.json:
@@ -50,6 +50,6 @@ def ask(syncer: Syncer, folder_name: str) -> dict[str, Given]:
 
     template = syncer.template(syncer.location or BUILTIN, syncer.options.ref)
     render = render_with_copier(
-        template.source, syncer.options.answers, {}, folder_name, template.kind_of, ask=True
+        template.source, syncer.options.all_answers, {}, folder_name, template.kind_of, ask=True
     )
     return {name: Given(value) for name, value in render.answers.items()}

@@ -39,7 +39,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.file and not args.resolve:
         raise OcrewError("--file goes with --resolve")
-    if args.undo and (args.data or args.data_file or args.template or args.ref or args.resolve):
+    if args.undo and (
+        args.data or args.data_file or args.house is not None or args.template or args.ref or args.resolve
+    ):
         raise OcrewError("--undo takes no answers, template or --resolve")
     options = template_options(args)._replace(
         allow_downgrade=args.allow_downgrade, resolution=Resolution(args.resolve, tuple(args.file))

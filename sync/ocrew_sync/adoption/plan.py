@@ -38,7 +38,7 @@ def plan_adoption(syncer: Syncer, folder: Folder) -> Draft:
             ANSWERS_FILE,
         )
     before = setups(root, Draft(folder))
-    draft = syncer.plan_first(folder, root.name, detect_answers(root), _join)
+    draft = syncer.plan_first(folder, root, detect_answers(root), _join)
     baseline = draft.changes.pop(BASELINE_FILE)
     config = draft.configs()[0]
     value = as_map(config)

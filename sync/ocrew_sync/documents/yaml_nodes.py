@@ -5,6 +5,7 @@ from typing import Any
 
 import yaml
 
+from ocrew_sync.core.text import MAX_FILE_BYTES
 from ocrew_sync.documents.nodes import (
     MERGE_KEY,
     Document,
@@ -59,8 +60,9 @@ class _Builder:
     def __init__(self, text: str, file: str, first_line: int) -> None:
         self.text, self.file, self.first_line = text, file, first_line
         self.next_event: Any = yaml.CSafeLoader(text).get_event
-        self.anchors: dict[str, tuple[Node, int, int]] = {}
+        self.anchors: dict[str, tuple[Node, int, int, int]] = {}
         self.values = 0
+        self.characters = 0
         self.deepest = 0
 
     def error(self, cause: str, event: Any, kind: Any = "syntax") -> ParseError:
@@ -81,6 +83,9 @@ class _Builder:
         self.deepest = max(self.deepest, depth)
         if cause := limit_passed(depth, self.values):
             raise self.error(cause, event, "limit")
+        if self.characters > MAX_FILE_BYTES:
+            cause = f"more than the limit of {MAX_FILE_BYTES:,} characters, with aliases expanded"
+            raise self.error(cause, event, "limit")
 
     def node(self, event: Any, depth: int) -> Node:
         start, end = event.start_mark.index, event.end_mark.index
@@ -89,14 +94,16 @@ class _Builder:
                 raise self.error(
                     f"invalid YAML: *{event.anchor} names no anchor; quote it if it is text", event
                 )
-            target, values, height = self.anchors[event.anchor]
+            target, values, characters, height = self.anchors[event.anchor]
+            self.characters += characters
             self.count(values, depth + height, event)
             node = Node(target.value, start, end)
             node.alias_of = target
             return node
-        values_before = self.values
+        values_before, characters_before = self.values, self.characters
         self.count(1, depth, event)
         if type(event) is yaml.ScalarEvent:
+            self.characters += len(event.value)
             if event.style in ("|", ">"):
                 end = start + len(self.text[start:end].rstrip())
             plain = not event.style and not (event.tag or "").endswith("str")
@@ -105,7 +112,8 @@ class _Builder:
             node = self.collection(event, depth)
         if event.anchor:
             node.anchor = event.anchor
-            self.anchors[event.anchor] = node, self.values - values_before, self.deepest - depth
+            values, characters = self.values - values_before, self.characters - characters_before
+            self.anchors[event.anchor] = node, values, characters, self.deepest - depth
         return node
 
     def collection(self, opening: Any, depth: int) -> Node:
@@ -124,6 +132,7 @@ class _Builder:
             if key in keys:
                 raise self.error(f"the key {key!r} appears twice", event, "duplicate")
             keys.add(key)
+            self.characters += len(key)
             child = self.node(self.next_event(), depth + 1)
             node.entries.append(Entry(key, event.start_mark.index, event.end_mark.index, child))
             if key == MERGE_KEY:

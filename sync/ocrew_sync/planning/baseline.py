@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.text import decode
 from ocrew_sync.documents.nodes import Path
+from ocrew_sync.house.record import HouseRecord, format_house, house_from
 from ocrew_sync.project.folder import UNSAFE_PATH
 from ocrew_sync.rendering.files import Rendered
 
@@ -29,6 +30,7 @@ class Record(NamedTuple):
 class Baseline(NamedTuple):
     files: dict[str, Record]
     ref: str | None = None
+    house: HouseRecord | None = None
 
 
 @lru_cache(maxsize=256)
@@ -47,7 +49,7 @@ def parse_baseline(data: bytes) -> Baseline:
         for path in [*files, *(record.moved_to for record in files.values() if record.moved_to)]:
             if UNSAFE_PATH.search(path):
                 raise OcrewError(f"{path!r} is outside the project's own files; {REMEDY}", BASELINE_FILE)
-        return Baseline(files, _text(stored.get("ref")))
+        return Baseline(files, _text(stored.get("ref")), house_from(stored.get("house")))
     except json.JSONDecodeError as error:
         raise OcrewError(
             f"the baseline is damaged ({error.msg}); {REMEDY}", BASELINE_FILE, error.lineno
@@ -80,7 +82,8 @@ def _key_paths(stored: Any) -> tuple[Path, ...]:
 def format_baseline(baseline: Baseline) -> str:
     """One line of a file is one line here, so that git diffs and merges the baseline well."""
     files = ",\n".join(_format_record(path, baseline.files[path]) for path in sorted(baseline.files))
-    return f'{{"format": {FORMAT}, "ref": {json.dumps(baseline.ref)}, "files": {{\n{files}\n}}}}\n'
+    head = f'"format": {FORMAT}, "ref": {json.dumps(baseline.ref)}, "house": {format_house(baseline.house)}'
+    return f'{{{head}, "files": {{\n{files}\n}}}}\n'
 
 
 @lru_cache(maxsize=256)

@@ -5,11 +5,14 @@ from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
 from ocrew_sync.core.errors import OcrewError, WrongCall, describe
+from ocrew_sync.house.file import House
+from ocrew_sync.house.record import HouseRecord
 from ocrew_sync.merging.files import merge_file
 from ocrew_sync.merging.result import Conflict, Merged, Note
 from ocrew_sync.planning.baseline import BASELINE_FILE, Baseline, Record, format_baseline, record_of
 from ocrew_sync.planning.draft import Change, Draft
 from ocrew_sync.planning.house import house_denies
+from ocrew_sync.planning.housing import Housing
 from ocrew_sync.planning.plan import Join, Planner, Resolution
 from ocrew_sync.planning.stored import Stored, first_answers, read_stored
 from ocrew_sync.project.discovery import ANSWERS_FILE
@@ -23,11 +26,18 @@ Status = Literal["current", "updated", "pending", "conflict", "skipped", "failed
 
 
 class Options(NamedTuple):
+    """`answers` are those given with -d, which become the project's own."""
+
     answers: dict[str, Given]
     template: str | None = None
     ref: str | None = None
     allow_downgrade: bool = False
     resolution: Resolution = Resolution()
+    data_file: House | None = None
+
+    @property
+    def all_answers(self) -> dict[str, Given]:
+        return (self.data_file.answers if self.data_file else {}) | self.answers
 
 
 class Outcome(NamedTuple):
@@ -54,6 +64,10 @@ class Syncer:
         self.sources = Sources()
         self.templates: dict[tuple[str, str | None], Template | OcrewError] = {}
         self.location = options.template and absolute_location(options.template, Path())
+        side = options.resolution.side_for(ANSWERS_FILE)
+        self.housing = Housing(
+            self.sources, options.answers, options.data_file, side, options.allow_downgrade
+        )
 
     def __enter__(self) -> Self:
         if self.location:
@@ -75,15 +89,16 @@ class Syncer:
         return template
 
     def plan_first(
-        self, files: Files, folder_name: str, found: dict[str, Given], join: Join | None = None
+        self, files: Files, root: Path, found: dict[str, Given], join: Join | None = None
     ) -> Draft:
         """Plan a project that has no crew yet. `found` are answers that the caller's own outrank."""
         template = self.template(self.location or BUILTIN, self.options.ref)
-        render = template.render(self.options.answers, found, folder_name, needs=lambda _: True)
         draft = Draft(files)
+        answers = self.housing.answers(draft, root, template, {}, HouseRecord())
+        render = template.render(answers.given, found, root.name, needs=lambda _: True)
         draft.write(ANSWERS_FILE, render.files.pop(ANSWERS_FILE).data)
         records = Planner(draft, {}, render.files, self.options.resolution, join).plan()
-        draft.write_text(BASELINE_FILE, format_baseline(Baseline(records, self.options.ref)))
+        draft.write_text(BASELINE_FILE, format_baseline(Baseline(records, self.options.ref, answers.record)))
         return draft
 
     def plan(self, files: Files, root: Path) -> Draft:
@@ -92,27 +107,37 @@ class Syncer:
         ref = self.options.ref or (None if self.location else stored.ref)
         template = self.template(self.location or stored.location, ref)
         self.refuse_downgrade(stored, template.source)
-        render = template.render(self.options.answers, stored.answers, root.name)
+        answers = self.housing.answers(draft, root, template, stored.answers, stored.house)
+        render = template.render(answers.given, answers.stored, root.name)
         for name in stored.answers:
             if name not in render.answers and not name.startswith("_"):
                 draft.notes.append(Note(ANSWERS_FILE, f"the template has no answer {name}; it has no effect"))
-        if self.options.answers.keys() & {"stack", "test_command"} == {"stack"}:
+        if self.options.all_answers.keys() & {"stack", "test_command"} == {"stack"}:
             draft.notes.append(
                 Note(ANSWERS_FILE, "test_command stays as it is; set it with -d if the stack needs another")
             )
-        return self.plan_toward(draft, stored, root, render, template.source, ref)
+        return self.plan_toward(draft, stored, root, render, template.source, ref, answers.record)
 
     def plan_like(self, files: Files, synced: Files, root: Path) -> Draft:
         """Bring another version of a project to the template and answers that `synced` has."""
         draft, wanted = Draft(files), read_stored(Draft(synced), root)
         template = self.template(wanted.location, wanted.ref)
         render = template.render({}, wanted.answers, root.name)
-        self.plan_toward(draft, read_stored(draft, root), root, render, template.source, wanted.ref)
+        self.plan_toward(
+            draft, read_stored(draft, root), root, render, template.source, wanted.ref, wanted.house
+        )
         draft.write_text(ANSWERS_FILE, wanted.document.text)
         return draft
 
     def plan_toward(
-        self, draft: Draft, stored: Stored, root: Path, render: Render, source: Source, ref: str | None
+        self,
+        draft: Draft,
+        stored: Stored,
+        root: Path,
+        render: Render,
+        source: Source,
+        ref: str | None,
+        house: HouseRecord | None,
     ) -> Draft:
         base, join = self.base_records(draft, stored, root), None
         if base is None:
@@ -121,7 +146,7 @@ class Syncer:
         planner = Planner(
             draft, base, render.files, self.options.resolution, join, house_denies(render.answers)
         )
-        baseline = Baseline(planner.plan(), ref)
+        baseline = Baseline(planner.plan(), ref, house)
 
         origin: dict[str, str | None] = {}
         if source.location != absolute_location(stored.answers["_src_path"].value, root):
