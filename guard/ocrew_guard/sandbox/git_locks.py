@@ -1,0 +1,41 @@
+"""Keeping an agent's git from writing to this clone, with a sandbox or without."""
+
+from __future__ import annotations
+
+import os
+
+from ocrew_guard.core.files import keep_current
+from ocrew_guard.core.project import Project
+
+# Each key is read only by the commands named beside it, and git stops on a value that it cannot parse.
+# That holds however git is spelt or started, needs no sandbox, and also covers `git clean`, which writes
+# nothing under .git and runs no hook.
+LOCKS = {
+    "commit.status": "commit",
+    "push.followTags": "push",
+    "merge.stat": "merge",
+    "rebase.stat": "rebase",
+    "stash.showStat": "stash",
+    "clean.requireForce": "clean",
+    "checkout.workers": "reset, restore or check out files",
+}
+MESSAGE = "ocrew: an agent's shell may not"
+
+
+def conditional_includes(project: Project, *also: str) -> list[str]:
+    """Keys that include a git config file in this clone's worktrees, and in no unrelated repository."""
+    literal = project.common_dir
+    for special in "\\*?[]":
+        literal = literal.replace(special, "\\" + special)
+    return [f"includeIf.gitdir:{literal}{below}.path" for below in ("", "/worktrees/", *also)]
+
+
+def config(project: Project) -> dict[str, str]:
+    """The git settings that put the locks on this clone and its submodules."""
+    text = ""
+    for key, verb in LOCKS.items():
+        section, name = key.split(".")
+        text += f"[{section}]\n\t{name} = {MESSAGE} {verb}\n"
+    path = os.path.join(project.shared_dir, "agents.gitconfig")
+    keep_current(path, text + "[credential]\n\thelper =\n")
+    return dict.fromkeys(conditional_includes(project, "/modules/"), path)

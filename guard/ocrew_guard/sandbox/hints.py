@@ -1,0 +1,143 @@
+"""The line that follows a command which ran into the sandbox, and names the way on."""
+
+from __future__ import annotations
+
+import os
+import re
+import stat
+from shlex import quote
+
+from ocrew_guard.core.errors import setting
+from ocrew_guard.core.project import Project
+from ocrew_guard.policy import scan
+from ocrew_guard.policy.paths import covers, matches
+from ocrew_guard.sandbox import addresses, folders, git_locks, ports, reach
+from ocrew_guard.sandbox.addresses import Target
+from ocrew_guard.sandbox.confinement import Access, Confinement, access_to
+from ocrew_guard.sandbox.gateway_client import Answer
+
+# Failures are reported at the end of a command's output.
+CHARACTERS_SEARCHED = 20_000
+MOST_PATHS_TRIED = 50
+NOT_WRITTEN = re.compile(r"(?i)read-only file system|EROFS|resource busy|operation not permitted")
+NOT_FOUND = re.compile(
+    r"(?i)no such file|ENOENT|not found|not exist|cannot (open|access|find)|permission denied"
+    r"|operation not permitted|connect|dial unix"
+)
+NOT_CONNECTED = re.compile(
+    r"(?i)connection refused|ECONNREFUSED|(couldn't|could not|failed to|can't) connect"
+)
+NO_ROUTE = re.compile(
+    r"(?i)network is unreachable|ENETUNREACH|EAI_AGAIN|failure in name resolution|could not resolve host"
+    r"|could not translate host name|UnknownHostException"
+)
+PATH = re.compile(r"""(?:(?<=unix://)|(?<![\w.:/~-]))(?:~|\.\.)?/[^\s'"`:,;()<>\[\]\0\u2018\u2019]+""")
+VARIABLE = re.compile(r"\b[A-Z][A-Z0-9_]{3,}\b")
+NOT_SET = re.compile(r"(?i)not set|unset|unbound|missing|required|undefined|not defined|KeyError|must be set")
+
+
+def opening(kind: str, value: str, role: str) -> str:
+    """The command by which a person opens a path, variable, port, host or socket."""
+    command = f"ocrew guard open {kind} {quote(value)}"
+    return f"{command} --role {quote(role)}" if role else command
+
+
+def closed_host(target: Target, reason: str, role: str) -> str:
+    if addresses.is_localhost(target.host):
+        return _ask(f"Port {target.port} {reason}", opening("port", str(target.port), role))
+    return _ask(f"The sandbox refused {target}, which {reason}", opening("host", str(target), role))
+
+
+def about_git(output: str) -> str:
+    if git_locks.MESSAGE in output or ("/.git/" in output and ".lock': Read-only file system" in output):
+        return (
+            "No agent's shell writes to git or discards changes through it. To undo your own edit, edit the "
+            "file. For a commit, call crew_request_commit; the committing role uses crew_git. "
+            + setting("committer")
+        )
+    return ""
+
+
+def about_the_sandbox(project: Project, role: str, command: str, output: str, gateway: Answer) -> str:
+    """Nothing, unless the sandbox probably caused a failure."""
+    if gateway.refused:
+        return gateway.refused[0].reason
+    output = output[-CHARACTERS_SEARCHED:]
+    signs = (NOT_WRITTEN, NOT_FOUND, NOT_CONNECTED, NO_ROUTE, NOT_SET)
+    if not any(sign.search(output) for sign in signs):
+        return ""
+    confinement = reach.confinement(project, role, scan.recent(project))
+    return (
+        _about_paths(project, confinement, output)
+        or _about_ports(confinement, f"{output}\n{command}", gateway)
+        or _about_variables(confinement, output)
+        or _in_general(role, output)
+    )
+
+
+def _ask(cause: str, command: str) -> str:
+    return f"{cause}. If the work needs it, ask the person to run `{command}`."
+
+
+def _about_paths(project: Project, confinement: Confinement, output: str) -> str:
+    places, role = confinement.places(), confinement.role
+    named = [(line, path) for line in output.splitlines() for path in PATH.findall(line)]
+    for line, spelt in named[-MOST_PATHS_TRIED:]:
+        path = _as_the_person_knows_it(project, spelt.rstrip("."))
+        real = os.path.realpath(path)
+        if covers(project.top, real) or covers("/proc", real) or covers("/dev", real):
+            continue
+        access = access_to(places, real)
+        if access is Access.HIDE and os.path.exists(real) and NOT_FOUND.search(line):
+            kind = "socket" if stat.S_ISSOCK(os.stat(real).st_mode) else "path"
+            return _ask(f"The sandbox closes {path}", opening(kind, path, role))
+        if access in (Access.HIDE, Access.READ) and NOT_WRITTEN.search(line):
+            folder = path if os.path.exists(path) else os.path.dirname(path)
+            return _ask(
+                f"The sandbox lets nothing write to {path}", opening("path", folder, role) + " --write"
+            )
+    return ""
+
+
+def _as_the_person_knows_it(project: Project, path: str) -> str:
+    home = folders.of(project).home
+    if covers(home, path):
+        path = "~" + path.removeprefix(home)
+    return project.absolute(os.path.expanduser(path))
+
+
+def _about_ports(confinement: Confinement, text: str, gateway: Answer) -> str:
+    if not NOT_CONNECTED.search(text):
+        return ""
+    persons = {found.port for found in ports.tcp_sockets(os.getpid()) if found.listening}
+    closed = persons - {*gateway.crews_ports, *confinement.network.ports}
+    for number in re.findall(r"(?<![\w.])\d{2,5}\b", text):
+        if int(number) in closed:
+            cause = f"Port {number} belongs to a service of the person's, which the sandbox closes"
+            return _ask(cause, opening("port", number, confinement.role))
+    return ""
+
+
+def _about_variables(confinement: Confinement, output: str) -> str:
+    for line in filter(NOT_SET.search, output.splitlines()):
+        for name in VARIABLE.findall(line):
+            if (
+                name in os.environ
+                and matches(name, confinement.dropped)
+                and not matches(name, confinement.kept)
+            ):
+                return _ask(f"Commands do not get {name}", opening("variable", name, confinement.role))
+    return ""
+
+
+def _in_general(role: str, output: str) -> str:
+    if NO_ROUTE.search(output):
+        cause = "Commands reach other hosts only through the proxy in HTTPS_PROXY, which this one did not use"
+        return _ask(cause, opening("host", "HOST:PORT", role))
+    if re.search(r"Read-only file system|EROFS|Device or resource busy", output):
+        return (
+            "The sandbox keeps git's files, protected files and paths that others have claimed read-only. "
+            "Give a formatter only the paths that you changed. For a path outside the project, ask the "
+            f"person to run `{opening('path', 'PATH', role)} --write`."
+        )
+    return ""

@@ -1,0 +1,131 @@
+"""Starting a command under a `Confinement`, in this system's sandbox."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+from collections.abc import Sequence
+from shlex import join, quote
+from typing import NamedTuple
+
+from ocrew_guard.core.errors import Refusal
+from ocrew_guard.core.files import keep_current, read_text
+from ocrew_guard.core.people import AGENT_VARIABLE
+from ocrew_guard.core.project import Project
+from ocrew_guard.sandbox import (
+    bubblewrap,
+    environment,
+    folders,
+    gateway_client,
+    git_locks,
+    home,
+    proof,
+    reach,
+    seatbelt,
+)
+from ocrew_guard.sandbox.confinement import Confinement
+from ocrew_guard.sandbox.gateway_client import Question
+
+# OpenCode's own agents, through which a person works without the crew.
+PERSONS_AGENTS = ("build", "plan")
+WRAPPER = """#!/bin/sh
+# Written by ocrew. A command that a person types comes without OCREW_LAUNCH, and runs as it is.
+[ -n "$OCREW_LAUNCH" ] || exec {shell} "$@"
+eval "$OCREW_LAUNCH"
+"""
+DROP_VARIABLES = """unset OCREW_LAUNCH; set -f; IFS='
+'
+for ocrew_line in $(/usr/bin/env); do ocrew_name=${ocrew_line%%%%=*}
+case $ocrew_name in %(kept)s) ;; %(dropped)s) unset "$ocrew_name" ;; esac; done; unset IFS"""
+# A value can have several lines, so not every line that `env` prints begins with a name.
+NOT_NAMES = ("''", "*[!A-Za-z0-9_]*", "[0-9]*")
+
+
+class Launch(NamedTuple):
+    script: str  # for /bin/sh: it replaces its own process with the program, and passes its arguments on
+    sandboxed: bool
+
+    def command(self, *arguments: str) -> list[str]:
+        return ["/bin/sh", "-c", self.script, "sh", *arguments]
+
+
+def wrapper(project: Project) -> str:
+    """The program that OpenCode starts as its shell. It chooses arguments by that program's name."""
+    shell = os.environ.get("SHELL", "")
+    if os.path.basename(shell) != "zsh":
+        shell = _bash()
+    path = os.path.join(project.shared_dir, "bin", os.path.basename(shell))
+    keep_current(path, WRAPPER.format(shell=quote(shell)), 0o755)
+    return path
+
+
+def prepare(project: Project, confinement: Confinement, owner: int, program: Sequence[str] = ()) -> Launch:
+    """How to run `program`, by default a shell. Raises a Refusal where there is no sandbox for this role.
+
+    Commands with the same `owner`, a process id, share their network and their processes, which end with it.
+    """
+    program = program or [_bash()]
+    mode = project.settings.sandbox.mode
+    if mode != "off":
+        try:
+            return _sandboxed(project, confinement, owner, program)
+        except proof.NoSandbox as cause:
+            if mode == "required" or confinement.role not in PERSONS_AGENTS:
+                raise Refusal(
+                    f"No command runs, because the sandbox does not work here ({cause}). Stop, and tell the "
+                    f"person: {proof.cure(str(cause))} To go on without a sandbox: {proof.GO_ON_WITHOUT}."
+                ) from None
+    return Launch(_script(project, confinement, f'exec {join(program)} "$@"'), sandboxed=False)
+
+
+def _sandboxed(project: Project, confinement: Confinement, owner: int, program: Sequence[str]) -> Launch:
+    crew = folders.create(project)
+    readable, writable = reach.opened(project, confinement.role)
+    for path in writable:
+        with contextlib.suppress(OSError):
+            os.makedirs(path)
+    home.furnish(crew.home, [*readable, *writable, *confinement.sockets, *reach.skills(), project.top])
+    gateway = gateway_client.admit(project, crew, owner, Question(confinement.role, confinement.network))
+    gateways_folder = gateway_client.folder_of(crew, owner)
+
+    temporary = "/tmp" if gateway.holder else confinement.scratch
+    variables = {"TMPDIR": temporary, **home.variables(crew.home)}
+    variables.update(environment.for_network(gateway.proxy_port))
+    variables.update(environment.for_java(gateway.proxy_port, crew.home))
+    if confinement.disposable and not gateway.can_discard:
+        variables.update(environment.for_a_read_only_worktree(temporary))
+    confinement = confinement._replace(
+        variables={**variables, **confinement.variables},
+        dropped=(*confinement.dropped, *home.DROPPED_VARIABLES, *environment.DROPPED),
+    )
+    if gateway.holder:
+        if gateway.host_lines:
+            hosts = os.path.join(gateways_folder, "hosts")
+            keep_current(hosts, gateway.host_lines + read_text("/etc/hosts"))
+            confinement = confinement._replace(replaced={**confinement.replaced, "/etc/hosts": hosts})
+        site = bubblewrap.Site(gateway.holder, gateways_folder, crew.empty_file, gateway.can_discard)
+        run = bubblewrap.script(confinement, site, program)
+    else:
+        # The gateway ends the process groups that these files name.
+        run = f": > {quote(gateways_folder)}/$$\n{seatbelt.script(confinement, program)}"
+    return Launch(_script(project, confinement, run), sandboxed=True)
+
+
+def _script(project: Project, confinement: Confinement, run: str) -> str:
+    kept, dropped = "|".join((*NOT_NAMES, *confinement.kept)), "|".join(confinement.dropped) or "''"
+    lines = [DROP_VARIABLES % {"kept": kept, "dropped": dropped}]
+    variables = {AGENT_VARIABLE: confinement.role, "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
+    for name, value in {**variables, **confinement.variables}.items():
+        lines.append(f"export {name}={quote(value)}")
+    lines.append("ocrew_n=${GIT_CONFIG_COUNT:-0}")
+    for key, value in git_locks.config(project).items():
+        lines.append(
+            f'export "GIT_CONFIG_KEY_$ocrew_n"={quote(key)} "GIT_CONFIG_VALUE_$ocrew_n"={quote(value)}'
+        )
+        lines.append("ocrew_n=$((ocrew_n + 1))")
+    return "\n".join([*lines, 'export GIT_CONFIG_COUNT="$ocrew_n"', run])
+
+
+def _bash() -> str:
+    return shutil.which("bash") or "/bin/sh"
