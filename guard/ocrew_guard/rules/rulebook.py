@@ -14,6 +14,8 @@ from ocrew_guard.rules.evaluation import ACTIONS, Rule, for_tool, last_match
 FIELDS = {1: ("permission", "pattern", "action"), 2: ("action", "resource", "effect")}
 # The guard knows each tool by the name that agent files use.
 NAMES_ON_2 = {"shell": "bash", "subagent": "task"}
+# OpenCode checks this, besides the tool itself, for a path outside the project.
+OUTSIDE = "external_directory"
 
 
 class AgentRules:
@@ -89,8 +91,8 @@ def _parse(line: int, agent: str, entry: Mapping[str, Any]) -> Rule:
 
 
 def _inherited(rules: Sequence[Rule]) -> list[Rule]:
-    """The rules with a pattern that come before the agent's own, which begin with `"*": deny`."""
+    """The rules before the agent's own, which begin with `"*": deny`, less the catch-alls that roles replace."""
     for position in reversed(range(len(rules))):
         if rules[position].tool == "*" and rules[position].action == "deny":
-            return [rule for rule in rules[:position] if rule.pattern != "*"]
+            return [rule for rule in rules[:position] if rule.pattern != "*" or rule.tool == OUTSIDE]
     return []

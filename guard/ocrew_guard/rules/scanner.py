@@ -104,7 +104,7 @@ class Scanner:
 
     def compound(self) -> None:
         keyword = self.peek(KEYWORD)
-        if self.sees("(("):
+        if syntax.is_arithmetic(self.source, self.at):
             command = Command(self.at, leads=False, subshells=self.subshells)
             self.enclosed("(", ")")
             if self.line == 1:
@@ -216,7 +216,7 @@ class Scanner:
 
     def expansion(self) -> None:
         """Pass over one substitution, escape or character."""
-        if self.sees("$((", "${"):
+        if self.sees("${") or (self.sees("$") and syntax.is_arithmetic(self.source, self.at + 1)):
             self.at += 1
             opener = self.source[self.at]
             self.enclosed(opener, "}" if opener == "{" else ")")

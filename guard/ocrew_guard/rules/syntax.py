@@ -21,6 +21,20 @@ TIMED_GROUP = re.compile(r"time(?:[ \t]+-p)?[ \t]+(?=\(|(?:\{|if|for|while|until
 BLOCKS = {"{": "}", "if": "fi", "while": "done", "until": "done", "for": "done", "select": "done"}
 JOINTS = {"then", "elif", "else", "do"}
 
+PARENTHESIS = re.compile(r"[()]")
+
+
+def is_arithmetic(source: str, at: int) -> bool:
+    """`((` opens arithmetic only if both parentheses close together. Otherwise it opens two subshells."""
+    if not source.startswith("((", at):
+        return False
+    depth = 0
+    for found in PARENTHESIS.finditer(source, at + 1):
+        depth += 1 if found[0] == "(" else -1
+        if depth == 0:
+            return source.startswith("))", found.start())
+    return False
+
 
 class UnreadableCommand(ValueError):
     """The text is not valid shell, or is past a limit of size or nesting."""

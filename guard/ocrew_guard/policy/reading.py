@@ -1,0 +1,169 @@
+"""A deny of `read` holds for commands, for search results and in the sandbox too."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+from collections.abc import Callable, Iterator
+from itertools import islice
+
+from ocrew_guard.core.errors import Refusal, setting
+from ocrew_guard.core.git import from_top, git
+from ocrew_guard.core.project import Project
+from ocrew_guard.policy.denials import denial, shown
+from ocrew_guard.policy.paths import covers, is_secret
+from ocrew_guard.policy.scan import ANYTHING_INSIDE, GENERATED
+from ocrew_guard.rules.evaluation import Rule
+from ocrew_guard.rules.invocations import Invocation
+from ocrew_guard.rules.operands import files_in_code, files_named
+from ocrew_guard.rules.rulebook import AgentRules
+from ocrew_guard.rules.wildcard import matches_path
+
+MAX_NAME = 1024
+MAX_EXPANSIONS = 2000
+# These put a file's variables in the environment, and print nothing.
+LOADERS = ("source", ".")
+LOADING_OPTIONS = ("--env-file", "--env-file-if-exists", "--envfile", "--dotenv")
+WITHHELD = "[withheld by ocrew: you may not read this file]"
+DO_WITHOUT = "Work without its content, or report what you need from it; programs may still load it."
+
+
+def secret_refusal(path: str) -> Refusal:
+    return Refusal(
+        f"{shown(path)} holds secrets, which no agent reads or changes. Use .env.example for the names, and "
+        f"ask the person to set a value; a command may `source` it. {setting('secrets')}"
+    )
+
+
+def denying_rule(project: Project, rules: AgentRules, path: str) -> Rule | None:
+    """The read rule that closes a file or a whole folder, by this name or by the one that it links to."""
+    full = project.absolute(path)
+    for name in dict.fromkeys((full, os.path.realpath(full))):
+        is_folder = os.path.isdir(name)
+        rule = rules.decide_path(project, "read", name + ANYTHING_INSIDE if is_folder else name)
+        # A list of readable paths says nothing about the folders above them, or about the system's files.
+        if rule.action == "deny" and (rule.pattern != "*" or (covers(project.top, name) and not is_folder)):
+            return rule
+    return None
+
+
+def require_nothing_closed_is_named(project: Project, rules: AgentRules, found: list[Invocation]) -> None:
+    needed = project.settings.needs_of(rules.name).files
+    for name, full in dict.fromkeys(pair for invocation in found for pair in _existing_files(invocation)):
+        path = project.relative(full)
+        if matches_path(path, needed) or matches_path(name, needed):
+            continue
+        spelt = os.path.relpath(full, project.root)
+        if not covers("/proc", full) and (is_secret(project, path) or is_secret(project, spelt)):
+            raise secret_refusal(name)
+        rule = denying_rule(project, rules, full)
+        if rule:
+            raise denial(f"Reading {shown(name)}", rules, rule, DO_WITHOUT)
+
+
+def _existing_files(invocation: Invocation) -> Iterator[tuple[str, str]]:
+    """Each file by the name that the command gives it, and by its whole path."""
+    loads = invocation.program in LOADERS or any(
+        argument.partition("=")[0] in LOADING_OPTIONS for argument in invocation.arguments
+    )
+    named = [name for name in files_named(invocation) if not (loads and _is_dotenv(name))]
+    named += [name for name in files_in_code(invocation) if not _is_dotenv(name)]
+    for name in named:
+        if not name or len(name) > MAX_NAME or "\0" in name:
+            continue
+        if os.path.exists(invocation.path(name)):
+            yield name, invocation.path(name)
+        elif glob.has_magic(name):
+            pattern = os.path.join(glob.escape(invocation.folder), name)
+            for full in islice(glob.iglob(pattern), MAX_EXPANSIONS):
+                yield os.path.relpath(full, invocation.folder), os.path.normpath(full)
+
+
+def _is_dotenv(name: str) -> bool:
+    return ".env" in os.path.basename(name)
+
+
+def without_matches_in(listing: str, is_closed: Callable[[str], bool]) -> str:
+    """The grep tool's output, which names a file and then indents its lines, less those of closed files."""
+    kept = []
+    hiding = False
+    for line in listing.split("\n"):
+        if line.endswith(":") and not line.startswith("  Line "):
+            hiding = is_closed(line[:-1])
+            kept.append(line)
+            if hiding:
+                kept.append(f"  {WITHHELD}")
+        elif not (hiding and line):
+            kept.append(line)
+    return "\n".join(kept)
+
+
+def without_printed_matches_in(output: str, is_closed: Callable[[str], bool]) -> str:
+    """The same for a command such as `grep -r`, which begins each line with the file's name."""
+    closed: dict[str, bool] = {}
+    kept = []
+    for line in output.split("\n"):
+        for name in _leading_names(line):
+            if name not in closed:
+                closed[name] = is_closed(name)
+            if closed[name]:
+                line = f"{name}: {WITHHELD}"
+        kept.append(line)
+    return "\n".join(kept)
+
+
+def _leading_names(line: str) -> set[str]:
+    start = line[:MAX_NAME]
+    names = {start[: found.start()] for found in islice(re.finditer(r":|-\d+-", start), 2)}
+    return {name for name in names if name and "\0" not in name}
+
+
+def untracked_closed(project: Project, rules: AgentRules) -> list[str]:
+    """The files and folders that the sandbox hides from this agent, besides the project's secrets.
+
+    A tracked file stays, because git would see it as changed. Git is asked only if the owner added a deny.
+    """
+    secrets = project.settings.secrets.files
+    read_rules = [rule for rule in rules.for_tool("read") if rule.tool != "*" and rule.pattern != "*"]
+    if all(
+        rule.action != "deny" or rule.pattern.removeprefix(project.prefix) in secrets for rule in read_rules
+    ):
+        return []
+    skipped = [f"--exclude={name}/" for name in (*GENERATED, ".venv")]
+    listing = git(project, "ls-files", "-zt", "--cached", "--others", *skipped, cwd=project.top)
+    needed = project.settings.needs_of(rules.name).files
+    denied = [rule.pattern for rule in read_rules if rule.action == "deny"]
+    closed, staying = [], set()
+    for entry in filter(None, listing.split("\0")):
+        path = from_top(project, entry[2:].rstrip("/"))
+        is_candidate = entry.startswith("?") and (
+            matches_path(path, denied) or matches_path(entry[2:], denied)
+        )
+        if is_candidate and _is_hidden(project, rules, path, needed):
+            closed.append(path)
+        else:
+            staying.add(os.path.dirname(path))
+    return _by_folder(project, rules, closed, staying)
+
+
+def _is_hidden(project: Project, rules: AgentRules, path: str, needed: tuple[str, ...]) -> bool:
+    if is_secret(project, path) or matches_path(path, needed):
+        return False
+    return denying_rule(project, rules, path) is not None
+
+
+def _by_folder(project: Project, rules: AgentRules, closed: list[str], staying: set[str]) -> list[str]:
+    """A denied folder in which nothing has to stay is hidden as one."""
+    occupied = {folder for path in staying for folder in (*_folders_above(path), path)}
+    hidden: dict[str, None] = {}
+    for path in closed:
+        whole = (folder for folder in _folders_above(path) if folder not in occupied)
+        denied = (folder for folder in whole if folder in hidden or denying_rule(project, rules, folder))
+        hidden[next(denied, path)] = None
+    return list(hidden)
+
+
+def _folders_above(path: str) -> list[str]:
+    parts = path.split("/")
+    return ["/".join(parts[:length]) for length in range(1, len(parts))]
