@@ -91,7 +91,7 @@ def _parse(line: int, agent: str, entry: Mapping[str, Any]) -> Rule:
 
 
 def _inherited(rules: Sequence[Rule]) -> list[Rule]:
-    """The rules before the agent's own, which begin with `"*": deny`, less the catch-alls that roles replace."""
+    """The rules before the agent's own, which begin with `"*": deny`. A tool's default is left out."""
     for position in reversed(range(len(rules))):
         if rules[position].tool == "*" and rules[position].action == "deny":
             return [rule for rule in rules[:position] if rule.pattern != "*" or rule.tool == OUTSIDE]
