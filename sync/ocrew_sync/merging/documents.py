@@ -5,6 +5,7 @@ from typing import Any
 
 from ocrew_sync.documents.nodes import Document, Path, same, value_at, with_value
 from ocrew_sync.documents.rewrite import rewrite
+from ocrew_sync.merging.open_shell import carry_over
 from ocrew_sync.merging.precedence import Precedence
 from ocrew_sync.merging.result import Conflict, Merged, Side
 from ocrew_sync.merging.values import ValueMerge
@@ -15,9 +16,10 @@ def merge_documents(
     base: Document, mine: Document, theirs: Document, unsettled: Collection[Path], prefer: Side | None
 ) -> Merged:
     old, own, new = map(as_map, (base, mine, theirs))
+    old, own, notes = carry_over(old, own, new)
     merge = ValueMerge(prefer)
     value, next_base = merge.merge(old, own, new)
-    clashes, notes, still_unsettled = merge.clashes, [], []
+    clashes, still_unsettled = merge.clashes, []
     for path in _kept_permissions(new, value):
         sides = [value_at(side, path) for side in (old, own, new, value)]
         if not same(sides[2], sides[3]) and (unsettled or not same(sides[0], sides[2])):
