@@ -305,7 +305,12 @@ def test_a_broken_file_is_left_alone_and_updated_once_mended(project, update):
 def test_a_new_deny_wins_in_a_block_that_was_replaced_or_opened(project, update, block):
     text = re.sub(r"  bash:\n(    .*\n)+", block, read_text(project / BACKEND))
     (project / BACKEND).write_text(text if block else text.replace('"*": deny', '"*": allow'))
-    assert update(project)[0] == 0
+    status, report = update(project)
+    assert_updated(project)
+    # The older deny went with the block, which takes a person's word.
+    assert status == 1
+    assert any('"sudo *": deny' in conflict["template"] for conflict in report["conflicts"])
+    assert sync(project, "--resolve", "mine")[0] == 0
     assert_updated(project)
 
 

@@ -7,7 +7,7 @@ from ocrew.options import add_template_options, template_options
 from ocrew.output import with_progress
 from ocrew.report import Detail, entry_for, exit_status, print_as_json, print_as_text
 from ocrew_sync.core.errors import OcrewError
-from ocrew_sync.planning.plan import Resolution
+from ocrew_sync.planning.resolution import Resolution
 from ocrew_sync.planning.syncer import Syncer
 from ocrew_sync.project.discovery import find_projects
 from ocrew_sync.writing.fleet import Mode, sync_projects

@@ -1,5 +1,6 @@
 """The first plan for an existing repository: nothing of the owner's is replaced."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from ocrew_sync.documents.rewrite import rewrite
 from ocrew_sync.merging.documents import as_map
 from ocrew_sync.merging.result import Merged, Note
 from ocrew_sync.merging.values import ValueMerge
+from ocrew_sync.permissions.layers import Setup
 from ocrew_sync.permissions.rules import as_block
 from ocrew_sync.planning.baseline import BASELINE_FILE
 from ocrew_sync.planning.draft import Draft
@@ -38,8 +40,12 @@ def plan_adoption(syncer: Syncer, folder: Folder) -> Draft:
             ANSWERS_FILE,
         )
     before = setups(root, Draft(folder))
-    draft = syncer.plan_first(folder, root, detect_answers(root), _join)
-    baseline = draft.changes.pop(BASELINE_FILE)
+    return syncer.plan_first(folder, root, detect_answers(root), _join, partial(_fit_in, folder, before))
+
+
+def _fit_in(folder: Folder, before: dict[int, Setup], draft: Draft) -> None:
+    """Leave the owner's agents as they were `before`, and say what the crew changes for the repository."""
+    root = Path(folder.root)
     config = draft.configs()[0]
     value = as_map(config)
     has_agents = any(source.own for source in before[1].sources.files)
@@ -62,8 +68,6 @@ def plan_adoption(syncer: Syncer, folder: Folder) -> Draft:
         ask_git(root, "check-ignore", ".opencode/agents", config.file, BASELINE_FILE) or ""
     ).splitlines():
         draft.notes.append(Note(ignored, "git ignores this, so other clones and CI will not have it"))
-    draft.changes[BASELINE_FILE] = baseline
-    return draft
 
 
 def _join(path: str, mine: str, theirs: str) -> Merged | None:

@@ -130,3 +130,11 @@ def with_value(value: Any, path: Sequence[str], new: Any) -> Any:
         return new
     parent = value if isinstance(value, dict) else {}
     return {**parent, path[0]: with_value(parent.get(path[0]), path[1:], new)}
+
+
+def without_key(value: Any, path: Sequence[str]) -> Any:
+    """A copy that lacks the key at `path`."""
+    parent = value_at(value, path[:-1])
+    if not isinstance(parent, dict):
+        return value
+    return with_value(value, path[:-1], {key: item for key, item in parent.items() if key != path[-1]})

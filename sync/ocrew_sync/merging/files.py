@@ -1,16 +1,20 @@
 """Merge one file in the way that its kind needs."""
 
+import re
 from contextlib import suppress
 from functools import lru_cache
 
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.documents.files import parse_file
+from ocrew_sync.documents.formatting import is_same_prose
 from ocrew_sync.documents.frontmatter import split_frontmatter
-from ocrew_sync.documents.nodes import Path
+from ocrew_sync.documents.nodes import Path, same
 from ocrew_sync.documents.yaml_nodes import parse_yaml
 from ocrew_sync.merging.documents import merge_documents
 from ocrew_sync.merging.lines import merge_lines
 from ocrew_sync.merging.result import Conflict, Merged, Side
+
+PUNCTUATION = re.compile("[\"',]")
 
 
 @lru_cache(maxsize=256)
@@ -22,12 +26,25 @@ def merge_file(
     except OcrewError as error:
         if prefer == "template":
             return Merged(theirs, theirs)
-        if prefer == "mine":
-            return Merged(mine, theirs)
+        # Choosing "mine" settles nothing here: the base stays behind, or the update would never arrive.
         conflict = Conflict(
             file, error.line or 1, "unreadable", error.cause, "an update waits until it is mended"
         )
         return Merged(mine, base, (conflict,), unsettled=unsettled)
+
+
+def is_only_reformatted(file: str, base: str, mine: str) -> bool:
+    """Whether the two texts have the same data, comments and words."""
+    if base == mine:
+        return True
+    with suppress(OcrewError):
+        old, own = parse_file(file, base), parse_file(file, mine)
+        if old is None or own is None:
+            return file.endswith(".md") and is_same_prose(base, mine)
+        return same(old.value, own.value) and is_same_prose(
+            *(PUNCTUATION.sub("", text) for text in (base, mine))
+        )
+    return False
 
 
 def _merge(
@@ -40,6 +57,8 @@ def _merge(
         return merge_lines(file, base, mine, theirs, prefer)
     if file.endswith((".yml", ".yaml")):
         # Lines come first here: a workflow's steps are a list, which has no keys to merge by.
+        if mine != base and is_only_reformatted(file, base, mine):
+            return Merged(theirs, theirs)
         by_line = merge_lines(file, base, mine, theirs, None)
         with suppress(OcrewError):
             if not by_line.conflicts and parse_file(file, by_line.text):

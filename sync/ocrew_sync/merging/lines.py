@@ -1,9 +1,11 @@
 """Merge by line. Unlike git's merge, changes that only touch do not conflict."""
 
+from collections.abc import Iterator
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from ocrew_sync.core.text import split_lines
+from ocrew_sync.documents.formatting import is_same_prose
 from ocrew_sync.merging.result import Conflict, Merged, Side
 
 
@@ -14,6 +16,15 @@ class Hunk(NamedTuple):
     lines: list[str]
 
 
+class Region(NamedTuple):
+    """Lines of the base that either side changed, and what each side has in their place."""
+
+    start: int
+    end: int
+    own: list[str]
+    new: list[str]
+
+
 def merge_lines(
     file: str, base: str, mine: str, theirs: str, prefer: Side | None, first_line: int = 1
 ) -> Merged:
@@ -22,19 +33,16 @@ def merge_lines(
     if base == mine:
         return Merged(theirs, theirs)
     old = _whole_lines(base)
-    hunks = sorted(_hunks(old, _whole_lines(mine), True) + _hunks(old, _whole_lines(theirs), False))
     merged: list[str] = []
     next_base: list[str] = []
     conflicts = []
     position = 0
-    for start, end, group in _overlapping(hunks):
+    for start, end, own, new in _regions(old, mine, theirs):
         merged += old[position:start]
         next_base += old[position:start]
         was = old[start:end]
-        own, new = (
-            _applied(old, start, end, [h for h in group if h.is_mine is side]) for side in (True, False)
-        )
-        if own == was:
+        is_reformatted = file.endswith(".md") and was and is_same_prose("".join(was), "".join(own))
+        if own == was or (new != was and is_reformatted):
             own = new
         elif new == was or (new and _holds(own, new) and not _holds(was, new)):
             pass
@@ -49,12 +57,38 @@ def merge_lines(
         next_base += new
         position = end
     text = "".join(merged + old[position:])
-    text = text if mine.endswith("\n") or not mine else text.removesuffix("\n")
+    if mine and not mine.endswith("\n"):
+        text = text.removesuffix("\n")
     held = "".join(next_base + old[position:]) if conflicts else theirs
     if conflicts and _whole_lines(held) != old:
         # Report the conflicts as the next run will see them, with the clean changes already in.
         return merge_lines(file, held, text, theirs, prefer, first_line)
     return Merged(text, held, tuple(conflicts))
+
+
+def lines_before_agreement(base: str, mine: str, theirs: str) -> str:
+    """`theirs`, without those of its changes to `base` that `mine` has too."""
+    if base in (mine, theirs):
+        return theirs
+    old = _whole_lines(base)
+    lines: list[str] = []
+    position, has_agreed = 0, False
+    for start, end, own, new in _regions(old, mine, theirs):
+        was = old[start:end]
+        added_by_both = {line for line in own if line.strip() and line not in was}.intersection(new)
+        held = was if own == new else [line for line in new if line not in added_by_both]
+        has_agreed = has_agreed or held != new
+        lines += old[position:start] + held
+        position = end
+    return "".join(lines + old[position:]) if has_agreed else theirs
+
+
+def _regions(old: list[str], mine: str, theirs: str) -> Iterator[Region]:
+    hunks = sorted(_hunks(old, _whole_lines(mine), True) + _hunks(old, _whole_lines(theirs), False))
+    for start, end, group in _overlapping(hunks):
+        own = _applied(old, start, end, [hunk for hunk in group if hunk.is_mine])
+        new = _applied(old, start, end, [hunk for hunk in group if not hunk.is_mine])
+        yield Region(start, end, own, new)
 
 
 def _whole_lines(text: str) -> list[str]:
@@ -64,7 +98,10 @@ def _whole_lines(text: str) -> list[str]:
 def _hunks(old: list[str], new: list[str], is_mine: bool) -> list[Hunk]:
     hunks = []
     for kind, start, end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
-        if kind == "replace" and end - start == new_end - new_start:
+        is_rewrapped = kind == "replace" and is_same_prose(
+            "".join(old[start:end]), "".join(new[new_start:new_end])
+        )
+        if kind == "replace" and end - start == new_end - new_start and not is_rewrapped:
             pairs = enumerate(new[new_start:new_end], start)
             hunks += [Hunk(at, at + 1, is_mine, [line]) for at, line in pairs]
         elif kind != "equal":

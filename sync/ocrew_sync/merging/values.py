@@ -14,10 +14,9 @@ MISSING: Any = object()
 
 def depth_in_permission(path: Path) -> int | None:
     """0 for a `permission` value, 1 for a tool in it, 2 for a rule; None elsewhere."""
-    for at in (0, 2):
-        if path[at : at + 1] == ("permission",) and (at == 0 or path[0] == "agent"):
-            return len(path) - at - 1
-    return None
+    if path[:1] == ("agent",):
+        path = path[2:]
+    return len(path) - 1 if path[:1] == ("permission",) else None
 
 
 def only_repeats_the_default(block: dict[str, Any]) -> bool:
@@ -45,16 +44,19 @@ class ValueMerge:
             # Both sides took the same access away.
             return mine, theirs
         if depth in (0, 1) and any(isinstance(side, dict) for side in sides):
-            return (mine, theirs) if mine == "deny" else self.merge_blocks(base, mine, theirs, path)
+            if mine == "deny":
+                return mine, theirs
+            return self.merge_blocks(base, mine, theirs, path)
         if all(isinstance(side, dict) for side in (mine, theirs)):
             return self.merge_maps(base if isinstance(base, dict) else {}, mine, theirs, path)
-        if all(map(_is_set, (mine, theirs))) and path[-1:] != ("command",):
+        if all(map(is_set, (mine, theirs))) and path[-1:] != ("command",):
             old = members(base) if isinstance(base, list) else {}
             return list(self.merge_maps(old, members(mine), members(theirs), path)[0].values()), theirs
         if self.prefer is None:
             self.clashes.append(Clash(path, subject_of(path), _shown(mine), _shown(theirs)))
             return mine, base
-        return mine if self.prefer == "mine" else theirs, theirs
+        chosen = mine if self.prefer == "mine" else theirs
+        return chosen, theirs
 
     def merge_blocks(self, base: Any, mine: Any, theirs: Any, path: Path) -> tuple[Any, Any]:
         old, own, new = (dict(as_block(side)) for side in (base, mine, theirs))
@@ -63,9 +65,10 @@ class ValueMerge:
         elif theirs is MISSING and only_repeats_the_default(old) and own.get("*", "deny") != "deny":
             del old["*"]
         merged, next_base = self.merge_maps(old, own, new, path)
+        held = theirs if same(next_base, new) else next_base
         if isinstance(mine, str) and list(merged) == ["*"]:
-            return merged["*"], theirs if same(next_base, new) else next_base
-        return merged or MISSING, theirs if same(next_base, new) else next_base
+            return merged["*"], held
+        return merged or MISSING, held
 
     def merge_maps(
         self, base: dict[str, Any], mine: dict[str, Any], theirs: dict[str, Any], path: Path
@@ -89,13 +92,19 @@ def _merge_order(
     moved = moved_keys(base, theirs)
     if moved:
         moved -= moved_keys(base, mine)
-    order = [key for key in mine if key in kept and key not in moved]
+    followers: dict[str | None, list[str]] = {}
     neighbour = None
     for key in theirs:
-        if key in kept:
-            if key in moved or key not in mine:
-                order.insert(0 if neighbour is None else order.index(neighbour) + 1, key)
+        if key not in kept:
+            continue
+        if key in moved or key not in mine:
+            followers.setdefault(neighbour, []).append(key)
+        else:
             neighbour = key
+    order = followers.get(None, [])
+    for key in mine:
+        if key in kept and key not in moved:
+            order += key, *followers.get(key, ())
     return order
 
 
@@ -109,7 +118,7 @@ def moved_keys(before: Collection[str], after: Collection[str]) -> set[str]:
     return set(old).difference(*(old[at : at + size] for at, _, size in blocks))
 
 
-def _is_set(value: Any) -> bool:
+def is_set(value: Any) -> bool:
     return isinstance(value, list) and all(isinstance(item, str) for item in value)
 
 

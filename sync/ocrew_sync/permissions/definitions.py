@@ -34,7 +34,9 @@ class Definition:
         self.source, self.path, self.name, self.raw = source, path, name, raw
         self.native, self.primary = native, primary
         self.value: dict[str, Any] = raw if isinstance(raw, dict) else {}
+        self.file = str(source.path)
         self._rules: dict[int, list[Rule]] = {}
+        self._rule_sets: dict[int, frozenset[Rule]] = {}
 
     def line_of(self, *path: str | int) -> int:
         return self.source.line_of(*self.path, *path)
@@ -46,8 +48,8 @@ class Definition:
 
     def rule(self, tool: str, pattern: str, action: str, line: int) -> Rule:
         if self.source.kind == "config" and "{env:" in pattern + action:
-            pattern, action = _expand_variables(pattern), _expand_variables(action)
-        return Rule(tool, pattern, action, str(self.source.path), line)
+            pattern, action = (_expand_variables(text, self.source) for text in (pattern, action))
+        return Rule(tool, pattern, action, self.file, line)
 
     def switches(self) -> Tree:
         """The deprecated `tools` map, as rules."""
@@ -92,6 +94,11 @@ class Definition:
             self._rules[line] = self._read_rules(line)
         return self._rules[line]
 
+    def rule_set(self, line: int) -> frozenset[Rule]:
+        if line not in self._rule_sets:
+            self._rule_sets[line] = frozenset(self.rules(line))
+        return self._rule_sets[line]
+
     def _read_rules(self, line: int) -> list[Rule]:
         if line == 1:
             return rules_of(self.tree(), line)
@@ -100,7 +107,7 @@ class Definition:
         else:
             written = rules_of(self.tree(), line)
         listed = self.rule_list() if self.native or self.name is None else []
-        return written + [_at_home(rule, line) for rule in listed if rule.action in ACTIONS]
+        return written + [at_home(rule, line) for rule in listed if rule.action in ACTIONS]
 
 
 def definitions_in(source: Source, line: int) -> Iterator[Definition]:
@@ -131,11 +138,11 @@ def rules_of(tree: Tree, line: int) -> list[Rule]:
         tool = key if line == 1 else tool_on(2, key)
         for _, rule in in_javascript_order(block if isinstance(block, dict) else {"*": block}):
             if rule.action in ACTIONS:
-                rules.append(_at_home(rule if rule.tool == tool else Rule(tool, *rule[1:]), line))
+                rules.append(at_home(rule if rule.tool == tool else Rule(tool, *rule[1:]), line))
     return rules
 
 
-def _at_home(rule: Rule, line: int) -> Rule:
+def at_home(rule: Rule, line: int) -> Rule:
     for prefix in ("~", "$HOME") if rule.pattern.startswith(("~", "$")) else ():
         rest = rule.pattern.removeprefix(prefix)
         if rest != rule.pattern and rest[:1] in "/" and (line == 1 or rule.tool in PATH_TOOLS):
@@ -143,8 +150,11 @@ def _at_home(rule: Rule, line: int) -> Rule:
     return rule
 
 
-def _expand_variables(text: str) -> str:
-    """Rules get printed, so a variable that looks like a key stays as written."""
-    return ENV_VARIABLE.sub(
-        lambda found: found[0] if SECRET_NAME.search(found[1]) else os.environ.get(found[1], ""), text
-    )
+def _expand_variables(text: str, source: Source) -> str:
+    def value_of(found: re.Match[str]) -> str:
+        # Rules get printed, so a key stays a variable. So does one whose brace the file escapes.
+        if SECRET_NAME.search(found[1]) or found[0] not in source.text:
+            return found[0]
+        return os.environ.get(found[1], "")
+
+    return ENV_VARIABLE.sub(value_of, text)

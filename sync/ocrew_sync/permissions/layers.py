@@ -1,14 +1,14 @@
 """What one OpenCode line makes of all its sources: the agents, each with its rules in effect order."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache, reduce
 from typing import Any, NamedTuple
 
 from ocrew_guard.rules.evaluation import Rule, decide, for_tool
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.permissions.defaults import BUILT_IN_MODES, INTERNAL_AGENTS, closing_rules, default_rules
-from ocrew_sync.permissions.definitions import Definition, definitions_in, rules_of, with_one_edit
+from ocrew_sync.permissions.definitions import Definition, Tree, definitions_in, rules_of, with_one_edit
 from ocrew_sync.permissions.rules import merge_deep
 from ocrew_sync.permissions.sources import Sources
 
@@ -77,24 +77,15 @@ def load(sources: Sources, line: int) -> Setup:
     everything = [one for source in sources.by_line[line] for one in definitions_in(source, line)]
     configs = [one for one in everything if one.name is None]
     written = [one for one in everything if one.name is not None]
-    if line == 1:
-        switches = with_one_edit(reduce(merge_deep, (config.switches() for config in configs), {}))
-        shared = rules_of(
-            merge_deep(switches, reduce(merge_deep, (config.permission for config in configs), {})), 1
-        )
-        agents = _agents_on_1(written, shared)
-    else:
-        shared = [rule for config in configs for rule in config.rules(2)]
-        agents = _agents_on_2(written, shared)
-    usable = {
-        name: agent.with_rules(agent.rules + closing_rules(line, agent.rules))
-        for name, agent in agents.items()
-        if name not in INTERNAL_AGENTS
-    }
+    shared = shared_rules(line, configs)
+    agents = {}
+    for name, own in by_agent(written).items():
+        if agent := resolve_agent(line, name, own, shared):
+            agents[name] = agent
     # An earlier file's policy outranks a later one's.
     policies = [rule for config in reversed(configs) for rule in config.rule_list("policies") if line == 2]
     fatal = next(filter(None, map(refusal_by_1, everything)), None) if line == 1 else None
-    return Setup(line, sources, usable, configs, everything, shared, policies, fatal)
+    return Setup(line, sources, agents, configs, everything, shared, policies, fatal)
 
 
 def has_list_syntax(definition: Definition) -> bool:
@@ -123,35 +114,57 @@ def _mode(agent: Agent, definition: Definition) -> str:
     return "primary" if definition.primary else str(definition.value.get("mode", agent.mode))
 
 
-def _agents_on_1(written: list[Definition], shared: list[Rule]) -> dict[str, Agent]:
-    by_name: dict[str, dict[object, Definition]] = {name: {} for name in BUILT_IN_MODES}
+def shared_rules(line: int, configs: Sequence[Definition]) -> list[Rule]:
+    """The project-wide rules, which come before each agent's own."""
+    if line == 2:
+        return [rule for config in configs for rule in config.rules(2)]
+    switches = with_one_edit(reduce(merge_deep, (config.switches() for config in configs), {}))
+    permission: Tree = reduce(merge_deep, (config.permission for config in configs), {})
+    return rules_of(merge_deep(switches, permission), 1)
+
+
+def by_agent(definitions: Iterable[Definition]) -> dict[str, list[Definition]]:
+    found: dict[str, list[Definition]] = {name: [] for name in BUILT_IN_MODES}
+    for one in definitions:
+        if one.name is not None and one.name not in INTERNAL_AGENTS:
+            found.setdefault(one.name, []).append(one)
+    return found
+
+
+def resolve_agent(line: int, name: str, written: Sequence[Definition], shared: list[Rule]) -> Agent | None:
+    """The agent that these definitions of it make, or None if the line has no such agent."""
+    agent = _agent_on_1(name, written, shared) if line == 1 else _agent_on_2(name, written, shared)
+    return agent and agent.with_rules(agent.rules + closing_rules(line, agent.rules))
+
+
+def _agent_on_1(name: str, written: Sequence[Definition], shared: list[Rule]) -> Agent | None:
+    slots: dict[object, Definition] = {}
     for one in sorted(written, key=lambda one: one.path[:1] == ("mode",)):
         if (one.native or one.source.kind == "mode") and one.problems(1):
             continue
         # Of two Markdown files for one name under the same folder, only one is read.
         folder = one.source.path.parents[one.source.name.count("/") + 1] if not one.path else one.source.path
-        by_name.setdefault(str(one.name), {})[folder, one.source.kind, one.path] = one
-    agents = {}
-    for name, slots in by_name.items():
-        agent, disabled = _new_agent(1, name, shared, name in BUILT_IN_MODES), False
-        for one in slots.values():
-            agent = Agent(name, _mode(agent, one), agent.rules, [*agent.definitions, one])
-            disabled = one.value.get("disabled" if one.native else "disable", disabled) is True
-        if not disabled:
-            own = rules_of(reduce(merge_deep, (one.tree() for one in agent.definitions), {}), 1)
-            agents[name] = agent.with_rules(agent.rules + own)
-    return agents
+        slots[folder, one.source.kind, one.path] = one
+    if not slots and name not in BUILT_IN_MODES:
+        return None
+    agent, disabled = _new_agent(1, name, shared, name in BUILT_IN_MODES), False
+    for one in slots.values():
+        agent = Agent(name, _mode(agent, one), agent.rules, [*agent.definitions, one])
+        disabled = one.value.get("disabled" if one.native else "disable", disabled) is True
+    if disabled:
+        return None
+    own = rules_of(reduce(merge_deep, (one.tree() for one in agent.definitions), {}), 1)
+    return agent.with_rules(agent.rules + own)
 
 
-def _agents_on_2(written: list[Definition], shared: list[Rule]) -> dict[str, Agent]:
-    agents = {name: _new_agent(2, name, shared, True) for name in BUILT_IN_MODES}
+def _agent_on_2(name: str, written: Sequence[Definition], shared: list[Rule]) -> Agent | None:
+    agent = _new_agent(2, name, shared, True) if name in BUILT_IN_MODES else None
     for one in written:
-        name = str(one.name)
         if one.source.error or not one.source.text or one.problems(2):
             continue
         if one.value.get("disabled" if one.native else "disable") is True:
-            agents.pop(name, None)
+            agent = None
             continue
-        agent = agents.get(name) or _new_agent(2, name, shared, False)
-        agents[name] = Agent(name, _mode(agent, one), agent.rules + one.rules(2), [*agent.definitions, one])
-    return agents
+        agent = agent or _new_agent(2, name, shared, False)
+        agent = Agent(name, _mode(agent, one), agent.rules + one.rules(2), [*agent.definitions, one])
+    return agent

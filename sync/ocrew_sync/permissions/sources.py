@@ -2,6 +2,7 @@
 
 import os
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -12,6 +13,7 @@ from ocrew_sync.documents.frontmatter import OPENING, parse_header, split_frontm
 from ocrew_sync.documents.jsonc import parse_jsonc
 from ocrew_sync.documents.nodes import Document, ParseError
 from ocrew_sync.project.discovery import repository_top
+from ocrew_sync.project.folder import markdown_names
 
 LINES = (1, 2)
 CONFIG_NAMES = ("opencode.json", "opencode.jsonc")
@@ -23,12 +25,14 @@ HARMLESS_TABS = re.compile(r"^[ \t]++(?=#|$)", re.MULTILINE)
 NOT_UTF8 = re.compile("[\ud800-\udfff]")
 BARE_VARIABLE = re.compile(r'"(?:[^"\\\n]++|\\.)*+"|//[^\n]*+|(\{(?:env|file):[^}\n]++\})')
 
+Kind = Literal["config", "agent", "mode"]
+
 
 class Source(NamedTuple):
     """A config or agent file. `own` is false for one that comes from outside the project's folder."""
 
     path: Path
-    kind: Literal["config", "agent", "mode"]
+    kind: Kind
     name: str
     own: bool
     text: str = ""
@@ -76,81 +80,128 @@ def read_sources(root: Path, personal: bool = False, texts: Mapping[Path, str] |
     """`personal` adds the person's global configuration. `texts` stand in for files, or add new ones."""
     root = root.resolve()
     top = repository_top(root) or root
-    reader = _Reader(root, {path.resolve(): text for path, text in (texts or {}).items()})
-    return Sources(root, top, {line: list(_in_order(reader, top, line, personal)) for line in LINES})
+    reader = _DiskReader(root, {os.path.realpath(path): text for path, text in (texts or {}).items()})
+    folders = [os.path.join(folder, "") for folder in (root, *root.parents)]
+    inside = len(root.relative_to(top).parts) + 1
+    by_line = {line: reader.in_order(line, folders[:inside], folders[inside:], personal) for line in LINES}
+    return Sources(root, top, by_line)
 
 
-def _in_order(reader: "_Reader", top: Path, line: int, personal: bool) -> Iterator[Source]:
-    def variable(name: str) -> list[Path]:
-        return [Path(os.environ[name]).absolute()] if personal and os.environ.get(name) else []
+class Reader(ABC):
+    """Knows where each line looks. A folder is given as a prefix of paths, so it ends in a slash."""
 
-    inside_out = [reader.root, *reader.root.parents]
-    # Only OpenCode 2 looks above the repository.
-    folders = inside_out if personal and line == 2 else inside_out[: inside_out.index(top) + 1]
-    config_home = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-    global_folders = [config_home / "opencode"] if personal else []
-    if line == 2:
-        global_folders = variable("OPENCODE_CONFIG_DIR") or global_folders
-    for folder in global_folders:
-        yield from reader.configs(folder, ("config.json", *CONFIG_NAMES) if line == 1 else CONFIG_NAMES)
-        yield from reader.agents(folder) if line == 2 else ()
-    for path in variable("OPENCODE_CONFIG"):
-        yield from reader.configs(path.parent, (path.name,))
-    for folder in reversed(folders):
-        yield from reader.configs(folder)
-    dot_folders = [folder / ".opencode" for folder in (folders if line == 1 else reversed(folders))]
-    if line == 1 and personal:
-        yield from reader.agents(global_folders[0])
-        dot_folders += [Path.home() / ".opencode", *variable("OPENCODE_CONFIG_DIR")]
-    for folder in dict.fromkeys(dot_folders):
-        yield from reader.configs(folder)
-        yield from reader.agents(folder)
-    if personal and (text := os.environ.get("OPENCODE_CONFIG_CONTENT")):
+    @abstractmethod
+    def source(self, path: str, kind: Kind, name: str) -> Source | None:
+        """None if there is no such file."""
+
+    @abstractmethod
+    def markdown_files(self, folder: str) -> list[str]: ...
+
+    def has_folder(self, folder: str) -> bool:
+        """A reader that can tell spares the search inside."""
+        return True
+
+    def in_order(self, line: int, inside: list[str], above: list[str], personal: bool) -> list[Source]:
+        """`inside` leads from the project up to the top of its repository, and `above` on from there."""
+        if line == 1:
+            return list(self.order_of_1(inside, personal))
+        return list(self.order_of_2(inside + above if personal else inside, personal))
+
+    def order_of_1(self, folders: list[str], personal: bool) -> Iterator[Source]:
+        dot_folders = [f"{folder}.opencode/" for folder in folders]
+        if personal:
+            yield from self.configs(_global_folder(), ("config.json", *CONFIG_NAMES))
+            yield from self.config_named_by_variable()
+        for folder in reversed(folders):
+            yield from self.configs(folder)
+        if personal:
+            yield from self.agents(_global_folder())
+            dot_folders.append(os.path.expanduser("~/.opencode/"))
+            if extra := _folder_named_by_variable():
+                dot_folders.append(extra)
+        for folder in dict.fromkeys(dot_folders):
+            yield from self.configs_and_agents(folder)
+        if personal:
+            yield from _config_in_variable()
+            yield from _permission_in_variable()
+
+    def order_of_2(self, folders: list[str], personal: bool) -> Iterator[Source]:
+        if personal:
+            yield from self.configs_and_agents(_folder_named_by_variable() or _global_folder())
+            yield from self.config_named_by_variable()
+        for folder in reversed(folders):
+            yield from self.configs(folder)
+        for folder in reversed(folders):
+            yield from self.configs_and_agents(f"{folder}.opencode/")
+        if personal:
+            yield from _config_in_variable()
+
+    def config_named_by_variable(self) -> Iterator[Source]:
+        path = os.environ.get("OPENCODE_CONFIG")
+        if path and (source := self.source(os.path.abspath(path), "config", "")):
+            yield source
+
+    def configs_and_agents(self, folder: str) -> Iterator[Source]:
+        if self.has_folder(folder):
+            yield from self.configs(folder)
+            yield from self.agents(folder)
+
+    def configs(self, folder: str, names: tuple[str, ...] = CONFIG_NAMES) -> Iterator[Source]:
+        for name in names:
+            if source := self.source(folder + name, "config", ""):
+                yield source
+
+    def agents(self, folder: str) -> Iterator[Source]:
+        for subfolder in (*AGENT_FOLDERS, *MODE_FOLDERS):
+            base = f"{folder}{subfolder}/"
+            kind: Kind = "agent" if subfolder in AGENT_FOLDERS else "mode"
+            for path in self.markdown_files(base):
+                name = path.removeprefix(base).removesuffix(".md")
+                if (kind == "agent" or "/" not in name) and (source := self.source(path, kind, name)):
+                    yield source
+
+
+def _global_folder() -> str:
+    return os.path.join(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "opencode/")
+
+
+def _folder_named_by_variable() -> str | None:
+    folder = os.environ.get("OPENCODE_CONFIG_DIR")
+    return os.path.join(os.path.abspath(folder), "") if folder else None
+
+
+def _config_in_variable() -> Iterator[Source]:
+    if text := os.environ.get("OPENCODE_CONFIG_CONTENT"):
         yield parse(Source(Path("$OPENCODE_CONFIG_CONTENT"), "config", "", False, text))
-    if personal and line == 1 and (text := os.environ.get("OPENCODE_PERMISSION")):
+
+
+def _permission_in_variable() -> Iterator[Source]:
+    if text := os.environ.get("OPENCODE_PERMISSION"):
         source = parse(Source(Path("$OPENCODE_PERMISSION"), "config", "", False, f'{{"permission": {text}}}'))
-        yield from [source] if source.document else []
+        if source.document:
+            yield source
 
 
-class _Reader:
-    def __init__(self, root: Path, texts: dict[Path, str]) -> None:
+class _DiskReader(Reader):
+    def __init__(self, root: Path, texts: dict[str, str]) -> None:
         self.root, self.texts = root, texts
-        self.read: dict[Path, Source] = {}
+        self.read: dict[str, Source] = {}
 
-    def source(self, path: Path, kind: Any, name: str = "") -> Source:
-        if path not in self.read:
-            source = Source(path, kind, name, path.is_relative_to(self.root))
-            given = self.texts.get(path.resolve()) if self.texts else None
+    def source(self, path: str, kind: Kind, name: str) -> Source | None:
+        if path not in self.read and (os.path.isfile(path) or path in self.texts):
+            source = Source(Path(path), kind, name, Path(path).is_relative_to(self.root))
+            given = self.texts.get(os.path.realpath(path)) if self.texts else None
             try:
                 self.read[path] = parse(source._replace(text=read_text(path) if given is None else given))
             except OcrewError as error:
                 self.read[path] = source._replace(error=error)
             except OSError as error:
                 self.read[path] = source._replace(error=OcrewError(str(error.strerror), path))
-        return self.read[path]
+        return self.read.get(path)
 
-    def configs(self, folder: Path, names: tuple[str, ...] = CONFIG_NAMES) -> list[Source]:
-        paths = (folder / name for name in names)
-        return [self.source(path, "config") for path in paths if os.path.isfile(path) or path in self.texts]
-
-    def agents(self, folder: Path) -> Iterator[Source]:
-        for name in (*AGENT_FOLDERS, *MODE_FOLDERS):
-            base, kind = folder / name, "agent" if name in AGENT_FOLDERS else "mode"
-            added = (path for path in self.texts if path.suffix == ".md" and path.is_relative_to(base))
-            for path in sorted({*_markdown_files(base), *added}, key=str):
-                if kind == "agent" or path.parent == base:
-                    yield self.source(path, kind, path.relative_to(base).as_posix().removesuffix(".md"))
-
-
-def _markdown_files(base: Path) -> Iterator[Path]:
-    seen = set()
-    for folder, subfolders, names in os.walk(base, followlinks=True):
-        if (real := os.path.realpath(folder)) in seen:
-            subfolders.clear()
-            continue
-        seen.add(real)
-        paths = (Path(folder, name) for name in names if name.endswith(".md"))
-        yield from filter(os.path.isfile, paths)
+    def markdown_files(self, folder: str) -> list[str]:
+        added = (path for path in self.texts if path.endswith(".md") and path.startswith(folder))
+        return sorted({*(folder + name for name in markdown_names(folder)), *added})
 
 
 def parse(source: Source) -> Source:

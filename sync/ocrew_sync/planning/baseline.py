@@ -1,43 +1,65 @@
 """The last render, committed with the project: what hand edits are told apart from."""
 
 import json
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.text import decode
+from ocrew_sync.documents.formatting import shape_of
 from ocrew_sync.documents.nodes import Path
 from ocrew_sync.house.record import HouseRecord, format_house, house_from
+from ocrew_sync.planning.proof.result import Declined, Placed
 from ocrew_sync.project.folder import UNSAFE_PATH
+from ocrew_sync.project.layout import agent_name
 from ocrew_sync.rendering.files import Rendered
 
 BASELINE_FILE = ".ocrew/baseline.json"
+LOCAL_DECLINED_FILE = ".ocrew/local/declined.json"
 FORMAT = 1
 REMEDY = "restore it from git, or delete it and sync again"
+MALFORMED = (KeyError, TypeError, AttributeError, ValueError, RecursionError)
 
 
 class Record(NamedTuple):
-    """A merged file has its text, a managed file its digest, a seeded file neither."""
+    """A merged file has its text, a managed file its digest, a seeded file neither. See docs/formats.md."""
 
     text: str | None = None
     sha256: str | None = None
     moved_to: str | None = None
     unsettled: tuple[Path, ...] = ()
     is_owners: bool = False
-    declined: tuple[Path, ...] = ()
+    is_deleted: bool = False
+    shape: str | None = None
+    own_allows: tuple[Path, ...] = ()
+    merge_base: str | None = None
+
+
+class MadeFrom(NamedTuple):
+    """The template's commit and a digest of the answers file, as the last sync left them."""
+
+    commit: str | None
+    answers: str
 
 
 class Baseline(NamedTuple):
     files: dict[str, Record]
     ref: str | None = None
     house: HouseRecord | None = None
+    made_from: MadeFrom | None = None
+    declined: tuple[Declined, ...] = ()
+    placed: tuple[Placed, ...] = ()
+    owners_agents: tuple[str, ...] = ()
 
 
 @lru_cache(maxsize=256)
-def record_of(file: Rendered) -> Record:
+def record_of(path: str, file: Rendered) -> Record:
     if file.kind == "merged":
         return Record(text=file.text)
-    return Record(sha256=file.digest if file.kind == "managed" else None)
+    if file.kind == "managed":
+        return Record(sha256=file.digest, shape=shape_of(path, file.data))
+    return Record()
 
 
 def parse_baseline(data: bytes) -> Baseline:
@@ -45,17 +67,60 @@ def parse_baseline(data: bytes) -> Baseline:
         stored = json.loads(decode(data))
         if stored["format"] > FORMAT:
             raise OcrewError("a newer ocrew wrote this; upgrade ocrew", BASELINE_FILE)
-        files = {path: _record(fields) for path, fields in stored["files"].items()}
-        for path in [*files, *(record.moved_to for record in files.values() if record.moved_to)]:
-            if UNSAFE_PATH.search(path):
-                raise OcrewError(f"{path!r} is outside the project's own files; {REMEDY}", BASELINE_FILE)
-        return Baseline(files, _text(stored.get("ref")), house_from(stored.get("house")))
+        baseline = _baseline(stored)
     except json.JSONDecodeError as error:
-        raise OcrewError(
-            f"the baseline is damaged ({error.msg}); {REMEDY}", BASELINE_FILE, error.lineno
-        ) from None
-    except (KeyError, TypeError, AttributeError, ValueError, RecursionError):
+        cause = f"the baseline is damaged ({error.msg}); {REMEDY}"
+        raise OcrewError(cause, BASELINE_FILE, error.lineno) from None
+    except MALFORMED:
         raise OcrewError(f"this is not a baseline; {REMEDY}", BASELINE_FILE, 1) from None
+    moved = (record.moved_to for record in baseline.files.values() if record.moved_to)
+    for path in [*baseline.files, *moved, *(placed.file for placed in baseline.placed)]:
+        if UNSAFE_PATH.search(path):
+            raise OcrewError(f"{path!r} is outside the project's own files; {REMEDY}", BASELINE_FILE)
+    return baseline
+
+
+def _baseline(stored: dict[str, Any]) -> Baseline:
+    made_from = stored.get("made_from")
+    declined = [_declined(fields) for fields in stored.get("declined", ())]
+    for path, fields in stored["files"].items():
+        # Version 0.1.0 kept declined house denies with their file.
+        for _, tool, pattern in _key_paths(fields.get("declined")):
+            agent = agent_name(fields.get("moved_to") or path) or ""
+            declined.append(Declined(agent, tool, pattern, "house", tool, pattern))
+    return Baseline(
+        files={path: _record(fields) for path, fields in stored["files"].items()},
+        ref=_text(stored.get("ref")),
+        house=house_from(stored.get("house")),
+        made_from=MadeFrom(_text(made_from["commit"]), str(made_from["answers"])) if made_from else None,
+        declined=tuple(sorted(declined)),
+        placed=tuple(_placed(fields) for fields in stored.get("placed", ())),
+        owners_agents=tuple(map(str, stored.get("owners_agents", ()))),
+    )
+
+
+def _record(fields: dict[str, Any]) -> Record:
+    return Record(
+        text=_joined(fields.get("lines")),
+        sha256=_text(fields.get("sha256")),
+        moved_to=_text(fields.get("moved_to")),
+        unsettled=_key_paths(fields.get("unsettled")),
+        is_owners="is_owners" in fields,
+        is_deleted="is_deleted" in fields,
+        shape=_text(fields.get("shape")),
+        own_allows=_key_paths(fields.get("own_allows")),
+        merge_base=_joined(fields.get("merge_base")),
+    )
+
+
+def _declined(fields: dict[str, Any]) -> Declined:
+    texts: dict[str, Any] = {name: str(fields[name]) for name in Declined._fields}
+    return Declined(**texts)
+
+
+def _placed(fields: dict[str, Any]) -> Placed:
+    texts: dict[str, Any] = {name: str(fields[name]) for name in Placed._fields}
+    return Placed(**texts)._replace(at=tuple(map(str, fields["at"])))
 
 
 def _text(value: Any) -> str | None:
@@ -64,15 +129,8 @@ def _text(value: Any) -> str | None:
     return value
 
 
-def _record(fields: dict[str, Any]) -> Record:
-    return Record(
-        "\n".join(fields["lines"]) if "lines" in fields else None,
-        _text(fields.get("sha256")),
-        _text(fields.get("moved_to")),
-        _key_paths(fields.get("unsettled")),
-        "is_owners" in fields,
-        _key_paths(fields.get("declined")),
-    )
+def _joined(lines: Any) -> str | None:
+    return None if lines is None else "\n".join(lines)
 
 
 def _key_paths(stored: Any) -> tuple[Path, ...]:
@@ -81,19 +139,46 @@ def _key_paths(stored: Any) -> tuple[Path, ...]:
 
 def format_baseline(baseline: Baseline) -> str:
     """One line of a file is one line here, so that git diffs and merges the baseline well."""
+    fields = [
+        f'"format": {FORMAT}, "ref": {json.dumps(baseline.ref)}',
+        f'"house": {format_house(baseline.house)}',
+    ]
+    if baseline.made_from:
+        fields.append(f'"made_from": {json.dumps(baseline.made_from._asdict())}')
+    if baseline.owners_agents:
+        fields.append(f'"owners_agents": {json.dumps(baseline.owners_agents)}')
+    if baseline.declined:
+        fields.append(f'"declined": {_format_rows(baseline.declined)}')
+    if baseline.placed:
+        fields.append(f'"placed": {_format_rows(baseline.placed)}')
     files = ",\n".join(_format_record(path, baseline.files[path]) for path in sorted(baseline.files))
-    head = f'"format": {FORMAT}, "ref": {json.dumps(baseline.ref)}, "house": {format_house(baseline.house)}'
-    return f'{{{head}, "files": {{\n{files}\n}}}}\n'
+    fields.append(f'"files": {{\n{files}\n}}')
+    return "{" + ",\n".join(fields) + "}\n"
+
+
+def _format_rows(rows: Iterable[Declined | Placed]) -> str:
+    return "[\n" + ",\n".join(f"  {json.dumps(row._asdict())}" for row in rows) + "\n]"
 
 
 @lru_cache(maxsize=256)
 def _format_record(path: str, record: Record) -> str:
-    fields = [
-        f'"{name}": {json.dumps(value)}'
-        for name, value in record._asdict().items()
-        if value and name != "text"
-    ]
-    if record.text is not None:
-        lines = json.dumps(record.text.split("\n"), separators=(",\n  ", ":"))
-        fields.append(f'"lines": [\n  {lines[1:]}')
+    fields = []
+    for name, value in record._asdict().items():
+        if value and name not in ("text", "merge_base"):
+            fields.append(f'"{name}": {json.dumps(value)}')
+    for name, text in (("merge_base", record.merge_base), ("lines", record.text)):
+        if text is not None:
+            lines = json.dumps(text.split("\n"), separators=(",\n  ", ":"))
+            fields.append(f'"{name}": [\n  {lines.removeprefix("[")}')
     return f"{json.dumps(path)}: {{{', '.join(fields)}}}"
+
+
+def parse_declined(text: str) -> tuple[Declined, ...]:
+    try:
+        return tuple(_declined(fields) for fields in json.loads(text))
+    except MALFORMED:
+        raise OcrewError("this list is damaged; delete it and sync again", LOCAL_DECLINED_FILE, 1) from None
+
+
+def format_declined(declined: Iterable[Declined]) -> str:
+    return _format_rows(sorted(declined)) + "\n"

@@ -2,11 +2,13 @@
 
 from typing import Any, NamedTuple
 
-from ocrew_sync.core.text import decode, encode
+from ocrew_sync.core.errors import OcrewError
+from ocrew_sync.core.text import MAX_FILE_BYTES, decode, encode
 from ocrew_sync.documents.files import parse_file
 from ocrew_sync.documents.nodes import Document
 from ocrew_sync.documents.rewrite import rewrite
 from ocrew_sync.merging.result import Conflict, Note
+from ocrew_sync.planning.proof.result import Proof
 from ocrew_sync.project.folder import Files
 from ocrew_sync.project.layout import CONFIG_FILES
 from ocrew_sync.rendering.files import digest
@@ -31,6 +33,9 @@ class Draft:
         self.changes: dict[str, Change] = {}
         self.conflicts: list[Conflict] = []
         self.notes: list[Note] = []
+        self.proof: Proof | None = None
+        # Through links one file can have several paths; this has the one under which it is changed.
+        self.changed_as: dict[str, str] = {}
 
     def original(self, path: str) -> bytes | None:
         if path not in self.found:
@@ -57,18 +62,36 @@ class Draft:
 
     def write(self, path: str, data: bytes | None, executable: bool = False) -> None:
         before = self.original(path)
-        if before != data or (executable and not self.files.is_executable(path)):
-            self.changes[path] = Change(path, before, data, executable)
-        else:
+        if before == data and (not executable or self.files.is_executable(path)):
             self.changes.pop(path, None)
+            return
+        if data and len(data) > MAX_FILE_BYTES:
+            raise OcrewError(f"the file would be larger than the limit of {MAX_FILE_BYTES // 10**6} MB", path)
+        if (other := self.path_in_changes(path)) != path:
+            raise OcrewError(f"this and {other} are links to one file; give each a file of its own", path)
+        self.changed_as[self.files.resolve(path)] = path
+        self.changes[path] = Change(path, before, data, executable)
+
+    def path_in_changes(self, path: str) -> str:
+        """The path under which this file is changed, or else `path` itself."""
+        other = self.changed_as.get(self.files.resolve(path))
+        return other if other in self.changes else path
 
     def write_text(self, path: str, text: str) -> None:
         self.write(path, encode(text, like=self.original(path)))
 
     def write_value(self, document: Document, value: dict[str, Any]) -> None:
         whole, edited = self.text(document.file) or "", rewrite(document, value).text
-        start = whole.index("\n") + 1 if document.first_line > 1 else 0
+        start = 0
+        if document.first_line > 1:
+            # A Markdown header starts below the opening line.
+            start = whole.index("\n") + 1
         self.write_text(document.file, whole[:start] + edited + whole[start + len(document.text) :])
+
+    def write_last(self, path: str, text: str) -> None:
+        """Changes are written in order, and this one must follow all others."""
+        self.changes.pop(path, None)
+        self.write_text(path, text)
 
     def keep_copy(self, path: str) -> None:
         """Before the owner's text gives way, put it where they can find it."""

@@ -1,6 +1,7 @@
 """One project, from its answers to a finished plan: answers, render, plan, baseline."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
@@ -9,17 +10,23 @@ from ocrew_sync.house.file import House
 from ocrew_sync.house.record import HouseRecord
 from ocrew_sync.merging.files import merge_file
 from ocrew_sync.merging.result import Conflict, Merged, Note
-from ocrew_sync.planning.baseline import BASELINE_FILE, Baseline, Record, format_baseline, record_of
+from ocrew_sync.planning.baseline import BASELINE_FILE, Baseline, Record, format_baseline
 from ocrew_sync.planning.draft import Change, Draft
-from ocrew_sync.planning.house import house_denies
+from ocrew_sync.planning.history import History, made_from
 from ocrew_sync.planning.housing import Housing
-from ocrew_sync.planning.plan import Join, Planner, Resolution
-from ocrew_sync.planning.stored import Stored, first_answers, read_stored
+from ocrew_sync.planning.leftovers import Leftovers
+from ocrew_sync.planning.planner import Join, Planner, Policy
+from ocrew_sync.planning.proof.claims import agents_left_to_owner, claim_for
+from ocrew_sync.planning.proof.evaluation import Evaluator
+from ocrew_sync.planning.proof.result import Proof
+from ocrew_sync.planning.proof.settling import Settlement
+from ocrew_sync.planning.resolution import Resolution
+from ocrew_sync.planning.stored import Stored, read_stored
 from ocrew_sync.project.discovery import ANSWERS_FILE
 from ocrew_sync.project.folder import Files
 from ocrew_sync.rendering.answers import Given, with_answers
 from ocrew_sync.rendering.files import Render
-from ocrew_sync.rendering.source import BUILTIN, Source, Sources, absolute_location, is_older
+from ocrew_sync.rendering.source import BUILTIN, Source, Sources, absolute_location, lacks_commit
 from ocrew_sync.rendering.template import Template
 
 Status = Literal["current", "updated", "pending", "conflict", "skipped", "failed", "undone"]
@@ -48,12 +55,27 @@ class Outcome(NamedTuple):
     notes: tuple[Note, ...] = ()
     error: str | None = None
     commit: str | None = None
+    proof: Proof | None = None
 
 
 def outcome_of(project: str, draft: Draft, written: bool) -> Outcome:
-    moving: Status = "updated" if written else "pending"
-    status: Status = "conflict" if draft.conflicts else moving if draft.changes else "current"
-    return Outcome(project, status, tuple(draft.changes.values()), tuple(draft.conflicts), tuple(draft.notes))
+    status: Status = "current"
+    if draft.conflicts:
+        status = "conflict"
+    elif draft.changes:
+        status = "updated" if written else "pending"
+    changes, notes = tuple(draft.changes.values()), tuple(dict.fromkeys(draft.notes))
+    return Outcome(project, status, changes, tuple(draft.conflicts), notes, proof=draft.proof)
+
+
+class Target(NamedTuple):
+    """What a project is to be brought to. `answers_text` replaces its answers file if it is given."""
+
+    template: Template
+    render: Render
+    ref: str | None
+    house: HouseRecord | None
+    answers_text: str | None = None
 
 
 class Syncer:
@@ -62,6 +84,7 @@ class Syncer:
     def __init__(self, options: Options) -> None:
         self.options = options
         self.sources = Sources()
+        self.evaluator = Evaluator()
         self.templates: dict[tuple[str, str | None], Template | OcrewError] = {}
         self.location = options.template and absolute_location(options.template, Path())
         side = options.resolution.side_for(ANSWERS_FILE)
@@ -89,16 +112,29 @@ class Syncer:
         return template
 
     def plan_first(
-        self, files: Files, root: Path, found: dict[str, Given], join: Join | None = None
+        self,
+        files: Files,
+        root: Path,
+        found: dict[str, Given],
+        join: Join | None = None,
+        adapt: Callable[[Draft], None] | None = None,
     ) -> Draft:
-        """Plan a project that has no crew yet. `found` are answers that the caller's own outrank."""
+        """Plan a project that has no crew yet. `found` are answers that the caller's own outrank.
+
+        `adapt` changes the planned files before their denies are proved.
+        """
         template = self.template(self.location or BUILTIN, self.options.ref)
         draft = Draft(files)
         answers = self.housing.answers(draft, root, template, {}, HouseRecord())
         render = template.render(answers.given, found, root.name, needs=lambda _: True)
         draft.write(ANSWERS_FILE, render.files.pop(ANSWERS_FILE).data)
-        records = Planner(draft, {}, render.files, self.options.resolution, join).plan()
-        draft.write_text(BASELINE_FILE, format_baseline(Baseline(records, self.options.ref, answers.record)))
+        records = Planner(draft, {}, render, Policy(self.options.resolution, join)).plan()
+        origin = made_from(template.source.commit, draft.text(ANSWERS_FILE) or "")
+        baseline = Baseline(records, self.options.ref, answers.record, origin)
+        if adapt:
+            adapt(draft)
+            baseline = baseline._replace(owners_agents=agents_left_to_owner(draft, records))
+        draft.write_last(BASELINE_FILE, format_baseline(self.prove(draft, root, render, baseline)))
         return draft
 
     def plan(self, files: Files, root: Path) -> Draft:
@@ -116,75 +152,78 @@ class Syncer:
             draft.notes.append(
                 Note(ANSWERS_FILE, "test_command stays as it is; set it with -d if the stack needs another")
             )
-        return self.plan_toward(draft, stored, root, render, template.source, ref, answers.record)
+        return self.plan_toward(draft, stored, root, Target(template, render, ref, answers.record))
 
     def plan_like(self, files: Files, synced: Files, root: Path) -> Draft:
         """Bring another version of a project to the template and answers that `synced` has."""
         draft, wanted = Draft(files), read_stored(Draft(synced), root)
         template = self.template(wanted.location, wanted.ref)
         render = template.render({}, wanted.answers, root.name)
-        self.plan_toward(
-            draft, read_stored(draft, root), root, render, template.source, wanted.ref, wanted.house
-        )
-        draft.write_text(ANSWERS_FILE, wanted.document.text)
-        return draft
+        stored = read_stored(draft, root)
+        if stored.baseline and wanted.baseline:
+            stored = stored._replace(baseline=stored.baseline._replace(declined=wanted.baseline.declined))
+        target = Target(template, render, wanted.ref, wanted.house, wanted.document.text)
+        return self.plan_toward(draft, stored, root, target)
 
-    def plan_toward(
-        self,
-        draft: Draft,
-        stored: Stored,
-        root: Path,
-        render: Render,
-        source: Source,
-        ref: str | None,
-        house: HouseRecord | None,
-    ) -> Draft:
-        base, join = self.base_records(draft, stored, root), None
-        if base is None:
-            managed = (path for path, file in render.files.items() if file.kind == "managed")
-            base, join = dict.fromkeys(managed, Record()), self.join
-        planner = Planner(
-            draft, base, render.files, self.options.resolution, join, house_denies(render.answers)
-        )
-        baseline = Baseline(planner.plan(), ref, house)
+    def plan_toward(self, draft: Draft, stored: Stored, root: Path, target: Target) -> Draft:
+        last = stored.baseline or Baseline({})
+        baseline = last._replace(ref=target.ref, house=target.house)
+        if last.made_from is None:
+            # Version 0.1.0 did not record this at an adoption.
+            baseline = baseline._replace(owners_agents=agents_left_to_owner(draft, last.files))
+        baseline = baseline._replace(files=self.plan_files(draft, stored, root, target))
+        baseline = self.prove(draft, root, target.render, baseline)
 
+        source, commit = target.template.source, stored.commit
         origin: dict[str, str | None] = {}
         if source.location != absolute_location(stored.answers["_src_path"].value, root):
             origin["_src_path"] = source.location
         # A new commit or version alone is no reason to write.
         if origin or draft.changes or baseline != stored.baseline:
-            origin["_commit"] = source.commit
-        draft.write_text(ANSWERS_FILE, with_answers(stored.document, origin | render.answers))
+            origin["_commit"] = commit = source.commit
+        answers_text = target.answers_text or with_answers(stored.document, origin | target.render.answers)
+        draft.write_text(ANSWERS_FILE, answers_text)
+        if draft.changes or baseline != stored.baseline:
+            baseline = baseline._replace(made_from=made_from(commit, answers_text))
         if baseline != stored.baseline:
-            draft.write_text(BASELINE_FILE, format_baseline(baseline))
+            draft.write_last(BASELINE_FILE, format_baseline(baseline))
         return draft
 
+    def plan_files(self, draft: Draft, stored: Stored, root: Path, target: Target) -> dict[str, Record]:
+        resolution, render = self.options.resolution, target.render
+        if stored.baseline:
+            leftovers = Leftovers(draft, root, resolution)
+            base = self.history(stored, root).caught_up(draft, target.template)
+            records = Planner(draft, base, render, Policy(resolution, is_by_hand=leftovers.is_by_hand)).plan()
+            return leftovers.settle(stored.baseline.files, records)
+        first = self.base_records(draft, stored, root)
+        if first is not None:
+            return Planner(draft, first, render, Policy(resolution)).plan()
+        managed = {path: Record() for path, file in render.files.items() if file.kind == "managed"}
+        return Planner(draft, managed, render, Policy(resolution, self.join)).plan()
+
+    def prove(self, draft: Draft, root: Path, render: Render, baseline: Baseline) -> Baseline:
+        claim = claim_for(render, baseline)
+        claim = Settlement(self.evaluator, draft, root, claim, self.options.resolution).settle()
+        return baseline._replace(declined=claim.declined, placed=claim.placed)
+
     def refuse_downgrade(self, stored: Stored, source: Source) -> None:
-        if self.options.ref or self.options.allow_downgrade or source.location != stored.location:
+        if self.options.ref or self.options.allow_downgrade or stored.commit is None:
             return
-        if stored.commit and is_older(source, stored.commit):
+        if lacks_commit(source, stored.commit, stored.location):
             raise stored.document.error(
-                f"the project has the rules of {stored.commit}, which are newer than {source.commit}; "
-                "upgrade ocrew or the template, or pass --allow-downgrade",
+                f"the project has the rules of {stored.commit}, which are newer than {source.commit} or "
+                "missing from its history; upgrade ocrew or pull the template, or pass --allow-downgrade",
                 "_commit",
             )
 
+    def history(self, stored: Stored, root: Path) -> History:
+        locations = [stored.location, self.location] if self.location else [stored.location]
+        return History(stored, root, self.template, locations)
+
     def base_records(self, draft: Draft, stored: Stored, root: Path) -> dict[str, Record] | None:
-        """Stock Copier leaves no baseline, so render what it rendered. None if that is out of reach."""
-        if stored.baseline:
-            return stored.baseline.files
-        cause = "no commit is recorded"
-        for location in filter(None, [stored.location, self.location] if stored.commit else []):
-            try:
-                render = self.template(location, stored.commit).render(
-                    {}, first_answers(stored, root), root.name
-                )
-                return {path: record_of(file) for path, file in render.files.items()}
-            except (OcrewError, OSError) as error:
-                cause = describe(error)
-        text = f"the first render cannot be repeated ({cause}), so each difference is a conflict"
-        draft.notes.append(Note(BASELINE_FILE, text))
-        return None
+        """None for a project without a baseline whose first render is out of reach."""
+        return stored.baseline.files if stored.baseline else self.history(stored, root).first_records(draft)
 
     def join(self, path: str, mine: str, theirs: str) -> Merged:
         return merge_file(path, "", mine, theirs, (), self.options.resolution.side_for(path))

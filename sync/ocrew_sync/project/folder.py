@@ -29,6 +29,12 @@ class Files(Protocol):
 
     def under(self, folder: str) -> list[str]: ...
 
+    def look(self, path: str) -> bytes | None:
+        """Read as OpenCode does: through any link, and with `../` above the project too."""
+
+    def look_for_markdown(self, folder: str) -> list[str]:
+        """The names of the Markdown files that OpenCode finds under a folder."""
+
 
 def checked(path: str, shown: str | None = None) -> str:
     if UNSAFE_PATH.search(path):
@@ -36,21 +42,38 @@ def checked(path: str, shown: str | None = None) -> str:
     return path
 
 
+def markdown_names(folder: str, seen: frozenset[str] = frozenset()) -> list[str]:
+    """The Markdown files at any depth, as paths from `folder`. Links are followed, but not in a circle."""
+    try:
+        entries = list(os.scandir(folder))
+    except OSError:
+        return []
+    names = []
+    for entry in entries:
+        if entry.name.endswith(".md") and os.path.isfile(entry):
+            names.append(entry.name)
+        elif os.path.isdir(entry):
+            visited = seen | {os.path.realpath(folder)}
+            if os.path.realpath(entry) not in visited:
+                names += (f"{entry.name}/{name}" for name in markdown_names(entry.path, visited))
+    return names
+
+
 class Folder:
     is_commit = False
 
     def __init__(self, root: Path) -> None:
         self.root = os.path.realpath(root)
-        self.real_folders: dict[str, str] = {"": ""}
+        self.resolved: dict[str, str] = {}
 
     def resolve(self, path: str) -> str:
-        folder, _, name = path.rpartition("/")
-        if folder not in self.real_folders:
-            self.real_folders[folder] = self.resolve(folder) + "/"
-        real = checked(self.real_folders[folder] + name, path)
-        if os.path.islink(f"{self.root}/{real}"):
-            real = checked(os.path.relpath(os.path.realpath(f"{self.root}/{real}"), self.root), path)
-        return real
+        if path not in self.resolved:
+            folder, slash, name = path.rpartition("/")
+            real = checked(f"{self.resolve(folder)}/{name}" if slash else name, path)
+            if os.path.islink(f"{self.root}/{real}"):
+                real = checked(os.path.relpath(os.path.realpath(f"{self.root}/{real}"), self.root), path)
+            self.resolved[path] = real
+        return self.resolved[path]
 
     def locate(self, path: str) -> str:
         return f"{self.root}/{self.resolve(path)}"
@@ -67,6 +90,13 @@ class Folder:
     def under(self, folder: str) -> list[str]:
         top = self.locate(folder)
         return sorted(f"{folder}{at[len(top) :]}/{name}" for at, _, names in os.walk(top) for name in names)
+
+    def look(self, path: str) -> bytes | None:
+        place = os.path.join(self.root, path)
+        return read_bytes(place) if os.path.isfile(place) else None
+
+    def look_for_markdown(self, folder: str) -> list[str]:
+        return markdown_names(os.path.join(self.root, folder))
 
 
 class NoFiles:
@@ -86,6 +116,12 @@ class NoFiles:
     def under(self, folder: str) -> list[str]:
         return []
 
+    def look(self, path: str) -> None:
+        return None
+
+    def look_for_markdown(self, folder: str) -> list[str]:
+        return []
+
 
 def staging_path(path: str) -> str:
     folder, _, name = path.rpartition("/")
@@ -99,7 +135,7 @@ def stage(path: str, data: bytes, executable: bool = False) -> str:
         old = os.stat(path)
     except FileNotFoundError:
         old = None
-        os.makedirs(os.path.dirname(path), exist_ok=True)
+        _make_folder(os.path.dirname(path))
     if old and not old.st_mode & 0o222:
         raise OcrewError("the file is read-only; make it writable and run again", path)
     if os.path.lexists(staged):
@@ -110,13 +146,25 @@ def stage(path: str, data: bytes, executable: bool = False) -> str:
             file.write(data)
             if old:
                 os.chmod(descriptor, old.st_mode | (0o111 if executable else 0))
-                if old.st_uid != 0 and os.geteuid() == 0:
-                    os.chown(descriptor, old.st_uid, old.st_gid)
+            _give_to_owner_of(path if old else os.path.dirname(path), descriptor)
     except OSError as error:
         if os.path.lexists(staged):
             os.unlink(staged)
         raise OSError(error.errno, error.strerror, path) from None
     return staged
+
+
+def _make_folder(path: str) -> None:
+    if not os.path.isdir(path):
+        _make_folder(os.path.dirname(path))
+        os.makedirs(path, exist_ok=True)
+        _give_to_owner_of(os.path.dirname(path), path)
+
+
+def _give_to_owner_of(model: str, made: str | int) -> None:
+    """What root makes in another user's project must stay writable for that user."""
+    if os.geteuid() == 0 and (owner := os.stat(model)).st_uid != 0:
+        os.chown(made, owner.st_uid, owner.st_gid)
 
 
 def replace_file(path: str | Path, data: bytes, executable: bool = False) -> None:

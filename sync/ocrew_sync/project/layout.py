@@ -1,7 +1,7 @@
 """Where OpenCode looks for things, and how a file is recognised under another name."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 CONFIG_FILE = "opencode.json"
 # A project may have several; the crew's settings go into the first that exists.
@@ -16,17 +16,20 @@ def agent_name(path: str) -> str | None:
     return match[1] if match else None
 
 
-def best_match(text: str, candidates: Mapping[str, str], rivals: Mapping[str, str]) -> str | None:
-    """The candidate that is `text` renamed. Agents share much, so it must not be closer to a rival."""
-    lines = _significant_lines(text)
-    scores = {path: _likeness(lines, _significant_lines(other)) for path, other in candidates.items()}
-    for path in sorted(scores, key=lambda path: -scores[path]):
-        if scores[path] < LEAST_LIKENESS:
-            break
-        found = _significant_lines(candidates[path])
-        if all(_likeness(found, _significant_lines(rival)) <= scores[path] for rival in rivals.values()):
-            return path
-    return None
+def has_rules(path: str) -> bool:
+    return path in CONFIG_FILES or agent_name(path) is not None
+
+
+def lookalikes(text: str, candidates: Mapping[str, str], rivals: Sequence[str]) -> list[str]:
+    """The candidates that may be `text` renamed. Agents share much, so none may be closer to a rival."""
+    found = []
+    for path, candidate in candidates.items():
+        lines = _significant_lines(candidate)
+        likeness = _likeness(lines, _significant_lines(text))
+        rival_likeness = (_likeness(lines, _significant_lines(rival)) for rival in rivals)
+        if likeness >= LEAST_LIKENESS and all(other <= likeness for other in rival_likeness):
+            found.append(path)
+    return found
 
 
 def _significant_lines(text: str) -> set[str]:

@@ -3,6 +3,7 @@
 import os
 import posixpath
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -10,10 +11,17 @@ from typing import NamedTuple
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.git import ask_git, git, git_bytes, identity
 from ocrew_sync.core.text import MAX_FILE_BYTES
-from ocrew_sync.project.folder import checked
+from ocrew_sync.project.discovery import repository_top
+from ocrew_sync.project.folder import OutsideProject, checked
 
 REGULAR, EXECUTABLE, LINK = "100644", "100755", "120000"
 MOST_LINKS = 40
+MOST_PAST_COMMITS = 50
+# The other side of a merge that is under way, and what a rebase has just replaced.
+RECENT_HEADS = ("HEAD", "MERGE_HEAD", "ORIG_HEAD")
+
+# By path, a file's content (None if it is deleted) and whether it is executable.
+Contents = Mapping[str, tuple[bytes | None, bool]]
 
 
 class Blob(NamedTuple):
@@ -41,11 +49,27 @@ def read_blobs(repository: Path, ids: list[str]) -> dict[str, bytes]:
     return contents
 
 
+def past_versions(folder: Path, path: str) -> list[bytes]:
+    """The latest committed contents of a file, from all sides of merges. Empty outside a repository."""
+    if repository_top(folder) is None:
+        return []
+    raw = ("--format=", "--raw", "--no-abbrev", "--no-renames", "--no-show-signature")
+    history = ("--full-history", "-m", f"-n{MOST_PAST_COMMITS}", "--ignore-missing", *RECENT_HEADS)
+    log = ask_git(folder, "log", *raw, *history, "--", path) or ""
+    ids = {line.split()[3] for line in log.splitlines() if line.startswith(":")}
+    present = [id for id in ids if id.strip("0")]
+    return list(read_blobs(folder, present).values()) if present else []
+
+
 class Tree:
     is_commit = True
 
-    def __init__(self, repository: Path, blobs: Mapping[str, Blob], prefix: str) -> None:
-        self.repository = repository
+    def __init__(
+        self, repository: Path, blobs: Mapping[str, Blob], prefix: str, planned: Contents | None = None
+    ) -> None:
+        """`planned` has what the same commit is to change in other projects, by path in the repository."""
+        self.repository, self.prefix = repository, prefix
+        self.all_blobs, self.planned = blobs, planned or {}
         self.blobs = {path[len(prefix) :]: blob for path, blob in blobs.items() if path.startswith(prefix)}
         # One git call for nearly all that a plan will ask for.
         likely = (
@@ -82,8 +106,27 @@ class Tree:
         real = self.resolve(folder)
         return [folder + path[len(real) :] for path in self.blobs if path.startswith(f"{real}/")]
 
+    @cached_property
+    def whole(self) -> "Tree":
+        return Tree(self.repository, self.all_blobs, "") if self.prefix else self
 
-def store(repository: Path, files: Mapping[str, tuple[bytes | None, bool]]) -> bytes:
+    def look(self, path: str) -> bytes | None:
+        try:
+            real = self.whole.resolve(posixpath.normpath(self.prefix + path))
+        except OutsideProject:
+            return None
+        return self.planned[real][0] if real in self.planned else self.whole.read(real)
+
+    def look_for_markdown(self, folder: str) -> list[str]:
+        try:
+            real = self.whole.resolve(posixpath.normpath(self.prefix + folder)) + "/"
+        except OutsideProject:
+            return []
+        paths = [*self.all_blobs, *self.planned]
+        return [path.removeprefix(real) for path in paths if path.startswith(real) and path.endswith(".md")]
+
+
+def store(repository: Path, files: Contents) -> bytes:
     """Store contents (with their run bits) as blobs, and return the lines that put them in an index."""
     present = {path: data for path, (data, _) in files.items() if data is not None}
     with TemporaryDirectory(prefix="ocrew-blobs-") as scratch:

@@ -4,13 +4,12 @@ import os
 import re
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from tempfile import TemporaryDirectory, mkdtemp
+from typing import NamedTuple
 
 from ocrew_sync import __version__
 from ocrew_sync.core.errors import OcrewError
-
-if TYPE_CHECKING:
-    from tempfile import TemporaryDirectory
+from ocrew_sync.core.git import GitError, ask_git, commit_id, git
 
 BUILTIN = "builtin"
 SHORTCUTS = {"gh:": "https://github.com/", "gl:": "https://gitlab.com/", "git+": ""}
@@ -27,22 +26,29 @@ class Source(NamedTuple):
 
 
 @cache
-def is_older(source: Source, recorded: str) -> bool:
-    if source.commit in (None, recorded):
+def lacks_commit(source: Source, recorded: str, recorded_location: str) -> bool:
+    """Whether the template may lack rules that a project got from that commit, at that location."""
+    is_same_place = source.location == recorded_location
+    if source.commit is None or source.commit == recorded:
         return False
-    if source.location == BUILTIN:
-        return _numbers(__version__) < _numbers(recorded)
-    from ocrew_sync.core.git import ask_git
+    if BUILTIN in (source.location, recorded_location):
+        return is_same_place and _version(source.commit) < _version(recorded)
+    if commit_id(source.folder, recorded):
+        return (
+            ask_git(source.folder, "merge-base", "--is-ancestor", "--end-of-options", recorded, "HEAD")
+            is None
+        )
+    # A shallow clone has no old commits, and another template never had this one. Only the tags can tell.
+    ours, theirs = _version(source.commit), _version(recorded)
+    if is_same_place:
+        return not (theirs and ours > theirs)
+    return bool(ours) and ours <= theirs
 
-    counts = ask_git(
-        source.folder, "rev-list", "--count", "--left-right", "--end-of-options", f"HEAD...{recorded}", "--"
-    )
-    ahead, behind = (counts or "0 0").split()
-    return ahead == "0" and behind != "0"
 
-
-def _numbers(version: str) -> list[int]:
-    return [int(number) for number in re.findall(r"\d{1,9}", version)[:3]]
+def _version(described: str) -> list[int]:
+    """The numbers of the tag in what `git describe` says. Empty for a bare commit id."""
+    tag = re.match(r"\D*(\d{1,9}(?:\.\d{1,9})+)", described)
+    return [int(number) for number in tag[1].split(".")] if tag else []
 
 
 def builtin_source() -> Source:
@@ -67,8 +73,6 @@ class Sources:
 
     def share(self) -> str:
         """The folder for clones. Made before a fork, it also gets rid of the workers' clones."""
-        from tempfile import TemporaryDirectory
-
         self.scratch = self.scratch or TemporaryDirectory(prefix="ocrew-templates-")
         return self.scratch.name
 
@@ -94,10 +98,6 @@ class Sources:
         return Source(folder, LOGIN.sub("", location), _describe(folder))
 
     def clone(self, location: str, ref: str | None) -> Path:
-        from tempfile import mkdtemp
-
-        from ocrew_sync.core.git import GitError, commit_id, git
-
         folder = Path(mkdtemp(dir=self.share()))
         url = next(
             (
@@ -127,8 +127,6 @@ class Sources:
 
 
 def _describe(folder: Path) -> str | None:
-    from ocrew_sync.core.git import ask_git
-
     return ask_git(folder, "describe", "--tags", "--always")
 
 

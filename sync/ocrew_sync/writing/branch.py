@@ -41,11 +41,12 @@ def sync_branch(
     parent = tip if tip and _has_persons_commits(repository, start_id, tip) else start_id
 
     blobs = list_blobs(repository, parent)
-    outcomes, files = [], {}
+    outcomes = []
+    files: dict[str, tuple[bytes | None, bool]] = {}
     for prefix in _project_folders(blobs) if only is None else only:
         project = repository / prefix
         try:
-            tree = Tree(repository, blobs, prefix)
+            tree = Tree(repository, blobs, prefix, files)
             if ANSWERS_FILE not in tree.blobs:
                 raise OcrewError("the crew is not committed yet; commit it once, then sync with --branch")
             if not tree.under(".opencode"):
@@ -71,7 +72,9 @@ def sync_branch(
 
 def _project_folders(blobs: dict[str, Blob]) -> list[str]:
     folders = (path.removesuffix(ANSWERS_FILE) for path in blobs if f"/{path}".endswith(f"/{ANSWERS_FILE}"))
-    return [folder for folder in folders if any(path.startswith(f"{folder}.ocrew/") for path in blobs)]
+    found = [folder for folder in folders if any(path.startswith(f"{folder}.ocrew/") for path in blobs)]
+    # Sorted, a project comes before those inside it, whose proof depends on its files.
+    return sorted(found)
 
 
 def _has_persons_commits(repository: Path, start: str, tip: str) -> bool:

@@ -1,0 +1,243 @@
+"""What it takes to bring a project's files from their baseline to a new render. Nothing here writes."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+from ocrew_sync.core.text import decode
+from ocrew_sync.documents.formatting import shape_of
+from ocrew_sync.merging.agreements import before_agreement
+from ocrew_sync.merging.files import is_only_reformatted, merge_file
+from ocrew_sync.merging.result import Conflict, Merged, Note
+from ocrew_sync.planning.baseline import Record, record_of
+from ocrew_sync.planning.draft import Draft
+from ocrew_sync.planning.moves import template_moves
+from ocrew_sync.planning.namesakes import namesakes, remove_namesakes
+from ocrew_sync.planning.places import Places
+from ocrew_sync.planning.resolution import Resolution
+from ocrew_sync.project.folder import OutsideProject
+from ocrew_sync.project.layout import CONFIG_FILE
+from ocrew_sync.rendering.files import Render, Rendered, digest
+
+# Joins the template's text to a file that was there first. None: they cannot be joined.
+Join = Callable[[str, str, str], Merged | None]
+
+
+class Update(NamedTuple):
+    """The template's change to a file that the owner has changed too."""
+
+    path: str
+    base: str
+    mine: str
+    theirs: str
+    merged: str
+
+
+class Policy(NamedTuple):
+    """`is_by_hand` says whether a person, and no tool, put in the parts of an update that a file has."""
+
+    resolution: Resolution = Resolution()
+    join: Join | None = None
+    is_by_hand: Callable[[Update], bool] = lambda _: False
+
+
+class Planner:
+    def __init__(self, draft: Draft, base: Mapping[str, Record], render: Render, policy: Policy) -> None:
+        self.draft, self.render, self.target, self.policy = draft, render, render.files, policy
+        self.side_for = policy.resolution.side_for
+        self.base = _without_ignored_folder(draft, base)
+        self.places = Places(draft, self.base, self.target)
+        self.records: dict[str, Record] = {}
+
+    def plan(self) -> dict[str, Record]:
+        """Fill the draft, and return the next baseline's records."""
+        moves = self.follow_moves()
+        # The configuration goes first: a new agent's name is then checked against its merged form.
+        for path in sorted({*self.target, *self.base}, key=lambda path: (path != CONFIG_FILE, path)):
+            try:
+                record = self.update(path) if path in self.target else self.withdraw(path)
+            except OutsideProject:
+                record = self.leave_link(path)
+            if record is not None:
+                self.records[path] = record
+        for old, new in moves.items():
+            self.finish_move(old, new)
+        return self.records
+
+    def update(self, path: str) -> Record | None:
+        file, record = self.target[path], self.base.get(path)
+        if file.kind == "seeded":
+            if record is None and self.draft.read(path) is None:
+                self.draft.write(path, file.data, file.executable)
+            return Record()
+        if record is None or record.is_owners:
+            return self.add(path, file, record)
+        if file.kind == "managed":
+            return self.replace(path, file, record)
+        if record.text is None:
+            # It was managed or seeded until now.
+            mine = self.draft.read(path)
+            is_untouched = mine is not None and digest(mine) == record.sha256
+            record = Record(decode(mine or b"") if is_untouched else "")
+        return self.locate_and_merge(path, file, record)
+
+    def add(self, path: str, file: Rendered, record: Record | None) -> Record | None:
+        place = self.places.known_place(path, Record()) or path
+        mine = self.draft.read(place)
+        if mine is not None and record is None:
+            if digest(mine) == file.digest and place == path:
+                return record_of(path, file)
+            if self.policy.join and (merged := self.policy.join(place, decode(mine), file.text)):
+                return self.accept(path, place, merged)
+        taken = namesakes(self.draft, place)
+        side = self.side_for(path, *taken)
+        if taken and (record or side == "mine"):
+            return Record(is_owners=True)
+        if taken and side is None:
+            for other, line in taken.items():
+                own = "your own; renaming it also settles this"
+                self.draft.conflicts.append(Conflict(other, line, "name clash", own, f"the crew's {path}"))
+            return None
+        if taken:
+            config = self.target.get(CONFIG_FILE)
+            remove_namesakes(self.draft, path, config.text if config else "")
+        self.draft.write(path, file.data, file.executable)
+        return record_of(path, file)
+
+    def replace(self, path: str, file: Rendered, record: Record) -> Record:
+        mine, data = self.draft.read(path), file.data
+        is_same_version = record.sha256 == file.digest
+        updated = record if is_same_version else record_of(path, file)
+        if mine is not None and mine != data:
+            is_untouched = _is_untouched(path, mine, updated)
+            if digest(mine) == file.digest or (is_untouched and is_same_version):
+                data = mine
+            elif not is_untouched and not _is_untouched(path, mine, record):
+                self.draft.keep_copy(path)
+        self.draft.write(path, data, file.executable)
+        return updated
+
+    def locate_and_merge(self, path: str, file: Rendered, record: Record) -> Record:
+        place, candidates = self.places.find(path, record)
+        side = self.side_for(path, *candidates)
+        if candidates and side != "mine":
+            chosen = [other for other in candidates if self.policy.resolution.names(other)] or candidates
+            if side is None or len(chosen) > 1:
+                self.draft.conflicts += (
+                    _rename_question(path, other, len(candidates)) for other in candidates
+                )
+                return record
+            place = chosen[0]
+        if place is None:
+            if record.text != file.text:
+                self.draft.notes.append(Note(path, "stays deleted; the template's change to it is left out"))
+            return Record(file.text, is_deleted=record.is_deleted or bool(candidates))
+        if place not in (path, record.moved_to):
+            self.draft.notes.append(
+                Note(place, f"is taken for {path} under a new name, and gets its updates")
+            )
+        if record.text == file.text and not record.unsettled:
+            return record._replace(moved_to=None if place == path else place, is_deleted=False)
+        return self.merge(path, place, file.text, record)
+
+    def merge(self, path: str, place: str, theirs: str, record: Record) -> Record:
+        last, mine = record.text or "", self.draft.text(place) or ""
+        # A hand edit that the owner has taken back since is forgotten.
+        base = before_agreement(place, record.merge_base, mine, last) if record.merge_base else last
+        if mine == base and not record.unsettled:
+            return self.accept(path, place, Merged(theirs, theirs))
+        side = self.side_for(path, place)
+        merged = merge_file(place, base, mine, theirs, record.unsettled, side)
+        if side == "template" and merge_file(place, base, mine, theirs, record.unsettled).conflicts:
+            self.draft.keep_copy(place)
+        merge_base = before_agreement(place, base, mine, merged.base)
+        if merge_base != merged.base and not self.policy.is_by_hand(
+            Update(path, last, mine, theirs, merged.text)
+        ):
+            merge_base = before_agreement(place, base, last, merged.base)
+        return self.accept(path, place, merged)._replace(
+            merge_base=None if merge_base == merged.base else merge_base, own_allows=record.own_allows
+        )
+
+    def accept(self, path: str, place: str, merged: Merged) -> Record:
+        self.draft.write_text(place, merged.text)
+        self.draft.conflicts += merged.conflicts
+        self.draft.notes += (Note(place, text) for text in merged.notes)
+        return Record(merged.base, moved_to=None if place == path else place, unsettled=merged.unsettled)
+
+    def withdraw(self, path: str) -> Record | None:
+        record = self.base[path]
+        if record.text is None and record.sha256 is None:
+            return None
+        place = self.places.find(path, record).place
+        if place is None:
+            return None
+        if not _is_untouched(place, self.draft.read(place) or b"", record):
+            side = "template" if record.sha256 else self.side_for(path, place)
+            if side is None:
+                self.draft.conflicts.append(Conflict(place, 1, "file", "edited by hand", "(removed)"))
+                return record
+            if side == "mine":
+                return None
+            self.draft.keep_copy(place)
+        self.draft.write(place, None)
+        return None
+
+    def leave_link(self, path: str) -> Record | None:
+        """Sync never writes through a link that leaves the project."""
+        record, file = self.base.get(path), self.target.get(path)
+        if file is None:
+            return record
+        new = record_of(path, file)
+        if record and (record.text, record.sha256) == (new.text, new.sha256):
+            return record
+        if file.kind == "seeded" or self.side_for(path) == "mine":
+            return new
+        mine, theirs = "a link that leads out of the project", "an update, which needs a file in the project"
+        self.draft.conflicts.append(Conflict(path, 1, "link", mine, theirs))
+        return record
+
+    def follow_moves(self) -> dict[str, str]:
+        """A file that the template moved is merged at its old place. Returns those that then have to move."""
+        moves = {}
+        for old, new in template_moves(self.base, self.render).items():
+            place = self.places.find(old, self.base[old]).place
+            if place and self.draft.read(new) is None:
+                self.base[new] = self.base.pop(old)._replace(moved_to=place)
+                if place == old:
+                    moves[old] = new
+        return moves
+
+    def finish_move(self, old: str, new: str) -> None:
+        self.draft.write(new, self.draft.read(old), self.target[new].executable)
+        self.draft.write(old, None)
+        if self.draft.text(new) != self.target[new].text:
+            self.draft.notes.append(Note(new, f"the template moved {old} here, and your edits came along"))
+        for index, conflict in enumerate(self.draft.conflicts):
+            if conflict.file == old:
+                self.draft.conflicts[index] = conflict._replace(file=new)
+        self.records[new] = self.records[new]._replace(moved_to=None)
+
+
+def _without_ignored_folder(draft: Draft, base: Mapping[str, Record]) -> dict[str, Record]:
+    """If all of .opencode/ is missing, nobody deleted it: this clone is of a project that ignores it."""
+    recorded = [path for path in base if path.startswith(".opencode/")]
+    with suppress(OutsideProject):
+        if not any(map(draft.read, recorded)) and not draft.files.under(".opencode"):
+            return {path: record for path, record in base.items() if path not in recorded}
+    return dict(base)
+
+
+def _rename_question(path: str, candidate: str, candidates: int) -> Conflict:
+    theirs = f"this is {path} under a new name, and gets its updates"
+    if candidates > 1:
+        theirs += " (choose it with --file)"
+    return Conflict(candidate, 1, "renamed?", f"a file of your own; {path} stays deleted", theirs)
+
+
+def _is_untouched(path: str, data: bytes, record: Record) -> bool:
+    if record.text is not None:
+        return is_only_reformatted(path, record.text, decode(data))
+    return digest(data) == record.sha256 or (
+        record.shape is not None and shape_of(path, data) == record.shape
+    )

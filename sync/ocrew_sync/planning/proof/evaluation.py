@@ -1,0 +1,144 @@
+"""Evaluate every promise for every agent, on both lines of OpenCode."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from ocrew_guard.rules.evaluation import Rule
+from ocrew_guard.rules.wildcard import contains
+from ocrew_sync.permissions.defaults import SYNONYMS, default_rules
+from ocrew_sync.permissions.definitions import Definition
+from ocrew_sync.permissions.layers import Agent, by_agent, resolve_agent, shared_rules
+from ocrew_sync.permissions.sources import LINES, Source
+from ocrew_sync.planning.draft import Draft
+from ocrew_sync.planning.proof.leaks import Leak, find_leaks
+from ocrew_sync.planning.proof.promises import House, Promises
+from ocrew_sync.planning.proof.resolving import DraftReader, parse_source
+from ocrew_sync.planning.proof.result import PROJECT_WIDE, Declined
+
+Definitions = tuple[Definition, ...]
+
+
+class Role(NamedTuple):
+    """An agent that the template delivers, and the file in which this project has it."""
+
+    name: str
+    file: str
+    promises: Promises
+
+
+class Failure(NamedTuple):
+    """A leak, with the agent that has it as that line resolves it."""
+
+    line: int
+    agent: Agent
+    leak: Leak
+    promises: Promises
+    role: Role | None
+
+    @property
+    def deny(self) -> Rule:
+        return self.leak.promise.deny
+
+    @property
+    def holder(self) -> Definition | None:
+        """The agent's definition that has the leaking rule. None for a project-wide rule or a default."""
+        rule = self.leak.rule
+        for one in self.agent.definitions:
+            if one.file == rule.file and rule in one.rule_set(self.line):
+                return one
+        return None
+
+    @property
+    def leaking_tool(self) -> str:
+        return SYNONYMS.get(self.leak.rule.tool, self.leak.rule.tool)
+
+    @property
+    def is_contradicted(self) -> bool:
+        """Whether the agent's own rule allows nothing but what the deny forbids."""
+        inside = contains(self.deny.tool, self.leaking_tool) and contains(
+            self.deny.pattern, self.leak.rule.pattern
+        )
+        return inside and self.holder is not None
+
+    def as_declined(self) -> Declined:
+        deny, tool, pattern = self.deny, self.leaking_tool, self.leak.rule.pattern
+        open_tool = deny.tool if contains(tool, deny.tool) else tool
+        open_pattern = deny.pattern if contains(pattern, deny.pattern) else pattern
+        origin = self.leak.promise.origin
+        return Declined(self.agent.name, deny.tool, deny.pattern, origin, open_tool, open_pattern)
+
+
+class Verdict(NamedTuple):
+    denies: int
+    failures: tuple[Failure, ...]
+
+
+class Evaluation(NamedTuple):
+    """`denies` has, for each agent, the number of its promises."""
+
+    denies: dict[str, int]
+    failures: list[Failure]
+    unreadable: list[Source]
+
+
+class Evaluator:
+    """Serves one run. It remembers a result by the full content of the files and promises behind it."""
+
+    def __init__(self) -> None:
+        self.parse = lru_cache(maxsize=512)(parse_source)
+        self.verdict = lru_cache(maxsize=1024)(_verdict)
+
+    def evaluate(self, draft: Draft, root: Path, roles: Mapping[str, Role], house: House) -> Evaluation:
+        reader = DraftReader(draft, root, self.parse)
+        by_file = {role.file: role for role in roles.values() if role.file.endswith(".md")}
+        denies: dict[str, int] = {}
+        failures: list[Failure] = []
+        unreadable: dict[str, Source] = {}
+        for line in LINES:
+            definitions = reader.definitions(line)
+            configs = tuple(one for one in definitions if one.name is None)
+            for one in definitions:
+                if one.source.error and (one.source.unreadable or one.source.kind == "config"):
+                    unreadable[one.file] = one.source
+            agents = by_agent(definitions)
+            agents[PROJECT_WIDE] = []
+            for name, written in agents.items():
+                role = next((by_file[one.file] for one in written if one.file in by_file), roles.get(name))
+                of_house = None
+                if name != PROJECT_WIDE:
+                    of_house = house.promises_for((name, role.name) if role else (name,))
+                verdict = self.verdict(line, name, configs, tuple(written), of_house, role)
+                if verdict is not None:
+                    denies[name] = verdict.denies
+                    failures += verdict.failures
+        return Evaluation(denies, failures, list(unreadable.values()))
+
+
+def _verdict(
+    line: int,
+    name: str,
+    configs: Definitions,
+    written: Definitions,
+    house: Promises | None,
+    role: Role | None,
+) -> Verdict | None:
+    """None if that line has no such agent."""
+    shared = shared_rules(line, configs)
+    agent: Agent | None = Agent(name, "all", default_rules(line, "") + shared, list(configs))
+    if name != PROJECT_WIDE:
+        agent = resolve_agent(line, name, written, shared)
+    if agent is None:
+        return None
+    failures: list[Failure] = []
+    promised: set[tuple[str, str]] = set()
+    for promises in (house, role.promises if role else None):
+        if promises is None or not promises.by_key:
+            continue
+        for leak in find_leaks(line, promises, agent.rules):
+            # The template's files repeat the house's denies.
+            if (leak.promise.deny.tool, leak.promise.deny.pattern) not in promised:
+                failures.append(Failure(line, agent, leak, promises, role))
+        promised.update(promises.by_key)
+    return Verdict(len(promised), tuple(failures))

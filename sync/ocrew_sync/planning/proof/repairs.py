@@ -1,0 +1,190 @@
+"""Write denies where they win, in the project's own files, and take them out when they are withdrawn."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from ocrew_guard.rules.evaluation import Rule
+from ocrew_sync.core.errors import OcrewError
+from ocrew_sync.documents.nodes import Path, value_at, with_value, without_key
+from ocrew_sync.permissions.defaults import tool_on
+from ocrew_sync.permissions.definitions import Definition
+from ocrew_sync.permissions.rules import as_block
+from ocrew_sync.planning.draft import Draft
+from ocrew_sync.planning.proof.evaluation import Failure
+from ocrew_sync.planning.proof.placing import list_item, other_spellings, with_denies_last
+from ocrew_sync.planning.proof.result import Placed
+from ocrew_sync.project.layout import CONFIG_FILES
+
+LIST_KEY = "permissions"
+
+
+class Spot(NamedTuple):
+    """Where a deny is to be written: a tool's block, or with `LIST_KEY` last a list of rules."""
+
+    file: str
+    at: Path
+    # The leaking rule is under another tool's key, so the whole block has to come after it.
+    goes_last: bool = False
+
+
+def has_deny(definition: Definition, deny: Rule, line: int) -> bool:
+    block = as_block(as_block(definition.value.get("permission")).get(deny.tool))
+    listed = definition.value.get(LIST_KEY)
+    item = list_item(deny._replace(tool=tool_on(2, deny.tool)))
+    return block.get(deny.pattern) == "deny" or (line == 2 and isinstance(listed, list) and item in listed)
+
+
+def pins_of(failure: Failure) -> list[Definition]:
+    """OpenCode 1 leaves a key where the first layer has it, ahead of the allows that later layers add.
+
+    These are the project's definitions that hold the deny ahead of the leaking rule in this way.
+    """
+    holder, definitions = failure.holder, failure.agent.definitions
+    if failure.line != 1 or holder is None or not has_deny(holder, failure.deny, 1):
+        return []
+    earlier = definitions[: definitions.index(holder)]
+    return [one for one in earlier if one.source.own and has_deny(one, failure.deny, 1)]
+
+
+def is_delivered(definition: Definition, failure: Failure) -> bool:
+    return failure.role is not None and definition.file == failure.role.file
+
+
+class Repairs:
+    def __init__(self, draft: Draft, placed: Iterable[Placed]) -> None:
+        self.draft = draft
+        self.placed = dict.fromkeys(placed)
+
+    def place(self, failures: Sequence[Failure], keep_narrower: bool, respell: bool = False) -> None:
+        by_spot: dict[Spot, list[Failure]] = {}
+        for failure in failures:
+            if spot := self.spot_for(failure):
+                by_spot.setdefault(spot, []).append(failure)
+        for spot, here in by_spot.items():
+            # A file that cannot be edited keeps its leak, which is then reported.
+            with suppress(OcrewError):
+                self.place_at(spot, here, keep_narrower, respell)
+
+    def spot_for(self, failure: Failure) -> Spot | None:
+        holder, tool = failure.holder, failure.deny.tool
+        candidates = [holder] if holder and holder.source.own else failure.agent.definitions
+        for one in reversed(candidates):
+            if not one.source.own or one.source.document is None:
+                continue
+            if one.native and failure.line == 2:
+                return Spot(one.file, (*one.path, LIST_KEY))
+            if not one.native:
+                key = failure.leak.rule.tool
+                is_same_tool = one is holder and key == tool_on(failure.line, tool)
+                if is_same_tool:
+                    tool = self.key_of(one, failure) or tool
+                return Spot(one.file, (*one.path, "permission", tool), goes_last=not is_same_tool)
+        for file in CONFIG_FILES if holder is None else ():
+            if self.draft.files.look(file) is not None or file in self.draft.changes:
+                return Spot(file, ("agent", failure.agent.name, "permission", tool), goes_last=True)
+        return None
+
+    def key_of(self, holder: Definition, failure: Failure) -> str | None:
+        """OpenCode 2 takes `shell` for `bash` and `write` for `edit`, so a tool can have several blocks."""
+        keys = as_block(holder.value.get("permission")) if failure.line == 2 else {}
+        return next((key for key in reversed(keys) if tool_on(2, key) == failure.leak.rule.tool), None)
+
+    def place_at(self, spot: Spot, failures: list[Failure], keep_narrower: bool, respell: bool) -> None:
+        document = self.draft.document(self.draft.path_in_changes(spot.file))
+        if document is None:
+            return
+        spellings = {
+            written: failure
+            for failure in sorted(failures, key=lambda failure: failure.leak.promise.position)
+            for written in (other_spellings(failure.deny.pattern) if respell else [failure.deny.pattern])
+        }
+        parent = value_at(document.value, spot.at[:-1])
+        if spot.at[-1] == LIST_KEY:
+            items = list(value_at(document.value, spot.at) or ())
+            wanted = [list_item(f.deny._replace(tool=tool_on(2, f.deny.tool))) for f in failures]
+            new = [f.deny.pattern for f, item in zip(failures, wanted, strict=True) if item not in items]
+            unique = list({repr(item): item for item in wanted}.values())
+            value = with_value(
+                document.value, spot.at, [item for item in items if item not in unique] + unique
+            )
+        else:
+            permission = dict(as_block(parent))
+            block = as_block(permission.get(spot.at[-1]))
+            new = [pattern for pattern in spellings if pattern not in block]
+            permission = _with_block(permission, spot, spellings, keep_narrower)
+            value = with_value(document.value, spot.at[:-1], permission)
+        self.draft.write_value(document, value)
+        for written in new:
+            failure = spellings.get(written)
+            # In the template's own files, the merge takes a withdrawn deny out.
+            if failure and (respell or failure.role is None or failure.role.file != spot.file):
+                deny = failure.deny
+                self.placed[
+                    Placed(failure.agent.name, deny.tool, deny.pattern, spot.file, spot.at, written)
+                ] = None
+
+    def unpin(self, failures: Sequence[Failure]) -> None:
+        """Remove the owner's earlier copies of a deny, which only hold it in the wrong place."""
+        for failure in failures:
+            for pin in pins_of(failure):
+                if not is_delivered(pin, failure):
+                    self.remove(pin.file, (*pin.path, "permission", failure.deny.tool), failure.deny)
+
+    def respell_pins(self, failures: Sequence[Failure]) -> None:
+        """For a later layer outside the project: free its copy of the deny by spelling ours differently."""
+        for failure in failures:
+            for pin in pins_of(failure):
+                spot = Spot(pin.file, (*pin.path, "permission", failure.deny.tool))
+                with suppress(OcrewError):
+                    self.place_at(spot, [failure], keep_narrower=True, respell=True)
+                    self.remove(pin.file, spot.at, failure.deny)
+
+    def withdraw(self, placed: Placed) -> None:
+        del self.placed[placed]
+        self.remove(placed.file, placed.at, Rule(placed.tool, placed.written_pattern, "deny"))
+
+    def remove(self, file: str, at: Path, deny: Rule) -> None:
+        with suppress(OcrewError):
+            document = self.draft.document(self.draft.path_in_changes(file))
+            held = document and value_at(document.value, at)
+            if document is None or not held:
+                return
+            rest: Any
+            if isinstance(held, list):
+                rest = [item for item in held if item != list_item(deny._replace(tool=tool_on(2, deny.tool)))]
+            else:
+                rest = {
+                    p: action for p, action in as_block(held).items() if (p, action) != (deny.pattern, "deny")
+                }
+                if rest == as_block(held):
+                    return
+            value = with_value(document.value, at, rest)
+            while len(at) > 0 and not value_at(value, at):
+                value, at = without_key(value, at), at[:-1]
+            self.draft.write_value(document, value)
+
+
+def _with_block(
+    permission: dict[str, Any], spot: Spot, denies: dict[str, Failure], keep_narrower: bool
+) -> dict[str, Any]:
+    key = spot.at[-1]
+    block = as_block(permission.get(key))
+    ordinary = [pattern for pattern, failure in denies.items() if not failure.leak.promise.is_default]
+    if len(ordinary) < len(denies):
+        # A default comes first, and the other rules override it.
+        block = {"*": "deny"} | {pattern: action for pattern, action in block.items() if pattern != "*"}
+    exceptions: set[str] = set()
+    for promises in {failure.promises for failure in denies.values()}:
+        first = min(f.leak.promise.position for f in denies.values() if f.promises is promises)
+        exceptions.update(rule.pattern for rule in promises.rules[first:] if rule.action != "deny")
+    block = with_denies_last(block, ordinary, exceptions, keep_narrower)
+    # Some tools take no map, even of one catch-all.
+    value = block["*"] if list(block) == ["*"] else block
+    others = {other: item for other, item in permission.items() if other != key}
+    if key == "*":
+        return {key: value} | others
+    # Moving a block past other tools' rules may revive its allows, so that waits for a person's word.
+    if spot.goes_last and not keep_narrower:
+        return others | {key: value}
+    return permission | {key: value}

@@ -1,0 +1,213 @@
+"""Prove a draft. A deny that fails is put where it wins, declined by a person, or reported as a conflict."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from ocrew_sync.core.text import decode
+from ocrew_sync.documents.spelling import yaml_text
+from ocrew_sync.merging.result import Conflict, Note, Side
+from ocrew_sync.merging.values import subject_of
+from ocrew_sync.permissions.sources import Source
+from ocrew_sync.planning.baseline import LOCAL_DECLINED_FILE, format_declined, parse_declined
+from ocrew_sync.planning.draft import Draft
+from ocrew_sync.planning.proof.evaluation import Evaluation, Evaluator, Failure, Role
+from ocrew_sync.planning.proof.promises import House
+from ocrew_sync.planning.proof.repairs import Repairs, has_deny, is_delivered, pins_of
+from ocrew_sync.planning.proof.result import Breach, Declined, Placed, Proof
+from ocrew_sync.planning.resolution import Resolution
+from ocrew_sync.project.layout import CONFIG_FILE
+
+MOST_PATTERNS_IN_A_NOTE = 4
+
+
+class Claim(NamedTuple):
+    """What is to be proved, and what earlier runs settled."""
+
+    roles: Mapping[str, Role]
+    house: House
+    declined: tuple[Declined, ...] = ()
+    placed: tuple[Placed, ...] = ()
+
+
+class Settlement:
+    def __init__(self, evaluator: Evaluator, draft: Draft, root: Path, claim: Claim, resolution: Resolution):
+        self.draft, self.claim, self.resolution = draft, claim, resolution
+        self.evaluate = partial(evaluator.evaluate, draft, root, claim.roles, claim.house)
+        self.repairs = Repairs(draft, claim.placed)
+        self.placed_before = {(one.agent, one.tool, one.pattern) for one in claim.placed}
+        self.contested_files = {conflict.file for conflict in draft.conflicts}
+        data = draft.read(LOCAL_DECLINED_FILE)
+        self.declined_here = parse_declined(decode(data)) if data else ()
+        self.shared, self.personal = (_by_deny(one) for one in (claim.declined, self.declined_here))
+
+    def settle(self) -> Claim:
+        """Change the draft, give it its proof, and return the claim for the next run."""
+        self.withdraw_placed()
+        evaluation = self.repair(self.evaluate())
+        declined: dict[bool, dict[Declined, None]] = {True: {}, False: {}}
+        breaches = []
+        for failure in evaluation.failures:
+            choice = self.decline_of(failure)
+            if choice is None and self.side_for(failure) == "mine":
+                choice = failure.as_declined()
+            if choice is None:
+                breaches.append(failure)
+            else:
+                is_personal = _is_personal(failure) and choice not in self.shared.get(choice[:3], ())
+                declined[is_personal][choice] = None
+        self.report(breaches, evaluation.unreadable)
+        shared, personal = tuple(declined[False]), tuple(declined[True])
+        if self.draft.conflicts:
+            # A broken file hides what it lets through, and mending it must not ask everything again.
+            shared = tuple(dict.fromkeys(self.claim.declined + shared))
+            personal = tuple(dict.fromkeys(self.declined_here + personal))
+        if not set(personal) <= set(self.declined_here):
+            self.draft.write_text(LOCAL_DECLINED_FILE, format_declined({*self.declined_here, *personal}))
+        self.draft.proof = Proof(
+            len(evaluation.denies) - 1,
+            sum(evaluation.denies.values()),
+            tuple(map(_as_breach, breaches)),
+            tuple(sorted({*shared, *personal})),
+            tuple(str(source.path) for source in evaluation.unreadable),
+        )
+        return self.claim._replace(declined=tuple(sorted(shared)), placed=tuple(self.repairs.placed))
+
+    def withdraw_placed(self) -> None:
+        for placed in self.claim.placed:
+            role, key = self.claim.roles.get(placed.agent), (placed.tool, placed.pattern)
+            is_promised = key in self.claim.house.promises_for([placed.agent]).by_key
+            if not is_promised and not (role and key in role.promises.by_key):
+                self.repairs.withdraw(placed)
+            elif self.draft.files.look(placed.file) is None:
+                del self.repairs.placed[placed]
+
+    def repair(self, evaluation: Evaluation) -> Evaluation:
+        if not evaluation.failures:
+            return evaluation
+        unasked = partial(self.repairs.place, keep_narrower=True)
+        forced = partial(self.repairs.place, keep_narrower=False)
+        # Each step is for what the one before could not mend.
+        steps: list[tuple[Callable[[Failure], bool], Callable[[Sequence[Failure]], None]]] = [
+            (self.needs_no_asking, unasked),
+            (self.is_overruled, forced),
+            (self.is_overruled, forced),
+            (self.is_overruled, self.repairs.unpin),
+            (self.is_overruled, partial(forced, respell=True)),
+            (self.is_overruled, self.repairs.respell_pins),
+        ]
+        for applies, step in steps:
+            failures = [one for one in evaluation.failures if self.decline_of(one) is None and applies(one)]
+            before = dict(self.draft.changes)
+            step(failures)
+            changed = [path for path, change in self.draft.changes.items() if before.get(path) != change]
+            if before != self.draft.changes:
+                evaluation = self.evaluate()
+            for path in changed:
+                if step is unasked:
+                    self.note_placing(path, failures)
+                elif self.draft.original(path) is not None:
+                    self.draft.keep_copy(path)
+        return evaluation
+
+    def note_placing(self, path: str, failures: list[Failure]) -> None:
+        here = (one for one in failures if (spot := self.repairs.spot_for(one)) and spot.file == path)
+        patterns = list(dict.fromkeys(f"`{one.deny.pattern}`" for one in here))
+        if len(patterns) > MOST_PATTERNS_IN_A_NOTE:
+            patterns[MOST_PATTERNS_IN_A_NOTE:] = [f"and {len(patterns) - MOST_PATTERNS_IN_A_NOTE} more"]
+        text = f"these denies now follow your broader allows, so that they hold: {', '.join(patterns)}"
+        self.draft.notes.append(Note(path, text))
+
+    def needs_no_asking(self, failure: Failure) -> bool:
+        """A deny may move past a broader allow, and a house deny may enter a file that never had it."""
+        deny, holder = failure.deny, failure.holder
+        if failure.is_contradicted or failure.leak.promise.is_default or (holder and not holder.source.own):
+            return False
+        if failure.leak.rule.file in self.contested_files:
+            return False
+        if holder and has_deny(holder, deny, failure.line):
+            return True
+        if (failure.agent.name, deny.tool, deny.pattern) in self.placed_before:
+            return False
+        is_in_crews_file = failure.role is not None and (holder is None or is_delivered(holder, failure))
+        return failure.leak.promise.origin == "house" and not is_in_crews_file
+
+    def is_overruled(self, failure: Failure) -> bool:
+        return self.side_for(failure) == "template"
+
+    def side_for(self, failure: Failure) -> Side | None:
+        files = (one.file for one in failure.agent.definitions)
+        return self.resolution.side_for(failure.leak.rule.file or CONFIG_FILE, *files)
+
+    def decline_of(self, failure: Failure) -> Declined | None:
+        key = (failure.agent.name, failure.deny.tool, failure.deny.pattern)
+        choices = self.shared.get(key, [])
+        if _is_personal(failure):
+            choices = choices + self.personal.get(key, [])
+        return next((choice for choice in choices if choice.covers(failure.as_declined())), None)
+
+    def report(self, breaches: list[Failure], unreadable: list[Source]) -> None:
+        """One conflict for each rule that leaks, unless the merge has reported that line already."""
+        reported = {(conflict.file, conflict.line) for conflict in self.draft.conflicts}
+        broken = {conflict.file for conflict in self.draft.conflicts if conflict.subject == "unreadable"}
+        for source in unreadable:
+            if source.error and str(source.path) not in broken:
+                wanted = "a file in which the denies can be checked"
+                line, cause = source.error.line or 1, source.error.cause
+                self.draft.conflicts.append(Conflict(str(source.path), line, "unreadable", cause, wanted))
+        denies: dict[Conflict, dict[str, None]] = {}
+        for failure in breaches:
+            conflict = _conflict_of(failure)
+            if (conflict.file, conflict.line) not in reported and not unreadable:
+                shown = f"{yaml_text(failure.deny.pattern)}: deny"
+                if failure.leaking_tool != failure.deny.tool:
+                    shown = f"{yaml_text(failure.deny.tool)}: {shown}"
+                denies.setdefault(conflict, {})[shown] = None
+        self.draft.conflicts += (
+            conflict._replace(template="\n".join(shown)) for conflict, shown in denies.items()
+        )
+
+
+def _by_deny(declined: Iterable[Declined]) -> dict[tuple[str, str, str], list[Declined]]:
+    found: dict[tuple[str, str, str], list[Declined]] = {}
+    for one in declined:
+        found.setdefault((one.agent, one.tool, one.pattern), []).append(one)
+    return found
+
+
+def _is_personal(failure: Failure) -> bool:
+    """Whether the person's own configuration has a part in it, so that teammates may not have the leak."""
+    files = [failure.leak.rule.file or "", *(one.file for one in failure.agent.definitions)]
+    return any(os.path.isabs(file) or file.startswith("$") for file in files)
+
+
+def _as_breach(failure: Failure) -> Breach:
+    conflict, deny, leak = _conflict_of(failure), failure.deny, failure.leak
+    agent, origin = failure.agent.name, leak.promise.origin
+    return Breach(
+        agent, deny.tool, deny.pattern, origin, failure.line, leak.example, conflict.file, conflict.line
+    )
+
+
+def _conflict_of(failure: Failure) -> Conflict:
+    """The owner's side of the conflict."""
+    rule, holder = failure.leak.rule, failure.holder
+    for pin in pins_of(failure):
+        if not is_delivered(pin, failure):
+            at = ("permission", failure.deny.tool, failure.deny.pattern)
+            mine = f"this entry moves the rule ahead of the allows in {rule.file}"
+            return Conflict(pin.file, pin.line_of(*at), subject_of((*pin.path, *at[:2])), mine, "")
+    mine = f"{yaml_text(rule.pattern)}: {rule.action}"
+    keys = ["permission", failure.leaking_tool]
+    if failure.leaking_tool != failure.deny.tool:
+        mine = f"{yaml_text(rule.tool)}: {mine}"
+        keys.pop()
+    if holder:
+        return Conflict(holder.file, rule.line or 1, subject_of((*holder.path, *keys)), mine, "")
+    subject = f"{subject_of(keys)}, for the agent {failure.agent.name}"
+    if rule.file:
+        return Conflict(rule.file, rule.line or 1, subject, mine, "")
+    file = failure.agent.definitions[-1].file if failure.agent.definitions else CONFIG_FILE
+    return Conflict(file, 1, subject, "(no such rule, so OpenCode allows it)", "")
