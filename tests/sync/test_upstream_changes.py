@@ -12,6 +12,7 @@ LAST_RULE = '    "git rebase *": deny\n'
 
 def test_a_house_rule_rolls_out_and_is_withdrawn(project, tmp_path):
     replace(project / BACKEND, LAST_RULE, LAST_RULE + '    "np*": allow  # ours\n')
+    assert sync(project)[0] == 0
     before = snapshot(project)
     data = tmp_path / "house.yml"
     data.write_text(
@@ -29,11 +30,10 @@ def test_a_house_rule_rolls_out_and_is_withdrawn(project, tmp_path):
     assert action(project / BACKEND, "bash", "npm owner add x") == "deny"
     assert sync(project, "--check")[0] == 0
 
-    assert (
-        "`npm owner*` deny → allow (bash, WIDENS, rule withdrawn)"
-        in run("sync", project, house(), "--dry-run")[1]
-    )
-    sync(project, house())
+    data.write_text("house_rules: []\n")
+    preview = run("sync", project, "--data-file", data, "--dry-run")[1]
+    assert "`npm owner*` deny → allow (bash, WIDENS, rule withdrawn)" in preview
+    sync(project, "--data-file", data)
     assert snapshot(project)[BACKEND] == before[BACKEND]
 
 

@@ -10,7 +10,7 @@ from ocrew_sync.core.text import decode
 from ocrew_sync.documents.formatting import shape_of
 from ocrew_sync.documents.nodes import Path
 from ocrew_sync.house.record import HouseRecord, format_house, house_from
-from ocrew_sync.planning.proof.result import Declined, Placed
+from ocrew_sync.planning.proof.result import Declined, DenyKey, Placed
 from ocrew_sync.project.folder import UNSAFE_PATH
 from ocrew_sync.project.layout import agent_name
 from ocrew_sync.rendering.files import Rendered
@@ -51,6 +51,7 @@ class Baseline(NamedTuple):
     declined: tuple[Declined, ...] = ()
     placed: tuple[Placed, ...] = ()
     owners_agents: tuple[str, ...] = ()
+    undecided: tuple[DenyKey, ...] = ()
 
 
 @lru_cache(maxsize=256)
@@ -96,6 +97,9 @@ def _baseline(stored: dict[str, Any]) -> Baseline:
         declined=tuple(sorted(declined)),
         placed=tuple(_placed(fields) for fields in stored.get("placed", ())),
         owners_agents=tuple(map(str, stored.get("owners_agents", ()))),
+        undecided=tuple(
+            (agent, tool, pattern) for agent, tool, pattern in _key_paths(stored.get("undecided"))
+        ),
     )
 
 
@@ -147,6 +151,8 @@ def format_baseline(baseline: Baseline) -> str:
         fields.append(f'"made_from": {json.dumps(baseline.made_from._asdict())}')
     if baseline.owners_agents:
         fields.append(f'"owners_agents": {json.dumps(baseline.owners_agents)}')
+    if baseline.undecided:
+        fields.append(f'"undecided": {json.dumps(baseline.undecided)}')
     if baseline.declined:
         fields.append(f'"declined": {_format_rows(baseline.declined)}')
     if baseline.placed:

@@ -16,7 +16,7 @@ from ocrew_sync.planning.history import History, made_from
 from ocrew_sync.planning.housing import Housing
 from ocrew_sync.planning.leftovers import Leftovers
 from ocrew_sync.planning.planner import Join, Planner, Policy
-from ocrew_sync.planning.proof.claims import agents_left_to_owner, claim_for
+from ocrew_sync.planning.proof.claims import agents_left_to_owner, claim_for, denies_of_opened_shell
 from ocrew_sync.planning.proof.evaluation import Evaluator
 from ocrew_sync.planning.proof.result import Proof
 from ocrew_sync.planning.proof.settling import Settlement
@@ -169,8 +169,11 @@ class Syncer:
         last = stored.baseline or Baseline({})
         baseline = last._replace(ref=target.ref, house=target.house)
         if last.made_from is None:
-            # Version 0.1.0 did not record this at an adoption.
-            baseline = baseline._replace(owners_agents=agents_left_to_owner(draft, last.files))
+            # The baseline is from version 0.1.0.
+            baseline = baseline._replace(
+                owners_agents=agents_left_to_owner(draft, last.files),
+                undecided=denies_of_opened_shell(last.files, target.render),
+            )
         baseline = baseline._replace(files=self.plan_files(draft, stored, root, target))
         baseline = self.prove(draft, root, target.render, baseline)
 
@@ -205,7 +208,7 @@ class Syncer:
     def prove(self, draft: Draft, root: Path, render: Render, baseline: Baseline) -> Baseline:
         claim = claim_for(render, baseline)
         claim = Settlement(self.evaluator, draft, root, claim, self.options.resolution).settle()
-        return baseline._replace(declined=claim.declined, placed=claim.placed)
+        return baseline._replace(declined=claim.declined, placed=claim.placed, undecided=claim.undecided)
 
     def refuse_downgrade(self, stored: Stored, source: Source) -> None:
         if self.options.ref or self.options.allow_downgrade or stored.commit is None:

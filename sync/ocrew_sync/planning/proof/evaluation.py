@@ -15,7 +15,7 @@ from ocrew_sync.planning.draft import Draft
 from ocrew_sync.planning.proof.leaks import Leak, find_leaks
 from ocrew_sync.planning.proof.promises import House, Promises
 from ocrew_sync.planning.proof.resolving import DraftReader, parse_source
-from ocrew_sync.planning.proof.result import PROJECT_WIDE, Declined
+from ocrew_sync.planning.proof.result import PROJECT_WIDE, Declined, DenyKey
 
 Definitions = tuple[Definition, ...]
 
@@ -40,6 +40,10 @@ class Failure(NamedTuple):
     @property
     def deny(self) -> Rule:
         return self.leak.promise.deny
+
+    @property
+    def key(self) -> DenyKey:
+        return self.agent.name, self.deny.tool, self.deny.pattern
 
     @property
     def holder(self) -> Definition | None:

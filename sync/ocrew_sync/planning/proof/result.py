@@ -7,6 +7,8 @@ from ocrew_guard.rules.wildcard import contains
 Origin = Literal["house", "template"]
 # Stands where an agent's name would, for the rules that every agent starts from.
 PROJECT_WIDE = "(project)"
+# An agent, a tool and a pattern.
+DenyKey = tuple[str, str, str]
 
 
 class Declined(NamedTuple):

@@ -16,7 +16,7 @@ from ocrew_sync.planning.draft import Draft
 from ocrew_sync.planning.proof.evaluation import Evaluation, Evaluator, Failure, Role
 from ocrew_sync.planning.proof.promises import House
 from ocrew_sync.planning.proof.repairs import Repairs, has_deny, is_delivered, pins_of
-from ocrew_sync.planning.proof.result import Breach, Declined, Placed, Proof
+from ocrew_sync.planning.proof.result import Breach, Declined, DenyKey, Placed, Proof
 from ocrew_sync.planning.resolution import Resolution
 from ocrew_sync.project.layout import CONFIG_FILE
 
@@ -30,6 +30,8 @@ class Claim(NamedTuple):
     house: House
     declined: tuple[Declined, ...] = ()
     placed: tuple[Placed, ...] = ()
+    # Denies that do not move past an owner's allow until a person says so.
+    undecided: tuple[DenyKey, ...] = ()
 
 
 class Settlement:
@@ -56,7 +58,7 @@ class Settlement:
             if choice is None:
                 breaches.append(failure)
             else:
-                is_personal = _is_personal(failure) and choice not in self.shared.get(choice[:3], ())
+                is_personal = _is_personal(failure) and choice not in self.shared.get(failure.key, ())
                 declined[is_personal][choice] = None
         self.report(breaches, evaluation.unreadable)
         shared, personal = tuple(declined[False]), tuple(declined[True])
@@ -73,7 +75,12 @@ class Settlement:
             tuple(sorted({*shared, *personal})),
             tuple(str(source.path) for source in evaluation.unreadable),
         )
-        return self.claim._replace(declined=tuple(sorted(shared)), placed=tuple(self.repairs.placed))
+        undecided = {failure.key for failure in breaches}.intersection(self.claim.undecided)
+        return self.claim._replace(
+            declined=tuple(sorted(shared)),
+            placed=tuple(self.repairs.placed),
+            undecided=tuple(sorted(undecided)),
+        )
 
     def withdraw_placed(self) -> None:
         for placed in self.claim.placed:
@@ -125,11 +132,11 @@ class Settlement:
         deny, holder = failure.deny, failure.holder
         if failure.is_contradicted or failure.leak.promise.is_default or (holder and not holder.source.own):
             return False
-        if failure.leak.rule.file in self.contested_files:
+        if failure.leak.rule.file in self.contested_files or failure.key in self.claim.undecided:
             return False
         if holder and has_deny(holder, deny, failure.line):
             return True
-        if (failure.agent.name, deny.tool, deny.pattern) in self.placed_before:
+        if failure.key in self.placed_before:
             return False
         is_in_crews_file = failure.role is not None and (holder is None or is_delivered(holder, failure))
         return failure.leak.promise.origin == "house" and not is_in_crews_file
@@ -142,10 +149,9 @@ class Settlement:
         return self.resolution.side_for(failure.leak.rule.file or CONFIG_FILE, *files)
 
     def decline_of(self, failure: Failure) -> Declined | None:
-        key = (failure.agent.name, failure.deny.tool, failure.deny.pattern)
-        choices = self.shared.get(key, [])
+        choices = self.shared.get(failure.key, [])
         if _is_personal(failure):
-            choices = choices + self.personal.get(key, [])
+            choices = choices + self.personal.get(failure.key, [])
         return next((choice for choice in choices if choice.covers(failure.as_declined())), None)
 
     def report(self, breaches: list[Failure], unreadable: list[Source]) -> None:
@@ -170,8 +176,8 @@ class Settlement:
         )
 
 
-def _by_deny(declined: Iterable[Declined]) -> dict[tuple[str, str, str], list[Declined]]:
-    found: dict[tuple[str, str, str], list[Declined]] = {}
+def _by_deny(declined: Iterable[Declined]) -> dict[DenyKey, list[Declined]]:
+    found: dict[DenyKey, list[Declined]] = {}
     for one in declined:
         found.setdefault((one.agent, one.tool, one.pattern), []).append(one)
     return found
