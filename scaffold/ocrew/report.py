@@ -13,6 +13,7 @@ from ocrew_sync.merging.result import Conflict
 from ocrew_sync.planning.baseline import BASELINE_FILE
 from ocrew_sync.planning.draft import Change
 from ocrew_sync.planning.effects import Effect, effects_of, widenings_of
+from ocrew_sync.planning.proof.result import Proof
 from ocrew_sync.planning.syncer import Outcome
 
 STATUS_STYLES = {
@@ -88,6 +89,15 @@ def entry_as_json(entry: Entry) -> dict[str, Any]:
         "notes": [note._asdict() for note in outcome.notes],
         "error": outcome.error,
         "commit": outcome.commit,
+        "proof": _proof_as_json(outcome.proof) if outcome.proof else None,
+    }
+
+
+def _proof_as_json(proof: Proof) -> dict[str, Any]:
+    return proof._asdict() | {
+        "holds": proof.holds,
+        "breaches": [breach._asdict() for breach in proof.breaches],
+        "declined": [declined._asdict() for declined in proof.declined],
     }
 
 
@@ -123,6 +133,8 @@ def _summary(entry: Entry) -> str:
     outcome = entry.outcome
     parts = [count(len(entry.files), "file")] if entry.files else []
     parts += [count(len(outcome.conflicts), "conflict")] if outcome.conflicts else []
+    if outcome.proof and outcome.proof.declined:
+        parts.append(f"{len(outcome.proof.declined)} declined")
     parts += [f"commit {outcome.commit[:8]}"] if outcome.commit else []
     return ", ".join(parts)
 
@@ -140,6 +152,8 @@ def _details(entry: Entry, detail: Detail) -> Iterator[str]:
         yield "  " + paint(str(effect), "yellow" if effect.widens or effect.withdrawn else None)
     for note in outcome.notes:
         yield _wrapped(f"note: {note.file}: {note.text}")
+    for declined in outcome.proof.declined if outcome.proof else ():
+        yield "  " + paint(f"declined: {declined}", "yellow")
     for conflict in outcome.conflicts:
         yield from _conflict_lines(outcome.project, conflict)
 

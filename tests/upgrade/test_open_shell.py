@@ -77,22 +77,38 @@ EDITS = {
         {"du": "ask", "ls": "allow"},
     ),
 }
+# These are conflicts until a person declines the deny.
+LIFT_A_DENY = (
+    "the owner's allows of what the template now denies",
+    "a deleted deny",
+    "a default of the owner's",
+    "a default of the owner's for all tools",
+)
 
 
-def assert_upgrade(project, expected, *options):
+def assert_upgrade(project, expected, *options, lifts_a_deny=False):
     status, report = sync(project, *options)
+    if lifts_a_deny:
+        assert status == sync(project)[0] == 1
+        status, report = sync(project, "--resolve", "mine")
+        assert report["proof"]["declined"]
     assert (status, report["conflicts"]) == (0, [])
     assert {command: action(project / BACKEND, "bash", command) for command in expected} == expected
     assert sync(project)[1]["status"] == "current"
     return report
 
 
-@pytest.mark.parametrize(("edits", "expected"), EDITS.values(), ids=EDITS)
-def test_a_hand_edit_keeps_its_effect(project, edits, expected):
+@pytest.mark.parametrize("name", EDITS)
+def test_a_hand_edit_keeps_its_effect(project, name):
+    edits, expected = EDITS[name]
     for old, new in edits:
         replace(project / BACKEND, old, new)
 
-    assert_upgrade(project, expected | {"make deploy-all": "deny", "pip config list": "deny"})
+    assert_upgrade(
+        project,
+        expected | {"make deploy-all": "deny", "pip config list": "deny"},
+        lifts_a_deny=name in LIFT_A_DENY,
+    )
 
     assert action(project / QA, "bash", "rm a") == "allow"
 
@@ -130,7 +146,10 @@ def test_a_house_deny_in_the_same_sync_outranks_the_owners_wide_allow(project):
     replace(project / BACKEND, *added('"kubectl *": allow'))
 
     assert_upgrade(
-        project, {"kubectl exec a": "deny", "kubectl apply": "allow"}, house(rule("kubectl exec *"))
+        project,
+        {"kubectl exec a": "deny", "kubectl apply": "allow"},
+        house(rule("kubectl exec *")),
+        lifts_a_deny=True,
     )
 
 

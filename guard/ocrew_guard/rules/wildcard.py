@@ -11,7 +11,7 @@ FILLER = "x"
 
 
 @lru_cache(maxsize=8192)
-def _forms(pattern: str) -> tuple[str, ...]:
+def spellings(pattern: str) -> tuple[str, ...]:
     pattern = pattern.replace("\\", "/")
     forms = (pattern[:-2], pattern) if pattern.endswith(" *") else (pattern,)
     return tuple(re.sub(r"\*+", "*", form) if "**" in form else form for form in forms)
@@ -50,7 +50,7 @@ def _fits_with_marks(pattern: str, text: str, text_is_pattern: bool) -> bool:
 
 def matches(pattern: str, text: str) -> bool:
     text = text.replace("\\", "/")
-    return any(_fits(form, text) for form in _forms(pattern))
+    return any(_fits(form, text) for form in spellings(pattern))
 
 
 def matches_path(path: str, patterns: Iterable[str]) -> bool:
@@ -61,7 +61,7 @@ def matches_path(path: str, patterns: Iterable[str]) -> bool:
 
 @lru_cache(maxsize=256)
 def _path_forms(patterns: tuple[str, ...]) -> list[tuple[str, str]]:
-    forms = [form for pattern in patterns if pattern for form in _forms(pattern.lower())]
+    forms = [form for pattern in patterns if pattern for form in spellings(pattern.lower())]
     return [(longest_word(form), form) for form in forms]
 
 
@@ -73,13 +73,13 @@ def longest_word(pattern: str) -> str:
 
 def contains(outer: str, inner: str) -> bool:
     """Whether `outer` matches all that `inner` does. It never says yes wrongly."""
-    return all(any(_fits(wide, narrow, True) for wide in _forms(outer)) for narrow in _forms(inner))
+    return all(any(_fits(wide, narrow, True) for wide in spellings(outer)) for narrow in spellings(inner))
 
 
 def examples(pattern: str) -> list[str]:
     """Short texts that the pattern matches: with its stars empty, and with them filled."""
     texts = (
-        form.replace("?", FILLER).replace("*", fill) for fill in ("", FILLER) for form in _forms(pattern)
+        form.replace("?", FILLER).replace("*", fill) for fill in ("", FILLER) for form in spellings(pattern)
     )
     return sorted(dict.fromkeys(texts), key=lambda text: not text or text != text.strip())
 
@@ -89,8 +89,8 @@ def overlap(left: str, right: str) -> str | None:
     starts = _literal_start(left), _literal_start(right)
     if not (starts[0].startswith(starts[1]) or starts[1].startswith(starts[0])):
         return None
-    for one in _forms(left):
-        for other in _forms(right):
+    for one in spellings(left):
+        for other in spellings(right):
             if (text := _common_text(one, other)) is not None:
                 return text
     return None
@@ -98,7 +98,7 @@ def overlap(left: str, right: str) -> str | None:
 
 @lru_cache(maxsize=8192)
 def _literal_start(pattern: str) -> str:
-    return _forms(pattern)[0].partition("*")[0].partition("?")[0]
+    return spellings(pattern)[0].partition("*")[0].partition("?")[0]
 
 
 def _common_text(left: str, right: str) -> str | None:

@@ -20,7 +20,7 @@ from ocrew_sync.merging.values import moved_keys
 from ocrew_sync.permissions.rules import flatten, witnesses
 from ocrew_sync.planning.baseline import BASELINE_FILE, Record
 from ocrew_sync.planning.draft import Draft
-from ocrew_sync.planning.plan import Planner, Resolution
+from ocrew_sync.planning.places import Places
 from ocrew_sync.planning.stored import read_stored
 from ocrew_sync.planning.syncer import Syncer
 from ocrew_sync.project.folder import Folder
@@ -62,7 +62,7 @@ class Promotion:
         return sorted(grouped.values(), key=lambda edit: edit.entry is None)
 
     def edits_in(self, path: str, record: Record) -> Iterator[Edit]:
-        place = Planner(self.draft, self.records, {}, Resolution()).place_of(path, record)
+        place = Places(self.draft, self.records).find(path, record).place
         name, base, mine = agent_name(path), record.text or "", self.draft.text(place or path)
         if place is None or mine is None:
             yield Edit((name,) if name else (), path, 1, "deleted")

@@ -3,12 +3,11 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from ocrew_sync.documents.nodes import Document
+from ocrew_sync.documents.nodes import Document, value_at
 from ocrew_sync.documents.yaml_nodes import parse_yaml
 from ocrew_sync.house.record import HouseRecord
 from ocrew_sync.planning.baseline import BASELINE_FILE, Baseline, parse_baseline
 from ocrew_sync.planning.draft import Draft
-from ocrew_sync.planning.house import is_deny
 from ocrew_sync.project.discovery import ANSWERS_FILE
 from ocrew_sync.rendering.answers import Given, answers_in
 from ocrew_sync.rendering.source import absolute_location
@@ -78,5 +77,5 @@ def first_answers(stored: Stored, root: Path) -> dict[str, Given]:
         answers = dict(stored.answers)
     # Left out of the base, a house deny counts as incoming, and is sure to arrive.
     if "house_rules" in answers and isinstance(rules := answers["house_rules"].value, list):
-        answers["house_rules"] = Given([rule for rule in rules if not is_deny(rule)])
+        answers["house_rules"] = Given([rule for rule in rules if value_at(rule, ("action",)) != "deny"])
     return answers
