@@ -74,11 +74,22 @@ if sys.version_info < (3, 9):  # noqa: UP036
     sys.exit("ocrew: the guard needs Python 3.9 or newer as `python3`.")
 sys.meta_path.insert(0, Importer())
 
+
+def run(words: list[str]) -> int:
+    """Imports only the part of the guard that is asked for."""
+    crew_dir = os.path.dirname(HERE)
+    if words == ["serve"]:
+        from ocrew_guard.opencode import resident
+
+        return resident.main(crew_dir)
+    if words == ["event"]:
+        from ocrew_guard.opencode import events
+
+        return events.main(crew_dir)
+    from ocrew_guard.cli.cli import main
+
+    return main(crew_dir, words)
+
+
 if __name__ == "__main__":
-    if sys.argv[1:] == ["event"]:
-        from ocrew_guard.opencode.events import main
-    elif sys.argv[1:] == ["serve"]:
-        from ocrew_guard.opencode.resident import main
-    else:
-        from ocrew_guard.cli.cli import main
-    sys.exit(main(os.path.dirname(HERE)))
+    sys.exit(run(sys.argv[1:]))

@@ -2,21 +2,24 @@
 
 import os
 import shutil
-import subprocess
 import sys
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from ocrew_guard.core import people
+from ocrew_guard.core.errors import GuardError, Refusal
+from ocrew_guard.core.project import Project
+from ocrew_guard.delivery import githooks
+from ocrew_guard.opencode import offline
 from ocrew_sync.core.errors import OcrewError
-from ocrew_sync.core.git import environment, git, identity
+from ocrew_sync.core.git import git, identity
 from ocrew_sync.planning.draft import Change
 from ocrew_sync.project.folder import Folder, replace_file
 
 # Inside a folder that already exists, the project is built under the first name and moved out of the second.
 BUILDING, BUILT = ".ocrew-building", ".ocrew-built"
-GUARD = ".ocrew/guard"
 
 
 def refuse_occupied(target: Path) -> None:
@@ -72,25 +75,37 @@ def _build(root: Path, changes: Iterable[Change]) -> None:
 
 def finish_setup(root: Path, answers: dict[str, Any], chosen: Collection[str]) -> None:
     """What belongs to this clone and not to the project. `chosen` names the answers that the person gave."""
-    if problem := run_guard(root, "install"):
-        print(f"ocrew: the git hooks are not installed yet: {problem}", file=sys.stderr)
+    _install_hooks(root)
     if "forge_url" in chosen and answers["forge_url"]:
         from ocrew.forge.location import remember
 
         remember(root, answers["forge_url"])
 
 
+def renew_hooks(root: Path) -> None:
+    """Write the git hooks and their spare guard again, if this clone has them."""
+    with suppress(GuardError):  # outside a repository there are none
+        if os.path.isdir(os.path.join(Project(str(root)).shared_dir, "spare")):
+            _install_hooks(root)
+
+
+def _install_hooks(root: Path) -> None:
+    try:
+        project = Project(str(root))
+        people.require_person(project)
+        githooks.install(project)
+        offline.prepare(project)
+    except (GuardError, Refusal, OSError) as error:
+        print(f"ocrew: the git hooks are not installed yet: {error}", file=sys.stderr)
+
+
 def undo_setup(root: Path) -> None:
-    if problem := run_guard(root, "uninstall"):
-        raise OcrewError(f"the git hooks could not be removed: {problem}", root)
+    try:
+        project = Project(str(root))
+        people.require_person(project)
+        githooks.uninstall(project)
+    except (GuardError, Refusal) as error:
+        raise OcrewError(f"the git hooks could not be removed: {error}", root) from None
     # The guard leaves this empty, to keep OpenCode's npm run short.
     with suppress(OSError):
         os.rmdir(root / ".opencode/node_modules")
-
-
-def run_guard(root: Path, command: str) -> str | None:
-    """Have the project's guard install or remove its git hooks. Returns what went wrong, if anything."""
-    done = subprocess.run(
-        [sys.executable, "-I", GUARD, command], cwd=root, env=environment(), capture_output=True, text=True
-    )
-    return (done.stderr or done.stdout).strip() if done.returncode else None

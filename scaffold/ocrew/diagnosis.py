@@ -5,18 +5,24 @@ import os
 import re
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from ocrew.handover import GUARD
+from ocrew import trust
+from ocrew.plain_git import without_foreign_programs
 from ocrew.router.health import diagnose
+from ocrew_guard.core import settings as guard_settings
+from ocrew_guard.core.errors import GuardError
+from ocrew_guard.core.project import Project
+from ocrew_guard.core.settings import Settings
+from ocrew_guard.core.trust import remember
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.permissions.layers import Setup, load
-from ocrew_sync.permissions.rules import as_block
 from ocrew_sync.permissions.sources import read_sources
 
+LAUNCHER = ".ocrew/guard/__main__.py"
 PLUGIN = ".opencode/plugins/ocrew.js"
 CLOSED = "ocrew-guard-not-loaded"
 OLDEST_OPENCODE = (1, 18, 29)
@@ -31,26 +37,56 @@ class Check(NamedTuple):
     detail: str
 
 
-def examine(root: Path) -> Iterator[Check]:
-    line, version = _opencode(root)
+def examine(root: Path, trusted: bool) -> Iterator[Check]:
+    line, version = _opencode()
     yield version
-    guard, settings = _guard(root)
-    yield from guard
-    yield _plugin(root, line if settings else None)
+    settings = None
+    try:
+        project = Project(str(root))
+        settings = guard_settings.load(project.root)
+        tried = _refusals(project, trusted) or _try_out(project, line)
+    except GuardError as error:
+        tried = [Check("guard", "fail", str(error)), _plugin(root, None)]
+    yield from tried
     setup = load(read_sources(root), line or 1)
-    yield from _agents(root, setup, settings.get("roles", []))
+    yield from _agents(root, setup, settings.roles if settings else ())
     if settings:
-        yield from _locks(setup, settings["roles"])
-        yield from _keys(settings, _service_environment(root) if line == 2 else None)
+        yield from _locks(setup, settings.roles)
+        yield from _keys(settings, _service_environment() if line == 2 else None)
         yield from (Check(name, "ok" if fine else "fail", detail) for name, fine, detail in diagnose(root))
 
 
-def _run(root: Path, *words: str, stdin: str = "", **env: str) -> subprocess.CompletedProcess[str]:
+def _refusals(project: Project, trusted: bool) -> list[Check]:
+    """One for each part that has code which the person does not agree to run."""
+    if trusted:
+        remember(project)
+        return []
+    parts = {
+        "guard": trust.foreign_guard(project),
+        "hooks": trust.foreign_hooks(project),
+        "plugin": trust.foreign_plugins(project),
+    }
+    foreign = [path for paths in parts.values() for path in paths]
+    if not foreign or trust.person_agrees(project, foreign):
+        return []
+    return [Check(part, "fail", trust.refusal(paths)) for part, paths in parts.items() if paths]
+
+
+def _try_out(project: Project, line: int | None) -> list[Check]:
+    """These checks run the clone's guard, its hooks and its plugins."""
+    root = Path(project.root)
+    with without_foreign_programs(project, hooks=True):
+        checks = _guard(root)
+        guard_runs = checks[0].level == "ok"
+        return [*checks, _plugin(root, line if guard_runs else None)]
+
+
+def _run(root: Path, *words: str, **env: str) -> subprocess.CompletedProcess[str]:
     try:
         return subprocess.run(
             words,
             cwd=root,
-            input=stdin,
+            input="",
             env=os.environ | {"PWD": str(root)} | env,
             capture_output=True,
             text=True,
@@ -63,8 +99,14 @@ def _run(root: Path, *words: str, stdin: str = "", **env: str) -> subprocess.Com
         return subprocess.CompletedProcess(words, 1, "", f"{words[0]} gave no answer in {SECONDS} s")
 
 
-def _opencode(root: Path) -> tuple[int | None, Check]:
-    done = _run(root, "opencode", "--version")
+def _ask_opencode(*words: str) -> subprocess.CompletedProcess[str]:
+    """Away from the project, so that OpenCode loads none of it."""
+    with tempfile.TemporaryDirectory() as elsewhere:
+        return _run(Path(elsewhere), "opencode", *words)
+
+
+def _opencode() -> tuple[int | None, Check]:
+    done = _ask_opencode("--version")
     found = re.search(r"(\d+)\.(\d+)\.(\d+)", done.stdout)
     if not found:
         return None, Check("opencode", "fail", f"{done.stderr.strip() or 'no version'}; see opencode.ai")
@@ -79,17 +121,15 @@ def _opencode(root: Path) -> tuple[int | None, Check]:
     return version[0], Check("opencode", "ok", found[0])
 
 
-def _guard(root: Path) -> tuple[list[Check], dict[str, Any]]:
+def _guard(root: Path) -> list[Check]:
     """The guard runs on the `python3` that the plugin and the hooks find, which may not be ocrew's own."""
-    if not (root / GUARD / "__main__.py").is_file():
-        return [Check("guard", "fail", f"{GUARD} is missing; restore it from git, or run `ocrew sync`")], {}
-    command = ("python3", "-I", str(GUARD))
-    health = _run(root, *command, "health", "--json")
-    settings = _run(root, *command, "event", stdin='{"event": "settings"}')
+    if not (root / LAUNCHER).is_file():
+        return [Check("guard", "fail", f"{LAUNCHER} is missing; restore it from git, or run `ocrew sync`")]
+    health = _run(root, "python3", "-I", LAUNCHER, "health", "--json")
     try:
-        return [Check(**row) for row in json.loads(health.stdout)], json.loads(settings.stdout)["settings"]
+        return [Check(**row) for row in json.loads(health.stdout)]
     except json.JSONDecodeError:
-        return [Check("guard", "fail", _cause(health.stderr or settings.stderr, root))], {}
+        return [Check("guard", "fail", _cause(health.stderr, root))]
 
 
 def _cause(stderr: str, root: Path) -> str:
@@ -117,7 +157,7 @@ def _plugin(root: Path, line: int | None) -> Check:
     )
 
 
-def _agents(root: Path, setup: Setup, roles: list[str]) -> Iterator[Check]:
+def _agents(root: Path, setup: Setup, roles: Sequence[str]) -> Iterator[Check]:
     faults = [str(setup.fatal)] if setup.fatal else []
     files = {source.name: source for source in setup.sources.files if source.own and source.kind == "agent"}
     for name, source in files.items():
@@ -135,7 +175,7 @@ def _agents(root: Path, setup: Setup, roles: list[str]) -> Iterator[Check]:
         yield Check("agents", "ok", f"{len(files)} load with their rules")
 
 
-def _locks(setup: Setup, roles: list[str]) -> Iterator[Check]:
+def _locks(setup: Setup, roles: Sequence[str]) -> Iterator[Check]:
     """Without these, the crew would work on another provider even if the plugin did not load."""
     configs = [config.value for config in setup.configs]
     if setup.line == 1:
@@ -149,31 +189,32 @@ def _locks(setup: Setup, roles: list[str]) -> Iterator[Check]:
         yield Check("fail-safe", "warn", f"{lacking}, so a broken plugin stops only agents on the router")
 
 
-def _service_environment(root: Path) -> dict[str, str] | None:
+def _service_environment() -> dict[str, str] | None:
     """OpenCode 2's background service outlives its terminal, and keeps the variables that it started with."""
     import psutil
 
     # Asking a stopped service would start it.
-    if "://" in _run(root, "opencode", "service", "status").stdout:
+    if "://" in _ask_opencode("service", "status").stdout:
         with suppress(ValueError, KeyError, psutil.Error):
-            info = json.loads(_run(root, "opencode", "api", "GET", "/api/info").stdout)
+            info = json.loads(_ask_opencode("api", "GET", "/api/info").stdout)
             return psutil.Process(info["pid"]).environ()
     return None
 
 
-def _keys(settings: dict[str, Any], in_service: dict[str, str] | None) -> Iterator[Check]:
-    wanted = {
-        "OMNIROUTE_API_KEY": not as_block(settings.get("direct_models"))
-        and "a router with keys refuses the crew",
-        "OPENAI_API_KEY": settings.get("fallback_model") and "the fallback needs OpenCode's own OpenAI login",
-        "FORGEJO_TOKEN": settings.get("forge_url") and "the forge tools cannot log in",
-    }
+def _keys(settings: Settings, in_service: dict[str, str] | None) -> Iterator[Check]:
+    wanted = {}
+    if not settings.direct_models:
+        wanted["OMNIROUTE_API_KEY"] = "a router with keys refuses the crew"
+    if settings.fallback_model:
+        wanted["OPENAI_API_KEY"] = "the fallback needs OpenCode's own OpenAI login"
+    if settings.forge_url:
+        wanted["FORGEJO_TOKEN"] = "the forge tools cannot log in"
     for name, effect in wanted.items():
-        key = effect and os.environ.get(name)
+        key = os.environ.get(name)
         if key and in_service is not None and in_service.get(name) != key:
             remedy = "run `opencode service restart`"
             yield Check("keys", "fail", f"OpenCode's background service lacks this {name}; {remedy}")
         elif key:
             yield Check("keys", "ok", f"{name} is set")
-        elif effect:
+        else:
             yield Check("keys", "warn", f"{name} is not set, so {effect}")

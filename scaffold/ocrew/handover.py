@@ -1,16 +1,23 @@
-"""Running a project's own copy of the guard, whose version matches the project's rules."""
+"""Running the guard's commands on a project. The code is the installed package's, never the clone's."""
 
 import argparse
-import os
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
-from typing import NoReturn
 
+from ocrew import plain_git
+from ocrew_guard.cli.cli import main
+from ocrew_guard.core.errors import GuardError
+from ocrew_guard.core.project import Project
 from ocrew_sync.core.errors import OcrewError
 
-GUARD = Path(".ocrew/guard")
-INSTALLED_GUARD = "from ocrew_guard.cli.cli import main; main('.ocrew')"
+HELP = {"-h", "--help"}
+# These use git only to look. The other commands run the clone's hooks and filters, as a person's git would.
+ONLY_LOOK = ("claim", "evidence", "requests", "status")
+WORK_THAT_ONLY_LOOKS = ("list", "checkpoints")
+# These run the git hooks or install them, and the hooks run the clone's guard.
+REACH_THE_CLONES_GUARD = ("health", "install")
 
 
 def find_root(start: Path) -> Path:
@@ -23,28 +30,48 @@ def find_root(start: Path) -> Path:
     raise OcrewError("this is not inside a project with a crew; `ocrew adopt` adds one", start)
 
 
-def command(root: Path, *args: str) -> list[str]:
-    if not (root / GUARD / "__main__.py").is_file():
-        raise OcrewError("the guard is missing; restore it from git, or run `ocrew sync`", root / GUARD)
-    return [sys.executable, "-I", "-S", str(root / GUARD), *args]
+def open_project(root: Path) -> Project:
+    try:
+        return Project(str(root))
+    except GuardError as error:
+        raise OcrewError(str(error)) from None
 
 
 def capture(root: Path, *args: str) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(command(root, *args), cwd=root, capture_output=True, text=True, errors="replace")
+    command = [sys.executable, "-P", "-m", "ocrew", "guard", *args]
+    return subprocess.run(command, cwd=root, input="", capture_output=True, text=True, errors="replace")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Take every word as it is. The guard parses them, and answers --help."""
-    parser.add_argument("arguments", nargs=argparse.REMAINDER, help="see --help inside a project")
+    parser.add_argument("arguments", nargs=argparse.REMAINDER, help="see the command's own --help")
     parser.prefix_chars = "\0"
 
 
-def run(*args: str, root: Path | None = None) -> NoReturn:
-    try:
-        words = command(root or find_root(Path.cwd()), *args)
-    except OcrewError:
-        if not {"-h", "--help"} & set(args):
-            raise
-        words = [sys.executable, "-I", "-c", INSTALLED_GUARD, *args]
-    sys.stdout.flush()
-    os.execv(words[0], words)
+def run(*args: str, root: Path | None = None) -> int:
+    if not args or args[-1] in HELP:
+        return main(".ocrew", args)
+    project = open_project(root or find_root(Path.cwd()))
+    crew_dir = project.absolute(".ocrew")
+    if args[0] in REACH_THE_CLONES_GUARD:
+        _require_trust(project, runs_hooks=args[0] == "health")
+    if _only_looks(args) or args[0] == "health":
+        with plain_git.without_foreign_programs(project, hooks=args[0] == "health"):
+            return main(crew_dir, args)
+    return main(crew_dir, args)
+
+
+def _only_looks(args: Sequence[str]) -> bool:
+    if args[0] == "work":
+        return len(args) == 1 or args[1] in WORK_THAT_ONLY_LOOKS
+    return args[0] in ONLY_LOOK
+
+
+def _require_trust(project: Project, runs_hooks: bool) -> None:
+    from ocrew import trust  # it renders the template, which no other command here needs
+
+    foreign = trust.foreign_guard(project)
+    if runs_hooks:
+        foreign += trust.foreign_hooks(project)
+    if foreign and not trust.person_agrees(project, foreign):
+        raise OcrewError(trust.refusal(foreign))

@@ -43,7 +43,7 @@ def crew_works(opencode, project):
 
 
 def doctor(opencode, project, **env):
-    done = ocrew("doctor", "--json", cwd=project, env=opencode.env | env)
+    done = ocrew("doctor", "--json", "--trust", cwd=project, env=opencode.env | env)
     checks = json.loads(done.stdout)["checks"]
     assert done.returncode == any(check["level"] == "fail" for check in checks)
     return {

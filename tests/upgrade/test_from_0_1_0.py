@@ -1,13 +1,18 @@
 """A plain `ocrew sync` takes a project of 0.1.0 to today's form, and loses nothing."""
 
 import json
+import re
+import shutil
+import subprocess
+import sys
 
+import copier
 import pytest
 
-from tests.guard.driver import person
-from tests.support.fleet import BACKEND, action, sync
-from tests.support.projects import git
-from tests.support.released import project_from_0_1_0
+from tests.guard.driver import person, put, try_git
+from tests.support.fleet import BACKEND, action, commit_all, run, snapshot, sync
+from tests.support.projects import copy_template, git
+from tests.support.released import project_from_0_1_0, template_of_0_1_0
 
 
 def status(project):
@@ -50,3 +55,73 @@ def is_within(old, new):
     if isinstance(old, list):
         return len(old) == len(new) and all(map(is_within, old, new))
     return old == new
+
+
+def entries(project):
+    """Every file and folder of the crew, apart from what belongs to one clone."""
+    found = {str(path.relative_to(project)) for path in project.glob(".o*/**/*")}
+    return {path for path in found if not path.startswith(".ocrew/local")}
+
+
+def test_no_old_file_or_folder_is_left(project, tmp_path):
+    subprocess.run(
+        [sys.executable, "-I", "-m", "compileall", "-q", ".ocrew", ".git/ocrew"], cwd=project, check=True
+    )
+    sync(project)
+    assert run("new", tmp_path / "new", "--defaults")[0] == 0
+    assert entries(project) == entries(tmp_path / "new")
+    assert snapshot(project / ".git/ocrew/spare/guard") == snapshot(project / ".ocrew/guard")
+
+
+def test_the_hooks_hold_the_claims_with_the_new_guard_with_the_spare_and_on_an_old_branch(project):
+    sync(project, "--commit")
+    git(project, "switch", "-qc", "no-crew")
+    git(project, "rm", "-rq", ".ocrew/guard")
+    git(project, "commit", "-qm", "Leave the guard out")
+    for branch in ("main", "no-crew", "still-on-0.1.0"):
+        git(project, "switch", "-q", branch)
+        put(project, {"src/app.py": f"value = {branch!r}\n"})
+        refused = try_git(project, "-c", "user.name=Colleague", "commit", "-m", "Change it", "src/app.py")
+        assert refused.returncode and "src/app.py" in refused.stderr, (branch, refused.stderr)
+        git(project, "commit", "-qm", "Change it", "src/app.py")
+
+
+def test_each_step_that_the_workflows_name_is_there(project):
+    sync(project)
+    workflows = "".join(path.read_text() for path in project.glob(".forgejo/workflows/*"))
+    steps = set(re.findall(r"python3 -I \.ocrew/ci ([\w-]+)", workflows))
+    assert steps
+    for step in steps:
+        done = subprocess.run(
+            [sys.executable, "-I", ".ocrew/ci", step, "--help"], cwd=project, capture_output=True
+        )
+        assert done.returncode == 0, done.stderr
+
+
+def test_a_preview_changes_nothing_and_undo_brings_0_1_0_back(project):
+    before, spare = snapshot(project), snapshot(project / ".git/ocrew/spare")
+    assert sync(project, "--dry-run")[1]["status"] == "pending"
+    assert (snapshot(project), snapshot(project / ".git/ocrew/spare")) == (before, spare)
+    sync(project)
+    assert sync(project, "--undo")[1]["status"] == "undone"
+    assert snapshot(project) == before
+    assert status(project)["goal"] == "Round trips"
+
+
+@pytest.mark.slow
+def test_stock_copier_updates_a_project_of_0_1_0(tmp_path):
+    template, updated, fresh = template_of_0_1_0(tmp_path), tmp_path / "updated/p", tmp_path / "fresh/p"
+    git(template, "init", "-q")
+    commit_all(template, "v0.1.0")
+    copier.run_copy(str(template), updated, defaults=True, quiet=True)
+    git(updated, "init", "-q")
+    commit_all(updated)
+    shutil.rmtree(template / "template")
+    commit_all(copy_template(template), "v0.2.0")
+
+    copier.run_update(updated, defaults=True, overwrite=True, quiet=True)
+
+    copier.run_copy(str(template), fresh, defaults=True, quiet=True)
+    assert entries(updated) == entries(fresh)
+    assert snapshot(updated / ".opencode/plugins") == snapshot(fresh / ".opencode/plugins")
+    assert person(updated, "status").returncode == 0

@@ -1,4 +1,4 @@
-"""`ocrew claim`: handed over to the project's guard."""
+"""`ocrew claim`: handed over to the guard."""
 
 import argparse
 

@@ -14,6 +14,9 @@ INDENT = " " * 17
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("path", nargs="?", type=Path, default=Path(), metavar="DIR", help="a project")
     parser.add_argument("--json", action="store_true", help="print the checks as JSON")
+    parser.add_argument(
+        "--trust", action="store_true", help="run this clone's own guard, plugins and hooks without asking"
+    )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -21,7 +24,7 @@ def run(args: argparse.Namespace) -> int:
 
     checks = []
     width = shutil.get_terminal_size().columns - len(INDENT)
-    for check in examine(handover.find_root(args.path)):
+    for check in examine(handover.find_root(args.path), args.trust):
         checks.append(check)
         if not args.json:
             lines = textwrap.wrap(check.detail, width, break_long_words=False, break_on_hyphens=False)

@@ -1,4 +1,4 @@
-"""`ocrew guard`: handed over to the project's guard."""
+"""`ocrew guard`: handed over to the guard."""
 
 import argparse
 

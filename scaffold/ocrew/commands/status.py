@@ -1,20 +1,23 @@
-"""`ocrew status`: one project in full, or a line for each of many. Each project's own guard answers."""
+"""`ocrew status`: one project in full, or a line for each of many."""
 
 import argparse
-import json
-import os
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ocrew import handover, output
+from ocrew.plain_git import without_foreign_programs
+from ocrew_guard.core.errors import GuardError
+from ocrew_guard.core.project import Project
+from ocrew_guard.workflow.status import report
 from ocrew_sync.core.errors import OcrewError, describe
+from ocrew_sync.core.workers import in_parallel
 from ocrew_sync.project.discovery import enclosing_project, find_projects
 
 Report = dict[str, Any]
 
 HEADER = ("PROJECT", "TASKS", "TESTS", "REVIEW", "AGENTS", "TOKENS", "ATTENTION")
 STYLES = {"passed": "green", "approved": "green", "failed": "red", "changes": "red", "stale": "yellow"}
-PROJECTS_IN_A_CALL = 25
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,51 +28,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
-def ask(projects: list[Path], flags: list[str]) -> list[Report]:
-    """One guard answers for projects whose guards are the same. If that fails, each answers for itself."""
-    roots = [project.resolve() for project in projects]
+def read(root: Path, audit: bool) -> Report:
+    """A project that cannot be read does not hide the others."""
     try:
-        done = handover.capture(roots[0], "status", *flags, "--of", *map(str, roots))
-        if not done.returncode:
-            return list(json.loads(done.stdout))
-        cause = (done.stderr.strip() or "the guard did not answer").splitlines()[-1].removeprefix("ocrew: ")
-    except (OcrewError, OSError) as error:
+        project = Project(str(root))
+        with without_foreign_programs(project):
+            return report(project, audit)
+    except GuardError as error:
+        cause = str(error)
+    except OSError as error:
         cause = describe(error)
-    if len(projects) == 1:
-        return [{"project": str(roots[0]), "error": cause}]
-    return [report for project in projects for report in ask([project], flags)]
-
-
-def guard_code(project: Path) -> tuple[bytes, ...]:
-    code = []
-    for folder, _, names in os.walk(project / handover.GUARD):
-        for name in (name for name in names if name.endswith((".py", ".txt"))):
-            try:
-                with open(os.path.join(folder, name), "rb", buffering=0) as file:
-                    code.append(file.read())
-            except OSError:
-                return (os.fsencode(project),)
-    return tuple(sorted(code))
-
-
-def ask_many(projects: list[Path], flags: list[str]) -> list[Report]:
-    """Starting a guard costs far more than its answer, so projects with the same one share a start."""
-    from concurrent.futures import ThreadPoolExecutor
-
-    alike: dict[tuple[bytes, ...], list[Path]] = {}
-    for project in projects:
-        alike.setdefault(guard_code(project), []).append(project)
-    calls = [
-        group[start : start + PROJECTS_IN_A_CALL]
-        for group in alike.values()
-        for start in range(0, len(group), PROJECTS_IN_A_CALL)
-    ]
-    with ThreadPoolExecutor() as pool:
-        answers = pool.map(lambda call: dict(zip(call, ask(call, flags), strict=True)), calls)
-        found: dict[Path, Report] = {}
-        for answer in output.with_progress(answers, len(calls), "Reading"):
-            found |= answer
-    return [found[project] for project in projects]
+    return {"project": str(root.resolve()), "error": " ".join(cause.splitlines())}
 
 
 def row(project: Path, data: Report) -> list[str]:
@@ -84,7 +53,8 @@ def row(project: Path, data: Report) -> list[str]:
         "override": len(data["overrides"]),
         "model fallback": len(data["fallbacks"]),
     }
-    attention = ["paused"] * bool(data["paused"]) + [output.count(n, noun) for noun, n in counts.items() if n]
+    attention = ["paused"] if data["paused"] else []
+    attention += [output.count(number, noun) for noun, number in counts.items() if number]
     gates = data["gates"]
     return [
         str(project),
@@ -108,7 +78,8 @@ def run(args: argparse.Namespace) -> int:
         return handover.run("status", *flags, root=projects[0])
     if args.audit and not args.json:
         raise OcrewError(f"found {len(projects)} projects; name one for --audit, or add --json")
-    reports = (ask if len(projects) == 1 else ask_many)(projects, flags)
+    reading = in_parallel(partial(read, audit=args.audit), projects)
+    reports = list(output.with_progress(reading, len(projects), "Reading"))
     if args.json:
         output.print_json({"projects": reports})
     else:

@@ -1,4 +1,4 @@
-"""`ocrew work` runs in the project's own copy of the guard."""
+"""`ocrew work`: handed over to the guard."""
 
 import argparse
 
