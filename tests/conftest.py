@@ -9,6 +9,14 @@ from tests.support.opencode import opencode, warm_opencodes  # noqa: F401
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+# The fixtures that start a real program: OpenCode, Gitea, act and OmniRoute.
+SLOW_FIXTURES = {"warm_opencodes", "logged_in", "gitea", "actions", "running"}
+
+
+def pytest_itemcollected(item):
+    if SLOW_FIXTURES.intersection(item.fixturenames):
+        item.add_marker(pytest.mark.slow)
+
 
 @pytest.fixture(autouse=True, scope="session")
 def own_home(tmp_path_factory):

@@ -10,6 +10,7 @@ from ocrew import plain_git
 from ocrew_guard.cli.cli import main
 from ocrew_guard.core.errors import GuardError
 from ocrew_guard.core.project import Project
+from ocrew_guard.core.trust import GUARD
 from ocrew_sync.core.errors import OcrewError
 
 HELP = {"-h", "--help"}
@@ -31,6 +32,8 @@ def find_root(start: Path) -> Path:
 
 
 def open_project(root: Path) -> Project:
+    if not (root / GUARD / "__main__.py").is_file():
+        raise OcrewError("the guard is missing; restore it from git, or run `ocrew sync`", root / GUARD)
     try:
         return Project(str(root))
     except GuardError as error:

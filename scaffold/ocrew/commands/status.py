@@ -8,7 +8,6 @@ from typing import Any
 from ocrew import handover, output
 from ocrew.plain_git import without_foreign_programs
 from ocrew_guard.core.errors import GuardError
-from ocrew_guard.core.project import Project
 from ocrew_guard.workflow.status import report
 from ocrew_sync.core.errors import OcrewError, describe
 from ocrew_sync.core.workers import in_parallel
@@ -31,12 +30,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def read(root: Path, audit: bool) -> Report:
     """A project that cannot be read does not hide the others."""
     try:
-        project = Project(str(root))
+        project = handover.open_project(root)
         with without_foreign_programs(project):
             return report(project, audit)
     except GuardError as error:
         cause = str(error)
-    except OSError as error:
+    except (OcrewError, OSError) as error:
         cause = describe(error)
     return {"project": str(root.resolve()), "error": " ".join(cause.splitlines())}
 
