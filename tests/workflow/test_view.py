@@ -102,14 +102,14 @@ def test_status_of_many_projects_survives_a_broken_one(crew, boss, pristine, tmp
     assert ocrew("status", tmp_path, "--audit").returncode == 2
 
 
-def test_projects_share_a_guard_only_if_theirs_is_the_same(crew, boss, pristine, tmp_path):
+def test_the_installed_guard_reads_each_project_whatever_its_own_is(crew, boss, pristine, tmp_path):
     boss.delegate("backend")
     for name in ("a twin", "gone", "older"):
         shutil.copytree(pristine, tmp_path / name)
     shutil.rmtree(tmp_path / "gone/.ocrew/guard")
     replace(tmp_path / "older/.ocrew/guard/source.txt", "FORMAT = 1", "FORMAT = 0")
     twin, gone, older, own = json.loads(ocrew("status", tmp_path, "--json").stdout)["projects"]
-    assert [(one["format"], one["budget"]["used"]) for one in (twin, older, own)] == [(1, 0), (0, 0), (1, 1)]
+    assert [(one["format"], one["budget"]["used"]) for one in (twin, older, own)] == [(1, 0), (1, 0), (1, 1)]
     assert "the guard is missing" in gone["error"]
 
 

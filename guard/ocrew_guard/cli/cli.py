@@ -6,6 +6,7 @@ import argparse
 import io
 import os
 import sys
+from collections.abc import Sequence
 
 from ocrew_guard.core import people
 from ocrew_guard.core.errors import GuardError, Refusal
@@ -15,16 +16,17 @@ from ocrew_guard.workflow import hooks as workflow
 OWN_NAME_IN_OCREW = ("claim", "status", "work")
 
 
-def main(crew_dir: str) -> int:
+def main(crew_dir: str, words: Sequence[str]) -> int:
+    argv = list(words)
     parser = argparse.ArgumentParser(
         prog="ocrew guard", description="Decide what the guard leaves to a person."
     )
     parser.add_argument("-C", dest="project_root", default=os.path.dirname(crew_dir), help=argparse.SUPPRESS)
     choices = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     # `status` and `install` are run over many projects, so they load no other command.
-    if sys.argv[1:2] == ["status"]:
+    if argv[:1] == ["status"]:
         from ocrew_guard.workflow.status import COMMANDS
-    elif sys.argv[1:2] == ["install"]:
+    elif argv[:1] == ["install"]:
         from ocrew_guard.cli.install import COMMANDS
     else:
         from ocrew_guard.cli.commands import COMMANDS
@@ -33,7 +35,7 @@ def main(crew_dir: str) -> int:
         own = choices.add_parser(command.name, prog=name, help=command.help, description=command.help)
         command.configure(own)
         own.set_defaults(chosen_command=command)
-    args = parser.parse_args(sys.argv[1:] or ["--help"])
+    args = parser.parse_args(argv or ["--help"])
     command = args.chosen_command
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import shutil
 
 from ocrew_guard.core import git
 from ocrew_guard.core.files import keep_current, locked, read_bytes, read_text
@@ -28,7 +29,7 @@ done
 [ -n "$OCREW_TREE$OCREW_CHECKED" ] || [ ! -f "$common/ocrew/roots" ] || while IFS= read -r root; do
   guard=$root/.ocrew/guard
   [ -f "$guard/__main__.py" ] || guard=$common/ocrew/spare/guard  # a branch from before the crew
-  python3 -I "$guard" -C "$root" pre-commit </dev/null
+  python3 -I "$guard/__main__.py" -C "$root" pre-commit </dev/null
   case $? in
     0) ;;
     3) exit 1 ;;
@@ -158,7 +159,13 @@ def _drop_override(project: Project) -> None:
 
 def _keep_spare(project: Project) -> None:
     """Copy the project's guard into the git folder, for branches that do not have one."""
-    for name in ("source.txt", "__main__.py"):
-        text = read_text(project.absolute(f".ocrew/guard/{name}"))
-        if text:
-            keep_current(os.path.join(project.shared_dir, "spare", "guard", name), text)
+    spare = os.path.join(project.shared_dir, "spare", "guard")
+    texts = {
+        name: read_text(project.absolute(f".ocrew/guard/{name}")) for name in ("source.txt", "__main__.py")
+    }
+    if not all(texts.values()):
+        return
+    if os.path.exists(os.path.join(spare, "events.py")):  # 0.1.0 kept a folder of modules here
+        shutil.rmtree(spare)
+    for name, text in texts.items():
+        keep_current(os.path.join(spare, name), text)

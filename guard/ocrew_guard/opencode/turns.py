@@ -8,7 +8,7 @@ import re
 import sys
 from typing import Any
 
-from ocrew_guard.core import people, processes
+from ocrew_guard.core import people, processes, trust
 from ocrew_guard.core.files import read_text, write_atomically
 from ocrew_guard.core.project import Actor, Project
 from ocrew_guard.delivery import githooks, review
@@ -34,6 +34,8 @@ def start(project: Project) -> dict[str, Any]:
         githooks.install(project)
         _clear_the_dead(project)
         workflow.refresh(project)
+        with contextlib.suppress(OSError):  # with a read-only home folder, the doctor asks instead
+            trust.remember(project)
     return {
         "python": os.path.realpath(sys.executable),
         "bwrap": sandbox.probe()[0],

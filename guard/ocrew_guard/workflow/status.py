@@ -105,7 +105,7 @@ def audit_line(event: Record) -> str:
     return f"{when(event['at'])}  {who:<12}  {event['kind']:<14}  {place}{' '.join(details)}".rstrip()
 
 
-def _report(project: Project, audit: bool) -> Record:
+def report(project: Project, audit: bool) -> Record:
     if audit:
         return {"project": project.root, "events": list(ledger.events(project))}
     return overview.build(project, ledger.read(project))
@@ -114,19 +114,15 @@ def _report(project: Project, audit: bool) -> Record:
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--audit", action="store_true", help="print every recorded event, oldest first")
     parser.add_argument("--json", action="store_true", help="print JSON")
-    # For `ocrew status`: a JSON list about these projects, whose guards are copies of this one.
-    parser.add_argument("--of", nargs="+", help=argparse.SUPPRESS)
 
 
 def run(project: Project, args: argparse.Namespace) -> int:
-    if args.of:
-        print(json.dumps([_report(Project(root), args.audit) for root in args.of]))
-    elif args.json:
-        print(json.dumps(_report(project, args.audit), indent=2))
+    if args.json:
+        print(json.dumps(report(project, args.audit), indent=2))
     elif args.audit:
         print("\n".join(map(audit_line, ledger.events(project))) or "Nothing is recorded yet.")
     else:
-        print(render(_report(project, audit=False)))
+        print(render(report(project, audit=False)))
     return 0
 
 

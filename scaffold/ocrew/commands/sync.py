@@ -6,6 +6,7 @@ from ocrew.commands import sync_fleet
 from ocrew.options import add_template_options, template_options
 from ocrew.output import with_progress
 from ocrew.report import Detail, entry_for, exit_status, print_as_json, print_as_text
+from ocrew.upgrade import finish_upgrade
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.planning.resolution import Resolution
 from ocrew_sync.planning.syncer import Syncer
@@ -58,7 +59,9 @@ def run(args: argparse.Namespace) -> int:
             f"no project with a crew at or under {', '.join(paths)}; start one with ocrew new or adopt"
         )
     with Syncer(options) as syncer:
-        synced = sync_projects(projects, syncer, mode, lambda outcome: entry_for(outcome, detail))
+        synced = sync_projects(
+            projects, syncer, mode, lambda outcome: entry_for(finish_upgrade(outcome), detail)
+        )
         entries = list(with_progress(synced, len(projects), "Syncing"))
     if args.json:
         print_as_json(entries)
