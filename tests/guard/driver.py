@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
+from ocrew_guard import ledger
 from ocrew_guard.core.project import Project
-from ocrew_guard.ledger import ledger
 from ocrew_guard.opencode import events
 from ocrew_guard.sandbox import sandbox
 
@@ -61,7 +61,7 @@ def state(project):
 
 
 def trail(project, kind):
-    return [event for event in ledger.events(Project(str(project))) if event["kind"] == kind]
+    return [event for event in ledger.entries(Project(str(project))) if event["kind"] == kind]
 
 
 class Agent:

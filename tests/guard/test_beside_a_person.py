@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from ocrew_guard.delivery import commits
+from ocrew_guard.delivery import committing
 from tests.guard.driver import Agent, Refused, approve, commit, configure, put, state, try_git, work
 from tests.support.projects import git
 
@@ -18,8 +18,8 @@ def delegate(project):
 
 
 def crews(project):
-    here = state(project)["trees"]["."]
-    return sorted(here["authors"]), here["shared"]
+    here = state(project).worktree(".")
+    return sorted(here.authors), sorted(here.shared)
 
 
 def test_an_edit_saved_during_a_turn_is_not_committed_unasked(project, delegate):
@@ -74,7 +74,7 @@ def test_what_the_tests_leave_is_not_taken_for_a_persons_edit(project, delegate)
 
 
 def test_a_locked_index_is_waited_for_or_reported(project, monkeypatch):
-    lock, reset = project / ".git/index.lock", commits._update_index
+    lock, reset = project / ".git/index.lock", committing._update_index
 
     def briefly_locked(*args):
         threading.Timer(0.2, lock.unlink).start()
@@ -87,10 +87,10 @@ def test_a_locked_index_is_waited_for_or_reported(project, monkeypatch):
         return commit(project)
 
     with monkeypatch.context() as patch:
-        patch.setattr(commits, "_update_index", briefly_locked)
+        patch.setattr(committing, "_update_index", briefly_locked)
         deliver("value = 2\n")
     assert git(project, "status", "--short") == ""
-    monkeypatch.setattr(commits, "INDEX_TRIES", 1)
+    monkeypatch.setattr(committing, "INDEX_TRIES", 1)
     assert "would undo this one" in deliver("value = 3\n")
 
 

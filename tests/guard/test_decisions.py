@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 
 from ocrew_guard.core import settings
 from ocrew_guard.core.errors import GuardError
-from ocrew_guard.policy import paths
 from ocrew_guard.policy.secrets import MASK
 from ocrew_guard.rules import wildcard
 from tests.guard.driver import Agent, Refused, configure, put, trail
@@ -20,7 +19,9 @@ from tests.support import tools
 @given(st.text("ab/.*?[\\+", max_size=6), st.text("ab/.[\\+\n", max_size=6))
 def test_patterns_mean_what_they_mean_to_opencode(pattern, path):
     pattern, path = (text.replace("\\", "^") for text in (pattern, path))
-    assert paths.matches(path.upper(), [pattern]) == (bool(pattern) and wildcard.matches(pattern, path))
+    assert wildcard.matches_path(path.upper(), [pattern]) == (
+        bool(pattern) and wildcard.matches(pattern, path)
+    )
 
 
 def test_settings_as_people_save_them(project):

@@ -101,7 +101,7 @@ def test_backend_qa_reviewer_devops_and_a_push(opencode, routed, remote, tmp_pat
         assert f"Crew-{line}\n" in trailers
     assert git(routed, "status", "--short") == "M  README.md"
     assert PASSWORD not in json.dumps([request.body for request in model.requests])
-    assert state(routed)["claims"] == [] and state(routed)["turns"] == {}
+    assert state(routed).claims == [] and state(routed).turns == {}
     offered = {"qa": qa.tools, "devops": devops.tools}
     assert [role for role, tools in offered.items() if "crew_git" in tools] == ["devops"]
 
@@ -138,4 +138,4 @@ def test_parallel_agents_collide_on_a_claim_and_leave_a_message(opencode, routed
     assert not (routed / "src/page.js").exists() and (routed / "src/login.py").exists()
     assert "src is claimed by backend" in frontend.results[0] and "the login" in frontend.results[0]
     assert "Message from frontend about your claim: I need page.js" in backend.results[1]
-    assert state(routed)["claims"] == []
+    assert state(routed).claims == []

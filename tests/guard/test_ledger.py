@@ -6,40 +6,42 @@ from pathlib import Path
 
 import pytest
 
+from ocrew_guard import ledger
 from ocrew_guard.core.errors import GuardError
 from ocrew_guard.core.project import Project
-from ocrew_guard.ledger import ledger
+from ocrew_guard.ledger import snapshots, store
+from ocrew_guard.ledger.events import Claimed
 from tests.guard.driver import Agent, Refused, person
 
 WRITER = """
 import itertools, sys
-sys.path.insert(0, ".ocrew")
-from ocrew_guard.ledger import ledger
+from ocrew_guard import ledger
 from ocrew_guard.core import project
 for number in itertools.count(int(sys.argv[1])):
-    ledger.log(project.Project("."), "note", number=number, padding="x" * (number % 7 * 9000))
+    with ledger.transaction(project.Project(".")) as tx:
+        tx.append_entry({"kind": "note", "number": number, "padding": "x" * (number % 7 * 9000)})
     print(number, flush=True)
 """
 
 
 def claim(project, path):
-    ledger.log(project, "claim", paths=[path], session="s", process=None, padding="x" * 3000)
+    ledger.log(project, Claimed([path], session="s", process=None, task="x" * 3000))
 
 
 def claimed(project):
-    return [claim["path"] for claim in ledger.read(project)["claims"]]
+    return [claim.path for claim in ledger.read(project).claims]
 
 
 def test_a_kill_during_writes_loses_nothing_acknowledged(project):
     chance, acknowledged = random.Random(1), []
     for start in range(0, 15_000_000, 1_000_000):
-        command = [sys.executable, "-S", "-c", WRITER, str(start)]
+        command = [sys.executable, "-c", WRITER, str(start)]
         with subprocess.Popen(command, cwd=project, stdout=subprocess.PIPE) as writer:
             acknowledged.append(int(writer.stdout.readline()))
             time.sleep(chance.random() / 50)
             writer.kill()
             acknowledged += map(int, writer.stdout)
-    written = [event["number"] for event in ledger.events(Project(str(project)))]
+    written = [event["number"] for event in ledger.entries(Project(str(project)))]
     assert set(acknowledged) <= set(written) and written == sorted(set(written))
 
 
@@ -61,7 +63,7 @@ def test_the_snapshot_is_only_a_cache(project):
     here = Project(str(project))
     for name in "abcde":
         claim(here, name)
-    snapshot = Path(here.cache("state"))
+    snapshot = Path(snapshots.path_of(here))
     assert claimed(here) == list("abcde") and snapshot.exists()
     snapshot.write_bytes(snapshot.read_bytes()[:50])
     assert claimed(here) == list("abcde")
@@ -82,12 +84,12 @@ def test_a_damaged_line_pauses_the_crew_until_a_person_accepts(project):
     assert "damaged" in person(project, "status").stdout
 
     person(project, "accept")
-    Path(here.cache("state")).unlink(missing_ok=True)
+    Path(snapshots.path_of(here)).unlink(missing_ok=True)
     backend.edit("a.py", "x")
 
 
 def test_a_line_without_a_time_is_no_event():
-    assert ledger.parse(b'{"v": 1, "at": "noon", "tree": ".", "kind": "note"}') is None
+    assert store.parse(b'{"v": 1, "at": "noon", "tree": ".", "kind": "note"}') is None
 
 
 def test_a_newer_format_or_a_mangled_event_is_refused(project):

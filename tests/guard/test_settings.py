@@ -55,7 +55,7 @@ def test_empty_personal_settings_change_nothing(text):
         ('{"protected": null}', '1: "protected" must be a list'),
         ('{"secrets": []}', '1: "secrets" must be an object'),
         ('{"protected": ["a"],\n"protected": []}', '2: "protected" is already on line 1'),
-        ('{\n"test_command": " "}', '2: "test_command" is blank'),
+        ('{\n"reviewer": " "}', '2: "reviewer" is blank'),
         ('{\n"budget": "huge"}', '2: "budget" is "huge", but "budgets" has only: lean'),
         ('{"budgets": {\n"huge": {"subagents": 9}}}', '2: "budgets.huge.fix_rounds" is missing'),
         ('{"test_timeout": true}', '1: "test_timeout" must be a whole number'),

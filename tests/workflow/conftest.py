@@ -49,7 +49,7 @@ class Crew:
 
     @property
     def status(self):
-        return overview.build(Project(str(self.root)), driver.state(self.root))
+        return overview.as_json(overview.build(Project(str(self.root)), driver.state(self.root)))
 
     @property
     def used(self):

@@ -5,8 +5,11 @@ from itertools import combinations, product
 
 import pytest
 
+from ocrew_guard.core.duties import Duties
+from ocrew_guard.core.records import decode
+from ocrew_guard.ledger.workflow_events import Assignment
 from ocrew_guard.policy.paths import overlap
-from ocrew_guard.workflow import graph
+from ocrew_guard.workflow import task_graph
 from tests.guard.driver import Refused
 from tests.workflow.samples import DESIGN, plan, task
 
@@ -47,7 +50,8 @@ def test_the_check_of_paths_agrees_with_comparing_every_pair():
             for one, other in combinations(tasks, 2)
             if any(overlap(*pair) for pair in product(one["paths"], other["paths"]))
         }
-        assert {problem[:7] for problem in graph.problems(tasks, "parallel")} == expected
+        problems = task_graph.problems(Duties(), decode(list[Assignment], tasks), set(), "parallel")
+        assert {problem[:7] for problem in problems} == expected
 
 
 def test_tasks_may_share_paths_when_they_cannot_run_together(crew, boss):

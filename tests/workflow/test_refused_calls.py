@@ -2,9 +2,9 @@
 
 import pytest
 
+from ocrew_guard.workflow.documents import LARGEST_FILE
 from ocrew_guard.workflow.escalations import MOST_OPEN
 from ocrew_guard.workflow.planning import MOST_TASKS
-from ocrew_guard.workflow.records import LARGEST_FILE
 from tests.guard.driver import Refused, put
 from tests.support.projects import ocrew
 from tests.workflow.samples import ESCALATION, plan, task

@@ -6,8 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from ocrew_guard import ledger
 from ocrew_guard.core.project import Project
-from ocrew_guard.ledger import ledger
+from ocrew_guard.core.records import encode
 from tests.support.fleet import replace
 from tests.support.projects import git, ocrew
 from tests.workflow.samples import ESCALATION, RESOLUTION, plan, task
@@ -54,11 +55,11 @@ def test_the_view_and_the_state_stay_short_in_a_long_life(crew, boss):
     for start in (0, 1000):
         with ledger.transaction(Project(str(crew.root))) as tx:
             for number in range(start, start + 1000):
-                tx.append("prompt", **{**prompt, "session": f"c{number}"})
+                tx.append_entry({**prompt, "session": f"c{number}"})
                 names = {"unit": f"u{number + 2}", "session": f"s{number}", "task": f"+{number + 2}"}
                 for event in rest[number % 100 > 0 :]:
-                    tx.append(event["kind"], **{**event, **names, "by_hand": [f"Try {number}"]})
-        sizes.append(len(json.dumps(tx.state["workflow"])))
+                    tx.append_entry({**event, **names, "by_hand": [f"Try {number}"]})
+        sizes.append(len(json.dumps(encode(tx.state))))
     boss.hear()
     assert sizes[1] < sizes[0] * 1.1
     assert len(crew.view.read_text().splitlines()) < 70

@@ -7,16 +7,26 @@ import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from typing import Any
 
-from ocrew_guard.cli import claim_command, health, install
+from ocrew_guard import ledger
+from ocrew_guard.cli import claim, health, install
+from ocrew_guard.cli.command import Command
+from ocrew_guard.cli.workflow_commands import COMMANDS as WORKFLOW_COMMANDS
 from ocrew_guard.core import people
 from ocrew_guard.core.errors import GuardError, Refusal, listed
 from ocrew_guard.core.project import Project
-from ocrew_guard.core.schema import Command
-from ocrew_guard.delivery import red_base, requests
-from ocrew_guard.ledger import ledger
-from ocrew_guard.ledger.state import tree
+from ocrew_guard.core.records import encode
+from ocrew_guard.delivery import commit_requests, red_base
+from ocrew_guard.ledger.events import (
+    DamageAccepted,
+    OverrideGranted,
+    Pause,
+    RequestAgreed,
+    RequestClosed,
+    Resumed,
+)
+from ocrew_guard.ledger.kinds import as_json
+from ocrew_guard.ledger.state import CommitRequest
 from ocrew_guard.policy import overrides, watch
-from ocrew_guard.workflow.commands import COMMANDS as WORKFLOW_COMMANDS
 
 
 def _words(value: str) -> str:
@@ -46,7 +56,7 @@ def _override(project: Project, args: Namespace) -> int:
     with ledger.transaction(project) as tx:
         if overrides.waiting(project, tx.state, args.guard):
             raise Refusal(f"An override of {args.guard} is already waiting to be used in this worktree.")
-        tx.append("override", guard=args.guard, reason=args.reason, by=name)
+        tx.append(OverrideGranted(args.guard, args.reason, by=name))
     print(f"Allowed in this worktree: {overrides.GUARDS[args.guard]}.")
     return 0
 
@@ -57,31 +67,31 @@ def _accept_red(project: Project, args: Namespace) -> int:
     return 0
 
 
-def _pause(project: Project) -> dict[str, Any]:
-    pause: dict[str, Any] | None = tree(ledger.read(project), project.tree)["pause"]
+def _pause(project: Project) -> Pause:
+    pause = ledger.read(project).worktree(project.worktree).pause
     if pause is None:
         raise Refusal("The crew is not paused in this worktree.")
     return pause
 
 
 def _accept(project: Project, args: Namespace) -> int:
-    marks = list(ledger.read(project)["damaged"])
+    marks = list(ledger.read(project).damaged)
     if marks:
-        ledger.log(project, "damage.accepted", marks=marks, by=people.name(project))
+        ledger.log(project, DamageAccepted(marks, by=people.name(project)))
         print("The ledger's damaged lines are ignored from now on.")
         return 0
     pause = _pause(project)
-    ledger.log(project, "resume", how="accepted", by=people.name(project))
-    print(f"Kept {listed([*pause['files'], *pause['refs'], *pause['others']])}. The crew can go on.")
+    ledger.log(project, Resumed("accepted", by=people.name(project)))
+    print(f"Kept {listed(pause.changed)}. The crew can go on.")
     return 0
 
 
 def _restore(project: Project, args: Namespace) -> int:
     pause = _pause(project)
     aside = watch.restore(project, pause)
-    ledger.log(project, "resume", how="restored", by=people.name(project))
-    uncopied = [*pause["others"], *(path for path, old in pause["files"].items() if old == "present")]
-    restored = {*pause["files"], *pause["refs"]} - set(uncopied)
+    ledger.log(project, Resumed("restored", by=people.name(project)))
+    uncopied = [*pause.others, *(path for path, old in pause.files.items() if old == "present")]
+    restored = {*pause.files, *pause.refs} - set(uncopied)
     if restored:
         print(f"Restored {listed(restored)}. What they held is in\n{aside}")
     if uncopied:
@@ -98,22 +108,31 @@ def _configure_request(parser: ArgumentParser) -> None:
 
 def _request(project: Project, args: Namespace) -> int:
     with sys.stdin.buffer if args.patch == "-" else open(args.patch, "rb") as file:
-        patch = file.read(requests.LARGEST_PATCH + 1)
+        patch = file.read(commit_requests.LARGEST_PATCH + 1)
     try:
-        number = requests.from_outside(project, args.by, args.message, patch)
+        number = commit_requests.from_outside(project, args.by, args.message, patch)
     except GuardError as error:
         raise GuardError(f"{args.patch}: {error}") from None
     print(f"Filed as {number}. It waits for the owner: ocrew guard consent {number}")
     return 0
 
 
+def _request_as_json(request: CommitRequest) -> dict[str, Any]:
+    progress = {"tree": request.worktree, "agreed_by": request.agreed_by, "applied": request.applied}
+    return {**as_json(request.filed), **progress}
+
+
 def _requests(project: Project, args: Namespace) -> int:
-    filed = list(ledger.read(project)["requests"].values())
-    lines = [
-        requests.describe(r) + (f"\n  {requests.patch_path(project, r['patch'])}" if r["patch"] else "")
-        for r in filed
-    ]
-    print(json.dumps({"requests": filed}, indent=2) if args.json else "\n".join(lines) or "No open requests.")
+    requests = list(ledger.read(project).requests.values())
+    if args.json:
+        print(json.dumps({"requests": [_request_as_json(request) for request in requests]}, indent=2))
+        return 0
+    if not requests:
+        print("No open requests.")
+    for request in requests:
+        print(commit_requests.describe(request))
+        if request.filed.patch:
+            print(f"  {commit_requests.patch_path(project, request.filed.patch)}")
     return 0
 
 
@@ -125,17 +144,21 @@ def _configure_consent(parser: ArgumentParser) -> None:
 def _consent(project: Project, args: Namespace) -> int:
     name = people.name(project)
     with ledger.transaction(project) as tx:
-        if args.request not in tx.state["requests"]:
+        if args.request not in tx.state.requests:
             raise GuardError(f"There is no open request {args.request}. `ocrew guard requests` lists them.")
-        tx.append("request.closed" if args.decline else "request.agreed", id=args.request, by=name)
+        tx.append(RequestClosed(args.request, name) if args.decline else RequestAgreed(args.request, name))
     committer = project.settings.committer
     print(f"Closed {args.request}." if args.decline else f"{committer} may now apply {args.request}.")
     return 0
 
 
 def _evidence(project: Project, args: Namespace) -> int:
-    commits = ledger.read(project)["commits"]
-    print(json.dumps({"ledger": ledger.path_of(project), "tree": project.tree, "commits": commits}, indent=2))
+    commits = encode(ledger.read(project).commits)
+    print(
+        json.dumps(
+            {"ledger": ledger.path_of(project), "tree": project.worktree, "commits": commits}, indent=2
+        )
+    )
     return 0
 
 
@@ -151,7 +174,7 @@ def _with_json(parser: ArgumentParser) -> None:
 
 
 COMMANDS = [
-    Command("claim", "list, take and release claims", claim_command.configure, claim_command.run),
+    Command("claim", "list, take and release claims", claim.configure, claim.run),
     Command("override", "pass one guard, once", _configure_override, _override, person_only=True),
     Command("accept-red", "accept tests that failed before", _with_reason, _accept_red, person_only=True),
     Command("accept", "keep the changes that paused the crew", _no_arguments, _accept, person_only=True),
@@ -163,5 +186,5 @@ COMMANDS = [
     Command("evidence", "print the gates of the crew's commits as JSON", _no_arguments, _evidence),
     Command("health", "test the sandbox, the ledger and the hooks", _with_json, _health),
     *install.COMMANDS,
-    Command("pre-commit", "check what is staged against the claims", _no_arguments, claim_command.pre_commit),
+    Command("pre-commit", "check what is staged against the claims", _no_arguments, claim.pre_commit),
 ]

@@ -7,11 +7,10 @@ import sys
 import tempfile
 from typing import NamedTuple
 
+from ocrew_guard import ledger
 from ocrew_guard.core import git
 from ocrew_guard.core.people import AGENT_VARIABLE
 from ocrew_guard.core.project import Project
-from ocrew_guard.ledger import ledger
-from ocrew_guard.ledger.state import tree
 from ocrew_guard.policy import watch
 from ocrew_guard.sandbox import sandbox
 
@@ -29,7 +28,7 @@ def examine(project: Project) -> list[Check]:
         _ledger(project),
     ]
     checks += [_hooks(project, top) for top in project.worktrees().values()]
-    pause = tree(ledger.read(project), project.tree)["pause"]
+    pause = ledger.read(project).worktree(project.worktree).pause
     return [*checks, Check("pause", "fail", watch.notice(pause))] if pause else checks
 
 
@@ -49,7 +48,7 @@ def _ledger(project: Project) -> Check:
     damage = ledger.damage(project, ledger.read(project))
     if damage:
         return Check("ledger", "fail", damage)
-    return Check("ledger", "ok", f"{sum(1 for _ in ledger.events(project))} events")
+    return Check("ledger", "ok", f"{sum(1 for _ in ledger.entries(project))} events")
 
 
 def _hooks(project: Project, top: str) -> Check:

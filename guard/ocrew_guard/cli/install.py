@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from argparse import Namespace
 
+from ocrew_guard.cli.command import Command
 from ocrew_guard.core.project import Project
-from ocrew_guard.core.schema import Command
 from ocrew_guard.delivery import githooks
 from ocrew_guard.opencode import offline
 

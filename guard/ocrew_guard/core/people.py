@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import os
+import pwd
 
 from ocrew_guard.core.errors import Refusal
 from ocrew_guard.core.files import read_text
+from ocrew_guard.core.git import git
 from ocrew_guard.core.project import Project
 
 AGENT_VARIABLE = "OCREW_AGENT"
 
 
 def name(project: Project) -> str:
-    import pwd
-
-    from ocrew_guard.core.git import git
-
     given = git(project, "config", "user.name", check=False)
     try:
         return given or pwd.getpwuid(os.getuid()).pw_name

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import time
-from typing import Any
+from typing import NamedTuple
 
 from ocrew_guard.core.files import read_text
 
@@ -12,21 +12,31 @@ from ocrew_guard.core.files import read_text
 SECONDS_TRUSTED_ELSEWHERE = 12 * 3600
 
 
-def identify(pid: int) -> dict[str, Any]:
-    return {"pid": pid, "host": _host(), "started": _status(pid)[1], "seen": time.time()}
+class Process(NamedTuple):
+    pid: int
+    host: str
+    started: str
+    seen: float
 
 
-def alive(identity: dict[str, Any]) -> bool:
-    if identity["host"] != _host():
-        return bool(time.time() - identity["seen"] < SECONDS_TRUSTED_ELSEWHERE)
+def identify(pid: int) -> Process:
+    _, started = _status(pid)
+    return Process(pid, _host(), started, seen=time.time())
+
+
+def alive(process: Process | None) -> bool:
+    if process is None:
+        return False
+    if process.host != _host():
+        return time.time() - process.seen < SECONDS_TRUSTED_ELSEWHERE
     try:
-        os.kill(identity["pid"], 0)
+        os.kill(process.pid, 0)
     except ProcessLookupError:
         return False
     except PermissionError:
         pass
-    state, started = _status(identity["pid"])
-    return bool(state != "Z" and started == identity["started"])
+    state, started = _status(process.pid)
+    return state != "Z" and started == process.started
 
 
 def _host() -> str:

@@ -9,7 +9,7 @@ from ocrew_guard.core.errors import GuardError
 from ocrew_guard.core.files import read_text
 from ocrew_guard.core.settings import Settings, load
 
-MAIN_TREE = "."
+MAIN_WORKTREE = "."
 # Patterns for hooks that this clone keeps in its working tree, found when ours are installed.
 OWN_HOOKS = "own-hooks"
 # A cache file whose time is that of the last look at a person's uncommitted edits.
@@ -26,20 +26,21 @@ class Actor(NamedTuple):
 
 
 class Project:
-    def __init__(self, root: str) -> None:
+    """Making one reads a few files, and writes none."""
+
+    def __init__(self, root: str, require_git: bool = True) -> None:
         self.root = os.path.realpath(root)
-        self.top = self.root
-        while not os.path.exists(os.path.join(self.top, ".git")):
-            if self.top == "/":
-                raise GuardError(f"{self.root} is not in a git repository. Run `git init` there.")
-            self.top = os.path.dirname(self.top)
+        top = _top_of_worktree(self.root)
+        if top is None and require_git:
+            raise GuardError(f"{self.root} is not in a git repository. Run `git init` there.")
+        self.top = top or self.root
         self.prefix = "" if self.top == self.root else os.path.relpath(self.root, self.top) + "/"
         dot_git = os.path.join(self.top, ".git")
         self.git_dir = _followed(self.top, read_text(dot_git).removeprefix("gitdir: ") or ".git")
-        if not os.path.exists(os.path.join(self.git_dir, "HEAD")):
+        if top and not os.path.exists(os.path.join(self.git_dir, "HEAD")):
             raise GuardError(f"{dot_git} does not lead to a repository. Try `git worktree repair`.")
         self.common_dir = _followed(self.git_dir, read_text(os.path.join(self.git_dir, "commondir")))
-        self.tree = MAIN_TREE if self.git_dir == self.common_dir else os.path.basename(self.git_dir)
+        self.worktree = MAIN_WORKTREE if self.git_dir == self.common_dir else os.path.basename(self.git_dir)
         self.shared_dir = os.path.join(self.common_dir, "ocrew")
         self.state_dir = self.shared_dir
         if self.prefix:
@@ -64,19 +65,27 @@ class Project:
 
     def cache(self, name: str) -> str:
         """A file for this worktree that may be deleted at any time."""
-        return os.path.join(self.state_dir, "cache", f"{name}@{self.tree}")
+        return os.path.join(self.state_dir, "cache", f"{name}@{self.worktree}")
 
     def worktrees(self) -> dict[str, str]:
         found = {}
         if os.path.basename(self.common_dir) == ".git":
-            found[MAIN_TREE] = os.path.dirname(self.common_dir)
+            found[MAIN_WORKTREE] = os.path.dirname(self.common_dir)
         linked = os.path.join(self.common_dir, "worktrees")
         for name in sorted(os.listdir(linked)) if os.path.isdir(linked) else ():
             entry = os.path.join(linked, name)
             dot_git = _followed(entry, read_text(os.path.join(entry, "gitdir")))
             if os.path.isfile(dot_git):
                 found[name] = os.path.dirname(dot_git)
-        return {**found, self.tree: self.top}
+        return {**found, self.worktree: self.top}
+
+
+def _top_of_worktree(folder: str) -> str | None:
+    while not os.path.exists(os.path.join(folder, ".git")):
+        if folder == "/":
+            return None
+        folder = os.path.dirname(folder)
+    return folder
 
 
 def _followed(folder: str, pointer: str) -> str:

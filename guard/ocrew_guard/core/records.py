@@ -1,19 +1,19 @@
 """Turning JSON values into typed records, and back.
 
-A record is a NamedTuple or a dataclass. Its fields may be str, int, float, bool, Any, a Literal, another
-record, or a list, tuple, dict or Mapping of those; `| None` may end a field's type. A field without a
-default is required. A field named like a Python keyword ends in `_`, which its JSON key lacks. The
-module that declares a record needs `from __future__ import annotations`.
+A record is a NamedTuple or a dataclass, in a module that has `from __future__ import annotations`. Its
+fields may be str, int, float, bool, Any, a Literal, another record, or a list, tuple, Sequence, dict or
+Mapping of those; `| None` may end a field's type. A field without a default is required. A field named like
+a Python keyword ends in `_`, which its JSON key lacks.
 """
 
 from __future__ import annotations
 
 import dataclasses
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from types import MappingProxyType
-from typing import Annotated, Any, Callable, Literal, NamedTuple, TypeVar, get_args, get_origin
+from typing import Annotated, Any, Callable, Literal, NamedTuple, TypeVar, Union, get_args, get_origin
 
 Record = TypeVar("Record")
 Decoder = Callable[[Any], Any]
@@ -45,6 +45,12 @@ class Mismatch(ValueError):
         return f'"{where}" {self.cause}' if where else self.cause
 
 
+class Key(NamedTuple):
+    """In `Annotated`, the JSON key of a field that has another name."""
+
+    text: str
+
+
 class Field(NamedTuple):
     name: str
     key: str
@@ -60,12 +66,17 @@ def decode(record: type[Record], value: object, *, strict: bool = False) -> Reco
 
 
 def encode(value: Any) -> Any:
-    """The value as plain dicts and lists, ready for JSON."""
+    """The value as plain dicts and lists. A field that has a default is left out while it is None."""
     if value is None or isinstance(value, (str, int, float)):
         return value
     record: Any = type(value)
     if is_record(record):
-        return {field.key: encode(getattr(value, field.name)) for field in fields(record)}
+        encoded = {}
+        for field in fields(record):
+            item = getattr(value, field.name)
+            if item is not None or field.required:
+                encoded[field.key] = encode(item)
+        return encoded
     if isinstance(value, Mapping):
         return {key: encode(item) for key, item in value.items()}
     return [encode(item) for item in value]
@@ -85,8 +96,15 @@ def fields(record: Any) -> list[Field]:
         source = getattr(annotation, "__forward_arg__", annotation)
         kind = eval(source.removesuffix(" | None"), namespace)
         nullable = source.endswith(" | None")
-        found.append(Field(name, name.removesuffix("_"), kind, name not in optional, nullable))
+        found.append(Field(name, _key(name, kind), kind, name not in optional, nullable))
     return found
+
+
+def _key(name: str, kind: Any) -> str:
+    for note in getattr(kind, "__metadata__", ()):
+        if isinstance(note, Key):
+            return note.text
+    return name.removesuffix("_")
 
 
 def _fields_with_defaults(record: Any) -> set[str]:
@@ -111,6 +129,11 @@ def _decoder(kind: Any, strict: bool) -> Decoder:
         return _choice_decoder(arguments)
     if origin in (list, tuple):
         return _sequence_decoder(origin, _decoder(arguments[0], strict))
+    if origin is Sequence:
+        return _sequence_decoder(list, _decoder(arguments[0], strict))
+    if origin is Union:  # only Optional
+        decode_present = _decoder(arguments[0], strict)
+        return lambda value: None if value is None else decode_present(value)
     if origin in (dict, Mapping):
         return _mapping_decoder(_decoder(arguments[1], strict))
     if is_record(kind):

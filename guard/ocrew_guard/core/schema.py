@@ -1,15 +1,16 @@
-"""How a guard tool and a person's command are declared, and how a tool's arguments are checked."""
+"""How a guard tool is declared, and how its arguments are checked.
+
+A tool's arguments are a record. In a field's `Annotated`, a text describes it to the model.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Callable, NamedTuple
+from typing import Annotated, Any, Callable, Literal, NamedTuple, get_args, get_origin
 
 from ocrew_guard.core.errors import Refusal
 from ocrew_guard.core.project import Actor, Project
-
-if TYPE_CHECKING:
-    from argparse import ArgumentParser, Namespace
+from ocrew_guard.core.records import Record, decode, fields, is_record
 
 Schema = dict[str, Any]
 MAX_TEXT = 50_000
@@ -17,48 +18,49 @@ MAX_ITEMS = 1000
 TYPES = {"string": str, "integer": int, "boolean": bool, "array": list, "object": dict}
 
 
+class Range(NamedTuple):
+    """In `Annotated`, the bounds of a whole number."""
+
+    minimum: int = 0
+    maximum: int = 1_000_000_000
+
+
 class Tool(NamedTuple):
     name: str
     description: str
     arguments: Schema
-    run: Callable[[Project, Actor, dict[str, Any]], str]
+    run: Callable[[Project, Actor, object], str]
 
 
-class Command(NamedTuple):
-    name: str
-    help: str
-    configure: Callable[[ArgumentParser], object]
-    run: Callable[[Project, Namespace], int]
-    person_only: bool = False
+def tool(
+    name: str, description: str, record: type[Record], run: Callable[[Project, Actor, Record], str]
+) -> Tool:
+    schema = schema_of(record)
+
+    def check_and_run(project: Project, actor: Actor, given: object) -> str:
+        return run(project, actor, decode(record, validated(schema, given, name)))
+
+    return Tool(name, description, schema, check_and_run)
 
 
-def _described(description: str, **schema: Any) -> Schema:
-    return {**schema, "description": description} if description else schema
-
-
-def text(description: str = "") -> Schema:
-    return _described(description, type="string")
-
-
-def choice(options: Sequence[str], description: str = "") -> Schema:
-    return _described(description, type="string", enum=list(options))
-
-
-def boolean(description: str = "") -> Schema:
-    return _described(description, type="boolean")
-
-
-def integer(description: str = "", minimum: int = 0, maximum: int = 1_000_000_000) -> Schema:
-    return _described(description, type="integer", minimum=minimum, maximum=maximum)
-
-
-def array(items: Schema, description: str = "") -> Schema:
-    return _described(description, type="array", items=items)
-
-
-def record(fields: dict[str, Schema], optional: Sequence[str] = (), description: str = "") -> Schema:
-    required = [name for name in fields if name not in optional]
-    return _described(description, type="object", properties=fields, required=required)
+def schema_of(kind: Any) -> Schema:
+    origin, arguments = get_origin(kind), get_args(kind)
+    if origin is Annotated:
+        schema = schema_of(arguments[0])
+        for note in arguments[1:]:
+            schema.update(note._asdict() if isinstance(note, Range) else {"description": note})
+        return schema
+    if origin is Literal:
+        return {"type": "string", "enum": list(arguments)}
+    if origin in (list, Sequence):
+        return {"type": "array", "items": schema_of(arguments[0])}
+    if is_record(kind):
+        properties = {field.key: schema_of(field.type) for field in fields(kind)}
+        required = [field.key for field in fields(kind) if field.required]
+        return {"type": "object", "properties": properties, "required": required}
+    if kind is int:
+        return {"type": "integer", **Range()._asdict()}
+    return {"type": {str: "string", bool: "boolean"}[kind]}
 
 
 def validated(schema: Schema, value: Any, where: str) -> Any:
@@ -81,12 +83,12 @@ def validated(schema: Schema, value: Any, where: str) -> Any:
 
 
 def _validated_record(schema: Schema, value: dict[str, Any], where: str) -> dict[str, Any]:
-    fields = schema["properties"]
+    properties = schema["properties"]
     given = {name: item for name, item in value.items() if item is not None and item != ""}
     for name in given:
-        if name not in fields:
-            raise Refusal(f"{where} has no field {name!r}. Its fields: {', '.join(fields) or 'none'}.")
+        if name not in properties:
+            raise Refusal(f"{where} has no field {name!r}. Its fields: {', '.join(properties) or 'none'}.")
     for name in schema["required"]:
         if name not in given:
             raise Refusal(f"{where} needs {name!r}. Add it and call again.")
-    return {name: validated(fields[name], item, f"{where}.{name}") for name, item in given.items()}
+    return {name: validated(properties[name], item, f"{where}.{name}") for name, item in given.items()}

@@ -10,9 +10,11 @@ import os
 import re
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 from ocrew_guard.core import jsonfile
+from ocrew_guard.core.duties import Duties
 from ocrew_guard.core.errors import GuardError
 from ocrew_guard.core.files import read_text
 from ocrew_guard.core.records import EMPTY, Mismatch, decode
@@ -22,8 +24,8 @@ SHARED = ".ocrew/settings.json"
 PERSONAL = ".ocrew/local/settings.json"
 EVERY_ROLE = "*"
 VARIABLE_PATTERN = re.compile(r"[A-Za-z0-9_*?]+")
-# Each of these switches a check off when it is blank, which only the project may do.
-NOT_BLANKED_BY_A_PERSON = ("committer", "reviewer", "tester", "lead", "test_command")
+# A blank one means that no role has the duty, which only the project may decide.
+NOT_BLANKED_BY_A_PERSON = ("committer", "reviewer", "tester", "lead")
 
 
 class Secrets(NamedTuple):
@@ -83,6 +85,10 @@ class Settings(NamedTuple):
     forge_url: str = ""
     forge_repo: str = ""
 
+    @property
+    def duties(self) -> Duties:
+        return Duties(self.lead, self.researcher, self.tester, self.reviewer, self.committer, self.read_only)
+
     def needs_of(self, role: str) -> Needs:
         common, own = self.needs.get(EVERY_ROLE, Needs()), self.needs.get(role, Needs())
         return Needs._make((*for_all, *for_role) for for_all, for_role in zip(common, own))
@@ -95,6 +101,7 @@ def load(root: str) -> Settings:
     return parse(_read(root, SHARED), _read(root, PERSONAL))
 
 
+@lru_cache(maxsize=8)
 def parse(shared_text: str, personal_text: str = "") -> Settings:
     shared = jsonfile.parse(SHARED, shared_text)
     settings = _checked(shared, shared.value)

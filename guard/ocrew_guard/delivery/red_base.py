@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 import tempfile
 
+from ocrew_guard import ledger
 from ocrew_guard.core import git, people
 from ocrew_guard.core.errors import Refusal
 from ocrew_guard.core.project import Project
 from ocrew_guard.delivery import testing
-from ocrew_guard.ledger import ledger
+from ocrew_guard.ledger.events import OverrideGranted, RedBaseAccepted
 from ocrew_guard.policy import overrides, scan
 
 # Installed packages are lent to the copy. Build output is not, since the base's would replace the tree's.
@@ -24,9 +25,9 @@ def accept(project: Project, reason: str) -> str:
         found = f"The tests pass on {base[:12]}" if result == "passed" else "The last commit has no tests"
         raise Refusal(f"{found}, so the failures come from uncommitted changes.\n{overrides.hint('tests')}")
     with ledger.transaction(project) as tx:
-        tx.append("override", guard="red-base", reason=reason, by=name)
+        tx.append(OverrideGranted("red-base", reason, by=name))
         overrides.spend(tx, "red-base")
-        tx.append("tests.red-base", base=base, reason=reason, by=name, output=output)
+        tx.append(RedBaseAccepted(base, reason, name, output))
     return (
         f"{output}\n\nThe tests fail on {base[:12]} too, so they pass the gate there. The reviewer is told."
     )

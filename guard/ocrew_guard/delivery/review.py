@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import re
-from typing import Any
+from collections.abc import Sequence
 
+from ocrew_guard import ledger
 from ocrew_guard.core import git
 from ocrew_guard.core.errors import Refusal, listed, setting
 from ocrew_guard.core.project import Actor, Project
 from ocrew_guard.delivery import gates, red_base
-from ocrew_guard.ledger import ledger
-from ocrew_guard.ledger.state import tree
+from ocrew_guard.ledger.events import ChangeShown, Remark, Review, Verdict
 from ocrew_guard.policy import changes, secrets
-from ocrew_guard.policy.paths import matches
+from ocrew_guard.rules.wildcard import matches_path
 
 LONGEST_DIFF = 40_000
 PATHS_SHOWN = 200
@@ -30,22 +30,23 @@ def show(project: Project, actor: Actor, with_diff: bool) -> str:
     """Describe the crew's change, and note that this reviewer has seen it in this form."""
     state, status = ledger.read(project), changes.dirty(project)
     paths = changes.of_crew(project, state, status)
-    ledger.log(project, "review.shown", session=actor.session, digests=changes.digests(project, paths))
+    ledger.log(project, ChangeShown(actor.session, changes.digests(project, paths)))
     if not paths:
         return "[ocrew] The crew has no uncommitted change, so no verdict is needed for a commit."
-    here = tree(state, project.tree)
-    authors = here["authors"]
+    here = state.worktree(project.worktree)
+    authors = here.authors
     lines = ["[ocrew] The change under review:"]
     for path in paths[:PATHS_SHOWN]:
-        kind = "deleted" if "D" in status[path] else "new" if status[path][0] in "?A" else "changed"
-        lines.append(f"- {path} ({kind}; {', '.join(authors.get(path, ['merged']))})")
+        lines.append(
+            f"- {path} ({_kind_of_change(status[path])}; {', '.join(authors.get(path, ['merged']))})"
+        )
     if len(paths) > PATHS_SHOWN:
         lines.append(f"- and {len(paths) - PATHS_SHOWN} more")
     tests = gates.tests_state(project, state, status, paths)
     lines.append(f"Tests: {gates.TEST_STATES[tests]}.")
-    if tests == "red-base":
-        earlier = here["red_base"].get("output", "")
-        now = here["tests"]["output"][-red_base.OUTPUT_SHOWN :].strip()
+    if tests == "red-base" and here.red_base and here.tests:
+        earlier = here.red_base.output
+        now = here.tests.output[-red_base.OUTPUT_SHOWN :].strip()
         lines.append(f"A new failure is a blocking finding. Before the change:\n{earlier}\nWith it:\n{now}")
     with changes.staged(project, paths) as env:
         options = ("--cached", "--no-color", "--no-ext-diff", "--no-textconv", "--no-renames", "--no-prefix")
@@ -53,7 +54,7 @@ def show(project: Project, actor: Actor, with_diff: bool) -> str:
     weakened = [
         f"{path}: test file deleted"
         for path in paths
-        if "D" in status[path] and matches(path, project.settings.test_files)
+        if "D" in status[path] and matches_path(path, project.settings.test_files)
     ]
     weakened += weakened_tests(diff)
     if weakened:
@@ -64,6 +65,14 @@ def show(project: Project, actor: Actor, with_diff: bool) -> str:
     else:
         lines.append("crew_review without a verdict shows the diff, new files included.")
     return secrets.mask("\n".join(lines), secrets.known(project))
+
+
+def _kind_of_change(status_letters: str) -> str:
+    if "D" in status_letters:
+        return "deleted"
+    if status_letters.startswith(("?", "A")):
+        return "new"
+    return "changed"
 
 
 def weakened_tests(diff: str) -> list[str]:
@@ -88,29 +97,23 @@ def weakened_tests(diff: str) -> list[str]:
     return gone + skipped
 
 
-def record(project: Project, actor: Actor, args: dict[str, Any]) -> dict[str, Any]:
+def record(
+    project: Project, actor: Actor, verdict: Verdict, summary: str, findings: Sequence[Remark]
+) -> Review:
     if actor.role != project.settings.reviewer:
         raise Refusal(f"Only {project.settings.reviewer} gives the verdict. {setting('reviewer')}")
-    findings = args.get("findings", [])
-    blocking = any(finding["severity"] == "blocking" for finding in findings)
-    if blocking != (args["verdict"] == "changes"):
+    blocking = any(finding.severity == "blocking" for finding in findings)
+    if blocking != (verdict == "changes"):
         raise Refusal('The verdict "changes" needs a blocking finding, and "approve" must have none.')
     state = ledger.read(project)
     digests = changes.digests(project, changes.of_crew(project, state, changes.dirty(project)))
-    shown = tree(state, project.tree)["shown"].get(actor.session)
+    shown = state.worktree(project.worktree).shown.get(actor.session)
     if shown != digests:
         moved = {path for path, _ in set(digests.items()) ^ set((shown or {}).items())}
         raise Refusal(
             f"No verdict was recorded: you have not seen {listed(moved) or 'the change'} as it is now. "
             f"Read this, then give your verdict again.\n\n{show(project, actor, with_diff=True)}"
         )
-    verdict = {
-        "verdict": args["verdict"],
-        "summary": args.get("summary", ""),
-        "findings": findings,
-        "digests": digests,
-        "role": actor.role,
-        "session": actor.session,
-    }
-    ledger.log(project, "review", **verdict)
-    return verdict
+    review = Review(verdict, summary, findings, digests, actor.role, actor.session)
+    ledger.log(project, review)
+    return review

@@ -9,19 +9,19 @@ import re
 import signal
 import subprocess
 import tempfile
-from typing import Any
 
+from ocrew_guard import ledger
 from ocrew_guard.core import git
 from ocrew_guard.core.errors import Refusal, listed, setting
 from ocrew_guard.core.files import locked
 from ocrew_guard.core.project import Project
-from ocrew_guard.ledger import ledger
-from ocrew_guard.ledger.state import tree
+from ocrew_guard.ledger.events import TestResult, TestRun
+from ocrew_guard.ledger.state import State
 from ocrew_guard.policy import changes, scan, secrets, watch
-from ocrew_guard.policy.paths import is_protected, matches
+from ocrew_guard.policy.paths import is_protected
+from ocrew_guard.rules.wildcard import matches_path
 from ocrew_guard.sandbox import sandbox
 
-ROLE = "qa"
 OUTPUT_KEPT = 6000
 LEFTOVERS_KEPT = 100
 TIMED_OUT = 124
@@ -43,15 +43,15 @@ def has_tests(project: Project, folder: str = "") -> bool:
     options = ("-z", "--cached", "--others", "--exclude-standard")
     names = git.git(project, "ls-files", *options, cwd=folder).split("\0")
     patterns = project.settings.test_files
-    tests = (name for name in names if matches(name, patterns) and not is_protected(project, name))
+    tests = (name for name in names if matches_path(name, patterns) and not is_protected(project, name))
     if any(os.path.basename(name) not in ("__init__.py", ".gitkeep") for name in tests):
         return True
     inline = ("grep", "--untracked", "--quiet", "-E", r"#\[(\w+::)?test\]", "--", "*.rs")
     return git.run(project, *inline, env={"GIT_LITERAL_PATHSPECS": "0"}, cwd=folder).returncode == 0
 
 
-def outcome(project: Project, exit_code: int, output: str, folder: str = "") -> str:
-    """ "passed", "failed", or "none" for a project that has no tests yet."""
+def outcome(project: Project, exit_code: int, output: str, folder: str = "") -> TestResult:
+    """A project that has no tests yet neither passes nor fails."""
     empty = NOTHING_TO_RUN.search(output) or (not exit_code and EMPTY_PACKAGE.search(output))
     if empty and not has_tests(project, folder):
         return "none"
@@ -64,15 +64,15 @@ def fingerprint(project: Project, content: dict[str, str]) -> str:
     return hashlib.sha256(ascii(facts).encode()).hexdigest()[:24]
 
 
-def current(project: Project, state: ledger.State, status: dict[str, str]) -> dict[str, Any] | None:
+def current(project: Project, state: State, status: dict[str, str]) -> TestRun | None:
     """The last run, if the tree is still what it tested."""
-    last: dict[str, Any] | None = tree(state, project.tree)["tests"]
-    if last and last["fingerprint"] == fingerprint(project, changes.digests(project, status)):
+    last = state.worktree(project.worktree).tests
+    if last and last.fingerprint == fingerprint(project, changes.digests(project, status)):
         return last
     return None
 
 
-def run(project: Project, role: str) -> dict[str, Any]:
+def run(project: Project, role: str) -> TestRun:
     with locked(project.cache("testing")):
         status = changes.dirty(project)
         before = changes.digests(project, status)
@@ -84,24 +84,24 @@ def run(project: Project, role: str) -> dict[str, Any]:
         # A change to anything else, by the tests or by an agent working beside them, is not.
         status_after = changes.dirty(project)
         after = changes.digests(project, status_after)
-        here = tree(ledger.read(project), project.tree)
-        authored, left_before = here["authors"], (here["tests"] or {}).get("left", {})
+        here = ledger.read(project).worktree(project.worktree)
+        authored, left_before = here.authors, here.left_by_tests
         steady = head == git.head(project) and all(
             before.get(path) == after.get(path)
             for path, code in {**status_after, **status}.items()
             if code != "??" or path in authored
         )
         left = [path for path in after if before.get(path) in (None, left_before.get(path))]
-        record = {
-            "result": outcome(project, exit_code, output),
-            "exit": exit_code,
-            "command": project.settings.test_command.strip(),
-            "fingerprint": fingerprint(project, after) if steady else started_from,
-            "output": output[-OUTPUT_KEPT:],
-            "left": {path: after[path] for path in left[:LEFTOVERS_KEPT]},
-            "role": role,
-        }
-        ledger.log(project, "tests", **record)
+        record = TestRun(
+            result=outcome(project, exit_code, output),
+            exit=exit_code,
+            command=project.settings.test_command.strip(),
+            fingerprint=fingerprint(project, after) if steady else started_from,
+            output=output[-OUTPUT_KEPT:],
+            left={path: after[path] for path in left[:LEFTOVERS_KEPT]},
+            role=role,
+        )
+        ledger.log(project, record)
     return record
 
 
@@ -114,19 +114,20 @@ def _activation(project: Project) -> str:
 
 
 def execute(project: Project, folder: str, env: dict[str, str] | None = None) -> tuple[int, str]:
-    """Run the test command in a folder, confined as QA's shell is. Returns exit code and masked output."""
+    """Run the test command in a folder, confined as the tester's is. Returns exit code and masked output."""
     command = project.settings.test_command.strip()
     if not command:
         raise Refusal(f"There is no test command. Ask the person to give one. {setting('test_command')}")
     command = _activation(project) + command
     bwrap = sandbox.chosen(project, sandbox.probe()[0])
     found = scan.scan(project)
+    tester = project.settings.tester
     seconds = project.settings.test_timeout
     before = watch.snapshot(project, found, bool(bwrap))
     # A file, not a pipe: a server that the tests leave running would keep a pipe open.
     with tempfile.TemporaryFile() as log:
         process = subprocess.Popen(
-            ["/bin/sh", "-c", sandbox.launch(project, ROLE, bwrap, found), "sh", "-c", command],
+            ["/bin/sh", "-c", sandbox.launch(project, tester, bwrap, found), "sh", "-c", command],
             cwd=folder,
             env={"CI": "true", "NO_COLOR": "1", **os.environ, **(env or {})},
             stdin=subprocess.DEVNULL,
@@ -144,17 +145,19 @@ def execute(project: Project, folder: str, env: dict[str, str] | None = None) ->
             process.wait()
         log.seek(max(0, os.fstat(log.fileno()).st_size - 10 * OUTPUT_KEPT))
         output = log.read().decode(errors="replace") + ending
-    needed = project.settings.needs_of(ROLE).files
-    hidden = [path for path in found.secret if not matches(path, needed)]
+    needed = project.settings.needs_of(tester).files
+    hidden = [path for path in found.secret if not matches_path(path, needed)]
     if exit_code and bwrap and hidden:
-        output += f"\n[ocrew] To the tests, {listed(hidden)} read as empty. {setting(f'needs.{ROLE}.files')}"
-    paused = watch.inspect(project, ROLE, before, [])
+        output += (
+            f"\n[ocrew] To the tests, {listed(hidden)} read as empty. {setting(f'needs.{tester}.files')}"
+        )
+    paused = watch.inspect(project, tester, before, [])
     if paused:
         raise Refusal(paused)
     return exit_code, secrets.mask(output, secrets.known(project), whole_lines=True)
 
 
-def describe(record: dict[str, Any]) -> str:
-    if record["result"] == "none":
-        return f"The project has no tests yet (`{record['command']}` found nothing to run)."
-    return f"Tests {record['result']}: `{record['command']}` exited with {record['exit']}."
+def describe(record: TestRun) -> str:
+    if record.result == "none":
+        return f"The project has no tests yet (`{record.command}` found nothing to run)."
+    return f"Tests {record.result}: `{record.command}` exited with {record.exit}."

@@ -1,5 +1,9 @@
 """The trailers on a commit that the guard made. CI and the pull request read them."""
 
+from __future__ import annotations
+
+from ocrew_guard.ledger.events import Commit
+
 PREFIX = "Crew-"
 AUTHORS = "Crew-Authors"
 TESTS = "Crew-Tests"
@@ -13,8 +17,30 @@ TREE = "Crew-Tree"
 PARENT = "Crew-Parent"
 
 
+def of(evidence: Commit, tree_id: str, parent: str) -> list[tuple[str, str]]:
+    trailers = [(AUTHORS, ", ".join(evidence.authors) or evidence.role), (TESTS, evidence.tests)]
+    if evidence.tests in ("passed", "none", "red-base"):
+        trailers.append((TEST_COMMAND, evidence.test_command))
+    trailers.append((REVIEW, evidence.review))
+    trailers += [(OVERRIDE, text) for text in evidence.overrides]
+    trailers += [(REQUESTED_BY, name) for name in evidence.requested_by]
+    trailers += [(AGREED_BY, name) for name in evidence.agreed_by]
+    return [*trailers, (COMMITTED_BY, evidence.role), (TREE, tree_id), (PARENT, parent or "none")]
+
+
 def appended(message: str, trailers: list[tuple[str, str]]) -> str:
     """The message with these trailers, and without any that a model wrote itself."""
     lines = [line for line in message.splitlines() if not line.strip().lower().startswith(PREFIX.lower())]
     block = "".join(f"{name}: {' '.join(value.split())}\n" for name, value in trailers)
     return "\n".join(lines).strip() + "\n\n" + block
+
+
+def parse(message: str) -> list[tuple[str, str]]:
+    """The name and value of each crew trailer in the last paragraph of a commit's message."""
+    last_paragraph = message.replace("\r\n", "\n").strip().rpartition("\n\n")[2]
+    found = []
+    for line in last_paragraph.split("\n"):
+        name, colon, value = line.partition(":")
+        if colon and name.startswith(PREFIX):
+            found.append((name, value.strip()))
+    return found

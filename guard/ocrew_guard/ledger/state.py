@@ -2,166 +2,110 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-State = dict[str, Any]
-Event = dict[str, Any]
-KEPT = 50
-
-
-def initial() -> State:
-    return {
-        "claims": [],
-        "messages": [],
-        "turns": {},
-        "overrides": [],
-        "requests": {},
-        "requests_filed": 0,
-        "commits": [],
-        "refs_made": [],
-        "trees": {},
-        "damaged": {},  # a mark of each unreadable line that no person has accepted -> its number
-    }
+from ocrew_guard.core.processes import Process
+from ocrew_guard.ledger import events, workflow_events
+from ocrew_guard.ledger.board import Board, Session, Unit
+from ocrew_guard.ledger.kinds import WorktreeName
 
 
-def tree(state: State, name: str) -> dict[str, Any]:
-    """The part of the state that belongs to one worktree."""
-    blank: dict[str, Any] = {
-        "authors": {},  # uncommitted path -> the roles that changed it
-        "written": {},  # the same paths -> their digest when the crew last wrote them
-        "shared": [],  # those that already held a person's uncommitted edit
-        "tests": None,
-        "red_base": None,
-        "shown": {},  # reviewer's session -> the digests put before it
-        "review": None,
-        "pause": None,
-    }
-    found: dict[str, Any] = state["trees"].setdefault(name, blank)
-    return found
+class Claim(NamedTuple):
+    path: str
+    holder: str
+    session: str
+    task: str
+    task_id: str
+    scope: events.Scope
+    process: Process | None
+    at: float
+    worktree: WorktreeName
 
 
-def fold(state: State, event: Event) -> None:
-    step = STEPS.get(event["kind"])
-    if step:
-        step(state, event)
+@dataclass
+class Override:
+    granted: events.OverrideGranted
+    used: bool = False
 
 
-def _push(items: list[Any], item: Any) -> None:
-    items.append(item)
-    del items[:-KEPT]
+@dataclass
+class CommitRequest:
+    filed: events.CommitRequested
+    worktree: str  # where its changes are
+    applied: bool
+    agreed_by: str = ""
 
 
-def _claim(state: State, event: Event) -> None:
-    details = {key: value for key, value in event.items() if key not in ("v", "kind", "paths")}
-    state["claims"] += [{**details, "path": path} for path in event["paths"]]
+@dataclass
+class Worktree:
+    """The crew's uncommitted changes in one worktree, and where they stand with the gates."""
+
+    authors: dict[str, list[str]] = field(default_factory=dict)  # by path, the roles that changed it
+    written: dict[str, str] = field(default_factory=dict)  # by path, its digest when the crew last wrote it
+    shared: set[str] = field(default_factory=set)  # the paths that already held a person's edit
+    tests: events.TestRun | None = None
+    red_base: events.RedBaseAccepted | None = None
+    shown: dict[str, dict[str, str]] = field(default_factory=dict)  # by reviewer's session, what it has seen
+    review: events.Review | None = None
+    pause: events.Pause | None = None
+
+    @property
+    def left_by_tests(self) -> dict[str, str]:
+        return self.tests.left if self.tests else {}
 
 
-def _release(state: State, event: Event) -> None:
-    paths = set(event["paths"])
-    state["claims"] = [
-        claim
-        for claim in state["claims"]
-        if claim["session"] != event["session"] or claim["path"] not in paths
-    ]
+@dataclass
+class State:
+    """The methods that look something up by name give a blank one where there is none."""
 
+    claims: list[Claim] = field(default_factory=list)
+    messages: list[events.Message] = field(default_factory=list)
+    turns: dict[str, events.TurnStarted] = field(default_factory=dict)  # the open ones, by session
+    overrides: list[Override] = field(default_factory=list)
+    requests: dict[str, CommitRequest] = field(default_factory=dict)
+    requests_filed: int = 0
+    commits: list[events.Commit] = field(default_factory=list)
+    refs_moved: list[events.RefMoved] = field(default_factory=list)
+    worktrees: dict[str, Worktree] = field(default_factory=dict)
+    # The number of each unreadable line that no person has accepted, by a mark made from its bytes.
+    damaged: dict[str, int] = field(default_factory=dict)
 
-def _delivered(state: State, event: Event) -> None:
-    state["messages"] = [message for message in state["messages"] if message["to"] != event["to"]]
+    boards: dict[str, Board] = field(default_factory=dict)  # by worktree
+    units: dict[str, Unit] = field(default_factory=dict)
+    sessions: dict[str, Session] = field(default_factory=dict)  # the least recently used first
+    escalations: dict[str, workflow_events.Escalation] = field(default_factory=dict)  # the open ones
+    model_switches: list[workflow_events.ModelSwitched] = field(default_factory=list)
+    serials: dict[str, int] = field(default_factory=dict)  # the highest number given, by an id's prefix
 
+    def worktree(self, name: str) -> Worktree:
+        return self.worktrees.get(name) or Worktree()
 
-def _turn_end(state: State, event: Event) -> None:
-    state["turns"].pop(event["session"], None)
-    tree(state, event["tree"])["shown"].pop(event["session"], None)
+    def board(self, worktree: str) -> Board:
+        return self.boards.get(worktree) or Board()
 
+    def unit(self, name: str) -> Unit:
+        return self.units.get(name) or Unit()
 
-def _override_used(state: State, event: Event) -> None:
-    for override in state["overrides"]:
-        if (override["guard"], override["tree"], override["used"]) == (event["guard"], event["tree"], False):
-            override["used"] = True
-            return
+    def session(self, name: str) -> Session:
+        return self.sessions.get(name) or Session()
 
+    def next_id(self, prefix: str) -> str:
+        return f"{prefix}{self.serials.get(prefix, 0) + 1}"
 
-def _change(state: State, event: Event) -> None:
-    here = tree(state, event["tree"])
-    for path, digest in event["paths"].items():
-        here["authors"][path] = sorted({*here["authors"].get(path, ()), event["role"]})
-        here["written"][path] = digest
-    here["shared"] = sorted({*here["shared"], *event["shared"]})
+    def note_id(self, name: str) -> None:
+        """Ids come from the events, so that a damaged line shifts none of the later ones."""
+        prefix, number = name[0], int(name[1:])
+        self.serials[prefix] = max(self.serials.get(prefix, 0), number)
 
+    def planned_task(self, worktree: str, session: str) -> str:
+        """The id of the plan's task that a subagent was sent to do, or nothing."""
+        name = self.session(session).task
+        task = self.board(worktree).tasks.get(name)
+        return name if task and task.planned else ""
 
-def _settled(state: State, event: Event) -> None:
-    here = tree(state, event["tree"])
-    for path in event["paths"]:
-        here["authors"].pop(path, None)
-        here["written"].pop(path, None)
-    here["shared"] = sorted(set(here["shared"]) - {*event["paths"], *event.get("unshared", ())})
-
-
-def _tests(state: State, event: Event) -> None:
-    here = tree(state, event["tree"])
-    here["tests"] = event
-    if event["result"] == "passed":
-        here["red_base"] = None
-
-
-def _shown(state: State, event: Event) -> None:
-    shown = tree(state, event["tree"])["shown"]
-    shown[event["session"]] = event["digests"]
-    for session in list(shown)[:-KEPT]:
-        del shown[session]
-
-
-def _commit(state: State, event: Event) -> None:
-    _settled(state, event)
-    for number in event["requests"]:
-        state["requests"].pop(number, None)
-    _push(state["commits"], {key: value for key, value in event.items() if key not in ("v", "kind", "paths")})
-
-
-def _request(state: State, event: Event) -> None:
-    state["requests_filed"] += 1
-    state["requests"][event["id"]] = {**event, "agreed_by": "", "applied": not event["patch"]}
-
-
-def _update_request(**changes: Callable[[Event], Any]) -> Callable[[State, Event], None]:
-    def step(state: State, event: Event) -> None:
-        state["requests"].get(event["id"], {}).update({key: get(event) for key, get in changes.items()})
-
-    return step
-
-
-def _keep_as(key: str) -> Callable[[State, Event], None]:
-    return lambda state, event: tree(state, event["tree"]).update({key: event})
-
-
-def _damage_accepted(state: State, event: Event) -> None:
-    for mark in event["marks"]:
-        state["damaged"].pop(mark, None)
-
-
-STEPS: dict[str, Callable[[State, Event], object]] = {
-    "claim": _claim,
-    "release": _release,
-    "message": lambda state, event: _push(state["messages"], event),
-    "message.delivered": _delivered,
-    "turn.start": lambda state, event: state["turns"].update({event["session"]: event}),
-    "turn.end": _turn_end,
-    "override": lambda state, event: _push(state["overrides"], {**event, "used": False}),
-    "override.used": _override_used,
-    "change": _change,
-    "change.settled": _settled,
-    "tests": _tests,
-    "tests.red-base": _keep_as("red_base"),
-    "review.shown": _shown,
-    "review": _keep_as("review"),
-    "commit": _commit,
-    "ref": lambda state, event: _push(state["refs_made"], [event["ref"], event["target"]]),
-    "request": _request,
-    "request.agreed": _update_request(agreed_by=lambda event: event["by"]),
-    "request.applied": _update_request(applied=lambda event: True, tree=lambda event: event["tree"]),
-    "request.closed": lambda state, event: state["requests"].pop(event["id"], None),
-    "pause": _keep_as("pause"),
-    "resume": lambda state, event: tree(state, event["tree"]).update(pause=None),
-    "damage.accepted": _damage_accepted,
-    "tree.gone": lambda state, event: state["trees"].pop(event["name"], None),
-}
+    def waiting_override(self, worktree: str, guard: str) -> Override | None:
+        for override in self.overrides:
+            if not override.used and (override.granted.worktree, override.granted.guard) == (worktree, guard):
+                return override
+        return None

@@ -4,67 +4,63 @@ from __future__ import annotations
 
 import contextlib
 import os
-from typing import Any
+from collections.abc import Sequence
 
+from ocrew_guard import ledger
 from ocrew_guard.core.errors import listed
 from ocrew_guard.core.project import Actor, Project
-from ocrew_guard.ledger import ledger
+from ocrew_guard.opencode.before import off_limits
 from ocrew_guard.opencode.calls import resolve
-from ocrew_guard.policy import claims, secrets, watch
+from ocrew_guard.opencode.protocol import AfterAnswer, ShellMemo, ToolCall
+from ocrew_guard.policy import changes, claims, secrets, watch
 from ocrew_guard.policy.paths import covers
+from ocrew_guard.sandbox.sandbox import explain_failure
 
 
-def conclude(project: Project, actor: Actor, request: dict[str, Any]) -> dict[str, Any]:
+def conclude(project: Project, actor: Actor, request: ToolCall) -> AfterAnswer:
     """Return the result's texts as the model may see them, and a note to add."""
     call = resolve(project, request).call
-    memo, succeeded = request.get("memo") or {}, request.get("ok", True)
-    texts: list[str] = request.get("texts", [])
+    memo, succeeded = request.memo, request.ok
+    texts = request.texts
     notes = []
     if call.tool == "edit":
-        _after_edit(project, actor, call.paths if succeeded else [], memo.get("claimed", []))
-    elif call.tool == "shell" and memo:
-        from ocrew_guard.sandbox.sandbox import explain_failure
-
-        notes += [_after_shell(project, actor, memo), explain_failure("\n".join(texts))]
+        _after_edit(project, actor, call.paths if succeeded else [], memo.claimed)
+    elif call.tool == "shell" and memo.shell:
+        notes += [_after_shell(project, actor, memo.shell), explain_failure("\n".join(texts))]
     elif call.tool == "grep":
-        directory = request.get("directory", project.root)
+        directory = request.directory or project.root
         texts = [secrets.without_secret_matches(project, directory, text) for text in texts]
-    if succeeded and any(message["to"] == actor.session for message in ledger.read(project)["messages"]):
+    if succeeded and any(message.to == actor.session for message in ledger.read(project).messages):
         with ledger.transaction(project) as tx:
             notes += claims.collect_messages(tx, actor.session)
     known = secrets.known(project)
-    return {
-        "texts": [secrets.mask(text, known, whole_lines=call.tool == "shell") for text in texts],
-        "note": "".join(f"\n\n[ocrew] {note}" for note in notes if note),
-    }
+    return AfterAnswer(
+        texts=[secrets.mask(text, known, whole_lines=call.tool == "shell") for text in texts],
+        note="".join(f"\n\n[ocrew] {note}" for note in notes if note),
+    )
 
 
-def _after_edit(project: Project, actor: Actor, written: list[str], claimed: list[str]) -> None:
-    from ocrew_guard.policy import changes
-
+def _after_edit(project: Project, actor: Actor, written: list[str], claimed: Sequence[str]) -> None:
     with ledger.transaction(project) as tx:
         changes.record(tx, actor.role, written)
         if not written:  # OpenCode's own rules may have denied it
-            mine = [c for c in tx.state["claims"] if c["session"] == actor.session and c["path"] in claimed]
-            claims.release(tx, mine, "edit failed")
+            mine = [claim for claim in tx.state.claims if claim.session == actor.session]
+            claims.release(tx, [claim for claim in mine if claim.path in claimed], "edit failed")
 
 
-def _after_shell(project: Project, actor: Actor, memo: dict[str, Any]) -> str:
-    from ocrew_guard.opencode.before import off_limits
-    from ocrew_guard.policy import changes
-
+def _after_shell(project: Project, actor: Actor, memo: ShellMemo) -> str:
     with contextlib.suppress(FileNotFoundError):
-        os.remove(memo["mark"])
-    read_only, sandboxed = actor.role in project.settings.read_only, memo["watch"]["sandboxed"]
+        os.remove(memo.mark)
+    read_only, sandboxed = actor.role in project.settings.read_only, memo.snapshot.sandboxed
     state = ledger.read(project)
-    changed = [] if read_only and sandboxed else changes.made_since(project, state, memo["at"])
+    changed = [] if read_only and sandboxed else changes.made_since(project, state, memo.started)
     # A change under somebody's claim is taken to be the holder's, who may be at work beside this command.
     closed = off_limits(project, state, actor)
     own = [path for path in changed if not any(covers(outer, path) for outer in closed)]
     if own and not read_only:
         with ledger.transaction(project) as tx:
             changes.record(tx, actor.role, own)
-    paused = watch.inspect(project, actor.role, memo["watch"], own if read_only else [])
+    paused = watch.inspect(project, actor.role, memo.snapshot, own if read_only else [])
     if paused or sandboxed or own == changed:
         return paused
     return (

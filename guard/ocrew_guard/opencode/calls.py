@@ -1,12 +1,13 @@
-"""One shape for the tool calls of both OpenCode lines."""
+"""One shape for the tool calls of OpenCode 1 and 2."""
 
 from __future__ import annotations
 
 import os
-from typing import Any, NamedTuple
+from typing import Any, Callable, NamedTuple
 
 from ocrew_guard.core.errors import Refusal
 from ocrew_guard.core.project import Project
+from ocrew_guard.opencode.protocol import ToolCall
 
 KINDS = {
     "bash": "shell",
@@ -37,11 +38,11 @@ class Resolved(NamedTuple):
     named: list[str]  # every path in the arguments, both as spelt and as it really is
 
 
-def resolve(project: Project, request: dict[str, Any]) -> Resolved:
+def resolve(project: Project, request: ToolCall) -> Resolved:
     """Rewrite paths to where they really lead, so that OpenCode's own rules judge the real file."""
-    tool = KINDS.get(request["tool"], request["tool"])
-    args = dict(request.get("args") or {})
-    directory = request.get("directory", project.root)
+    tool = KINDS.get(request.tool, request.tool)
+    args = dict(request.args)
+    directory = request.directory or project.root
     real_paths: list[str] = []
     named: list[str] = []
 
@@ -58,18 +59,21 @@ def resolve(project: Project, request: dict[str, Any]) -> Resolved:
         if isinstance(args.get(key), str) and args[key]:
             args[key] = follow(args[key])
     if tool == "edit" and isinstance(args.get("patchText"), str):
-        lines = args["patchText"].split("\n")
-        for index, line in enumerate(lines):
-            header = next((start for start in PATCH_HEADERS if line.lstrip().startswith(start)), None)
-            if header:
-                given = line.lstrip()[len(header) :].strip()
-                followed = follow(given)
-                lines[index] = line if followed == given else f"{header} {followed}"
-        args["patchText"] = "\n".join(lines)
+        args["patchText"] = "\n".join(_follow_header(line, follow) for line in args["patchText"].split("\n"))
     agent = child = ""
     if tool == "delegate":
         args.pop("model", None)
         agent = str(args.get("agent") or args.get("subagent_type") or "")
         child = str(args.get("sessionID") or args.get("task_id") or "")
-    call = Call(request.get("id", ""), tool, args, real_paths if tool == "edit" else [], agent, child)
+    call = Call(request.id, tool, args, real_paths if tool == "edit" else [], agent, child)
     return Resolved(call, list(dict.fromkeys(named)))
+
+
+def _follow_header(line: str, follow: Callable[[str], str]) -> str:
+    """A line of a patch, with the real path if it names a file."""
+    for header in PATCH_HEADERS:
+        if line.lstrip().startswith(header):
+            given = line.lstrip().removeprefix(header).strip()
+            followed = follow(given)
+            return line if followed == given else f"{header} {followed}"
+    return line

@@ -7,13 +7,15 @@ import hashlib
 import os
 import stat
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
+from ocrew_guard import ledger
 from ocrew_guard.core import git
 from ocrew_guard.core.files import load_cache, read_bytes, save_cache
 from ocrew_guard.core.project import SURVEYED, Project
-from ocrew_guard.ledger import ledger
-from ocrew_guard.ledger.ledger import State, Transaction
-from ocrew_guard.ledger.state import tree
+from ocrew_guard.ledger import Transaction
+from ocrew_guard.ledger.events import Changed, ChangesSettled
+from ocrew_guard.ledger.state import State
 from ocrew_guard.policy.paths import covers, is_protected, is_secret
 
 DELETED = "deleted"
@@ -52,17 +54,21 @@ def digests(project: Project, paths: Iterable[str]) -> dict[str, str]:
 
 
 def of_crew(project: Project, state: State, status: dict[str, str]) -> list[str]:
-    """What devops may commit. During a merge that includes all that the merge staged."""
-    paths = {path for path in tree(state, project.tree)["authors"] if path in status}
+    """What the committer may commit. During a merge that includes all that the merge staged."""
+    paths = {path for path in state.worktree(project.worktree).authors if path in status}
     if git.merging(project):
         paths |= {path for path, code in status.items() if code[0] not in " ?"}
     return sorted(paths)
 
 
-def _last_survey(project: Project) -> tuple[str, dict[str, str]]:
-    """HEAD at the last survey, and the paths that held a person's edits, with a digest for tracked ones."""
-    found: tuple[str, dict[str, str]] = load_cache(project.cache("survey"), SURVEY_FORMAT) or ("", {})
-    return found
+class Survey(NamedTuple):
+    head: str
+    theirs: dict[str, str]  # the paths that held a person's edits, with a digest for tracked ones
+
+
+def _last_survey(project: Project) -> Survey:
+    head, theirs = load_cache(project.cache("survey"), SURVEY_FORMAT) or ("", {})
+    return Survey(head, theirs)
 
 
 def _save_survey(project: Project, head: str, theirs: dict[str, str]) -> None:
@@ -72,25 +78,26 @@ def _save_survey(project: Project, head: str, theirs: dict[str, str]) -> None:
 def _of_person(project: Project, state: State, status: dict[str, str]) -> dict[str, str]:
     """What neither the crew, a merge nor a run of the tests accounts for."""
     crew = set(of_crew(project, state, status))
-    left = (tree(state, project.tree)["tests"] or {}).get("left", {})
-    return {
-        path: "" if code == "??" else digest(project, path)
-        for path, code in status.items()
-        if not (path in crew or "U" in code or (path in left and left[path] == digest(project, path)))
-    }
+    left = state.worktree(project.worktree).left_by_tests
+    theirs = {}
+    for path, code in status.items():
+        if path in crew or "U" in code or (path in left and left[path] == digest(project, path)):
+            continue
+        theirs[path] = "" if code == "??" else digest(project, path)
+    return theirs
 
 
 def record(tx: Transaction, role: str, paths: Iterable[str]) -> None:
     project = tx.project
     written = digests(project, (path for path in paths if covers(project.top, project.absolute(path))))
-    here = tree(tx.state, project.tree)
+    here = tx.state.worktree(project.worktree)
     if written:
-        theirs = set(_last_survey(project)[1]) - set(here["authors"])
-        tx.append("change", role=role, paths=written, shared=sorted(theirs & set(written)))
+        theirs = set(_last_survey(project).theirs) - set(here.authors)
+        tx.append(Changed(role, written, shared=sorted(theirs & set(written))))
 
 
 def _committed_since(project: Project, earlier: str) -> set[str]:
-    """The paths in commits made in this worktree. What a pull or rebase brought took nobody's edit along."""
+    """The paths in commits made in this worktree. Commits that a pull or a rebase brought do not count."""
     moves = git.git(project, "log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "-n", "500")
     since, found, _ = moves.partition(earlier)
     if found:
@@ -108,18 +115,18 @@ def survey(project: Project) -> None:
         return  # the crew's changes may be in the rebase's stash
     save_cache(project.cache(SURVEYED), SURVEY_FORMAT, None)
     status, head = dirty(project), git.head(project)
-    last_head = _last_survey(project)[0]
+    last_head = _last_survey(project).head
     committed = _committed_since(project, last_head) if head and last_head not in ("", head) else set()
     with ledger.transaction(project) as tx:
-        here = tree(tx.state, project.tree)
+        here = tx.state.worktree(project.worktree)
         gone = [
             path
-            for path, written in here["written"].items()
+            for path, written in here.written.items()
             if path not in status or (path in committed and digest(project, path) != written)
         ]
-        unshared = sorted(committed.intersection(here["shared"]))
+        unshared = sorted(committed.intersection(here.shared))
         if gone or unshared:
-            tx.append("change.settled", paths=gone, unshared=unshared)
+            tx.append(ChangesSettled(gone, unshared))
         _save_survey(project, head, _of_person(project, tx.state, status))
 
 
@@ -134,14 +141,14 @@ def survey_again(project: Project, paths: list[str]) -> None:
 
 def note_commit(project: Project, paths: Iterable[str]) -> None:
     """The crew committed these, so they no longer hold anybody's uncommitted edit."""
-    theirs = _last_survey(project)[1]
+    theirs = _last_survey(project).theirs
     _save_survey(project, git.head(project), {path: theirs[path] for path in set(theirs) - set(paths)})
 
 
 def made_since(project: Project, state: State, started: int) -> list[str]:
     """The paths that changed while a command ran, other than by a tool that already named its author."""
-    theirs = _last_survey(project)[1]
-    written = tree(state, project.tree)["written"]
+    theirs = _last_survey(project).theirs
+    written = state.worktree(project.worktree).written
     changed = []
     for path in dirty(project):
         full = project.absolute(path)

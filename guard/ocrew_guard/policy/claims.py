@@ -8,16 +8,17 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from functools import cache
+from typing import NamedTuple
 
 from ocrew_guard.core import processes
 from ocrew_guard.core.errors import Refusal
-from ocrew_guard.core.project import Project
-from ocrew_guard.ledger.ledger import State, Transaction
+from ocrew_guard.core.project import MAIN_WORKTREE, Actor, Project
+from ocrew_guard.ledger import Transaction
+from ocrew_guard.ledger.events import Claimed, Message, MessagesDelivered, Released, Scope
+from ocrew_guard.ledger.state import Claim, State
 from ocrew_guard.policy import overrides
 from ocrew_guard.policy.paths import covers, overlap
-
-Claim = dict[str, Any]
 
 
 class Holder(NamedTuple):
@@ -32,31 +33,44 @@ def person(name: str, task: str = "") -> Holder:
     return Holder(name, f"person:{name}", task)
 
 
+def claimable(project: Project, given: Iterable[str]) -> list[str]:
+    paths = [project.relative(path.removesuffix("/**").removesuffix("/*")) for path in given]
+    for path in paths:
+        if "*" in path or not covers(project.top, project.absolute(path)):
+            raise Refusal(
+                f"{path} cannot be claimed. Name files or folders of this project, without wildcards."
+            )
+    return paths
+
+
+def agent(project: Project, state: State, actor: Actor, task: str = "") -> Holder:
+    if not task and actor.session in state.turns:
+        task = state.turns[actor.session].task
+    return Holder(
+        actor.role, actor.session, task, state.planned_task(project.worktree, actor.session), actor.pid
+    )
+
+
 def live(state: State) -> list[Claim]:
-    running: dict[str, bool] = {}
-
-    def held(process: dict[str, Any] | None) -> bool:
-        if process is None:
-            return True
-        key = f"{process['host']} {process['pid']} {process['started']}"
-        if key not in running:
-            running[key] = processes.alive(process)
-        return running[key]
-
-    return [claim for claim in state["claims"] if held(claim["process"])]
+    alive = cache(processes.alive)
+    return [claim for claim in state.claims if claim.process is None or alive(claim.process)]
 
 
 def _owns(project: Project, holder: Holder, claim: Claim) -> bool:
-    same_task = holder.task_id and (claim["task_id"], claim["tree"]) == (holder.task_id, project.tree)
-    return bool(claim["session"] == holder.session or (same_task and claim["scope"] == "task"))
+    if claim.session == holder.session:
+        return True
+    if not holder.task_id or claim.scope != "task":
+        return False
+    return claim.task_id == holder.task_id and claim.worktree == project.worktree
 
 
 def of_others(project: Project, state: State, holder: Holder) -> list[Claim]:
-    return [
-        claim
-        for claim in live(state)
-        if not _owns(project, holder, claim) and (claim["scope"] != "turn" or claim["tree"] == project.tree)
-    ]
+    found = []
+    for claim in live(state):
+        holds_here = claim.scope != "turn" or claim.worktree == project.worktree
+        if holds_here and not _owns(project, holder, claim):
+            found.append(claim)
+    return found
 
 
 def collisions(project: Project, state: State, holder: Holder, paths: Sequence[str]) -> list[Claim]:
@@ -64,14 +78,14 @@ def collisions(project: Project, state: State, holder: Holder, paths: Sequence[s
     return [
         claim
         for claim in of_others(project, state, holder)
-        if any(overlap(claim["path"].lower(), path) for path in lowered)
+        if any(overlap(claim.path.lower(), path) for path in lowered)
     ]
 
 
 def describe(claim: Claim) -> str:
-    task = f' for "{claim["task"]}"' if claim["task"] else ""
-    place = "" if claim["tree"] == "." else f" in worktree {claim['tree']}"
-    return f"{claim['path']} is claimed by {claim['holder']}{task}{place}, {age(claim['at'])} ago"
+    task = f' for "{claim.task}"' if claim.task else ""
+    place = "" if claim.worktree == MAIN_WORKTREE else f" in worktree {claim.worktree}"
+    return f"{claim.path} is claimed by {claim.holder}{task}{place}, {age(claim.at)} ago"
 
 
 def age(since: float) -> str:
@@ -86,35 +100,27 @@ def report(found: Sequence[Claim]) -> str:
     return "".join(f"{describe(claim)}.\n" for claim in found[:8])
 
 
-def take(tx: Transaction, holder: Holder, paths: Sequence[str], scope: str, message: str = "") -> list[str]:
+def take(tx: Transaction, holder: Holder, paths: Sequence[str], scope: Scope, message: str = "") -> list[str]:
     """Claim all of the paths or none. Returns those that were not yet the holder's."""
     found = collisions(tx.project, tx.state, holder, paths)
     if found and not (scope == "turn" and overrides.spend(tx, "claim")):
         raise Refusal(report(found) + _advice(tx, holder, found, scope, message))
     held = [
-        claim["path"]
+        claim.path
         for claim in live(tx.state)
-        if _owns(tx.project, holder, claim) and (scope == "turn" or claim["scope"] != "turn")
+        if _owns(tx.project, holder, claim) and (scope == "turn" or claim.scope != "turn")
     ]
     new = [path for path in dict.fromkeys(paths) if not any(covers(mine, path) for mine in held)]
     if new:
-        tx.append(
-            "claim",
-            paths=new,
-            holder=holder.name,
-            session=holder.session,
-            task=holder.task,
-            task_id=holder.task_id,
-            scope=scope,
-            process=processes.identify(holder.pid) if holder.pid else None,
-        )
+        process = processes.identify(holder.pid) if holder.pid else None
+        tx.append(Claimed(new, holder.session, process, holder.name, holder.task, holder.task_id, scope))
     return new
 
 
-def _advice(tx: Transaction, holder: Holder, found: Sequence[Claim], scope: str, message: str) -> str:
+def _advice(tx: Transaction, holder: Holder, found: Sequence[Claim], scope: Scope, message: str) -> str:
     if message:
-        for session in {claim["session"] for claim in found}:
-            tx.append("message", to=session, sender=holder.name, text=message)
+        for session in {claim.session for claim in found}:
+            tx.append(Message(to=session, sender=holder.name, text=message))
         return "Your message was left for the holder."
     if scope == "person":
         return "Wait, leave a note with --message, or end the claim with `ocrew claim release --reason`."
@@ -127,30 +133,31 @@ def _advice(tx: Transaction, holder: Holder, found: Sequence[Claim], scope: str,
 def release(tx: Transaction, ended: Iterable[Claim], why: str) -> None:
     by_holder: dict[tuple[str, str], list[str]] = {}
     for claim in ended:
-        by_holder.setdefault((claim["session"], claim["holder"]), []).append(claim["path"])
+        by_holder.setdefault((claim.session, claim.holder), []).append(claim.path)
     for (session, holder), paths in by_holder.items():
-        tx.append("release", session=session, holder=holder, paths=paths, why=why)
+        tx.append(Released(session, paths, holder, why))
 
 
 def release_task(tx: Transaction, task_id: str) -> None:
-    wanted = (task_id, tx.project.tree)
-    release(tx, [c for c in tx.state["claims"] if (c["task_id"], c["tree"]) == wanted], "task ended")
+    wanted = (task_id, tx.project.worktree)
+    ended = [claim for claim in tx.state.claims if (claim.task_id, claim.worktree) == wanted]
+    release(tx, ended, "task ended")
 
 
 def release_turn(tx: Transaction, session: str) -> None:
     """A claim for a task of the plan outlives the turn; every other claim of this session ends."""
-    mine = [claim for claim in tx.state["claims"] if claim["session"] == session]
-    kept = {claim["path"] for claim in mine if claim["scope"] == "task" and claim["task_id"]}
-    release(tx, [claim for claim in mine if claim["path"] not in kept], "turn ended")
+    mine = [claim for claim in tx.state.claims if claim.session == session]
+    kept = {claim.path for claim in mine if claim.scope == "task" and claim.task_id}
+    release(tx, [claim for claim in mine if claim.path not in kept], "turn ended")
 
 
 def release_dead(tx: Transaction) -> None:
-    held = {id(claim) for claim in live(tx.state)}
-    release(tx, [claim for claim in tx.state["claims"] if id(claim) not in held], "holder died")
+    held = set(live(tx.state))
+    release(tx, [claim for claim in tx.state.claims if claim not in held], "holder died")
 
 
 def collect_messages(tx: Transaction, session: str) -> list[str]:
-    mine = [message for message in tx.state["messages"] if message["to"] == session]
+    mine = [message for message in tx.state.messages if message.to == session]
     if mine:
-        tx.append("message.delivered", to=session)
-    return [f"Message from {message['sender']} about your claim: {message['text']}" for message in mine]
+        tx.append(MessagesDelivered(to=session))
+    return [f"Message from {message.sender} about your claim: {message.text}" for message in mine]

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ocrew_guard.core.project import Project
-from ocrew_guard.ledger.ledger import State, Transaction
+from ocrew_guard.ledger import Transaction
+from ocrew_guard.ledger.events import OverrideGranted, OverrideUsed
+from ocrew_guard.ledger.state import State
 
 GUARDS = {
     "claim": "one commit or edit of claimed paths",
@@ -17,18 +17,17 @@ GUARDS = {
 }
 
 
-def waiting(project: Project, state: State, guard: str) -> dict[str, Any] | None:
-    wanted = (guard, project.tree, False)
-    return next((o for o in state["overrides"] if (o["guard"], o["tree"], o["used"]) == wanted), None)
+def waiting(project: Project, state: State, guard: str) -> OverrideGranted | None:
+    override = state.waiting_override(project.worktree, guard)
+    return override.granted if override else None
 
 
-def spend(tx: Transaction, guard: str) -> str:
-    """Use up an override and return its reason, or nothing if there is none."""
-    override = waiting(tx.project, tx.state, guard)
-    if override is None:
-        return ""
-    tx.append("override.used", guard=guard, reason=override["reason"], by=override["by"])
-    return str(override["reason"])
+def spend(tx: Transaction, guard: str) -> bool:
+    """Use up an override, if there is one."""
+    granted = waiting(tx.project, tx.state, guard)
+    if granted:
+        tx.append(OverrideUsed(guard, granted.reason, granted.by))
+    return granted is not None
 
 
 def hint(guard: str) -> str:

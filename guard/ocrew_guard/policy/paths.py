@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import os
-import re
-from collections.abc import Iterable
-from functools import cache
 
 from ocrew_guard.core.project import Project
+from ocrew_guard.rules.wildcard import matches_path
 
 # Outside the project, but they decide what git and OpenCode do inside it.
 PERSONAL_CONFIG = (
@@ -26,17 +24,6 @@ XDG_FOLDERS = {
 }
 # OpenCode keeps its logins beside these, which agents have to read.
 OPEN_IN_OPENCODE_DATA = ("tool-output", "worktree", "shell", "plans", "repos")
-
-
-@cache
-def _compiled(patterns: tuple[str, ...]) -> re.Pattern[str]:
-    options = (re.escape(p.lower()).replace(r"\*", ".*").replace(r"\?", ".") for p in patterns)
-    return re.compile("|".join(options) or "(?!)", re.DOTALL)
-
-
-def matches(path: str, patterns: Iterable[str]) -> bool:
-    """OpenCode's wildcards (`*` crosses `/`), blind to case because some file systems are."""
-    return _compiled(tuple(patterns)).fullmatch(path.lower()) is not None
 
 
 def covers(outer: str, path: str) -> bool:
@@ -76,13 +63,13 @@ def _spellings(project: Project, path: str) -> list[str]:
 
 
 def named_protected(project: Project, path: str) -> bool:
-    return any(matches(name, project.settings.protected) for name in _spellings(project, path))
+    return any(matches_path(name, project.settings.protected) for name in _spellings(project, path))
 
 
 def named_secret(project: Project, path: str) -> bool:
     secrets = project.settings.secrets
     return any(
-        matches(name, secrets.files) and not matches(name, secrets.except_)
+        matches_path(name, secrets.files) and not matches_path(name, secrets.except_)
         for name in _spellings(project, path)
     )
 

@@ -18,6 +18,8 @@ UNSETTLED_NANOSECONDS = 2_000_000_000
 # A name that only a pattern for a whole folder can match.
 ANYTHING_INSIDE = "/\0"
 
+# A folder's time of change, then its subfolders, protected paths and secret paths. It is a plain tuple
+# because tens of thousands are loaded from a cache at once.
 Listing = tuple[int, list[str], list[str], list[str]]
 
 
@@ -59,10 +61,11 @@ def scan(project: Project) -> Found:
         except (FileNotFoundError, NotADirectoryError, PermissionError):
             continue
         listings[folder] = listing
-        pending += listing[1]
-        if listing[2] or listing[3]:
-            found.protected.extend(listing[2])
-            found.secret.extend(listing[3])
+        _, subfolders, protected, secret = listing
+        pending += subfolders
+        if protected or secret:
+            found.protected.extend(protected)
+            found.secret.extend(secret)
     if stale:
         save_cache(project.cache("folders"), key, listings)
         save_cache(project.cache("found"), key, tuple(found))
@@ -71,6 +74,7 @@ def scan(project: Project) -> Found:
 
 def _list(project: Project, folder: str, changed: int) -> Listing:
     listing: Listing = (changed if settled(changed) else 0, [], [], [])
+    _, subfolders, protected, secret = listing
     with os.scandir(folder) as iterator:
         entries = list(iterator)
     if folder not in (project.top, project.root) and any(e.name in MARKS_OF_GENERATED for e in entries):
@@ -81,11 +85,11 @@ def _list(project: Project, folder: str, changed: int) -> Listing:
             continue
         path = os.path.normpath(base + entry.name) if base[0] == "." else base + entry.name
         if entry.path == project.root:
-            listing[1].append(entry.path)
+            subfolders.append(entry.path)
         elif named_protected(project, path + ANYTHING_INSIDE if entry.is_dir() else path):
-            listing[2].append(path)
+            protected.append(path)
         elif entry.is_dir(follow_symlinks=False):
-            listing[1].append(entry.path)
+            subfolders.append(entry.path)
         if not entry.is_dir() and named_secret(project, path):
-            listing[3].append(path)
+            secret.append(path)
     return listing

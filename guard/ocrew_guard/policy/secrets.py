@@ -11,7 +11,8 @@ from ocrew_guard.core.errors import Refusal
 from ocrew_guard.core.files import read_text
 from ocrew_guard.core.project import Project
 from ocrew_guard.policy import scan
-from ocrew_guard.policy.paths import expand, is_secret, matches
+from ocrew_guard.policy.paths import expand, is_secret
+from ocrew_guard.rules.wildcard import matches_path
 
 MASK = "[secret hidden by ocrew]"
 SHORTEST = 8
@@ -63,7 +64,8 @@ def in_files(project: Project, paths: list[str]) -> Known:
                 continue
             name, _, value = (part.strip() for part in line.removeprefix("export ").partition("="))
             if not (name.isidentifier() and value.strip("=")):
-                known.values.update([line] if _looks_random(line) else [])
+                if _looks_random(line):
+                    known.values.add(line)
                 continue
             value = (
                 value[1:].partition(value[0])[0] if value[0] in "\"'" else value.partition(" #")[0].strip()
@@ -72,13 +74,14 @@ def in_files(project: Project, paths: list[str]) -> Known:
             found = re.findall(URL_PASSWORD, value) if "@" in value else []
             if _named_as_secret(name, value) or _looks_random(value):
                 found.append(value)
-            known.names.update([name] if found else [])
+            if found:
+                known.names.add(name)
             known.values.update(item for item in found if _distinctive(item) and item not in public)
     return known
 
 
 def variables(project: Project) -> list[str]:
-    return [name for name in os.environ if matches(name, project.settings.secrets.env)]
+    return [name for name in os.environ if matches_path(name, project.settings.secrets.env)]
 
 
 def known(project: Project) -> Known:

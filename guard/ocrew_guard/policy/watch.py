@@ -2,91 +2,94 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
+import shutil
 import stat
 import time
 from collections.abc import Iterator
-from typing import Any
+from typing import NamedTuple
 
+from ocrew_guard import ledger
+from ocrew_guard.core import settings
 from ocrew_guard.core.errors import Refusal, listed
 from ocrew_guard.core.files import load_cache, read_bytes, read_text, save_cache, write_atomically
-from ocrew_guard.core.project import Project
-from ocrew_guard.ledger import ledger
-from ocrew_guard.ledger.state import tree
+from ocrew_guard.core.git import git
+from ocrew_guard.core.project import MAIN_WORKTREE, Project
+from ocrew_guard.ledger.events import Contents, Pause
+from ocrew_guard.ledger.state import State
 from ocrew_guard.policy import scan
 from ocrew_guard.policy.paths import covers
 
-Snapshot = dict[str, Any]
 WATCHED_REFS = ("refs/heads/", "refs/tags/", "refs/stash")
 # The guard and OpenCode write these themselves while commands run.
 REWRITTEN = ("WORKFLOW_STATE.md", ".ocrew/local", ".opencode/package.json", ".opencode/package-lock.json")
-PERSONAL_SETTINGS = ".ocrew/local/settings.json"
+
+
+class Snapshot(NamedTuple):
+    sandboxed: bool
+    files: Contents
+    refs: Contents
 
 
 def snapshot(project: Project, found: scan.Found, sandboxed: bool, after: bool = False) -> Snapshot:
     """Under the sandbox existing files are safe, so only what appears or moves needs watching."""
     if sandboxed:
         entries = [path for path in found.protected if not _rewritten(path)]
-        return {"sandboxed": True, "files": {path: _presence(project, path) for path in entries}, "refs": {}}
+        return Snapshot(True, {path: _presence(project, path) for path in entries}, refs={})
     git_files = [project.relative(os.path.join(project.common_dir, name)) for name in ("config", "hooks")]
     paths = [path for entry in (*found.protected, *git_files) for path in _files_under(project, entry)]
     earlier = load_cache(project.cache("saved"), 1) or {}
     copies = dict(earlier)
-    files = {path: _saved(project, path, copies) for path in (*paths, PERSONAL_SETTINGS)}
+    files = {path: _saved(project, path, copies) for path in (*paths, settings.PERSONAL)}
     if copies != earlier:
         save_cache(project.cache("saved"), 1, {path: copies[path] for path in files if path in copies})
-    return {"sandboxed": False, "files": files, "refs": _refs(project, trust_times=not after)}
+    return Snapshot(False, files, {**_refs(project, trust_times=not after)})
 
 
 def inspect(project: Project, role: str, before: Snapshot, trespassed: list[str]) -> str:
     """Pause the worktree if something changed that the command must not change; returns the notice."""
-    now = snapshot(project, scan.scan(project), before["sandboxed"], after=True)
-    files = _differences(before["files"], now["files"])
-    refs = _differences(before["refs"], now["refs"])
+    now = snapshot(project, scan.scan(project), before.sandboxed, after=True)
+    files = _differences(before.files, now.files)
+    refs = _differences(before.refs, now.refs)
     if refs:
-        made = ledger.read(project)["refs_made"]
+        made = ledger.read(project).refs_moved
         elsewhere = _checked_out_elsewhere(project)
         refs = {
             ref: old
             for ref, old in refs.items()
-            if [ref, now["refs"].get(ref)] not in made and ref not in elsewhere
+            if (ref, now.refs.get(ref)) not in made and ref not in elsewhere
         }
     if not (files or refs or trespassed):
         return ""
     with ledger.transaction(project) as tx:
-        earlier = tree(tx.state, project.tree)["pause"] or {"files": {}, "refs": {}, "others": []}
-        tx.append(
-            "pause",
-            role=role,
-            files={**files, **earlier["files"]},
-            refs={**refs, **earlier["refs"]},
-            others=sorted({*trespassed, *earlier["others"]}),
-        )
-        return notice(tree(tx.state, project.tree)["pause"])
+        earlier = tx.state.worktree(project.worktree).pause or Pause(role, {}, {}, [])
+        others = sorted({*trespassed, *earlier.others})
+        pause = Pause(role, {**files, **earlier.files}, {**refs, **earlier.refs}, others)
+        tx.append(pause)
+    return notice(pause)
 
 
-def notice(pause: dict[str, Any]) -> str:
+def notice(pause: Pause) -> str:
     return (
-        f"The crew is paused: {listed([*pause['files'], *pause['refs'], *pause['others']])} changed while "
-        f"a command of {pause['role']} ran, and that role may not change them. Stop, and tell the person: "
+        f"The crew is paused: {listed(pause.changed)} changed while "
+        f"a command of {pause.role} ran, and that role may not change them. Stop, and tell the person: "
         "`ocrew guard accept` keeps the changes, `ocrew guard restore` undoes them."
     )
 
 
-def require_unpaused(project: Project, state: ledger.State) -> None:
-    pause = tree(state, project.tree)["pause"]
-    if pause or state["damaged"]:
-        raise Refusal(ledger.damage(project, state) or notice(pause))
+def require_unpaused(project: Project, state: State) -> None:
+    pause = state.worktree(project.worktree).pause
+    if state.damaged:
+        raise Refusal(ledger.damage(project, state))
+    if pause:
+        raise Refusal(notice(pause))
 
 
-def restore(project: Project, pause: dict[str, Any]) -> str:
+def restore(project: Project, pause: Pause) -> str:
     """Put files and refs back. What they held is kept in the folder that this returns."""
-    import shutil
-
-    from ocrew_guard.core.git import git
-
     aside = os.path.join(project.state_dir, "set-aside", f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}")
-    for path, old in pause["files"].items():
+    for path, old in pause.files.items():
         full = project.absolute(path)
         if old == "present":
             continue
@@ -101,9 +104,9 @@ def restore(project: Project, pause: dict[str, Any]) -> str:
         elif kind:
             write_atomically(full, read_bytes(os.path.join(project.state_dir, "saved", value)), int(kind, 8))
     now = _refs(project)
-    if pause["refs"]:
-        write_atomically(os.path.join(aside, "refs"), "".join(f"{now.get(r)} {r}\n" for r in pause["refs"]))
-    for ref, old in pause["refs"].items():
+    if pause.refs:
+        write_atomically(os.path.join(aside, "refs"), "".join(f"{now.get(r)} {r}\n" for r in pause.refs))
+    for ref, old in pause.refs.items():
         if old and old.startswith("ref: "):
             git(project, "symbolic-ref", ref, old.removeprefix("ref: "))
         else:
@@ -111,7 +114,7 @@ def restore(project: Project, pause: dict[str, Any]) -> str:
     return aside
 
 
-def _differences(before: dict[str, Any], now: dict[str, Any]) -> dict[str, Any]:
+def _differences(before: Contents, now: Contents) -> Contents:
     return {key: before.get(key) for key in {*before, *now} if before.get(key) != now.get(key)}
 
 
@@ -153,8 +156,6 @@ def _saved(project: Project, path: str, copies: dict[str, tuple[object, str]]) -
     if path in copies and copies[path][0] == stamp:
         return copies[path][1]
 
-    import hashlib
-
     content = read_bytes(full)
     name = hashlib.sha256(content).hexdigest()[:32]
     copy = os.path.join(project.state_dir, "saved", name)
@@ -174,8 +175,6 @@ def _refs(project: Project, trust_times: bool = False) -> dict[str, str]:
     stamps = [os.stat(place).st_mtime_ns for place in places if os.path.isdir(place)]
     refs: dict[str, str] | None = load_cache(project.cache("refs"), stamps) if trust_times else None
     if refs is None:
-        from ocrew_guard.core.git import git
-
         lines = git(project, "for-each-ref", "--format=%(refname) %(objectname)", *WATCHED_REFS).splitlines()
         refs = {name: target for name, _, target in (line.partition(" ") for line in lines)}
         if scan.settled(max(stamps)):
@@ -185,8 +184,8 @@ def _refs(project: Project, trust_times: bool = False) -> dict[str, str]:
 
 def _checked_out_elsewhere(project: Project) -> set[str]:
     folders = (
-        project.common_dir if name == "." else os.path.join(project.common_dir, "worktrees", name)
+        project.common_dir if name == MAIN_WORKTREE else os.path.join(project.common_dir, "worktrees", name)
         for name in project.worktrees()
-        if name != project.tree
+        if name != project.worktree
     )
     return {read_text(os.path.join(folder, "HEAD")).strip().removeprefix("ref: ") for folder in folders}

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
+from ocrew_guard.core.duties import Duties
 from ocrew_guard.core.settings import Settings
-from ocrew_guard.workflow.state import CLOSERS
+from ocrew_guard.ledger.board import Unit
+
+# Stands for the role of a voter, who finishes nothing and so takes no kept slot.
+VOTER = ""
 
 
 class Budget(NamedTuple):
@@ -17,23 +20,25 @@ class Budget(NamedTuple):
     fix_rounds: int
 
 
-def of(settings: Settings, unit: dict[str, Any]) -> Budget:
+def of(settings: Settings, unit: Unit) -> Budget:
     limits = settings.budgets[settings.budget]
-    cap, rounds = limits.subagents + unit["more_subagents"], limits.fix_rounds + unit["more_rounds"]
-    return Budget(settings.budget, unit["used"], cap, rounds)
+    cap = limits.subagents + unit.more_subagents
+    return Budget(settings.budget, unit.subagents_used, cap, limits.fix_rounds + unit.more_rounds)
 
 
-def kept_from(role: str) -> tuple[str, ...]:
+def kept_from(duties: Duties, role: str) -> tuple[str, ...]:
     """The roles that keep a slot which `role` may not take: those that a run still needs after it."""
-    return CLOSERS[CLOSERS.index(role) + 1 :] if role in CLOSERS else CLOSERS
+    closers = duties.closers
+    if role in closers:
+        return closers[closers.index(role) + 1 :]
+    return closers
 
 
-def may_start(role: str, used: int, cap: int) -> bool:
-    return cap - used > len(kept_from(role))
+def may_start(duties: Duties, role: str, used: int, cap: int) -> bool:
+    return cap - used > len(kept_from(duties, role))
 
 
-def slots_needed(roles: Iterable[str]) -> int:
+def slots_needed(duties: Duties, roles: Sequence[str]) -> int:
     """The slots that one delegation to each of `roles` takes, with those kept for finishing."""
-    wanted = Counter(roles)
-    kept = {closer for role in wanted for closer in kept_from(role)}
-    return sum(wanted.values()) + len(kept - set(wanted))
+    kept = {closer for role in roles for closer in kept_from(duties, role)}
+    return len(roles) + len(kept.difference(roles))

@@ -11,13 +11,13 @@ import tempfile
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ocrew_guard import ledger
 from ocrew_guard.core import files, git
 from ocrew_guard.core.errors import GuardError
 from ocrew_guard.core.project import Project
-from ocrew_guard.ledger import ledger
+from ocrew_guard.ledger.workflow_events import CheckpointFailed, CheckpointSaved
 from ocrew_guard.policy import paths, secrets
 from ocrew_guard.workflow.notes import FILE as VIEW_FILE
-from ocrew_guard.workflow.state import board_of
 
 REFS = "refs/ocrew/checkpoints/"
 BEFORE_ANY_UNIT = "u0"
@@ -36,7 +36,7 @@ class Checkpoint(NamedTuple):
 
 
 class Snapshot(NamedTuple):
-    tree: str
+    tree_id: str
     changed: list[str]
     left_out: list[str]
 
@@ -100,16 +100,15 @@ def _snapshot(project: Project) -> Snapshot:
 
 def _save(project: Project, snapshot: Snapshot, label: str) -> str:
     """The commit that holds this snapshot. The chain has no ancestor on any branch."""
-    ref = REFS + (board_of(ledger.read(project)["workflow"], project.tree)["unit"] or BEFORE_ANY_UNIT)
+    ref = REFS + (ledger.read(project).board(project.worktree).unit or BEFORE_ANY_UNIT)
     tip = git.git(project, "for-each-ref", "--format=%(objectname) %(tree)", ref)
     last, _, last_tree = tip.partition(" ")
-    if last_tree == snapshot.tree:
+    if last_tree == snapshot.tree_id:
         return last
     parent = ["-p", last] if last else []
-    commit = _git(project, "commit-tree", "--no-gpg-sign", *parent, "-m", label, snapshot.tree, env=AUTHOR)
+    commit = _git(project, "commit-tree", "--no-gpg-sign", *parent, "-m", label, snapshot.tree_id, env=AUTHOR)
     _git(project, "update-ref", ref, commit, last, env={})
-    with ledger.transaction(project) as tx:
-        tx.append("checkpoint", commit=commit, ref=ref, label=label, left_out=snapshot.left_out[:20])
+    ledger.log(project, CheckpointSaved(commit, ref, label, snapshot.left_out[:20]))
     return commit
 
 
@@ -121,8 +120,7 @@ def at_handoff(project: Project, label: str) -> None:
             if snapshot.changed:
                 _save(project, snapshot, label)
     except (GuardError, OSError) as error:
-        with ledger.transaction(project) as tx:
-            tx.append("checkpoint.failed", label=label, reason=str(error))
+        ledger.log(project, CheckpointFailed(label, str(error)))
 
 
 def history(project: Project) -> list[Checkpoint]:
@@ -153,7 +151,7 @@ def restore(project: Project, prefix: str, only: list[str]) -> Restored:
         present = _snapshot(project)
         undo = _save(project, present, f"before restoring {found[0][:10]}")
         options = ("-r", "-z", "--name-status", "--no-renames", "--relative")
-        fields = _names(git.git(project, "diff-tree", *options, present.tree, found[0], "--", *only))
+        fields = _names(git.git(project, "diff-tree", *options, present.tree_id, found[0], "--", *only))
         differences = dict(zip(fields[1::2], fields[::2]))
         kept = [
             one

@@ -9,13 +9,20 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
+from ocrew_guard import ledger
 from ocrew_guard.core import processes
+from ocrew_guard.core.duties import PERSONAL_AGENTS
 from ocrew_guard.core.errors import Refusal, listed
 from ocrew_guard.core.project import Actor, Project
-from ocrew_guard.ledger import ledger
-from ocrew_guard.policy import claims, overrides
-from ocrew_guard.workflow import ballots, budget, conversations, findings, freeze, gatekeeping
-from ocrew_guard.workflow.state import CLOSERS, OUTSIDE_BUDGETS, RESEARCH, Record, board_of, next_id, unit_of
+from ocrew_guard.core.settings import Settings
+from ocrew_guard.ledger import findings
+from ocrew_guard.ledger.ballots import Ballot
+from ocrew_guard.ledger.board import Board, Unit
+from ocrew_guard.ledger.board_steps import UNPLANNED
+from ocrew_guard.ledger.state import State
+from ocrew_guard.ledger.workflow_events import Assignment, HandedOff, Spawned, SpawnRefused, UnitOpened
+from ocrew_guard.policy import claims, freeze, overrides
+from ocrew_guard.workflow import budget, checkpoints, conversations, fix_rounds, view
 
 LABEL = re.compile(r"\W*(task|ballot)(?: id)?\W*:[^\w+]*(\+?[\w-]+)", re.IGNORECASE)
 LINES_SEARCHED = 4
@@ -26,158 +33,162 @@ class Brief(NamedTuple):
     ballot: str = ""
 
 
-def read_brief(board: Record, text: str) -> Brief:
+def read_brief(board: Board, text: str) -> Brief:
     lines = [line for line in text.splitlines() if line.strip()]
     for label in filter(None, map(LABEL.match, lines[:LINES_SEARCHED])):
         if label[1].lower() == "ballot":
             return Brief(ballot=label[2])
-        if label[2] in board["tasks"]:
+        if label[2] in board.tasks:
             return Brief(task=label[2])
     return Brief()
 
 
-def is_running(task: Record) -> bool:
-    return "process" in task and processes.alive(task["process"])
-
-
-def check_resume(flow: Record, role: str, child: str) -> None:
+def check_resume(state: State, role: str, child: str) -> None:
     """Under another role, an author could review its own work, or a conversation be spoken for."""
-    known = flow["sessions"].get(child, {})
-    if child and not (known.get("parent") and known["role"] == role):
+    known = state.session(child)
+    if child and not (known.parent and known.role == role):
         raise Refusal(f"{child} is no earlier session of {role}. Leave the id out to start a fresh subagent.")
 
 
-def _check_task(flow: Record, tree: str, actor: Actor, name: str) -> str:
-    board = board_of(flow, tree)
-    tasks = board["tasks"]
-    task = tasks[name]
-    if task["owner"] != actor.role:
-        return f"Task {name} belongs to {task['owner']}. Send it there, or change its owner with crew_plan."
-    frozen_by = freeze.holding(flow, tree, name)
+def _check_task(state: State, worktree: str, actor: Actor, name: str) -> str:
+    board = state.board(worktree)
+    task = board.tasks[name]
+    owner = task.assignment.owner
+    if owner != actor.role:
+        return f"Task {name} belongs to {owner}. Send it there, or change its owner with crew_plan."
+    frozen_by = freeze.holding(state, worktree, name)
     if frozen_by:
         return f"Task {name} is frozen by escalation {listed(frozen_by)}. {freeze.WAY_OUT}"
-    waiting = [need for need in task["needs"] if tasks[need]["status"] != "done"]
+    waiting = [need for need in task.assignment.needs if board.tasks[need].status != "done"]
     if waiting:
         return f"Task {name} needs {listed(waiting)} to be done first."
-    running = [key for key, one in tasks.items() if is_running(one) and one["session"] != actor.session]
+    running = [key for key, one in board.tasks.items() if one.is_running() and one.session != actor.session]
     if name in running:
         return f"Task {name} is already running. Wait for its report."
-    rivals = [key for key in running if tasks[key]["planned"]]
-    if rivals and task["planned"] and board["plan"]["strategy"] == "serial":
+    rivals = [key for key in running if board.tasks[key].planned]
+    if rivals and task.planned and board.plan and board.plan.strategy == "serial":
         return f"The plan is serial and {listed(rivals)} is running. Wait for its report."
     return ""
 
 
-def _find_ballot(board: Record, name: str) -> Record | None:
-    quorums = {one["id"]: {**findings.quorum_on(one), "votes": {}} for one in findings.standing(board)}
-    return board["ballots"].get(name) or quorums.get(name)
+def _find_ballot(board: Board, name: str) -> Ballot | None:
+    """A blocking finding can be voted on before any ballot is opened for it."""
+    if name in board.ballots:
+        return board.ballots[name]
+    for finding in board.blocking_findings():
+        if finding.id == name:
+            return Ballot(findings.quorum_on(finding), votes={})
+    return None
 
 
-def _check_voter(flow: Record, board: Record, actor: Actor, name: str) -> str:
+def _check_voter(state: State, board: Board, actor: Actor, name: str) -> str:
     ballot = _find_ballot(board, name)
     if ballot is None:
         return f"{name} is neither a ballot nor a blocking finding. Open a ballot with crew_plan."
-    if flow["sessions"].get(actor.session, {}).get("worked"):
+    if state.session(actor.session).has_worked:
         return "No subagent votes on work that it had a part in. Start a fresh one."
-    if actor.session in ballot["votes"]:
+    if actor.session in ballot.votes:
         return f"This subagent has cast its one vote on {name}. Start a fresh one."
-    if not ballots.votes_missing(ballot):
-        return f"Ballot {name} is closed: {ballots.tally(ballot)}."
+    if not ballot.votes_missing():
+        return f"Ballot {name} is closed: {ballot.tally()}."
     waiting = [
-        one for one in ballot["options"] if board["tasks"].get(one, {}).get("status", "done") != "done"
+        key for key, task in board.tasks.items() if key in ballot.terms.options and task.status != "done"
     ]
     return f"Ballot {name} needs {listed(waiting)} to be done first." if waiting else ""
 
 
-def _check_order(flow: Record, tree: str, actor: Actor, brief: Brief) -> str:
+def _check_order(project: Project, state: State, actor: Actor, brief: Brief) -> str:
     if brief.ballot:
-        return _check_voter(flow, board_of(flow, tree), actor, brief.ballot)
-    command = flow["sessions"].get(actor.parent, {}).get("command")
-    if command in (conversations.PLAN, conversations.RESOLVE) and actor.role != RESEARCH:
+        return _check_voter(state, state.board(project.worktree), actor, brief.ballot)
+    command, researcher = state.session(actor.parent).command, project.settings.researcher
+    if command in (conversations.PLAN, conversations.RESOLVE) and actor.role != researcher:
+        allowed = f"{researcher} and voters" if researcher else "voters"
         return (
-            f"/{command} implements nothing: only research and voters may be sent. "
+            f"/{command} implements nothing: only {allowed} may be sent. "
             "Finish, and tell the person to run /implement-plan."
         )
-    return _check_task(flow, tree, actor, brief.task) if brief.task else ""
+    return _check_task(state, project.worktree, actor, brief.task) if brief.task else ""
 
 
-def _check_limits(project: Project, unit: Record, role: str, brief: Brief) -> str:
-    limits = budget.of(project.settings, unit)
-    # A voter finishes nothing, whatever its role.
-    counted_as = "voter" if brief.ballot else role
-    if budget.may_start(counted_as, limits.used, limits.cap):
-        return "" if brief.ballot else gatekeeping.objection(unit, limits.fix_rounds, role, brief.task)
-    left = max(limits.cap - limits.used, 0)
-    rest = f"; the rest is kept for {', '.join(CLOSERS[-left:])}" if left else ""
-    return (
-        f"The {limits.preset} budget allows {limits.cap} subagents and {limits.used} are used{rest}. "
-        "Finish with what is done, or stop and tell the person, who can run `ocrew guard raise "
-        "--subagents N` or change `budget` in .ocrew/settings.json."
-    )
+def _check_limits(settings: Settings, unit: Unit, role: str, brief: Brief) -> str:
+    limits, duties = budget.of(settings, unit), settings.duties
+    counted_as = budget.VOTER if brief.ballot else role
+    if not budget.may_start(duties, counted_as, limits.used, limits.cap):
+        left = limits.cap - limits.used
+        rest = f"; the rest is kept for {', '.join(duties.closers[-left:])}" if left > 0 else ""
+        return (
+            f"The {limits.preset} budget allows {limits.cap} subagents and {limits.used} are used{rest}. "
+            "Finish with what is done, or stop and tell the person, who can run `ocrew guard raise "
+            "--subagents N` or change `budget` in .ocrew/settings.json."
+        )
+    if brief.ballot:
+        return ""
+    return fix_rounds.objection(duties, unit, limits.fix_rounds, role, brief.task)
 
 
-def _admit(tx: ledger.Transaction, actor: Actor, brief: Brief) -> Record:
-    """The fields of the spawn event that tie a subagent to its unit, task and fix loop."""
-    flow, tree = tx.state["workflow"], tx.project.tree
-    board = board_of(flow, tree)
-    name = conversations.unit_for(flow, tree, actor.parent, bool(brief.task or brief.ballot))
-    refusal = _check_order(flow, tree, actor, brief)
+def _admit(tx: ledger.Transaction, actor: Actor, brief: Brief) -> str:
+    """Refuse the subagent, or return the unit that pays for it."""
+    project, state = tx.project, tx.state
+    continues_plan = bool(brief.task or brief.ballot)
+    unit = conversations.unit_for(state, project.worktree, actor.parent, continues_plan)
+    refusal = _check_order(project, state, actor, brief)
     if not refusal:
-        refusal = _check_limits(tx.project, unit_of(flow, name), actor.role, brief)
+        refusal = _check_limits(project.settings, state.unit(unit), actor.role, brief)
         if refusal and overrides.spend(tx, "budget"):
             refusal = ""
     if refusal:
-        tx.append("spawn.refused", role=actor.role, unit=name, reason=refusal)
+        tx.append(SpawnRefused(actor.role, unit, refusal))
         raise Refusal(refusal)
-    ballot = _find_ballot(board, brief.ballot)
-    if not name:
-        name = next_id(flow, "u")
-        tx.append("unit.opened", unit=name, continues=bool(brief.task or brief.ballot))
-    if ballot is None:
-        fixes = gatekeeping.fixed_by(unit_of(flow, name), actor.role, brief.task)
-        return {"unit": name, "task": brief.task or next_id(flow, "+"), "fixes": fixes}
-    if brief.ballot not in board["ballots"]:
-        tx.append("ballot", id=brief.ballot, **ballot)
-    return {"unit": name, "ballot": brief.ballot}
+    if not unit:
+        unit = state.next_id("u")
+        tx.append(UnitOpened(unit, continues_plan))
+    return unit
 
 
-def _hold_paths(tx: ledger.Transaction, holder: claims.Holder, task: Record) -> None:
-    """Keep other subagents out of a task's paths for this turn. What somebody else holds stays theirs."""
-    free = [
-        path for path in task.get("paths", []) if not claims.collisions(tx.project, tx.state, holder, [path])
-    ]
+def _start_voter(tx: ledger.Transaction, spawn: Spawned, name: str) -> None:
+    board = tx.state.board(tx.project.worktree)
+    ballot = _find_ballot(board, name)
+    if ballot and name not in board.ballots:
+        tx.append(ballot.terms)
+    tx.append(spawn._replace(ballot=name))
+
+
+def _start_task(tx: ledger.Transaction, spawn: Spawned, name: str) -> Assignment:
+    """Keeps other subagents out of the task's paths for this turn. What somebody else holds stays theirs."""
+    project, state = tx.project, tx.state
+    fixes = fix_rounds.fixed_by(project.settings.duties, state.unit(spawn.unit), spawn.role, name)
+    name = name or state.next_id(UNPLANNED)
+    tx.append(spawn._replace(task=name, fixes=fixes))
+    task = state.board(project.worktree).tasks[name].assignment
+    holder = claims.Holder(spawn.role, spawn.session, task.title, name, spawn.process.pid)
+    free = [path for path in task.paths if not claims.collisions(project, state, holder, [path])]
     claims.take(tx, holder, free, "turn")
+    return task
 
 
 def start(project: Project, actor: Actor, text: str) -> str:
-    from ocrew_guard.workflow import view
-
+    """Returns what to add to the subagent's brief."""
+    spawn = Spawned(actor.role, actor.session, actor.parent, processes.identify(actor.pid))
+    acceptance = ""
     with ledger.transaction(project) as tx:
-        flow = tx.state["workflow"]
-        brief = read_brief(board_of(flow, project.tree), text)
-        outside = flow["sessions"].get(actor.parent, {}).get("role") in OUTSIDE_BUDGETS
-        fields = {"unit": "", "task": "", "ballot": "", **({} if outside else _admit(tx, actor, brief))}
-        process = processes.identify(actor.pid)
-        who = {"role": actor.role, "session": actor.session, "parent": actor.parent}
-        tx.append("spawn", **who, **fields, process=process)
-        task = board_of(flow, project.tree)["tasks"].get(fields["task"], {})
-        _hold_paths(
-            tx,
-            claims.Holder(actor.role, actor.session, task.get("title", ""), fields["task"], actor.pid),
-            task,
-        )
-    if outside:
-        return ""
-    acceptance = f"\nAcceptance of your task: {task['acceptance']}" if task.get("acceptance") else ""
-    return view.for_prompt(project) + acceptance
+        if tx.state.session(actor.parent).role in PERSONAL_AGENTS:
+            tx.append(spawn)
+            return ""
+        brief = read_brief(tx.state.board(project.worktree), text)
+        spawn = spawn._replace(unit=_admit(tx, actor, brief))
+        if brief.ballot:
+            _start_voter(tx, spawn, brief.ballot)
+        else:
+            acceptance = _start_task(tx, spawn, brief.task).acceptance
+    if acceptance:
+        return f"{view.for_prompt(project)}\nAcceptance of your task: {acceptance}"
+    return view.for_prompt(project)
 
 
 def end(project: Project, actor: Actor) -> None:
-    from ocrew_guard.workflow import checkpoints
-
     with ledger.transaction(project) as tx:
-        session = tx.state["workflow"]["sessions"].get(actor.session, {})
-        if not session.get("unit"):
+        session = tx.state.session(actor.session)
+        if not session.unit:
             return
-        tx.append("handoff", role=actor.role, session=actor.session)
-    checkpoints.at_handoff(project, f"{actor.role}: task {session['task'] or session['ballot']}")
+        tx.append(HandedOff(actor.role, actor.session))
+    checkpoints.at_handoff(project, f"{actor.role}: task {session.task or session.ballot}")

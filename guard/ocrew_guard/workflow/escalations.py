@@ -5,177 +5,209 @@ from __future__ import annotations
 import os
 import re
 import time
+from collections.abc import Sequence
+from typing import Annotated, Literal, NamedTuple
 
+from ocrew_guard import ledger
 from ocrew_guard.core import people
 from ocrew_guard.core.errors import Refusal, listed
 from ocrew_guard.core.project import Actor, Project
-from ocrew_guard.ledger import ledger
+from ocrew_guard.core.wording import one_line
+from ocrew_guard.ledger.board import Board
+from ocrew_guard.ledger.state import State
+from ocrew_guard.ledger.workflow_events import AuthoritySpent, Escalation, Published, Resolution
 from ocrew_guard.policy import claims
-from ocrew_guard.workflow import records
-from ocrew_guard.workflow.state import ORCHESTRATOR, Record, board_of, next_id
-from ocrew_guard.workflow.wording import one_line
+from ocrew_guard.workflow import documents, forge_link
 
-AREAS = ("architecture", "persistence", "contract", "security", "concurrency", "compatibility")
 MOST_OPEN = 20
-PARTS = {
-    "context": "Context",
-    "assumption": "Assumption",
-    "found": "What was found",
-    "code": "Code",
-    "options": "Options",
-    "question": "Decision needed",
-}
 # The command's first line holds what the person typed after it.
 NAMED = re.compile(r"resolve-escalation\b[ \t\"']*(?:\S*/issues/|#)?(E?\d+)\b", re.IGNORECASE)
 
 
-def _body(args: Record, frozen: list[str]) -> str:
-    parts = {**args, "options": "\n".join(f"{n}. {option}" for n, option in enumerate(args["options"], 1))}
-    sections = [f"## {heading}\n\n{parts[key].strip()}" for key, heading in PARTS.items()]
-    return "\n\n".join([f"Area: {args['area']}. Affects: {', '.join(frozen)}.", *sections]) + "\n"
+class EscalateArguments(NamedTuple):
+    title: str
+    area: Literal["architecture", "persistence", "contract", "security", "concurrency", "compatibility"]
+    context: Annotated[str, "What you were doing"]
+    assumption: Annotated[str, "What the plan or brief assumed"]
+    found: Annotated[str, "What is true instead"]
+    code: Annotated[str, "Files, lines and a short excerpt"]
+    options: list[Annotated[str, "An option and its cost"]]
+    question: Annotated[str, "The decision needed"]
+    paths: Sequence[Annotated[str, "To freeze; by default your task's"]] = ()
+    tasks: Sequence[Annotated[str, "To freeze; by default yours"]] = ()
 
 
-def crew_escalate(project: Project, actor: Actor, args: Record) -> str:
-    if len(args["options"]) < 2:
+class Decision(NamedTuple):
+    escalation: Annotated[str, "Its id or issue number"]
+    decision: str
+    reason: Annotated[str, "Why, and why not the other options"]
+    resume: Annotated[str, "Where work goes on"]
+
+
+def _sections(parts: dict[str, str]) -> str:
+    return "".join(f"## {heading}\n\n{text.strip()}\n\n" for heading, text in parts.items() if text)
+
+
+def _body(args: EscalateArguments, paths: list[str], tasks: list[str]) -> str:
+    affected = [f"`{path}`" for path in paths] + [f"task {task}" for task in tasks]
+    parts = {
+        "Context": args.context,
+        "Assumption": args.assumption,
+        "What was found": args.found,
+        "Code": args.code,
+        "Options": "\n".join(f"{number}. {option}" for number, option in enumerate(args.options, 1)),
+        "Decision needed": args.question,
+    }
+    return f"Area: {args.area}. Affects: {', '.join(affected)}.\n\n{_sections(parts).rstrip()}\n"
+
+
+def _tasks_to_freeze(board: Board, named: Sequence[str], own: str) -> list[str]:
+    if not named:
+        return [own] if own in board.tasks else []
+    unknown = [one_line(name, 40) for name in named if name not in board.tasks]
+    if unknown:
+        raise Refusal(f"There is no task {listed(unknown)}. Use the ids in WORKFLOW_STATE.md.")
+    return list(named)
+
+
+def _paths_to_freeze(project: Project, board: Board, named: Sequence[str], tasks: list[str]) -> list[str]:
+    paths = [documents.checked_path(project, path) for path in named]
+    if not paths:
+        paths = [path for name in tasks for path in board.tasks[name].assignment.paths]
+    if not paths:
+        raise Refusal("Name the affected `paths`; they are frozen until a person decides.")
+    return list(dict.fromkeys(paths))
+
+
+def crew_escalate(project: Project, actor: Actor, args: EscalateArguments) -> str:
+    if len(args.options) < 2:
         raise Refusal("Give at least two options: a person decides from this text alone.")
     with ledger.transaction(project) as tx:
-        flow = tx.state["workflow"]
-        board = board_of(flow, project.tree)
-        own = flow["sessions"].get(actor.session, {}).get("task")
-        tasks = args.get("tasks") or ([own] if own in board["tasks"] else [])
-        unknown = [one_line(name, 40) for name in tasks if name not in board["tasks"]]
-        if unknown:
-            raise Refusal(f"There is no task {listed(unknown)}. Use the ids in WORKFLOW_STATE.md.")
-        named = [records.checked_path(project, path) for path in args.get("paths", [])]
-        paths = list(
-            dict.fromkeys(named or [path for name in tasks for path in board["tasks"][name]["paths"]])
-        )
-        if not paths:
-            raise Refusal("Name the affected `paths`; they are frozen until a person decides.")
-        if len(flow["escalations"]) >= MOST_OPEN:
+        board = tx.state.board(project.worktree)
+        tasks = _tasks_to_freeze(board, args.tasks, tx.state.session(actor.session).task)
+        paths = _paths_to_freeze(project, board, args.paths, tasks)
+        if len(tx.state.escalations) >= MOST_OPEN:
             raise Refusal(f"{MOST_OPEN} escalations already wait for a person. Stop and report.")
-        name, uid, title = next_id(flow, "E"), os.urandom(16).hex(), one_line(args["title"], 120)
-        body = _body(args, [*(f"`{path}`" for path in paths), *(f"task {task}" for task in tasks)])
-        plan = board["plan"].get("id", "")
-        fields = {"title": title, "question": one_line(args["question"]), "paths": paths, "tasks": tasks}
-        tx.append(
-            "escalation",
-            id=name,
-            uid=uid,
-            **fields,
-            plan=plan,
-            body=body,
+        raised = Escalation(
+            id=tx.state.next_id("E"),
+            uid=os.urandom(16).hex(),
+            title=one_line(args.title, 120),
+            question=one_line(args.question),
+            paths=paths,
+            tasks=tasks,
+            plan=board.plan_id,
+            body=_body(args, paths, tasks),
             role=actor.role,
             session=actor.session,
         )
-        records.publish(tx, "escalation", uid, title, body, plan=plan)
+        tx.append(raised)
+        forge_link.publish(
+            tx, Published("escalation", raised.uid, raised.title, raised.body, plan=raised.plan or None)
+        )
     return (
-        f"Escalation {name} is open and {listed(paths)} frozen. Do not work around it. "
-        f"A person decides with /resolve-escalation {name}."
+        f"Escalation {raised.id} is open and {listed(paths)} frozen. Do not work around it. "
+        f"A person decides with /resolve-escalation {raised.id}."
     )
 
 
 def _full_text(project: Project, names: list[str]) -> dict[str, str]:
-    raised = (event for event in ledger.events(project) if event["kind"] == "escalation")
-    return {event["id"]: event["body"] for event in raised if event["id"] in names}
+    raised, _ = ledger.since(project, Escalation)
+    return {escalation.id: escalation.body for escalation in raised if escalation.id in names}
 
 
-def identify(project: Project, flow: Record, reference: str) -> str:
+def identify(project: Project, state: State, reference: str) -> str:
     """An escalation's id, or "#N" for an issue that another clone opened."""
     reference = reference.strip().lstrip("#").upper()
     if not reference.isdecimal():
         return reference
-    uids = [uid for uid, issue in records.issues(project).items() if issue.get("number") == int(reference)]
-    own = (name for name, one in flow["escalations"].items() if one["uid"] in uids)
-    return next(own, f"#{reference}" if project.settings.forge_url else f"E{reference}")
+    issues = forge_link.issues(project)
+    for escalation in state.escalations.values():
+        if escalation.uid in issues and issues[escalation.uid].number == int(reference):
+            return escalation.id
+    return f"#{reference}" if project.settings.forge_url else f"E{reference}"
 
 
-def meant(project: Project, flow: Record, text: str) -> list[str]:
+def meant(project: Project, state: State, text: str) -> list[str]:
     """The escalations that a person's command is about: the one it names, or else any that is open now."""
     named = NAMED.search(text)
-    return [identify(project, flow, named[1])] if named else list(flow["escalations"])
+    return [identify(project, state, named[1])] if named else list(state.escalations)
 
 
 def in_full(project: Project, names: list[str]) -> str:
     return "\n".join(f"# Escalation {name}\n\n{body}" for name, body in _full_text(project, names).items())
 
 
-def not_open(flow: Record, name: str) -> Refusal:
+def not_open(state: State, name: str) -> Refusal:
     return Refusal(
-        f"{one_line(name, 40)} is no open escalation. Open: {listed(flow['escalations']) or 'none'}."
+        f"{one_line(name, 40)} is no open escalation. Open: {listed(state.escalations) or 'none'}."
     )
 
 
-def _write_record(tx: ledger.Transaction, name: str, title: str, outcome: str, by: str) -> str:
+def _write_decision(tx: ledger.Transaction, name: str, title: str, outcome: str, by: str) -> str:
     today = time.strftime("%Y-%m-%d")
-    file = records.unused_name(tx.project, "docs/decisions", f"{today} {title}")
+    file = documents.unused_name(tx.project, "docs/decisions", f"{today} {title}")
     background = re.sub(r"(?m)^## ", "### ", _full_text(tx.project, [name]).get(name, f"See issue {name}.\n"))
     text = f"# {title}\n\nDecided on {today} by {by}.\n\n{outcome}## The escalation\n\n{background}"
-    records.write(tx, ORCHESTRATOR, file, text)
+    documents.write(tx, tx.project.settings.lead, file, text)
     return file
 
 
-def _thaw(tx: ledger.Transaction, name: str, args: Record, record: str, by: str, comment: str) -> str:
-    escalation = tx.state["workflow"]["escalations"][name]
-    _log_decision(tx, name, args, record, by)
-    records.publish(
-        tx, "resolution", escalation["uid"], escalation["title"], comment, plan=escalation["plan"]
+def _thaw(tx: ledger.Transaction, escalation: Escalation, resolution: Resolution, comment: str) -> str:
+    tx.append(resolution)
+    plan = escalation.plan or None
+    forge_link.publish(tx, Published("resolution", escalation.uid, escalation.title, comment, plan=plan))
+    if escalation.worktree == tx.project.worktree:
+        for task in escalation.tasks:
+            claims.release_task(tx, task)
+    return (
+        f"{escalation.id} is resolved and recorded in {resolution.file}.\n"
+        f"{listed(escalation.paths)} can change again."
     )
-    for task in escalation["tasks"] if escalation["tree"] == tx.project.tree else []:
-        claims.release_task(tx, task)
-    return f"{name} is resolved and recorded in {record}.\n{listed(escalation['paths'])} can change again."
 
 
-def _log_decision(tx: ledger.Transaction, name: str, args: Record, record: str, by: str) -> None:
-    brief = {key: one_line(args.get(key) or "") for key in ("decision", "resume")}
-    tx.append("resolution", id=name, **brief, file=record, by=by)
-
-
-def resolve(tx: ledger.Transaction, reference: str, args: Record, by: str) -> str:
-    flow = tx.state["workflow"]
-    name = identify(tx.project, flow, reference)
-    escalation = flow["escalations"].get(name)
+def resolve(tx: ledger.Transaction, given: Decision, by: str) -> str:
+    name = identify(tx.project, tx.state, given.escalation)
+    escalation = tx.state.escalations.get(name)
     if escalation is None and not name.startswith("#"):
-        raise not_open(flow, name)
-    title = escalation["title"] if escalation else f"Escalation {name}"
-    parts = {"Decision": args["decision"], "Why": args.get("reason"), "Resume at": args.get("resume")}
-    outcome = "".join(f"## {heading}\n\n{text.strip()}\n\n" for heading, text in parts.items() if text)
-    file = _write_record(tx, name, title, outcome, by)
+        raise not_open(tx.state, name)
+    title = escalation.title if escalation else f"Escalation {name}"
+    outcome = _sections({"Decision": given.decision, "Why": given.reason, "Resume at": given.resume})
+    file = _write_decision(tx, name, title, outcome, by)
     comment = f"{outcome}Decided by {by}; recorded in `{file}`.\n"
+    resolution = Resolution(name, one_line(given.decision), one_line(given.resume), file, by)
     if escalation:
-        return _thaw(tx, name, args, file, by, comment)
-    _log_decision(tx, name, args, file, by)
-    records.publish(tx, "resolution", os.urandom(16).hex(), title, comment, issue=int(name[1:]))
+        return _thaw(tx, escalation, resolution, comment)
+    tx.append(resolution)
+    forge_link.publish(tx, Published("resolution", os.urandom(16).hex(), title, comment, issue=int(name[1:])))
     return f"The decision on issue {name} is recorded in {file}."
 
 
 def take_from_forge(tx: ledger.Transaction, reference: str, by: str) -> str:
     """Any holder of a write token can close an issue, so its decision counts only once a person takes it."""
-    flow = tx.state["workflow"]
-    name = identify(tx.project, flow, reference)
-    if name not in flow["escalations"]:
-        raise not_open(flow, name)
-    issue = records.issues(tx.project).get(flow["escalations"][name]["uid"], {})
-    decision = issue.get("closed", {}).get("decision")
-    if not decision:
+    name = identify(tx.project, tx.state, reference)
+    escalation = tx.state.escalations.get(name)
+    if escalation is None:
+        raise not_open(tx.state, name)
+    issue = forge_link.issues(tx.project).get(escalation.uid, forge_link.Issue())
+    if not (issue.closing and issue.closing.decision):
         raise Refusal(
             f"This clone has seen no decision on the issue of {name}. `ocrew forge --publish` looks again."
         )
-    # A second record or comment would only collide with the one that the other clone made.
-    reply = _thaw(tx, name, {"decision": decision}, f"issue #{issue['number']}", by, comment="")
-    return f"{one_line(decision)}\n{reply}"
+    resolution = Resolution(name, one_line(issue.closing.decision), "", f"issue #{issue.number}", by)
+    # A second file or comment would only collide with the one that the other clone made.
+    reply = _thaw(tx, escalation, resolution, comment="")
+    return f"{resolution.decision}\n{reply}"
 
 
-def crew_resolve(project: Project, actor: Actor, args: Record) -> str:
+def crew_resolve(project: Project, actor: Actor, args: Decision) -> str:
     by = f"{people.name(project)}, through /resolve-escalation"
     with ledger.transaction(project) as tx:
-        flow = tx.state["workflow"]
-        allowed = [] if actor.parent else flow["sessions"].get(actor.session, {}).get("may_resolve", [])
-        if identify(project, flow, args["escalation"]) not in allowed:
+        allowed = tx.state.session(actor.session).may_resolve
+        if actor.parent or identify(project, tx.state, args.escalation) not in allowed:
             raise Refusal(
                 "Only a person resolves an escalation, one at a time: with /resolve-escalation, "
                 "which holds for that turn, or with `ocrew guard resolve`. Put the question to them."
             )
-        reply = resolve(tx, args["escalation"], args, by)
-        tx.append("authority.spent", session=actor.session)
+        reply = resolve(tx, args, by)
+        tx.append(AuthoritySpent(actor.session))
     return reply

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import re
+from typing import Literal, get_args
 
 from ocrew_guard.core.errors import Refusal
-from ocrew_guard.workflow.state import Record
+from ocrew_guard.core.wording import one_line
+from ocrew_guard.ledger.workflow_events import Assignment, Plan
 
 FORMAT = 1
-STRATEGIES = ("serial", "parallel", "hybrid")
+Strategy = Literal["serial", "parallel", "hybrid"]
 SECTIONS = {
     "target": "Target design",
     "modules": "Modules",
@@ -23,7 +25,7 @@ TASKS = "Tasks"
 TASK_ID = r"[A-Za-z0-9][\w-]{0,31}"
 
 STAMP = re.compile(r"<!-- ocrew plan (\d+) id=(\w+)(?: epic=(\d+))?(?: issue=(\d+))? -->")
-STRATEGY = re.compile(rf"Strategy: ({'|'.join(STRATEGIES)})\.?\s*(.*)")
+STRATEGY = re.compile(rf"Strategy: ({'|'.join(get_args(Strategy))})\.?\s*(.*)")
 TASK = re.compile(rf"[-*+]\s+\*\*({TASK_ID})\*\* \(([^()\s]+)\): (.+)")
 DETAIL = re.compile(r"[-*+]\s+(Paths|Needs|Acceptance): (.*)")
 
@@ -43,14 +45,14 @@ def _with_section(text: str, heading: str, body: str) -> str:
     return text[: span[0]] + body + (f"\n{rest}" if rest else "")
 
 
-def _task_list(plan: Record, tasks: list[Record]) -> str:
-    lines = [f"Strategy: {plan['strategy']}. {plan['reason']}", ""]
+def _task_list(plan: Plan, tasks: list[Assignment]) -> str:
+    lines = [f"Strategy: {plan.strategy}. {plan.reason}", ""]
     for task in tasks:
-        lines.append(f"- **{task['id']}** ({task['owner']}): {task['title']}")
+        lines.append(f"- **{task.id}** ({task.owner}): {task.title}")
         details = {
-            "Paths": ", ".join(f"`{path}`" for path in task["paths"]),
-            "Needs": ", ".join(task["needs"]),
-            "Acceptance": task["acceptance"],
+            "Paths": ", ".join(f"`{path}`" for path in task.paths),
+            "Needs": ", ".join(task.needs),
+            "Acceptance": task.acceptance,
         }
         lines += [f"  - {label}: {value}" for label, value in details.items() if value]
     return "\n".join(lines)
@@ -63,18 +65,20 @@ def design_of(text: str) -> str:
     ).strip()
 
 
-def render(text: str, plan: Record, tasks: list[Record], design: dict[str, str]) -> str:
+def render(text: str, plan: Plan, tasks: list[Assignment], design: dict[str, str]) -> str:
     """`text` with the stamp, the tasks and the given design sections replaced. All else stays."""
-    links = "".join(f" {key}={plan[key]}" for key in ("epic", "issue") if plan[key])
-    stamp = f"<!-- ocrew plan {FORMAT} id={plan['id']}{links} -->"
-    text = STAMP.sub(stamp, text, count=1) if text else f"# {plan['goal']}\n\n{stamp}\n"
+    links = "".join(
+        f" {key}={number}" for key, number in (("epic", plan.epic), ("issue", plan.issue)) if number
+    )
+    stamp = f"<!-- ocrew plan {FORMAT} id={plan.id}{links} -->"
+    text = STAMP.sub(stamp, text, count=1) if text else f"# {plan.goal}\n\n{stamp}\n"
     for key, heading in SECTIONS.items():
         if key in design:
             text = _with_section(text, heading, design[key])
     return _with_section(text, TASKS, _task_list(plan, tasks))
 
 
-def parse(text: str, file: str) -> tuple[Record, list[Record]]:
+def parse(text: str, file: str) -> tuple[Plan, list[Assignment]]:
     stamp, title, span = STAMP.search(text), re.search(r"(?m)^# (.+)", text), _span(text, TASKS)
     if not (stamp and title and span):
         raise Refusal(
@@ -83,17 +87,16 @@ def parse(text: str, file: str) -> tuple[Record, list[Record]]:
         )
     if int(stamp[1]) > FORMAT:
         raise Refusal(f"{file}: a newer ocrew wrote this plan. Run `ocrew sync` to update the guard.")
-    plan = {"id": stamp[2], "goal": title[1].strip(), "epic": int(stamp[3] or 0), "issue": int(stamp[4] or 0)}
-    tasks: list[Record] = []
+    plan = Plan(stamp[2], one_line(title[1]), epic=int(stamp[3] or 0), issue=int(stamp[4] or 0), file=file)
+    tasks: list[Assignment] = []
     first_line = text.count("\n", 0, span[0]) + 1
     for number, line in enumerate(map(str.strip, text[span[0] : span[1]].split("\n")), first_line):
         if found := STRATEGY.fullmatch(line):
-            plan.update(strategy=found[1], reason=found[2])
+            plan = plan._replace(strategy=found[1], reason=found[2])
         elif found := TASK.fullmatch(line):
-            tasks.append({"id": found[1], "owner": found[2], "title": found[3]})
+            tasks.append(Assignment(id=found[1], owner=found[2], title=found[3]))
         elif tasks and (found := DETAIL.fullmatch(line)):
-            items = [quoted or bare for quoted, bare in re.findall(r"`([^`]+)`|([^,\s]+)", found[2])]
-            tasks[-1][found[1].lower()] = found[2] if found[1] == "Acceptance" else items
+            tasks[-1] = _with_detail(tasks[-1], label=found[1], value=found[2])
         elif line:
             raise Refusal(
                 f"{file}:{number}: expected `Strategy: serial. Why`, `- **ID** (owner): title`, or a task's "
@@ -101,3 +104,10 @@ def parse(text: str, file: str) -> tuple[Record, list[Record]]:
                 "another heading."
             )
     return plan, tasks
+
+
+def _with_detail(task: Assignment, label: str, value: str) -> Assignment:
+    if label == "Acceptance":
+        return task._replace(acceptance=value)
+    items = tuple(quoted or bare for quoted, bare in re.findall(r"`([^`]+)`|([^,\s]+)", value))
+    return task._replace(paths=items) if label == "Paths" else task._replace(needs=items)

@@ -2,57 +2,72 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import Annotated, Literal, NamedTuple
+
+from ocrew_guard import ledger
 from ocrew_guard.core.errors import Refusal, listed
 from ocrew_guard.core.project import Actor, Project
-from ocrew_guard.ledger import ledger
-from ocrew_guard.policy import claims
-from ocrew_guard.workflow import ballots, freeze
-from ocrew_guard.workflow.state import Record, board_of
-from ocrew_guard.workflow.wording import one_line
+from ocrew_guard.core.schema import Range
+from ocrew_guard.core.wording import one_line
+from ocrew_guard.ledger.workflow_events import Reported, Voted
+from ocrew_guard.policy import claims, freeze
+from ocrew_guard.workflow.plan_arguments import ByHand
+
+TOP_SCORE = 10
 
 
-def crew_report(project: Project, actor: Actor, args: Record) -> str:
+class ReportArguments(NamedTuple):
+    status: Literal["done", "partial", "blocked"]
+    summary: Annotated[str, "The result, in two sentences"]
+    by_hand: ByHand = ()
+
+
+class Score(NamedTuple):
+    option: str
+    score: Annotated[int, Range(0, TOP_SCORE), "On a jury"]
+
+
+class VoteArguments(NamedTuple):
+    reason: str
+    choice: Annotated[str, "On a majority ballot"] = ""
+    scores: Sequence[Score] = ()
+
+
+def crew_report(project: Project, actor: Actor, args: ReportArguments) -> str:
     with ledger.transaction(project) as tx:
-        flow = tx.state["workflow"]
-        name = flow["sessions"].get(actor.session, {}).get("task")
-        task = board_of(flow, project.tree)["tasks"].get(name)
-        frozen_by = freeze.holding(flow, project.tree, name) if task else []
-        status = "blocked" if frozen_by else args["status"]
-        tx.append(
-            "report",
-            role=actor.role,
-            session=actor.session,
-            task=name,
-            status=status,
-            summary=one_line(args["summary"]),
-            by_hand=[one_line(step) for step in args.get("by_hand", [])],
-        )
-        if task and task["planned"] and status == "done":
+        name = tx.state.session(actor.session).task
+        task = tx.state.board(project.worktree).tasks.get(name)
+        frozen_by = freeze.holding(tx.state, project.worktree, name) if task else []
+        status = "blocked" if frozen_by else args.status
+        by_hand = [one_line(check) for check in args.by_hand]
+        tx.append(Reported(actor.role, actor.session, name, status, one_line(args.summary), by_hand))
+        if task and task.planned and status == "done":
             claims.release_task(tx, name)
-    return f"Recorded as {status}" + (f": escalation {listed(frozen_by)} is open." if frozen_by else ".")
+    if frozen_by:
+        return f"Recorded as {status}: escalation {listed(frozen_by)} is open."
+    return f"Recorded as {status}."
 
 
-def crew_vote(project: Project, actor: Actor, args: Record) -> str:
+def crew_vote(project: Project, actor: Actor, args: VoteArguments) -> str:
     with ledger.transaction(project) as tx:
-        flow = tx.state["workflow"]
-        name = flow["sessions"].get(actor.session, {}).get("ballot")
-        ballot = board_of(flow, project.tree)["ballots"].get(name)
+        name = tx.state.session(actor.session).ballot
+        ballot = tx.state.board(project.worktree).ballots.get(name)
         if ballot is None:
             raise Refusal(
                 "Only a fresh subagent whose brief opens with `Ballot: ID` votes, so that none judges "
                 "its own work. Give your opinion in your report."
             )
-        if actor.session in ballot["votes"]:
+        if actor.session in ballot.votes:
             raise Refusal(f"You have cast your one vote on {name}.")
-        if not ballots.votes_missing(ballot):
+        if not ballot.votes_missing():
             raise Refusal(f"Ballot {name} is already decided.")
-        points = ballots.read_vote(ballot, args.get("choice"), args.get("scores", []))
+        points = ballot.points_of(args.choice, list(args.scores))
         if points is None:
-            wanted = "`scores` with each" if ballot["method"] == "jury" else "a `choice` of one"
-            raise Refusal(f"Ballot {name} takes {wanted} of: {', '.join(ballot['options'])}.")
-        reason = one_line(args["reason"])
-        tx.append("vote", ballot=name, role=actor.role, session=actor.session, points=points, reason=reason)
+            wanted = "`scores` with each" if ballot.terms.method == "jury" else "a `choice` of one"
+            raise Refusal(f"Ballot {name} takes {wanted} of: {', '.join(ballot.terms.options)}.")
+        tx.append(Voted(name, actor.role, actor.session, points, one_line(args.reason)))
     # The count stays unseen until it is final, which keeps the votes independent.
-    if ballots.votes_missing(ballot):
+    if ballot.votes_missing():
         return "Vote recorded."
-    return f"Vote recorded. Ballot {name} is decided: {ballots.tally(ballot)}."
+    return f"Vote recorded. Ballot {name} is decided: {ballot.tally()}."

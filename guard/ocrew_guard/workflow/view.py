@@ -5,13 +5,16 @@ from __future__ import annotations
 import os
 import shutil
 
+from ocrew_guard import ledger
 from ocrew_guard.core import files
 from ocrew_guard.core.errors import listed
 from ocrew_guard.core.project import Project
-from ocrew_guard.ledger import ledger
+from ocrew_guard.core.wording import one_line
+from ocrew_guard.delivery import gates
+from ocrew_guard.ledger.state import Claim
+from ocrew_guard.ledger.workflow_events import Resolution
 from ocrew_guard.workflow import notes, overview
-from ocrew_guard.workflow.state import Record
-from ocrew_guard.workflow.wording import one_line
+from ocrew_guard.workflow.overview import BallotRow, EscalationRow, FindingRow, FixLoopRow, Overview, TaskRow
 
 TITLE = "# Workflow state"
 INTRODUCTION = "The guard writes this file. What you type in it is kept, under Notes."
@@ -20,109 +23,118 @@ RECENT_SHOWN = 8
 NOTES_IN_A_PROMPT = 4000
 
 
-def _budget(data: Record) -> str:
-    limits = data["budget"]
-    return (
-        f"{limits['preset']}, {limits['used']} of {limits['cap']} subagents used, "
-        f"fix rounds per gate: {limits['fix_rounds']}"
+def headlines(data: Overview) -> dict[str, str]:
+    limits = data.budget
+    lines = {"Goal": data.goal or "no plan recorded"}
+    if data.strategy:
+        lines["Strategy"] = f"{data.strategy}. {data.reason}"
+    places = [data.plan] if data.plan else []
+    if data.issue:
+        places.append(f"issue #{data.issue}")
+    if places:
+        lines["Plan"] = ", ".join(places)
+    lines["Budget"] = (
+        f"{limits.preset}, {limits.used} of {limits.cap} subagents used, "
+        f"fix rounds per gate: {limits.fix_rounds}"
     )
-
-
-def _gates(gates: Record) -> str:
-    return f"tests {gates['tests']}, review {gates['review']}" if gates["paths"] else "no change awaits them"
-
-
-def headlines(data: Record) -> dict[str, str]:
-    loops = [
-        f"{loop['gate']} after {loop['rounds']} of {data['budget']['fix_rounds']} rounds"
-        + (f" (ended: {loop['ended']})" if loop["ended"] else "")
-        for loop in data["fix_loops"]
-    ]
-    lines = {
-        "Goal": data["goal"] or "no plan recorded",
-        "Strategy": data["strategy"] and f"{data['strategy']}. {data['reason']}",
-        "Plan": ", ".join(filter(None, [data["plan"], data["issue"] and f"issue #{data['issue']}"])),
-        "Budget": _budget(data),
-        "Gates": _gates(data["gates"]),
-        "Failing": "; ".join(loops),
-        "Paused": data["paused"] and "until a person runs `ocrew guard accept` or `ocrew guard restore`",
-        "Ledger": data["damage"],
-    }
-    return {label: text for label, text in lines.items() if text}
-
-
-def _ballot(one: Record) -> str:
-    if not one["closed"]:
-        progress = f"{one['votes']} of {one['voters']} votes; options {', '.join(one['options'])}"
-        return f"{one['id']} (open, {one['method']}; {progress}): {one['question']}"
-    totals = ", ".join(f"{option} {total}" for option, total in one["totals"].items())
-    result = f"won by {one['winner']}" if one["winner"] else "no winner"
-    return f"{one['id']} ({result}; {totals}): {one['question']}"
-
-
-def _escalation(one: Record) -> str:
-    issue = f", issue #{one['issue']}" if one["issue"] else ""
-    issue += ", closed there but not yet by a person here" if one["closed"] else ""
-    frozen = listed([*one["tasks"], *one["paths"]])
-    return f"{one['id']} (from {one['role']}{issue}): {one['title']}. {one['question']} Frozen: {frozen}"
-
-
-def _decision(one: Record) -> str:
-    return f"{one['id']}: {one['decision']} ({one['file']})" + (
-        f" Resume: {one['resume']}" if one["resume"] else ""
-    )
-
-
-def _finding(one: Record) -> str:
-    place = f"{one['path']}:{one['line']}" if one["line"] else one["path"]
-    return f"{one['id']} ({one['status']}) {place}: {one['message']}"
-
-
-def lists(data: Record) -> dict[str, list[str]]:
-    held: dict[str, list[str]] = {}
-    for claim in data["claims"]:
-        task = claim.get("task_id") and f" ({claim['task_id']})"
-        held.setdefault(claim["holder"] + (task or ""), []).append(claim["path"])
-    ballots = sorted(data["ballots"], key=lambda one: not one["closed"])
-    sections = {
-        "Open escalations": [_escalation(one) for one in data["escalations"]],
-        "Findings": [_finding(one) for one in data["findings"]],
-        "Ballots": [_ballot(one) for one in ballots[-RECENT_SHOWN:]],
-        "Claims": [f"{holder}: {listed(paths)}" for holder, paths in held.items()][-OPEN_TASKS_SHOWN:],
-        "Decisions": [_decision(one) for one in data["decisions"][-5:]],
-        "Try by hand": data["by_hand"],
-    }
-    return {title: [one_line(item, 700) for item in items] for title, items in sections.items() if items}
-
-
-def _task_table(tasks: list[Record]) -> list[str]:
-    over = [
-        one for one in tasks if one["status"] == "done" or (not one["planned"] and one["status"] != "running")
-    ]
-    hidden = over[:-RECENT_SHOWN] + [one for one in tasks if one not in over][OPEN_TASKS_SHOWN:]
-    lines = ["| Task | Owner | Status | Needs | Paths | Result |", "|---|---|---|---|---|---|"]
-    for one in tasks:
-        if one not in hidden:
-            title = f"{one['id']}: {one_line(one['title'], 100)}"
-            cells = [
-                title,
-                one["owner"],
-                one["status"],
-                listed(one["needs"]),
-                listed(one["paths"]),
-                one["result"],
-            ]
-            lines.append("| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |")
-    if hidden:
-        done = sum(one in over for one in hidden)
-        lines += ["", f"Not shown: {done} finished, {len(hidden) - done} still to come."]
+    lines["Gates"] = _gates(data.gates)
+    if data.fix_loops:
+        lines["Failing"] = "; ".join(_fix_loop(loop, limits.fix_rounds) for loop in data.fix_loops)
+    if data.paused:
+        lines["Paused"] = "until a person runs `ocrew guard accept` or `ocrew guard restore`"
+    if data.damage:
+        lines["Ledger"] = data.damage
     return lines
 
 
-def render(data: Record) -> str:
+def _gates(summary: gates.Summary) -> str:
+    return f"tests {summary.tests}, review {summary.review}" if summary.paths else "no change awaits them"
+
+
+def _fix_loop(loop: FixLoopRow, limit: int) -> str:
+    text = f"{loop.gate} after {loop.rounds} of {limit} rounds"
+    return f"{text} (ended: {loop.ended})" if loop.ended else text
+
+
+def _ballot(ballot: BallotRow) -> str:
+    if ballot.totals is None:
+        progress = f"{ballot.votes} of {ballot.voters} votes; options {', '.join(ballot.options)}"
+        return f"{ballot.id} (open, {ballot.method}; {progress}): {ballot.question}"
+    totals = ", ".join(f"{option} {total}" for option, total in ballot.totals.items())
+    result = f"won by {ballot.winner}" if ballot.winner else "no winner"
+    return f"{ballot.id} ({result}; {totals}): {ballot.question}"
+
+
+def _escalation(row: EscalationRow) -> str:
+    raised, issue = row
+    origin = f"from {raised.role}"
+    if issue.number:
+        origin += f", issue #{issue.number}"
+    if issue.closed:
+        origin += ", closed there but not yet by a person here"
+    frozen = listed([*raised.tasks, *raised.paths])
+    return f"{raised.id} ({origin}): {raised.title}. {raised.question} Frozen: {frozen}"
+
+
+def _decision(resolution: Resolution) -> str:
+    text = f"{resolution.id}: {resolution.decision} ({resolution.file})"
+    return f"{text} Resume: {resolution.resume}" if resolution.resume else text
+
+
+def _finding(finding: FindingRow) -> str:
+    place = f"{finding.path}:{finding.line}" if finding.line else finding.path
+    return f"{finding.id} ({finding.status}) {place}: {finding.message}"
+
+
+def _claims(claims: list[Claim]) -> list[str]:
+    held: dict[str, list[str]] = {}
+    for claim in claims:
+        holder = f"{claim.holder} ({claim.task_id})" if claim.task_id else claim.holder
+        held.setdefault(holder, []).append(claim.path)
+    return [f"{holder}: {listed(paths)}" for holder, paths in held.items()]
+
+
+def lists(data: Overview) -> dict[str, list[str]]:
+    ballots = sorted(data.ballots, key=lambda ballot: not ballot.closed)
+    sections = {
+        "Open escalations": [_escalation(row) for row in data.escalations],
+        "Findings": [_finding(finding) for finding in data.findings],
+        "Ballots": [_ballot(ballot) for ballot in ballots[-RECENT_SHOWN:]],
+        "Claims": _claims(data.claims)[-OPEN_TASKS_SHOWN:],
+        "Decisions": [_decision(resolution) for resolution in data.decisions[-5:]],
+        "Try by hand": data.by_hand,
+    }
+    return without_empty(sections)
+
+
+def without_empty(sections: dict[str, list[str]]) -> dict[str, list[str]]:
+    """The sections that have items, with each item on one line."""
+    return {title: [one_line(item, 700) for item in items] for title, items in sections.items() if items}
+
+
+def _is_over(task: TaskRow) -> bool:
+    return task.status == "done" if task.planned else task.status != "running"
+
+
+def _task_table(tasks: list[TaskRow]) -> list[str]:
+    hidden_finished = [task.id for task in tasks if _is_over(task)][:-RECENT_SHOWN]
+    hidden_open = [task.id for task in tasks if not _is_over(task)][OPEN_TASKS_SHOWN:]
+    hidden = {*hidden_finished, *hidden_open}
+    lines = ["| Task | Owner | Status | Needs | Paths | Result |", "|---|---|---|---|---|---|"]
+    for task in tasks:
+        if task.id not in hidden:
+            title = f"{task.id}: {one_line(task.title, 100)}"
+            cells = [title, task.owner, task.status, listed(task.needs), listed(task.paths), task.result]
+            lines.append("| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |")
+    if hidden:
+        lines += ["", f"Not shown: {len(hidden_finished)} finished, {len(hidden_open)} still to come."]
+    return lines
+
+
+def render(data: Overview) -> str:
     blocks = [[f"- {label}: {text}" for label, text in headlines(data).items()]]
-    if data["tasks"]:
-        blocks += [["## Tasks"], _task_table(data["tasks"])]
+    if data.tasks:
+        blocks += [["## Tasks"], _task_table(data.tasks)]
     for title, items in lists(data).items():
         blocks += [[f"## {title}"], [f"- {item}" for item in items]]
     return "\n\n".join("\n".join(block) for block in blocks) + "\n"
@@ -131,7 +143,7 @@ def render(data: Record) -> str:
 def rewrite(project: Project, more_notes: str = "") -> tuple[str, str]:
     """Bring the file up to date, and return its view and its notes."""
     path = project.absolute(notes.FILE)
-    private = os.path.join(project.state_dir, "views", f"view@{project.tree}")
+    private = os.path.join(project.state_dir, "views", f"view@{project.worktree}")
     # The ledger is read under the lock, so the last writer has the newest state.
     with files.locked(f"{private}.lock"):
         body = render(overview.build(project, ledger.read(project)))

@@ -8,16 +8,17 @@ import os
 import re
 from typing import NamedTuple
 
+from ocrew_guard import ledger
 from ocrew_guard.core import files, git, processes, settings
 from ocrew_guard.core.errors import GuardError, Refusal, listed
-from ocrew_guard.core.project import Project
-from ocrew_guard.ledger import ledger
-from ocrew_guard.opencode import offline
+from ocrew_guard.core.project import MAIN_WORKTREE, Project
+from ocrew_guard.ledger.kinds import WorktreeName
+from ocrew_guard.ledger.state import State
+from ocrew_guard.ledger.workflow_events import WorkFinished, WorkStarted
 from ocrew_guard.workflow import notes, view
-from ocrew_guard.workflow.state import Record, board_of
 
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
-NEEDED = (".ocrew/guard/__main__.py", ".opencode/plugins/ocrew.js", ".opencode/agents/orchestrator.md")
+NEEDED = (".ocrew/guard/__main__.py", ".opencode/plugins/ocrew.js")
 # Ignored files that a tool makes again. Any other may be someone's only copy.
 REMADE = re.compile(
     r"(^|/)(__pycache__|node_modules|\.venv|\.next|\.tox|\.\w+_cache|\.hypothesis|[^/]+\.egg-info|target|dist"
@@ -30,7 +31,7 @@ class Work(NamedTuple):
     branch: str
     base: str
     top: str
-    tree: str
+    worktree: WorktreeName
     path: str  # of the project in its worktree; "" if that was deleted by hand
 
 
@@ -42,15 +43,18 @@ def _exists(project: Project, revision: str) -> bool:
     return _succeeds(project, "rev-parse", "--verify", "--quiet", "--end-of-options", revision)
 
 
-def units(project: Project, flow: Record) -> list[Work]:
-    roots = {
-        tree: os.path.normpath(os.path.join(top, project.prefix)) for tree, top in project.worktrees().items()
-    }
-    return [
-        Work(**board["work"], tree=tree, path=roots[tree] if os.path.isdir(roots.get(tree, "")) else "")
-        for tree, board in flow["boards"].items()
-        if board["work"]
-    ]
+def units(project: Project, state: State) -> list[Work]:
+    tops = project.worktrees()
+    found = []
+    for worktree, board in state.boards.items():
+        if board.work is None:
+            continue
+        root = os.path.normpath(os.path.join(tops[worktree], project.prefix)) if worktree in tops else ""
+        work = board.work
+        found.append(
+            Work(work.name, work.branch, work.base, work.top, worktree, root if os.path.isdir(root) else "")
+        )
+    return found
 
 
 def start(project: Project, name: str, base: str | None) -> Work:
@@ -58,7 +62,7 @@ def start(project: Project, name: str, base: str | None) -> Work:
         raise GuardError(
             f"{name!r} will not do as a name. Use up to 64 letters, digits, dashes and underscores."
         )
-    if any(work.name == name for work in units(project, ledger.read(project)["workflow"])):
+    if any(work.name == name for work in units(project, ledger.read(project))):
         raise GuardError(f"{name} is already started. `ocrew work list` shows where.")
     base = base or git.branch(project) or git.head(project)
     if not _exists(project, base + "^{commit}"):
@@ -70,26 +74,22 @@ def start(project: Project, name: str, base: str | None) -> Work:
         raise GuardError(f"{branch} cannot be its own base. Name the branch that it goes into with --from.")
     resumed = _exists(project, f"refs/heads/{branch}")
     start_point = branch if resumed else base
-    for path in NEEDED:
+    for path in (*NEEDED, f".opencode/agents/{project.settings.lead}.md"):
         if not _exists(project, f"{start_point}:{project.prefix}{path}"):
             raise GuardError(
                 f"{start_point} lacks {path}, so its agents would run unguarded. Commit the crew first."
             )
     # Beside the repository, since OpenCode would load the outer plugin in a nested worktree.
-    top = os.path.join(f"{project.worktrees().get('.', project.top)}.work", name)
+    top = os.path.join(f"{project.worktrees().get(MAIN_WORKTREE, project.top)}.work", name)
     how = [top, branch] if resumed else ["--no-track", "-b", branch, top, base]
     git.git(project, "worktree", "add", "--quiet", *how)
     new = Project(os.path.join(top, project.prefix))
-    offline.prepare(new)
     personal = files.read_bytes(project.absolute(settings.PERSONAL))
     if personal:
         files.write_atomically(new.absolute(settings.PERSONAL), personal)
-    with ledger.transaction(project) as tx:
-        tx.append(
-            "work.started", name=name, branch=branch, base=base, top=top, worktree=new.tree, unit=branch
-        )
+    ledger.log(project, WorkStarted(name, branch, base, top, new.worktree, unit=branch))
     view.rewrite(new)
-    return Work(name, branch, base, top, new.tree, new.root)
+    return Work(name, branch, base, top, new.worktree, new.root)
 
 
 def is_merged(project: Project, work: Work, commit: str) -> bool:
@@ -110,6 +110,11 @@ def loose_files(own: Project) -> tuple[list[str], list[str]]:
     return [one[3:] for one in entries if one[0] != "!"], [one[3:] for one in entries if one[0] == "!"]
 
 
+def _listed_name(entry: os.DirEntry[str]) -> str:
+    """As git lists it: a folder ends in a slash."""
+    return f"{entry.name}/" if entry.is_dir(follow_symlinks=False) else entry.name
+
+
 def _only_copies(main_top: str, top: str, ignored: list[str]) -> list[str]:
     found = []
     for path in ignored:
@@ -117,9 +122,7 @@ def _only_copies(main_top: str, top: str, ignored: list[str]) -> list[str]:
         if REMADE.search(path):
             continue
         if path.endswith("/"):
-            inside = [
-                path + entry.name + "/" * entry.is_dir(follow_symlinks=False) for entry in os.scandir(here)
-            ]
+            inside = [path + _listed_name(entry) for entry in os.scandir(here)]
             found += _only_copies(main_top, top, inside)
         elif not os.path.islink(here) and not (
             os.path.isfile(there) and filecmp.cmp(here, there, shallow=False)
@@ -128,10 +131,8 @@ def _only_copies(main_top: str, top: str, ignored: list[str]) -> list[str]:
     return found
 
 
-def _check_folder(project: Project, work: Work, state: Record, delete_ignored: bool) -> None:
-    if any(
-        turn["tree"] == work.tree and processes.alive(turn["process"]) for turn in state["turns"].values()
-    ):
+def _check_folder(project: Project, work: Work, state: State, delete_ignored: bool) -> None:
+    if any(turn.worktree == work.worktree and processes.alive(turn.process) for turn in state.turns.values()):
         raise Refusal(f"Agents are still working in {work.path}. Let them finish, or stop OpenCode there.")
     own = Project(work.path)
     uncommitted, ignored = loose_files(own)
@@ -140,7 +141,9 @@ def _check_folder(project: Project, work: Work, state: Record, delete_ignored: b
     if not git.git(own, "for-each-ref", "--contains=HEAD", "refs/heads", "refs/remotes", "refs/tags"):
         raise Refusal(f"{work.path} has commits on no branch. Give them one with `git switch -c NAME`.")
     precious = (
-        [] if delete_ignored else _only_copies(project.worktrees().get(".", project.top), own.top, ignored)
+        []
+        if delete_ignored
+        else _only_copies(project.worktrees().get(MAIN_WORKTREE, project.top), own.top, ignored)
     )
     if precious:
         raise Refusal(
@@ -151,15 +154,16 @@ def _check_folder(project: Project, work: Work, state: Record, delete_ignored: b
 
 def finish(project: Project, name: str | None, keep_branch: bool, delete_ignored: bool) -> Work:
     state = ledger.read(project)
-    flow = state["workflow"]
-    name = name or board_of(flow, project.tree)["work"].get("name")
-    work = next((one for one in units(project, flow) if one.name == name), None)
+    current = state.board(project.worktree).work
+    if current and not name:
+        name = current.name
+    work = next((one for one in units(project, state) if one.name == name), None)
     if work is None:
         raise GuardError("Name a unit of work that is started. `ocrew work list` shows them.")
-    main = Project(os.path.join(project.worktrees().get(".", project.top), project.prefix))
+    main = Project(os.path.join(project.worktrees().get(MAIN_WORKTREE, project.top), project.prefix))
     if work.path:
         _check_folder(main, work, state, delete_ignored)
-    waiting = [number for number, one in flow["escalations"].items() if one["tree"] == work.tree]
+    waiting = [one.id for one in state.escalations.values() if one.worktree == work.worktree]
     if waiting:
         raise Refusal(f"Escalation {listed(waiting)} is still open. Decide it with `ocrew guard resolve`.")
     ref = f"refs/heads/{work.branch}"
@@ -175,9 +179,9 @@ def finish(project: Project, name: str | None, keep_branch: bool, delete_ignored
             view.rewrite(main, f"From {work.name}'s {notes.FILE}:\n\n{typed}")
     # The guard that runs may be this worktree's, so the ledger is opened before its files go.
     with ledger.transaction(main) as tx:
-        if os.path.isdir(os.path.join(main.common_dir, "worktrees", work.tree)):
-            git.git(main, "worktree", "remove", main.worktrees().get(work.tree, work.top))
-        tx.append("work.finished", name=work.name, worktree=work.tree, branch_kept=keep_branch)
+        if os.path.isdir(os.path.join(main.common_dir, "worktrees", work.worktree)):
+            git.git(main, "worktree", "remove", main.worktrees().get(work.worktree, work.top))
+        tx.append(WorkFinished(work.name, work.worktree, branch_kept=keep_branch))
     with contextlib.suppress(OSError):  # other units still use the folder
         os.rmdir(os.path.dirname(work.top))
     if drop_branch:

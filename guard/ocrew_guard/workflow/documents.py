@@ -1,19 +1,17 @@
-"""What must outlive this clone: files under docs/ for devops to commit, and events for the forge."""
+"""Plans and decisions as files under docs/, which are committed and so outlive this clone."""
 
 from __future__ import annotations
 
-import json
 import os
 import re
-from typing import Any
 
-from ocrew_guard.core import files, git
+from ocrew_guard import ledger
+from ocrew_guard.core import files
 from ocrew_guard.core.errors import Refusal
 from ocrew_guard.core.project import Project
-from ocrew_guard.ledger import ledger
+from ocrew_guard.core.wording import slug
 from ocrew_guard.policy import changes, paths
 from ocrew_guard.workflow.notes import decode
-from ocrew_guard.workflow.wording import slug
 
 LARGEST_FILE = 1_000_000
 
@@ -55,19 +53,3 @@ def write(tx: ledger.Transaction, role: str, path: str, text: str) -> None:
         text = text.replace("\n", "\r\n")
     files.write_atomically(location, text)
     changes.record(tx, role, [tx.project.relative(location)])
-
-
-def publish(tx: ledger.Transaction, topic: str, uid: str, title: str, body: str, **links: object) -> None:
-    """`ocrew mcp` follows these events and mirrors them, so a forge that is down loses nothing."""
-    branch = git.branch(tx.project)
-    known = {name: value or None for name, value in links.items()}
-    tx.append("publish", topic=topic, id=uid, title=title, body=body, branch=branch, **known)
-
-
-def issues(project: Project) -> dict[str, dict[str, Any]]:
-    """Each plan's and escalation's issue as the mirror last saw it: its `number`, and how it `closed`."""
-    try:
-        with open(os.path.join(project.state_dir, "forge.json"), "rb") as file:
-            return {uid: dict(issue) for uid, issue in json.load(file)["issues"].items()}
-    except (OSError, ValueError, LookupError, TypeError, AttributeError):
-        return {}

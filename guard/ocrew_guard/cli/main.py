@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from ocrew_guard.core import people
 from ocrew_guard.core.errors import GuardError, Refusal
 from ocrew_guard.core.project import Project
-from ocrew_guard.workflow import hooks as workflow
+from ocrew_guard.workflow import view
 
 OWN_NAME_IN_OCREW = ("claim", "status", "work")
 
@@ -25,7 +25,7 @@ def main(crew_dir: str, words: Sequence[str]) -> int:
     choices = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     # `status` and `install` are run over many projects, so they load no other command.
     if argv[:1] == ["status"]:
-        from ocrew_guard.workflow.status import COMMANDS
+        from ocrew_guard.cli.status import COMMANDS
     elif argv[:1] == ["install"]:
         from ocrew_guard.cli.install import COMMANDS
     else:
@@ -45,7 +45,7 @@ def main(crew_dir: str, words: Sequence[str]) -> int:
             people.require_person(project)
         status: int = command.run(project, args)
         if _changes_the_view(command.name, command.person_only, args):
-            workflow.refresh(project)
+            view.rewrite(project)
         sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

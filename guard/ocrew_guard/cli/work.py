@@ -6,53 +6,65 @@ import argparse
 import json
 import os
 import shlex
+from typing import NamedTuple
 
+from ocrew_guard import ledger
+from ocrew_guard.cli.terminal import table, when
 from ocrew_guard.core import git, people
 from ocrew_guard.core.errors import listed
 from ocrew_guard.core.project import Project
-from ocrew_guard.ledger import ledger
+from ocrew_guard.core.records import encode
+from ocrew_guard.ledger.state import State
+from ocrew_guard.ledger.workflow_events import CheckpointRestored
+from ocrew_guard.opencode import offline
 from ocrew_guard.workflow import budget, checkpoints, worktrees
-from ocrew_guard.workflow.state import board_of, unit_of
-from ocrew_guard.workflow.terminal import table, when
 
 
 def start(project: Project, args: argparse.Namespace) -> int:
     people.require_person(project)
     work = worktrees.start(project, args.name, args.base)
+    offline.prepare(Project(work.path))
     print(
         f"Started {work.name} on the branch {work.branch}. Next:\n  cd {shlex.quote(work.path)} && opencode"
     )
     return 0
 
 
+class Progress(NamedTuple):
+    goal: str | None
+    commits: int
+    uncommitted: int
+    used: int
+    cap: int
+
+
+def _progress(project: Project, state: State, work: worktrees.Work) -> Progress:
+    board = state.board(work.worktree)
+    limits = budget.of(project.settings, state.unit(board.unit))
+    ahead = git.git(project, "rev-list", "--count", f"{work.base}..{work.branch}", "--", check=False)
+    uncommitted: list[str] = []
+    if work.path:
+        uncommitted, _ = worktrees.loose_files(Project(work.path))
+    goal = board.plan.goal if board.plan else None
+    return Progress(goal, int(ahead or 0), len(uncommitted), limits.used, limits.cap)
+
+
 def list_units(project: Project, args: argparse.Namespace) -> int:
-    flow = ledger.read(project)["workflow"]
-    found = []
-    for work in worktrees.units(project, flow):
-        board = board_of(flow, work.tree)
-        limits = budget.of(project.settings, unit_of(flow, board["unit"]))
-        ahead = git.git(project, "rev-list", "--count", f"{work.base}..{work.branch}", "--", check=False)
-        uncommitted = worktrees.loose_files(Project(work.path))[0] if work.path else []
-        counts = {
-            "commits": int(ahead or 0),
-            "uncommitted": len(uncommitted),
-            "used": limits.used,
-            "cap": limits.cap,
-        }
-        found.append({**work._asdict(), "goal": board["plan"].get("goal"), **counts})
-    rows = [
-        [
-            one["name"],
-            one["commits"],
-            one["uncommitted"],
-            f"{one['used']}/{one['cap']}",
-            one["path"] or "(deleted)",
-        ]
-        for one in found
-    ]
-    text = "\n".join(table(["NAME", "COMMITS", "UNCOMMITTED", "SUBAGENTS", "FOLDER"], rows))
-    nothing = "No unit of work is started. Start one with `ocrew work start NAME`."
-    print(json.dumps({"units": found}, indent=2) if args.json else text if found else nothing)
+    state = ledger.read(project)
+    found = {work: _progress(project, state, work) for work in worktrees.units(project, state)}
+    if args.json:
+        units = [{**encode(work), **encode(progress)} for work, progress in found.items()]
+        print(json.dumps({"units": units}, indent=2))
+    elif found:
+        rows = []
+        for work, progress in found.items():
+            subagents = f"{progress.used}/{progress.cap}"
+            rows.append(
+                [work.name, progress.commits, progress.uncommitted, subagents, work.path or "(deleted)"]
+            )
+        print("\n".join(table(["NAME", "COMMITS", "UNCOMMITTED", "SUBAGENTS", "FOLDER"], rows)))
+    else:
+        print("No unit of work is started. Start one with `ocrew work start NAME`.")
     return 0
 
 
@@ -76,10 +88,7 @@ def restore(project: Project, args: argparse.Namespace) -> int:
     people.require_person(project)
     only = [project.relative(os.path.abspath(path)) for path in args.paths]
     result = checkpoints.restore(project, args.id, only)
-    with ledger.transaction(project) as tx:
-        tx.append(
-            "restore", commit=args.id, undo=result.undo, paths=result.changed[:50], by=people.name(project)
-        )
+    ledger.log(project, CheckpointRestored(args.id, result.undo, result.changed[:50], people.name(project)))
     print(f"Restored {listed(result.changed)}." if result.changed else "No file needed restoring.")
     if result.changed:
         print(f"To undo: ocrew work restore {result.undo[:10]}")

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import hashlib
 import os
+from collections.abc import Sequence
 
+from ocrew_guard import ledger
 from ocrew_guard.core import git
 from ocrew_guard.core.errors import GuardError, Refusal, listed, setting
 from ocrew_guard.core.files import read_bytes, write_atomically
 from ocrew_guard.core.project import Actor, Project
-from ocrew_guard.delivery import commits
-from ocrew_guard.ledger import ledger
+from ocrew_guard.delivery import committing
+from ocrew_guard.ledger.events import CommitRequested, RequestApplied
+from ocrew_guard.ledger.state import CommitRequest
 from ocrew_guard.policy import changes, claims
 from ocrew_guard.policy.paths import covers, is_protected, is_secret
 
@@ -19,16 +22,16 @@ LARGEST_PATCH = 20_000_000
 
 def _file(project: Project, by: str, message: str, paths: list[str], patch: str) -> str:
     with ledger.transaction(project) as tx:
-        number = f"R{tx.state['requests_filed'] + 1}"
-        tx.append("request", id=number, by=by, message=message, paths=paths, patch=patch)
+        number = f"R{tx.state.requests_filed + 1}"
+        tx.append(CommitRequested(number, by, message, paths, patch))
     return number
 
 
-def from_agent(project: Project, actor: Actor, message: str, wanted: list[str] | None) -> str:
+def from_agent(project: Project, actor: Actor, message: str, wanted: Sequence[str]) -> str:
     crew = changes.of_crew(project, ledger.read(project), changes.dirty(project))
     if not crew:
         raise Refusal("The crew has no uncommitted change to request a commit of.")
-    return _file(project, actor.role, message, commits.chosen(project, crew, wanted), "")
+    return _file(project, actor.role, message, committing.chosen(project, crew, wanted), "")
 
 
 def from_outside(project: Project, by: str, message: str, patch: bytes) -> str:
@@ -64,28 +67,31 @@ def _touched(project: Project, patch: bytes) -> list[str]:
 
 def apply(project: Project, actor: Actor, number: str) -> str:
     with ledger.transaction(project) as tx:
-        request = tx.state["requests"].get(number)
-        if request is None or request["applied"]:
+        request = tx.state.requests.get(number)
+        if request is None or request.applied:
             raise Refusal(
                 f"There is no request {number} with a patch to apply. The action `status` lists them."
             )
-        if not request["agreed_by"]:
+        if not request.agreed_by:
             raise Refusal(
                 f"Request {number} comes from outside the crew, so it needs the owner's consent. "
                 f"Ask them to run: ocrew guard consent {number}"
             )
-        patch = read_bytes(patch_path(project, request["patch"]))
+        patch = read_bytes(patch_path(project, request.filed.patch))
         paths = _touched(project, patch)
         held = claims.collisions(project, tx.state, claims.Holder(actor.role, actor.session), paths)
         if held:
             raise Refusal(f"{claims.report(held)}Apply the patch when that work has ended.")
         git.git(project, "apply", stdin=patch, cwd=project.top)
-        changes.record(tx, f"outside ({request['by']})", paths)
-        tx.append("request.applied", id=number, role=actor.role)
+        changes.record(tx, f"outside ({request.filed.by})", paths)
+        tx.append(RequestApplied(number, actor.role))
     return f"Applied {number} to {listed(paths)}. It now needs the gates, like any other change."
 
 
-def describe(request: dict[str, str]) -> str:
-    waiting = "" if request["applied"] else "; not applied" if request["agreed_by"] else "; awaits consent"
-    subject = request["message"].strip().partition("\n")[0]
-    return f"{request['id']} from {request['by']}: {subject} ({listed(request['paths'], 4)}{waiting})"
+def describe(request: CommitRequest) -> str:
+    filed = request.filed
+    details = listed(filed.paths, 4)
+    if not request.applied:
+        details += "; not applied" if request.agreed_by else "; awaits consent"
+    subject = filed.message.strip().partition("\n")[0]
+    return f"{filed.id} from {filed.by}: {subject} ({details})"

@@ -7,12 +7,14 @@ import os
 import sys
 from argparse import ArgumentParser, Namespace
 
+from ocrew_guard import ledger
 from ocrew_guard.core import git, people
 from ocrew_guard.core.errors import Refusal, listed
 from ocrew_guard.core.project import Project
+from ocrew_guard.core.records import encode
 from ocrew_guard.core.settings import SHARED
-from ocrew_guard.ledger import ledger
-from ocrew_guard.opencode.tools import claimable
+from ocrew_guard.ledger.events import OverrideGranted
+from ocrew_guard.ledger.kinds import as_json
 from ocrew_guard.policy import claims, overrides
 from ocrew_guard.policy.paths import covers, overlap
 
@@ -34,7 +36,7 @@ def run(project: Project, args: Namespace) -> int:
     if args.action != "list":
         people.require_person(project)
         inside = covers(project.top, os.getcwd())
-        paths = claimable(project, [os.path.abspath(path) if inside else path for path in args.paths])
+        paths = claims.claimable(project, [os.path.abspath(path) if inside else path for path in args.paths])
         done = (
             _take(project, me, paths, args) if args.action == "take" else _release(project, me, paths, args)
         )
@@ -42,15 +44,18 @@ def run(project: Project, args: Namespace) -> int:
             print(done)
             return 0
     state = ledger.read(project)
-    held = [{key: value for key, value in claim.items() if key != "process"} for claim in claims.live(state)]
-    sessions = {claim["session"] for claim in held}
-    messages = [message for message in state["messages"] if message["to"] in sessions]
+    held = claims.live(state)
+    sessions = {claim.session for claim in held}
+    messages = [message for message in state.messages if message.to in sessions]
     if args.json:
-        print(json.dumps({"claims": held, "messages": messages}, indent=2))
+        shown = [encode(claim) for claim in held]
+        for claim in shown:
+            del claim["process"]
+        print(json.dumps({"claims": shown, "messages": [as_json(message) for message in messages]}, indent=2))
         return 0
     print("\n".join(map(claims.describe, held)) or "Nothing is claimed.")
-    for message in (message for message in messages if message["to"] == me.session):
-        print(f"Message from {message['sender']}: {message['text']}")
+    for message in (message for message in messages if message.to == me.session):
+        print(f"Message from {message.sender}: {message.text}")
     return 0
 
 
@@ -64,27 +69,23 @@ def _take(project: Project, me: claims.Holder, paths: list[str], args: Namespace
 
 def _release(project: Project, me: claims.Holder, paths: list[str], args: Namespace) -> str:
     with ledger.transaction(project) as tx:
-        ended = [
-            claim
-            for claim in claims.live(tx.state)
-            if (
-                any(overlap(path, claim["path"]) for path in paths)
-                if paths
-                else claim["session"] == me.session
-            )
-        ]
-        theirs = [claim for claim in ended if claim["session"] != me.session]
+        held = claims.live(tx.state)
+        if paths:
+            ended = [claim for claim in held if any(overlap(path, claim.path) for path in paths)]
+        else:
+            ended = [claim for claim in held if claim.session == me.session]
+        theirs = [claim for claim in ended if claim.session != me.session]
         if theirs and not args.reason.strip():
             raise Refusal(f"{claims.report(theirs)}To end somebody else's claim, say why with --reason.")
         if not ended:
             raise Refusal("There is no such claim. `ocrew claim` lists them.")
         if theirs:
-            tx.append("override", guard="release", reason=args.reason, by=me.name)
+            tx.append(OverrideGranted("release", args.reason, by=me.name))
             overrides.spend(tx, "release")
         claims.release(tx, ended, f"released by {me.name}")
-        if not any(claim["session"] == me.session for claim in tx.state["claims"]):
+        if not any(claim.session == me.session for claim in tx.state.claims):
             claims.collect_messages(tx, me.session)
-    return f"Released {listed(claim['path'] for claim in ended)}."
+    return f"Released {listed(claim.path for claim in ended)}."
 
 
 def pre_commit(project: Project, args: Namespace) -> int:

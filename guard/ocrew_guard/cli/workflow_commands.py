@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import argparse
 
+from ocrew_guard import ledger
+from ocrew_guard.cli import status, work
+from ocrew_guard.cli.command import Command
 from ocrew_guard.core import people
 from ocrew_guard.core.errors import GuardError
 from ocrew_guard.core.project import Project
-from ocrew_guard.core.schema import Command
-from ocrew_guard.ledger import ledger
-from ocrew_guard.workflow import budget, escalations, status, work
-from ocrew_guard.workflow.state import board_of, unit_of
+from ocrew_guard.ledger.workflow_events import BudgetRaised
+from ocrew_guard.workflow import budget, escalations
 
 
 def configure_resolve(parser: argparse.ArgumentParser) -> None:
@@ -18,8 +19,8 @@ def configure_resolve(parser: argparse.ArgumentParser) -> None:
     source = parser.add_mutually_exclusive_group()
     source.add_argument("decision", nargs="?", help="leave it out to read the escalation")
     source.add_argument("--from-forge", action="store_true", help="take the decision on its closed issue")
-    parser.add_argument("--reason", help="why")
-    parser.add_argument("--resume", help="where work goes on")
+    parser.add_argument("--reason", default="", help="why")
+    parser.add_argument("--resume", default="", help="where work goes on")
 
 
 def resolve(project: Project, args: argparse.Namespace) -> int:
@@ -29,15 +30,16 @@ def resolve(project: Project, args: argparse.Namespace) -> int:
             if args.from_forge:
                 reply = escalations.take_from_forge(tx, args.escalation, by)
             else:
-                reply = escalations.resolve(tx, args.escalation, vars(args), by)
+                given = escalations.Decision(args.escalation, args.decision, args.reason, args.resume)
+                reply = escalations.resolve(tx, given, by)
     elif args.reason or args.resume:
         raise GuardError(f'Give the decision too: ocrew guard resolve {args.escalation} "YOUR DECISION" ...')
     else:
-        flow = ledger.read(project)["workflow"]
-        name = escalations.identify(project, flow, args.escalation)
+        state = ledger.read(project)
+        name = escalations.identify(project, state, args.escalation)
         reply = escalations.in_full(project, [name])
         if not reply:
-            raise escalations.not_open(flow, name)
+            raise escalations.not_open(state, name)
     print(reply)
     return 0
 
@@ -52,15 +54,14 @@ def raise_budget(project: Project, args: argparse.Namespace) -> int:
         raise GuardError("Say how many more to allow, with --subagents N or --fix-rounds N.")
     by = people.name(project)
     with ledger.transaction(project) as tx:
-        flow = tx.state["workflow"]
-        unit = board_of(flow, project.tree)["unit"]
+        unit = tx.state.board(project.worktree).unit
         if not unit:
             raise GuardError(
                 "No unit of work is open here. For a larger budget from the start, set `budget` in "
                 ".ocrew/local/settings.json."
             )
-        tx.append("budget.raised", unit=unit, subagents=args.subagents, fix_rounds=args.fix_rounds, by=by)
-        limits = budget.of(project.settings, unit_of(flow, unit))
+        tx.append(BudgetRaised(unit, args.subagents, args.fix_rounds, by))
+        limits = budget.of(project.settings, tx.state.unit(unit))
     print(f"Subagents used: {limits.used} of {limits.cap}. Fix rounds per gate: {limits.fix_rounds}.")
     return 0
 

@@ -1,39 +1,49 @@
-"""The committing role's git work. The guard runs git with the person's credentials; the agent sees none."""
+"""The crew_git tool. The guard runs git with the person's credentials, and the agent sees none."""
 
 from __future__ import annotations
 
 import os
-from typing import Any, Callable
+from collections.abc import Sequence
+from typing import Annotated, Callable, Literal, NamedTuple
 
+from ocrew_guard import ledger
 from ocrew_guard.core import git
 from ocrew_guard.core.errors import Refusal, listed, setting
 from ocrew_guard.core.files import locked
 from ocrew_guard.core.project import Actor, Project
-from ocrew_guard.delivery import commits, gates, githooks, requests
-from ocrew_guard.ledger import ledger
+from ocrew_guard.delivery import commit_requests, committing, gates, githooks
+from ocrew_guard.ledger.events import Commit, Merged, Pushed, RefMoved, Tagged
 from ocrew_guard.policy import changes
 
-Arguments = dict[str, Any]
 OPERATIONS = (*git.REBASING, "CHERRY_PICK_HEAD", "REVERT_HEAD", "BISECT_LOG")
+
+
+class Arguments(NamedTuple):
+    action: Literal["status", "commit", "branch", "tag", "fetch", "merge", "push", "apply"]
+    message: Annotated[str, "Of the commit or tag"] = ""
+    paths: Annotated[Sequence[str], "Commit only these"] = ()
+    name: Annotated[str, "Branch or tag; push defaults to the current branch"] = ""
+    remote: str = ""
+    request: Annotated[str, "A commit request, such as R1"] = ""
 
 
 def act(project: Project, actor: Actor, args: Arguments) -> str:
     committer = project.settings.committer
     if actor.role != committer:
         raise Refusal(f"Only {committer} writes to git. Call crew_request_commit. {setting('committer')}")
-    if args["action"] != "status" and any(os.path.exists(f"{project.git_dir}/{name}") for name in OPERATIONS):
+    if args.action != "status" and any(os.path.exists(f"{project.git_dir}/{name}") for name in OPERATIONS):
         raise Refusal(
             "A person is in the middle of a rebase, cherry-pick, revert or bisect. Ask them to end it."
         )
     githooks.install(project)
     with locked(project.cache("git")):
-        return ACTIONS[args["action"]](project, actor, args)
+        return ACTIONS[args.action](project, actor, args)
 
 
-def _needed(args: Arguments, key: str) -> str:
-    if key not in args:
-        raise Refusal(f"The action {args['action']} needs `{key}`.")
-    return str(args[key])
+def _name(args: Arguments) -> str:
+    if not args.name:
+        raise Refusal(f"The action {args.action} needs `name`.")
+    return args.name
 
 
 def _ref(project: Project, folder: str, name: str) -> str:
@@ -53,12 +63,12 @@ def _existing(project: Project, name: str, *folders: str) -> str:
 
 def _remote(project: Project, args: Arguments) -> str:
     remotes = git.git(project, "remote").splitlines()
-    name = args.get("remote", remotes[0] if len(remotes) == 1 else "origin")
+    name = args.remote or (remotes[0] if len(remotes) == 1 else "origin")
     if name not in remotes:
         raise Refusal(
             f"There is no remote {name!r}; only a person adds one. Remotes: {listed(remotes) or 'none'}."
         )
-    return str(name)
+    return name
 
 
 def _require_committed(project: Project, action: str) -> None:
@@ -72,102 +82,110 @@ def _require_committed(project: Project, action: str) -> None:
 def _status(project: Project, actor: Actor, args: Arguments) -> str:
     state = ledger.read(project)
     summary = gates.summary(project, state)
-    theirs = set(changes.dirty(project)) - set(summary["paths"])
+    theirs = set(changes.dirty(project)) - set(summary.paths)
     lines = [
         f"Branch: {git.branch(project) or 'detached'}{' (merging)' if git.merging(project) else ''}",
-        f"The crew's changes: {listed(summary['paths'], 50) or 'none'}",
+        f"The crew's changes: {listed(summary.paths, 50) or 'none'}",
         f"A person's changes, which are not committed: {listed(theirs) or 'none'}",
-        *(summary["missing"] or ["Both gates are passed."] * bool(summary["paths"])),
-        *(
-            f"Request {requests.describe(request)}"
-            for request in state["requests"].values()
-            if request["tree"] == project.tree or not request["applied"]
-        ),
+        *summary.missing,
     ]
+    if summary.paths and not summary.missing:
+        lines.append("Both gates are passed.")
+    for request in state.requests.values():
+        if request.worktree == project.worktree or not request.applied:
+            lines.append(f"Request {commit_requests.describe(request)}")
     return "\n".join(lines)
 
 
 def _branch(project: Project, actor: Actor, args: Arguments) -> str:
-    name = _needed(args, "name")
+    name = _name(args)
     ref = _ref(project, "heads", name)
-    git.git(project, "switch", "--quiet", "--create", name, env=commits.for_hooks(project))
+    git.git(project, "switch", "--quiet", "--create", name, env=committing.for_hooks(project))
     with ledger.transaction(project) as tx:
-        tx.append("ref", ref=ref, target=git.head(project))
-        tx.append("ref", ref="HEAD", target=f"ref: {ref}")
+        tx.append(RefMoved(ref=ref, target=git.head(project)))
+        tx.append(RefMoved(ref="HEAD", target=f"ref: {ref}"))
     return f"On the new branch {name}."
 
 
 def _tag(project: Project, actor: Actor, args: Arguments) -> str:
-    name = _needed(args, "name")
+    name = _name(args)
     ref = _ref(project, "tags", name)
     _require_committed(project, "tag")
-    message = args.get("message", name).encode(errors="replace")
-    git.git(project, "tag", "--annotate", "--file=-", name, stdin=message, env=commits.for_hooks(project))
+    message = (args.message or name).encode(errors="replace")
+    git.git(project, "tag", "--annotate", "--file=-", name, stdin=message, env=committing.for_hooks(project))
     with ledger.transaction(project) as tx:
-        tx.append("ref", ref=ref, target=git.git(project, "rev-parse", ref))
-        tx.append("tag", name=name, commit=git.head(project), role=actor.role)
+        tx.append(RefMoved(ref=ref, target=git.git(project, "rev-parse", ref)))
+        tx.append(Tagged(name=name, commit=git.head(project), role=actor.role))
     return f"Tagged {git.head(project)[:12]} as {name}. Push it with the action `push` and this name."
 
 
 def _fetch(project: Project, actor: Actor, args: Arguments) -> str:
     remote = _remote(project, args)
-    git.git(project, "fetch", "--quiet", "--", remote, env=commits.for_hooks(project))
+    git.git(project, "fetch", "--quiet", "--", remote, env=committing.for_hooks(project))
     return f"Fetched {remote}.\n{git.git(project, 'status', '--short', '--branch', '-uno').splitlines()[0]}"
 
 
 def _push(project: Project, actor: Actor, args: Arguments) -> str:
     remote, current = _remote(project, args), git.branch(project)
-    name = args.get("name", current)
+    name = args.name or current
     if not name:
         raise Refusal("HEAD is on no branch. Make one with the action `branch`.")
     ref = _existing(project, name, "heads", "tags")
     untracked = name == current and not git.git(project, "config", f"branch.{name}.remote", check=False)
     options = ["--no-force", "--no-follow-tags", *(["--set-upstream"] if untracked else [])]
-    done = git.run(project, "push", *options, "--", remote, f"{ref}:{ref}", env=commits.for_hooks(project))
+    done = git.run(project, "push", *options, "--", remote, f"{ref}:{ref}", env=committing.for_hooks(project))
     if done.returncode:
         raise Refusal(
             f"The push failed:\n{git.said(done)}\nIf the remote is ahead, use `fetch` and `merge`; nothing "
             "is ever forced. If it wants a login, the person must set one up for git."
         )
-    ledger.log(
-        project, "push", remote=remote, ref=ref, commit=git.git(project, "rev-parse", ref), role=actor.role
-    )
+    ledger.log(project, Pushed(remote, ref, git.git(project, "rev-parse", ref), actor.role))
     return f"Pushed {name} to {remote}."
 
 
 def _merge(project: Project, actor: Actor, args: Arguments) -> str:
-    name = _needed(args, "name")
+    name = _name(args)
     ref = _existing(project, name, "heads", "remotes")
     _require_committed(project, "merge")
     options = ("--no-commit", "--ff", "--no-squash", "--no-autostash", "--no-overwrite-ignore")
-    done = git.run(project, "merge", *options, ref, env=commits.for_hooks(project))
+    done = git.run(project, "merge", *options, ref, env=committing.for_hooks(project))
     if not git.merging(project):
         if done.returncode:
             raise Refusal(f"Nothing was merged:\n{git.said(done)}")
         with ledger.transaction(project) as tx:
-            tx.append("ref", ref=f"refs/heads/{git.branch(project)}", target=git.head(project))
-            tx.append("merge", name=name, commit=git.head(project), role=actor.role)
+            tx.append(RefMoved(ref=f"refs/heads/{git.branch(project)}", target=git.head(project)))
+            tx.append(Merged(name=name, commit=git.head(project), role=actor.role))
         return f"Up to date with {name}, at {git.head(project)[:12]}."
     if done.returncode:
         conflicts = sorted(set(git.changed_names(project, "--diff-filter=U")))
-        ledger.log(project, "merge", name=name, conflicts=conflicts, role=actor.role)
+        ledger.log(project, Merged(name=name, conflicts=conflicts, role=actor.role))
         return (
             f"The merge of {name} has conflicts in {listed(conflicts, 50)}. Do not resolve them: "
             "report them, so that the authors do. After the gates, the action `commit` concludes the merge."
         )
-    evidence = {"authors": [], "tests": "not-needed", "review": "not-needed", "overrides": []}
-    made = commits.write(project, actor, args.get("message", f"Merge {name}"), evidence, {})
-    ledger.log(project, "merge", name=name, commit=made["commit"], role=actor.role)
-    return f"Merged {name} as {made['commit'][:12]}."
+    evidence = Commit(actor.role, actor.session, authors=[], tests="not-needed", review="not-needed")
+    made = committing.write(project, args.message or f"Merge {name}", evidence, {})
+    ledger.log(project, Merged(name=name, commit=made.commit, role=actor.role))
+    return f"Merged {name} as {made.commit[:12]}."
+
+
+def _commit(project: Project, actor: Actor, args: Arguments) -> str:
+    return committing.commit(project, actor, args.message, args.paths, args.request)
+
+
+def _apply(project: Project, actor: Actor, args: Arguments) -> str:
+    if not args.request:
+        raise Refusal("The action apply needs `request`.")
+    return commit_requests.apply(project, actor, args.request)
 
 
 ACTIONS: dict[str, Callable[[Project, Actor, Arguments], str]] = {
     "status": _status,
-    "commit": commits.commit,
+    "commit": _commit,
     "branch": _branch,
     "tag": _tag,
     "fetch": _fetch,
     "merge": _merge,
     "push": _push,
-    "apply": lambda project, actor, args: requests.apply(project, actor, _needed(args, "request")),
+    "apply": _apply,
 }

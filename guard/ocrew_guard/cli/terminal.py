@@ -7,7 +7,7 @@ import textwrap
 import time
 from collections.abc import Sequence
 
-from ocrew_guard.workflow.wording import one_line
+from ocrew_guard.core.wording import one_line
 
 
 def when(at: float) -> str:

@@ -1,0 +1,105 @@
+"""What the plugin asks the guard, and what the guard answers. Each request also names its agent."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, NamedTuple
+
+from ocrew_guard.core.records import EMPTY, Key
+from ocrew_guard.core.schema import Schema
+from ocrew_guard.policy import watch
+
+
+class Request(NamedTuple):
+    event: str
+    role: str = ""
+    session: str = ""
+    parent: str = ""
+    pid: int = 0
+    tool: str = ""
+
+
+class ToolOffer(NamedTuple):
+    name: str
+    description: str
+    input: Schema
+
+
+class StartAnswer(NamedTuple):
+    python: str
+    bwrap: str
+    shell: str
+    prefix: str
+    roles: Sequence[str]
+    router: str
+    tools: list[ToolOffer]
+
+
+class Prompt(NamedTuple):
+    text: str = ""
+    typed: Sequence[str] = ()
+    attached: Sequence[str] = ()  # the texts of attached files
+    files: Sequence[str] = ()  # their paths
+    task: str = ""  # the title that a delegation gave it
+    command: str | None = None  # None where OpenCode does not tell
+
+
+class PromptAnswer(NamedTuple):
+    add: str
+    typed: list[str]
+    attached: list[str]
+    detach: list[str]
+
+
+class ShellMemo(NamedTuple):
+    snapshot: watch.Snapshot
+    mark: str  # the file that marks a running shell which has no sandbox
+    started: int  # in nanoseconds
+
+
+class Memo(NamedTuple):
+    """What the guard noted before a call. The plugin hands it back afterwards."""
+
+    claimed: Sequence[str] = ()
+    shell: ShellMemo | None = None
+
+
+class ToolCall(NamedTuple):
+    tool: str
+    args: Mapping[str, Any] = EMPTY
+    id: str = ""
+    directory: str = ""
+    opencode_major: Annotated[int, Key("line")] = 0
+    bwrap: str | None = None  # None if the guard has yet to look for it
+    # Once the call has run:
+    memo: Memo = Memo()
+    ok: bool = True
+    texts: Sequence[str] = ()
+
+
+class BeforeAnswer(NamedTuple):
+    memo: Memo
+    args: dict[str, Any] | None = None  # if the guard changed them
+    launch: str | None = None  # the script that runs a shell command
+
+
+class AfterAnswer(NamedTuple):
+    texts: list[str]
+    note: str
+
+
+class ToolAnswer(NamedTuple):
+    text: str
+
+
+class Idle(NamedTuple):
+    usage: Mapping[str, dict[str, int]] = EMPTY  # by model, the tokens of each kind
+
+
+class Log(NamedTuple):
+    kind: str
+    fields: Mapping[str, Any] = EMPTY
+
+
+class Refused(NamedTuple):
+    refuse: str

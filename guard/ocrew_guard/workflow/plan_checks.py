@@ -1,0 +1,86 @@
+"""Why a plan cannot be recorded. Each check returns its problems, so that the lead hears of all at once."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+
+from ocrew_guard.core.duties import PERSONAL_AGENTS, Duties
+from ocrew_guard.core.errors import listed
+from ocrew_guard.core.project import Project
+from ocrew_guard.core.wording import one_line
+from ocrew_guard.ledger.board import Board
+from ocrew_guard.ledger.state import State
+from ocrew_guard.ledger.workflow_events import Assignment, Plan
+from ocrew_guard.policy import freeze, paths
+from ocrew_guard.workflow import budget, planfile
+from ocrew_guard.workflow.plan_arguments import NewBallot
+
+# These are the ids of findings, on which a quorum may vote.
+RESERVED_BALLOTS = re.compile(r"F\d+")
+
+
+def of_plan(plan: Plan, design: dict[str, str], is_epic: bool) -> list[str]:
+    found = []
+    if not (plan.strategy and plan.reason):
+        found.append("Give a strategy (serial, parallel or hybrid) and the reason for it.")
+    missing = [section for section in planfile.SECTIONS if section not in design]
+    if is_epic and not plan.file and missing:
+        found.append(f'An epic needs every part of `design` ("none" will do). Missing: {", ".join(missing)}.')
+    return found
+
+
+def of_task(project: Project, task: Assignment) -> list[str]:
+    faults = []
+    if not re.fullmatch(planfile.TASK_ID, task.id):
+        faults.append("an id is up to 32 letters, digits and dashes")
+    if not task.title:
+        faults.append("it needs a title")
+    if not _is_subagent(project, task.owner):
+        faults.append(f"its owner {task.owner!r} is no subagent")
+    protected = [path for path in task.paths if paths.is_protected(project, path)]
+    if protected:
+        faults.append(f"no agent may change {listed(protected)}")
+    return [f"Task {one_line(task.id, 40)}: {fault}." for fault in faults]
+
+
+def _is_subagent(project: Project, role: str) -> bool:
+    if role in (project.settings.lead, *PERSONAL_AGENTS):
+        return False
+    own_files = (os.path.join(project.root, ".opencode", name, f"{role}.md") for name in ("agents", "agent"))
+    return role in project.settings.roles or any(map(os.path.isfile, own_files))
+
+
+def of_ballots(board: Board, new: Sequence[NewBallot]) -> list[str]:
+    taken = set(board.ballots)
+    found = []
+    for ballot in new:
+        name = ballot.id
+        if name in taken or RESERVED_BALLOTS.fullmatch(name) or not re.fullmatch(planfile.TASK_ID, name):
+            found.append(f"Ballot {one_line(name, 40)}: choose a new, short id; a ballot never changes.")
+        if len({one_line(option, 80) for option in ballot.options}) < 2:
+            found.append(f"Ballot {one_line(name, 40)}: it needs two or more different options.")
+        taken.add(name)
+    return found
+
+
+def of_changed_tasks(state: State, worktree: str, changed: list[str], same_plan: bool) -> list[str]:
+    """A task stays as it is while a subagent works on it or an escalation freezes it."""
+    found = []
+    for name in changed:
+        if state.board(worktree).tasks[name].is_running():
+            found.append(f"Task {name} is running. Wait for its report.")
+        elif same_plan and freeze.holding(state, worktree, name):
+            found.append(f"Task {name} is frozen, and stays as it is until its escalation is resolved.")
+    return found
+
+
+def of_budget(duties: Duties, limits: budget.Budget, needed: int) -> list[str]:
+    left = limits.cap - limits.used
+    if needed <= left:
+        return []
+    return [
+        f"The plan needs {needed} subagents, with {', '.join(duties.closers)} reserved, and the "
+        f"{limits.preset} budget has {left} left. Merge or drop tasks, or ask the person to raise it."
+    ]
