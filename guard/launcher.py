@@ -86,7 +86,7 @@ def run(words: list[str]) -> int:
         from ocrew_guard.opencode import events
 
         return events.main(crew_dir)
-    from ocrew_guard.cli.cli import main
+    from ocrew_guard.cli.main import main
 
     return main(crew_dir, words)
 

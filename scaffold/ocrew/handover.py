@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ocrew import plain_git
-from ocrew_guard.cli.cli import main
+from ocrew_guard.cli.main import main
 from ocrew_guard.core.errors import GuardError
 from ocrew_guard.core.project import Project
 from ocrew_guard.core.trust import GUARD

@@ -10,8 +10,8 @@ from mcp import Client
 
 from ocrew.forge.mirror import Mirror
 from ocrew.forge.server import build_server
+from ocrew_guard import ledger
 from ocrew_guard.core.project import Project
-from ocrew_guard.ledger import ledger
 from tests.support.gitea import Gitea
 from tests.support.projects import git
 
@@ -66,7 +66,7 @@ class Clone:
 
     def record(self, kind, **fields):
         with ledger.transaction(Project(str(self.root))) as tx:
-            tx.append(kind, **fields)
+            tx.append_entry({**fields, "kind": kind})
 
     def publish(self, topic, id, title, body="Text.", **fields):
         self.record("publish", topic=topic, id=id, title=title, body=body, **fields)

@@ -114,8 +114,8 @@ def test_protected_files_hold_and_the_reviewer_changes_nothing(opencode, routed)
     assert all("Read-only" in result for result in backend.results[:-1])
     assert "AGENTS.md is protected" in backend.results[-1] and "settings.json" in backend.results[-1]
     assert len(writer.results) == 4 and len(reviewer.results) == len(changes)
-    assert state(routed)["trees"]["."]["authors"] == {"docs/guide.md": ["writer"]}
-    assert state(routed)["claims"] == []
+    assert state(routed).worktree(".").authors == {"docs/guide.md": ["writer"]}
+    assert state(routed).claims == []
 
 
 def test_a_patch_cannot_move_a_file_out_of_the_role(opencode, routed):
@@ -142,7 +142,7 @@ def test_a_patch_cannot_move_a_file_out_of_the_role(opencode, routed):
     assert not (routed / "src/moved.py").exists()
     assert (routed / "src/app.py").read_text() == "value = 1\n"
     assert (routed / "docs/new.md").read_text() == "fine\n", writer.results
-    assert state(routed)["trees"]["."]["authors"] == {"docs/new.md": ["writer"]}
+    assert state(routed).worktree(".").authors == {"docs/new.md": ["writer"]}
 
 
 @pytest.mark.parametrize("mode", ["required", "off"])

@@ -37,7 +37,7 @@ def test_installs_caches_and_dev_servers_work(project, backend):
 
     assert (project / "node_modules/local/AGENTS.md").exists() and "[ocrew]" not in installed
     assert (cached, served) == ("cached\n", "b'# App\\n'\n")
-    assert state(project)["trees"]["."]["authors"]["package-lock.json"] == ["backend"]
+    assert state(project).worktree(".").authors["package-lock.json"] == ["backend"]
 
 
 def test_ruff_leaves_the_guard_alone(project, backend):

@@ -7,8 +7,8 @@ import time
 
 import pytest
 
+from ocrew_guard import ledger
 from ocrew_guard.core.project import Project
-from ocrew_guard.ledger import ledger
 from tests.router.editing import set_options, set_settings
 from tests.router.upstream import Upstream
 from tests.support.model import Fail, Hang, delegate, read, shell, write
@@ -45,7 +45,7 @@ class Crew:
         return self.opencode.prompt(self.project)
 
     def switches(self):
-        events = ledger.events(Project(str(self.project)))
+        events = ledger.entries(Project(str(self.project)))
         return [
             (event["to"], event["reason"], event["role"]) for event in events if event["kind"] == "fallback"
         ]

@@ -12,7 +12,7 @@ from ocrew_guard.core.git import git
 from ocrew_guard.core.project import Project
 from ocrew_guard.core.settings import Settings
 from ocrew_guard.delivery.trailers import AUTHORS, COMMITTED_BY, OVERRIDE, PARENT, PREFIX, REVIEW, TESTS, TREE
-from ocrew_guard.policy.paths import matches
+from ocrew_guard.rules.wildcard import matches_path
 
 # A squash indents the messages that it joins, or puts other text after them.
 MENTION = re.compile(rf"^[ \t*]*({TESTS}|{REVIEW}|{COMMITTED_BY}|{TREE}|{AUTHORS}):", re.MULTILINE)
@@ -57,7 +57,7 @@ def protected_changes(project: Project, commit: Commit, patterns: list[str]) -> 
     """For a merge, the files that differ from both sides, and that git would not have merged so itself."""
     options = ("-r", "-z", "--root", "--no-commit-id", "--no-renames", "--name-only")
     names = git(project, "diff-tree", "-c", *options, commit.id).split("\0")
-    found = [name for name in names if name and matches(name, patterns)]
+    found = [name for name in names if name and matches_path(name, patterns)]
     if len(commit.parents) > 1:
         own = ("diff-tree", "--cc", "--no-commit-id", "--unified=0", commit.id, "--")
         return [name for name in found if re.search("^(@@@|Binary)", git(project, *own, name), re.MULTILINE)]

@@ -12,7 +12,7 @@ from ocrew_guard.core.errors import GuardError, setting
 from ocrew_guard.core.git import git
 from ocrew_guard.core.project import Project
 from ocrew_guard.core.settings import Settings
-from ocrew_guard.policy.paths import matches
+from ocrew_guard.rules.wildcard import matches_path
 
 ALLOW = "ocrew:allow-secret"
 ALLOWED = re.compile(rb"ocrew:allow-secret|gitleaks:allow|pragma: allowlist secret")
@@ -92,7 +92,9 @@ def scan(project: Project, settings: Settings, span: tuple[str, ...]) -> Iterato
     for commit, path, first, text in additions(project, span):
         for offset, kind, value in secrets_in(text):
             line = text[text.rfind(b"\n", 0, offset) + 1 : text.find(b"\n", offset)]
-            if ALLOWED.search(line) or (matches(path, secrets.except_) and not path.endswith(".example")):
+            if ALLOWED.search(line) or (
+                matches_path(path, secrets.except_) and not path.endswith(".example")
+            ):
                 allowed.add(value)
             number = first + text.count(b"\n", 0, offset)
             places.setdefault(value, f"{path}:{number} holds {kind}, in commit {commit}")
@@ -104,5 +106,5 @@ def scan(project: Project, settings: Settings, span: tuple[str, ...]) -> Iterato
         project, "log", "-z", "--format=", "--root", "--name-only", "--no-renames", "--diff-filter=A", *span
     )
     for path in sorted(set(added.split("\0"))):
-        if matches(path, secrets.files) and not matches(path, secrets.except_):
+        if matches_path(path, secrets.files) and not matches_path(path, secrets.except_):
             yield Finding("error", f"{path} is a secret file, and was committed. {setting('secrets')}")

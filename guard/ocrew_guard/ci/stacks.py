@@ -18,7 +18,8 @@ from ocrew_guard.core.errors import setting
 from ocrew_guard.core.git import git
 from ocrew_guard.core.project import Project
 from ocrew_guard.delivery import testing
-from ocrew_guard.policy.paths import covers, matches
+from ocrew_guard.policy.paths import covers
+from ocrew_guard.rules.wildcard import matches_path
 
 NOT_PACKAGES = {".ocrew", ".opencode", "node_modules", "vendor", "testdata", "fixtures", "examples", "docs"}
 RUFF = "ruff==0.17.8"  # pinned, because a new release can bring new default rules
@@ -138,7 +139,7 @@ STACKS = {
 
 def package_folders(files: list[str], stack: Stack) -> list[str]:
     def holding(names: list[str]) -> set[str]:
-        return {os.path.dirname(path) or "." for path in files if matches(os.path.basename(path), names)}
+        return {os.path.dirname(path) or "." for path in files if matches_path(os.path.basename(path), names)}
 
     folders, locked = holding(stack.manifests), holding(stack.locks)
     return sorted(
@@ -153,7 +154,7 @@ def run_step(project: Project, step: str, names: list[str]) -> None:
     files = [path for path in tracked if NOT_PACKAGES.isdisjoint(path.split("/")[:-1])]
     for name in names:
         stack = STACKS[name]
-        if any(matches(path, stack.sources) for path in files):
+        if any(matches_path(path, stack.sources) for path in files):
             (stack.install if step == "install" else stack.lint)(package_folders(files, stack))
         else:
             print(f"There is no {name} code yet.")

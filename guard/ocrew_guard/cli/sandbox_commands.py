@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 
+from ocrew_guard.cli.command import Command
 from ocrew_guard.core import settings
 from ocrew_guard.core.project import Project
-from ocrew_guard.core.schema import Command
 from ocrew_guard.sandbox import openings
 
 

@@ -4,22 +4,25 @@ from __future__ import annotations
 
 import json
 import os
+import signal
 import sys
 from typing import Any
 
+from ocrew_guard import ledger
 from ocrew_guard.core.errors import GuardError, Refusal
 from ocrew_guard.core.project import Actor, Project
-from ocrew_guard.core.records import encode
-from ocrew_guard.ledger import ledger
-from ocrew_guard.ledger.state import STEPS
+from ocrew_guard.core.records import Mismatch, decode, encode
+from ocrew_guard.ledger.events import CallRefused
+from ocrew_guard.ledger.kinds import RECORDS
+from ocrew_guard.ledger.workflow_events import ModelSwitched
+from ocrew_guard.opencode import after, before, protocol, tools, turns
+from ocrew_guard.policy import secrets
 
 
 def main(crew_dir: str) -> int:
     try:
         request = json.loads(sys.stdin.buffer.read())
         if request["event"] == "tool":
-            import signal
-
             # The person stopped the call: unwind, so that a running test command or git ends too.
             signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
         answer = handle(Project(os.path.dirname(crew_dir)), request)
@@ -30,56 +33,56 @@ def main(crew_dir: str) -> int:
     return 0
 
 
-def handle(project: Project, request: dict[str, Any]) -> dict[str, Any]:
-    names = (request.get(key) or "" for key in ("role", "session", "parent"))
-    actor = Actor(next(names), next(names), next(names), request.get("pid") or os.getppid())
+def handle(project: Project, given: dict[str, Any]) -> dict[str, Any]:
+    fields = {key: value for key, value in given.items() if value is not None}
     try:
-        return _dispatch(project, actor, request)
+        answer = _answer(project, fields)
+    except Mismatch as mismatch:
+        raise GuardError(
+            f"The plugin's request does not fit this guard: {mismatch}. Restart OpenCode."
+        ) from None
+    return encode(answer) or {}
+
+
+def _answer(project: Project, fields: dict[str, Any]) -> object:
+    request = decode(protocol.Request, fields)
+    actor = Actor(request.role, request.session, request.parent, request.pid or os.getppid())
+    try:
+        return _dispatch(project, actor, request, fields)
     except Refusal as refusal:
-        if "tool" not in request:
-            return {"refuse": str(refusal)}
-        from ocrew_guard.policy import secrets
-
+        if not request.tool:
+            return protocol.Refused(str(refusal))
         reason = secrets.mask(str(refusal), secrets.known(project))
-        ledger.log(
-            project,
-            "refusal",
-            role=actor.role,
-            session=actor.session,
-            tool=request["tool"],
-            reason=reason[:500],
-        )
-        return {"refuse": reason}
+        ledger.log(project, CallRefused(actor.role, actor.session, request.tool, reason[:500]))
+        return protocol.Refused(reason)
 
 
-def _dispatch(project: Project, actor: Actor, request: dict[str, Any]) -> dict[str, Any]:
-    """Each request imports only what it needs: two of them surround every tool call."""
-    event = request["event"]
+def _dispatch(project: Project, actor: Actor, request: protocol.Request, fields: dict[str, Any]) -> object:
+    event = request.event
     if event == "before":
-        from ocrew_guard.opencode.before import decide
-
-        return decide(project, actor, request)
+        return before.decide(project, actor, decode(protocol.ToolCall, fields))
     if event == "after":
-        from ocrew_guard.opencode.after import conclude
-
-        return conclude(project, actor, request)
+        return after.conclude(project, actor, decode(protocol.ToolCall, fields))
     if event == "tool":
-        from ocrew_guard.opencode.tools import run
-
-        return {"text": run(project, actor, request["tool"], request.get("args") or {})}
-    if event == "settings":
-        return {"settings": encode(project.settings)}
-    if event == "log" and request["kind"] not in STEPS:
-        ledger.log(project, request["kind"], **request.get("fields", {}))
-        return {}
-
-    from ocrew_guard.opencode import turns
-
+        return protocol.ToolAnswer(tools.run(project, actor, request.tool, fields.get("args", {})))
     if event == "start":
         return turns.start(project)
     if event == "prompt":
-        return turns.prompt(project, actor, request)
+        return turns.prompt(project, actor, decode(protocol.Prompt, fields))
+    if event == "settings":
+        return {"settings": project.settings}
     if event == "idle":
-        turns.idle(project, actor, request.get("usage", {}))
-        return {}
-    raise GuardError(f"The guard has no request {event!r}. Run `ocrew sync`.")
+        turns.idle(project, actor, decode(protocol.Idle, fields))
+    elif event == "log":
+        _log(project, decode(protocol.Log, fields))
+    else:
+        raise GuardError(f"The guard has no request {event!r}. Run `ocrew sync`.")
+    return None
+
+
+def _log(project: Project, request: protocol.Log) -> None:
+    """The plugin may add to the audit trail, but not record what the guard decides by."""
+    if RECORDS.get(request.kind) not in (None, ModelSwitched):
+        raise GuardError(f"The plugin may not record an event of the kind {request.kind!r}.")
+    with ledger.transaction(project) as tx:
+        tx.append_entry({**request.fields, "kind": request.kind})

@@ -10,7 +10,8 @@ from shlex import quote
 from ocrew_guard.core.errors import setting
 from ocrew_guard.core.project import Project
 from ocrew_guard.policy import scan
-from ocrew_guard.policy.paths import covers, matches
+from ocrew_guard.policy.paths import covers
+from ocrew_guard.rules.wildcard import matches_path
 from ocrew_guard.sandbox import addresses, folders, git_locks, ports, reach
 from ocrew_guard.sandbox.addresses import Target
 from ocrew_guard.sandbox.confinement import Access, Confinement, access_to
@@ -123,8 +124,8 @@ def _about_variables(confinement: Confinement, output: str) -> str:
         for name in VARIABLE.findall(line):
             if (
                 name in os.environ
-                and matches(name, confinement.dropped)
-                and not matches(name, confinement.kept)
+                and matches_path(name, confinement.dropped)
+                and not matches_path(name, confinement.kept)
             ):
                 return _ask(f"Commands do not get {name}", opening("variable", name, confinement.role))
     return ""

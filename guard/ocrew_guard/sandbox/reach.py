@@ -11,9 +11,10 @@ from ocrew_guard.core.files import read_text
 from ocrew_guard.core.project import Project
 from ocrew_guard.core.settings import Needs
 from ocrew_guard.policy import mirrors, secrets
-from ocrew_guard.policy.paths import covers, expand, hidden_places, matches
+from ocrew_guard.policy.paths import covers, expand, hidden_places
 from ocrew_guard.policy.scan import Found
 from ocrew_guard.policy.tool_folders import locate, locate_all
+from ocrew_guard.rules.wildcard import matches_path
 from ocrew_guard.sandbox import addresses, folders, home, seatbelt, toolchains
 from ocrew_guard.sandbox.bubblewrap import scratch_path
 from ocrew_guard.sandbox.confinement import Access, Confinement, Network, access_to
@@ -35,7 +36,7 @@ def confinement(
     """For a command of this role. `read_only` and `hidden` add paths, counted from the project's root."""
     needs = project.settings.needs_of(role)
     around = _around_the_worktree(project, role)
-    needed = [path for path in found.secret if matches(path, needs.files)]
+    needed = [path for path in found.secret if matches_path(path, needs.files)]
     read_only = [*found.protected, *read_only, *needed]
     hidden = [*hidden, *(path for path in found.secret if path not in needed)]
     secret_names = sorted(secrets.in_files(project, found.secret).names)

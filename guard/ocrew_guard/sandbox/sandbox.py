@@ -11,8 +11,9 @@ from ocrew_guard.core.files import keep_current
 from ocrew_guard.core.people import AGENT_VARIABLE
 from ocrew_guard.core.project import Project
 from ocrew_guard.policy import secrets
-from ocrew_guard.policy.paths import PERSONAL_CONFIG, covers, expand, hidden_places, matches, named_secret
+from ocrew_guard.policy.paths import PERSONAL_CONFIG, covers, expand, hidden_places, named_secret
 from ocrew_guard.policy.scan import Found
+from ocrew_guard.rules.wildcard import matches_path
 
 # A user namespace keeps /proc/PID/environ of outside processes closed. Process ids and the network stay
 # shared, so that an agent can reach, and later stop, a server that it started.
@@ -155,8 +156,8 @@ def _mounts(
         if named_secret(project, name) and os.path.isfile(os.path.join(folder, name))
     ]
     allowed = {place for path in needed for place in expand(project, path)}
-    bind("--ro-bind-try", real([path for path in found.secret if matches(path, needed)]))
-    secret = real([*(path for path in found.secret if not matches(path, needed)), *beside])
+    bind("--ro-bind-try", real([path for path in found.secret if matches_path(path, needed)]))
+    secret = real([*(path for path in found.secret if not matches_path(path, needed)), *beside])
     empty = os.path.join(project.shared_dir, "empty")
     keep_current(empty, "")
     agent_socket = [os.environ["SSH_AUTH_SOCK"]] if os.environ.get("SSH_AUTH_SOCK") else []

@@ -7,8 +7,8 @@ from typing import Any
 
 from ocrew import handover, output
 from ocrew.plain_git import without_foreign_programs
+from ocrew_guard.cli.status import report
 from ocrew_guard.core.errors import GuardError
-from ocrew_guard.workflow.status import report
 from ocrew_sync.core.errors import OcrewError, describe
 from ocrew_sync.core.workers import in_parallel
 from ocrew_sync.project.discovery import enclosing_project, find_projects
