@@ -1,15 +1,14 @@
-"""What a guard decision costs, as a multiple of a bare Python start. Run: python benchmarks/guard.py"""
+"""What the resident guard adds to a tool call, before and after it. Run: python benchmarks/guard.py"""
 
 import json
 import os
-import resource
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-import venv
 from pathlib import Path
+from typing import Any
 
 ROUNDS = 40
 EVENTS = 100_000
@@ -23,35 +22,33 @@ CALLS = {
 }
 
 
-def _seconds(command: list[str], request: object = None) -> float:
-    """Processor time, children included, which a busy machine disturbs less than it does the clock."""
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    done = subprocess.run(command, input=json.dumps(request), capture_output=True, text=True, check=True)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    if request and "memo" not in json.loads(done.stdout):
-        raise RuntimeError(f"the call was not allowed: {done.stdout}")
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+def _ask(guard: subprocess.Popen[str], event: str, **fields: Any) -> dict[str, Any]:
+    request = {"event": event, "role": "backend", "session": "s", "pid": os.getpid(), **fields}
+    print("ask 1", json.dumps(request), file=guard.stdin, flush=True)
+    answer = json.loads(guard.stdout.readline().removeprefix("1 "))
+    if answer.keys() & {"failure", "refuse"}:
+        raise RuntimeError(f"the call was not allowed: {answer}")
+    return answer
+
+
+def _call_milliseconds(guard: subprocess.Popen[str], tool: str, **fields: Any) -> float:
+    call = {"tool": tool, "args": CALLS[tool], "id": "call", **fields}
+    started = time.perf_counter()
+    decision = _ask(guard, "before", **call)
+    _ask(guard, "after", **call, memo=decision["memo"], ok=True, texts=["output"])
+    return (time.perf_counter() - started) * 1000
 
 
 def _decisions(project: Path) -> dict[str, float]:
-    """Medians of runs that take turns with the bare start, so that both meet the same load."""
-    guard = [PYTHON, "-I", "-S", str(project / ".ocrew/guard"), "event"]
-    started = subprocess.run(guard, input='{"event": "start"}', capture_output=True, text=True, check=True)
-    base = {"event": "before", "role": "backend", "session": "s", "pid": os.getpid()}
-    bwrap = json.loads(started.stdout)["bwrap"]
-    requests = {tool: base | {"tool": tool, "args": args, "bwrap": bwrap} for tool, args in CALLS.items()}
-    requests["shell_without_sandbox"] = requests["shell"] | {"bwrap": ""}
-    # An empty environment, since packages installed beside the interpreter would slow the yardstick.
-    venv.create(project.parent / "empty", symlinks=True)
-    nothing = [str(project.parent / "empty/bin/python"), "-I", "-c", "pass"]
-    times: dict[str, list[float]] = {name: [] for name in ("bare", *requests)}
-    for _ in range(ROUNDS):
-        times["bare"].append(_seconds(nothing))
-        for name, request in requests.items():
-            times[name].append(_seconds(guard, request))
-    bare = statistics.median(times.pop("bare"))
-    ratios = {f"{name}_ratio": round(statistics.median(runs) / bare, 2) for name, runs in times.items()}
-    return {"bare_python_ms": round(bare * 1000, 1), **ratios}
+    """The median for each tool. The tool itself does not run."""
+    command = [PYTHON, "-I", "-S", str(project / ".ocrew/guard/__main__.py"), "serve"]
+    medians = {}
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as guard:
+        bwrap = _ask(guard, "start").get("bwrap")
+        for tool in CALLS:
+            times = [_call_milliseconds(guard, tool, bwrap=bwrap) for _ in range(ROUNDS)]
+            medians[f"{tool}_ms"] = round(statistics.median(times), 1)
+    return medians
 
 
 def add_history(project: Path) -> None:
