@@ -9,8 +9,9 @@ import sys
 import copier
 import pytest
 
-from tests.guard.driver import person, put, try_git
+from tests.guard.driver import configure, person, put, try_git
 from tests.support.fleet import BACKEND, action, commit_all, run, snapshot, sync
+from tests.support.model import delegate, write
 from tests.support.projects import copy_template, git
 from tests.support.released import project_from_0_1_0, template_of_0_1_0
 
@@ -125,3 +126,16 @@ def test_stock_copier_updates_a_project_of_0_1_0(tmp_path):
     assert entries(updated) == entries(fresh)
     assert snapshot(updated / ".opencode/plugins") == snapshot(fresh / ".opencode/plugins")
     assert person(updated, "status").returncode == 0
+
+
+def test_the_open_plan_goes_on_in_opencode(opencode, project):
+    sync(project)
+    configure(project, router_url=opencode.model.url)
+    opencode.model.script("writer", write("docs/guide/index.md"))
+    backend = opencode.model.script("backend", write("src/app.py"), write("src/printer/show.py"))
+    opencode.model.script("orchestrator", delegate("writer", "Task: C"), delegate("backend", "Tidy up."))
+    opencode.prompt(project)
+
+    assert (project / "docs/guide/index.md").exists()
+    claimed, frozen = backend.results
+    assert "Owner" in claimed and "E1" in frozen
