@@ -31,6 +31,7 @@ def failed_step(done):
 @pytest.mark.parametrize(
     "stack", [["python"], ["node"], ["other"], ["python", "node", "go", "rust", "other"]]
 )
+@pytest.mark.slow
 def test_a_fresh_project_lints_clean_and_is_green(tmp_path, stack):
     project = make_project(tmp_path / "p", stack=stack, runner_label="1.10")
     assert actionlint(project, "1.10") == ""
@@ -45,6 +46,7 @@ def test_actionlint_can_object(project):
     assert "ci.yml" in actionlint(project)
 
 
+@pytest.mark.slow
 def test_python_and_node_in_folders_of_their_own(tmp_path):
     command = "python3 -m pytest api && npm test --prefix web"
     project = make_project(tmp_path / "p", stack=["python", "node"], test_command=command)
@@ -62,6 +64,7 @@ def test_python_and_node_in_folders_of_their_own(tmp_path):
         assert failed_step(act(project, "ci.yml")) == red, (name, new)
 
 
+@pytest.mark.slow
 def test_go(tmp_path):
     project = make_project(tmp_path / "p", stack=["go"])
     go = tools.conda("go", "go-nocgo=1.25")

@@ -197,6 +197,7 @@ def as_opencode(monkeypatch):
 
 
 @pytest.mark.parametrize("line", [1, 2])
+@pytest.mark.slow
 def test_random_rules_and_calls_across_all_layers(line, tmp_path, as_opencode):
     with Model(line) as model, OpenCode(line, tmp_path / "home", model) as opencode:
         put(opencode.home / ".config/opencode", random_layer(random.Random(0), "opencode.json", "agents"))
@@ -207,6 +208,7 @@ def test_random_rules_and_calls_across_all_layers(line, tmp_path, as_opencode):
 
 
 @pytest.mark.parametrize("line", [1, 2])
+@pytest.mark.slow
 def test_variables_and_enclosing_folders_apply_in_the_same_order(line, tmp_path, as_opencode, monkeypatch):
     def marked(place):
         rules = {"permission": {"bash": {place: "ask"}}}

@@ -17,6 +17,7 @@ def call(*command, cwd=None):
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.slow
 def test_an_installed_ocrew_makes_the_same_project(tmp_path, source):
     repo = tmp_path / "repo"
     for path in git(CHECKOUT, "ls-files", "-z", "-co", "--exclude-standard").split("\0")[:-1]:

@@ -95,6 +95,7 @@ def test_opencode_2_must_start_in_the_root(project):
         Agent(project, "backend").ask("before", tool="read", args={}, line=2, directory=str(project / "src"))
 
 
+@pytest.mark.slow
 def test_a_delivery_on_the_oldest_python(project):
     python = tools.conda("python39", "python=3.9") / "python3"
 

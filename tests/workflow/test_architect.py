@@ -2,6 +2,8 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from tests.guard.driver import trail
 from tests.router.editing import set_options, set_settings
 from tests.router.upstream import Upstream
@@ -29,6 +31,7 @@ def test_the_architect_lasts_one_turn(opencode, tmp_path):
     assert profiles(model) == ["orchestrator", "research", "orchestrator"]
 
 
+@pytest.mark.slow
 def test_opencode_2_takes_it_back_after_a_fallback_or_a_crash(tmp_path):
     with (
         Upstream() as router,

@@ -13,6 +13,7 @@ from tests.workflow.samples import DESIGN, ESCALATION, RESOLUTION, plan, task
 
 
 @pytest.mark.parametrize("line", [1, 2], ids=["opencode1", "opencode2"])
+@pytest.mark.slow
 def test_a_person_plans_decides_and_commits_at_the_terminal(line, tmp_path):
     with Model(line) as model, OpenCode(line, tmp_path / "home", model) as opencode:
         project = make_project(tmp_path / "p", router_url=model.url)
@@ -55,6 +56,7 @@ def test_a_person_plans_decides_and_commits_at_the_terminal(line, tmp_path):
         assert git(project, "log", "--format=%s").split("\n") == ["Mine", "Add the crew"]
 
 
+@pytest.mark.slow
 def test_the_doctor_finds_a_background_service_that_started_before_the_key_was_set(tmp_path):
     with Model() as model, OpenCode(2, tmp_path / "home", model) as opencode:
         project = make_project(tmp_path / "p", router_url=model.url)
