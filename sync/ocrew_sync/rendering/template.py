@@ -11,7 +11,7 @@ from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.text import decode, read_bytes
 from ocrew_sync.documents.yaml_nodes import parse_yaml
 from ocrew_sync.project.discovery import ANSWERS_FILE
-from ocrew_sync.rendering.answers import Given
+from ocrew_sync.rendering.answers import ENTRY_NUMBER, Given
 from ocrew_sync.rendering.engine import BeyondSubset, Engine, Variables
 from ocrew_sync.rendering.files import Kind, Render, Rendered, is_listed, walk
 from ocrew_sync.rendering.questions import Question, refuse_unknown
@@ -72,6 +72,19 @@ class Template:
             refuse_broken_rules(render, self.source.location)
         refuse_broken_settings(render, last | given)
         return render
+
+    def faults(self, name: str, entries: list[Any], render: Render) -> dict[int, str]:
+        """What is wrong with each entry of a list, by its position, beside the render's other answers."""
+        if not self.is_plain:
+            return {}
+        variables = Variables()
+        for variable, value in {**render.computed, name: entries}.items():
+            variables.set(variable, value)
+        faults = {}
+        for problem in self.questions[name].problems(variables):
+            if numbered := ENTRY_NUMBER.match(problem):
+                faults[int(numbered[1]) - 1] = problem[numbered.end() :].strip()
+        return faults
 
     def kind_of(self, path: str) -> Kind:
         if path not in self.kinds:
