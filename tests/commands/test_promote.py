@@ -87,7 +87,8 @@ def test_a_fix_in_one_repo_reaches_another_in_two_commands(project, other, tmp_p
     assert file.read_bytes().startswith(ours.encode())
     assert len(yaml.safe_load(file.read_text())["house_rules"]) == 3
 
-    assert run("sync", tmp_path / "fleet", "--data-file", file)[0] == 0
+    # The edit that was not lifted weakens a deny, so sync asks about it.
+    assert run("sync", tmp_path / "fleet", "--data-file", file, "--resolve", "mine")[0] == 0
     assert (
         action(other / FRONTEND, "bash", "npm owner add")
         == action(other / BACKEND, "bash", "sudo x")

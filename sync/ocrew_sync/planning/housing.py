@@ -1,10 +1,12 @@
 """Render a project with its house: the data file of this run, or else the house file that it follows."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ocrew_sync.core.errors import OcrewError
+from ocrew_sync.house.entries import entries_of
 from ocrew_sync.house.file import House
 from ocrew_sync.house.layering import Delivery, Layering
 from ocrew_sync.house.places import Houses, as_seen_from
@@ -12,6 +14,7 @@ from ocrew_sync.house.record import HouseRecord
 from ocrew_sync.merging.result import Note, Side
 from ocrew_sync.planning.draft import Draft
 from ocrew_sync.project.discovery import ANSWERS_FILE
+from ocrew_sync.project.folder import OutsideProject
 from ocrew_sync.rendering.answers import Given
 from ocrew_sync.rendering.source import LOGIN, Sources
 from ocrew_sync.rendering.template import Template
@@ -78,6 +81,7 @@ class Housing:
         layering.apply(_without_place(self.typed), delivery)
         draft.conflicts += layering.conflicts
         draft.notes += layering.notes
+        _refuse_links_into_the_guard(draft, template, (layering.stored | layering.given).get("house_files"))
         if new_place:
             layering.given[PLACE] = new_place
         return Answers(layering.given, layering.stored, applied._replace(origins=layering.origins))
@@ -110,6 +114,16 @@ def _text_of(place: Given | None) -> str:
     if not isinstance(place.value, str) or not place.value.isprintable() or LOGIN.search(place.value):
         raise place.error(PLACE, "give a path or a git URL, with no login")
     return place.value
+
+
+def _refuse_links_into_the_guard(draft: Draft, template: Template, files: Given | None) -> None:
+    """The template judges a path as it is spelt, and the planner one that leaves the project."""
+    for entry in entries_of("house_files", files):
+        path = entry.slot
+        with suppress(OutsideProject):
+            real = draft.files.resolve(path)
+            if real != path and (real.startswith(".ocrew/") or template.kind_of(real) == "managed"):
+                raise OcrewError(f"a link leads this house file to {real}, which belongs to the guard", path)
 
 
 def _without_place(answers: Mapping[str, Given]) -> dict[str, Given]:
