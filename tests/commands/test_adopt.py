@@ -134,9 +134,9 @@ def test_a_name_clash_is_shown_and_never_overwritten(tmp_path, owners):
         [conflict] = json.loads(output)["projects"][0]["conflicts"]
         assert (status, conflict["file"], conflict["subject"]) == (1, file, "name clash")
         assert "Our own words." in (repo / file).read_text()
-        assert not any(b"You are the reviewer" in data for data in snapshot(repo / ".opencode").values())
+        assert not any(b"judge a change" in data for data in snapshot(repo / ".opencode").values())
     assert sync(repo, "--resolve", "template")[0] == 0
-    assert "You are the reviewer" in (repo / ".opencode/agents/reviewer.md").read_text()
+    assert "judge a change" in (repo / ".opencode/agents/reviewer.md").read_text()
     assert json.loads((repo / "opencode.json").read_text())["agents"]["reviewer"] == {"steps": 1}
     assert not any("Our own" in source.text for source in read_sources(repo).files)
     assert any(b"Our own words." in data for data in snapshot(repo / ".ocrew/local/hand-edits").values())
