@@ -52,7 +52,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(*args: str, root: Path | None = None) -> int:
-    if not args or args[-1] in HELP:
+    options = args[: args.index("--")] if "--" in args else args
+    if not args or HELP.intersection(options):
         return main(".ocrew", args)
     project = open_project(root or find_root(Path.cwd()))
     crew_dir = project.absolute(".ocrew")

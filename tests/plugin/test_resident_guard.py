@@ -11,9 +11,10 @@ import psutil
 from tests.guard.driver import configure, trail
 from tests.support.model import call, delegate, read, write
 from tests.support.opencode import OpenCode, wait_until
+from tests.support.projects import git
 
 # It is told apart from every other process by its duration.
-ENDLESS_TESTS = f"sleep 9{os.getpid()}"
+ENDLESS = f"sleep 9{os.getpid()}"
 
 
 def running(*words):
@@ -64,12 +65,16 @@ def add_to_the_guard(project, code):
 
 
 def start_endless_tests(opencode, project, pool):
-    configure(project, test_command=ENDLESS_TESTS)
+    configure(project, test_command=ENDLESS)
     opencode.model.script("qa", call("crew_test"))
     opencode.model.script("#test", delegate("qa", "Go."))
+    return start_endless_call(opencode, project, pool, "#test")
+
+
+def start_endless_call(opencode, project, pool, text="Go."):
     session = opencode.session(project)
-    prompt = pool.submit(session.prompt, "#test")
-    wait_until(lambda: running(*ENDLESS_TESTS.split()) or prompt.done(), "the tests to start")
+    prompt = pool.submit(session.prompt, text)
+    wait_until(lambda: running(*ENDLESS.split()) or prompt.done(), "the call to start")
     assert not prompt.done()
     return session
 
@@ -126,10 +131,10 @@ def test_a_long_test_run_blocks_no_other_call_and_ends_when_it_is_stopped(openco
         session = start_endless_tests(opencode, routed, pool)
         try:
             assert "# App" in as_backend(opencode, routed, read("README.md"))[0]
-            assert running(*ENDLESS_TESTS.split())
+            assert running(*ENDLESS.split())
         finally:
             session.abort()
-    wait_until(lambda: not running(*ENDLESS_TESTS.split()), "the tests to end")
+    wait_until(lambda: not running(*ENDLESS.split()), "the tests to end")
 
 
 def test_the_guard_and_its_test_run_end_when_opencode_is_killed(opencode, routed, tmp_path):
@@ -137,7 +142,7 @@ def test_the_guard_and_its_test_run_end_when_opencode_is_killed(opencode, routed
         start_endless_tests(doomed, routed, pool)
         resident(routed).parent().send_signal(signal.SIGKILL)
         wait_until(lambda: not guard_processes(routed), "the guard to end")
-        wait_until(lambda: not running(*ENDLESS_TESTS.split()), "the tests to end")
+        wait_until(lambda: not running(*ENDLESS.split()), "the tests to end")
 
 
 def test_the_last_turn_is_recorded_before_opencode_run_exits(opencode, routed):
@@ -173,3 +178,14 @@ def test_the_guard_has_the_rules_that_opencode_resolved_and_hears_of_tools_not_o
     assert not_offered["tool"] == "subagent" or not_offered["args"]["tool"] == "task"
     assert "from-the-start" in first_rules and "saved-meanwhile" not in first_rules
     assert ("saved-meanwhile" in last_rules) == (opencode.line == 2)
+
+
+def test_stopping_a_call_ends_git_and_what_git_started(opencode, routed):
+    git(routed, "remote", "add", "origin", routed)
+    git(routed, "config", "remote.origin.uploadpack", f"{ENDLESS}; git-upload-pack")
+    opencode.model.script("devops", call("crew_git", action="fetch"))
+    opencode.model.script("orchestrator", delegate("devops", "Go."))
+    with ThreadPoolExecutor() as pool:
+        session = start_endless_call(opencode, routed, pool)
+        session.abort()
+    wait_until(lambda: not running(*ENDLESS.split()), "git to end")

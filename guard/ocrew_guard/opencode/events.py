@@ -1,10 +1,9 @@
-"""The plugin's requests: one JSON object on standard input, one on standard output."""
+"""Answering the plugin's requests."""
 
 from __future__ import annotations
 
 import json
 import os
-import signal
 import sys
 from typing import Any
 
@@ -20,11 +19,9 @@ from ocrew_guard.policy import secrets
 
 
 def main(crew_dir: str) -> int:
+    """Answer the one request on standard input. resident.py serves all but the last of a turn."""
     try:
         request = json.loads(sys.stdin.buffer.read())
-        if request["event"] == "tool":
-            # The person stopped the call: unwind, so that a running test command or git ends too.
-            signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
         answer = handle(Project(os.path.dirname(crew_dir)), request)
     except (GuardError, OSError, json.JSONDecodeError) as error:
         print(error, file=sys.stderr)
