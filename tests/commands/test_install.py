@@ -1,11 +1,12 @@
 """The package as people install it: from a wheel and from a git URL, outside the checkout."""
 
 import shutil
-import site
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+import yaml
 
 from tests.support.fleet import commit_all, snapshot
 from tests.support.projects import CHECKOUT, git, make_project
@@ -45,7 +46,7 @@ def test_an_installed_ocrew_makes_the_same_project(tmp_path, source):
     shutil.rmtree(repo)
 
     # With -S, no editable install of the checkout can stand in for a file that the package lacks.
-    libraries = [str(installed), *site.getsitepackages()]
+    libraries = [str(installed), str(Path(yaml.__file__).parents[1])]
     program = f"import sys; sys.path[:0] = {libraries}; from ocrew.cli import main; sys.exit(main())"
     for arguments in (["new", "p"], ["sync", "p", "--check"], ["check", "p"]):
         call(sys.executable, "-I", "-S", "-c", program, *arguments, cwd=tmp_path)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+import signal
 import subprocess
 from collections.abc import Iterable, Mapping
 
@@ -23,14 +25,23 @@ def run(
     variables.update(GIT_TERMINAL_PROMPT="0", GIT_OPTIONAL_LOCKS="0")
     if args[0] not in RUN_HOOKS:
         variables["GIT_LITERAL_PATHSPECS"] = "1"
-    return subprocess.run(
+    with subprocess.Popen(
         ["git", *args],
         cwd=cwd or project.root,
-        input=stdin,
         env={**variables, **(env or {})},
-        capture_output=True,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
         start_new_session=True,  # a password prompt must fail, not draw over OpenCode's screen
-    )
+    ) as process:
+        try:
+            stdout, stderr = process.communicate(stdin)
+        except BaseException:
+            # The call was stopped. This ends git's hooks and helpers too, and lets git remove its locks.
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGTERM)
+            raise
+    return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
 
 
 def git(
