@@ -16,8 +16,10 @@ def print_next_steps(root: Path, answers: dict[str, Any], committed: bool = True
             ("export OMNIROUTE_API_KEY=...", "your router key"),
             ("ocrew router --fill --apply", "choose models for the crew"),
         ]
-    if answers.get("forge_url"):
-        steps.append(("ocrew forge", "set up the repository, with FORGEJO_TOKEN"))
+    if answers.get("forge") == "github":
+        steps.append(("ocrew forge", "push the crew to GitHub and protect it, with gh or GH_TOKEN"))
+    elif answers.get("forge_url"):
+        steps.append(("ocrew forge", "push the crew to the forge and protect it, with FORGEJO_TOKEN"))
     steps += [
         ("ocrew doctor", "test the guard, the hooks and the keys"),
         ("opencode", "say what you want built"),

@@ -1,68 +1,94 @@
-"""A project with a repository on Gitea, and its forge tools."""
+"""A project with a repository on a forge, and its forge tools."""
 
 import asyncio
-import time
+import contextlib
+import io
+import os
+import subprocess
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from unittest.mock import patch
 
+import pytest
 from mcp import Client
 
+from ocrew.cli import main
 from ocrew.forge.mirror import Mirror
 from ocrew.forge.server import build_server
 from ocrew_guard import ledger
 from ocrew_guard.core.project import Project
-from tests.support.gitea import Gitea
 from tests.support.projects import git
 
 OUTAGE = (503, {"Retry-After": "3600"}, b"")
 
 
+def only_on(*hosts):
+    return pytest.mark.parametrize("host", hosts, indirect=True)
+
+
+def ocrew(*arguments, cwd="."):
+    """The command line in this process, which is quicker, and lets a test shorten the pauses."""
+    stdout, stderr = io.StringIO(), io.StringIO()
+    with (
+        contextlib.chdir(cwd),
+        contextlib.redirect_stdout(stdout),
+        contextlib.redirect_stderr(stderr),
+        patch.dict(os.environ),
+    ):
+        try:
+            status = main(list(map(str, arguments)))
+        except SystemExit as stop:
+            status = stop.code
+    return subprocess.CompletedProcess(arguments, status, stdout.getvalue(), stderr.getvalue())
+
+
 @dataclass
 class Clone:
     root: Path
-    gitea: Gitea
+    host: object
     name: str
 
     @classmethod
-    def pushed(cls, root, gitea, proxy):
-        clone = cls(root, gitea, f"{gitea.organisation()}/shop")
-        gitea.api("POST", f"/orgs/{clone.name.split('/')[0]}/repos", name="shop", private=True)
+    def pushed(cls, root, host, proxy, name=None, private=True):
+        clone = cls(root, host, name or f"{host.organisation()}/shop")
+        owner, repository = clone.name.split("/")
+        host.api("POST", f"/orgs/{owner}/repos", name=repository, private=private)
         if proxy:
             git(root, "remote", "add", "origin", f"{proxy.url}/{clone.name}.git")
         clone.push()
-        while clone.api("GET", "")["empty"]:
-            time.sleep(0.05)
+        host.await_push(clone.name)
         return clone
 
+    @property
+    def owner(self):
+        return self.name.split("/")[0]
+
     def api(self, method, path, **fields):
-        return self.gitea.api(method, f"/repos/{self.name}{path}", **fields)
+        return self.host.api(method, f"/repos/{self.name}{path}", **fields)
 
     def issues(self):
-        return {issue["number"]: issue for issue in self.api("GET", "/issues?state=all&limit=50")}
+        return {issue["number"]: issue for issue in self.host.issues(self.name)}
 
     def comments(self, number):
         return [comment["body"] for comment in self.api("GET", f"/issues/{number}/comments")]
 
     def blockers(self, number):
-        return [issue["number"] for issue in self.api("GET", f"/issues/{number}/dependencies")]
+        return [issue["number"] for issue in self.host.blockers(self.name, number)]
 
     def push(self):
-        address = f"{self.gitea.url}/{self.name}.git"
-        git(self.root, *self.gitea.git_options(), "push", "-q", "--no-verify", address, "HEAD")
+        address = f"{self.host.url}/{self.name}.git"
+        git(self.root, *self.host.git_options(), "push", "-q", "--no-verify", address, "HEAD")
 
     def commit(self, path, text, message="Change"):
+        (self.root / path).parent.mkdir(parents=True, exist_ok=True)
         (self.root / path).write_text(text)
         git(self.root, "add", path)
         git(self.root, "commit", "-q", "--no-verify", "-m", message)
         return git(self.root, "rev-parse", "HEAD")
 
     def merge(self, number, style="merge", token=None):
-        """The forge's answer, once it has checked the pull request."""
-        path = f"/repos/{self.name}/pulls/{number}/merge"
-        while "try again" in (answer := self.gitea.call("POST", path, token, Do=style)).text.lower():
-            time.sleep(0.1)
-        return answer
+        return self.host.merge(self.name, number, style, token)
 
     def record(self, kind, **fields):
         with ledger.transaction(Project(str(self.root))) as tx:
@@ -86,3 +112,10 @@ class Clone:
         result = self.session(lambda client: client.call_tool(name, arguments))
         assert result.is_error == refused, result.content[0].text
         return result.content[0].text
+
+
+def show_workflows_to_gitea(clone):
+    """Forgejo reads .forgejo, but Gitea only its own folder, so that gets a copy."""
+    if clone.host.kind == "forgejo":
+        for file in (clone.root / ".forgejo/workflows").iterdir():
+            clone.commit(f".gitea/workflows/{file.name}", file.read_text())

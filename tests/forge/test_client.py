@@ -1,11 +1,19 @@
 import json
 import threading
+from types import SimpleNamespace
 
 import pytest
 
-from ocrew.forge import client
-from ocrew.forge.client import Forge, ForgeDown, ForgeError
+from ocrew.forge.backends import github_api, http
+from ocrew.forge.backends.forgejo import ForgejoApi
+from ocrew.forge.backends.github_api import GitHubApi, api_url
+from ocrew.forge.backends.http import HURRIED, PATIENT, Patience
+from ocrew.forge.errors import ForgeDown, ForgeError
+from ocrew.forge.keys import Token
 from tests.support.gitea import running_proxy
+
+TOKEN = Token("token-for-tests", "FORGEJO_TOKEN")
+OK = (200, {}, b"{}")
 
 
 @pytest.fixture
@@ -16,15 +24,18 @@ def server():
 
 @pytest.fixture
 def pauses(monkeypatch):
+    """Time passes only by the pauses, which are recorded."""
     taken = []
-    monkeypatch.setattr(client.time, "sleep", lambda seconds: seconds and taken.append(seconds))
+    clock = SimpleNamespace(sleep=taken.append, monotonic=lambda: sum(taken), time=lambda: 1000 + sum(taken))
+    monkeypatch.setattr(http, "time", clock)
+    monkeypatch.setattr(github_api, "time", clock)
     return taken
 
 
 def answer_with(server, *answers):
     remaining = list(answers)
     server.fault = lambda *_: remaining.pop(0)
-    return Forge(server.url, "token-for-tests")
+    return ForgejoApi(server.url, TOKEN, PATIENT)
 
 
 def test_a_rate_limit_is_waited_out_even_for_a_post(server, pauses):
@@ -46,7 +57,7 @@ def test_a_server_that_hangs_is_given_up(server, pauses):
     server.fault = lambda *_: release.wait(60) and (200, {}, b"")
     server.handle_error = lambda *_: None
     with pytest.raises(ForgeDown, match="timed out"):
-        Forge(server.url, "token-for-tests", timeout=0.05, attempts=2).get("/x")
+        ForgejoApi(server.url, TOKEN, Patience(0.05, 2, 60)).get("/x")
     release.set()
 
 
@@ -64,10 +75,77 @@ def test_a_redirect_is_reported_and_not_followed(server):
         assert elsewhere.requests == []
 
 
-def test_a_login_page_and_an_echoed_token_give_clean_errors(server, monkeypatch):
-    monkeypatch.setenv("FORGEJO_TOKEN", "token-for-tests")
+def test_a_login_page_and_an_echoed_token_give_clean_errors(server):
     forge = answer_with(server, (200, {}, b"<html>"), (403, {}, b'{"message": "bad: token-for-tests"}'))
     with pytest.raises(ForgeDown, match="does not answer like Forgejo"):
         forge.get("/x")
     with pytest.raises(ForgeError, match=r"403, bad: \[FORGEJO_TOKEN\]"):
         forge.get("/x")
+
+
+def github_with(server, *answers, patience=PATIENT, sharers=1):
+    """After the answers, every call succeeds."""
+    remaining = [OK, *answers]
+    server.fault = lambda *_: remaining.pop(0) if remaining else OK
+    api = GitHubApi(server.url, TOKEN, patience, sharers)
+    api.get("/meta")
+    return api
+
+
+@pytest.mark.parametrize(
+    ("headers", "message", "seconds"),
+    [
+        ({"Retry-After": "120"}, "", 120),
+        ({"X-RateLimit-Remaining": "0", "X-RateLimit-Reset": "4000"}, "", 3001),
+        ({}, "You have exceeded a secondary rate limit", 60),
+    ],
+)
+def test_a_limit_that_answers_403_is_waited_out(server, pauses, headers, message, seconds):
+    api = github_with(server, (403, headers, json.dumps({"message": message}).encode()))
+    assert api.send("POST", "/x", title="t") == {}
+    assert pauses == [seconds]
+
+
+def test_any_other_403_is_final_and_names_the_missing_right(server, pauses):
+    headers = {"X-RateLimit-Remaining": "4999", "X-Accepted-GitHub-Permissions": "issues=write"}
+    with pytest.raises(ForgeError, match="needs issues=write"):
+        github_with(server, (403, headers, b'{"message": "No"}')).send("POST", "/x")
+    assert pauses == []
+
+
+def test_an_agent_is_not_kept_waiting_and_github_is_left_in_peace(server, pauses):
+    api = github_with(server, (403, {"Retry-After": "600"}, b""), patience=HURRIED)
+    for _ in range(2):
+        with pytest.raises(ForgeDown, match="600 seconds"):
+            api.get("/x")
+    assert len(server.requests) == 2 and pauses == []
+
+
+def test_shards_share_the_writes_of_a_second_and_of_an_hour(server, pauses):
+    api = github_with(server, sharers=100)
+    api.get("/x")
+    for _ in range(6):
+        api.send("POST", "/x")
+    assert pauses[:5] == [100] * 5 and sum(pauses) == 3600
+
+
+def test_an_enterprise_server_s_writes_are_not_slowed(server, pauses):
+    server.fault = lambda *_: (200, {"X-GitHub-Enterprise-Version": "3.19.0"}, b"{}")
+    api = GitHubApi(server.url, TOKEN, PATIENT, 1)
+    for _ in range(3):
+        api.send("POST", "/x")
+    assert pauses == []
+
+
+def test_a_link_to_the_next_page_cannot_lead_the_token_away(server):
+    with running_proxy("") as elsewhere:
+        api = github_with(
+            server, (200, {"Link": f'<{elsewhere.url}/x>; rel="next"'}, b"[1]"), (200, {}, b"[2]")
+        )
+        assert list(api.each("/x")) == [1, 2] and elsewhere.requests == []
+
+
+def test_each_edition_of_github_has_its_api_address():
+    assert api_url("https://github.com") == "https://api.github.com"
+    assert api_url("https://acme.ghe.com") == "https://api.acme.ghe.com"
+    assert api_url("https://git.example.test") == "https://git.example.test/api/v3"

@@ -1,19 +1,19 @@
 import base64
 import json
-import os
 import re
 import shutil
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
 from ocrew.forge.fleet import Shard
-from tests.forge.clones import Clone
+from tests.forge.clones import Clone, ocrew, only_on
 from tests.support.act import act, actionlint
 from tests.support.fleet import replace
 from tests.support.gitea import running_proxy
-from tests.support.projects import CHECKOUT, git, ocrew
+from tests.support.projects import CHECKOUT, git
 
 AGENT = ".opencode/agents/backend.md"
 
@@ -29,6 +29,7 @@ def sync(url, *options, status=0):
     return json.loads(done.stdout)
 
 
+@only_on("gitea")
 def test_a_rule_reaches_sixty_repositories_once(clone, gitea):
     owner = gitea.organisation()
     names = [f"{owner}/app{number:02}" for number in range(60)]
@@ -75,8 +76,8 @@ class Member:
         return entry["action"]
 
     def check_out(self, branch):
-        address = f"{self.clone.gitea.url}/{self.clone.name}.git"
-        git(self.clone.root, *self.clone.gitea.git_options(), "fetch", "-q", address, branch)
+        address = f"{self.clone.host.url}/{self.clone.name}.git"
+        git(self.clone.root, *self.clone.host.git_options(), "fetch", "-q", address, branch)
         git(self.clone.root, "switch", "-qC", branch, "FETCH_HEAD")
         return git(self.clone.root, "log", "--format=%H").split()
 
@@ -123,8 +124,8 @@ def test_previews_declined_changes_and_withdrawn_ones(member, clone, proxy):
     assert member.sync("-d", house("one*")) == "opened"
     assert member.sync() == "closed"
     assert member.sync("-d", house("one*")) == "opened"
-    clone.api("PATCH", "/pulls/2", state="closed")
-    clone.api("DELETE", "/branches/ocrew/sync")
+    clone.api("PATCH", "/issues/2", state="closed")
+    clone.host.delete_branch(clone.name, "ocrew/sync")
     clone.commit("app.txt", "a")
     clone.push()
     assert member.sync("-d", house("one*")) == "declined"
@@ -133,7 +134,8 @@ def test_previews_declined_changes_and_withdrawn_ones(member, clone, proxy):
     assert member.sync("-d", house("two*"), "--branch", "main", status=1) == "failed"
 
 
-def test_several_projects_in_one_repository_share_a_pull_request(member, clone, blueprint):
+def test_several_projects_in_one_repository_share_a_pull_request(member, clone, blueprints):
+    blueprint = blueprints(clone.host.kind)
     folders = ("apps/café shop", "apps/web", "broken")
     for folder in folders:
         shutil.copytree(blueprint, clone.root / folder, ignore=shutil.ignore_patterns(".git"))
@@ -161,16 +163,16 @@ def test_several_projects_in_one_repository_share_a_pull_request(member, clone, 
     assert ["two*" in (clone.root / folder / AGENT).read_text() for folder in folders] == [True, True, False]
 
 
-def test_a_topic_a_conflict_and_a_broken_repository(clone, gitea, proxy, tmp_path):
+def test_a_topic_a_conflict_and_a_broken_repository(clone, host, proxy, tmp_path):
     owner = clone.name.split("/")[0]
-    broken = Clone.pushed(shutil.copytree(clone.root, tmp_path / "broken"), gitea, None)
+    broken = Clone.pushed(shutil.copytree(clone.root, tmp_path / "broken"), host, None)
     broken.commit(".copier-answers.yml", "a: [")
     text = (clone.root / AGENT).read_text()
     clone.commit(AGENT, text.replace('    "pwd": allow\n', '    "pwd": allow\n    "one*": allow\n'))
     for one in (clone, broken):
         one.push()
-        one.api("PUT", f"/topics/{owner}")
-    gitea.api("POST", f"/orgs/{owner}/repos", name="untagged", auto_init=True)
+        host.set_topic(one.name, owner)
+    host.api("POST", f"/orgs/{owner}/repos", name="untagged", auto_init=True)
     done = ocrew("sync", "--forge", proxy.url, "--topic", owner, "-d", house("one*", "two*"))
     assert done.returncode == 1 and "2 repositories" in done.stdout, done.stdout + done.stderr
     assert ".copier-answers.yml:" in done.stdout and "ocrew-fleet-" not in done.stdout
@@ -178,40 +180,43 @@ def test_a_topic_a_conflict_and_a_broken_repository(clone, gitea, proxy, tmp_pat
     assert sync(proxy.url, "--topic", owner, "--owner", owner, "--dry-run")["summary"] == {"current": 1}
 
 
-def test_rate_limits_are_waited_out_and_the_token_shows_nowhere(member, clone, gitea, proxy, tmp_path):
+def test_rate_limits_are_waited_out_and_the_token_shows_nowhere(
+    member, clone, host, proxy, tmp_path, monkeypatch
+):
     limited = set()
 
     def limit_once(method, path, _):
         if (call := (method, path)) not in limited and "-pack" not in path.partition("?")[0]:
             limited.add(call)
-            return 429, {"Retry-After": "0"}, b""
+            return 403 if "/api/v3/" in path else 429, {"Retry-After": "0"}, b""
         return None
 
     proxy.fault = limit_once
-    name, token = gitea.user(["write:repository", "write:issue", "read:organization"])
-    (owners,) = gitea.api("GET", f"/orgs/{member.owner}/teams")
-    gitea.api("PUT", f"/teams/{owners['id']}/members/{name}")
+    name, token = host.user(host.fleet_scopes)
+    host.add_owner(member.owner, name)
     trace = tmp_path / "trace"
-    env = {**os.environ, "FORGEJO_TOKEN": token, "FORGEJO_URL": proxy.url, "GIT_TRACE": str(trace)}
-    done = ocrew("sync", "--owner", member.owner, "-d", house("one*"), env=env)
+    monkeypatch.setenv(host.token_variable, token)
+    monkeypatch.setenv({"forgejo": "FORGEJO_URL", "github": "GH_HOST"}[host.kind], proxy.url)
+    monkeypatch.setenv("GIT_TRACE", str(trace))
+    done = ocrew("sync", "--owner", member.owner, "-d", house("one*"))
     assert done.returncode == 0 and "1 opened" in done.stdout, done.stdout + done.stderr
     seen = done.stdout + done.stderr + trace.read_text() + str([path for _, path, _ in proxy.requests])
     assert "git push" in seen and len(limited) > 5
-    assert token not in seen and base64.b64encode(f"ocrew:{token}".encode()).decode() not in seen
+    assert token not in seen and base64.b64encode(f"x-access-token:{token}".encode()).decode() not in seen
 
 
-def test_a_template_on_another_server_gets_no_token(member, clone, proxy, gitea):
+def test_a_template_on_another_server_gets_no_token(member, clone, proxy, host):
     answers = (clone.root / ".copier-answers.yml").read_text()
     clone.commit(
         ".copier-answers.yml", answers.replace("_src_path: builtin", f"_src_path: {proxy.url}/a/b.git")
     )
     clone.push()
-    assert Member(clone, gitea.url).sync(status=1) == "failed"
+    assert Member(clone, host.url).sync(status=1) == "failed"
     assert {authorization for *_, authorization in proxy.requests} == {None}
 
 
-def test_git_does_not_carry_the_token_along_a_redirect(member, proxy, gitea):
-    with running_proxy(gitea.url) as elsewhere:
+def test_git_does_not_carry_the_token_along_a_redirect(member, proxy, host):
+    with running_proxy(host.url) as elsewhere:
         proxy.fault = lambda _, path, __: ".git/" in path and (302, {"Location": elsewhere.url + path}, b"")
         assert member.sync(status=1) == "failed"
         assert elsewhere.requests == []
@@ -227,34 +232,73 @@ def test_git_does_not_carry_the_token_along_a_redirect(member, proxy, gitea):
         (["--owner", "nobody"], "not found"),
     ],
 )
-def test_wrong_calls(gitea, monkeypatch, options, message):
-    monkeypatch.setenv("FORGEJO_TOKEN", gitea.token)
-    done = ocrew("sync", "--forge", gitea.url, *options)
+def test_wrong_calls(host, options, message):
+    done = ocrew("sync", "--forge", host.url, *options)
     assert done.returncode == 2 and message in done.stderr
 
 
 def test_shards_are_even_disjoint_and_pinned():
-    homes = [[n for n in (1, 2, 3, 4) if Shard(n, 4).holds({"id": id})] for id in range(1000)]
+    homes = [[n for n in (1, 2, 3, 4) if Shard(n, 4).holds(SimpleNamespace(id=id))] for id in range(1000)]
     assert {len(home) for home in homes} == {1}
     assert all(200 < size < 300 for size in Counter(home[0] for home in homes).values())
     assert [home[0] for home in homes[:8]] == [1, 2, 3, 4, 3, 4, 4, 3]
 
 
-def test_the_scheduled_workflow_runs(member, clone, gitea, tmp_path):
+@only_on("gitea", "enterprise")
+def test_the_scheduled_workflow_runs(member, clone, host, tmp_path):
     fleet = tmp_path / "fleet"
-    (fleet / ".forgejo/workflows").mkdir(parents=True)
-    shutil.copy(CHECKOUT / "docs/examples/fleet-sync.yml", fleet / ".forgejo/workflows")
+    workflows = fleet / f".{host.kind}/workflows"
+    workflows.mkdir(parents=True)
+    example = {"forgejo": "fleet-sync.yml", "github": "fleet-sync-github.yml"}[host.kind]
+    shutil.copy(CHECKOUT / "docs/examples" / example, workflows / "fleet-sync.yml")
     (fleet / "house.yml").write_text(house("one*").replace("=", ": ", 1))
     git(fleet, "init", "-q")
     git(fleet, "add", ".")
     git(fleet, "commit", "-qm", "Add the house rules")
     assert actionlint(fleet) == ""
     env = {
-        "GITHUB_SERVER_URL": gitea.url,
+        "GITHUB_SERVER_URL": host.url,
         "GITHUB_REPOSITORY": f"{member.owner}/fleet",
         "GITHUB_REPOSITORY_OWNER": member.owner,
     }
-    done = act(fleet, "fleet-sync.yml", "schedule", secrets={"FLEET_TOKEN": gitea.token}, env=env)
+    done = act(fleet, "fleet-sync.yml", "schedule", secrets={"FLEET_TOKEN": host.token}, env=env)
     assert done.returncode == 0, done.stdout
     assert (done.stdout.count("1 opened"), done.stdout.count("nothing to do")) == (1, 3)
     assert len(clone.issues()) == 1
+
+
+@only_on("github")
+def test_shards_cover_a_fleet_of_several_pages_with_two_writes_a_repository(
+    project, host, proxy, monkeypatch
+):
+    monkeypatch.setattr(host.hub, "largest_page", 2)
+    owner = host.organisation()
+    clones = [Clone.pushed(project, host, None, f"{owner}/app{number}") for number in range(6)]
+    clones[0].api("PATCH", "", archived=True)
+    host.api("POST", f"/orgs/{owner}/repos", name="blank")
+    options = "--owner", owner, "-d", house("cat vault/*")
+    shards = [sync(proxy.url, *options, "--shard", f"{number}/2") for number in (1, 2)]
+    assert sum((Counter(shard["summary"]) for shard in shards), Counter()) == {"opened": 5, "skipped": 2}
+    rerun = sync(proxy.url, *options)
+    assert {entry["reason"] for entry in rerun["repositories"]} == {None, "archived", "empty"}
+    assert sum(method != "GET" and "/api/" in path for method, path, _ in proxy.requests) == 10
+    assert [label["name"] for label in clones[1].issues()[1]["labels"]] == ["crew-sync"]
+
+
+@only_on("github")
+def test_a_user_s_private_repositories_belong_to_their_fleet(project, host, proxy, monkeypatch):
+    name, token = host.user()
+    host.api("POST", "/user/repos", token, name="shop", private=True)
+    host.add_writer(f"{name}/shop", "owner")
+    Clone(project, host, f"{name}/shop").push()
+    monkeypatch.setenv(host.token_variable, token)
+    assert sync(proxy.url, "--owner", name, "-d", house("one*"))["summary"] == {"opened": 1}
+
+
+@only_on("github")
+def test_a_missing_scope_is_named_only_when_a_workflow_changes(member, host, proxy, monkeypatch):
+    monkeypatch.setenv(host.token_variable, host.hub.add_token("owner", ("repo",)))
+    (entry,) = sync(proxy.url, "--owner", member.owner, "-d", "runner_label=big", status=1)["repositories"]
+    assert "lacks the scope workflow" in entry["reason"]
+    assert not any("receive-pack" in path for _, path, _ in proxy.requests)
+    assert member.sync("-d", house("one*")) == "opened"

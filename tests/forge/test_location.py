@@ -40,8 +40,8 @@ def test_the_answers_alone_never_decide_where_the_token_goes(root):
     with pytest.raises(OcrewError, match="only this file names it"):
         locate(root)
     git(root, "remote", "add", "origin", "git@forge.example.test:acme/shop.git")
-    assert locate(root) == Location(URL, "acme/shop")
-    remember(root, URL)
+    assert locate(root) == Location("forgejo", URL, "acme/shop")
+    remember(root, "forgejo", URL)
     for changed in ("https://other.example.test", "http://forge.example.test"):
         answer(root, changed)
         with pytest.raises(OcrewError, match="was not sent"):
@@ -68,7 +68,7 @@ def test_forgejo_url_keeps_the_token_from_another_forge_that_was_cloned_from(roo
     ],
 )
 def test_unusable_answers_name_their_file(root, url, repo, cause):
-    remember(root, URL)
+    remember(root, "forgejo", URL)
     answer(root, url, repo)
     with pytest.raises(OcrewError, match=cause) as error:
         locate(root)

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ocrew.forge.mirror import Mirror
-from tests.forge.clones import OUTAGE
+from tests.forge.clones import OUTAGE, only_on
 from tests.guard.driver import Agent, Refused, work
 from tests.support.projects import ocrew
 from tests.workflow.samples import DESIGN, ESCALATION, plan, task
@@ -134,8 +134,9 @@ def test_loading_an_older_copy_of_a_plan_rolls_no_issue_back(clone, tmp_path):
     assert ["Three types." in issue["body"] for issue in clone.issues().values()] == [True, True]
 
 
-def test_a_refused_item_holds_up_only_its_own(clone, proxy):
-    clone.api("PATCH", "", has_issues=True, internal_tracker={"enable_issue_dependencies": False})
+def test_a_refused_item_holds_up_only_its_own(clone, host, proxy):
+    if host.kind == "forgejo":
+        clone.api("PATCH", "", has_issues=True, internal_tracker={"enable_issue_dependencies": False})
     clone.api("POST", "/issues", title="Locked")
     clone.publish("plan", "p", "Locked", issue=1)
     clone.publish("escalation", "e", "Schema", plan="p")
@@ -176,3 +177,53 @@ def test_a_decision_from_another_clone_waits_for_a_person_here(clone, tmp_path):
     ocrew("forge", "--publish", cwd=clone.root)
     assert "waits for you" not in ocrew("status", cwd=clone.root).stdout
     assert len(clone.comments(1)) == 2 and not (clone.root / "docs").exists()
+
+
+def test_issue_links_stored_by_0_1_still_hold(clone, proxy):
+    clone.api("POST", "/issues", title="Shop")
+    clone.api("POST", "/issues", title="Cart", body="Only the stored link leads here.")
+    clone.api("POST", "/issues", title="[ESCALATION] Schema")
+    waiting = {
+        "kind": "publish",
+        "at": 1.5,
+        "topic": "resolution",
+        "id": "e",
+        "title": "Schema",
+        "branch": "",
+    }
+    stored = {
+        "format": 1,
+        "repository": f"{proxy.url}/{clone.name}",
+        "offset": 0,
+        "pending": [waiting | {"body": "Decided.", "issue": None, "plan": "p"}],
+        "pulls": {},
+        "issues": {
+            "p": {"number": 2, "url": "two", "topic": "plan", "epic": 1},
+            "e": {"number": 3, "url": "three", "topic": "escalation", "plan": "p"},
+        },
+    }
+    clone.publish("plan", "p", "Cart", "Revised.")
+    (clone.root / ".git/ocrew/forge.json").write_text(json.dumps(stored))
+    assert [delivery.error for delivery in Mirror(clone.root).catch_up()] == ["", ""]
+    issues = clone.issues()
+    assert len(issues) == 3 and "Revised." in issues[2]["body"] and issues[3]["state"] == "closed"
+
+
+def test_the_issue_numbers_of_an_earlier_forge_are_not_taken_for_this_one_s(clone):
+    clone.api("POST", "/issues", title="A stranger's", body="Mine.")
+    clone.publish("plan", "p", "Cart", "Tasks.", issue=1, epic=1)
+    read = (clone.root / ".git/ocrew/ledger.jsonl").stat().st_size
+    stored = {"format": 1, "repository": "https://old.example.test/acme/shop", "offset": read}
+    (clone.root / ".git/ocrew/forge.json").write_text(json.dumps(stored))
+    Mirror(clone.root).catch_up()
+    assert clone.issues()[1]["body"] == "Mine." and clone.comments(1) == []
+    assert "Tasks." in clone.issues()[2]["body"]
+
+
+@only_on("github")
+def test_a_plan_that_is_too_long_for_the_forge_loses_its_middle_there(clone):
+    for _ in range(2):
+        clone.publish("plan", "p", "Cart", "Start." + "x" * 70_000 + "End.")
+        assert [delivery.error for delivery in Mirror(clone.root).catch_up()] == [""]
+    body = clone.issues()[1]["body"]
+    assert "Start." in body and "left out" in body and "End." in body and clone.comments(1) == []

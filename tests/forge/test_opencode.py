@@ -1,11 +1,11 @@
-"""Real OpenCode, the real guard and `ocrew mcp` against Gitea. Only the model is scripted."""
+"""Real OpenCode, the real guard and `ocrew mcp` against each forge. Only the model is scripted."""
 
 import json
 import subprocess
 
 import pytest
 
-from tests.forge.clones import Clone
+from tests.forge.clones import Clone, only_on
 from tests.support.model import Model, call, delegate, write
 from tests.support.opencode import OpenCode, wait_until
 from tests.support.projects import git, make_project
@@ -36,6 +36,7 @@ def forge_tools(script):
     return {name.removeprefix("forge_") for name in script.tools if name.startswith("forge_")}
 
 
+@only_on("gitea", "enterprise")
 def test_the_server_delivers_the_last_event_as_it_is_stopped(clone):
     for number, stop in enumerate((lambda server: server.stdin.close(), subprocess.Popen.terminate), 1):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
@@ -48,12 +49,17 @@ def test_the_server_delivers_the_last_event_as_it_is_stopped(clone):
         assert len(clone.issues()) == number
 
 
-@pytest.mark.parametrize("line", [1, 2], ids=["opencode1", "opencode2"])
-def test_an_epic_becomes_a_pull_request_by_way_of_another_clone(line, gitea, tmp_path):
-    env = {"FORGEJO_TOKEN": gitea.token}
+@pytest.mark.parametrize(("line", "host"), [(1, "gitea"), (2, "gitea"), (1, "github")], indirect=["host"])
+def test_an_epic_becomes_a_pull_request_by_way_of_another_clone(line, host, tmp_path):
+    env = {host.token_variable: host.token}
     with Model(line) as model, OpenCode(line, tmp_path / "home", model, env) as opencode:
-        answers = {"router_url": model.url, "forge_url": gitea.url, "test_command": "test -s cart.py"}
-        first = Clone.pushed(make_project(tmp_path / "first", **answers), gitea, gitea)
+        answers = {
+            "router_url": model.url,
+            "forge": host.kind,
+            "forge_url": host.url,
+            "test_command": "test -s cart.py",
+        }
+        first = Clone.pushed(make_project(tmp_path / "first", **answers), host, host)
         first.api("POST", "/issues", title="Shopping", body="People want a cart.")
 
         architect = model.script(
@@ -66,7 +72,7 @@ def test_an_epic_becomes_a_pull_request_by_way_of_another_clone(line, gitea, tmp
         assert "Keep it in one module." in first.issues()[1]["body"]
 
         second = tmp_path / "second"
-        git(tmp_path, "clone", "-q", *gitea.git_options(), f"{gitea.url}/{first.name}.git", second)
+        git(tmp_path, "clone", "-q", *host.git_options(), f"{host.url}/{first.name}.git", second)
         orchestrator = model.script(
             "orchestrator",
             call("forge_issue_read", number=2),
@@ -105,7 +111,7 @@ def test_an_epic_becomes_a_pull_request_by_way_of_another_clone(line, gitea, tmp
             call("forge_pr_open", title="Add the cart", summary="In cents.", by_hand=["Pay"]),
         )
         session.command("implement-plan", "2")
-        assert devops.results[3].endswith("/pulls/4"), devops.results
+        assert devops.results[3].endswith(first.issues()[4]["html_url"]), devops.results
 
     body = first.issues()[4]["body"]
     assert "- Closes #2\n- Epic: #1\n- Escalation: #3 (decided)" in body
@@ -115,4 +121,4 @@ def test_an_epic_becomes_a_pull_request_by_way_of_another_clone(line, gitea, tmp
     assert forge_tools(backend) == {"issue_read"}
     for tool, holder in (("issue_update", orchestrator), ("pr_review", reviewer), ("pr_open", devops)):
         assert [one for one in (orchestrator, reviewer, devops) if tool in forge_tools(one)] == [holder]
-    assert not any(gitea.token in str(request.body) for request in model.requests)
+    assert not any(host.token in str(request.body) for request in model.requests)

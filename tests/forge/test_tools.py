@@ -1,13 +1,13 @@
 import re
 
 from ocrew.forge import views
-from tests.forge.clones import OUTAGE
+from tests.forge.clones import OUTAGE, show_workflows_to_gitea
 from tests.support.projects import git
 
 GATES = "Crew-Authors: backend, qa\nCrew-Tests: passed\nCrew-Review: approved\nCrew-Override: claim: urgent"
 
 
-def test_issues_labels_and_dependencies(clone, gitea):
+def test_issues_labels_and_dependencies(clone, host):
     assert {tool.name for tool in clone.session(lambda client: client.list_tools()).tools} == {
         *("issue_list", "issue_read", "issue_create", "issue_update", "comment", "ci_status"),
         *("pr_list", "pr_read", "pr_diff", "pr_open", "pr_review"),
@@ -15,8 +15,8 @@ def test_issues_labels_and_dependencies(clone, gitea):
     assert "Opened #1" in clone.tool("issue_create", title="Cart", body="One.\r\nTwo.", labels=["epic"])
     assert "#1 is open" in clone.tool("issue_create", refused=True, title=" Cart ", body="")
     assert "no label 'eipc'" in clone.tool("issue_create", refused=True, title="B", body="", labels=["eipc"])
-    clone.tool("issue_create", title="Prices", body=f"The key is {gitea.token}.")
-    assert clone.issues()[2]["body"] == "The key is [FORGEJO_TOKEN]."
+    clone.tool("issue_create", title="Prices", body=f"The key is {host.token}.")
+    assert clone.issues()[2]["body"] == f"The key is [{host.token_variable}]."
 
     clone.tool("issue_update", number=1, text="1, 2.", replaces="One.\nTwo.", add_dependencies=[2, 2])
     clone.tool("issue_update", number=1, text="Three.", title="Basket")
@@ -59,10 +59,10 @@ def test_long_lists_are_paged(clone, monkeypatch):
     assert sorted(first + second) == ["#1 open: a", "#2 open: b", "#3 open: c"]
 
 
-def test_a_pull_request_from_opening_to_review(clone, gitea, monkeypatch):
-    bot, token = gitea.user(["write:repository", "write:issue"])
-    clone.api("PUT", f"/collaborators/{bot}", permission="write")
-    monkeypatch.setenv("FORGEJO_TOKEN", token)
+def test_a_pull_request_from_opening_to_review(clone, host, monkeypatch):
+    bot, token = host.user(host.crew_scopes)
+    host.add_writer(clone.name, bot)
+    monkeypatch.setenv(host.token_variable, token)
     clone.api("POST", "/issues", title="Epic")
     clone.publish("plan", "p", "Cart", epic=1)
     clone.publish("escalation", "e", "Schema", plan="p")
@@ -75,7 +75,10 @@ def test_a_pull_request_from_opening_to_review(clone, gitea, monkeypatch):
     assert "Push it first" in clone.tool("pr_open", refused=True, **proposal)
     clone.push()
     assert "must not close" in clone.tool("pr_open", refused=True, issue=3, **proposal)
-    assert clone.tool("pr_open", issue=2, **proposal).endswith("/pulls/4")
+    assert (
+        clone.tool("pr_open", issue=2, **proposal)
+        == f"The pull request is at {clone.issues()[4]['html_url']}"
+    )
     body = clone.issues()[4]["body"]
     assert "- Closes #2\n- Epic: #1\n- Escalation: #3 (still open)" in body
     assert f"| {commit[:10]} Add \\| cart | backend, qa | passed | approved |" in body
@@ -85,7 +88,10 @@ def test_a_pull_request_from_opening_to_review(clone, gitea, monkeypatch):
     later = clone.commit("notes.txt", "by a person")
     assert "Push it first" in clone.tool("pr_open", refused=True, **proposal)
     clone.push()
-    assert clone.tool("pr_open", issue=2, partial=True, **proposal).endswith("/pulls/4")
+    assert (
+        clone.tool("pr_open", issue=2, partial=True, **proposal)
+        == f"The pull request is at {clone.issues()[4]['html_url']}"
+    )
     body = clone.issues()[4]["body"]
     assert body.startswith("Mine.") and "- [x] Buy a hat" in body and "Part of #2" in body
     assert body.index(commit[:10]) < body.index(f"{later[:10]} Change | no record")
@@ -99,10 +105,11 @@ def test_a_pull_request_from_opening_to_review(clone, gitea, monkeypatch):
     findings = [{"path": "cart.py", "line": 7, "text": "Unused."}]
     clone.tool("pr_review", number=4, verdict="changes", summary="See the note.", findings=findings)
     assert "cart.py:7: Unused." in clone.tool("pr_read", number=4)
-    monkeypatch.setenv("FORGEJO_TOKEN", gitea.token)
+    monkeypatch.setenv(host.token_variable, host.token)
     del clone.server
     clone.tool("pr_review", number=4, verdict="pass", summary="Good.")
-    assert [review["state"] for review in clone.api("GET", "/pulls/4/reviews")] == ["COMMENT", "COMMENT"]
+    states = [review["state"].removesuffix("ED") for review in clone.api("GET", "/pulls/4/reviews")]
+    assert states == ["COMMENT", "COMMENT"]
 
     assert "not a pass" in clone.tool("ci_status", number=4)
     for context, state in (("lint", "pending"), ("test", "failure"), ("lint", "success")):
@@ -125,6 +132,33 @@ def test_a_pull_request_waits_out_an_outage(clone, proxy):
 
 def test_tools_explain_a_server_that_nobody_chose(clone, proxy):
     git(clone.root, "remote", "remove", "origin")
-    git(clone.root, "config", "--unset", "ocrew.forge")
+    git(clone.root, "config", "--remove-section", "ocrew")
     assert "a person confirms it" in clone.tool("issue_list", refused=True)
     assert proxy.requests == []
+
+
+def test_a_failed_job_s_log_comes_with_the_checks(clone, host):
+    show_workflows_to_gitea(clone)
+    clone.push()
+    git(clone.root, "switch", "-qc", "work")
+    clone.commit("a.txt", "a")
+    assert "not a pass" in clone.tool("ci_status")
+    clone.push()
+    clone.api("POST", "/pulls", head="work", base="main", title="Work")
+    log = "installing\n" * 700 + f"\x1b[31mFAILED\x1b[0m test_sum with {host.token}\nPost job cleanup.\nnoise"
+    with host.runner(clone.owner) as run:
+        run(clone.name, 1, {"test": log})
+    text = clone.tool("ci_status", number=1)
+    assert re.match(r"\w{10}: failure\n", text) and re.search(r"success: .*rules", text)
+    assert text.endswith(f"installing\nFAILED test_sum with [{host.token_variable}]")
+    assert text.count("--- end of the log of") == 1 and len(text) < 7000
+
+
+def test_a_label_is_the_same_in_any_case(clone):
+    clone.api("POST", "/labels", name="Escalation", color="ff0000")
+    clone.publish("escalation", "e", "Schema")
+    assert clone.tool("issue_list", label="escalation") == "#1 open: [ESCALATION] Schema (Escalation)"
+    assert len(clone.api("GET", "/labels")) == 1
+    assert "crew_escalate" in clone.tool(
+        "issue_create", refused=True, title="x", body="", labels=["ESCALATION"]
+    )

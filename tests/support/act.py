@@ -16,7 +16,7 @@ def program(name):
 
 def actionlint(project, label="docker"):
     """Everything that it objects to; empty when all is well."""
-    workflows = sorted(Path(project).glob(".forgejo/workflows/*.yml"))
+    workflows = sorted(Path(project).glob(".*/workflows/*.yml"))
     assert workflows
     with tempfile.NamedTemporaryFile("w") as config:
         json.dump({"self-hosted-runner": {"labels": [label]}}, config)
@@ -28,6 +28,7 @@ def actionlint(project, label="docker"):
 
 def act(project, workflow, event="push", payload=None, secrets=None, env=None, path=(), label="docker"):
     """The finished process, with the whole log in `stdout`. `path` goes before the usual PATH."""
+    (file,) = Path(project).glob(f".*/workflows/{workflow}")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "event.json").write_text(json.dumps(payload or {}))
@@ -36,7 +37,8 @@ def act(project, workflow, event="push", payload=None, secrets=None, env=None, p
             "inputs: {go-version: {}, cache: {}}\nruns: {using: composite, steps: [{run: ':', shell: sh}]}\n"
         )
         command = [
-            *(program("act"), event, "-W", f".forgejo/workflows/{workflow}", "-e", folder / "event.json"),
+            *(program("act"), event, "-W", file, "-e", folder / "event.json"),
+            *("-P", "ubuntu-latest=-self-hosted"),
             *("-P", f"{label}=-self-hosted", "--no-cache-server", "--container-daemon-socket", "-"),
             *("--action-cache-path", folder / "cache", "--local-repository", f"actions/setup-go@v5={folder}"),
             *(

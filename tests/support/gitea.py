@@ -32,8 +32,6 @@ INSTALL_LOCK = true
 PASSWORD_HASH_ALGO = pbkdf2_v1
 [indexer]
 ISSUE_INDEXER_TYPE = db
-[actions]
-ENABLED = false
 [cron.update_checker]
 ENABLED = false
 [log]
@@ -43,6 +41,12 @@ LEVEL = Warn
 
 class Gitea:
     """`url` is the server and `token` its administrator's. `api` fails on anything but success."""
+
+    kind = "forgejo"
+    token_variable = "FORGEJO_TOKEN"
+    crew_scopes = ("write:repository", "write:issue")
+    fleet_scopes = (*crew_scopes, "read:organization")
+    owner_scopes = (*crew_scopes, "write:user", "write:organization")
 
     def __init__(self, url, folder):
         self.url = url
@@ -79,6 +83,102 @@ class Gitea:
 
     def git_options(self):
         return "-c", f"http.{self.url}/.extraHeader=Authorization: token {self.token}"
+
+    def await_push(self, name):
+        while self.api("GET", f"/repos/{name}")["empty"]:
+            time.sleep(0.05)
+
+    def issues(self, name):
+        return self.api("GET", f"/repos/{name}/issues?state=all&limit=50")
+
+    def blockers(self, name, number):
+        return self.api("GET", f"/repos/{name}/issues/{number}/dependencies")
+
+    def add_writer(self, name, user):
+        self.api("PUT", f"/repos/{name}/collaborators/{user}", permission="write")
+
+    def accept_invitations(self, name):
+        """Gitea asks nobody."""
+
+    def add_owner(self, organisation, user):
+        (owners,) = self.api("GET", f"/orgs/{organisation}/teams")
+        self.api("PUT", f"/teams/{owners['id']}/members/{user}")
+
+    def set_topic(self, name, topic):
+        self.api("PUT", f"/repos/{name}/topics/{topic}")
+
+    def delete_branch(self, name, branch):
+        self.api("DELETE", f"/repos/{name}/branches/{branch}")
+
+    def protect(self, name, branch):
+        self.api("POST", f"/repos/{name}/branch_protections", rule_name=branch)
+
+    def required_checks(self, name):
+        rule = self.api("GET", f"/repos/{name}/branch_protections/main")
+        return rule["status_check_contexts"] if rule["enable_status_check"] else []
+
+    def turn_actions_off(self, name):
+        self.api("PATCH", f"/repos/{name}", has_actions=False)
+
+    def approve(self, name, number):
+        self.api("POST", f"/repos/{name}/pulls/{number}/reviews", event="APPROVED")
+
+    def merge(self, name, number, style, token, **fields):
+        """The forge's answer, once it has checked the pull request."""
+        path = f"/repos/{name}/pulls/{number}/merge"
+        while "try again" in (answer := self.call("POST", path, token, Do=style, **fields)).text.lower():
+            time.sleep(0.1)
+        return answer
+
+    def merge_as_owner(self, name, number):
+        """With no approval, as the only person on a project does."""
+        return self.merge(name, number, "merge", None, force_merge=True)
+
+    @contextmanager
+    def runner(self, owner):
+        """Yields `run(name, number, failures)`, which finishes the jobs of a pull request."""
+        runner = Runner(self, owner)
+        try:
+            yield runner.run
+        finally:
+            self.api("DELETE", f"/orgs/{owner}/actions/runners/{runner.id}")
+
+
+class Runner:
+    """Takes jobs by the runners' protocol, so that Gitea itself names the checks. It runs no step."""
+
+    def __init__(self, gitea, owner):
+        self.gitea = gitea
+        self.headers = {}
+        token = gitea.api("POST", f"/orgs/{owner}/actions/runners/registration-token")["token"]
+        runner = self.call("Register", name="tests", token=token, labels=["docker"], version="1")["runner"]
+        self.id = runner["id"]
+        self.headers = {"x-runner-uuid": runner["uuid"], "x-runner-token": runner["token"]}
+
+    def call(self, procedure, **fields):
+        address = f"{self.gitea.url}/api/actions/runner.v1.RunnerService/{procedure}"
+        response = self.gitea.http.post(address, headers=self.headers, json=fields)
+        assert response.is_success, response.text
+        return response.json()
+
+    def run(self, name, number, failures=None):
+        """`failures` has the log of each job that is to fail."""
+        branch = self.gitea.api("GET", f"/repos/{name}/pulls/{number}")["head"]["ref"]
+        commit = self.gitea.api("GET", f"/repos/{name}/branches/{branch}")["commit"]["id"]
+        deadline = time.monotonic() + 60
+        while self.gitea.api("GET", f"/repos/{name}/commits/{commit}/status")["state"] in ("", "pending"):
+            assert time.monotonic() < deadline, "no job started"
+            while task := self.call("FetchTask").get("task"):
+                self.finish(task, (failures or {}).get(task["context"]["job"]))
+            time.sleep(0.1)
+
+    def finish(self, task, failure):
+        rows = [{"content": line, "time": "2027-01-01T00:00:00Z"} for line in (failure or "ok").splitlines()]
+        self.call("UpdateLog", taskId=task["id"], rows=rows, noMore=True)
+        self.call(
+            "UpdateTask",
+            state={"id": task["id"], "result": "RESULT_FAILURE" if failure else "RESULT_SUCCESS"},
+        )
 
 
 @contextmanager
@@ -129,8 +229,9 @@ class Relay(BaseHTTPRequestHandler):
             url = self.server.target + self.path
             headers = {name: value for name, value in self.headers.items() if name != "Accept-Encoding"}
             answer = self.server.client.request(self.command, url, headers=headers, content=content)
-            kept = {name: answer.headers.get(name) for name in ("Content-Type", "X-Total-Count")}
-            return answer.status_code, {name: value for name, value in kept.items() if value}, answer.content
+            own = ("content-length", "transfer-encoding", "content-encoding", "connection", "date", "server")
+            kept = {name: value for name, value in answer.headers.items() if name not in own}
+            return answer.status_code, kept, answer.content
 
         status, headers, body = self.server.fault(self.command, self.path, forward) or forward()
         self.send_response(status)

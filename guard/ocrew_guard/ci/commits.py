@@ -11,6 +11,7 @@ from ocrew_guard.core.errors import listed
 from ocrew_guard.core.git import git
 from ocrew_guard.core.project import Project
 from ocrew_guard.core.settings import Settings
+from ocrew_guard.delivery import trailers
 from ocrew_guard.delivery.trailers import AUTHORS, COMMITTED_BY, OVERRIDE, PARENT, PREFIX, REVIEW, TESTS, TREE
 from ocrew_guard.rules.wildcard import matches_path
 
@@ -18,7 +19,6 @@ from ocrew_guard.rules.wildcard import matches_path
 MENTION = re.compile(rf"^[ \t*]*({TESTS}|{REVIEW}|{COMMITTED_BY}|{TREE}|{AUTHORS}):", re.MULTILINE)
 PASSES = {TESTS: ("passed", "not-needed"), REVIEW: ("approved",)}
 EXCUSES = {TESTS: ("none", "red-base", "overridden"), REVIEW: ("overridden",)}
-FIELDS = ("%H", "%T", "%P", "%s", "%(trailers:only,unfold)", "%B")
 
 
 class Commit(NamedTuple):
@@ -31,14 +31,12 @@ class Commit(NamedTuple):
 
 
 def crew_commits(project: Project, span: tuple[str, ...]) -> Iterator[Commit]:
-    log = git(project, "log", "-z", "--reverse", f"--grep={PREFIX}", "--format=" + "%x00".join(FIELDS), *span)
-    values = iter(log.split("\0"))
-    for commit, tree, parents, subject, trailers, message in zip(*[values] * len(FIELDS)):
+    log = git(project, "log", "-z", "--reverse", f"--grep={PREFIX}", "--format=%H %T %P%n%s%n%B", *span)
+    for entry in filter(None, log.split("\0")):
+        ids, subject, message = entry.split("\n", 2)
+        commit, tree, *parents = ids.split()
         if mentions := MENTION.findall(message):
-            pairs = (line.partition(":") for line in trailers.splitlines())
-            yield Commit(
-                commit, tree, parents.split(), subject, {k: v.strip() for k, _, v in pairs}, mentions
-            )
+            yield Commit(commit, tree, parents, subject, dict(trailers.parse(message)), mentions)
 
 
 def rewritten(commit: Commit) -> bool:

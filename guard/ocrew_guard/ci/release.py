@@ -26,21 +26,40 @@ def is_latest(project: Project, tag: str) -> bool:
     return tag == next(filter(FINAL.fullmatch, tags), None)
 
 
-def push_image(project: Project) -> None:
+def public_address(project: Project) -> str:
+    """The forge's own address. The runner may know it only by an internal one, such as http://forgejo:3000."""
+    event = json.loads(read_text(os.environ.get("GITHUB_EVENT_PATH", "")) or "{}")
+    page: str = event.get("repository", {}).get("html_url", "")
+    if page:
+        return page.rsplit("/", 2)[0]
+    return (project.settings.forge_url or variable("GITHUB_SERVER_URL")).rstrip("/")
+
+
+def registry_of(server: str, on_github: bool) -> str:
+    host = urlsplit(server).netloc
+    if not on_github:
+        return host
+    return "ghcr.io" if host == "github.com" else f"containers.{host}"
+
+
+def push_image(project: Project, on_github: bool) -> None:
     if not os.path.isfile("Dockerfile"):
         print("There is no Dockerfile, so there is no image to push.")
         return
     token = variable("PACKAGE_TOKEN", "Add an Actions secret of that name: a token with write:package.")
-    server, repository, tag = map(variable, ("GITHUB_SERVER_URL", "GITHUB_REPOSITORY", "GITHUB_REF_NAME"))
-    registry = urlsplit(server).netloc
-    versions = [re.sub(r"[^\w.-]", "-", tag[1:], flags=re.ASCII)] + ["latest"] * is_latest(project, tag)
-    images = [f"{registry}/{repository}".lower() + f":{version}" for version in versions]
-    options = [f"--label=org.opencontainers.image.source={server}/{repository}"]
-    execute(
-        "docker", "login", registry, "--username", variable("PACKAGE_USER"), "--password-stdin", stdin=token
-    )
+    repository, tag = variable("GITHUB_REPOSITORY"), variable("GITHUB_REF_NAME")
+    server = public_address(project)
+    registry = registry_of(server, on_github)
+    name = f"{registry}/{repository}".lower()
+    version = re.sub(r"[^\w.-]", "-", tag[1:], flags=re.ASCII)
+    images = [f"{name}:{version}"]
+    if is_latest(project, tag):
+        images.append(f"{name}:latest")
+    source = f"--label=org.opencontainers.image.source={server}/{repository}"
+    user = variable("PACKAGE_USER")
+    execute("docker", "login", registry, "--username", user, "--password-stdin", stdin=token)
     try:
-        execute("docker", "build", *options, *(f"--tag={image}" for image in images), ".")
+        execute("docker", "build", source, *(f"--tag={image}" for image in images), ".")
         for image in images:
             execute("docker", "push", image)
     finally:
@@ -61,15 +80,21 @@ def notes(project: Project, tag: str) -> str:
     return git(project, "log", "--no-merges", f"--max-count={MAX_SUBJECTS}", "--format=- %s", span, "--")
 
 
-def publish(project: Project) -> None:
-    server, repository, tag = map(variable, ("GITHUB_SERVER_URL", "GITHUB_REPOSITORY", "GITHUB_REF_NAME"))
+def publish(project: Project, on_github: bool) -> None:
+    repository, tag = variable("GITHUB_REPOSITORY"), variable("GITHUB_REF_NAME")
     fields = {
         "tag_name": tag,
         "name": tag,
         "body": notes(project, tag),
         "prerelease": not FINAL.fullmatch(tag),
     }
-    url = f"{server.rstrip('/')}/api/v1/repos/{repository}/releases"
+    if on_github:
+        api = variable("GITHUB_API_URL")
+        # GitHub would otherwise show a fix to an older version as the latest release.
+        fields["make_latest"] = "true" if is_latest(project, tag) else "false"
+    else:
+        api = variable("GITHUB_SERVER_URL").rstrip("/") + "/api/v1"
+    url = f"{api}/repos/{repository}/releases"
     request = urllib.request.Request(url, json.dumps(fields).encode(), {"Content-Type": "application/json"})
     request.add_unredirected_header("Authorization", f"token {variable('RELEASE_TOKEN')}")
     # A forge that is still recording the pushed tag answers 500.
@@ -78,9 +103,12 @@ def publish(project: Project) -> None:
         status, text = _send(request)
         if status < 500:
             break
-    if status not in (201, 409):
+    if status == 201:
+        print(f"Published the release {tag}.")
+    elif status == 409 or (status == 422 and "already_exists" in text):
+        print(f"The release {tag} exists already.")
+    else:
         raise Failed(f"{url} gave {status}, and made no release: {text}")
-    print(f"Published the release {tag}." if status == 201 else f"The release {tag} exists already.")
 
 
 def _send(request: urllib.request.Request) -> tuple[int, str]:

@@ -22,8 +22,9 @@ def parse_arguments() -> argparse.Namespace:
     rules = steps.add_parser("rules", help="check commits for gates, protected files and secrets")
     rules.add_argument("head", nargs="?", default="HEAD")
     rules.add_argument("--base", default="", help="leave out this commit and its history")
-    steps.add_parser("image", help="build and push the image of this tag")
-    steps.add_parser("release", help="publish the release of this tag")
+    for name, summary in (("image", "build and push the image"), ("release", "publish the release")):
+        step = steps.add_parser(name, help=f"{summary} of this tag")
+        step.add_argument("--github", action="store_true", help="the forge is GitHub, and not Forgejo")
     return parser.parse_args()
 
 
@@ -48,9 +49,9 @@ def main(own_root: str) -> int:
         elif args.step == "test":
             stacks.test(project)
         elif args.step == "image":
-            release.push_image(project)
+            release.push_image(project, args.github)
         elif args.step == "release":
-            release.publish(project)
+            release.publish(project, args.github)
         else:
             stacks.run_step(project, args.step, args.stacks)
     except (Failed, GuardError) as error:

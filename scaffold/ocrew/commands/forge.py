@@ -1,13 +1,21 @@
-"""`ocrew forge`: set up the repository on Forgejo, or deliver what the workflow has waiting for it."""
+"""`ocrew forge`: set up the repository on its forge, or deliver what the workflow has waiting for it."""
 
 import argparse
 import textwrap
 from pathlib import Path
 
 from ocrew import output
+from ocrew_guard.core.errors import GuardError
 from ocrew_sync.core.errors import OcrewError
 
-STYLES = {"done": "green", "to do": "yellow", "waiting": "yellow", "failed": "red", "ok": "dim"}
+STYLES = {
+    "done": "green",
+    "to do": "yellow",
+    "waiting": "yellow",
+    "missing": "yellow",
+    "failed": "red",
+    "ok": "dim",
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,36 +32,46 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     option("--merger", action="append", default=[], metavar="USER", help="let only these users merge")
     option = parser.add_argument_group("instead of set-up").add_mutually_exclusive_group().add_argument
     option("--publish", action="store_true", help="deliver waiting plans, escalations and pull requests")
-    option("--trust", action="store_true", help="only let this clone send FORGEJO_TOKEN to --url")
-    parser.epilog = "Needs FORGEJO_TOKEN; for set-up, that of someone who administers the repository."
+    option("--trust", action="store_true", help="only let this clone send your token to --url")
+    parser.epilog = (
+        "Needs FORGEJO_TOKEN, or for GitHub GH_TOKEN or a login with gh; for set-up, that of someone who "
+        "administers the repository."
+    )
 
 
 def run(args: argparse.Namespace) -> int:
     from ocrew import handover
 
     root = handover.find_root(args.directory)
-    return (_trust if args.trust else _publish if args.publish else _set_up)(root, args)
+    if args.trust:
+        return _trust(root, args)
+    if not args.publish:
+        return _set_up(root, args)
+    try:
+        return _publish(root, args)
+    except GuardError as error:
+        raise OcrewError(str(error)) from None
 
 
 def _trust(root: Path, args: argparse.Namespace) -> int:
-    from ocrew.forge.location import remember, server_url
+    from ocrew.forge.location import kind_in, read_answers, remember, server_url
 
     if not args.url:
-        raise OcrewError("--trust needs --url, the server that may receive FORGEJO_TOKEN.")
+        raise OcrewError("--trust needs --url, the server that may receive your token.")
     url = server_url(args.url, "--url")
     if not args.dry_run:
-        remember(root, url)
+        remember(root, kind_in(root, read_answers(root)), url)
     if args.json:
         output.print_json({"trusted": url})
     else:
-        print(f"This clone {'would' if args.dry_run else 'will'} send FORGEJO_TOKEN to {url}.")
+        print(f"This clone {'would' if args.dry_run else 'will'} send your token to {url}.")
     return 0
 
 
 def _publish(root: Path, args: argparse.Namespace) -> int:
     from ocrew.forge.mirror import Mirror
 
-    mirror = Mirror(root, args.url, args.repo)
+    mirror = Mirror(root, args.url, args.repo, for_person=True)
     deliveries = mirror.waiting() if args.dry_run else mirror.catch_up()
     errors = list(dict.fromkeys(delivery.error for delivery in deliveries if delivery.error))
     if not (errors or args.dry_run):
@@ -73,37 +91,30 @@ def _publish(root: Path, args: argparse.Namespace) -> int:
 
 
 def _set_up(root: Path, args: argparse.Namespace) -> int:
-    from ocrew.forge import setup
-    from ocrew.forge.client import Forge
-    from ocrew.forge.keys import token_from_environment
+    from ocrew.forge.backends import connect
+    from ocrew.forge.keys import persons_token
     from ocrew.forge.location import locate, remember
+    from ocrew.forge.setup import Setup, Wishes
 
     location = locate(root, args.url, args.repo)
-    wishes = setup.Wishes(args.public, args.approvals, args.merger, args.bot)
-    planned = setup.plan(root, Forge(location.url, token_from_environment()), location, wishes)
+    forge = connect(location.kind, location.url, persons_token(location.kind, location.url))
+    setup = Setup(root, forge, location, Wishes(args.public, args.approvals, args.merger, args.bot))
     if not args.dry_run:
-        remember(root, location.url)
-    rows, error = [], ""
-    for step in planned.steps:
-        state = "to do" if step.take else "ok"
-        if step.take and not args.dry_run and not error:
-            try:
-                step.take()
-                state = "done"
-            except OcrewError as failure:
-                state, error = "failed", str(failure)
-        rows.append((state, step.subject, step.detail))
+        remember(root, location.kind, location.url)
+    report = setup.run(args.dry_run)
     if args.json:
-        steps = [dict(zip(("state", "subject", "detail"), row, strict=True)) for row in rows]
-        report = {"url": planned.repo.url, "steps": steps, "notices": planned.notices, "error": error or None}
-        output.print_json(report)
-    else:
-        print(output.paint(planned.repo.url, "bold"))
-        output.print_table(("STATE", "STEP", "DETAIL"), rows, STYLES)
-        _print_notes(
-            [error, "Mend that and run this again; it goes on from there."] if error else planned.notices
+        steps = [row._asdict() for row in report.rows]
+        output.print_json(
+            {"url": report.url, "steps": steps, "notices": report.notices, "error": report.error or None}
         )
-    return int(bool(error))
+    else:
+        print(output.paint(report.url, "bold"))
+        output.print_table(("STATE", "STEP", "DETAIL"), report.rows, STYLES)
+        if report.error:
+            _print_notes([report.error, "Mend that and run this again; it goes on from there."])
+        else:
+            _print_notes(report.notices)
+    return int(bool(report.error))
 
 
 def _print_notes(notes: list[str]) -> None:

@@ -11,7 +11,7 @@ SECONDS_FOR_LAST_DELIVERY = 5
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-C", dest="directory", type=Path, default=Path(), metavar="DIR", help="the project")
-    parser.epilog = "OpenCode starts this by itself. It needs FORGEJO_TOKEN."
+    parser.epilog = "OpenCode starts this by itself. It needs FORGEJO_TOKEN, or for GitHub GH_TOKEN."
 
 
 def run(args: argparse.Namespace) -> int:

@@ -1,1 +1,1 @@
-"""Forgejo: set-up, the MCP server, the mirror of the workflow, and fleet sync."""
+"""Work with a forge: Forgejo or GitHub. Only `backends` knows their paths and fields."""

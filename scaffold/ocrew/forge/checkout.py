@@ -4,14 +4,9 @@ import re
 import subprocess
 from pathlib import Path
 
-from ocrew.forge.keys import git_login
+from ocrew.forge.keys import Token, git_login
 from ocrew_sync.core.errors import OcrewError
-from ocrew_sync.core.git import environment, git
-from ocrew_sync.core.text import read_text
-from ocrew_sync.documents.yaml_nodes import parse_yaml
-from ocrew_sync.project.discovery import repository_top
-
-CHECK_WORKFLOWS = ("ci.yml", "crew.yml")
+from ocrew_sync.core.git import ask_git, environment, git
 
 
 def setting(root: Path, key: str) -> str:
@@ -47,21 +42,17 @@ def main_branch(root: Path) -> str:
     return name
 
 
-def first_push(root: Path, url: str, remote: str, branch: str) -> None:
+def committed_text(root: Path, revision: str, path: str) -> str | None:
+    """`path` is from the top of the repository."""
+    return ask_git(root, "cat-file", "blob", f"{revision}:{path}")
+
+
+def push(root: Path, url: str, token: Token, remote: str, branch: str, target: str) -> None:
     """With the person's own hooks, which may scan for secrets or upload large files."""
-    tracking = () if setting(root, f"branch.{branch}.remote") else ("--set-upstream",)
-    command = ["git", "push", "-q", *tracking, remote, f"refs/heads/{branch}"]
-    done = subprocess.run(command, cwd=root, env=environment(git_login(url)), capture_output=True, text=True)
+    command = ["git", "push", "-q", remote, f"refs/heads/{branch}:refs/heads/{target}"]
+    if branch == target and not setting(root, f"branch.{branch}.remote"):
+        command.append("--set-upstream")
+    env = environment(git_login(url, token))
+    done = subprocess.run(command, cwd=root, env=env, capture_output=True, text=True, errors="replace")
     if done.returncode:
-        raise OcrewError(f"git push failed: {done.stderr.strip()}")
-
-
-def required_checks(root: Path) -> list[str]:
-    """Status patterns of the crew's workflows; one that skips pull requests would block every merge."""
-    checks = []
-    top = repository_top(root) or root
-    for file in (top / ".forgejo/workflows" / name for name in CHECK_WORKFLOWS):
-        workflow = parse_yaml(read_text(file), str(file)).value if file.exists() else None
-        if isinstance(workflow, dict) and "pull_request" in str(workflow.get("on")):
-            checks.append(f"{workflow.get('name', file.name)} / *")
-    return checks
+        raise OcrewError(f"git push failed: {token.hidden_in(done.stderr.strip())}")

@@ -1,73 +1,90 @@
 """What an agent may write on issues and pull requests."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
-from ocrew.forge.client import ForgeError, Json
-from ocrew.forge.repository import Repository, is_escalation, one_line
+from ocrew.forge import editing
+from ocrew.forge.errors import ForgeError
+from ocrew.forge.interface import Repository
+from ocrew.forge.records import Issue, LineNote, marks_escalation
+from ocrew.forge.wording import one_line
 
 
-def _refuse_escalation(title: str, labels: Collection[str]) -> None:
-    if is_escalation({"title": one_line(title), "labels": [{"name": name} for name in labels]}):
+def _refuse_escalation(title: str, labels: Sequence[str]) -> None:
+    if marks_escalation(title, labels):
         raise ForgeError("Escalate with crew_escalate, which freezes the work and opens the issue.")
 
 
-def create(repo: Repository, title: str, body: str, labels: Collection[str]) -> str:
+def create(repo: Repository, title: str, body: str, labels: Sequence[str]) -> str:
     _refuse_escalation(title, labels)
-    for issue in repo.issues(state="open"):
-        if issue["title"] == one_line(title):
-            raise ForgeError(f"#{issue['number']} is open with this title. Comment there, or choose another.")
+    for issue in repo.issues("open"):
+        if issue.title == one_line(title):
+            raise ForgeError(f"#{issue.number} is open with this title. Comment there, or choose another.")
     issue = repo.create_issue(title, body, labels)
-    return f"Opened #{issue['number']}: {issue['html_url']}"
+    return f"Opened #{issue.number}: {issue.url}"
 
 
-def editable(repo: Repository, number: int) -> Json:
+def require_label(repo: Repository, label: str) -> None:
+    known = repo.labels()
+    if label.lower() not in map(str.lower, known):
+        raise ForgeError(f"There is no label {label!r}. Labels: {', '.join(known) or 'none'}.")
+
+
+def editable(repo: Repository, number: int, new_title: str) -> Issue:
+    _refuse_escalation(new_title, ())
     issue = repo.issue(number)
-    if issue.get("pull_request"):
+    if issue.is_pull:
         raise ForgeError(f"#{number} is a pull request. Comment on it instead.")
-    if is_escalation(issue):
+    if issue.is_escalation:
         raise ForgeError(f"#{number} is an escalation, which only a person resolves. Comment on it instead.")
     return issue
 
 
-def changed_fields(issue: Json, title: str, text: str, replaces: str) -> dict[str, str]:
+def new_body(issue: Issue, text: str, replaces: str) -> str | None:
     """There is no way to replace the whole text, which a model may have read only a page of."""
-    _refuse_escalation(title, ())
-    fields = {"title": one_line(title)} if title.strip() else {}
-    body, replaces = (part.replace("\r\n", "\n") for part in (issue["body"] or "", replaces))
+    body = issue.body.replace("\r\n", "\n")
+    replaces = replaces.replace("\r\n", "\n")
     if replaces:
         if (count := body.count(replaces)) != 1:
-            raise ForgeError(f"`replaces` must occur once in #{issue['number']}; it occurs {count} times.")
-        fields["body"] = body.replace(replaces, text)
-    elif text:
-        fields["body"] = f"{body.rstrip()}\n\n{text}".lstrip("\n")
-    return fields
+            raise ForgeError(f"`replaces` must occur once in #{issue.number}; it occurs {count} times.")
+        return body.replace(replaces, text)
+    if text:
+        return f"{body.rstrip()}\n\n{text}".lstrip("\n")
+    return None
 
 
-def relabel(repo: Repository, issue: Json, add: Collection[str], remove: Collection[str]) -> None:
+def relabel(repo: Repository, issue: Issue, add: Sequence[str], remove: Collection[str]) -> None:
     _refuse_escalation("", add)
     if add:
-        repo.add_labels(issue["number"], add)
-    repo.remove_labels(issue, remove)
+        repo.add_labels(issue.number, add)
+    for label in filter(issue.has_label, set(remove)):
+        repo.remove_label(issue.number, label)
 
 
 def relink(repo: Repository, number: int, add: Collection[int], remove: Collection[int]) -> None:
     if (add or remove) and not repo.has_dependencies():
         raise ForgeError(f"Issue dependencies are turned off in the settings of {repo.name}.")
     for blocker in remove:
-        if is_escalation(repo.issue(blocker)):
+        if repo.issue(blocker).is_escalation:
             raise ForgeError(f"#{blocker} is an escalation; it stops blocking when a person resolves it.")
-        repo.set_dependency(number, blocker, wanted=False)
+        editing.unblock(repo, number, blocker)
     for blocker in add:
         repo.issue(blocker)
-        repo.set_dependency(number, blocker)
+        editing.block(repo, number, blocker)
 
 
-def review(repo: Repository, number: int, passed: bool, summary: str, notes: list[Json]) -> str:
-    """Never an approval, since branch protection counts those."""
+def new_state(repo: Repository, issue: Issue, state: str) -> str | None:
+    if state in ("unchanged", issue.state):
+        return None
+    # Forgejo refuses this itself. GitHub would let an agent close a plan that an escalation blocks.
+    if state == "closed" and any(blocker.state == "open" for blocker in repo.blockers(issue.number)):
+        raise ForgeError(f"#{issue.number} still has open dependencies, so it cannot be closed.")
+    return state
+
+
+def review(repo: Repository, number: int, passed: bool, summary: str, notes: Sequence[LineNote]) -> str:
+    """Never an approval, since branch protection counts those. Nor a request for changes: only an approval
+    or a dismissal would lift that, and the forge refuses it from the account that opened the pull request."""
     pull = repo.pull(number)
-    body = f"**Crew review: {'no blocking findings' if passed else 'changes requested'}**\n\n{summary}"
-    fields = {"body": body, "comments": notes, "commit_id": pull["head"]["sha"]}
-    # A request for changes is not used either: only an approval or a dismissal would ever lift it,
-    # and the forge refuses it from the account that opened the pull request.
-    repo.forge.send("POST", f"{repo.path}/pulls/{number}/reviews", event="COMMENT", **fields)
-    return f"Reviewed: {pull['html_url']}"
+    verdict = "no blocking findings" if passed else "changes requested"
+    repo.review(pull, f"**Crew review: {verdict}**\n\n{summary}", notes)
+    return f"Reviewed: {pull.url}"

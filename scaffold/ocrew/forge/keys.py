@@ -1,12 +1,40 @@
-"""The forge's token: where it comes from, how git gets it, and keeping keys out of text."""
+"""A forge's token: where it comes from, how git gets it, and keeping keys out of text."""
 
 import base64
 import os
+import shutil
+import subprocess
+from dataclasses import dataclass, field
+from typing import NoReturn
+from urllib.parse import urlsplit
 
 from ocrew_sync.core.errors import OcrewError
+from ocrew_sync.project.origin import is_github_cloud
 
-KEY_VARIABLES = ("FORGEJO_TOKEN", "OMNIROUTE_API_KEY", "OPENAI_API_KEY")
+# The GitHub names, and the server that each is for, are those of GitHub's own command line, gh.
+CLOUD_VARIABLES = ("GH_TOKEN", "GITHUB_TOKEN")
+ENTERPRISE_VARIABLES = ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
+KEY_VARIABLES = (
+    "FORGEJO_TOKEN",
+    *CLOUD_VARIABLES,
+    *ENTERPRISE_VARIABLES,
+    "OMNIROUTE_API_KEY",
+    "OPENAI_API_KEY",
+)
 SHORTEST_KEY = 8
+
+
+@dataclass(frozen=True)
+class Token:
+    value: str = field(repr=False)
+    source: str
+    """What a message calls it: the variable's name, or gh's login."""
+
+    def hidden_in(self, text: str) -> str:
+        text = without_keys(text)
+        if len(self.value) < SHORTEST_KEY:
+            return text
+        return text.replace(self.value, f"[{self.source}]")
 
 
 def without_keys(text: str) -> str:
@@ -16,27 +44,76 @@ def without_keys(text: str) -> str:
     return text
 
 
-def token_from_environment() -> str:
-    token = os.environ.get("FORGEJO_TOKEN", "").strip()
-    if not token:
+def token_variables(kind: str, url: str) -> tuple[str, ...]:
+    """The variables that may hold a token for this server; the first that is set counts."""
+    if kind == "forgejo":
+        return ("FORGEJO_TOKEN",)
+    # In an Actions job, GITHUB_TOKEN is a token of the server that runs the job.
+    job_server = os.environ.get("GITHUB_SERVER_URL", "").rstrip("/")
+    if not is_github_cloud(url):
+        return ENTERPRISE_VARIABLES + (CLOUD_VARIABLES if job_server == url else ())
+    if job_server in ("", url):
+        return CLOUD_VARIABLES
+    return ("GH_TOKEN",)
+
+
+def crew_token(kind: str, url: str) -> Token:
+    """Only from the environment: gh's login has all of a person's rights, such as that to merge."""
+    return _from_environment(kind, url) or _refuse(kind, url)
+
+
+def persons_token(kind: str, url: str) -> Token:
+    token = _from_environment(kind, url)
+    if token is None and kind == "github":
+        token = _from_gh(url)
+    return token or _refuse(kind, url, f", or run `gh auth login --hostname {urlsplit(url).netloc}`")
+
+
+def _refuse(kind: str, url: str, other_way: str = "") -> NoReturn:
+    if kind == "forgejo":
         raise OcrewError("FORGEJO_TOKEN is not set. Create one on the forge, under Settings > Applications.")
-    if not (token.isascii() and token.isprintable()):
-        raise OcrewError("FORGEJO_TOKEN holds characters that no token has. Copy it again.")
-    return token
+    name = token_variables(kind, url)[0]
+    raise OcrewError(f"{name} is not set. Create a token at {url}/settings/tokens{other_way}.")
 
 
-def git_login(url: str) -> dict[str, str]:
+def _from_environment(kind: str, url: str) -> Token | None:
+    for name in token_variables(kind, url):
+        value = os.environ.get(name, "").strip()
+        if not (value.isascii() and value.isprintable()):
+            raise OcrewError(f"{name} holds characters that no token has. Copy it again.")
+        if value:
+            return Token(value, name)
+    return None
+
+
+def _from_gh(url: str) -> Token | None:
+    if shutil.which("gh") is None:
+        return None
+    # gh would answer with one of these, though it was just found to be another server's.
+    env = {name: value for name, value in os.environ.items() if name not in KEY_VARIABLES}
+    command = ["gh", "auth", "token", "--hostname", urlsplit(url).netloc]
+    done = subprocess.run(command, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    if done.returncode or not done.stdout.strip():
+        return None
+    return Token(done.stdout.strip(), "gh's login")
+
+
+def git_login(url: str, token: Token) -> dict[str, str]:
     """Environment that makes git send the token to this server alone, and that no process list shows."""
-    login = base64.b64encode(f"ocrew:{token_from_environment()}".encode()).decode()
-    settings = {
-        f"http.{url}/.extraHeader": f"Authorization: Basic {login}",
+    # GitHub wants this name with an app's token. With any other token, both forges ignore the name.
+    login = base64.b64encode(f"x-access-token:{token.value}".encode()).decode()
+    settings = [
+        # An empty value drops a header that is configured already, as actions/checkout does.
+        ("extraHeader", ""),
+        ("extraHeader", f"Authorization: Basic {login}"),
         # After a redirect, git would send the header on to the new host.
-        f"http.{url}/.followRedirects": "false",
-        f"http.{url}/.lowSpeedLimit": "1",
-        f"http.{url}/.lowSpeedTime": "60",
-    }
+        ("followRedirects", "false"),
+        ("lowSpeedLimit", "1"),
+        ("lowSpeedTime", "60"),
+    ]
     first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
     env = {"GIT_CONFIG_COUNT": str(first + len(settings))}
-    for index, (key, value) in enumerate(settings.items(), first):
-        env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+    for index, (key, value) in enumerate(settings, first):
+        env[f"GIT_CONFIG_KEY_{index}"] = f"http.{url}/.{key}"
+        env[f"GIT_CONFIG_VALUE_{index}"] = value
     return env

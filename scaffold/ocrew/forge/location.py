@@ -7,18 +7,24 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from ocrew.forge.checkout import remotes, setting
+from ocrew.forge.keys import ENTERPRISE_VARIABLES, token_variables
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.git import git
 from ocrew_sync.core.text import read_text
 from ocrew_sync.documents.yaml_nodes import parse_yaml
 from ocrew_sync.project.discovery import ANSWERS_FILE
+from ocrew_sync.project.origin import GITHUB, forge_at, is_github_cloud, parse_remote
 
-CHOSEN = "ocrew.forge"
+# Where the clone's git config remembers the server that the person named.
+CHOSEN = {"forgejo": "ocrew.forge", "github": "ocrew.github"}
+HOME_VARIABLES = {"forgejo": "FORGEJO_URL", "github": "GH_HOST"}
 NAME = r"(?!\.{1,2}(?:/|$))[A-Za-z0-9_.-]+"
 SSH_REMOTE = re.compile(r"(?:ssh://(?:[^@/]+@)?([^:/]+)(?::\d+)?/|(?:[^@/]+@)?([^:/]+):(?!//)/?)(.+)")
 
 
 class Location(NamedTuple):
+    kind: str
+    """forgejo or github."""
     url: str
     repository: str
     """`owner/name`, or empty while neither an answer nor a remote names one."""
@@ -31,14 +37,16 @@ def server_url(text: str, source: str | os.PathLike[str]) -> str:
     except ValueError:
         parts, port = urlsplit(""), None
     if "@" in parts.netloc:
-        raise OcrewError("The forge's address must hold no login. Put the token in FORGEJO_TOKEN.", source)
+        raise OcrewError("The forge's address must hold no login. A token goes in the environment.", source)
     plain = re.fullmatch(r"[\w.:\[\]-]+(/[\w.~/-]*)?", parts.netloc + parts.path)
     if parts.scheme not in ("http", "https") or not plain or parts.query or parts.fragment:
         raise OcrewError("The forge's address must look like https://forge.example.com.", source)
     host = parts.netloc.lower()
     if port == {"http": 80, "https": 443}[parts.scheme]:
         host = host.rpartition(":")[0]
-    return f"{parts.scheme}://{host}{parts.path.rstrip('/').removesuffix('/api/v1')}"
+    if host in ("github.com", "www.github.com", "api.github.com"):
+        return GITHUB
+    return f"{parts.scheme}://{host}{re.sub(r'(/api/v[13])?/*$', '', parts.path)}"
 
 
 def repository_name(text: str, source: str | os.PathLike[str]) -> str:
@@ -49,6 +57,9 @@ def repository_name(text: str, source: str | os.PathLike[str]) -> str:
 
 def repository_of(remote: str, url: str) -> str | None:
     """`owner/name` if the remote is a repository on the server at `url`."""
+    if url == GITHUB:
+        parsed = parse_remote(remote)
+        return parsed.repository if parsed and parsed.url == GITHUB else None
     if over_ssh := SSH_REMOTE.fullmatch(remote):
         if (over_ssh[1] or over_ssh[2]).lower() != urlsplit(url).hostname:
             return None
@@ -65,47 +76,92 @@ def repository_of(remote: str, url: str) -> str | None:
     return name if re.fullmatch(f"{NAME}/{NAME}", name) else None
 
 
-def url_from_environment() -> str:
-    text = os.environ.get("FORGEJO_URL", "").strip()
-    return server_url(text, "FORGEJO_URL") if text else ""
+def url_from_environment(kind: str) -> str:
+    name = HOME_VARIABLES[kind]
+    text = os.environ.get(name, "").strip()
+    if text and kind == "github" and "://" not in text:
+        text = f"https://{text}"
+    return server_url(text, name) if text else ""
 
 
-def remember(root: Path, url: str) -> None:
+def remember(root: Path, kind: str, url: str) -> None:
     """Record a server that the person has named, where no commit can put one: in the clone's git config."""
-    git(root, "config", "--local", CHOSEN, server_url(url, "forge_url"))
+    git(root, "config", "--local", CHOSEN[kind], server_url(url, "forge_url"))
+
+
+def kind_in(root: Path, answers: dict[str, Any]) -> str:
+    kind = str(answers.get("forge") or "forgejo")
+    if kind not in CHOSEN:
+        remedy = "Choose one: ocrew sync -d forge=github, or -d forge=forgejo"
+        raise OcrewError(f"The answer forge is {kind}. {remedy}", root / ANSWERS_FILE)
+    return kind
 
 
 def locate(root: Path, url: str = "", repository: str = "") -> Location:
     """The arguments are what the person typed, and go before everything that is stored."""
     answers = read_answers(root)
+    kind = kind_in(root, answers)
     addresses = remotes(root).values()
     if url:
         url = server_url(url, "--url")
     elif named := str(answers.get("forge_url") or ""):
         url = server_url(named, root / ANSWERS_FILE)
-        _require_choice(root, url, [remote for remote in addresses if repository_of(remote, url)])
-    elif not (url := setting(root, CHOSEN) or url_from_environment()):
-        raise OcrewError("This project has no forge. Name one: ocrew forge --url https://forge.example.com")
+        _require_choice(root, kind, url, [remote for remote in addresses if repository_of(remote, url)])
+    else:
+        url = setting(root, CHOSEN[kind]) or url_from_environment(kind)
+    if not url:
+        raise OcrewError(
+            "This project names no server. Name a Forgejo server with: ocrew forge --url https://forge.example.com\n"
+            "Or choose GitHub with: ocrew sync -d forge=github"
+        )
+    if kind == "forgejo" and is_github_cloud(url):
+        raise OcrewError(f"{url} is GitHub. Move the project there first: ocrew sync -d forge=github")
     if repository:
-        return Location(url, repository_name(repository, "--repo"))
+        return Location(kind, url, repository_name(repository, "--repo"))
     if named := str(answers.get("forge_repo") or ""):
-        return Location(url, repository_name(named, root / ANSWERS_FILE))
-    return Location(url, next(filter(None, (repository_of(remote, url) for remote in addresses)), ""))
+        return Location(kind, url, repository_name(named, root / ANSWERS_FILE))
+    for remote in addresses:
+        if name := repository_of(remote, url):
+            return Location(kind, url, name)
+    return Location(kind, url, "")
 
 
-def _require_choice(root: Path, url: str, remotes_there: list[str]) -> None:
+def _require_choice(root: Path, kind: str, url: str, remotes_there: list[str]) -> None:
     """Anyone who can commit can change the answers, so they alone never say where the token goes."""
-    home = url_from_environment()
+    home = url_from_environment(kind)
+    # github.com has token variables of its own, which no other server is sent.
+    if url in (GITHUB, home, setting(root, CHOSEN[kind])):
+        return
     # An SSH remote vouches for the host, but not for sending the token there in clear.
     vouched = any(url.startswith("https:") or remote.startswith("http:") for remote in remotes_there)
-    if url in (home, setting(root, CHOSEN)) or (vouched and not home):
+    if vouched and not home:
         return
-    why = f"FORGEJO_URL is {home}" if home else "only this file names it"
+    why = f"{HOME_VARIABLES[kind]} is {home}" if home else "only this file names it"
     raise OcrewError(
-        f"FORGEJO_TOKEN was not sent to {url}: {why}.\nIf that is your forge, a person confirms it with:\n"
-        f"  ocrew forge --url {url} --trust",
+        f"{token_variables(kind, url)[0]} was not sent to {url}: {why}.\n"
+        f"If that is your forge, a person confirms it with:\n  ocrew forge --url {url} --trust",
         root / ANSWERS_FILE,
     )
+
+
+def locate_server(named: str) -> Location:
+    """For work on many repositories. `named` is an address, `github`, or empty for the environment's."""
+    if named == "github":
+        job_server = os.environ.get("GITHUB_SERVER_URL") or GITHUB
+        return Location(
+            "github", url_from_environment("github") or server_url(job_server, "GITHUB_SERVER_URL"), ""
+        )
+    if named:
+        url = server_url(named, "--forge")
+        # The name of an Enterprise Server may give nothing away, but the token that is set does.
+        has_enterprise_token = any(map(os.environ.get, ENTERPRISE_VARIABLES))
+        if forge_at(url) == "github" or (has_enterprise_token and not os.environ.get("FORGEJO_TOKEN")):
+            return Location("github", url, "")
+        return Location("forgejo", url, "")
+    for kind in HOME_VARIABLES:
+        if url := url_from_environment(kind):
+            return Location(kind, url, "")
+    raise OcrewError("name the server with --forge URL or --forge github, or set FORGEJO_URL")
 
 
 def read_answers(root: Path) -> dict[str, Any]:

@@ -1,77 +1,118 @@
 """What still has to reach the forge, read from the guard's ledger and kept in a file beside it."""
 
+from __future__ import annotations
+
 import fcntl
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import urlsplit
 
-from ocrew.forge.client import Json
+from ocrew_guard import ledger
+from ocrew_guard.core.files import write_atomically
+from ocrew_guard.core.project import Project
+from ocrew_guard.core.records import decode, encode
+from ocrew_guard.ledger.workflow_events import Published
 from ocrew_sync.core.errors import OcrewError
 
 FORMAT = 1
 
 
-def _empty(repository: str) -> Json:
-    return {"format": FORMAT, "repository": repository, "offset": 0, "pending": [], "pulls": {}, "issues": {}}
+class Proposal(NamedTuple):
+    """A pull request that the crew has asked for."""
+
+    branch: str
+    commit: str
+    base: str
+    title: str
+    summary: str
+    by_hand: list[str]
+    issue: int = 0
+    partial: bool = False
+    plan: str = ""
 
 
-def _load(file: Path, repository: str) -> Json:
-    try:
-        state = dict(json.loads(file.read_bytes()))
-    except (FileNotFoundError, ValueError, TypeError):
-        # The ledger holds the events, and the markers on the forge say which of them arrived.
-        return _empty(repository)
-    if state.get("format") != FORMAT:
-        raise OcrewError("This was written by another version of ocrew. Update ocrew.", file)
-    return _empty(repository) | (state if state.get("repository") == repository else {})
+class Closing(NamedTuple):
+    by: str
+    decision: str
+
+
+@dataclass
+class Link:
+    """The issue of a plan or an escalation."""
+
+    number: int
+    url: str
+    topic: str
+    epic: int | None = None
+    plan: str | None = None
+    resolved: bool = False
+    closed: Closing | None = None
+
+
+@dataclass
+class Outbox:
+    format: int
+    repository: str
+    offset: int = 0
+    pending: list[Published] = field(default_factory=list)
+    pulls: dict[str, Proposal] = field(default_factory=dict)
+    issues: dict[str, Link] = field(default_factory=dict)
 
 
 @contextmanager
-def opened(ledger: Path, repository: str) -> Iterator[Json]:
-    """The state, up to date with the ledger. Locked across processes, and saved however the block ends."""
-    file = ledger.with_name("forge.json")
+def opened(project: Project, repository: str) -> Iterator[Outbox]:
+    """Up to date with the ledger. Locked across processes, and saved however the block ends."""
+    file = Path(project.state_dir, "forge.json")
     file.parent.mkdir(parents=True, exist_ok=True)
     with open(file.with_suffix(".lock"), "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        state = _load(file, repository)
-        before = json.dumps(state, indent=1)
+        stored = _load(file)
+        before = encode(stored)
+        outbox = stored if stored and stored.repository == repository else Outbox(FORMAT, repository)
+        _follow(outbox, project)
+        if stored and urlsplit(stored.repository).hostname != urlsplit(repository).hostname:
+            # The project has moved, and here the old forge's numbers are those of other issues.
+            outbox.pending = [item._replace(epic=None, issue=None) for item in outbox.pending]
         try:
-            _follow(state, ledger)
-            yield state
+            yield outbox
         finally:
-            if (after := json.dumps(state, indent=1)) != before:
-                draft = file.with_suffix(".tmp")
-                draft.write_text(after)
-                os.replace(draft, file)
+            if (after := encode(outbox)) != before:
+                write_atomically(str(file), json.dumps(after, indent=1))
 
 
-def size(ledger: Path) -> int:
-    return ledger.stat().st_size if ledger.exists() else 0
+def _load(file: Path) -> Outbox | None:
+    try:
+        stored = dict(json.loads(file.read_bytes()))
+        if stored.get("format") != FORMAT:
+            raise OcrewError("This was written by another version of ocrew. Update ocrew.", file)
+        return decode(Outbox, stored)
+    except (FileNotFoundError, ValueError, TypeError):
+        # The ledger holds the events, and the markers on the forge say which of them arrived.
+        return None
 
 
-def _follow(state: Json, ledger: Path) -> None:
-    if size(ledger) < state["offset"]:
-        state["offset"] = 0
-    if size(ledger) == state["offset"]:
-        return
-    with open(ledger, "rb") as lines:
-        lines.seek(state["offset"])
-        for line in lines:
-            if not line.endswith(b"\n"):
-                break
-            state["offset"] += len(line)
-            if b'"publish"' in line:
-                with suppress(ValueError):  # A torn line, whose writer was never told that it had succeeded.
-                    if (event := json.loads(line))["kind"] == "publish":
-                        _queue(state["pending"], event)
+def ledger_size(project: Project) -> int:
+    path = ledger.path_of(project)
+    return os.path.getsize(path) if os.path.exists(path) else 0
 
 
-def _queue(pending: list[Json], event: Json) -> None:
+def _follow(outbox: Outbox, project: Project) -> None:
+    if ledger_size(project) < outbox.offset:
+        outbox.offset = 0
+    items, outbox.offset = ledger.since(project, Published, outbox.offset)
+    for item in items:
+        _queue(outbox.pending, item)
+
+
+def _queue(pending: list[Published], item: Published) -> None:
     """A revision takes the place of a version that is still waiting."""
     for place, earlier in enumerate(pending):
-        if (earlier["topic"], earlier["id"]) == (event["topic"], event["id"]):
-            pending[place] = event
+        if (earlier.topic, earlier.id) == (item.topic, item.id):
+            pending[place] = item
             return
-    pending.append(event)
+    pending.append(item)

@@ -1,33 +1,25 @@
-"""Sync one repository of a fleet: fetch it, commit on the sync branch, push, and keep one pull request."""
+"""Carry a change to one repository: fetch, commit on a branch, push, and keep one pull request."""
 
 import os
 import re
-import threading
 import time
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Protocol
 
-from ocrew.forge import sections
-from ocrew.forge.client import Forge, Json
+from ocrew.forge import editing
 from ocrew.forge.fleet import why_skipped
-from ocrew.forge.keys import without_keys
-from ocrew.forge.repository import Repository
-from ocrew.forge.sync_description import describe_branch
+from ocrew.forge.interface import Forge, Repository
+from ocrew.forge.records import Details, PullRequest
 from ocrew_sync.core.errors import OcrewError, WrongCall, describe
 from ocrew_sync.core.git import GitError, commit_id, git
-from ocrew_sync.planning.draft import Draft
-from ocrew_sync.planning.syncer import Options, Outcome, Syncer
-from ocrew_sync.project.folder import Files
-from ocrew_sync.writing.branch import sync_branch
-from ocrew_sync.writing.commit import SUBJECT
+from ocrew_sync.planning.syncer import Outcome
 
-KEY = "sync"
-LABEL = "crew-sync"
 BASE = "refs/base"
 WHOLE_HISTORY = 2**31 - 1
 PASSING_TROUBLE = re.compile(
-    r"\b(429|50[234])\b|too slow|timed out|connection reset|early EOF", re.IGNORECASE
+    r"\b(429|50[234])\b|rate limit|too slow|timed out|connection reset|early EOF", re.IGNORECASE
 )
 GIT_PAUSES = (1, 5, 20)
 
@@ -45,6 +37,31 @@ Action = Literal[
 ]
 
 
+class Description(NamedTuple):
+    text: str
+    fingerprint: str
+    """A part of the text that stays the same for as long as the change does."""
+
+
+class FleetChange(Protocol):
+    """What a roll-out carries. Several threads call it at once."""
+
+    branch: str
+    subject: str
+    """Of its commits, and the title of its pull request."""
+    label: str
+    section: str
+    """The key of its part of the pull request's description."""
+    why_absent: str
+    """Why a repository is skipped when `commit` finds no project."""
+
+    def commit(self, clone: Path, base: str, dry_run: bool) -> tuple[Sequence[Outcome], str | None]:
+        """Make the change on `branch` of a bare clone. Returns the outcomes, and the tip to offer."""
+
+    def describe(self, clone: Path, base: str, commit: str, outcomes: Mapping[str, Outcome]) -> Description:
+        """`outcomes` are by the project's folder."""
+
+
 class Result(NamedTuple):
     repository: str
     action: Action
@@ -53,122 +70,125 @@ class Result(NamedTuple):
     outcomes: tuple[Outcome, ...] = ()
 
 
-class SharedSyncer(Syncer):
-    """Lets threads wait for git and the forge side by side, and plan one at a time."""
-
-    def __init__(self, options: Options) -> None:
-        super().__init__(options)
-        self._turn = threading.Lock()
-
-    def plan(self, files: Files, root: Path) -> Draft:
-        with self._turn:
-            return super().plan(files, root)
-
-
-def roll_out(forge: Forge, listed: Json, branch: str, syncer: Syncer, dry_run: bool) -> Result:
+def roll_out(forge: Forge, details: Details, change: FleetChange, dry_run: bool) -> Result:
     """Never raises for a fault of this repository alone. Git's login has to be in the environment."""
-    name = listed["full_name"]
-    if reason := why_skipped(listed):
-        return Result(name, "skipped", reason=reason)
+    if reason := why_skipped(details):
+        return Result(details.name, "skipped", reason=reason)
     try:
         with TemporaryDirectory(prefix="ocrew-fleet-") as scratch:
-            rollout = Rollout(Repository(forge, name), listed, Path(scratch, Path(name).name), branch)
-            return rollout.run(syncer, dry_run)
+            clone = Path(scratch, Path(details.name).name)
+            return Rollout(forge.repository(details.name), details, clone, change).run(dry_run)
     except WrongCall:
         raise
     except (OcrewError, OSError) as error:
-        return Result(name, "failed", reason=without_keys(describe(error)))
+        return Result(details.name, "failed", reason=forge.token.hidden_in(describe(error)))
 
 
 class Rollout:
-    def __init__(self, repo: Repository, listed: Json, folder: Path, branch: str) -> None:
+    def __init__(self, repo: Repository, details: Details, clone: Path, change: FleetChange) -> None:
         self.repo = repo
-        self.listed = listed
-        self.folder = folder
-        self.branch = branch
-        self.ref = f"refs/heads/{branch}"
+        self.details = details
+        self.clone = clone
+        self.change = change
+        self.ref = f"refs/heads/{change.branch}"
+        self.tip: str | None = None
+        self.pull: PullRequest | None = None
+        self.closed_pulls: list[PullRequest] = []
 
-    def run(self, syncer: Syncer, dry_run: bool) -> Result:
-        if self.branch == self.listed["default_branch"]:
-            raise OcrewError(f"{self.branch} is the default branch; name another with --branch")
-        self.folder.mkdir(parents=True)
-        hashing = self.listed.get("object_format_name") or "sha1"
-        git(self.folder, "init", "-q", "--bare", "--template=", f"--object-format={hashing}")
-        tip = self.fetch(depth=2)
-        pull = self.repo.open_pull_from(self.branch) if tip else None
-        closed = [] if pull else self.closed_pulls()
-        if tip and any(earlier["merged"] and earlier["head"]["sha"] == tip for earlier in closed):
-            # All of it was merged, though a squash or a rebase hides that from git.
-            git(self.folder, "update-ref", "-d", self.ref)
-        elif tip and commit_id(self.folder, f"{tip}^") != commit_id(self.folder, BASE):
-            # Only history can tell the branch's own commits from those of an older base.
-            tip = self.fetch(depth=WHOLE_HISTORY)
+    def run(self, dry_run: bool) -> Result:
+        if self.change.branch == self.details.default_branch:
+            raise OcrewError(f"{self.change.branch} is the default branch; name another with --branch")
+        self.clone.mkdir(parents=True)
+        git(self.clone, "init", "-q", "--bare", "--template=", f"--object-format={self.details.hashing}")
+        try:
+            self.fetch(depth=2)
+        except GitError:
+            if self.repo.is_empty():
+                return Result(self.repo.name, "skipped", reason="empty")
+            raise
+        self.take_up_earlier_runs()
 
-        found, commit = sync_branch(self.folder, self.branch, BASE, syncer, dry_run)
+        found, commit = self.change.commit(self.clone, BASE, dry_run)
         if not found:
-            return Result(self.repo.name, "skipped", reason="no crew")
-        folders = [os.path.relpath(outcome.project, self.folder) for outcome in found]
+            return Result(self.repo.name, "skipped", reason=self.change.why_absent)
+        by_folder = {os.path.relpath(outcome.project, self.clone): outcome for outcome in found}
         outcomes = tuple(
             outcome._replace(project=os.path.normpath(f"{self.repo.name}/{folder}"))
-            for outcome, folder in zip(found, folders, strict=True)
+            for folder, outcome in by_folder.items()
         )
-        result = Result(self.repo.name, "current", pull["html_url"] if pull else "", outcomes=outcomes)
-        statuses = {outcome.status for outcome in outcomes}
-        if dry_run and (any(outcome.changes for outcome in outcomes) or (commit and pull)):
+        result = Result(self.repo.name, "current", self.pull.url if self.pull else "", outcomes=outcomes)
+        if dry_run and (any(outcome.changes for outcome in outcomes) or (commit and self.pull)):
             return result._replace(action="pending")
-        if commit and not dry_run and (pull or commit != tip or self.has_sync_commit(commit)):
-            text, fingerprint = describe_branch(
-                self.folder, BASE, commit, dict(zip(folders, found, strict=True))
-            )
-            for earlier in closed:
-                if not earlier["merged"] and fingerprint in (earlier["body"] or ""):
-                    return result._replace(action="declined", pull_request=earlier["html_url"])
-            return self.offer(result, tip, commit, pull, text)
+        if commit and not dry_run and (self.pull or commit != self.tip or self.has_own_commit(commit)):
+            return self.offer(result, commit, self.change.describe(self.clone, BASE, commit, by_folder))
+        statuses = {outcome.status for outcome in outcomes}
         if statuses != {"current"}:
             return result._replace(action="failed" if "failed" in statuses else "conflict")
-        if pull and not dry_run:
-            self.repo.write_section(pull, KEY, "The default branch no longer needs this change.")
-            self.repo.edit_issue(pull["number"], state="closed")
+        if self.pull and not dry_run:
+            text = "The default branch no longer needs this change."
+            editing.write_section(self.repo, self.pull, self.change.section, text)
+            self.repo.edit_issue(self.pull.number, state="closed")
             return result._replace(action="closed")
         return result
 
-    def fetch(self, depth: int) -> str | None:
-        """Returns the sync branch's tip. With the wildcard, it is no error if there is no such branch."""
-        wanted = f"+refs/heads/{self.listed['default_branch']}:{BASE}", f"+{self.ref}*:{self.ref}*"
-        options = "-q", "--no-tags", "--no-auto-gc", f"--depth={depth}"
-        self.transfer("fetch", *options, f"{self.repo.url}.git", *wanted)
-        return commit_id(self.folder, self.ref)
+    def take_up_earlier_runs(self) -> None:
+        if self.tip:
+            self.pull = self.repo.open_pull_from(self.change.branch)
+        if not self.pull:
+            self.closed_pulls = self.repo.closed_pulls_from(self.change.branch, self.change.label)
+        if not self.tip:
+            return
+        if any(pull.state == "merged" and pull.commit == self.tip for pull in self.closed_pulls):
+            # All of it was merged, though a squash or a rebase hides that from git.
+            git(self.clone, "update-ref", "-d", self.ref)
+        elif commit_id(self.clone, f"{self.tip}^") != commit_id(self.clone, BASE):
+            # Only history can tell the branch's own commits from those of an older base.
+            self.fetch(depth=WHOLE_HISTORY)
+
+    def fetch(self, depth: int) -> None:
+        # With the wildcard, it is no error if there is no such branch.
+        wanted = f"+refs/heads/{self.details.default_branch}:{BASE}", f"+{self.ref}*:{self.ref}*"
+        self.transfer(
+            "fetch", "-q", "--no-tags", "--no-auto-gc", f"--depth={depth}", f"{self.repo.url}.git", *wanted
+        )
+        self.tip = commit_id(self.clone, self.ref)
 
     def transfer(self, *arguments: str) -> None:
         for pause in GIT_PAUSES:
             try:
-                git(self.folder, *arguments)
+                git(self.clone, *arguments)
                 return
             except GitError as error:
                 if not PASSING_TROUBLE.search(error.cause.replace(self.repo.url, "")):
                     raise
                 time.sleep(pause)
-        git(self.folder, *arguments)
+        git(self.clone, *arguments)
 
-    def closed_pulls(self) -> list[Json]:
-        label = self.repo.labels().get(LABEL)
-        return (
-            list(self.repo.forge.each(f"{self.repo.path}/pulls", state="closed", labels=label))
-            if label
-            else []
+    def has_own_commit(self, commit: str) -> bool:
+        return bool(
+            git(self.clone, "rev-list", "-1", "-F", f"--grep={self.change.subject}", f"{BASE}..{commit}")
         )
 
-    def has_sync_commit(self, commit: str) -> bool:
-        return bool(git(self.folder, "rev-list", "-1", "-F", f"--grep={SUBJECT}", f"{BASE}..{commit}"))
+    def offer(self, result: Result, commit: str, description: Description) -> Result:
+        for pull in self.closed_pulls:
+            if pull.state == "closed" and description.fingerprint in pull.body:
+                return result._replace(action="declined", pull_request=pull.url)
+        is_new = commit != self.tip
+        if is_new:
+            self.push(commit)
+        change = self.change
+        if self.pull:
+            is_reworded = editing.write_section(self.repo, self.pull, change.section, description.text)
+            return result._replace(action="updated" if is_reworded or is_new else "unchanged")
+        body = editing.as_section(self.repo, change.section, description.text)
+        pull = self.repo.create_pull(
+            change.branch, self.details.default_branch, change.subject, body, [change.label]
+        )
+        return result._replace(action="opened", pull_request=pull.url)
 
-    def offer(self, result: Result, tip: str | None, commit: str, pull: Json | None, text: str) -> Result:
-        if commit != tip:
-            # The lease fails if a person has pushed since the fetch.
-            lease = f"--force-with-lease={self.ref}:{tip or ''}"
-            self.transfer("push", "-q", lease, f"{self.repo.url}.git", f"{commit}:{self.ref}")
-        if pull:
-            reworded = self.repo.write_section(pull, KEY, text)
-            return result._replace(action="updated" if reworded or commit != tip else "unchanged")
-        body = sections.marked(KEY, text)
-        pull = self.repo.create_pull(self.branch, self.listed["default_branch"], SUBJECT, body, [LABEL])
-        return result._replace(action="opened", pull_request=pull["html_url"])
+    def push(self, commit: str) -> None:
+        paths = git(self.clone, "diff", "-z", "--name-only", "--no-renames", f"{commit}^", commit)
+        self.repo.forge.require_push_scope(paths.split("\0"))
+        # The lease fails if a person has pushed since the fetch.
+        lease = f"--force-with-lease={self.ref}:{self.tip or ''}"
+        self.transfer("push", "-q", lease, f"{self.repo.url}.git", f"{commit}:{self.ref}")

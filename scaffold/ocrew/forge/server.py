@@ -12,17 +12,19 @@ from pydantic import BaseModel, Field
 
 from ocrew.forge import issues, sections, views
 from ocrew.forge.checkout import current_branch, head_commit
-from ocrew.forge.client import ForgeDown
+from ocrew.forge.errors import ForgeDown
 from ocrew.forge.keys import without_keys
 from ocrew.forge.mirror import Mirror
-from ocrew.forge.proposal import Proposal
+from ocrew.forge.outbox import Proposal
+from ocrew.forge.records import LineNote, Listed
+from ocrew.forge.wording import one_line
+from ocrew_guard.core.errors import GuardError
 from ocrew_sync import __version__
 from ocrew_sync.core.errors import OcrewError, describe
 
 P = ParamSpec("P")
 Number = Annotated[int, Field(ge=1)]
 Text = Annotated[str, Field(min_length=1, pattern=r"\S")]
-State = Literal["open", "closed", "all"]
 
 
 class Finding(BaseModel):
@@ -42,6 +44,8 @@ def build_server(mirror: Mirror) -> MCPServer:
                 return without_keys(function(*args, **kwargs))
             except ForgeDown as error:
                 raise ToolError(f"{error} Carry on with local work.") from None
+            except GuardError as error:
+                raise ToolError(str(error)) from None
             except (OcrewError, OSError) as error:
                 raise ToolError(describe(error)) from None
 
@@ -52,10 +56,11 @@ def build_server(mirror: Mirror) -> MCPServer:
         tool(function, read_only=True)
 
     @reading_tool
-    def issue_list(state: State = "open", label: str = "", search: str = "", page: Number = 1) -> str:
+    def issue_list(state: Listed = "open", label: str = "", search: str = "", page: Number = 1) -> str:
         """List issues, newest first."""
-        mirror.repo.label_ids([label] if label else [], create=False)
-        return views.listing(mirror.repo.issues(state=state, labels=label, q=search), page)
+        if label:
+            issues.require_label(mirror.repo, label)
+        return views.listing(mirror.repo.issues(state, label, search), page)
 
     @reading_tool
     def issue_read(number: Number, page: Number = 1) -> str:
@@ -81,26 +86,23 @@ def build_server(mirror: Mirror) -> MCPServer:
     ) -> str:
         """Change an issue. `text` is appended, or put in place of the passage `replaces`."""
         repo = mirror.repo
-        issue = issues.editable(repo, number)
-        fields = issues.changed_fields(issue, title, sections.visible(text), replaces)
+        issue = issues.editable(repo, number, title)
+        body = issues.new_body(issue, sections.visible(text), replaces)
         issues.relabel(repo, issue, add_labels, remove_labels)
         issues.relink(repo, number, add_dependencies, remove_dependencies)
-        if state not in ("unchanged", issue["state"]):
-            fields["state"] = state
-        if fields:
-            repo.edit_issue(number, **fields)
+        repo.edit_issue(number, one_line(title) or None, body, issues.new_state(repo, issue, state))
         return views.headline(repo.issue(number))
 
     @tool
     def comment(number: Number, body: Text) -> str:
         """Comment on an issue or pull request."""
         mirror.repo.issue(number)
-        return f"Commented: {mirror.repo.comment(number, sections.visible(body))['html_url']}"
+        return f"Commented: {mirror.repo.comment(number, sections.visible(body)).url}"
 
     @reading_tool
-    def pr_list(state: State = "open", page: Number = 1) -> str:
+    def pr_list(state: Listed = "open", page: Number = 1) -> str:
         """List pull requests, newest first."""
-        return views.listing(mirror.repo.forge.each(f"{mirror.repo.path}/pulls", state=state), page)
+        return views.listing(mirror.repo.pulls(state), page)
 
     @reading_tool
     def pr_read(number: Number, page: Number = 1) -> str:
@@ -110,7 +112,7 @@ def build_server(mirror: Mirror) -> MCPServer:
     @reading_tool
     def pr_diff(number: Number, page: Number = 1) -> str:
         """Read a pull request's diff."""
-        diff = mirror.repo.forge.request("GET", f"{mirror.repo.path}/pulls/{number}.diff").text
+        diff = mirror.repo.diff(number)
         return views.paged(without_keys(diff) or "The pull request changes nothing.", page)
 
     @tool
@@ -127,13 +129,13 @@ def build_server(mirror: Mirror) -> MCPServer:
         number: Number, verdict: Literal["pass", "changes"], summary: Text, findings: tuple[Finding, ...] = ()
     ) -> str:
         """Post a review on a pull request. A pass is advice; only a person's approval allows the merge."""
-        notes = [{"path": note.path, "new_position": note.line, "body": note.text} for note in findings]
+        notes = [LineNote(note.path, note.line, note.text) for note in findings]
         return issues.review(mirror.repo, number, verdict == "pass", summary, notes)
 
     @reading_tool
     def ci_status(number: int = 0, page: Number = 1) -> str:
-        """The checks of a pull request, or without a number, of the current commit."""
-        commit = mirror.repo.pull(number)["head"]["sha"] if number else head_commit(mirror.root)
+        """The checks of a pull request, or else of the current commit, with failed jobs' logs."""
+        commit = mirror.repo.pull(number).commit if number else head_commit(mirror.root)
         return views.paged(views.checks(mirror.repo, commit), page)
 
     return server

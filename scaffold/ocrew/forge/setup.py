@@ -1,22 +1,21 @@
 """What a repository on the forge needs before a crew works with it, as steps that can be shown or taken."""
 
 import re
-import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
-from urllib.parse import quote
+from typing import Literal, NamedTuple
 
-from ocrew.forge import protection
-from ocrew.forge.checkout import first_push, main_branch, remotes, required_checks
-from ocrew.forge.client import Forge, ForgeError, Json
+from ocrew.forge import checkout, workflows
+from ocrew.forge.arrival import Arrival
+from ocrew.forge.errors import NotOffered
+from ocrew.forge.interface import Forge
 from ocrew.forge.location import Location, read_answers, repository_of
-from ocrew.forge.repository import LABELS, Repository
+from ocrew.forge.records import LABELS, Account, Job, Protection, Step
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.git import git
 
-SECONDS_FOR_FIRST_PUSH = 30
+CHECK_WORKFLOWS = ("workflows/ci.yml", "workflows/crew.yml")
 
 
 class Wishes(NamedTuple):
@@ -26,160 +25,214 @@ class Wishes(NamedTuple):
     bot: str = ""
 
 
-class Step(NamedTuple):
+class Row(NamedTuple):
+    state: Literal["ok", "to do", "done", "missing", "failed"]
     subject: str
     detail: str
-    take: Callable[[], object] | None = None
-    """None if the forge is already as wanted."""
 
 
-class Setup(NamedTuple):
-    repo: Repository
-    steps: list[Step]
+class Report(NamedTuple):
+    url: str
+    rows: list[Row]
     notices: list[str]
+    error: str = ""
 
 
-def plan(root: Path, forge: Forge, location: Location, wishes: Wishes) -> Setup:
-    """Only reads, and raises before any step is taken if one is bound to fail."""
-    login = forge.get("/user")["login"]
-    answers = read_answers(root)
-    default_name = re.sub(r"[^A-Za-z0-9_.-]+", "-", str(answers.get("project_name") or root.name)).strip("-.")
-    repo = Repository(forge, location.repository or f"{login}/{default_name or 'project'}")
-    owner = _account(forge, repo.name.partition("/")[0])
-    for name in filter(None, [*wishes.mergers, wishes.bot]):
-        _account(forge, name)
-    if wishes.bot and wishes.bot.lower() in (name.lower() for name in wishes.mergers):
-        raise OcrewError("The crew's account (--bot) must not be one that merges (--merger).")
-    details = forge.find(repo.path)
-    if details and (details["archived"] or details["mirror"] or not details["permissions"]["admin"]):
-        raise OcrewError(
-            f"Set-up needs a repository that takes pushes and that {login} administers: {repo.url}"
-        )
-    if details is None and owner["login"] != login and not forge.find(f"/orgs/{owner['login']}"):
-        raise OcrewError(f"FORGEJO_TOKEN belongs to {login}, who cannot create {repo.name} for another user.")
+class Setup:
+    """Making one only reads, and raises if a step is bound to fail."""
 
-    filled = bool(details and not details["empty"])
-    branch = details["default_branch"] if filled else main_branch(root)
-    remote, remote_step = _remote(root, repo)
-    # Protection would refuse the first push too, so that comes before it.
-    steps = [
-        _repository(repo, details, login, branch, wishes.public),
-        remote_step,
-        Step("first push", branch, None if filled else partial(_fill, root, repo, remote, branch)),
-        _labels(repo, exists=bool(details)),
-        *_bot(repo, wishes.bot, exists=bool(details)),
-        _protection(repo, branch, required_checks(root), wishes, exists=bool(details), filled=filled),
-    ]
-    notices = list(_notices(owner, login, details, wishes))
-    if changes := " ".join(_answers_to_change(answers, repo)):
-        notices.append(f"The agents' forge tools lead here after: ocrew sync {changes}")
-    if remote != "origin":
-        notices.append(f"origin leads elsewhere. For pull requests, have devops push to the remote {remote}.")
-    return Setup(repo, steps, notices)
+    def __init__(self, root: Path, forge: Forge, location: Location, wishes: Wishes):
+        self.root = root
+        self.forge = forge
+        self.wishes = wishes
+        self.answers = read_answers(root)
+        self.login = forge.login()
+        self.repo = forge.repository(location.repository or f"{self.login}/{self._default_name()}")
+        self.admin = forge.administration(self.repo.name)
+        self.owner = self._account(self.repo.name.partition("/")[0])
+        self.details = self.repo.find_details()
+        self.private = self.details.private if self.details else not wishes.public
+        self.hashing = git(root, "rev-parse", "--show-object-format")
+        self._refuse_the_impossible()
 
+        is_empty = self.details is None or self.repo.is_empty()
+        self.branch = checkout.main_branch(root) if is_empty else self.repo.details.default_branch
+        self.remote = self._remote_name()
+        self.arrival = Arrival(root, self.repo, self.admin, self.remote).plan(self.branch, is_empty)
+        self.jobs = list(self._jobs())
+        # Protection would refuse the first push too, so that comes before it.
+        planners: list[Callable[[], Step | None]] = [
+            self._repository,
+            self._remote,
+            lambda: self.arrival.step,
+            self._labels,
+            self._bot,
+            lambda: self.admin.event_permission([found.job for found in self.jobs], self.private),
+        ]
+        self.steps = [step for planner in planners if (step := planner())]
+        self.protection = self._protection()
 
-def _answers_to_change(answers: Json, repo: Repository) -> Iterator[str]:
-    if not str(answers.get("forge_url") or "").lower().startswith(repo.forge.url.lower()):
-        yield f"-d forge_url={repo.forge.url}"
-    if str(answers.get("forge_repo") or repo.name).lower() != repo.name.lower():
-        yield f"-d forge_repo={repo.name}"
+    def run(self, dry_run: bool) -> Report:
+        report = Report(self.repo.url, [], [])
+        for step in self.steps:
+            report = _take(step, report, dry_run)
+        # What can be required depends on the repository and on the steps that were just taken.
+        if not (dry_run or report.error) and any(step.take for step in self.steps):
+            self.protection = self._protection()
+        report = _take(self.protection, report, dry_run)
+        report.notices.extend(self._notices())
+        return report
 
+    def _default_name(self) -> str:
+        name = str(self.answers.get("project_name") or self.root.name)
+        return re.sub(r"[^A-Za-z0-9_.-]+", "-", name).strip("-.") or "project"
 
-def _account(forge: Forge, name: str) -> Json:
-    if (account := forge.find(f"/users/{quote(name, safe='')}")) is None:
-        raise OcrewError(f"{forge.url} has no user or organisation {name!r} that FORGEJO_TOKEN can see.")
-    return dict(account)
+    def _account(self, name: str) -> Account:
+        account = self.forge.find_account(name)
+        if account is None:
+            source = self.forge.token.source
+            raise OcrewError(f"{self.forge.url} has no user or organisation {name!r} that {source} can see.")
+        return account
 
-
-def _repository(repo: Repository, details: Json | None, login: str, branch: str, public: bool) -> Step:
-    private = details["private"] if details else not public
-    owner, name = repo.name.split("/")
-    path = "/user/repos" if owner.lower() == login.lower() else f"/orgs/{owner}/repos"
-    create = partial(repo.forge.send, "POST", path, name=name, private=private, default_branch=branch)
-    return Step(
-        "repository", f"{repo.name} ({'private' if private else 'public'})", None if details else create
-    )
-
-
-def _remote(root: Path, repo: Repository) -> tuple[str, Step]:
-    present = remotes(root)
-    for name, address in present.items():
-        if (repository_of(address, repo.forge.url) or "").lower() == repo.name.lower():
-            return name, Step("remote", name)
-    name = next((name for name in ("origin", "forge") if name not in present), "")
-    if not name:
-        raise OcrewError(f"The remotes origin and forge both lead elsewhere. Add one for {repo.url}.git")
-    return name, Step("remote", name, partial(git, root, "remote", "add", name, f"{repo.url}.git"))
-
-
-def _fill(root: Path, repo: Repository, remote: str, branch: str) -> None:
-    first_push(root, repo.forge.url, remote, branch)
-    # The forge takes a first push in behind the scenes, and until then fails calls about its branches.
-    deadline = time.monotonic() + SECONDS_FOR_FIRST_PUSH
-    while repo.forge.get(repo.path)["empty"] and time.monotonic() < deadline:
-        time.sleep(0.1)
-
-
-def _labels(repo: Repository, exists: bool) -> Step:
-    present = repo.labels() if exists else {}
-    missing = [name for name in LABELS if name not in present]
-    return Step("labels", ", ".join(missing or LABELS), partial(repo.label_ids, missing) if missing else None)
-
-
-def _bot(repo: Repository, name: str, exists: bool) -> Iterator[Step]:
-    if not name:
-        return
-    path = f"{repo.path}/collaborators/{name}"
-    access = repo.forge.get(f"{path}/permission")["permission"] if exists else "none"
-    if access in ("admin", "owner"):
-        raise OcrewError(f"{name} administers {repo.name}, so no protection would hold the crew's token.")
-    grant = partial(repo.forge.send, "PUT", path, permission="write")
-    yield Step("crew account", f"{name} can write", None if access == "write" else grant)
-
-
-def _protection(
-    repo: Repository, branch: str, checks: Sequence[str], wishes: Wishes, exists: bool, filled: bool
-) -> Step:
-    path = f"{repo.path}/branch_protections"
-    rules = {rule["rule_name"]: rule for rule in (repo.forge.get(path) if exists else [])}
-
-    def in_force() -> str:
-        return str((repo.branch(branch) or {}).get("effective_branch_protection_name") or branch)
-
-    # A rule with a wildcard also covers other branches, so the branch gets a stricter copy of it.
-    ruling = in_force() if filled else branch
-    rule = protection.settings(rules.get(ruling, {}))
-    changes = protection.tightened(rule, checks, wishes.approvals, wishes.mergers)
-
-    def protect() -> None:
-        if branch not in rules:
-            repo.forge.send("POST", path, rule_name=branch, **rule | changes)
-        elif ruling == branch:
-            repo.forge.send("PATCH", f"{path}/{quote(branch, safe='')}", **rule | changes)
-        if ruling != branch and (first := in_force()) != branch:
-            raise ForgeError(
-                f"The rule {first!r} goes before {branch!r}. Reorder: {repo.url}/settings/branches"
+    def _refuse_the_impossible(self) -> None:
+        wishes, details = self.wishes, self.details
+        for name in filter(None, [*wishes.mergers, wishes.bot]):
+            self._account(name)
+        if wishes.bot and wishes.bot.lower() in map(str.lower, wishes.mergers):
+            raise OcrewError("The crew's account (--bot) must not be one that merges (--merger).")
+        if details is None:
+            if self.owner.login != self.login and not self.owner.is_organisation:
+                raise OcrewError(f"{self.login} cannot create {self.repo.name} for another user.")
+        elif details.archived or details.is_mirror or not details.may_administer:
+            raise OcrewError(
+                f"Set-up needs a repository that takes pushes and that {self.login} administers: "
+                f"{self.repo.url}"
             )
-        if missing := protection.tightened(
-            repo.forge.get(f"{path}/{quote(branch, safe='')}"), checks, wishes.approvals, wishes.mergers
-        ):
-            raise ForgeError(f"The forge did not take {', '.join(missing)}. A merger needs write access.")
+        elif details.hashing != self.hashing:
+            raise OcrewError(
+                f"This clone's objects are named with {self.hashing}, and those of {self.repo.url} with "
+                f"{details.hashing}. Name a new repository with --repo."
+            )
 
-    return Step("protection", f"{branch}: {protection.summary(rule | changes)}", protect if changes else None)
-
-
-def _notices(owner: Json, login: str, details: Json | None, wishes: Wishes) -> Iterator[str]:
-    private = details["private"] if details else not wishes.public
-    if private and owner["visibility"] != "private":
-        who = "anyone" if owner["visibility"] == "public" else "every signed-in user"
-        yield (
-            f"The package registry of {owner['login']} is open to {who}: packages follow their owner's "
-            "visibility, not the repository's. For private images, use a private organisation."
+    def _repository(self) -> Step:
+        detail = f"{self.repo.name} ({'private' if self.private else 'public'})"
+        if self.details:
+            return Step("repository", detail)
+        return Step(
+            "repository", detail, self.admin.creation(self.owner, self.private, self.branch, self.hashing)
         )
-    if details and private == wishes.public:
-        yield f"The repository was already {'private' if private else 'public'}, and stays so."
-    if not wishes.bot:
-        yield (
-            f"{login} administers the repository and can merge past its protection. Give the crew the token "
-            "of a separate account, and add that with --bot USER."
+
+    def _remote_name(self) -> str:
+        present = checkout.remotes(self.root)
+        for name, address in present.items():
+            if (repository_of(address, self.forge.url) or "").lower() == self.repo.name.lower():
+                return name
+        for name in ("origin", "forge"):
+            if name not in present:
+                return name
+        raise OcrewError(f"The remotes origin and forge both lead elsewhere. Add one for {self.repo.url}.git")
+
+    def _remote(self) -> Step:
+        if self.remote in checkout.remotes(self.root):
+            return Step("remote", self.remote)
+        return Step(
+            "remote",
+            self.remote,
+            partial(git, self.root, "remote", "add", self.remote, f"{self.repo.url}.git"),
         )
+
+    def _labels(self) -> Step:
+        present = {name.lower() for name in self.repo.labels()} if self.details else set()
+        if missing := [name for name in LABELS if name not in present]:
+            return Step("labels", ", ".join(missing), partial(self.repo.provide_labels, missing))
+        return Step("labels", ", ".join(LABELS))
+
+    def _bot(self) -> Step | None:
+        name = self.wishes.bot
+        if not name:
+            return None
+        access = self.admin.access_of(name) if self.details else "none"
+        if access == "admin" or name.lower() == self.login.lower():
+            raise OcrewError(
+                f"{name} administers {self.repo.name}, so no protection would hold the crew's token."
+            )
+        grant = partial(self.admin.grant_write, name) if access == "none" else None
+        return Step("crew account", f"{name} can write", grant)
+
+    def _jobs(self) -> Iterator[workflows.FoundJob]:
+        """Those of the crew's workflows, as committed. The owner's own workflows are theirs to require."""
+        for name in CHECK_WORKFLOWS:
+            file = f".{self.forge.kind}/{name}"
+            text = checkout.committed_text(self.root, self.arrival.revision or "HEAD", file)
+            if text and name not in (self.answers.get("forge_skip") or ()):
+                yield from workflows.jobs_in(file, text, self.branch)
+
+    def _protection(self) -> Step:
+        required: list[Job] = []
+        withdrawn: list[Job] = []
+        reasons: dict[str, list[str]] = {}
+        for job, doubt in self.jobs:
+            if self.arrival.revision is None:
+                withdrawn.append(job)
+            elif reason := doubt or self.admin.why_not_run(job):
+                withdrawn.append(job)
+                reasons.setdefault(reason, []).append(f"{job.workflow} / {job.name}")
+            else:
+                required.append(job)
+        wanted = Protection(self.wishes.approvals, self.wishes.mergers, required, withdrawn)
+        try:
+            step = self.admin.protection(self.branch, wanted)
+        except NotOffered as absence:
+            return Step(
+                "protection", f"{self.branch}: not protected", notices=[str(absence)], is_offered=False
+            )
+        notices = [
+            f"Not required for a merge: {', '.join(dict.fromkeys(names))}, because {reason}. "
+            "When that has changed, run `ocrew forge` again."
+            for reason, names in reasons.items()
+        ]
+        return step._replace(notices=notices)
+
+    def _notices(self) -> Iterator[str]:
+        if self.private and self.owner.registry_readers:
+            yield (
+                f"The package registry of {self.owner.login} is open to {self.owner.registry_readers}: "
+                "packages follow their owner's visibility, not the repository's. For private images, use a "
+                "private organisation."
+            )
+        if self.details and self.private == self.wishes.public:
+            yield f"The repository was already {'private' if self.private else 'public'}, and stays so."
+        if not self.wishes.bot:
+            yield (
+                f"{self.login} administers the repository and can merge past its protection. "
+                "Give the crew the token of a separate account, and add that with --bot USER."
+            )
+        elif self.admin.access_of(self.wishes.bot) == "invited":
+            yield f"{self.wishes.bot} has to accept the invitation first, at {self.repo.url}/invitations"
+        if changes := " ".join(self._answers_to_change()):
+            yield f"The agents' forge tools lead here after: ocrew sync {changes}"
+        if self.remote != "origin":
+            yield f"origin leads elsewhere. For pull requests, have devops push to the remote {self.remote}."
+
+    def _answers_to_change(self) -> Iterator[str]:
+        if not str(self.answers.get("forge_url") or "").lower().startswith(self.forge.url.lower()):
+            yield f"-d forge_url={self.forge.url}"
+        if str(self.answers.get("forge_repo") or self.repo.name).lower() != self.repo.name.lower():
+            yield f"-d forge_repo={self.repo.name}"
+
+
+def _take(step: Step, report: Report, dry_run: bool) -> Report:
+    """After a failure, the remaining steps are only listed."""
+    row = Row("ok" if step.is_offered else "missing", step.subject, step.detail)
+    notices, error = step.notices, report.error
+    if step.take and (dry_run or error):
+        row = row._replace(state="to do")
+    elif step.take:
+        try:
+            step.take()
+            row = row._replace(state="done")
+        except NotOffered as absence:
+            row, notices = row._replace(state="missing"), [str(absence)]
+        except OcrewError as failure:
+            row, error = row._replace(state="failed"), str(failure)
+    return Report(report.url, [*report.rows, row], [*report.notices, *notices], error)

@@ -6,6 +6,7 @@ import textwrap
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from ocrew.forge.rollout import Description
 from ocrew_sync.core.git import git
 from ocrew_sync.planning.draft import Change
 from ocrew_sync.planning.effects import effects_of
@@ -22,23 +23,23 @@ NO_BLOB = {"000000", "160000"}
 Sides = tuple[str | None, str | None]
 
 
-def describe_branch(clone: Path, base: str, commit: str, outcomes: Mapping[str, Outcome]) -> tuple[str, str]:
-    """The text, and a fingerprint within it that stays the same while only the base moves on."""
+def describe_branch(clone: Path, base: str, commit: str, outcomes: Mapping[str, Outcome]) -> Description:
+    """The fingerprint stays the same while only the base moves on."""
     raw = git(clone, "diff", "--raw", "-z", "--no-renames", "--no-abbrev", f"{base}...{commit}")
     fields = raw.split("\0")[:-1]
     files = {path: _sides(row) for row, path in zip(fields[::2], fields[1::2], strict=True)}
     fingerprint = f"<!-- change {hashlib.sha256(os.fsencode(raw)).hexdigest()[:16]} -->"
     lines = []
     for folder, outcome in outcomes.items():
+        if len(outcomes) > 1:
+            lines.append(f"# `{folder}/`\n")
         prefix = "" if folder == "." else f"{folder}/"
-        lines += [f"# `{prefix or './'}`\n"] if len(outcomes) > 1 else []
-        own = {path[len(prefix) :]: sides for path, sides in files.items() if path.startswith(prefix)}
+        own = {path.removeprefix(prefix): sides for path, sides in files.items() if path.startswith(prefix)}
         lines += [*_effects(clone, own), *_left_over(outcome)]
-    lines += [
-        f"<details><summary>Changed files: {len(files)}</summary>\n",
-        *(f"- `{path}`" for path in files),
-    ]
-    return "\n".join([*lines, "\n</details>\n", CLOSING, "", fingerprint]), fingerprint
+    lines.append(f"<details><summary>Changed files: {len(files)}</summary>\n")
+    lines += [f"- `{path}`" for path in files]
+    lines += ["\n</details>\n", CLOSING, "", fingerprint]
+    return Description("\n".join(lines), fingerprint)
 
 
 def _sides(row: str) -> Sides:

@@ -1,0 +1,102 @@
+"""Getting the crew onto the default branch. Until it is there, the checks of its workflows cannot run."""
+
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from ocrew.forge import checkout
+from ocrew.forge.interface import Administration, Repository
+from ocrew.forge.records import Step
+from ocrew_sync.core.errors import OcrewError
+from ocrew_sync.core.git import ask_git, git
+from ocrew_sync.project.discovery import ANSWERS_FILE
+
+SUBJECT = "first push"
+PULL_BRANCH = "ocrew/adopt"
+PULL_TITLE = "Add the crew"
+PULL_TEXT = "After this is merged, run `ocrew forge` again, so that the crew's checks are required."
+
+
+class Plan(NamedTuple):
+    step: Step
+    revision: str | None
+    """The local branch whose workflows the default branch has after the step. None if it has no crew yet."""
+
+
+class Arrival:
+    def __init__(self, root: Path, repo: Repository, admin: Administration, remote: str):
+        self.root = root
+        self.repo = repo
+        self.admin = admin
+        self.remote = remote
+
+    def plan(self, default_branch: str, is_empty: bool) -> Plan:
+        marker = self._marker()
+        if not is_empty and self.repo.has_file(default_branch, marker):
+            return Plan(Step(SUBJECT, default_branch), self._source(default_branch, marker) or "HEAD")
+        source = self._source(default_branch, marker)
+        if source is None:
+            raise OcrewError(f"{marker} is not committed yet. Commit the crew's files, and run this again.")
+        tip = None if is_empty else self.repo.find_branch(default_branch)
+        known_tip = tip.commit if tip and self._contains(source, tip.commit) else None
+        self._require_scope(source, known_tip)
+        if tip is None:
+            return Plan(Step(SUBJECT, default_branch, partial(self._fill, source, default_branch)), source)
+        if tip.protected or source != default_branch:
+            return Plan(self._by_pull_request(source, default_branch), None)
+        if known_tip is None:
+            raise OcrewError(
+                f"{source} lacks commits that the forge has. Run `git pull --rebase {self.remote} {source}`, "
+                "and then this again."
+            )
+        count = git(self.root, "rev-list", "--count", f"{known_tip}..refs/heads/{source}")
+        return Plan(Step(SUBJECT, f"{source}, {count} ahead", partial(self._push, source, source)), source)
+
+    def _marker(self) -> str:
+        """A file that shows whether a commit has the crew as it is set up for this forge."""
+        prefix = git(self.root, "rev-parse", "--show-prefix")
+        workflow = f".{self.repo.forge.kind}/workflows/crew.yml"
+        return prefix + (workflow if (self.root / workflow).exists() else ANSWERS_FILE)
+
+    def _source(self, default_branch: str, marker: str) -> str | None:
+        """The local branch that has the crew."""
+        for branch in (default_branch, git(self.root, "branch", "--show-current")):
+            if checkout.committed_text(self.root, f"refs/heads/{branch}", marker) is not None:
+                return branch
+        return None
+
+    def _contains(self, branch: str, commit: str) -> bool:
+        return ask_git(self.root, "merge-base", "--is-ancestor", commit, f"refs/heads/{branch}") is not None
+
+    def _require_scope(self, branch: str, known_tip: str | None) -> None:
+        address = checkout.remotes(self.root).get(self.remote, self.repo.url)
+        if not address.startswith("http"):
+            return  # Over SSH, the token plays no part.
+        span = f"{known_tip}..refs/heads/{branch}" if known_tip else f"refs/heads/{branch}"
+        paths = git(self.root, "log", "-z", "--format=", "--name-only", "--no-relative", span, "--")
+        self.repo.forge.require_push_scope(paths.split("\0"))
+
+    def _push(self, branch: str, target: str) -> None:
+        forge = self.repo.forge
+        checkout.push(self.root, forge.url, forge.token, self.remote, branch, target)
+
+    def _fill(self, branch: str, default_branch: str) -> None:
+        self._push(branch, default_branch)
+        self.admin.finish_first_push(default_branch)
+
+    def _by_pull_request(self, source: str, default_branch: str) -> Step:
+        target = PULL_BRANCH if source == default_branch else source
+        pull = self.repo.open_pull_from(target)
+        notice = (
+            f"The crew reaches {default_branch} when you merge the pull request from {target}. Its checks "
+            "cannot run before that, so they are not required yet. "
+            "After the merge, pull and run `ocrew forge` again."
+        )
+        if pull and pull.commit == git(self.root, "rev-parse", f"refs/heads/{source}"):
+            return Step(SUBJECT, pull.url, notices=[notice])
+
+        def propose() -> None:
+            self._push(source, target)
+            self.repo.create_pull(target, default_branch, PULL_TITLE, PULL_TEXT)
+
+        return Step(SUBJECT, f"a pull request from {target}", propose, [notice])

@@ -1,0 +1,42 @@
+"""Sync, as a change to roll out to a fleet."""
+
+import threading
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from ocrew.forge.rollout import Description
+from ocrew.forge.sync_description import describe_branch
+from ocrew_sync.planning.draft import Draft
+from ocrew_sync.planning.syncer import Options, Outcome, Syncer
+from ocrew_sync.project.folder import Files
+from ocrew_sync.writing.branch import sync_branch
+from ocrew_sync.writing.commit import SUBJECT
+
+
+class SharedSyncer(Syncer):
+    """Lets threads wait for git and the forge side by side, and plan one at a time."""
+
+    def __init__(self, options: Options) -> None:
+        super().__init__(options)
+        self._turn = threading.Lock()
+
+    def plan(self, files: Files, root: Path) -> Draft:
+        with self._turn:
+            return super().plan(files, root)
+
+
+class SyncChange:
+    subject = SUBJECT
+    label = "crew-sync"
+    section = "sync"
+    why_absent = "no crew"
+
+    def __init__(self, syncer: SharedSyncer, branch: str) -> None:
+        self.syncer = syncer
+        self.branch = branch
+
+    def commit(self, clone: Path, base: str, dry_run: bool) -> tuple[Sequence[Outcome], str | None]:
+        return sync_branch(clone, self.branch, base, self.syncer, dry_run)
+
+    def describe(self, clone: Path, base: str, commit: str, outcomes: Mapping[str, Outcome]) -> Description:
+        return describe_branch(clone, base, commit, outcomes)

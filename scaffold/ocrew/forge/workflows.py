@@ -1,0 +1,85 @@
+"""Which jobs of the crew's workflows report on every pull request. Only those can be required."""
+
+import itertools
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from typing import Any, NamedTuple
+
+from ocrew.forge.records import Job
+from ocrew_sync.documents.yaml_nodes import parse_yaml
+from ocrew_sync.planning.forges import events_of
+
+EVENTS = ("pull_request_target", "pull_request")
+
+
+class FoundJob(NamedTuple):
+    job: Job
+    doubt: str
+    """Why it may not report on a pull request. Empty if it always does."""
+
+
+def jobs_in(file: str, text: str, base: str) -> Iterator[FoundJob]:
+    """`base` is the branch that the pull requests are for."""
+    workflow = _as_map(parse_yaml(text, file).value)
+    events = events_of(workflow)
+    event = next((event for event in EVENTS if event in events), "")
+    title = str(workflow.get("name") or file.rpartition("/")[2])
+    doubt = _filtered(events[event], base) if event else "it does not run on pull requests"
+    for key, value in _as_map(workflow.get("jobs")).items():
+        details = _as_map(value)
+        job = Job(file, title, str(details.get("name") or key), event, _as_texts(details.get("runs-on")))
+        matrix = _as_map(details.get("strategy")).get("matrix") or {}
+        if "${{" in job.name or "uses" in details or not _is_plain(matrix):
+            yield FoundJob(job, doubt or "its name is not known until it runs")
+        elif matrix and "if" in details:
+            yield FoundJob(job, doubt or "it reports under another name when it is skipped")
+        else:
+            for values in itertools.product(*map(_as_texts, matrix.values())):
+                yield FoundJob(_with_matrix(job, tuple(zip(matrix, values, strict=True))), doubt)
+
+
+def _with_matrix(job: Job, matrix: tuple[tuple[str, str], ...]) -> Job:
+    variables = {"${{matrix." + key + "}}": value for key, value in matrix}
+    labels = tuple(variables.get(label.replace(" ", ""), label) for label in job.runner_labels)
+    return job._replace(matrix=matrix, runner_labels=labels)
+
+
+def _filtered(filters: dict[str, Any], base: str) -> str:
+    if "paths" in filters or "paths-ignore" in filters:
+        return "it runs only when certain paths change"
+    if "types" in filters and not {"opened", "synchronize"} <= set(_as_texts(filters["types"])):
+        return "it does not run on every push to a pull request"
+    is_listed = "branches" not in filters or _matches(base, filters["branches"])
+    if not is_listed or _matches(base, filters.get("branches-ignore")):
+        return f"it does not run on pull requests into {base}"
+    return ""
+
+
+def _matches(branch: str, patterns: Any) -> bool:
+    """The last pattern that matches decides, and one that starts with ! excludes."""
+    for pattern in reversed(_as_texts(patterns)):
+        if fnmatchcase(branch, pattern.removeprefix("!")):
+            return not pattern.startswith("!")
+    return False
+
+
+def _is_plain(matrix: Any) -> bool:
+    """Only lists of texts and whole numbers, which every forge spells alike in a job's name."""
+    if not isinstance(matrix, dict):
+        return False
+    for values in matrix.values():
+        if not isinstance(values, list) or "${{" in str(values):
+            return False
+        if any(type(value) not in (str, int) for value in values):
+            return False
+    return True
+
+
+def _as_map(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _as_texts(value: Any) -> tuple[str, ...]:
+    if isinstance(value, list):
+        return tuple(map(str, value))
+    return () if value is None else (str(value),)
