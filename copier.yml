@@ -49,12 +49,23 @@ router_url:
     {% if not router_url | regex_search(crew.formats.url) %}
     give a plain http or https address, with no login, query or braces{% endif %}
 
+forge:
+  type: str
+  help: Where the repository is hosted
+  choices: [forgejo, github, none]
+  default: forgejo
+
 forge_url:
   type: str
-  help: Address of the Forgejo server (empty for none)
-  default: ""
+  help: "{{ 'Address of GitHub or your Enterprise Server' if forge == 'github' else 'Address of the Forgejo server (empty for none)' }}"
+  default: "{{ 'https://github.com' if forge == 'github' }}"
+  ask: "{{ forge != 'none' }}"
   validator: >-
-    {% if forge_url and not forge_url | regex_search(crew.formats.url) %}
+    {% if forge == 'none' and forge_url %}
+    leave this empty while the answer forge is none
+    {%- elif forge == 'github' and not forge_url %}
+    give https://github.com, or the address of your Enterprise Server
+    {%- elif forge_url and not forge_url | regex_search(crew.formats.url) %}
     give a plain http or https address, with no login, query or braces{% endif %}
 
 forge_repo:
@@ -68,12 +79,24 @@ forge_repo:
 
 runner_label:
   type: str
-  help: Label of the Forgejo Actions runner
-  default: docker
+  help: Label of the Actions runner
+  default: "{{ 'ubuntu-latest' if forge == 'github' else 'docker' }}"
   ask: "{{ forge_url != '' }}"
   validator: >-
     {% if not runner_label | regex_search(crew.formats.label) %}
     use letters, digits, dots, dashes and underscores{% endif %}
+
+forge_skip:
+  type: yaml
+  help: Workflows and templates that you have your own of, such as [workflows/ci.yml]
+  default: []
+  ask: false
+  validator: "{% include 'template/answers/forge_skip.jinja' %}"
+
+forge_files:
+  type: json
+  when: false
+  default: "{% include 'template/resolved/forge_files.jinja' %}"
 
 budget:
   type: str

@@ -27,7 +27,9 @@ def own_home(tmp_path_factory):
     )
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if name.startswith(("GIT_", "XDG_", "OPENCODE_", "OMNIROUTE_", "OPENAI_", "FORGEJO_")):
+            if name.startswith(
+                ("GIT_", "XDG_", "OPENCODE_", "OMNIROUTE_", "OPENAI_", "FORGEJO_", "GH_", "GITHUB_")
+            ):
                 patch.delenv(name)
         patch.setenv("HOME", str(home))
         patch.setenv("GIT_CONFIG_NOSYSTEM", "1")

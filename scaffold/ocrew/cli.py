@@ -25,7 +25,7 @@ COMMANDS = {
     "claim": "list, take and release claims on files",
     "guard": "decide what the guard leaves to a person",
     "router": "compare and apply the OmniRoute profiles",
-    "forge": "set up the repository on Forgejo",
+    "forge": "set up the repository on Forgejo or GitHub",
     "mcp": "serve the forge tools to OpenCode",
     "completion": "print a shell completion script",
 }

@@ -79,7 +79,7 @@ def finish_setup(root: Path, answers: dict[str, Any], chosen: Collection[str]) -
     if "forge_url" in chosen and answers["forge_url"]:
         from ocrew.forge.location import remember
 
-        remember(root, answers["forge_url"])
+        remember(root, answers.get("forge", "forgejo"), answers["forge_url"])
 
 
 def renew_hooks(root: Path) -> None:

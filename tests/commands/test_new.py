@@ -38,6 +38,7 @@ def test_new_asks_on_a_terminal(tmp_path):
         (b"Name of", b"ear\r"),
         (b"runs the", b"\r"),
         (b"OmniRoute", b"\r"),
+        (b"hosted", b"\r"),
         (b"Forgejo", b"\r"),
         (b"OpenAI", b"\r"),
     ]

@@ -20,7 +20,7 @@ from ocrew_sync.project.folder import Folder
 from ocrew_sync.writing.apply import applied, locked, recover
 from ocrew_sync.writing.undo import undo
 
-SHOWN_ANSWERS = ("stack", "test_command", "forge_url", "forge_repo")
+SHOWN_ANSWERS = ("stack", "test_command", "forge", "forge_url", "forge_repo", "forge_skip")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

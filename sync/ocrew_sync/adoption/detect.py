@@ -5,8 +5,8 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from ocrew_sync.core.git import ask_git
 from ocrew_sync.core.text import read_text
+from ocrew_sync.planning.forges import origin_answers
 from ocrew_sync.project.discovery import NOT_SEARCHED
 from ocrew_sync.rendering.answers import Given
 
@@ -27,16 +27,10 @@ RUNNERS = {
     "go": {"": "go test ./..."},
     "rust": {"": "cargo test"},
 }
-REMOTE = re.compile(
-    r"(?:(?P<web>https?)://|ssh://)?(?:[^@/]+@)?(?P<host>[\w.-]+)(?P<port>:\d+(?=/))?[:/]"
-    r"(?P<base>(?:[\w.-]+/)*?)(?P<repo>\w[\w.-]*/[\w.-]+?)(?:\.git)?/?",
-    re.ASCII,
-)
-OTHER_FORGES = re.compile(r"github|gitlab|bitbucket|azure|visualstudio|amazonaws|googlesource|sr\.ht")
 
 
 def detect_answers(root: Path) -> dict[str, Given]:
-    return {name: Given(value) for name, value in (_stack_and_tests(root) | _forge(root)).items()}
+    return {name: Given(value) for name, value in _stack_and_tests(root).items()} | origin_answers(root)
 
 
 def _stack_and_tests(root: Path) -> dict[str, Any]:
@@ -60,18 +54,3 @@ def _stack_and_tests(root: Path) -> dict[str, Any]:
 
 def _has_test_script(folder: Path) -> bool:
     return bool(re.search(r'"test"\s*:\s*"(?!echo \\"Error: no test)', read_text(folder / "package.json")))
-
-
-def _forge(root: Path) -> dict[str, Any]:
-    remote = REMOTE.fullmatch(ask_git(root, "config", "remote.origin.url") or "")
-    # A host with no dot is a folder or an SSH alias, unless it came with http.
-    if (
-        not remote
-        or OTHER_FORGES.search(remote["host"])
-        or not (remote["web"] or "." in remote["host"].strip("."))
-    ):
-        return {}
-    if not remote["web"]:
-        return {"forge_url": f"https://{remote['host']}", "forge_repo": remote["repo"]}
-    url = f"{remote['web']}://{remote['host']}{remote['port'] or ''}/{remote['base']}"
-    return {"forge_url": url.rstrip("/"), "forge_repo": remote["repo"]}

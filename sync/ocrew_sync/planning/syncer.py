@@ -12,6 +12,7 @@ from ocrew_sync.merging.files import merge_file
 from ocrew_sync.merging.result import Conflict, Merged, Note
 from ocrew_sync.planning.baseline import BASELINE_FILE, Baseline, Record, format_baseline
 from ocrew_sync.planning.draft import Change, Draft
+from ocrew_sync.planning.forges import answers_after_move, first_forge_answers
 from ocrew_sync.planning.history import History, made_from
 from ocrew_sync.planning.housing import Housing
 from ocrew_sync.planning.leftovers import Leftovers
@@ -126,6 +127,7 @@ class Syncer:
         template = self.template(self.location or BUILTIN, self.options.ref)
         draft = Draft(files)
         answers = self.housing.answers(draft, root, template, {}, HouseRecord())
+        found = first_forge_answers(files, answers.given, found)
         render = template.render(answers.given, found, root.name, needs=lambda _: True)
         draft.write(ANSWERS_FILE, render.files.pop(ANSWERS_FILE).data)
         records = Planner(draft, {}, render, Policy(self.options.resolution, join)).plan()
@@ -144,7 +146,8 @@ class Syncer:
         template = self.template(self.location or stored.location, ref)
         self.refuse_downgrade(stored, template.source)
         answers = self.housing.answers(draft, root, template, stored.answers, stored.house)
-        render = template.render(answers.given, answers.stored, root.name)
+        last = answers_after_move(draft, stored._replace(answers=answers.stored), answers.given)
+        render = template.render(answers.given, last, root.name)
         for name in stored.answers:
             if name not in render.answers and not name.startswith("_"):
                 draft.notes.append(Note(ANSWERS_FILE, f"the template has no answer {name}; it has no effect"))

@@ -73,7 +73,9 @@ class Tree:
         self.blobs = {path[len(prefix) :]: blob for path, blob in blobs.items() if path.startswith(prefix)}
         # One git call for nearly all that a plan will ask for.
         likely = (
-            blob.id for path, blob in self.blobs.items() if path.startswith((".o", ".forgejo/", ".copier"))
+            blob.id
+            for path, blob in self.blobs.items()
+            if path.startswith((".o", ".forgejo/", ".github/", ".copier"))
         )
         self.contents = read_blobs(repository, list(likely))
 
