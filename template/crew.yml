@@ -119,7 +119,9 @@ rules:
       "*compose*.yml", "*compose*.yaml", "*Makefile", "*.gitignore", "*CHANGELOG.md", "*VERSION",
       "*pyproject.toml", "*package.json", "*Cargo.toml", "*.goreleaser.*", "*.gitlab-ci.yml", "*.gitea/*",
       "*.circleci/*", "*Jenkinsfile", "*build.gradle", "*build.gradle.kts", "*gradle.properties", "*pom.xml",
-      "*.csproj", "*.gemspec", "*setup.cfg", "*justfile", "scripts/release*"]
+      "*.csproj", "*.gemspec", "*setup.cfg", "*justfile", "scripts/release*", "scripts/ci*", "ci/*",
+      "*.nvmrc", "*.tool-versions", "*.python-version", "*renovate.json*", "*.releaserc*", "*.changeset/*",
+      "*codecov.yml", "*Procfile", "*.devcontainer/*", "k8s/*.y*ml", "deploy/*.y*ml", "charts/*.y*ml"]
   any_command:
     note: The sandbox bounds what a command can reach
     tool: bash

@@ -1,11 +1,13 @@
-"""`explain` predicts the guard from its settings alone. Here the real guard gets the same calls."""
+"""`explain` and the guard at work give one answer, and so does the sandbox where `explain` foretells it."""
 
+import functools
 import shutil
 
 import pytest
 
-from ocrew_sync.permissions.guard import read_guard
+from tests.check.repos import report
 from tests.guard.driver import Agent, Refused, configure, put
+from tests.rules.crew import Crew
 from tests.support.projects import git, make_project
 
 FILES = ("src/a.py", "CLAUDE.md", ".env", ".env.example", "deploy.key", "notes/plain.txt")
@@ -51,17 +53,22 @@ def project(pristine, tmp_path, monkeypatch):
     return shutil.copytree(pristine, tmp_path / "app", symlinks=True).resolve()
 
 
+@functools.cache
+def rulebook_of(project):
+    return Crew(project).rulebook(2)
+
+
 def is_refused(agent, event, tool, **args):
     try:
-        agent.ask(event, tool=tool, args=args)
+        agent.ask(event, tool=tool, args=args, rulebook=rulebook_of(agent.project))
     except Refused:
         return True
     return False
 
 
 def assert_agreement(project, refused):
-    guard = read_guard(project)
-    assert {call: real for call, real in refused.items() if real != bool(guard.refusal(*call))} == {}
+    crew = Crew(project)
+    assert {call: real for call, real in refused.items() if real != bool(crew.refusal(*call))} == {}
     assert set(refused.values()) == {True, False}
 
 
@@ -74,6 +81,16 @@ def test_reads_and_edits(project):
                     (role, tool, path): is_refused(agent, "before", tool, path=path) for path in PATHS
                 }
     assert_agreement(project, refused)
+
+
+def test_personal_settings_count(project):
+    put(project, {".ocrew/local/settings.json": '{"protected": ["infra/*"]}'})
+    answer = report(project, "explain", "backend", "edit", "infra/main.tf")
+
+    assert (answer["outcome"], answer["action"]) == ("deny", "allow")
+    with pytest.raises(Refused) as refused:
+        Agent(project, "backend").edit("infra/main.tf", "x")
+    assert str(refused.value) == answer["guard"]
 
 
 def test_delegation_and_the_tools_of_one_role(project):
@@ -94,7 +111,10 @@ def test_commands_in_the_sandbox(project):
     refused = {}
     for role, command in SHELL:
         with Agent(project, role) as agent:
-            output = agent.shell(f"{command} && echo succeeded")
+            try:
+                output = agent.shell(f"{command} && echo succeeded")
+            except Refused:
+                output = ""
         # A hidden file reads as an empty one.
         refused[role, "bash", command] = (
             "content" if command.startswith("cat") else "succeeded"

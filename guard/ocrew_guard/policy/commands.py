@@ -24,8 +24,8 @@ from ocrew_guard.rules.words import TEMPORARY
 SENDING = ("push", "send-pack")
 AS_ROOT = ("sudo", "doas", "su")
 TAKE_BACK = (
-    "To take back your changes to a file, run `git diff-files --binary FILE | git apply -R`, and `rm` a new "
-    "one; in a file that a person has edited too, undo yours with the edit tool."
+    "To take back your changes to a file, run `git diff-files --binary -- FILE | git apply -R`, and `rm` a "
+    "new one; in a file that a person has edited too, undo yours with the edit tool."
 )
 PLAIN_WAYS = {
     "mv": "Rename with plain `mv`; the commit records it.",
@@ -65,10 +65,9 @@ def _require_allowed(project: Project, rules: AgentRules, invocation: Invocation
     part = shown(invocation.text)
     git = git_command(invocation)
     if git and git.writes:
-        if rule and rule.action == "deny":
-            raise denial(part, rules, rule, _instead_of_git(project, rules.name, git))
+        source = cited(rules, rule) if rule and rule.action == "deny" else "a rule of the guard"
         way_on = _instead_of_git(project, rules.name, git)
-        raise Refusal(f"{part} is denied by the guard's rule that no agent's shell may write git. {way_on}")
+        raise Refusal(f"{part} is denied by {source}, since no agent's shell may write git. {way_on}")
     if rule is None:
         return
     if rule.action == "deny" and invocation.program in AS_ROOT:
@@ -112,7 +111,8 @@ def _writes_scratch_repository(project: Project, invocation: Invocation) -> bool
     temporary = {os.path.realpath(place) for place in ("/tmp", tempfile.gettempdir())}
     if not any(covers(place, folder) for place in temporary):
         return False
-    return not any(covers(place, folder) for place in (project.common_dir, *project.worktrees().values()))
+    persons = (os.path.realpath(os.path.expanduser("~")), project.common_dir, *project.worktrees().values())
+    return not any(covers(place, folder) for place in persons)
 
 
 def _with_named_repositories(source: str, in_scratch: list[Invocation]) -> str:

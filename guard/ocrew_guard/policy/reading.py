@@ -5,7 +5,7 @@ from __future__ import annotations
 import glob
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import islice
 
 from ocrew_guard.core.errors import Refusal, setting
@@ -25,7 +25,9 @@ MAX_EXPANSIONS = 2000
 # These put a file's variables in the environment, and print nothing.
 LOADERS = ("source", ".")
 LOADING_OPTIONS = ("--env-file", "--env-file-if-exists", "--envfile", "--dotenv")
-WITHHELD = "[withheld by ocrew: you may not read this file]"
+# Every operand of these is a file, so `ocrew explain` can judge one that does not exist yet.
+VIEWERS = ("cat", "head", "tail", "less", "more")
+FILE_NAME = re.compile(r"(?!-|\d+$)[^$`]+")
 DO_WITHOUT = "Work without its content, or report what you need from it; programs may still load it."
 
 
@@ -50,7 +52,7 @@ def denying_rule(project: Project, rules: AgentRules, path: str) -> Rule | None:
 
 def require_nothing_closed_is_named(project: Project, rules: AgentRules, found: list[Invocation]) -> None:
     needed = project.settings.needs_of(rules.name).files
-    for name, full in dict.fromkeys(pair for invocation in found for pair in _existing_files(invocation)):
+    for name, full in dict.fromkeys(pair for invocation in found for pair in _files(invocation)):
         path = project.relative(full)
         if matches_path(path, needed) or matches_path(name, needed):
             continue
@@ -62,7 +64,7 @@ def require_nothing_closed_is_named(project: Project, rules: AgentRules, found: 
             raise denial(f"Reading {shown(name)}", rules, rule, DO_WITHOUT)
 
 
-def _existing_files(invocation: Invocation) -> Iterator[tuple[str, str]]:
+def _files(invocation: Invocation) -> Iterator[tuple[str, str]]:
     """Each file by the name that the command gives it, and by its whole path."""
     loads = invocation.program in LOADERS or any(
         argument.partition("=")[0] in LOADING_OPTIONS for argument in invocation.arguments
@@ -72,51 +74,17 @@ def _existing_files(invocation: Invocation) -> Iterator[tuple[str, str]]:
     for name in named:
         if not name or len(name) > MAX_NAME or "\0" in name:
             continue
-        if os.path.exists(invocation.path(name)):
-            yield name, invocation.path(name)
-        elif glob.has_magic(name):
+        full = invocation.path(name)
+        if glob.has_magic(name) and not os.path.exists(full):
             pattern = os.path.join(glob.escape(invocation.folder), name)
-            for full in islice(glob.iglob(pattern), MAX_EXPANSIONS):
-                yield os.path.relpath(full, invocation.folder), os.path.normpath(full)
+            for match in islice(glob.iglob(pattern), MAX_EXPANSIONS):
+                yield os.path.relpath(match, invocation.folder), os.path.normpath(match)
+        elif os.path.exists(full) or (invocation.program in VIEWERS and FILE_NAME.fullmatch(name)):
+            yield name, full
 
 
 def _is_dotenv(name: str) -> bool:
     return ".env" in os.path.basename(name)
-
-
-def without_matches_in(listing: str, is_closed: Callable[[str], bool]) -> str:
-    """The grep tool's output, which names a file and then indents its lines, less those of closed files."""
-    kept = []
-    hiding = False
-    for line in listing.split("\n"):
-        if line.endswith(":") and not line.startswith("  Line "):
-            hiding = is_closed(line[:-1])
-            kept.append(line)
-            if hiding:
-                kept.append(f"  {WITHHELD}")
-        elif not (hiding and line):
-            kept.append(line)
-    return "\n".join(kept)
-
-
-def without_printed_matches_in(output: str, is_closed: Callable[[str], bool]) -> str:
-    """The same for a command such as `grep -r`, which begins each line with the file's name."""
-    closed: dict[str, bool] = {}
-    kept = []
-    for line in output.split("\n"):
-        for name in _leading_names(line):
-            if name not in closed:
-                closed[name] = is_closed(name)
-            if closed[name]:
-                line = f"{name}: {WITHHELD}"
-        kept.append(line)
-    return "\n".join(kept)
-
-
-def _leading_names(line: str) -> set[str]:
-    start = line[:MAX_NAME]
-    names = {start[: found.start()] for found in islice(re.finditer(r":|-\d+-", start), 2)}
-    return {name for name in names if name and "\0" not in name}
 
 
 def untracked_closed(project: Project, rules: AgentRules) -> list[str]:

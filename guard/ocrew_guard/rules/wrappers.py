@@ -101,7 +101,8 @@ def _after_options(wrapper: Wrapper, arguments: list[str]) -> list[str]:
     valued, stops = wrapper.valued.split(), wrapper.script.split() + wrapper.inert.split()
     at = 0
     while at < len(arguments) and arguments[at] not in stops:
-        if not (arguments[at].startswith("-") or ASSIGNMENT.match(arguments[at])):
+        sets_variable = not wrapper.joins and ASSIGNMENT.match(arguments[at])
+        if not (arguments[at].startswith("-") or sets_variable):
             break
         at += 2 if arguments[at] in valued else 1
     return arguments[at:]

@@ -80,6 +80,7 @@ def _explanation_json(explanation: Explanation, root: Path) -> dict[str, Any]:
         "differs": explanation.differs,
         "opencode": {str(answer.setup.line): _answer_json(answer, root) for answer in explanation.answers},
         "guard": explanation.guard,
+        "outcome": explanation.outcome,
         "notes": explanation.notes,
     }
 
@@ -95,6 +96,9 @@ def _place(rule: Rule, root: Path) -> str:
 def _print_explanation(explanation: Explanation, root: Path) -> None:
     answers = explanation.answers
     outcomes = {tuple((step.text, step.rule[1:]) for step in answer.verdict.steps) for answer in answers}
+    if explanation.guard:
+        print(f"{paint('deny', 'red')} by the guard: {printable(explanation.guard)}")
+        print("\nThe rules alone would give:")
     if explanation.differs:
         print("OpenCode 1 and 2 differ.\n")
     elif len(outcomes) == 1:
@@ -113,8 +117,6 @@ def _print_explanation(explanation: Explanation, root: Path) -> None:
                 print(paint(f"         over {_rule_text(rule, root)}", "dim"))
         if not verdict.steps:
             print("  OpenCode checks no part of this command against the rules.")
-    if explanation.guard:
-        print(f"{paint('The guard still refuses', 'red')}: {explanation.guard}.")
     for note in explanation.notes:
         print(printable(note))
 

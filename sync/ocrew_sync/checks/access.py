@@ -34,7 +34,7 @@ BEYOND_MARKDOWN = ANY_EDIT._replace(
 def check_access(project: Project) -> Iterator[Finding]:
     for setup, agent in project.agents():
         yield from _unattended(project, setup, agent)
-        if project.guard and (agent.builtin or agent.name in project.guard.roles):
+        if project.guard and (agent.builtin or agent.name in project.guard.settings.roles):
             continue  # the crew's checks cover these
         no_edit = rule_for(setup, agent, "edit", SOURCE_FILE)
         restricted = no_edit.action == "deny" and no_edit.file and not search(setup, agent, EDIT_SOURCE).call
@@ -50,8 +50,8 @@ def check_access(project: Project) -> Iterator[Finding]:
 
 
 def shell_writes(project: Project, setup: Setup, agent: Agent, no_edit: Rule) -> Iterator[Finding]:
-    guard = project.guard
-    if hiding_rule(setup, agent, "bash") or (guard and project.guarded and agent.name in guard.read_only):
+    read_only = project.guard.settings.read_only if project.guard and project.guarded else ()
+    if hiding_rule(setup, agent, "bash") or agent.name in read_only:
         return
     allows = [rule for rule in agent.rules_for(tool_on(setup.line, "bash")) if rule.action == "allow"]
     starts = ["echo x", *(rule.pattern.replace("*", "").strip() for rule in allows)]

@@ -129,13 +129,13 @@ def permitted(setup: Setup, agent: Agent, calls: Iterable[Call], guard: Guard | 
     for call in calls:
         try:
             verdict = judge(setup, agent, *call)
-            if guard and guard.refusal(agent.name, *call):
-                continue
         except OcrewError:
             continue  # a pattern's example need not be a well-formed command
+        if verdict.action == "deny" or (guard and guard.judge(setup, agent.name, *call).refusal):
+            continue
         if verdict.action == "allow":
             return Reach("yes", call, verdict.rule)
-        if verdict.action == "ask" and best.call is None:
+        if best.call is None:
             best = Reach("ask", call, verdict.rule)
     return best
 

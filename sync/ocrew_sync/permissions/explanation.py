@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.permissions.calls import Verdict, judge
 from ocrew_sync.permissions.defaults import TOOLS, tool_on
-from ocrew_sync.permissions.guard import read_guard
+from ocrew_sync.permissions.guard import Guard, Judgement, read_guard
 from ocrew_sync.permissions.layers import Agent, Setup, has_list_syntax, load
 from ocrew_sync.permissions.sources import LINES, Sources
 from ocrew_sync.permissions.spelling import closest, tool_meant
@@ -19,12 +19,23 @@ class Answer(NamedTuple):
     setup: Setup
     agent: Agent
     verdict: Verdict
+    judgement: Judgement
 
 
 class Explanation(NamedTuple):
     answers: list[Answer]
-    guard: str | None
     notes: list[str]
+
+    @property
+    def guard(self) -> str | None:
+        """Why the guard refuses a call that OpenCode's rules let through."""
+        passing = (answer for answer in self.answers if answer.verdict.action != "deny")
+        return next((answer.judgement.refusal for answer in passing), None)
+
+    @property
+    def outcome(self) -> str:
+        """What becomes of the call, by the rules and the guard together."""
+        return "deny" if self.guard else self.answers[0].verdict.action
 
     @property
     def differs(self) -> bool:
@@ -67,31 +78,35 @@ def explain(sources: Sources, line: int | None, name: str, tool: str, text: str 
         hint = f"Did you mean {near}?" if (near := closest(name, names)) else f"It has: {', '.join(names)}."
         raise OcrewError(f"OpenCode loads no agent {name!r} here. {hint}", sources.root)
 
-    given = text = "*" if text is None else text
-    guard, notes = read_guard(sources.root), []
-    if tool in ("read", "edit") and os.path.realpath(sources.root / text) != os.path.abspath(
-        sources.root / text
-    ):
-        if guard and not guard.missing:
-            text = guard.real_path(text)
-            notes.append(f"The guard follows the symlink, so the rules see {text}.")
-        else:
-            notes.append(
-                "The path leads through a symlink. OpenCode judges it as spelt, and then follows it."
-            )
-    answers = [
-        Answer(setup, agent, judge(setup, agent, tool, text))
-        for setup in setups
-        if (agent := setup.agents.get(name))
-    ]
+    text = "*" if text is None else text
+    guard = read_guard(sources.root)
+    answers = [_answer(setup, guard, name, tool, text) for setup in setups if name in setup.agents]
+    notes = list(_notes_on_input(sources, answers[0], tool, text))
     notes += [f"OpenCode {one.line} does not load this agent." for one in setups if name not in one.agents]
     notes += _notes(answers[0], tool, text)
-    passes = any(answer.verdict.action != "deny" for answer in answers)
-    return Explanation(answers, guard.refusal(name, tool, given) if guard and passes else None, notes)
+    return Explanation(answers, notes)
+
+
+def _answer(setup: Setup, guard: Guard | None, name: str, tool: str, text: str) -> Answer:
+    agent = setup.agents[name]
+    judgement = guard.judge(setup, name, tool, text) if guard else Judgement(text)
+    return Answer(setup, agent, judge(setup, agent, tool, judgement.text), judgement)
+
+
+def _notes_on_input(sources: Sources, answer: Answer, tool: str, text: str) -> Iterator[str]:
+    handed_on = answer.judgement.text
+    if tool == "bash" and handed_on != text:
+        yield f"The guard names the scratch repository, so the rules see: {handed_on}"
+    path = sources.root / text
+    if tool in ("read", "edit") and os.path.realpath(path) != os.path.abspath(path):
+        if handed_on != text:
+            yield f"The guard follows the symlink, so the rules see {handed_on}."
+        else:
+            yield "The path leads through a symlink. OpenCode judges it as spelt, and then follows it."
 
 
 def _notes(answer: Answer, tool: str, text: str) -> Iterator[str]:
-    setup, agent, verdict = answer
+    setup, agent, verdict, _ = answer
     for definition in agent.definitions:
         source = definition.source
         if source.kind != "config" and source.text and source.document is None:

@@ -1,158 +1,122 @@
-"""What a crew's guard refuses behind the rules. It is read from the settings; no code of the project runs."""
+"""What a crew's guard says to a call. The installed guard's own code answers; none of the project's runs."""
 
 import os
-from collections.abc import Iterable, Iterator
+import re
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from ocrew_guard.rules.shell import split
-from ocrew_guard.rules.wildcard import matches
+from ocrew_guard.core.errors import GuardError, Refusal
+from ocrew_guard.core.project import Project
+from ocrew_guard.core.settings import SHARED, Secrets, Settings
+from ocrew_guard.opencode import limits
+from ocrew_guard.opencode.calls import resolve
+from ocrew_guard.opencode.permissions import INVALID
+from ocrew_guard.opencode.protocol import ToolCall
+from ocrew_guard.policy import paths
+from ocrew_guard.policy.scan import Found
+from ocrew_guard.rules.git_commands import git_command
+from ocrew_guard.rules.invocations import invocations
+from ocrew_guard.rules.rulebook import Rulebook
+from ocrew_guard.rules.syntax import UnreadableCommand
 from ocrew_sync.core.errors import OcrewError
-from ocrew_sync.core.text import read_text
-from ocrew_sync.documents.jsonc import parse_jsonc
 from ocrew_sync.permissions.defaults import tool_on
-from ocrew_sync.permissions.layers import longest_word
+from ocrew_sync.permissions.layers import Setup
 
-SETTINGS = ".ocrew/settings.json"
-PARTS = (".opencode/plugins/ocrew.js", ".ocrew/guard/__main__.py")
-GIT_WRITES = (
-    *("commit", "push", "merge", "rebase", "reset", "revert", "cherry-pick", "stash"),
-    *("add", "rm", "mv", "checkout", "switch", "restore", "clean"),
-)
-PERSONAL_CONFIG = (
-    *("~/.gitconfig", "~/.config/git"),
-    *("~/.config/opencode", "~/.opencode", "~/.cache/opencode", "~/.local/state/opencode"),
-)
+PARTS = (".opencode/plugins/ocrew.js", ".ocrew/guard/__main__.py", SHARED)
+# The argument of each tool that `explain` takes as its input.
+INPUTS = {"bash": "command", "read": "path", "edit": "path", "task": "agent"}
+NO_SETTINGS = Settings((), Secrets(), committer="devops", reviewer="reviewer", budget="", budgets={})
+PLACE_AND_CAUSE = re.compile(r"(\.ocrew/[^:]+)(?::(\d+))?: (.*)", re.DOTALL)
 
 
-class Guard(NamedTuple):
-    root: Path
-    missing: list[str]
-    roles: list[str]
-    committer: str
-    reviewer: str
-    read_only: list[str]
-    protected: list[str]
-    secrets: list[str]
-    not_secrets: list[str]
-    home_secrets: list[str]
-    needed_files: dict[str, list[str]]
-    # The symlinks in the top folder, by the file that each leads to.
-    links: dict[str, str]
+class Judgement(NamedTuple):
+    """`text` is the input as the guard hands it on to OpenCode's rules."""
+
+    text: str
+    refusal: str | None = None
+
+
+class Guard:
+    def __init__(self, root: Path, missing: list[str]) -> None:
+        self.root = root
+        self.missing = missing
+        self.project = Project(str(root), require_git=False)
+        self.settings = NO_SETTINGS if SHARED in missing else self.project.settings
+        self._rulebooks: dict[int, Rulebook] = {}
+        # The guard keeps a list of the whole tree. Links such as AGENTS.md are in the top folder.
+        self._links = [entry.name for entry in os.scandir(root) if entry.is_symlink()]
 
     def is_protected(self, path: str) -> bool:
-        named = _named(path, self.protected) or ".git" in path.lower().split("/")
-        return named or self._lies_in(path, PERSONAL_CONFIG)
+        return SHARED not in self.missing and paths.is_protected(self.project, path)
 
-    def is_secret(self, path: str) -> bool:
-        named = _named(path, self.secrets) and not _named(path, self.not_secrets)
-        return named or self._lies_in(path, self.home_secrets)
+    def judge(self, setup: Setup, agent: str, tool: str, text: str) -> Judgement:
+        """Claims, budgets and escalations change from minute to minute, and are left out."""
+        if self.missing:
+            return Judgement(text)
+        tool = tool_on(1, tool)
+        args = {INPUTS[tool]: text} if tool in INPUTS else {}
+        rulebook, handed_on = self._rulebook(setup), text
+        call = ToolCall(tool, args)
+        if agent not in rulebook.agents:
+            return Judgement(text)
+        if rulebook.of(agent).withholding(tool):
+            call = ToolCall(INVALID, {"tool": tool})
+        try:
+            resolved = resolve(self.project, call)
+            if call.args.get("path") != resolved.call.args.get("path"):
+                handed_on = self.project.relative(resolved.call.args["path"])
+            limits.require_within(self.project, rulebook, agent, resolved, self._found())
+        except Refusal as refusal:
+            return Judgement(handed_on, str(refusal))
+        if tool == "bash":
+            return Judgement(resolved.call.args["command"], self._stopped_by_sandbox(agent, text))
+        holder = {"crew_git": self.settings.committer, "crew_review": self.settings.reviewer}.get(tool, agent)
+        return Judgement(handed_on, None if holder == agent else f"Only {holder} may use {tool}.")
 
-    def _lies_in(self, path: str, places: Iterable[str]) -> bool:
-        return path.startswith("../") and any(
-            f"{path}/".startswith(f"{self.real_path(place)}/") for place in places
+    def _rulebook(self, setup: Setup) -> Rulebook:
+        if setup.line not in self._rulebooks:
+            # In a subfolder the plugin makes OpenCode 1 count paths from the project, as OpenCode 2 does.
+            line = 2 if self.project.prefix else setup.line
+            rules = {name: agent.rules for name, agent in setup.agents.items()}
+            self._rulebooks[setup.line] = Rulebook(line, rules)
+        return self._rulebooks[setup.line]
+
+    def _found(self) -> Found:
+        return Found(
+            [name for name in self._links if paths.named_protected(self.project, name)],
+            [name for name in self._links if paths.named_secret(self.project, name)],
         )
 
-    def _names(self, paths: Iterable[str]) -> Iterator[str]:
-        """A file is as secret or protected as any name that it goes by."""
-        for path in paths:
-            real = self.real_path(path)
-            yield from {os.path.normpath(path), real, self.links.get(real, real)}
-
-    def real_path(self, path: str) -> str:
-        """The guard follows symlinks before OpenCode applies its rules."""
-        return os.path.relpath(os.path.realpath(self.root / os.path.expanduser(path)), self.root)
-
-    def refusal(self, agent: str, tool: str, text: str) -> str | None:
-        """Claims, budgets and escalations change from minute to minute, and are left out."""
-        tool = tool_on(1, tool)
-        if self.missing:
-            return None
-        if tool in ("read", "edit"):
-            paths = list(self._names([text]))
-            if any(map(self.is_secret, paths)):
-                return "the file is a secret"
-            if tool == "edit" and any(map(self.is_protected, paths)):
-                return "the file is protected"
-        if tool == "edit" and agent in self.read_only:
-            return f"{agent} is read-only"
-        if tool == "bash":
-            return self._shell_refusal(agent, text)
-        if tool == "task" and text in ("build", "plan"):
-            return f"nothing is delegated to {text}"
-        holder = {"crew_git": self.committer, "crew_review": self.reviewer}.get(tool, agent)
-        return f"only {holder} may use {tool}" if holder != agent else None
-
-    def _shell_refusal(self, agent: str, text: str) -> str | None:
-        for command in split(text, 2):
-            words = [word.strip("\"'") for word in command.words]
-            if writes_git(words):
-                return f"no agent's shell may write git; {self.committer} uses crew_git"
-            shown = words[1:] if words[:1] in (["cat"], ["head"], ["tail"]) else []
-            needed = self.needed_files.get(agent, [])
-            if any(map(self.is_secret, self._names(path for path in shown if not _named(path, needed)))):
-                return "its sandbox hides secret files"
-            if agent in self.read_only and any(not path.startswith("/") for path in command.written):
-                return f"the shell of {agent} is read-only"
-            if any(map(self.is_protected, self._names(command.written))):
-                return "the file is protected"
+    def _stopped_by_sandbox(self, agent: str, source: str) -> str | None:
+        """Of what a command will write, only its redirections can be told beforehand."""
+        for invocation in invocations(source, self.project.root):
+            for full in map(invocation.path, invocation.files_written()):
+                if not paths.covers(self.project.top, full):
+                    continue
+                if agent in self.settings.read_only:
+                    return f"The shell of {agent} is read-only: nothing that it writes in the project stays."
+                path = os.path.relpath(full, self.project.root)
+                if limits.is_protected_by_any_name(self.project, self._found(), path):
+                    return f"{path} is protected, so the sandbox keeps it read-only."
         return None
 
 
-def writes_git(words: list[str]) -> bool:
-    names = [os.path.basename(word) for word in words]
-    if "git" not in names or names[0] not in ("git", "env", "command", "time", "timeout", "xargs"):
+def writes_git(source: str) -> bool:
+    try:
+        commands = map(git_command, invocations(source, "/"))
+    except UnreadableCommand:
         return False
-    rest = iter(words[names.index("git") + 1 :])
-    for word in rest:
-        if word in ("-C", "-c"):
-            next(rest, None)
-        elif not word.startswith("-"):
-            if word == "branch":
-                return not next(rest, "-l").startswith("-")
-            return word in GIT_WRITES or (word == "tag" and not next(rest, "-l").startswith(("-l", "--")))
-    return False
-
-
-def _named(path: str, patterns: list[str]) -> bool:
-    path = path.lower()
-    return any(longest_word(one) in path and matches(one, path) for one in map(str.lower, patterns))
+    return any(command and command.writes for command in commands)
 
 
 def read_guard(root: Path) -> Guard | None:
     """None where there is no crew."""
-    if not (root / SETTINGS).is_file() and not any((root / part).is_file() for part in PARTS):
+    missing = [part for part in PARTS if not (root / part).is_file()]
+    if len(missing) == len(PARTS):
         return None
-    missing = [part for part in (*PARTS, SETTINGS) if not (root / part).is_file()]
-    document = parse_jsonc("{}" if SETTINGS in missing else read_text(root / SETTINGS), str(root / SETTINGS))
-
-    def get(empty: Any, *path: str) -> Any:
-        entry = document.find(path)
-        value = entry.node.value if entry else empty
-        if type(value) is not type(empty) or not all(isinstance(item, str) for item in value):
-            raise document.error(
-                f"`{path[-1]}` must be {'text' if empty == '' else 'a list of texts'}", *path
-            )
-        return value
-
-    if not isinstance(document.value, dict):
-        raise OcrewError("the file must hold an object", document.file, 1)
-    needs = document.value.get("needs")
-    return Guard(
-        root,
-        missing,
-        get([], "roles"),
-        get("", "committer") or "devops",
-        get("", "reviewer") or "reviewer",
-        get([], "read_only"),
-        get([], "protected"),
-        get([], "secrets", "files"),
-        get([], "secrets", "except"),
-        get([], "secrets", "home"),
-        {role: get([], "needs", role, "files") for role in needs} if isinstance(needs, dict) else {},
-        {
-            os.path.relpath(os.path.realpath(entry), root): entry.name
-            for entry in os.scandir(root)
-            if entry.is_symlink()
-        },
-    )
+    try:
+        return Guard(root, missing)
+    except GuardError as error:
+        if found := PLACE_AND_CAUSE.fullmatch(str(error)):
+            raise OcrewError(found[3], root / found[1], int(found[2] or 1)) from None
+        raise OcrewError(str(error)) from None
