@@ -68,9 +68,9 @@ export class Sessions {
 
   async before(session, role, id, tool, args) {
     const actor = await this.actor(session, role)
-    // The guard judges its own tools as it runs them.
-    if (this.guard.crew.tools.some(({ name }) => name === tool)) return { args }
     const answer = await this.decide("before", { ...actor, id, tool, args })
+    // Nothing follows the guard's own tools, since it runs them itself.
+    if (this.guard.crew.tools.some(({ name }) => name === tool)) return { args }
     const call = { actor, id, tool, args, ...answer }
     if (tool === "task" || tool === "subagent") call.brief = call.args.prompt
     this.calls.set(`${session} ${id}`, call)

@@ -3,6 +3,8 @@
 import pytest
 
 from ocrew_guard.policy.secrets import MASK
+from ocrew_guard.rules.evaluation import Rule
+from ocrew_guard.rules.rulebook import Rulebook
 from tests.guard.driver import Agent, Refused, approve, commit, configure, person, put, try_git, work
 from tests.support.projects import git
 
@@ -25,12 +27,13 @@ def test_a_secret_file_by_link_grep_mention_prompt_or_name(project):
         backend.shell("base64 .env.test")
 
 
-def test_no_edit_by_the_reviewer_no_move_on_opencode_1_and_no_personal_agent(project):
+def test_no_edit_by_the_reviewer_no_move_to_a_denied_path_and_no_personal_agent(project):
     with pytest.raises(Refused, match="changes nothing"):
         Agent(project, "reviewer").edit("src/app.py", "x")
     move = {"patchText": "*** Update File: README.md\n*** Move to: src/a.md"}
-    with pytest.raises(Refused, match="target of a move"):
-        Agent(project, "backend").ask("before", tool="apply_patch", args=move, line=1)
+    rulebook = Rulebook(1, {"writer": [Rule("*", "*", "deny"), Rule("edit", "README.md", "allow")]})
+    with pytest.raises(Refused, match=r"Editing `src/a\.md` is denied"):
+        Agent(project, "writer").ask("before", tool="apply_patch", args=move, line=1, rulebook=rulebook)
     with pytest.raises(Refused, match="person's own agent"):
         Agent(project, "orchestrator", parent="").call("task", agent="build", prompt="Go.")
 

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from ocrew_guard import ledger
 from ocrew_guard.core.errors import listed
 from ocrew_guard.core.project import Actor, Project
+from ocrew_guard.opencode import searches
 from ocrew_guard.opencode.before import off_limits
 from ocrew_guard.opencode.calls import resolve
 from ocrew_guard.opencode.protocol import AfterAnswer, ShellMemo, ToolCall
@@ -27,9 +28,7 @@ def conclude(project: Project, actor: Actor, request: ToolCall) -> AfterAnswer:
         _after_edit(project, actor, call.paths if succeeded else [], memo.claimed)
     elif call.tool == "shell" and memo.shell:
         notes += [_after_shell(project, actor, memo.shell), explain_failure("\n".join(texts))]
-    elif call.tool == "grep":
-        directory = request.directory or project.root
-        texts = [secrets.without_secret_matches(project, directory, text) for text in texts]
+    texts = searches.without_closed_files(project, request, actor.role, texts)
     if succeeded and any(message.to == actor.session for message in ledger.read(project).messages):
         with ledger.transaction(project) as tx:
             notes += claims.collect_messages(tx, actor.session)

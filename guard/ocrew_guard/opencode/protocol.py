@@ -71,6 +71,7 @@ class ToolCall(NamedTuple):
     directory: str = ""
     opencode_major: Annotated[int, Key("line")] = 0
     bwrap: str | None = None  # None if the guard has yet to look for it
+    rulebook: Any = None  # the Rulebook that the worker adds, which is no JSON
     # Once the call has run:
     memo: Memo = Memo()
     ok: bool = True

@@ -104,7 +104,7 @@ def take(tx: Transaction, holder: Holder, paths: Sequence[str], scope: Scope, me
     """Claim all of the paths or none. Returns those that were not yet the holder's."""
     found = collisions(tx.project, tx.state, holder, paths)
     if found and not (scope == "turn" and overrides.spend(tx, "claim")):
-        raise Refusal(report(found) + _advice(tx, holder, found, scope, message))
+        raise Refusal(report(found).replace("\n", " ") + _advice(tx, holder, found, scope, message))
     held = [
         claim.path
         for claim in live(tx.state)

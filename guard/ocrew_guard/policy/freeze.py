@@ -49,7 +49,7 @@ def check_edit(project: Project, state: State, actor: Actor, touched: Sequence[s
     if found:
         with ledger.transaction(project) as tx:
             if not overrides.spend(tx, "freeze"):
-                raise Refusal("\n".join(found))
+                raise Refusal(" ".join(found))
 
 
 def _touches(escalation: Escalation, path: str) -> bool:

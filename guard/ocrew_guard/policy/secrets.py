@@ -11,7 +11,7 @@ from ocrew_guard.core.errors import Refusal
 from ocrew_guard.core.files import read_text
 from ocrew_guard.core.project import Project
 from ocrew_guard.policy import scan
-from ocrew_guard.policy.paths import expand, is_secret
+from ocrew_guard.policy.paths import expand
 from ocrew_guard.rules.wildcard import matches_path
 
 MASK = "[secret hidden by ocrew]"
@@ -115,20 +115,6 @@ def mask_prompt(project: Project, text: str, secrets: Known) -> str:
         if len(content) >= SHORTEST:
             text = text.replace(content, MASK)
     return mask(text, secrets)
-
-
-def without_secret_matches(project: Project, directory: str, listing: str) -> str:
-    """Drop the lines of secret files from the grep tool's output."""
-    kept, hiding = [], False
-    for line in listing.split("\n"):
-        if line.endswith(":") and not line.startswith("  Line "):
-            spelt = os.path.join(directory, line[:-1])
-            names = (os.path.relpath(spelt, project.root), project.relative(spelt))
-            hiding = any(is_secret(project, name) for name in names)
-            kept += [line, f"  {MASK}"] if hiding else [line]
-        elif not (hiding and line):
-            kept.append(line)
-    return "\n".join(kept)
 
 
 def require_absent(text: str, secrets: Known) -> None:

@@ -61,6 +61,13 @@ def may_read(project: Project, role: str, path: str) -> bool:
     return not any(covers(real, place) and os.path.exists(place) for place in closed)
 
 
+def may_write(project: Project, role: str, path: str) -> bool:
+    """Whether the edit tools may change an absolute path outside the worktree. Caches are for commands."""
+    around = _around_the_worktree(project, role)
+    places = around._replace(readable=(*around.readable, folders.of(project).home)).places()
+    return access_to(places, os.path.realpath(path)) is Access.WRITE
+
+
 def outside_path(project: Project, path: str) -> str:
     """Where the tools, which run outside the sandbox, find the file that a command knows by this path."""
     if covers(project.top, path) or project.settings.sandbox.mode == "off":

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import accumulate
 
 from ocrew_guard.rules.evaluation import Rule, decide
-from ocrew_guard.rules.wildcard import contains
+from ocrew_guard.rules.wildcard import contains, longest_word
 from ocrew_sync.checks.catalog import Finding, found
 from ocrew_sync.checks.edits import Fix, set_value
 from ocrew_sync.checks.project import OUTCOMES, Project, example_of, quoted, severity_of
@@ -14,7 +14,7 @@ from ocrew_sync.documents.yaml_nodes import parse_yaml
 from ocrew_sync.permissions.calls import hiding_rule
 from ocrew_sync.permissions.defaults import tool_on
 from ocrew_sync.permissions.definitions import Definition
-from ocrew_sync.permissions.layers import Agent, Setup, longest_word
+from ocrew_sync.permissions.layers import Agent, Setup
 from ocrew_sync.permissions.rules import as_block
 from ocrew_sync.project.discovery import ANSWERS_FILE
 
@@ -145,6 +145,8 @@ def _lifted_denies(project: Project, setup: Setup, agent: Agent, rules: list[Rul
         call = example_of(deny)
         wider = [allow for allow in allows if covers(allow, deny) and not covers(deny, allow)]
         if wider and decide(setup.shared_rules, *call) is deny and decide(agent.rules, *call) in wider:
+            if project.guard and project.guard.judge(setup, agent.name, *call).refusal:
+                continue
             yield found(
                 "deny-lifted",
                 (wider[-1].file, wider[-1].line),

@@ -1,11 +1,11 @@
 """What one OpenCode line makes of all its sources: the agents, each with its rules in effect order."""
 
-import re
 from collections.abc import Iterable, Sequence
-from functools import cache, reduce
+from functools import reduce
 from typing import Any, NamedTuple
 
-from ocrew_guard.rules.evaluation import Rule, decide, for_tool
+from ocrew_guard.rules.evaluation import Rule, for_tool, last_match
+from ocrew_guard.rules.wildcard import longest_word
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.permissions.defaults import BUILT_IN_MODES, INTERNAL_AGENTS, closing_rules, default_rules
 from ocrew_sync.permissions.definitions import Definition, Tree, definitions_in, rules_of, with_one_edit
@@ -27,18 +27,10 @@ class Agent:
         return self._by_tool[tool]
 
     def decide(self, tool: str, text: str) -> Rule | None:
-        return decide(
-            [rule for rule in self.rules_for(tool) if longest_word(rule.pattern) in text], tool, text
-        )
+        return last_match(self.rules_for(tool), text)
 
     def with_rules(self, rules: list[Rule]) -> "Agent":
         return Agent(self.name, self.mode, rules, self.definitions)
-
-
-@cache
-def longest_word(pattern: str) -> str:
-    """Whatever the pattern matches holds this, which rules most patterns out quickly."""
-    return max(re.split(r"[*?/\\ ]", pattern), key=len)
 
 
 class Setup(NamedTuple):
