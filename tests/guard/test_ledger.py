@@ -1,3 +1,4 @@
+import os
 import random
 import subprocess
 import sys
@@ -10,7 +11,8 @@ from ocrew_guard import ledger
 from ocrew_guard.core.errors import GuardError
 from ocrew_guard.core.project import Project
 from ocrew_guard.ledger import snapshots, store
-from ocrew_guard.ledger.events import Claimed
+from ocrew_guard.ledger.events import Changed, Claimed
+from ocrew_guard.ledger.state import State
 from tests.guard.driver import Agent, Refused, person
 
 WRITER = """
@@ -103,3 +105,41 @@ def test_a_newer_format_or_a_mangled_event_is_refused(project):
     Path(ledger.path_of(here)).write_text('{"v": 2}\n')
     with pytest.raises(GuardError, match="newer guard"):
         ledger.read(here)
+
+
+def test_a_forged_snapshot_runs_no_code(project, tmp_path):
+    class Forged:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    here = Project(str(project))
+    claim(here, "kept")
+    snapshots.save(here, here.settings.duties, Forged())
+    assert claimed(here) == ["kept"]
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_long_ledger_is_folded_once(project, monkeypatch):
+    here = Project(str(project))
+    for name in "abcde":
+        claim(here, name)
+    ledger.log(here, Changed("backend", {"a": "f0"}, shared=["a"]))
+    snapshots.save(here, here.settings.duties, snapshots.Snapshot(State()))
+    folded = ledger.read(here)
+    monkeypatch.delattr(store, "fold_in")
+    assert ledger.read(here) == folded
+
+
+def test_following_one_kind_goes_on_where_it_stopped(project):
+    here = Project(str(project))
+    claim(here, "first")
+    ledger.log(here, Changed("claim", {}, []))
+    found, offset = ledger.since(here, Claimed)
+    claim(here, "second")
+    later, _ = ledger.since(here, Claimed, offset)
+    assert [event.paths for event in found + later] == [["first"], ["second"]]
+
+
+def test_the_plugin_cannot_record_what_the_guard_decides_by(project):
+    with pytest.raises(GuardError, match="may not record"):
+        Agent(project, "backend").ask("log", kind="resolution", fields={"id": "E1"})

@@ -3,9 +3,12 @@
 import json
 
 import pytest
+import yaml
 
 from ocrew_guard.core import settings
 from ocrew_guard.core.errors import GuardError
+from ocrew_guard.rules.wildcard import matches_path
+from tests.guard.driver import Agent, Refused, configure
 
 SHARED = {
     "protected": ["*opencode.json"],
@@ -85,3 +88,30 @@ def test_a_person_can_only_narrow_the_public_hosts():
     assert narrowed.sandbox.public_hosts == ("docs.example.com",)
     with pytest.raises(GuardError, match="which the project does not allow"):
         parse('{"sandbox": {"public_hosts": ["*"]}}', sandbox=project)
+
+
+def test_a_personal_pattern_leaves_the_projects_protections_in_force(project):
+    configure(project, protected=["infra/*"], secrets={"files": ["*.tfvars"]})
+    backend = Agent(project, "backend")
+    for path in ("infra/main.tf", "opencode.json", "a.tfvars", ".env"):
+        with pytest.raises(Refused, match=r"is protected|holds secrets"):
+            backend.edit(path, "x")
+
+
+def test_a_name_that_only_ends_like_a_protected_one_can_be_edited(project):
+    backend = Agent(project, "backend")
+    for path in ("docs/user-agents.md", "examples/my-opencode.json", "docs/old_workflow_state.md"):
+        backend.edit(path, "x")
+        assert (project / path).read_text() == "x"
+    for path in ("AGENTS.md", "src/agents.md", "src/opencode.jsonc"):
+        with pytest.raises(Refused, match="is protected"):
+            backend.edit(path, "x")
+
+
+@pytest.mark.parametrize("path", ["shop/tests.py", "spec/user_spec.rb", "test.js", "pkg/a_test.go"])
+def test_the_tester_may_edit_whatever_counts_as_a_test(pristine, path):
+    _, header, _ = (pristine / ".opencode/agents/qa.md").read_text().split("---\n", 2)
+    rules = yaml.safe_load(header)["permission"]["edit"]
+    test_files = settings.load(str(pristine)).test_files
+    assert matches_path(path, test_files)
+    assert {rules.get(pattern) for pattern in test_files} == {"allow"}

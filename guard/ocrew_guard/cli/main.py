@@ -31,8 +31,10 @@ def main(crew_dir: str, words: Sequence[str]) -> int:
     else:
         from ocrew_guard.cli.commands import COMMANDS
     for command in COMMANDS:
-        name = f"ocrew {'' if command.name in OWN_NAME_IN_OCREW else 'guard '}{command.name}"
-        own = choices.add_parser(command.name, prog=name, help=command.help, description=command.help)
+        parent = "ocrew" if command.name in OWN_NAME_IN_OCREW else "ocrew guard"
+        own = choices.add_parser(
+            command.name, prog=f"{parent} {command.name}", help=command.help, description=command.help
+        )
         command.configure(own)
         own.set_defaults(chosen_command=command)
     args = parser.parse_args(argv or ["--help"])
