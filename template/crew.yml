@@ -37,7 +37,7 @@ roles:
     tier: standard
     tools: *author_tools
     forge: [issue_read, ci_status]
-    rules: [read, outside, edit_tests, any_command, not_publish, not_deploy, not_root]
+    rules: [read, outside, edit_tests, edit_test_setup, any_command, not_publish, not_deploy, not_root]
   - name: writer
     description: Writes technical documentation, READMEs and guides
     tier: standard
@@ -104,13 +104,21 @@ rules:
     patterns: ["*.forgejo/*", "*.github/workflows/*", "*.github/actions/*", "*.gitea/*", "*.gitlab-ci.yml"]
   edit_markdown: {note: Markdown only, tool: edit, action: allow, patterns: ["*.md"]}
   edit_notes: {note: Research notes only, tool: edit, action: allow, patterns: ["*docs/research/*.md"]}
+  # These patterns are also the guard's setting test_files.
   edit_tests:
-    note: Tests and their set-up
+    note: Tests
     tool: edit
     action: allow
-    patterns: ["tests/*", "*/tests/*", "test/*", "*/test/*", "e2e/*", "*/e2e/*", "*__tests__/*",
-      "*__mocks__/*", "*testdata/*", "test_*", "*/test_*", "*_test.*", "*.test.*", "*.spec.*",
-      "*conftest.py", "*pytest.ini", "*jest.config.*", "*vitest.config.*", "*playwright.config.*"]
+    patterns: ["tests/*", "*/tests/*", "test/*", "*/test/*", "e2e/*", "*/e2e/*", "*__tests__/*", "test_*",
+      "*/test_*", "*_test.*", "*.test.*", "*.spec.*", "*_spec.*", "tests.py", "*/tests.py", "test.js"]
+  # A project that has only these has no tests yet.
+  edit_test_setup:
+    note: What tests need
+    tool: edit
+    action: allow
+    patterns: ["*__mocks__/*", "*testdata/*", "*conftest.py", "*pytest.ini", "*jest.config.*",
+      "*vitest.config.*", "*playwright.config.*", "*spec/*_helper.rb", "*spec/support/*", "*spec/factories/*",
+      "*spec/fixtures/*"]
   edit_release:
     note: CI, containers, versions and release notes
     tool: edit
@@ -162,7 +170,8 @@ protections:
   edit:
     - note: The crew's own rules, hooks and state
       action: deny
-      patterns: ["*.opencode/*", "*opencode.json", "*opencode.jsonc", "*AGENTS.md", "*WORKFLOW_STATE.md",
+      patterns: ["*.opencode/*", opencode.json, "*/opencode.json", opencode.jsonc, "*/opencode.jsonc",
+        AGENTS.md, "*/AGENTS.md", WORKFLOW_STATE.md, "*/WORKFLOW_STATE.md",
         "*.ocrew/*", "*.copier-answers.yml", "*.forgejo/workflows/crew.yml",
         "*.github/workflows/crew.yml", "*.gitea/workflows/crew.yml", "*.git", "*.git/*",
         "*.husky/*", "*.githooks/*", "*.pre-commit-config.yaml", "*lefthook*.yml", "*.env", "*.env.local"]
