@@ -110,7 +110,7 @@ def test_adopt_runs_nothing_that_lies_where_the_guard_will_be(tmp_path, mark):
     git(repo, "init", "-q")
     plant_compiled_launcher(repo, mark)
     plant_in_git(repo, mark)
-    run("adopt", repo)
+    assert run("adopt", repo)[0] == 0
     assert not mark.exists(), mark.read_text()
 
 
@@ -178,3 +178,18 @@ def test_on_a_terminal_the_person_is_asked(project, answer, status):
     os.close(keyboard)
     os.close(terminal)
     assert ocrew("guard", "install", cwd=project).returncode == status
+
+
+def test_reading_the_history_checks_no_signature_with_the_clones_program(project, mark):
+    """Sync reads the history of a project that has no baseline."""
+    head, _, message = git(project, "cat-file", "commit", "HEAD~").partition("\n\n")
+    signature = "gpgsig -----BEGIN PGP SIGNATURE-----\n \n -----END PGP SIGNATURE-----"
+    put(project, {".git/signed": f"{head}\n{signature}\n\n{message}\n"})
+    git(project, "reset", "-q", git(project, "hash-object", "-w", "-t", "commit", ".git/signed"))
+    put(project, {".git/verify": f"#!/bin/sh\necho gpg >>{mark}\n"})
+    (project / ".git/verify").chmod(0o755)
+    git(project, "config", "gpg.program", project / ".git/verify")
+    git(project, "config", "log.showSignature", "true")
+    (project / ".ocrew/baseline.json").unlink()
+    run("sync", project, "--dry-run")
+    assert not mark.exists()
