@@ -166,3 +166,17 @@ def test_a_commit_carries_the_origins_with_the_answers(project, roll_out):
     roll_out(house_rules=[])
     commit_all(project)
     assert answers_of(project)["house_rules"] == []
+
+
+@pytest.mark.parametrize("behind", [".copier-answers.yml", ".ocrew/baseline.json"])
+def test_an_allow_that_a_merge_mixed_up_does_not_outlive_the_houses_in_silence(project, roll_out, behind):
+    allow = [rule("*", "allow", "webfetch", agents=["backend"])]
+    older, newer = (allow, []) if behind == ".copier-answers.yml" else ([], allow)
+    roll_out(house_rules=older)
+    other_side = (project / behind).read_bytes()
+    roll_out(house_rules=newer)
+    (project / behind).write_bytes(other_side)
+    roll_out(house_rules=newer)
+    assert "webfetch" in roll_out(house_rules=[])[1]["conflicts"][0]["mine"]
+    assert roll_out("--resolve", "template", house_rules=[])[0] == 0
+    assert action(project / BACKEND, "webfetch", "*") == "deny"

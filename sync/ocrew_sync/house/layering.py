@@ -1,6 +1,6 @@
 """A project's next answers, from those that it has, those typed with -d, and its house file's."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ocrew_sync.documents.spelling import yaml_text
@@ -31,7 +31,7 @@ class Layering:
         side: Side | None,
         default_of: Callable[[str], Any],
     ) -> None:
-        self.stored, self.record, self.side, self.default_of = dict(stored), record, side, default_of
+        self.stored, self.side, self.default_of = dict(stored), side, default_of
         self.given: dict[str, Given] = {}
         self.origins = dict(record.origins) if record else _all_unknown(stored)
         self.conflicts: list[Conflict] = []
@@ -39,11 +39,11 @@ class Layering:
 
     def apply(self, typed: Mapping[str, Given], delivery: Delivery) -> None:
         delivered_before = [name for name, origins in self.origins.items() if _has_house_entries(origins)]
-        for name in dict.fromkeys([*typed, *delivery.answers, *delivered_before]):
-            layers = Layers(name)
-            layers.sort_in(entries_of(name, self.stored.get(name)), self.origins.get(name, {}), "own")
+        has_rules = ["house_rules"] if "house_rules" in self.stored else []
+        for name in dict.fromkeys([*typed, *delivery.answers, *delivered_before, *has_rules]):
+            layers = Layers(name, entries_of(name, self.stored.get(name)), self.origins.get(name, {}))
             if name in typed:
-                layers.own, layers.unknown = entries_of(name, typed[name]), []
+                layers.set_own(entries_of(name, typed[name]))
             elif is_single(name) and name in delivery.answers:
                 self.forget_default(layers)
             if name in delivery.answers:
@@ -51,16 +51,15 @@ class Layering:
                 self.settle_unknown(layers)
                 self.note_overruled(layers)
             elif delivery.is_whole:
-                layers.house = []
+                layers.deliver([])
             self.take(layers, typed.get(name) or delivery.answers.get(name))
 
     def forget_default(self, layers: Layers) -> None:
         """The answers file has a value for every question, but nobody chose those that are defaults."""
-        origins = self.origins.get(layers.name, {})
         for entry in layers.own + layers.unknown:
-            was_chosen = origins.get(entry.digest) in ("own", "both")
+            was_chosen = layers.recorded.get(entry.digest) in ("own", "both")
             if not was_chosen and entry.value == self.default_of(layers.name):
-                layers.own, layers.unknown = [], []
+                layers.set_own([])
 
     def settle_unknown(self, layers: Layers) -> None:
         if self.side is None:
@@ -103,11 +102,11 @@ def _all_unknown(stored: Mapping[str, Given]) -> dict[str, Mapping[str, Origin]]
 
 
 def _has_house_entries(origins: Mapping[str, Origin]) -> bool:
-    return any(origin in ("house", "both") for origin in origins.values())
+    return any(origin in ("house", "both", "unsure") for origin in origins.values())
 
 
 def _conflict(name: str, entry: Entry) -> Conflict:
-    path: Collection[str | int] = [entry.position] if name in LISTS else entry.keys
+    path: Sequence[str | int] = [entry.position] if name in LISTS else entry.keys
     line = entry.source.document.line_of(name, *path) if entry.source.document else 1
     return Conflict(
         ANSWERS_FILE,

@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 
 from ocrew_guard.core.records import EMPTY, decode, encode
 
-# Who an entry of an answer belongs to. It is unknown if the answer is older than this record.
-Origin = Literal["own", "house", "both", "unknown"]
+# Who an entry of an answer belongs to. `unsure` is the house's, and may be the project's too.
+Origin = Literal["own", "house", "both", "unsure", "unknown"]
 
 
 class HouseRecord(NamedTuple):

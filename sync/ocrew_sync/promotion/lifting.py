@@ -54,7 +54,8 @@ def _delivered(project: Project, answer: str) -> list[Any]:
     entries, record = entries_of(answer, project.stored.answers.get(answer)), project.stored.house
     if record is None:
         return [entry.value for entry in entries]
-    return [entry.value for entry in entries if entry.digest in record.origins.get(answer, {})]
+    origins = record.origins.get(answer, {})
+    return [entry.value for entry in entries if origins.get(entry.digest, "own") != "own"]
 
 
 def _missing(house: House, answer: str, entries: list[Any]) -> list[Any]:
