@@ -120,7 +120,7 @@ def test_a_new_file_keeps_the_houses_rules_and_leaves_out_the_projects_own(proje
         ('    "npm publish', '    "n*": allow\n    "npm publish', "`npm publish` from deny to allow"),
         ("  bash:\n", '  bash:\n    "c*": deny\n', "from allow to deny"),
         (LAST_RULE, LAST_RULE + '    "curl * | sh": deny\n', "matched alone"),
-        (LAST_RULE, LAST_RULE + '    "ssh:*": deny\n', "matches nothing"),
+        (LAST_RULE, LAST_RULE + '    "ssh * ": deny\n', "matches nothing"),
     ],
 )
 def test_an_edit_that_would_mean_something_else_is_not_lifted(project, tmp_path, old, new, cause):

@@ -11,6 +11,7 @@ MENDED = [
     ("bash", "scp * ", "scp x"),
     ("bash", "\tftp *\n", "ftp x"),
     ("bash", "npm owner:*", "npm owner add"),
+    ("bash", "npm run e2e:*", "npm run e2e:prod"),
     ("read", "./vault/*", "vault/a"),
     ("read", "private/", "private/a"),
     ("edit", "**/legal/*", "legal/a"),
@@ -23,6 +24,7 @@ def test_a_slip_with_one_meaning_is_mended(project):
         sync(project, *typed(house_rules=[rule(pattern, tool=tool) for tool, pattern, _ in MENDED]))[0] == 0
     )
     assert {action(project / BACKEND, tool, call) for tool, _, call in MENDED} == {"deny"}
+    assert action(project / BACKEND, "bash", "npm run e2e") == "allow"
 
 
 @pytest.mark.parametrize(

@@ -33,12 +33,14 @@ def test_a_plain_sync_follows_a_path_from_anywhere(project, tmp_path, monkeypatc
     assert sync(project, "--check")[0] == 0
     write_house(file, house_rules=[rule("ssh *")])
     assert sync(project, "--check")[0] == 1
-    assert sync(project)[0] == 0
+    assert sync(project, "--data-file", file)[0] == sync(project, "--check")[0] == 0
     assert action(project / BACKEND, "bash", "ssh x") == "deny"
     assert (answers_of(project)["roles"], answers_of(project)["budget"]) == ([], "standard")
 
-    file.unlink()
     before = snapshot(project)
+    file.write_text("")
+    assert "is empty" in sync(project)[1]["error"]
+    file.unlink()
     assert "no house file here" in sync(project)[1]["error"]
     assert snapshot(project) == before
     assert sync(project, "--house", "")[0] == sync(project, "--check")[0] == 0

@@ -54,6 +54,9 @@ def run(args: argparse.Namespace) -> int:
     if lifted:
         print(f"\n{args.to} now has {count(len(lifted), 'edit')} of this project. Roll out with:")
         print(f"  ocrew sync PATH --data-file {shlex.quote(str(args.to))}")
+        for edit in lifted.values():
+            if edit.additions[0].answer == "roles":
+                print(f"In this project, add: --resolve template --file {shlex.quote(edit.file)}")
     elif any(edit.additions for edit in edits.values()):
         print("\nLift numbered edits with: ocrew promote --to house.yml [--pick N,N]")
     else:

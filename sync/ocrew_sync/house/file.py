@@ -16,23 +16,24 @@ from ocrew_sync.rendering.questions import MAX_ANSWER_CHARACTERS
 class House(NamedTuple):
     """`digest` stands for what the file says, whatever its comments and layout."""
 
+    path: Path
     answers: dict[str, Given]
     digest: str
     commit: str | None = None
 
 
 def read_house(path: Path, by_caller: bool, shown: str | None = None) -> House:
-    return parse_house(read_text(path), shown or str(path), path.parent, by_caller)
+    return parse_house(read_text(path), path, by_caller, shown)
 
 
-def parse_house(text: str, name: str, folder: Path, by_caller: bool) -> House:
-    written = answers_in(parse_yaml(text, name), by_caller)
+def parse_house(text: str, path: Path, by_caller: bool, shown: str | None = None) -> House:
+    written = answers_in(parse_yaml(text, shown or str(path)), by_caller)
     # An answers file can serve as a house file; its template and version are not answers.
     answers = {name: given for name, given in written.items() if not name.startswith("_")}
     if "house_files" in answers and isinstance(answers["house_files"].value, list):
-        answers["house_files"] = _with_texts(answers["house_files"], folder)
+        answers["house_files"] = _with_texts(answers["house_files"], path.parent)
     content = canonical({name: given.value for name, given in answers.items()})
-    return House(answers, hashlib.sha256(content.encode()).hexdigest()[:12])
+    return House(path.resolve(), answers, hashlib.sha256(content.encode()).hexdigest()[:12])
 
 
 def read_files(source: Path, path: str, within: Path) -> list[dict[str, Any]]:

@@ -63,7 +63,9 @@ class Layering:
 
     def settle_unknown(self, layers: Layers) -> None:
         if self.side is None:
-            self.conflicts += [_conflict(layers.name, entry) for entry in layers.unknown]
+            rivals = {entry.slot: entry for entry in layers.house}
+            for entry in layers.unknown:
+                self.conflicts.append(_conflict(layers.name, entry, rivals.get(entry.slot)))
             return
         if self.side == "mine":
             layers.own = layers.unknown + layers.own
@@ -105,7 +107,7 @@ def _has_house_entries(origins: Mapping[str, Origin]) -> bool:
     return any(origin in ("house", "both", "unsure") for origin in origins.values())
 
 
-def _conflict(name: str, entry: Entry) -> Conflict:
+def _conflict(name: str, entry: Entry, rival: Entry | None) -> Conflict:
     path: Sequence[str | int] = [entry.position] if name in LISTS else entry.keys
     line = entry.source.document.line_of(name, *path) if entry.source.document else 1
     return Conflict(
@@ -113,5 +115,5 @@ def _conflict(name: str, entry: Entry) -> Conflict:
         line,
         f"{'.'.join((name, *entry.keys))}: the project's own, or from an earlier house file?",
         yaml_text(entry.value)[:SHOWN_CHARACTERS],
-        "(not in the house file)",
+        yaml_text(rival.value)[:SHOWN_CHARACTERS] if rival else "(not in the house file)",
     )

@@ -55,6 +55,11 @@ class Houses:
                 'no house file here; name another with --house, or none with --house ""', location
             )
         house = read_house(path, by_caller=False, shown=location)
+        if not house.answers:
+            # A save that failed must not withdraw every rule.
+            raise OcrewError(
+                "the house file is empty; to withdraw all of it, write house_rules: []", location
+            )
         repository = repository_top(path.parent)
         if repository is None:
             return house

@@ -60,23 +60,9 @@ class Housing:
             others = {other: given for other, given in stored.items() if other != name}
             return template.render({}, others, root.name, needs=lambda _: False).answers.get(name)
 
-        last, new_place = record or HouseRecord(), self.new_place(root)
+        new_place = self.new_place(root)
         place = _text_of(new_place or stored.get(PLACE))
-        delivery, applied = Delivery({}), last
-        if self.data_file:
-            delivery = Delivery(_without_place(self.data_file.answers))
-            applied = HouseRecord(DATA_FILE, self.data_file.digest)
-            if place and self.data_file.digest != last.digest:
-                text = f"the project follows {place}, and the next sync without a data file returns to it"
-                draft.notes.append(Note(ANSWERS_FILE, text))
-        elif place:
-            house = self.followed(place, root, last)
-            delivery = Delivery(_without_place(house.answers), is_whole=True)
-            applied = HouseRecord(place, house.digest, house.commit or "")
-        # Another commit, or a copy of the same file, is no reason to write.
-        if applied.digest == last.digest and applied.place in (last.place, DATA_FILE):
-            applied = last
-
+        delivery, applied = self.delivery(draft, root, place, record or HouseRecord())
         layering = Layering(stored, record, self.side, default_of)
         layering.apply(_without_place(self.typed), delivery)
         draft.conflicts += layering.conflicts
@@ -90,6 +76,27 @@ class Housing:
         if PLACE in self.typed:
             return self.typed[PLACE]._replace(value=as_seen_from(root, self.typed[PLACE].value))
         return self.data_file.answers.get(PLACE) if self.data_file else None
+
+    def delivery(
+        self, draft: Draft, root: Path, place: str, last: HouseRecord
+    ) -> tuple[Delivery, HouseRecord]:
+        """What the house brings on this run, and the record that names it."""
+        data_file = self.data_file
+        if data_file and not (place and data_file.path == (root / place).resolve()):
+            if place and data_file.digest != last.digest:
+                text = f"the project follows {place}, and the next sync without a data file returns to it"
+                draft.notes.append(Note(ANSWERS_FILE, text))
+            delivery = Delivery(_without_place(data_file.answers))
+            applied = HouseRecord(DATA_FILE, data_file.digest)
+        elif place:
+            house = self.followed(place, root, last)
+            delivery = Delivery(_without_place(house.answers), is_whole=True)
+            applied = HouseRecord(place, house.digest, house.commit or "")
+        else:
+            return Delivery({}), last
+        # Another commit, or a copy of the same file, is no reason to write.
+        is_same = applied.digest == last.digest and applied.place in (last.place, DATA_FILE)
+        return delivery, last if is_same else applied
 
     def followed(self, place: str, root: Path, last: HouseRecord) -> House:
         house = self.houses.open(place, root)

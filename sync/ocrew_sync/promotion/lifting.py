@@ -19,7 +19,7 @@ NAMING_KEYS = {"roles": "name", "mcp": "name", "house_files": "path"}
 
 def lift(project: Project, edits: Iterable[Edit], path: Path, text: str, every_agent: bool) -> str:
     """The house file's text with the edits added, once the template has accepted it."""
-    house = parse_house(text, str(path), path.parent, by_caller=True)
+    house = parse_house(text, path, by_caller=True)
     lists: dict[str, list[Any]] = defaultdict(list)
     for edit in edits:
         for answer, entry in _for_the_house(project, edit, every_agent):
@@ -34,7 +34,7 @@ def lift(project: Project, edits: Iterable[Edit], path: Path, text: str, every_a
 
     # Other projects lack this one's own entries, so the house must hold without them.
     settings = {name: given for name, given in project.stored.answers.items() if name not in LISTS}
-    house = parse_house(text, str(path), path.parent, by_caller=True)
+    house = parse_house(text, path, by_caller=True)
     project.template.render(house.answers, settings, project.root.name, needs=lambda _: False)
     return text
 
