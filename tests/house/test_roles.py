@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from tests.house.samples import AWKWARD, DBA, HOUSE, typed
-from tests.support.fleet import action, header, rule, run, snapshot, sync
+from tests.support.fleet import action, append, header, rule, run, snapshot, sync
 
 AGENTS = ".opencode/agents"
 BUILT_IN = [
@@ -67,6 +67,13 @@ def test_no_generated_file_names_a_role_that_was_renamed(project):
         if path.startswith((AGENTS, ".opencode/commands", "opencode.json", "AGENTS.md", ".ocrew/profiles")):
             assert not re.findall(rb"\b(orchestrator|reviewer|devops|qa|blogger)\b", data), path
     assert run("check", project)[0] == 0
+
+
+def test_hand_edits_follow_a_role_through_its_names(project):
+    append(project / AGENTS / "qa.md", "Ours.\n")
+    for name in ("tester", "checker", "qa"):
+        assert sync(project, *typed(roles=[{"name": "qa", "rename": name}]))[0] == 0
+        assert [path.stem for path in (project / AGENTS).iterdir() if "Ours." in path.read_text()] == [name]
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from ocrew_guard.core.records import EMPTY
 from ocrew_sync.core.text import decode
 from ocrew_sync.project.layout import AGENT_FOLDERS
 
@@ -39,6 +40,7 @@ class Render(NamedTuple):
     answers: dict[str, Any]
     files: dict[str, Rendered]
     computed: Mapping[str, Any]
+    former_names: Mapping[str, str] = EMPTY  # of the roles that the last answers renamed
 
     @property
     def house_rules(self) -> list[dict[str, Any]]:
@@ -47,11 +49,11 @@ class Render(NamedTuple):
 
     @property
     def moves(self) -> dict[str, str]:
-        """The new path of each agent file whose role the answers rename, by its usual path."""
+        """The new path of each agent file whose role has another name now, by each path that it had."""
         moves = {}
         for role in self.computed.get("team", ()):
-            if role["id"] != role["name"]:
-                moves[f"{AGENT_FOLDERS[0]}/{role['id']}.md"] = f"{AGENT_FOLDERS[0]}/{role['name']}.md"
+            for former in {role["id"], self.former_names.get(role["id"], role["id"])} - {role["name"]}:
+                moves[f"{AGENT_FOLDERS[0]}/{former}.md"] = f"{AGENT_FOLDERS[0]}/{role['name']}.md"
         return moves
 
 

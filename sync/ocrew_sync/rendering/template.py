@@ -32,6 +32,15 @@ def _is_not_answers(path: str) -> bool:
     return path != ANSWERS_FILE
 
 
+def _renames(answers: dict[str, Given]) -> dict[str, str]:
+    roles = answers["roles"].value if "roles" in answers else None
+    renames = {}
+    for role in roles if isinstance(roles, list) else ():
+        if isinstance(role, dict) and "rename" in role:
+            renames[str(role.get("name"))] = str(role["rename"])
+    return renames
+
+
 class Template:
     def __init__(self, source: Source) -> None:
         self.source = source
@@ -71,7 +80,7 @@ class Template:
         if self.source.location != BUILTIN:
             refuse_broken_rules(render, self.source.location)
         refuse_broken_settings(render, last | given)
-        return render
+        return render._replace(former_names=_renames(last))
 
     def faults(self, name: str, entries: list[Any], render: Render) -> dict[int, str]:
         """What is wrong with each entry of a list, by its position, beside the render's other answers."""
