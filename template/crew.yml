@@ -68,6 +68,9 @@ roles:
     forge: [issue_read, comment, pr_list, pr_read, pr_open, ci_status]
     rules: [read, outside, edit_release, any_command, not_publish, not_deploy, not_root]
 
+# What a house's new role starts from when it is not `like` one of these.
+plain_role: {tier: standard, tools: *writer_tools, forge: [], rules: [read]}
+
 # One role holds each duty, and gets these tools with it. No other role has those of an exclusive duty.
 duties:
   lead: {tools: [], forge: []}

@@ -23,7 +23,7 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", PAGES[page].read_text(), re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["README.md", "editing.md", "sync.md", "adopt.md"])
+@pytest.mark.parametrize("page", ["README.md", "editing.md", "house.md", "sync.md", "adopt.md"])
 def test_a_transcript_is_what_really_happens(page, tmp_path):
     steps = re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", "".join(blocks(page, "console")), re.MULTILINE)
     script = "".join(f"{command}\necho '{NEXT_COMMAND}'\n" for command, _ in steps)
@@ -41,10 +41,13 @@ def test_every_command_in_a_shell_block_parses():
         assert build_parser().parse_args(words).run
 
 
-def test_the_house_rules_example_is_accepted(tmp_path):
-    (tmp_path / "house.yml").write_text(blocks("editing.md", "yaml")[0])
+@pytest.mark.parametrize("example", blocks("house.md", "yaml"), ids=lambda text: text.partition(":")[0])
+def test_a_house_file_example_is_accepted(tmp_path, example):
+    (tmp_path / "skills/release").mkdir(parents=True)
+    (tmp_path / "house.yml").write_text(example)
     assert run("new", tmp_path / "p", "--data-file", tmp_path / "house.yml")[0] == 0
-    assert run("check", tmp_path / "p")[0] == 0
+    status, output = run("check", tmp_path / "p")
+    assert status == 0, output
 
 
 def test_completion_offers_commands_and_options():
@@ -101,6 +104,7 @@ def protections():
 
 def answers():
     derived = {
+        **dict.fromkeys(("roles", "mcp", "house_rules", "house_prompts", "house_files", "settings"), "none"),
         "project_name": "The folder's name",
         "test_command": code(CREW["stacks"].values()) + ", by stack",
     }

@@ -18,7 +18,7 @@ COMMANDS = {
     "sync": "apply the template to projects, keeping hand edits",
     "check": "find faults in OpenCode agents and configuration",
     "explain": "say whether a call is allowed, and which rule decides",
-    "promote": "lift hand edits into a house-rules file",
+    "promote": "lift hand edits into a house file",
     "doctor": "test that OpenCode, the guard and the hooks work",
     "status": "show tasks, gates, claims and budget",
     "work": "start, list and finish units of work",
