@@ -1,17 +1,20 @@
 """`ocrew sync`: apply the template to projects, keeping hand edits."""
 
 import argparse
+import os
+from pathlib import Path
 
 from ocrew.commands import sync_fleet
 from ocrew.options import add_template_options, template_options
 from ocrew.output import with_progress
-from ocrew.report import Detail, entry_for, exit_status, print_as_json, print_as_text
-from ocrew.upgrade import finish_upgrade
+from ocrew.report import Detail, Entry, entry_for, exit_status, print_as_json, print_as_text
 from ocrew_sync.core.errors import OcrewError
+from ocrew_sync.core.text import decode
+from ocrew_sync.merging.result import Note
 from ocrew_sync.planning.resolution import Resolution
-from ocrew_sync.planning.syncer import Syncer
-from ocrew_sync.project.discovery import find_projects
-from ocrew_sync.writing.fleet import Mode, sync_projects
+from ocrew_sync.planning.syncer import Outcome, Syncer
+from ocrew_sync.project.discovery import search
+from ocrew_sync.writing.fleet import Mode, refuse_unknown_files, sync_projects, unreadable_outcome
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -53,18 +56,40 @@ def run(args: argparse.Namespace) -> int:
     if sync_fleet.is_wanted(args):
         return sync_fleet.run(args, options, detail, mode.dry_run)
     paths = args.paths or ["."]
-    projects = find_projects(paths)
-    if not projects:
+    projects, unreadable = search(paths)
+    if not projects and not unreadable:
         raise OcrewError(
             f"no project with a crew at or under {', '.join(paths)}; start one with ocrew new or adopt"
         )
-    with Syncer(options) as syncer:
-        synced = sync_projects(
-            projects, syncer, mode, lambda outcome: entry_for(finish_upgrade(outcome), detail)
-        )
-        entries = list(with_progress(synced, len(projects), "Syncing"))
+    refuse_unknown_files(args.file, projects)
+
+    def report(outcome: Outcome) -> Entry:
+        if args.resolve == "mine" and not mode.branch and outcome.proof:
+            outcome = outcome._replace(notes=outcome.notes + errors_left(outcome))
+        return entry_for(outcome, detail)
+
+    entries = [entry_for(unreadable_outcome(folder), detail) for folder in unreadable]
+    if projects:
+        with Syncer(options) as syncer:
+            entries += with_progress(sync_projects(projects, syncer, mode, report), len(projects), "Syncing")
     if args.json:
         print_as_json(entries)
     else:
         print_as_text(entries, detail)
     return exit_status(entries, pending_fails=args.check)
+
+
+def errors_left(outcome: Outcome) -> tuple[Note, ...]:
+    """The text that a person chose to keep may be text that OpenCode cannot use."""
+    # Few runs need the checks, and loading them would slow down all.
+    from ocrew_sync.checks.project import Options
+    from ocrew_sync.checks.report import check_project
+
+    root = Path(outcome.project).resolve()
+    texts = {root / change.path: decode(change.after) for change in outcome.changes if change.after}
+    notes = []
+    for finding in check_project(root, Options(), texts).findings:
+        if finding.severity == "error":
+            text = f"ocrew check finds an error in line {finding.line}: {finding.message}"
+            notes.append(Note(os.path.relpath(finding.file, root), text))
+    return tuple(notes)

@@ -1,10 +1,12 @@
 """Spread work over the cores. Workers are forked, so they start with all that is already loaded."""
 
 import os
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from ocrew_sync.core.errors import OcrewError
+from ocrew_sync.core.interrupts import interrupts_held
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -28,7 +30,10 @@ def in_parallel(work: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterat
     workers = min(MOST_WORKERS, os.cpu_count() or 1)
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start, (work,))
     try:
-        yield from pool.map(_do, tasks, chunksize=TASKS_AT_A_TIME)
+        # The workers start here. Each finishes the project in hand, whatever the person presses.
+        with interrupts_held():
+            results = pool.map(_do, tasks, chunksize=TASKS_AT_A_TIME)
+        yield from results
     except BrokenProcessPool:
         raise OcrewError("a worker process was killed; run again to finish") from None
     finally:
@@ -36,12 +41,8 @@ def in_parallel(work: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterat
 
 
 def _start(work: Callable[[Any], Any]) -> None:
-    import signal
-    import threading
-
     global _work
     _work = work
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
 

@@ -123,8 +123,9 @@ class BlockEditor:
                 found += (f"{indent}{line}\n" for line in between if line not in self.before.get(here, ()))
                 found.append(self.owners_comments(child, here, indent))
                 position = line_end(text, child.node.end)
-        elif remark := text[node.end : line_end(text, node.end)].strip():
-            found.append(f"{indent}{remark}\n")
+        else:
+            remark = text[node.end : line_end(text, node.end)].strip()
+            found += (f"{indent}{line}\n" for line in [*self.flow.comments_in(entry), remark] if line)
         return "".join(found)
 
     def new_member(self, indent: str, path: Path, value: Any, quote: str = "") -> str:

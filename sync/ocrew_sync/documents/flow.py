@@ -4,7 +4,7 @@ import re
 from typing import Any, NamedTuple
 
 from ocrew_sync.documents.members import can_edit_inside, indent_at, keyed_entries, members
-from ocrew_sync.documents.nodes import Document, Node, same
+from ocrew_sync.documents.nodes import Document, Entry, Node, same
 from ocrew_sync.documents.spelling import json_text, yaml_text
 
 COMMENTS = {"json": r"//[^\n]*|/\*[\s\S]*?\*/", "yaml": r"\#[^\n]*"}
@@ -48,11 +48,27 @@ class FlowEditor:
         anchor = f"&{node.anchor} " if node.anchor else ""
         indent = indent_at(self.text, node.start)
         new = anchor + self.spell(value, indent, path, quote=self.text[node.start : node.start + 1])
-        if node.flow and not node.entries and type(node.value) is type(value):
+        comments = self.comments_inside(node)
+        if comments and not node.entries and type(node.value) is type(value):
             inside = self.text[node.start + 1 : node.end - 1]
-            if self.comment.search(inside):
-                return new[0] + inside.rstrip() + "\n" + new[1:].removeprefix("\n")
-        return new
+            return new[0] + inside.rstrip() + "\n" + new[1:].removeprefix("\n")
+        # A collection gives way to a value of another kind, and its comments stay before that.
+        return "".join(f"{comment}\n{indent}{self.step}" for comment in comments) + new
+
+    def comments_in(self, entry: Entry) -> list[str]:
+        """The comments after a member's key and inside its value, which stay when the member goes."""
+        return self.comment.findall(self.text[entry.key_end : entry.node.start]) + self.comments_inside(
+            entry.node
+        )
+
+    def comments_inside(self, node: Node) -> list[str]:
+        if not node.flow:
+            return []
+        found, position = [], node.start
+        for child in node.entries:
+            found += self.comment.findall(self.text[position : child.start]) + self.comments_in(child)
+            position = child.node.end
+        return found + self.comment.findall(self.text[position : node.end])
 
     def spell(self, value: Any, indent: str | None, path: tuple[str, ...], quote: str = "") -> str:
         if not self.is_json:
@@ -116,9 +132,9 @@ class FlowEditor:
                 lead = f"\n{indent or ''}{lead.lstrip()}"
             comma = "," if trailing_comma or index < len(result) - 1 else ""
             pieces += lead, member.body, member.before_comma, comma, member.remark
-        removed = [member for group in held.values() for member in group]
-        for member in removed:
-            for comment in self.comment.findall(f"{member.lead}\n{member.before_comma}\n{member.remark}"):
+        for key, removed in held.items():
+            around = (f"{member.lead}\n{member.before_comma}\n{member.remark}\n" for member in removed)
+            for comment in self.comment.findall("".join(around)) + self.comments_in(last_of[key]):
                 pieces.append(f"\n{indent or ''}{comment}")
         closing = text[position : node.end]
         if self.comment.search(pieces[-1]) and pieces[1:] and not closing.startswith("\n"):

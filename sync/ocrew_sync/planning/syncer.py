@@ -19,7 +19,7 @@ from ocrew_sync.planning.leftovers import Leftovers
 from ocrew_sync.planning.planner import Join, Planner, Policy
 from ocrew_sync.planning.proof.claims import agents_left_to_owner, claim_for, denies_of_opened_shell
 from ocrew_sync.planning.proof.evaluation import Evaluator
-from ocrew_sync.planning.proof.result import Proof
+from ocrew_sync.planning.proof.result import Declined, Proof
 from ocrew_sync.planning.proof.settling import Settlement
 from ocrew_sync.planning.resolution import Resolution
 from ocrew_sync.planning.stored import Stored, read_stored
@@ -70,13 +70,14 @@ def outcome_of(project: str, draft: Draft, written: bool) -> Outcome:
 
 
 class Target(NamedTuple):
-    """What a project is to be brought to. `answers_text` replaces its answers file if it is given."""
+    """What a project is to be brought to. The last two come from another version of the project."""
 
     template: Template
     render: Render
     ref: str | None
     house: HouseRecord | None
     answers_text: str | None = None
+    declined: tuple[Declined, ...] = ()
 
 
 class Syncer:
@@ -162,15 +163,13 @@ class Syncer:
         draft, wanted = Draft(files), read_stored(Draft(synced), root)
         template = self.template(wanted.location, wanted.ref)
         render = template.render({}, wanted.answers, root.name)
-        stored = read_stored(draft, root)
-        if stored.baseline and wanted.baseline:
-            stored = stored._replace(baseline=stored.baseline._replace(declined=wanted.baseline.declined))
-        target = Target(template, render, wanted.ref, wanted.house, wanted.document.text)
-        return self.plan_toward(draft, stored, root, target)
+        declined = wanted.baseline.declined if wanted.baseline else ()
+        target = Target(template, render, wanted.ref, wanted.house, wanted.document.text, declined)
+        return self.plan_toward(draft, read_stored(draft, root), root, target)
 
     def plan_toward(self, draft: Draft, stored: Stored, root: Path, target: Target) -> Draft:
         last = stored.baseline or Baseline({})
-        baseline = last._replace(ref=target.ref, house=target.house)
+        baseline = last._replace(ref=target.ref, house=target.house, declined=last.declined + target.declined)
         if last.made_from is None:
             # The baseline is from version 0.1.0.
             baseline = baseline._replace(

@@ -1,8 +1,9 @@
 """Find projects under folders, without crawling dependencies and build output."""
 
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from ocrew_sync.core.errors import OcrewError
 
@@ -11,7 +12,7 @@ ANSWERS_FILE = ".copier-answers.yml"
 NOT_SEARCHED = frozenset({"node_modules", "__pycache__", "site-packages", "vendor", "target", "dist"})
 # Nor is a folder that holds one of these: a virtual environment, or a cache.
 NOT_SEARCHED_MARKS = frozenset({"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"})
-NEVER_OPENED = frozenset({".git", ".ocrew", ".opencode", ".forgejo", ".github"})
+NEVER_OPENED = frozenset({".git", ".ocrew", ".opencode", ".forgejo", ".github", "lost+found"})
 
 Test = Callable[[Collection[str]], bool]
 
@@ -20,16 +21,32 @@ def has_crew(names: Collection[str]) -> bool:
     return ".ocrew" in names and ANSWERS_FILE in names
 
 
+class Search(NamedTuple):
+    """`unreadable` are folders that could not be listed, and so may be projects or hold some."""
+
+    projects: list[Path]
+    unreadable: list[Path]
+
+
 def find_projects(paths: Iterable[str | Path], is_project: Test = has_crew) -> list[Path]:
+    return search(paths, is_project).projects
+
+
+def search(paths: Iterable[str | Path], is_project: Test = has_crew) -> Search:
     """Projects at or under the paths, or else around them. `is_project` sees a folder's entry names."""
-    found: dict[str, Path] = {}
+    projects: dict[str, Path] = {}
+    unreadable: list[Path] = []
     for path in map(Path, paths):
         if not path.is_dir():
             raise OcrewError("no such folder", path)
-        below = [Path(folder) for folder in _walk(str(path), is_project, search=True)]
-        for project in below or filter(None, [enclosing_project(path, is_project)]):
-            found.setdefault(os.path.realpath(project), project)
-    return list(found.values())
+        below = Search([], [])
+        _walk(str(path), is_project, below)
+        if not below.projects and (around := enclosing_project(path, is_project)):
+            below.projects.append(around)
+        for project in below.projects:
+            projects.setdefault(os.path.realpath(project), project)
+        unreadable += below.unreadable
+    return Search(list(projects.values()), unreadable)
 
 
 def enclosing_project(path: Path, is_project: Test = has_crew) -> Path | None:
@@ -44,23 +61,30 @@ def enclosing_project(path: Path, is_project: Test = has_crew) -> Path | None:
     return None
 
 
-def _walk(folder: str, is_project: Test, search: bool) -> Iterator[str]:
+def _walk(folder: str, is_project: Test, found: Search, goes_deeper: bool = True) -> None:
     try:
         entries = {entry.name: entry for entry in os.scandir(folder)}
     except PermissionError:
+        if goes_deeper:
+            found.unreadable.append(Path(folder))
         return
     if is_project(entries):
-        yield folder
-    if search and NOT_SEARCHED_MARKS.isdisjoint(entries):
-        for name in sorted(name for name, entry in entries.items() if entry.is_dir(follow_symlinks=False)):
-            if name not in NEVER_OPENED:
-                hidden = name.startswith(".") and name != ".worktrees"
-                yield from _walk(entries[name].path, is_project, not hidden and name not in NOT_SEARCHED)
+        found.projects.append(Path(folder))
+    if not goes_deeper or not NOT_SEARCHED_MARKS.isdisjoint(entries):
+        return
+    for name in sorted(name for name, entry in entries.items() if entry.is_dir(follow_symlinks=False)):
+        if name not in NEVER_OPENED:
+            is_hidden = name.startswith(".") and name != ".worktrees"
+            _walk(entries[name].path, is_project, found, not is_hidden and name not in NOT_SEARCHED)
 
 
 def repository_top(path: Path) -> Path | None:
-    path = path.resolve()
-    return next((folder for folder in (path, *path.parents) if os.path.lexists(f"{folder}/.git")), None)
+    folder = os.path.realpath(path)
+    while not os.path.lexists(f"{folder}/.git"):
+        if folder == "/":
+            return None
+        folder = os.path.dirname(folder)
+    return Path(folder)
 
 
 def in_linked_worktree(project: Path) -> bool:

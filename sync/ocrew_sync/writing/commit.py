@@ -38,10 +38,13 @@ class Committer:
 
     def __init__(self, folder: Folder) -> None:
         top = repository_top(Path(folder.root))
-        head = commit_id(top, "HEAD") if top else None
-        if top is None or head is None:
-            raise OcrewError("--commit needs a git repository with a commit")
+        if top is None:
+            raise OcrewError("--commit needs a git repository")
+        # This comes first: if git refuses the repository, as it does another user's, its error says why.
         git_dir = Path(git(top, "rev-parse", "--absolute-git-dir"))
+        head = commit_id(top, "HEAD")
+        if head is None:
+            raise OcrewError("--commit needs a git repository with a commit")
         if any((git_dir / name).exists() for name in UNFINISHED_OPERATIONS):
             raise OcrewError("a merge or rebase is under way; finish it, then sync with --commit")
         self.folder, self.top, self.head = folder, top, head

@@ -1,17 +1,26 @@
 """Sync many projects. One that fails does not stop the others."""
 
+import os
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from ocrew_sync.core.errors import OcrewError
+from ocrew_sync.core.errors import OcrewError, WrongCall
 from ocrew_sync.core.workers import LEAST_FOR_WORKERS, in_parallel
+from ocrew_sync.planning.baseline import BASELINE_FILE, parse_baseline
+from ocrew_sync.planning.resolution import is_name_for
 from ocrew_sync.planning.syncer import Outcome, Syncer, failure, outcome_of
-from ocrew_sync.project.discovery import in_linked_worktree, repository_top
+from ocrew_sync.project.discovery import ANSWERS_FILE, in_linked_worktree, repository_top
 from ocrew_sync.project.folder import Folder
-from ocrew_sync.writing.apply import applied, last_run, locked, recover
+from ocrew_sync.project.layout import CONFIG_FILES
+from ocrew_sync.writing.apply import applied, locked, recover
+from ocrew_sync.writing.branch import sync_branch
+from ocrew_sync.writing.commit import Committer
+from ocrew_sync.writing.journal import last_run
+from ocrew_sync.writing.undo import undo
 
 T = TypeVar("T")
 
@@ -32,19 +41,15 @@ def sync_projects(
     projects: Sequence[Path], syncer: Syncer, mode: Mode, keep: Callable[[Outcome], T]
 ) -> Iterator[T]:
     """`keep` takes from an outcome what the caller needs, since the whole of it holds the files' contents."""
-    mode = mode._replace(
-        run=max(last_run(Folder(project)) for project in projects) if mode.undo else time.time_ns()
-    )
-    # Commits in one repository cannot be made side by side.
-    by_repository: dict[Path, list[Path]] = {}
-    for project in projects:
-        shared = repository_top(project) if mode.commit or mode.branch else None
-        by_repository.setdefault(shared or project, []).append(project)
+    if mode.undo:
+        mode = mode._replace(run=max(last_run(Folder(project)) for project in projects))
+    else:
+        mode = mode._replace(run=time.time_ns())
 
     def sync(group: list[Path]) -> list[T]:
         return list(map(keep, _sync_group(group, syncer, mode)))
 
-    first, *rest = by_repository.values()
+    first, *rest = _groups(projects, mode)
     # The first shows a wrong call before any other is touched, and opens the template for all.
     yield from sync(first)
     if len(rest) >= LEAST_FOR_WORKERS:
@@ -52,20 +57,72 @@ def sync_projects(
     yield from chain.from_iterable(in_parallel(sync, rest))
 
 
-def _sync_group(projects: list[Path], syncer: Syncer, mode: Mode) -> Iterator[Outcome]:
-    skipped = [project for project in projects if not mode.worktrees and in_linked_worktree(project)]
-    yield from (Outcome(str(project), "skipped", error=WORKTREE_SKIPPED) for project in skipped)
-    projects = [project for project in projects if project not in skipped]
-    for batch in filter(None, [projects] if mode.branch else [[project] for project in projects]):
+def unreadable_outcome(folder: Path) -> Outcome:
+    """Inside a repository such a folder is most likely a program's data, and does not fail the run."""
+    cause = "this folder cannot be read, so no project in it was synced"
+    is_data = repository_top(folder.parent) is not None and not os.path.lexists(folder / ANSWERS_FILE)
+    return Outcome(str(folder), "skipped" if is_data else "failed", error=cause)
+
+
+def refuse_unknown_files(names: Sequence[str], projects: Sequence[Path]) -> None:
+    """A misspelt --file would settle nothing."""
+    for name in names:
+        if not os.path.isfile(name) and not any(_has_file(project, name) for project in projects):
+            raise WrongCall(f"--file {name} names no file of a project; give it as a conflict shows it")
+
+
+def _has_file(project: Path, name: str) -> bool:
+    if os.path.isfile(project / name):
+        return True
+    folder = Folder(project)
+    paths = [ANSWERS_FILE, *CONFIG_FILES]
+    with suppress(OcrewError, OSError):
+        paths += parse_baseline(folder.read(BASELINE_FILE) or b"").files
+    with suppress(OcrewError):
+        paths += folder.under(".opencode")
+    return any(is_name_for(name, path) for path in paths)
+
+
+def _groups(projects: Sequence[Path], mode: Mode) -> list[list[Path]]:
+    """The projects that must take turns, in their order.
+
+    Commits in one repository cannot be made side by side. And OpenCode gives a project the rules of those
+    around it, so it is proved only after they are written.
+    """
+    real = {project: os.path.realpath(project) for project in projects}
+    known = set(real.values())
+    groups: dict[str, list[Path]] = {}
+    for project in projects:
+        key = folder = real[project]
+        if mode.commit or mode.branch:
+            key = str(repository_top(project) or key)
+        else:
+            while folder != "/":
+                folder = os.path.dirname(folder)
+                if folder in known:
+                    key = folder
+        groups.setdefault(key, []).append(project)
+    return [sorted(group, key=lambda project: real[project].split("/")) for group in groups.values()]
+
+
+def _sync_group(projects: list[Path], syncer: Syncer, mode: Mode) -> list[Outcome]:
+    outcomes, for_branch = [], []
+    for project in projects:
         try:
-            yield from (
-                _sync_on_branch(batch, syncer, mode)
-                if mode.branch
-                else [_sync_in_place(batch[0], syncer, mode)]
-            )
+            if not mode.worktrees and in_linked_worktree(project):
+                outcomes.append(Outcome(str(project), "skipped", error=WORKTREE_SKIPPED))
+            elif mode.branch:
+                for_branch.append(project)
+            else:
+                outcomes.append(_sync_in_place(project, syncer, mode))
         except (OcrewError, OSError) as error:
-            for project in batch:
-                yield failure(str(project), error)
+            outcomes.append(failure(str(project), error))
+    if for_branch:
+        try:
+            outcomes += _sync_on_branch(for_branch, syncer, mode)
+        except (OcrewError, OSError) as error:
+            outcomes += (failure(str(project), error) for project in for_branch)
+    return outcomes
 
 
 def _sync_in_place(project: Path, syncer: Syncer, mode: Mode) -> Outcome:
@@ -74,8 +131,6 @@ def _sync_in_place(project: Path, syncer: Syncer, mode: Mode) -> Outcome:
         if not mode.dry_run:
             recover(folder)
         if mode.undo:
-            from ocrew_sync.writing.undo import undo
-
             if 0 < last_run(folder) < mode.run:
                 return Outcome(str(project), "skipped", error="the last sync changed nothing here")
             return undo(str(project), folder, mode.dry_run)
@@ -83,18 +138,12 @@ def _sync_in_place(project: Path, syncer: Syncer, mode: Mode) -> Outcome:
         outcome = outcome_of(str(project), draft, written=not mode.dry_run)
         if mode.dry_run:
             return outcome
-        committer = None
-        if mode.commit:
-            from ocrew_sync.writing.commit import Committer
-
-            committer = Committer(folder)
+        committer = Committer(folder) if mode.commit else None
         with applied(folder, outcome.changes, mode.run):
             return outcome._replace(commit=committer.commit(syncer) if committer else None)
 
 
 def _sync_on_branch(projects: list[Path], syncer: Syncer, mode: Mode) -> list[Outcome]:
-    from ocrew_sync.writing.branch import sync_branch
-
     top = repository_top(projects[0])
     if top is None:
         raise OcrewError("--branch needs a git repository")

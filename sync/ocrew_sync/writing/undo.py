@@ -10,7 +10,8 @@ from ocrew_sync.planning.draft import Change, Draft
 from ocrew_sync.planning.syncer import Outcome, outcome_of
 from ocrew_sync.project.discovery import ANSWERS_FILE
 from ocrew_sync.project.folder import Folder
-from ocrew_sync.writing.apply import apply_undo, last_changes
+from ocrew_sync.writing.apply import apply_undo
+from ocrew_sync.writing.journal import last_changes
 
 
 def undo(

@@ -60,6 +60,9 @@ class Repairs:
         by_spot: dict[Spot, list[Failure]] = {}
         for failure in failures:
             if spot := self.spot_for(failure):
+                if respell and spot.goes_last and failure.line == 1:
+                    # A tool's key keeps its first place too.
+                    spot = spot._replace(at=(*spot.at[:-1], f"{spot.at[-1]}*"))
                 by_spot.setdefault(spot, []).append(failure)
         for spot, here in by_spot.items():
             # A file that cannot be edited keeps its leak, which is then reported.
@@ -97,7 +100,11 @@ class Repairs:
         spellings = {
             written: failure
             for failure in sorted(failures, key=lambda failure: failure.leak.promise.position)
-            for written in (other_spellings(failure.deny.pattern) if respell else [failure.deny.pattern])
+            for written in (
+                other_spellings(failure.deny.pattern)
+                if respell and not spot.goes_last
+                else [failure.deny.pattern]
+            )
         }
         parent = value_at(document.value, spot.at[:-1])
         if spot.at[-1] == LIST_KEY:

@@ -49,30 +49,29 @@ class Settlement:
         """Change the draft, give it its proof, and return the claim for the next run."""
         self.withdraw_placed()
         evaluation = self.repair(self.evaluate())
-        declined: dict[bool, dict[Declined, None]] = {True: {}, False: {}}
+        shared: set[Declined] = set()
+        personal: set[Declined] = set()
         breaches = []
         for failure in evaluation.failures:
-            choice = self.decline_of(failure)
-            if choice is None and self.side_for(failure) == "mine":
-                choice = failure.as_declined()
-            if choice is None:
+            choices = self.declines_of(failure)
+            if not choices and self.side_for(failure) == "mine":
+                choices = [failure.as_declined()]
+            if not choices:
                 breaches.append(failure)
-            else:
+            for choice in choices:
                 is_personal = _is_personal(failure) and choice not in self.shared.get(failure.key, ())
-                declined[is_personal][choice] = None
+                (personal if is_personal else shared).add(choice)
         self.report(breaches, evaluation.unreadable)
-        shared, personal = tuple(declined[False]), tuple(declined[True])
         if self.draft.conflicts:
             # A broken file hides what it lets through, and mending it must not ask everything again.
-            shared = tuple(dict.fromkeys(self.claim.declined + shared))
-            personal = tuple(dict.fromkeys(self.declined_here + personal))
-        if not set(personal) <= set(self.declined_here):
-            self.draft.write_text(LOCAL_DECLINED_FILE, format_declined({*self.declined_here, *personal}))
+            shared.update(self.claim.declined)
+        if not personal.issubset(self.declined_here):
+            self.draft.write_text(LOCAL_DECLINED_FILE, format_declined(personal.union(self.declined_here)))
         self.draft.proof = Proof(
             len(evaluation.denies) - 1,
             sum(evaluation.denies.values()),
             tuple(map(_as_breach, breaches)),
-            tuple(sorted({*shared, *personal})),
+            tuple(sorted(shared | personal)),
             tuple(str(source.path) for source in evaluation.unreadable),
         )
         undecided = {failure.key for failure in breaches}.intersection(self.claim.undecided)
@@ -106,7 +105,7 @@ class Settlement:
             (self.is_overruled, self.repairs.respell_pins),
         ]
         for applies, step in steps:
-            failures = [one for one in evaluation.failures if self.decline_of(one) is None and applies(one)]
+            failures = [one for one in evaluation.failures if not self.declines_of(one) and applies(one)]
             before = dict(self.draft.changes)
             step(failures)
             changed = [path for path, change in self.draft.changes.items() if before.get(path) != change]
@@ -148,11 +147,11 @@ class Settlement:
         files = (one.file for one in failure.agent.definitions)
         return self.resolution.side_for(failure.leak.rule.file or CONFIG_FILE, *files)
 
-    def decline_of(self, failure: Failure) -> Declined | None:
+    def declines_of(self, failure: Failure) -> list[Declined]:
         choices = self.shared.get(failure.key, [])
         if _is_personal(failure):
             choices = choices + self.personal.get(failure.key, [])
-        return next((choice for choice in choices if choice.covers(failure.as_declined())), None)
+        return [choice for choice in choices if choice.covers(failure.as_declined())]
 
     def report(self, breaches: list[Failure], unreadable: list[Source]) -> None:
         """One conflict for each rule that leaks, unless the merge has reported that line already."""

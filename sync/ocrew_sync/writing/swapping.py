@@ -1,0 +1,68 @@
+"""Put a staged file in place without losing what an editor saves at that very moment.
+
+A comparison before a rename leaves a gap. So the two files trade places, and the old one is compared
+afterwards, when no editor can reach it any more.
+"""
+
+import ctypes
+import os
+import sys
+from contextlib import suppress
+
+from ocrew_sync.core.text import read_bytes
+from ocrew_sync.project.folder import staging_path
+
+AT_FDCWD = -100
+# RENAME_EXCHANGE on Linux, and RENAME_SWAP on macOS.
+EXCHANGE = 2
+
+_libc = ctypes.CDLL(None)
+
+
+def swap_in(place: str, expected: bytes | None, is_staged: bool) -> bool:
+    """Replace, add or delete the file. False if it was not as expected, and then it stays as it is."""
+    staged = staging_path(place)
+    if expected is None:
+        return _add(staged, place)
+    if not is_staged:
+        os.replace(place, staged)
+    elif not _exchange(staged, place):
+        return _replace(staged, place, expected)
+    if read_bytes(staged) != expected:
+        os.replace(staged, place)
+        return False
+    os.unlink(staged)
+    return True
+
+
+def _add(staged: str, place: str) -> bool:
+    """Unlike a rename, a link fails if the name is taken."""
+    with suppress(OSError):
+        os.link(staged, place)
+        os.unlink(staged)
+        return True
+    if os.path.lexists(place):
+        return False
+    os.replace(staged, place)
+    return True
+
+
+def _exchange(left: str, right: str) -> bool:
+    """False where the system or the file system cannot do it."""
+    sys.audit("os.rename", left, right, -1, -1)
+    if hasattr(_libc, "renameat2"):
+        return not _libc.renameat2(AT_FDCWD, os.fsencode(left), AT_FDCWD, os.fsencode(right), EXCHANGE)
+    return hasattr(_libc, "renamex_np") and not _libc.renamex_np(
+        os.fsencode(left), os.fsencode(right), EXCHANGE
+    )
+
+
+def _replace(staged: str, place: str, expected: bytes) -> bool:
+    """For network file systems. Holding the old file open still catches a save that writes into it."""
+    with open(place, "rb") as old:
+        os.replace(staged, place)
+        found = old.read()
+    if found != expected:
+        with open(place, "wb") as file:
+            file.write(found)
+    return found == expected

@@ -1,0 +1,135 @@
+"""Writing beside editors, other users and impatient people loses nothing, and errors name their cause."""
+
+import itertools
+import os
+import shutil
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from ocrew_sync.documents.files import parse_file
+from ocrew_sync.documents.rewrite import rewrite
+from ocrew_sync.writing import swapping
+from tests.support.faulty import faulty
+from tests.support.fleet import BACKEND, action, append, house, rule, run, snapshot, sync
+from tests.support.opencode import wait_until
+from tests.support.projects import git
+
+DENY = house(rule("frob *"))
+NOBODY = 65534
+
+
+def test_a_kill_after_the_commit_leaves_the_deny_in_the_tree(project, tmp_path):
+    killed_after_commit = 0
+    for nth in itertools.count(1):
+        work = shutil.copytree(project, tmp_path / str(nth))
+        deny = house(rule("frob *", agents=["backend"]))
+        if faulty("kill", nth, "sync", work, deny, "--commit", events=["os.rename"])[0] == 0:
+            break
+        if "frob" in git(work, "show", f"HEAD:{BACKEND}"):
+            killed_after_commit += 1
+            assert sync(work)[1]["status"] == "current"
+            assert git(work, "status", "-s") == ""
+            assert sync(work, "--undo")[1]["status"] == "undone"
+    assert killed_after_commit
+
+
+@pytest.mark.parametrize(("by_rename", "can_exchange"), [(False, True), (True, True), (False, False)])
+def test_a_save_at_the_last_moment_is_kept(project, monkeypatch, by_rename, can_exchange):
+    before, exchange, path = snapshot(project), swapping._exchange, project / BACKEND
+    saved = before[BACKEND] + b"Saved.\n"
+
+    def save_and_exchange(staged, place):
+        if place == str(path) and by_rename:
+            (project / "save").write_bytes(saved)
+            (project / "save").rename(path)
+        elif place == str(path):
+            path.write_bytes(saved)
+        return can_exchange and exchange(staged, place)
+
+    monkeypatch.setattr(swapping, "_exchange", save_and_exchange)
+    assert "changed while it was being synced" in sync(project, DENY)[1]["error"]
+    assert snapshot(project) == before | {BACKEND: saved}
+
+
+def test_an_unreadable_project_in_a_fleet_is_reported(project, tmp_path):
+    shutil.copytree(project, tmp_path / "closed").chmod(0)
+    # Without these capabilities root obeys file modes like any other user.
+    ordinary = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
+    command = [*ordinary, sys.executable, "-m", "ocrew", "sync", tmp_path, DENY]
+    done = subprocess.run(command, capture_output=True, text=True)
+    (tmp_path / "closed").chmod(0o755)
+    assert (done.returncode, action(project / BACKEND, "bash", "frob")) == (1, "deny")
+    assert "this folder cannot be read" in done.stdout
+
+
+def test_root_leaves_another_users_project_theirs(project):
+    if os.geteuid() == 0:
+        subprocess.run(["chown", "-R", f"{NOBODY}:{NOBODY}", project], check=True)
+    owner = project.stat().st_uid
+    shutil.rmtree(project / ".ocrew/local", ignore_errors=True)
+    assert sync(project, DENY)[0] == 0
+    assert {path.lstat().st_uid for path in project.rglob("*")} == {owner}
+
+
+def test_a_repository_that_git_distrusts_gets_gits_own_reason(project, monkeypatch):
+    monkeypatch.setenv("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")
+    assert "dubious ownership" in sync(project, DENY, "--commit")[1]["error"]
+
+
+def test_a_baseline_too_large_to_read_again_is_never_written(project, fork):
+    for number in range(5):
+        (fork / f"template/project/large{number}.md").write_text("Some words.\n" * 70_000)
+    before = snapshot(project)
+    assert "baseline.json: the file would be larger" in sync(project, "--template", fork)[1]["error"]
+    assert snapshot(project) == before
+
+
+@pytest.mark.slow
+def test_repeated_interrupts_stop_a_fleet_cleanly(fresh, tmp_path):
+    for number in range(60):
+        shutil.copytree(fresh, tmp_path / f"app{number:02}", ignore=shutil.ignore_patterns(".git"))
+    command = [sys.executable, "-m", "ocrew", "sync", tmp_path, DENY]
+    process = subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True
+    )
+    # A stopped run cannot finish before the first interrupt arrives.
+    while not (tmp_path / "app01/.ocrew/local").exists():
+        assert process.poll() is None
+    os.killpg(process.pid, signal.SIGSTOP)
+    os.killpg(process.pid, signal.SIGINT)
+    os.killpg(process.pid, signal.SIGCONT)
+    wait_until(lambda: os.killpg(process.pid, signal.SIGINT) or process.poll() is not None)
+    assert (process.communicate()[1], process.returncode) == (b"ocrew: interrupted\n", 130)
+    assert not list(tmp_path.glob("*/.ocrew/local/unfinished-sync"))
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "value"),
+    [
+        ("a.jsonc", '{"a": 1, "b": { // one\n "c": ["//", /* two */ 2] // three\n }}', {"a": 1}),
+        ("a.jsonc", '{"a": /* one */ {"b": /* two */ 1 // three\n}}', {"a": "deny"}),
+        ("a.jsonc", '{"b": /* one */ [ // two\n] // three\n, "a": 1}', {"a": 1}),
+        ("a.yml", 'a: 1\nb: [ # one\n  "#", # two\n  ] # three\n', {"a": 1}),
+    ],
+)
+def test_comments_outlive_the_key_that_held_them(file, text, value):
+    edited = rewrite(parse_file(file, text), value).text
+    assert [edited.count(word) for word in ("one", "two", "three")] == [1, 1, 1]
+
+
+def test_two_roles_linked_to_one_file_are_named(project):
+    (project / ".opencode/agents/frontend.md").unlink()
+    (project / ".opencode/agents/frontend.md").symlink_to("backend.md")
+    before = snapshot(project)
+    assert f"frontend.md: this and {BACKEND} are links to one file" in sync(project, DENY)[1]["error"]
+    assert snapshot(project) == before
+
+
+def test_a_file_that_no_project_has_is_refused(project):
+    append(project / BACKEND, "Ours.\n")
+    status, output = run("sync", project, DENY, "--resolve", "mine", "--file", "bakend.md")
+    assert (status, action(project / BACKEND, "bash", "frob")) == (2, "allow")
+    assert "--file bakend.md names no file" in output
