@@ -71,7 +71,7 @@ def layers(folders, line):
 
 
 def resolve(folders, line):
-    """The rules of each agent that the files name. `folders` lead from the repository's top to the project."""
+    """The rules of each agent that the files name. `folders` lead from the top down to the project."""
     by_agent = {None: []}
     for name, settings in layers(folders, line):
         by_agent.setdefault(name, []).append(settings)

@@ -62,7 +62,7 @@ def test_a_merge_that_mixes_two_syncs_is_a_conflict_and_ends_at_the_templates_ru
         commit_all(project)
     status, report = sync(project)
     assert status == 1
-    assert [conflict["template"][:10] for conflict in report["conflicts"]][0] == "(withdrawn"
+    assert report["conflicts"][0]["template"].startswith("(withdrawn")
     assert sync(project, "--resolve", "template")[0] == 0
     assert [action(project / BACKEND, tool, "frob") for tool in ("webfetch", "bash")] == ["deny", "deny"]
 

@@ -1,6 +1,7 @@
 """Markdown with a YAML header, as OpenCode splits and reads it."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from ocrew_sync.documents.nodes import Document, ParseError
@@ -31,6 +32,7 @@ def split_frontmatter(text: str) -> Markdown | None:
     return Markdown(opening[0], text[opening.end() : closing.start()], closing[0], text[closing.end() :])
 
 
+@lru_cache(maxsize=256)
 def parse_header(header: str, file: str) -> Document:
     """Parse `Markdown.header`; lines count from the top of the file."""
     try:

@@ -1,12 +1,17 @@
 """Merge by line. Unlike git's merge, changes that only touch do not conflict."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from ocrew_sync.core.text import split_lines
 from ocrew_sync.documents.formatting import is_same_prose
 from ocrew_sync.merging.result import Conflict, Merged, Side
+
+MOST_STEPS_JOINED = 20
+
+# One of difflib's opcodes.
+Step = tuple[str, int, int, int, int]
 
 
 class Hunk(NamedTuple):
@@ -96,17 +101,32 @@ def _whole_lines(text: str) -> list[str]:
 
 
 def _hunks(old: list[str], new: list[str], is_mine: bool) -> list[Hunk]:
+    steps = SequenceMatcher(None, old, new).get_opcodes()
     hunks = []
-    for kind, start, end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
-        is_rewrapped = kind == "replace" and is_same_prose(
-            "".join(old[start:end]), "".join(new[new_start:new_end])
-        )
-        if kind == "replace" and end - start == new_end - new_start and not is_rewrapped:
+    at = 0
+    while at < len(steps):
+        kind, start, end, new_start, new_end = steps[at]
+        last = _end_of_reformatting(old, new, steps, at) if is_mine and kind != "equal" else None
+        if last is not None:
+            _, _, end, _, new_end = steps[last]
+            at = last
+        if last is None and kind == "replace" and end - start == new_end - new_start:
             pairs = enumerate(new[new_start:new_end], start)
-            hunks += [Hunk(at, at + 1, is_mine, [line]) for at, line in pairs]
+            hunks += [Hunk(number, number + 1, is_mine, [line]) for number, line in pairs]
         elif kind != "equal":
             hunks.append(Hunk(start, end, is_mine, new[new_start:new_end]))
+        at += 1
     return hunks
+
+
+def _end_of_reformatting(old: list[str], new: list[str], steps: Sequence[Step], first: int) -> int | None:
+    """A rewrapped paragraph can span several steps of a diff, because any two blank lines match."""
+    _, start, _, new_start, _ = steps[first]
+    for at in range(first, min(first + MOST_STEPS_JOINED, len(steps))):
+        _, _, end, _, new_end = steps[at]
+        if is_same_prose("".join(old[start:end]), "".join(new[new_start:new_end])):
+            return at
+    return None
 
 
 def _overlapping(hunks: list[Hunk]) -> list[tuple[int, int, list[Hunk]]]:

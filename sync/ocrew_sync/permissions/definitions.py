@@ -13,6 +13,7 @@ from ocrew_sync.permissions.schema import Problem, agent_problems, config_proble
 from ocrew_sync.permissions.sources import Source
 
 ENV_VARIABLE = re.compile(r"\{env:([^}]+)\}")
+HOME = re.compile(r"(~|\$HOME)(?=/|\Z)")
 SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASS|CREDENTIAL", re.IGNORECASE)
 
 # A tool's lone action, or its rules by pattern. OpenCode 1 merges layers in this shape.
@@ -63,16 +64,20 @@ class Definition:
     @cached_property
     def permission(self) -> Tree:
         tree: Tree = {}
+        tool_lines = self.source.key_lines(*self.path, "permission")
         for tool, block in as_block(self.value.get("permission")).items():
-            lines = self.source.key_lines(*self.path, "permission", tool)
-            rules = {
-                pattern: self.rule(
-                    tool, pattern, action, lines.get(pattern) or self.line_of("permission", tool, pattern)
+            if isinstance(block, str):
+                tree[tool] = self.rule(
+                    tool, "*", block, tool_lines.get(tool) or self.line_of("permission", tool)
                 )
-                for pattern, action in as_block(block).items()
-                if isinstance(action, str)
-            }
-            tree[tool] = rules["*"] if isinstance(block, str) else rules
+                continue
+            lines = self.source.key_lines(*self.path, "permission", tool)
+            rules = {}
+            for pattern, action in as_block(block).items():
+                if isinstance(action, str):
+                    line = lines.get(pattern) or self.line_of("permission", tool, pattern)
+                    rules[pattern] = self.rule(tool, pattern, action, line)
+            tree[tool] = rules
         return tree
 
     def rule_list(self, key: str = "permissions") -> list[Rule]:
@@ -137,17 +142,19 @@ def rules_of(tree: Tree, line: int) -> list[Rule]:
     for key, block in in_javascript_order(tree):
         tool = key if line == 1 else tool_on(2, key)
         for _, rule in in_javascript_order(block if isinstance(block, dict) else {"*": block}):
+            if rule.tool != tool:
+                rule = Rule(tool, rule.pattern, rule.action, rule.file, rule.line)
             if rule.action in ACTIONS:
-                rules.append(at_home(rule if rule.tool == tool else Rule(tool, *rule[1:]), line))
+                rules.append(at_home(rule, line))
     return rules
 
 
 def at_home(rule: Rule, line: int) -> Rule:
-    for prefix in ("~", "$HOME") if rule.pattern.startswith(("~", "$")) else ():
-        rest = rule.pattern.removeprefix(prefix)
-        if rest != rule.pattern and rest[:1] in "/" and (line == 1 or rule.tool in PATH_TOOLS):
-            return rule._replace(pattern=os.path.expanduser("~") + rest)
-    return rule
+    """OpenCode expands the home folder at the start of a pattern; its second line only in paths."""
+    home = HOME.match(rule.pattern)
+    if home is None or (line == 2 and rule.tool not in PATH_TOOLS):
+        return rule
+    return rule._replace(pattern=os.path.expanduser("~") + rule.pattern[home.end() :])
 
 
 def _expand_variables(text: str, source: Source) -> str:

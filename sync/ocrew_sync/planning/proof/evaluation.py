@@ -104,7 +104,9 @@ class Evaluator:
             definitions = reader.definitions(line)
             configs = tuple(one for one in definitions if one.name is None)
             for one in definitions:
-                if one.source.error and (one.source.unreadable or one.source.kind == "config"):
+                # Another agent that does not parse is judged as OpenCode loads it: without its rules.
+                matters = one.source.kind == "config" or one.file in by_file or one.source.unreadable
+                if one.source.error and matters:
                     unreadable[one.file] = one.source
             agents = by_agent(definitions)
             agents[PROJECT_WIDE] = []

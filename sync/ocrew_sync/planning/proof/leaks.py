@@ -1,9 +1,10 @@
 """Find each rule that lets through a call which a promise denies."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
-from ocrew_guard.rules.evaluation import Rule, for_tool
+from ocrew_guard.rules.evaluation import Rule
 from ocrew_guard.rules.wildcard import contains, examples, matches
 from ocrew_sync.permissions.defaults import tool_on
 from ocrew_sync.permissions.definitions import at_home
@@ -23,15 +24,60 @@ class Leak(NamedTuple):
     example: str
 
 
+class _Meant:
+    """One tool's promises, with the rules of their list that apply to the tool."""
+
+    def __init__(self, tool: str, promises: list[Promise], rules: list[Rule]) -> None:
+        self.promises = promises
+        self.denied = [UNNAMED if one.is_default else rules[one.position].pattern for one in promises]
+        self.index = PatternIndex(self.denied)
+        first = min(promise.position for promise in promises)
+        applying = [
+            at for at in range(first, len(rules)) if rules[at].tool == tool or matches(rules[at].tool, tool)
+        ]
+        self.rules = [rules[at] for at in applying]
+        self.lifting = [(at, rules[at].pattern) for at in applying if rules[at].action != "deny"]
+        self.lifting_index = PatternIndex(pattern for _, pattern in self.lifting)
+
+    def exceptions_to(self, promise: Promise, denied: str) -> list[str]:
+        nearby = (self.lifting[number] for number in self.lifting_index.near(denied))
+        return [pattern for at, pattern in nearby if at > promise.position]
+
+    def in_doubt(self, actual: list[Rule]) -> Iterable[int]:
+        """The promises that need a closer look.
+
+        The last match wins. So if the meant rules are all there, in order, only an allow that was put
+        among or after them can undo one.
+        """
+        remaining, added = list(self.rules), []
+        for rule in reversed(actual):
+            if not remaining:
+                break
+            if rule.pattern == remaining[-1].pattern and rule.action == remaining[-1].action:
+                remaining.pop()
+            elif rule.action != "deny":
+                added.append(rule.pattern)
+        if remaining:
+            return range(len(self.promises))
+        return sorted({number for pattern in added for number in self.index.near(pattern)})
+
+
 def find_leaks(line: int, promises: Promises, actual: Sequence[Rule]) -> Iterator[Leak]:
     """`actual` is all of an agent's rules as that line of OpenCode resolves them, its defaults first."""
-    meant = [_as_resolved(rule, line) for rule in promises.rules]
-    by_tool: dict[str, list[Promise]] = {}
+    tools = tuple(dict.fromkeys(rule.tool for rule in actual))
+    for tool, meant in _by_tool(line, promises, tools).items():
+        applying = {other for other in tools if other == tool or matches(other, tool)}
+        yield from _leaks_of_tool(tool, meant, [rule for rule in actual if rule.tool in applying])
+
+
+@lru_cache(maxsize=256)
+def _by_tool(line: int, promises: Promises, named_tools: tuple[str, ...]) -> dict[str, _Meant]:
+    rules = [_as_resolved(rule, line) for rule in promises.rules]
+    found: dict[str, list[Promise]] = {}
     for promise in promises.by_key.values():
-        for tool in _tools_to_try(meant[promise.position].tool, promise.is_default, actual):
-            by_tool.setdefault(tool, []).append(promise)
-    for tool, of_tool in by_tool.items():
-        yield from _leaks_of_tool(tool, of_tool, meant, for_tool(actual, tool))
+        for tool in _tools_to_try(rules[promise.position].tool, promise.is_default, named_tools):
+            found.setdefault(tool, []).append(promise)
+    return {tool: _Meant(tool, of_tool, rules) for tool, of_tool in found.items()}
 
 
 def _as_resolved(rule: Rule, line: int) -> Rule:
@@ -40,35 +86,29 @@ def _as_resolved(rule: Rule, line: int) -> Rule:
     return at_home(rule, line)
 
 
-def _tools_to_try(denied: str, is_default: bool, actual: Sequence[Rule]) -> list[str]:
+def _tools_to_try(denied: str, is_default: bool, others: Sequence[str]) -> list[str]:
     """A deny of `hub_*` is tried on a tool for each rule that may reach one of those tools."""
     if "*" not in denied and "?" not in denied:
         return [denied]
     if is_default:
         return [denied.replace("*", UNNAMED)]
     tools = [examples(denied)[-1]]
-    others = list(dict.fromkeys(rule.tool for rule in actual))
     for other in others:
         narrower = [tool for tool in others if not contains(tool, other) and not contains(tool, denied)]
         tools += filter(None, [shared_text(denied, other, []), shared_text(denied, other, narrower)])
     return list(dict.fromkeys(tools))
 
 
-def _leaks_of_tool(
-    tool: str, promises: list[Promise], meant: list[Rule], actual: list[Rule]
-) -> Iterator[Leak]:
-    first = min(promise.position for promise in promises)
-    if _ends_with(actual, for_tool(meant[first:], tool)):
+def _leaks_of_tool(tool: str, meant: _Meant, actual: list[Rule]) -> Iterator[Leak]:
+    in_doubt = list(meant.in_doubt(actual))
+    if not in_doubt:
         return
-    actual_index = PatternIndex(rule.pattern for rule in actual)
-    lifting = [at for at, rule in enumerate(meant) if rule.action != "deny" and matches(rule.tool, tool)]
-    lifting_index = PatternIndex(meant[at].pattern for at in lifting)
-    for promise in promises:
-        denied = UNNAMED if promise.is_default else meant[promise.position].pattern
-        nearby = (lifting[number] for number in lifting_index.near(denied))
+    index = PatternIndex(rule.pattern for rule in actual)
+    for number in in_doubt:
+        promise, denied = meant.promises[number], meant.denied[number]
         # What an exception allows, or a later rule decides, is not for the rule in hand to let through.
-        excluded = [meant[at].pattern for at in nearby if at > promise.position]
-        for at in reversed(actual_index.near(denied)):
+        excluded = meant.exceptions_to(promise, denied)
+        for at in reversed(index.near(denied)):
             rule = actual[at]
             if rule.action != "deny":
                 example = shared_text(denied, rule.pattern, excluded)
@@ -77,11 +117,3 @@ def _leaks_of_tool(
             if rule.pattern == denied or contains(rule.pattern, denied):
                 break
             excluded.append(rule.pattern)
-
-
-def _ends_with(actual: list[Rule], meant: list[Rule]) -> bool:
-    """The last match wins, so rules that end the list decide just as they were meant to."""
-    if len(actual) < len(meant):
-        return False
-    pairs = zip(reversed(actual), reversed(meant), strict=False)
-    return all(one.pattern == other.pattern and one.action == other.action for one, other in pairs)
