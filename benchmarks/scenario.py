@@ -31,7 +31,8 @@ def commit(repo: Path, tag: str | None = None) -> None:
 
 def make_template(folder: Path) -> Path:
     """ocrew's own template. Its second version adds a deny to each shell and a line to each prompt."""
-    shutil.copytree(CHECKOUT / "template", folder / "template", ignore=shutil.ignore_patterns("__pycache__"))
+    for part in ("template", "guard"):
+        shutil.copytree(CHECKOUT / part, folder / part, ignore=shutil.ignore_patterns("__pycache__"))
     shutil.copy(CHECKOUT / "copier.yml", folder)
     commit(folder, OLD)
     crew = folder / "template/crew.yml"

@@ -11,6 +11,7 @@ from collections.abc import Collection
 
 from ocrew_sync import __version__
 from ocrew_sync.core.errors import OcrewError, describe
+from ocrew_sync.core.interrupts import interruptible_once
 
 COMMANDS = {
     "new": "create a project with a crew",
@@ -60,7 +61,8 @@ def main(argv: list[str] | None = None) -> int:
     try:
         try:
             args = build_parser(argv[:1]).parse_args(argv or ["--help"])
-            status: int = args.run(args)
+            with interruptible_once():
+                status: int = args.run(args)
         finally:
             sys.stdout.flush()
     except BrokenPipeError:
