@@ -113,7 +113,8 @@ rules:
     tool: edit
     action: allow
     patterns: ["tests/*", "*/tests/*", "test/*", "*/test/*", "e2e/*", "*/e2e/*", "*__tests__/*", "test_*",
-      "*/test_*", "*_test.*", "*.test.*", "*.spec.*", "*_spec.*", "tests.py", "*/tests.py", "test.js"]
+      "*/test_*", "*_test.*", "*.test.*", "*.spec.*", "*_spec.*", "tests.py", "*/tests.py", "test.js",
+      "*.Tests/*", "Tests/*", "*/androidTest/*", "*.cy.*", "*.feature"]
   # A project that has only these has no tests yet.
   edit_test_setup:
     note: What tests need
@@ -121,7 +122,9 @@ rules:
     action: allow
     patterns: ["*__mocks__/*", "*testdata/*", "*conftest.py", "*pytest.ini", "*jest.config.*",
       "*vitest.config.*", "*playwright.config.*", "*spec/*_helper.rb", "*spec/support/*", "*spec/factories/*",
-      "*spec/fixtures/*"]
+      "*spec/fixtures/*", "fixtures/*", "*__fixtures__/*", "*__snapshots__/*", "*cypress/*", "*cypress.config.*",
+      "*step_definitions/*", "*tox.ini", "*.coveragerc", "*phpunit.xml*", "*jest.setup.*", "*vitest.setup.*",
+      "*setupTests.*"]
   edit_release:
     note: CI, containers, versions and release notes
     tool: edit

@@ -126,6 +126,7 @@ def test_a_project_wide_deny_outlasts_a_roles_open_shell(project):
 
     assert crew.refused("backend", ["wget a", "curl a"]) == ["wget a"]
     assert "external_directory rule" in crew.refusal("backend", "read", "/usr/include/stdio.h")
+    assert "external_directory rule" in crew.refusal("backend", "bash", "cd /usr/include")
 
 
 @pytest.mark.parametrize(

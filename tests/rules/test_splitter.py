@@ -87,8 +87,9 @@ def test_each_program_has_its_folder(source, folder):
         "nice " * 100 + "ls",
         "a='eval $a; eval $a'; eval $a",
         "ls;" * 10_001,
+        "nice ls" + " a" * 30_000,
     ],
-    ids=["long", "nested", "wrapped", "recursive", "many"],
+    ids=["long", "nested", "wrapped", "recursive", "many", "arguments"],
 )
 def test_input_past_a_limit_is_refused(source):
     with pytest.raises(UnreadableCommand):

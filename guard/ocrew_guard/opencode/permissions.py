@@ -11,7 +11,9 @@ from ocrew_guard.policy import commands
 from ocrew_guard.policy.denials import REPORT_IT, denial, leave_to_others, shown
 from ocrew_guard.policy.paths import covers
 from ocrew_guard.policy.reading import DO_WITHOUT, denying_rule
+from ocrew_guard.rules.evaluation import Rule
 from ocrew_guard.rules.rulebook import OUTSIDE, AgentRules, Rulebook
+from ocrew_guard.rules.shell import paths_checked, split
 from ocrew_guard.sandbox import hints, reach
 
 # The key in an agent's file for each kind of call that has another name there.
@@ -43,8 +45,7 @@ def require_permitted(project: Project, rulebook: Rulebook, role: str, call: Cal
     """`paths` are where the call's arguments really lead. A command may be rewritten in `call.args`."""
     rules = rulebook.of(role)
     if call.tool == "shell":
-        folder = project.absolute(str(call.args.get("workdir") or "."))
-        call.args["command"] = commands.admit(project, rules, str(call.args.get("command", "")), folder)
+        _admit_command(project, rules, call)
     elif call.tool == "delegate":
         _require_delegate(project, rules, call.agent)
     elif call.tool in MATCHED_ARGUMENTS and MATCHED_ARGUMENTS[call.tool] in call.args:
@@ -60,6 +61,17 @@ def require_permitted(project: Project, rulebook: Rulebook, role: str, call: Cal
             _require_editable(project, rulebook, rules, path)
         else:
             _require_readable(project, rules, call.tool, path)
+
+
+def _admit_command(project: Project, rules: AgentRules, call: Call) -> None:
+    folder = project.absolute(str(call.args.get("workdir") or "."))
+    source = commands.admit(project, rules, str(call.args.get("command", "")), folder)
+    call.args["command"] = source
+    named = [path for command in split(source, rules.line) for path in paths_checked(command, rules.line)]
+    for path in dict.fromkeys([".", *named]):
+        full = os.path.normpath(os.path.join(folder, path))
+        if not covers(project.top, full) and _outside_rule(rules, full).action == "deny":
+            raise denial(f"Leaving the project for {shown(full)}", rules, _outside_rule(rules, full))
 
 
 def _require_delegate(project: Project, rules: AgentRules, agent: str) -> None:
@@ -98,12 +110,16 @@ def is_closed(project: Project, rules: AgentRules, path: str) -> bool:
     return bool(denying_rule(project, rules, path) or _outside_refusal(project, rules, "read", real))
 
 
+def _outside_rule(rules: AgentRules, full: str) -> Rule:
+    folder = full if os.path.isdir(full) else os.path.dirname(full)
+    return rules.decide(OUTSIDE, os.path.join(folder, "*"))
+
+
 def _outside_refusal(project: Project, rules: AgentRules, tool: str, full: str) -> Refusal | None:
     """Outside the worktree the tools reach what a command can, and what the agent's rules open by name."""
     if covers(project.top, full):
         return None
-    folder = full if os.path.isdir(full) else os.path.dirname(full)
-    rule = rules.decide(OUTSIDE, os.path.join(folder, "*"))
+    rule = _outside_rule(rules, full)
     if rule.action == "deny":
         return denial(f"Leaving the project for {shown(full)}", rules, rule)
     if rule.action == "ask" or rule.pattern != "*":

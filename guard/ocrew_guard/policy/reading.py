@@ -32,9 +32,13 @@ DO_WITHOUT = "Work without its content, or report what you need from it; program
 
 
 def secret_refusal(path: str) -> Refusal:
+    way_on = "Work without it, or report what you need from it."
+    if _is_dotenv(path):
+        way_on = (
+            "Use .env.example for the names, and ask the person to set a value; a command may `source` it."
+        )
     return Refusal(
-        f"{shown(path)} holds secrets, which no agent reads or changes. Use .env.example for the names, and "
-        f"ask the person to set a value; a command may `source` it. {setting('secrets')}"
+        f"{shown(path)} holds secrets, which no agent reads or changes. {way_on} {setting('secrets')}"
     )
 
 
@@ -56,8 +60,10 @@ def require_nothing_closed_is_named(project: Project, rules: AgentRules, found: 
         path = project.relative(full)
         if matches_path(path, needed) or matches_path(name, needed):
             continue
+        # A command has a /proc of its own, and a folder named .env is a virtual environment.
+        is_exempt = covers("/proc", full) or (_is_dotenv(path) and os.path.isdir(full))
         spelt = os.path.relpath(full, project.root)
-        if not covers("/proc", full) and (is_secret(project, path) or is_secret(project, spelt)):
+        if not is_exempt and (is_secret(project, path) or is_secret(project, spelt)):
             raise secret_refusal(name)
         rule = denying_rule(project, rules, full)
         if rule:

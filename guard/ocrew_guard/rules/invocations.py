@@ -13,6 +13,9 @@ from ocrew_guard.rules.wrappers import program_name, unwrap
 
 MAX_WRAPPERS = 32
 MAX_INVOCATIONS = 10_000
+MAX_ARGUMENTS = 50_000
+# Each command has its own copy of the variables. Any beyond these count as unknown.
+MAX_VARIABLES = 500
 
 
 class Invocation(NamedTuple):
@@ -69,6 +72,7 @@ class _Walk:
     def __init__(self, start: str) -> None:
         self.start = start
         self.found: list[Invocation] = []
+        self.arguments = 0
 
     def script(self, source: str, outer: Shell, wrapper: Invocation | None, depth: int) -> None:
         shells: dict[tuple[int, ...], Shell] = {(): outer}
@@ -93,6 +97,9 @@ class _Walk:
             raise UnreadableCommand(f"more than {MAX_WRAPPERS} commands run inside each other")
         if len(self.found) >= MAX_INVOCATIONS:
             raise UnreadableCommand(f"it runs more than {MAX_INVOCATIONS:,} commands")
+        self.arguments += len(invocation.arguments)
+        if self.arguments > MAX_ARGUMENTS:
+            raise UnreadableCommand(f"it has more than {MAX_ARGUMENTS:,} arguments")
         self.found.append(invocation)
         if not invocation.arguments:
             return
@@ -117,5 +124,6 @@ def _assigned(variables: Mapping[str, str], words: list[str]) -> Mapping[str, st
     assigned = dict(variables)
     for assignment in assignments:
         name, _, word = assignment.partition("=")
-        assigned[name] = value_of(word, assigned)
+        if name in assigned or len(assigned) < MAX_VARIABLES:
+            assigned[name] = value_of(word, assigned)
     return assigned

@@ -6,7 +6,9 @@ OpenCode 1 sees one only on the first command of a chain, and never on a group.
 
 from __future__ import annotations
 
+import os
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 
 from ocrew_guard.rules.scanner import Scanner
@@ -15,6 +17,11 @@ from ocrew_guard.rules.syntax import Command, UnreadableCommand
 MAX_CHARACTERS = 500_000
 DECLARATIONS = frozenset({"declare", "export", "local", "readonly", "typeset", "unset"})
 DIRECTORY_CHANGES = frozenset({"cd", "chdir", "pushd", "popd"})
+# On each line, the programs whose arguments OpenCode takes for paths, which may lie outside the project.
+TAKE_PATHS = {
+    1: DIRECTORY_CHANGES | {"rm", "cp", "mv", "mkdir", "touch", "chmod", "chown", "cat"},
+    2: DIRECTORY_CHANGES,
+}
 
 
 @lru_cache(maxsize=256)
@@ -31,6 +38,14 @@ def split(source: str, line: int) -> list[Command]:
         command.text = source[command.start : end].strip()
         command.checked = _is_checked(command, line)
     return [command for command in scanner.commands if command.text]
+
+
+def paths_checked(command: Command, line: int) -> Iterator[str]:
+    if command.words and command.words[0] in TAKE_PATHS[line]:
+        for word in command.words[1:]:
+            before_any_glob = re.split(r"[?*\[]", word.strip("\"'"))[0]
+            if before_any_glob and not re.search(r"^[-+]|[$`]", word):
+                yield os.path.expanduser(before_any_glob)
 
 
 def _is_checked(command: Command, line: int) -> bool:

@@ -6,7 +6,7 @@ import re
 
 BLANKS = re.compile(r"(?:[ \t\r]|\\\n)*(?:#[^\n]*)?")
 PLAIN = re.compile(r"[^ \t\r\n;&|<>()'\"`$\\]+")
-KEYWORD = re.compile(r"(?:[a-z]+|[{}!]|\[\[|\]\])(?=[\s;&|<>()]|\Z)")
+KEYWORD = re.compile(r"(?:[a-z]+|[{}!]|\[\[|\]\])(?=[\s;&|<>()`]|\Z)")
 REDIRECT = re.compile(r"&>>?|\d*(?:<<<|<<-?|>>|[<>]&|>\||<>|[<>](?!\())")
 CONNECTOR = re.compile(r"&&|\|\||\|&?")
 SEPARATOR = re.compile(r";(?![;&])|&(?!>)")

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from ocrew_guard.rules.rulebook import OUTSIDE
 from ocrew_guard.rules.wildcard import contains, overlap
 from ocrew_sync.documents.nodes import Path, same, value_at, with_value
 from ocrew_sync.permissions.rules import as_block, permission_paths
 from ocrew_sync.rendering.source import builtin_source
 
 Block = dict[str, Any]
-OUTSIDE = "external_directory"
 
 
 class Carried(NamedTuple):

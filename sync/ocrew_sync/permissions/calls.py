@@ -1,22 +1,16 @@
 """Judge one tool call as OpenCode does: every text that it checks, and the rule that decides each."""
 
 import os
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from ocrew_guard.rules.evaluation import ACTIONS, Rule, decide, matching
-from ocrew_guard.rules.shell import DIRECTORY_CHANGES, split
-from ocrew_guard.rules.syntax import Command, UnreadableCommand
+from ocrew_guard.rules.rulebook import OUTSIDE
+from ocrew_guard.rules.shell import paths_checked, split
+from ocrew_guard.rules.syntax import UnreadableCommand
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.permissions.defaults import tool_on
 from ocrew_sync.permissions.layers import Agent, Setup
-
-OUTSIDE = "external_directory"
-TAKE_PATHS = {
-    1: {*DIRECTORY_CHANGES, "rm", "cp", "mv", "mkdir", "touch", "chmod", "chown", "cat"},
-    2: DIRECTORY_CHANGES,
-}
 
 
 class Step(NamedTuple):
@@ -92,7 +86,7 @@ def _checks(setup: Setup, tool: str, text: str) -> Iterator[tuple[str, str]]:
             commands = split(text, setup.line)
         except UnreadableCommand as error:
             raise OcrewError(str(error)) from None
-        for path in (path for command in commands for path in _named_paths(command, setup.line)):
+        for path in (path for command in commands for path in paths_checked(command, setup.line)):
             yield from _outside(setup, _absolute(setup, path))
         yield from ((tool, command.text) for command in commands if command.checked)
     else:
@@ -110,11 +104,3 @@ def _absolute(setup: Setup, path: str) -> str:
 def _outside(setup: Setup, path: str) -> Iterator[tuple[str, str]]:
     if not f"{path}/".startswith(f"{setup.sources.top}/"):
         yield OUTSIDE, os.path.join(path if os.path.isdir(path) else os.path.dirname(path), "*")
-
-
-def _named_paths(command: Command, line: int) -> Iterator[str]:
-    if command.words and command.words[0] in TAKE_PATHS[line]:
-        for word in command.words[1:]:
-            before_any_glob = re.split(r"[?*\[]", word.strip("\"'"))[0]
-            if before_any_glob and not re.search(r"^[-+]|[$`]", word):
-                yield os.path.expanduser(before_any_glob)
