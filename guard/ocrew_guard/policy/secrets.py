@@ -7,7 +7,7 @@ import os
 import re
 from typing import NamedTuple
 
-from ocrew_guard.core.errors import Refusal
+from ocrew_guard.core.errors import Refusal, setting
 from ocrew_guard.core.files import read_text
 from ocrew_guard.core.project import Project
 from ocrew_guard.policy import scan
@@ -120,4 +120,7 @@ def mask_prompt(project: Project, text: str, secrets: Known) -> str:
 def require_absent(text: str, secrets: Known) -> None:
     """For arguments that are kept in the ledger or leave the machine."""
     if any(value in text for value in secrets.values):
-        raise Refusal("These arguments hold the value of a secret. Leave it out, and say where you saw it.")
+        raise Refusal(
+            "These arguments hold the value of a secret. Leave it out, and say where you saw it. "
+            + setting("secrets")
+        )
