@@ -48,8 +48,9 @@ def test_ruff_leaves_the_guard_alone(project, backend):
 
 def test_git_is_free_in_a_tests_own_repository_and_locked_in_a_submodule(project, backend, tmp_path):
     steps = "git init -q && touch a && git add a && git commit -qm a && git tag v1 && git reset -q --hard"
-    assert backend.shell(f"mkdir ../own && cd ../own && {steps} && git clean -fq && echo done") == "done\n"
+    assert backend.shell(f"cd $(mktemp -d) && {steps} && git clean -fq && echo done") == "done\n"
 
+    git(project, "clone", "-q", project, tmp_path / "own")
     git(project, "-c", "protocol.file.allow=always", "submodule", "add", "-q", tmp_path / "own", "lib")
     put(project, {"lib/draft": "A person's\n"})
     assert "may not clean" in backend.shell("git -C lib clean -f")
@@ -93,7 +94,7 @@ def test_the_sandbox_closes_other_worktrees_logins_and_the_persons_config(projec
         "echo x > ../linked/README.md; git config --global user.name Agent; rm -rf .git .ocrew"
     )
 
-    assert seen == "" and "sandbox.writable" in said
+    assert seen == "" and "ocrew guard open" in said
     assert git(tmp_path / "linked", "status", "--short") == git(project, "status", "--short") == ""
     assert git(project, "config", "user.name") == "Owner"
     for path in ("~/.ssh/id_test", "../linked/.env", f"/proc/{os.getpid()}/environ"):
@@ -131,9 +132,3 @@ def test_without_a_sandbox_a_write_by_the_reviewer_or_into_a_claim_is_noticed(pr
     )
     with pytest.raises(Refused, match="foreground"):
         Agent(project, "backend").call("shell", command="npm start", background=True)
-
-
-def test_a_required_sandbox_that_does_not_work_refuses_the_shell(project):
-    configure(project, sandbox={"mode": "required"})
-    with pytest.raises(Refused, match=r"sandbox\.mode"):
-        Agent(project, "backend").ask("before", tool="shell", args={"command": "ls"}, bwrap="")

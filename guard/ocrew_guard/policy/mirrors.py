@@ -27,6 +27,8 @@ CONFIG_FILES = (
     *("~/.gradle/gradle.properties", "~/.gradle/init.gradle", "~/.gradle/init.gradle.kts"),
     *("~/.nuget/NuGet/NuGet.Config", "~/.gemrc", "~/.bundle/config", "~/.config/composer/config.json"),
 )
+# These name no mirrors, but may hold logins.
+GIT_FILES = ("~/.gitconfig", "~/.config/git/config")
 CONFIG_FOLDERS = ("~/.gradle/init.d",)
 CONFIG_VARIABLES = (
     *("PIP_CONFIG_FILE", "UV_CONFIG_FILE", "CONDARC", "GOENV"),
@@ -63,7 +65,7 @@ class Configured(NamedTuple):
 
 
 def configured() -> Configured:
-    files = list(locate_all(CONFIG_FILES).values())
+    files = list(locate_all(CONFIG_FILES + GIT_FILES).values())
     for folder in map(locate, CONFIG_FOLDERS):
         with contextlib.suppress(OSError):
             files += [os.path.join(folder, name) for name in os.listdir(folder)]
@@ -92,6 +94,8 @@ def _read(stamps: tuple[tuple[str, int], ...], values: tuple[str, ...]) -> Confi
         with contextlib.suppress(PermissionError):
             text = read_text(path, MAX_FILE_BYTES)
             logins |= logins_in(text)
+            if path in map(locate, GIT_FILES):
+                continue
             text = re.sub(r'(xmlns[\w:]*|xsi:schemaLocation)="[^"]*"', "", COMMENT.sub("", text))
             lines += [line for line in text.splitlines() if not NOT_A_MIRROR.search(line)]
     paths, hosts = [], []

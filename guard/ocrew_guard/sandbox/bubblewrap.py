@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import contextlib
 import hashlib
 import os
 import shutil
-import stat
 from collections.abc import Sequence
 from shlex import join, quote
 from typing import NamedTuple
 
 from ocrew_guard.core.errors import GuardError
 from ocrew_guard.core.files import read_text, write_atomically
-from ocrew_guard.sandbox.confinement import Access, Confinement, access_to, inherited
+from ocrew_guard.sandbox.confinement import Access, Confinement, inherited
 
 TEMPORARY_FOLDERS = ("/tmp", "/var/tmp")
 MOST_LINKS_FOLLOWED = 40
@@ -89,18 +87,19 @@ def _mounts(confinement: Confinement, empty_file: str, can_discard: bool) -> lis
     return mounts
 
 
-def _with_sockets_closed(confinement: Confinement) -> dict[str, Access]:
-    """A socket takes connections even on a read-only mount. The crew's own are not in this table."""
-    places = confinement.places()
-    opened = [os.path.realpath(path) + "/" for path in confinement.sockets]
+def persons_sockets() -> set[str]:
+    """The paths at which programs outside the crew's network listen."""
     rows = (line.split(None, 7) for line in read_text("/proc/net/unix").splitlines())
-    for path in {row[7] for row in rows if len(row) == 8 and row[7].startswith("/")}:
-        real = os.path.realpath(path)
-        if access_to(places, real) is Access.HIDE or (real + "/").startswith(tuple(opened)):
-            continue
-        with contextlib.suppress(OSError):
-            if stat.S_ISSOCK(os.stat(real).st_mode):
-                places[real] = Access.HIDE
+    bound = {row[7] for row in rows if len(row) == 8 and row[7].startswith("/")}
+    return {os.path.realpath(path) for path in bound if os.path.exists(path)}
+
+
+def _with_sockets_closed(confinement: Confinement) -> dict[str, Access]:
+    """A socket takes connections even on a read-only mount."""
+    places = confinement.places()
+    for path in persons_sockets():
+        if not confinement.opens_socket(path):
+            places[path] = Access.HIDE
     return dict(sorted(places.items()))
 
 

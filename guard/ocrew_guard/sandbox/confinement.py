@@ -8,6 +8,8 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import NamedTuple
 
+from ocrew_guard.policy.paths import covers
+
 
 class Access(enum.Enum):
     WRITE = "write"
@@ -57,6 +59,9 @@ class Confinement(NamedTuple):
             for path in paths:
                 found[os.path.realpath(path)] = access
         return dict(sorted(found.items()))
+
+    def opens_socket(self, real_path: str) -> bool:
+        return any(covers(os.path.realpath(opened), real_path) for opened in self.sockets)
 
 
 def inherited(places: Mapping[str, Access], path: str) -> Access:

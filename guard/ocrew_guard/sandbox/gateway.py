@@ -23,7 +23,7 @@ from ocrew_guard.sandbox import folders, ports, proxy, relay
 from ocrew_guard.sandbox.addresses import Target
 from ocrew_guard.sandbox.bridges import Bridges
 from ocrew_guard.sandbox.confinement import Network
-from ocrew_guard.sandbox.gateway_client import Answer, Orders, Question, Refused
+from ocrew_guard.sandbox.gateway_client import Answer, Orders, Question
 from ocrew_guard.sandbox.hints import closed_host
 from ocrew_guard.sandbox.holder import Holder
 
@@ -37,7 +37,7 @@ class Gateway:
         self.lock = threading.Lock()
         self.networks: dict[str, Network] = {}
         self.proxies: dict[str, socket.socket] = {}
-        self.refused: dict[str, list[Refused]] = {}
+        self.refused: dict[str, list[str]] = {}
         # Seatbelt has no private network, so there commands share the person's localhost.
         self.holder = _start_holder(orders) if orders.private_network else None
         self.dev_servers = ports.DevServers(self.holder) if self.holder else None
@@ -87,12 +87,12 @@ class Gateway:
         return socket.create_connection(("localhost", target.port))
 
     def refuse(self, role: str, target: Target, reason: str) -> str:
-        refusal = Refused(str(target), closed_host(target, reason, role))
+        refusal = closed_host(target, reason, role)
         with self.lock:
             kept = self.refused.setdefault(role, [])
             if refusal not in kept and len(kept) < MOST_REFUSALS_KEPT:
                 kept.append(refusal)
-        return refusal.reason
+        return refusal
 
     def look(self) -> None:
         if self.dev_servers and self.bridges:

@@ -44,18 +44,13 @@ class Question(NamedTuple):
     network: Network | None = None
 
 
-class Refused(NamedTuple):
-    target: str
-    reason: str
-
-
 class Answer(NamedTuple):
     holder: int
     can_discard: bool
     proxy_port: int
     host_lines: str
     crews_ports: list[int]  # on the person's localhost
-    refused: list[Refused]  # since a command of this role last ended
+    refused: list[str]  # the reasons, since a command of this role last ended
 
 
 def folder_of(crew: CrewFolders, owner: int) -> str:

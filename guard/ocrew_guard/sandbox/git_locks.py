@@ -6,6 +6,7 @@ import os
 
 from ocrew_guard.core.files import keep_current
 from ocrew_guard.core.project import Project
+from ocrew_guard.policy.reflogs import AGENT_NAME
 
 # Each key is read only by the commands named beside it, and git stops on a value that it cannot parse.
 # That holds however git is spelt or started, needs no sandbox, and also covers `git clean`, which writes
@@ -15,7 +16,6 @@ LOCKS = {
     "push.followTags": "push",
     "merge.stat": "merge",
     "rebase.stat": "rebase",
-    "stash.showStat": "stash",
     "clean.requireForce": "clean",
     "checkout.workers": "reset, restore or check out files",
 }
@@ -32,7 +32,7 @@ def conditional_includes(project: Project, *also: str) -> list[str]:
 
 def config(project: Project) -> dict[str, str]:
     """The git settings that put the locks on this clone and its submodules."""
-    text = ""
+    text = f"[committer]\n\tname = {AGENT_NAME}\n"
     for key, verb in LOCKS.items():
         section, name = key.split(".")
         text += f"[{section}]\n\t{name} = {MESSAGE} {verb}\n"

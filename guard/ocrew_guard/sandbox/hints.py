@@ -7,20 +7,23 @@ import re
 import stat
 from shlex import quote
 
+from ocrew_guard import ledger
 from ocrew_guard.core.errors import setting
-from ocrew_guard.core.project import Project
+from ocrew_guard.core.project import Actor, Project
+from ocrew_guard.ledger.events import CallRefused
 from ocrew_guard.policy import scan
 from ocrew_guard.policy.paths import covers
 from ocrew_guard.rules.wildcard import matches_path
-from ocrew_guard.sandbox import addresses, folders, git_locks, ports, reach
+from ocrew_guard.sandbox import addresses, bubblewrap, folders, gateway_client, git_locks, ports, reach
 from ocrew_guard.sandbox.addresses import Target
 from ocrew_guard.sandbox.confinement import Access, Confinement, access_to
-from ocrew_guard.sandbox.gateway_client import Answer
+from ocrew_guard.sandbox.gateway_client import Answer, Question
 
 # Failures are reported at the end of a command's output.
 CHARACTERS_SEARCHED = 20_000
 MOST_PATHS_TRIED = 50
 NOT_WRITTEN = re.compile(r"(?i)read-only file system|EROFS|resource busy|operation not permitted")
+NOT_CREATED = re.compile(r"(?i)(cannot|could not|failed to|unable to) (create|touch|write)")
 NOT_FOUND = re.compile(
     r"(?i)no such file|ENOENT|not found|not exist|cannot (open|access|find)|permission denied"
     r"|operation not permitted|connect|dial unix"
@@ -49,7 +52,17 @@ def closed_host(target: Target, reason: str, role: str) -> str:
     return _ask(f"The sandbox refused {target}, which {reason}", opening("host", str(target), role))
 
 
-def about_git(output: str) -> str:
+def after_command(project: Project, actor: Actor, command: str, output: str) -> str:
+    """Nothing, unless the sandbox probably caused a failure. Refused connections go into the ledger."""
+    gateway = gateway_client.ask(folders.of(project), actor.pid, Question(actor.role))
+    if not gateway or project.settings.sandbox.mode == "off":
+        return _about_git(output)
+    for reason in gateway.refused:
+        ledger.log(project, CallRefused(actor.role, actor.session, "network", reason))
+    return _about_git(output) or _about_the_sandbox(project, actor.role, command, output, gateway)
+
+
+def _about_git(output: str) -> str:
     if git_locks.MESSAGE in output or ("/.git/" in output and ".lock': Read-only file system" in output):
         return (
             "No agent's shell writes to git or discards changes through it. To undo your own edit, edit the "
@@ -59,17 +72,16 @@ def about_git(output: str) -> str:
     return ""
 
 
-def about_the_sandbox(project: Project, role: str, command: str, output: str, gateway: Answer) -> str:
-    """Nothing, unless the sandbox probably caused a failure."""
+def _about_the_sandbox(project: Project, role: str, command: str, output: str, gateway: Answer) -> str:
     if gateway.refused:
-        return gateway.refused[0].reason
+        return gateway.refused[0]
     output = output[-CHARACTERS_SEARCHED:]
     signs = (NOT_WRITTEN, NOT_FOUND, NOT_CONNECTED, NO_ROUTE, NOT_SET)
     if not any(sign.search(output) for sign in signs):
         return ""
     confinement = reach.confinement(project, role, scan.recent(project))
     return (
-        _about_paths(project, confinement, output)
+        _about_paths(project, confinement, command, output)
         or _about_ports(confinement, f"{output}\n{command}", gateway)
         or _about_variables(confinement, output)
         or _in_general(role, output)
@@ -80,24 +92,33 @@ def _ask(cause: str, command: str) -> str:
     return f"{cause}. If the work needs it, ask the person to run `{command}`."
 
 
-def _about_paths(project: Project, confinement: Confinement, output: str) -> str:
+def _about_paths(project: Project, confinement: Confinement, command: str, output: str) -> str:
     places, role = confinement.places(), confinement.role
+    sockets = bubblewrap.persons_sockets()
     named = [(line, path) for line in output.splitlines() for path in PATH.findall(line)]
     for line, spelt in named[-MOST_PATHS_TRIED:]:
         path = _as_the_person_knows_it(project, spelt.rstrip("."))
         real = os.path.realpath(path)
+        if real in sockets and not confinement.opens_socket(real) and NOT_FOUND.search(line):
+            return _ask(f"The sandbox closes {path}", opening("socket", path, role))
         if covers(project.top, real) or covers("/proc", real) or covers("/dev", real):
             continue
         access = access_to(places, real)
-        if access is Access.HIDE and os.path.exists(real) and NOT_FOUND.search(line):
+        is_write = NOT_CREATED.search(line) or re.search(rf"> *['\"]?{re.escape(spelt)}", command)
+        if access in (Access.HIDE, Access.READ) and (NOT_WRITTEN.search(line) or is_write):
+            if os.path.exists(os.path.dirname(real)) and not covers(real, os.path.expanduser("~")):
+                cure = opening("path", _to_open_for_writing(path), role) + " --write"
+                return _ask(f"The sandbox lets nothing write to {path}", cure)
+        elif access is Access.HIDE and os.path.exists(real) and NOT_FOUND.search(line):
             kind = "socket" if stat.S_ISSOCK(os.stat(real).st_mode) else "path"
             return _ask(f"The sandbox closes {path}", opening(kind, path, role))
-        if access in (Access.HIDE, Access.READ) and NOT_WRITTEN.search(line):
-            folder = path if os.path.exists(path) else os.path.dirname(path)
-            return _ask(
-                f"The sandbox lets nothing write to {path}", opening("path", folder, role) + " --write"
-            )
     return ""
+
+
+def _to_open_for_writing(path: str) -> str:
+    """A new file needs its folder, but the whole home folder is too much to suggest."""
+    folder = os.path.dirname(path)
+    return path if os.path.exists(path) or covers(folder, os.path.expanduser("~")) else folder
 
 
 def _as_the_person_knows_it(project: Project, path: str) -> str:

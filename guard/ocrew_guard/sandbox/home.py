@@ -18,7 +18,8 @@ from ocrew_guard.policy.tool_folders import MOVABLE, locate_all
 from ocrew_guard.sandbox import toolchains
 
 SETTINGS = (
-    *("~/.gitconfig", "~/.config/git/config", "~/.config/git/ignore", "~/.config/git/attributes"),
+    *mirrors.GIT_FILES,
+    *("~/.config/git/ignore", "~/.config/git/attributes"),
     *("~/.gitignore", "~/.gitignore_global", "~/.rustup/settings.toml"),
 )
 # What the person has downloaded. Commands may read it, and on most Linux systems their caches begin with it.

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from shlex import join, quote
 from typing import NamedTuple
 
+from ocrew_guard.core.duties import PERSONAL_AGENTS
 from ocrew_guard.core.errors import Refusal
 from ocrew_guard.core.files import keep_current, read_text
 from ocrew_guard.core.people import AGENT_VARIABLE
@@ -27,8 +28,6 @@ from ocrew_guard.sandbox import (
 from ocrew_guard.sandbox.confinement import Confinement
 from ocrew_guard.sandbox.gateway_client import Question
 
-# OpenCode's own agents, through which a person works without the crew.
-PERSONS_AGENTS = ("build", "plan")
 WRAPPER = """#!/bin/sh
 # Written by ocrew. A command that a person types comes without OCREW_LAUNCH, and runs as it is.
 [ -n "$OCREW_LAUNCH" ] || exec {shell} "$@"
@@ -71,10 +70,10 @@ def prepare(project: Project, confinement: Confinement, owner: int, program: Seq
         try:
             return _sandboxed(project, confinement, owner, program)
         except proof.NoSandbox as cause:
-            if mode == "required" or confinement.role not in PERSONS_AGENTS:
+            if mode == "required" or confinement.role not in PERSONAL_AGENTS:
                 raise Refusal(
                     f"No command runs, because the sandbox does not work here ({cause}). Stop, and tell the "
-                    f"person: {proof.cure(str(cause))} To go on without a sandbox: {proof.GO_ON_WITHOUT}."
+                    f"person: {proof.way_on(cause)}"
                 ) from None
     return Launch(_script(project, confinement, f'exec {join(program)} "$@"'), sandboxed=False)
 
@@ -100,16 +99,26 @@ def _sandboxed(project: Project, confinement: Confinement, owner: int, program: 
         dropped=(*confinement.dropped, *home.DROPPED_VARIABLES, *environment.DROPPED),
     )
     if gateway.holder:
-        if gateway.host_lines:
-            hosts = os.path.join(gateways_folder, "hosts")
-            keep_current(hosts, gateway.host_lines + read_text("/etc/hosts"))
-            confinement = confinement._replace(replaced={**confinement.replaced, "/etc/hosts": hosts})
+        confinement = _with_host_names(confinement, gateway.host_lines, gateways_folder)
         site = bubblewrap.Site(gateway.holder, gateways_folder, crew.empty_file, gateway.can_discard)
         run = bubblewrap.script(confinement, site, program)
     else:
         # The gateway ends the process groups that these files name.
         run = f": > {quote(gateways_folder)}/$$\n{seatbelt.script(confinement, program)}"
     return Launch(_script(project, confinement, run), sandboxed=True)
+
+
+def _with_host_names(confinement: Confinement, lines: str, folder: str) -> Confinement:
+    """Commands have no DNS, so /etc/hosts must name the opened hosts, and this machine for Java."""
+    usual, machine = read_text("/etc/hosts"), os.uname().nodename
+    if machine not in usual.split():
+        lines += f"127.0.0.1 {machine}\n"
+    if not lines:
+        return confinement
+    keep_current(os.path.join(folder, "hosts"), f"{usual}\n{lines}")
+    return confinement._replace(
+        replaced={**confinement.replaced, "/etc/hosts": os.path.join(folder, "hosts")}
+    )
 
 
 def _script(project: Project, confinement: Confinement, run: str) -> str:

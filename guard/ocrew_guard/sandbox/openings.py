@@ -6,6 +6,7 @@ import os
 from typing import Callable, NamedTuple
 
 from ocrew_guard.core import jsonedit, jsonfile, settings
+from ocrew_guard.core.duties import PERSONAL_AGENTS
 from ocrew_guard.core.errors import GuardError, listed
 from ocrew_guard.core.files import read_bytes, read_text, write_atomically
 from ocrew_guard.core.project import Project
@@ -61,7 +62,7 @@ def _portable(project: Project, text: str) -> str:
 def add(project: Project, name: str, role: str, opening: Opening) -> None:
     """`name` is that of the project's settings file or of the person's."""
     agents = os.path.join(project.root, ".opencode", "agents")
-    known = (EVERY_ROLE, "build", *project.settings.roles)
+    known = (EVERY_ROLE, *PERSONAL_AGENTS, *project.settings.roles)
     if role not in known and not os.path.exists(os.path.join(agents, f"{role}.md")):
         raise GuardError(f"There is no role {role!r}. The roles are: {listed(project.settings.roles, 30)}.")
 

@@ -14,7 +14,6 @@ from ocrew_guard.sandbox.holder import Holder
 
 SHELL = ("/bin/sh", "-c")
 TRIAL = 'cd "$0"; echo new > open/file; echo new > open/kept; cat open/secret closed; echo new > closed'
-GO_ON_WITHOUT = "`ocrew guard sandbox off`"
 APPARMOR_SWITCH = "/proc/sys/kernel/apparmor_restrict_unprivileged_userns"
 MARKS_OF_A_CONTAINER = ("/.dockerenv", "/run/.containerenv")
 INSTALLERS = {
@@ -81,7 +80,11 @@ def _run(script: str, *arguments: str) -> subprocess.CompletedProcess[str]:
     )
 
 
-def cure(cause: str) -> str:
+def way_on(cause: NoSandbox) -> str:
+    return f"{_cure(str(cause))} Or go on without a sandbox: `ocrew guard sandbox off`."
+
+
+def _cure(cause: str) -> str:
     """What makes the sandbox work on this system."""
     if seatbelt.is_this_system():
         return "Start OpenCode from a terminal that is not in a sandbox itself: macOS does not nest them."

@@ -190,10 +190,12 @@ def _sockets(project: Project, needs: Needs) -> tuple[str, ...]:
 
 def _network(project: Project, needs: Needs) -> Network:
     configured = mirrors.configured().hosts
-    ports = list(needs.ports)
+    hosts, ports = list(needs.hosts), list(needs.ports)
     for text in (*configured, *needs.hosts):
         with contextlib.suppress(ValueError):
             target = addresses.parse(text)
             if addresses.is_localhost(target.host) and target.port:
                 ports.append(target.port)
-    return Network(project.settings.sandbox.public_hosts, configured, needs.hosts, tuple(ports))
+            elif text in configured and target.host.startswith("127."):
+                hosts.append(text)  # Java and Go use no proxy for any loopback address
+    return Network(project.settings.sandbox.public_hosts, configured, tuple(hosts), tuple(ports))

@@ -42,6 +42,7 @@ HOME_VARIABLES = (
 )
 SEARCH_PATH_VARIABLES = ("LD_LIBRARY_PATH", "LIBRARY_PATH", "CPATH", "PKG_CONFIG_PATH", "NODE_PATH")
 MARKS_OF_AN_INSTALLATION = ("lib", "lib64", "libexec", "conda-meta", "pyvenv.cfg")
+MARKS_OF_A_CLONED_TOOLCHAIN = ("Cellar", "versions")  # Homebrew, and managers like pyenv
 # What is opened of a folder that holds more than an installation, as ~/.local does.
 PARTS_OF_AN_INSTALLATION = ("bin", "lib", "lib64", "libexec", "include")
 VIRTUAL_ENVIRONMENTS = (".venv", "venv", "env")
@@ -100,12 +101,18 @@ def _installation(home: str, folder: str) -> list[str]:
     prefix, name = os.path.split(folder)
     if name not in ("bin", "sbin", "condabin", "shims"):
         return []
-    if not any(os.path.exists(os.path.join(prefix, mark)) for mark in MARKS_OF_AN_INSTALLATION):
-        return [folder]
     is_shared = covers(prefix, os.path.realpath(os.path.join(home, ".local")))
-    if is_shared or (_is_repository(prefix) and not os.path.isdir(os.path.join(prefix, "Cellar"))):
+    if name == "shims" and not is_shared:
+        return [prefix]
+    if not _has_any(prefix, MARKS_OF_AN_INSTALLATION):
+        return [folder]
+    if is_shared or (_is_repository(prefix) and not _has_any(prefix, MARKS_OF_A_CLONED_TOOLCHAIN)):
         return [os.path.join(prefix, part) for part in PARTS_OF_AN_INSTALLATION]
     return [prefix, *_base_python(prefix)]
+
+
+def _has_any(folder: str, names: tuple[str, ...]) -> bool:
+    return any(os.path.exists(os.path.join(folder, name)) for name in names)
 
 
 def _base_python(environment: str) -> list[str]:
