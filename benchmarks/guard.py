@@ -44,9 +44,9 @@ def _decisions(project: Path) -> dict[str, float]:
     command = [PYTHON, "-I", "-S", str(project / ".ocrew/guard/__main__.py"), "serve"]
     medians = {}
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as guard:
-        bwrap = _ask(guard, "start").get("bwrap")
+        _ask(guard, "start")
         for tool in CALLS:
-            times = [_call_milliseconds(guard, tool, bwrap=bwrap) for _ in range(ROUNDS)]
+            times = [_call_milliseconds(guard, tool) for _ in range(ROUNDS)]
             medians[f"{tool}_ms"] = round(statistics.median(times), 1)
     return medians
 

@@ -1,5 +1,6 @@
 import os
 import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -35,3 +36,11 @@ def own_home(tmp_path_factory):
         patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
         patch.setenv("PATH", os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]]))
         yield home
+
+
+@pytest.fixture(autouse=True)
+def end_gateways():
+    """Where a test plays OpenCode's part, the sandbox's gateways would last as long as pytest."""
+    yield
+    for socket in Path("/tmp").glob(f"ocrew-{os.getuid()}/*/gateway-{os.getpid()}/socket"):
+        socket.unlink(missing_ok=True)

@@ -119,7 +119,7 @@ export class Guard {
   }
 
   request(event, fields) {
-    const { line, directory, crew } = this
-    return { event, line, directory, bwrap: crew.bwrap, pid: process.pid, ...fields }
+    const { line, directory } = this
+    return { event, line, directory, pid: process.pid, ...fields }
   }
 }

@@ -26,7 +26,7 @@ SHELL = [
     *(("backend", f"git {words}") for words in ("branch", "branch --list", "branch topic")),
     *(("backend", f"cat {path}") for path in (".env", ".env.example", "deploy.key", "~/.ssh/config")),
     *(("backend", f"echo x > {path}") for path in ("src/b.py", "AGENTS.md", "CLAUDE.md", "opencode.json")),
-    *(("reviewer", command) for command in ("echo x > src/b.py", "git diff 2> /dev/null", "cat src/a.py")),
+    *(("reviewer", command) for command in ("echo x > src/c.py", "git diff 2> /dev/null", "cat src/a.py")),
     *(("devops", command) for command in ("cat deploy.key", "cat .env", "env git add src")),
 ]
 
@@ -119,4 +119,6 @@ def test_commands_in_the_sandbox(project):
         refused[role, "bash", command] = (
             "content" if command.startswith("cat") else "succeeded"
         ) not in output
+        if role == "reviewer" and command.startswith("echo"):  # its writes succeed, and are discarded
+            refused[role, "bash", command] = not (project / command.split()[-1]).exists()
     assert_agreement(project, refused)

@@ -1,17 +1,19 @@
 """Plays the plugin's part, so that the guard's logic can be tested without OpenCode."""
 
+import functools
 import itertools
 import json
 import os
 import subprocess
 import sys
+import tempfile
 
 import pytest
 
 from ocrew_guard import ledger
 from ocrew_guard.core.project import Project
 from ocrew_guard.opencode import events
-from ocrew_guard.sandbox import sandbox
+from ocrew_guard.sandbox import proof
 
 NUMBERS = itertools.count()
 ORDINARY_FILES = {"src/app.py": "value = 1\n", "README.md": "# App\n"}
@@ -41,10 +43,12 @@ def put(project, files):
         (project / name).write_text(text)
 
 
+@functools.cache
 def need_sandbox():
-    program, why_not = sandbox.probe()
-    if not program:
-        pytest.skip(why_not)
+    try:
+        proof.prove("/usr", tempfile.gettempdir())
+    except proof.NoSandbox as cause:
+        pytest.skip(str(cause))
 
 
 def configure(project, **settings):

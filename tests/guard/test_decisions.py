@@ -116,7 +116,7 @@ def test_a_delivery_on_the_oldest_python(project):
     ask("", "start")
     ask("orchestrator", "prompt", session="root", parent="", text="Go.")
     call = {"tool": "shell", "args": {"command": "touch b.py"}}
-    memo = ask("backend", "before", **call, bwrap="")["memo"]
+    memo = ask("backend", "before", **call)["memo"]
     (project / "b.py").touch()
     ask("backend", "after", **call, memo=memo)
     ask("reviewer", "prompt", text="Review.")

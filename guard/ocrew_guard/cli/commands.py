@@ -8,7 +8,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from typing import Any
 
 from ocrew_guard import ledger
-from ocrew_guard.cli import claim, health, install
+from ocrew_guard.cli import claim, health, install, sandbox_commands
 from ocrew_guard.cli.command import Command
 from ocrew_guard.cli.workflow_commands import COMMANDS as WORKFLOW_COMMANDS
 from ocrew_guard.core import people
@@ -182,6 +182,7 @@ COMMANDS = [
     Command("request-commit", "hand in a patch from outside the crew", _configure_request, _request),
     Command("requests", "list the open commit requests", _with_json, _requests),
     Command("consent", "agree to a commit request", _configure_consent, _consent, person_only=True),
+    *sandbox_commands.COMMANDS,
     *WORKFLOW_COMMANDS,
     Command("evidence", "print the gates of the crew's commits as JSON", _no_arguments, _evidence),
     Command("health", "test the sandbox, the ledger and the hooks", _with_json, _health),

@@ -12,7 +12,7 @@ from ocrew_guard.core import git
 from ocrew_guard.core.people import AGENT_VARIABLE
 from ocrew_guard.core.project import Project
 from ocrew_guard.policy import watch
-from ocrew_guard.sandbox import sandbox
+from ocrew_guard.sandbox import diagnosis
 
 
 class Check(NamedTuple):
@@ -24,24 +24,12 @@ class Check(NamedTuple):
 def examine(project: Project) -> list[Check]:
     checks = [
         Check("guard", "ok", f"runs on Python {sys.version.split()[0]}"),
-        _sandbox(project),
+        Check("sandbox", *diagnosis.examine(project)),
         _ledger(project),
     ]
     checks += [_hooks(project, top) for top in project.worktrees().values()]
     pause = ledger.read(project).worktree(project.worktree).pause
     return [*checks, Check("pause", "fail", watch.notice(pause))] if pause else checks
-
-
-def _sandbox(project: Project) -> Check:
-    mode = project.settings.sandbox.mode
-    program, why = ("", 'sandbox.mode is "off"') if mode == "off" else sandbox.probe()
-    if program:
-        return Check("sandbox", "ok", "bubblewrap confines the agents' commands")
-    if mode == "required":
-        return Check("sandbox", "fail", f'{why}, and sandbox.mode is "required": agents have no shell')
-    return Check(
-        "sandbox", "warn", f"{why}: the guard can only watch commands, and pause the crew afterwards"
-    )
 
 
 def _ledger(project: Project) -> Check:

@@ -10,7 +10,7 @@ from ocrew_guard.core import git
 from ocrew_guard.core.files import keep_current, locked, read_bytes, read_text
 from ocrew_guard.core.project import OWN_HOOKS, Project
 from ocrew_guard.policy.paths import covers
-from ocrew_guard.sandbox.sandbox import conditional_includes
+from ocrew_guard.sandbox.git_locks import conditional_includes
 
 SIGNATURE = "# Written by ocrew, which rewrites it."
 PASSED_ON = (

@@ -45,7 +45,7 @@ def _test_copy(project: Project, base: str) -> tuple[str, str]:
         # An editable install leads to the working tree, so the copy has to come first, and stay uninstalled.
         sources = filter(None, [os.path.join(root, "src"), root, os.environ.get("PYTHONPATH")])
         env = {"PYTHONPATH": os.pathsep.join(sources), "UV_NO_SYNC": "1"}
-        exit_code, output = testing.execute(project, root, env)
+        exit_code, output = testing.execute(project, root, env, also_writable=(top,))
         return testing.outcome(project, exit_code, output, root), output[-OUTPUT_SHOWN:].strip()
 
 

@@ -6,6 +6,7 @@ import contextlib
 import hashlib
 import os
 import re
+import shlex
 import signal
 import subprocess
 import tempfile
@@ -14,13 +15,13 @@ from ocrew_guard import ledger
 from ocrew_guard.core import git
 from ocrew_guard.core.errors import Refusal, listed, setting
 from ocrew_guard.core.files import locked
-from ocrew_guard.core.project import Project
+from ocrew_guard.core.project import Actor, Project
 from ocrew_guard.ledger.events import TestResult, TestRun
 from ocrew_guard.ledger.state import State
 from ocrew_guard.policy import changes, scan, secrets, watch
 from ocrew_guard.policy.paths import is_protected
 from ocrew_guard.rules.wildcard import matches_path
-from ocrew_guard.sandbox import sandbox
+from ocrew_guard.sandbox import hints, launch, reach
 
 OUTPUT_KEPT = 6000
 LEFTOVERS_KEPT = 100
@@ -109,25 +110,29 @@ def _activation(project: Project) -> str:
     """Agents install into the project's own environment, whether or not the person has activated it."""
     for folder in map(project.absolute, VIRTUAL_ENVIRONMENTS):
         if os.path.isfile(os.path.join(folder, "pyvenv.cfg")):
-            return f'export VIRTUAL_ENV={sandbox.quote(folder)}; export PATH="$VIRTUAL_ENV/bin:$PATH"; '
+            return f'export VIRTUAL_ENV={shlex.quote(folder)}; export PATH="$VIRTUAL_ENV/bin:$PATH"; '
     return ""
 
 
-def execute(project: Project, folder: str, env: dict[str, str] | None = None) -> tuple[int, str]:
+def execute(
+    project: Project, folder: str, env: dict[str, str] | None = None, also_writable: tuple[str, ...] = ()
+) -> tuple[int, str]:
     """Run the test command in a folder, confined as the tester's is. Returns exit code and masked output."""
     command = project.settings.test_command.strip()
     if not command:
         raise Refusal(f"There is no test command. Ask the person to give one. {setting('test_command')}")
     command = _activation(project) + command
-    bwrap = sandbox.chosen(project, sandbox.probe()[0])
     found = scan.scan(project)
     tester = project.settings.tester
     seconds = project.settings.test_timeout
-    before = watch.snapshot(project, found, bool(bwrap))
+    confinement = reach.confinement(project, tester, found)
+    confinement = confinement._replace(writable=(*confinement.writable, *also_writable))
+    start = launch.prepare(project, confinement, os.getpid())
+    before = watch.snapshot(project, found, start.sandboxed)
     # A file, not a pipe: a server that the tests leave running would keep a pipe open.
     with tempfile.TemporaryFile() as log:
         process = subprocess.Popen(
-            ["/bin/sh", "-c", sandbox.launch(project, tester, bwrap, found), "sh", "-c", command],
+            start.command("-c", command),
             cwd=folder,
             env={"CI": "true", "NO_COLOR": "1", **os.environ, **(env or {})},
             stdin=subprocess.DEVNULL,
@@ -147,7 +152,10 @@ def execute(project: Project, folder: str, env: dict[str, str] | None = None) ->
         output = log.read().decode(errors="replace") + ending
     needed = project.settings.needs_of(tester).files
     hidden = [path for path in found.secret if not matches_path(path, needed)]
-    if exit_code and bwrap and hidden:
+    hint = hints.after_command(project, Actor(tester, "", "", os.getpid()), command, output)
+    if exit_code and hint:
+        output += f"\n[ocrew] {hint}"
+    if exit_code and start.sandboxed and hidden:
         output += (
             f"\n[ocrew] To the tests, {listed(hidden)} read as empty. {setting(f'needs.{tester}.files')}"
         )

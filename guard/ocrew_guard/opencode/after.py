@@ -15,7 +15,7 @@ from ocrew_guard.opencode.calls import resolve
 from ocrew_guard.opencode.protocol import AfterAnswer, ShellMemo, ToolCall
 from ocrew_guard.policy import changes, claims, secrets, watch
 from ocrew_guard.policy.paths import covers
-from ocrew_guard.sandbox.sandbox import explain_failure
+from ocrew_guard.sandbox import hints
 
 
 def conclude(project: Project, actor: Actor, request: ToolCall) -> AfterAnswer:
@@ -27,7 +27,8 @@ def conclude(project: Project, actor: Actor, request: ToolCall) -> AfterAnswer:
     if call.tool == "edit":
         _after_edit(project, actor, call.paths if succeeded else [], memo.claimed)
     elif call.tool == "shell" and memo.shell:
-        notes += [_after_shell(project, actor, memo.shell), explain_failure("\n".join(texts))]
+        hint = hints.after_command(project, actor, str(call.args.get("command", "")), "\n".join(texts))
+        notes += [_after_shell(project, actor, memo.shell), hint]
     texts = searches.without_closed_files(project, request, actor.role, texts)
     if succeeded and any(message.to == actor.session for message in ledger.read(project).messages):
         with ledger.transaction(project) as tx:

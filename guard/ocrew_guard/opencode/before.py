@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 import time
 
 from ocrew_guard import ledger
@@ -14,11 +15,11 @@ from ocrew_guard.ledger.state import State
 from ocrew_guard.opencode import limits
 from ocrew_guard.opencode.calls import Call, resolve
 from ocrew_guard.opencode.protocol import BeforeAnswer, Memo, ShellMemo, ToolCall
-from ocrew_guard.policy import changes, claims, freeze, scan, secrets, watch
+from ocrew_guard.policy import changes, claims, freeze, reading, scan, secrets, watch
 from ocrew_guard.policy.paths import covers, is_secret
 from ocrew_guard.policy.reading import secret_refusal
 from ocrew_guard.rules.wildcard import matches_path
-from ocrew_guard.sandbox import sandbox
+from ocrew_guard.sandbox import launch, reach
 from ocrew_guard.workflow import delegation
 
 HARMLESS = ("read", "grep", "glob", "list", "todowrite", "question")
@@ -84,22 +85,25 @@ def off_limits(project: Project, state: State, actor: Actor) -> list[str]:
 def _prepare_shell(
     project: Project, state: State, actor: Actor, call: Call, request: ToolCall
 ) -> BeforeAnswer:
-    bwrap = sandbox.chosen(project, sandbox.probe()[0] if request.bwrap is None else request.bwrap)
-    if call.args.get("background") and (not bwrap or any(project.settings.needs_of(actor.role))):
+    found = scan.scan(project)
+    hidden = reading.untracked_closed(project, request.rulebook.of(actor.role)) if request.rulebook else []
+    confinement = reach.confinement(project, actor.role, found, off_limits(project, state, actor), hidden)
+    script, sandboxed = launch.prepare(project, confinement, actor.pid)
+    needs = project.settings.needs_of(actor.role)
+    if call.args.get("background") and (not sandboxed or needs.env or needs.files):
         raise Refusal(
             "The guard cannot keep secrets out of a background command's output here. Run it in the "
             "foreground; for a server, end the command with `> /tmp/server.log 2>&1 &`."
         )
-    found = scan.scan(project)
     mark = ""
-    if not bwrap:
+    if not sandboxed:
         _check_words(project, actor, call)
         os.makedirs(shells_dir(project), exist_ok=True)
         mark = os.path.join(shells_dir(project), f"{actor.pid}-{os.urandom(4).hex()}")
-    sandbox.wrapper(project)  # OpenCode falls back to a plain shell if it is missing
-    launch = sandbox.launch(project, actor.role, bwrap, found, off_limits(project, state, actor), mark)
-    memo = ShellMemo(watch.snapshot(project, found, bool(bwrap)), mark, started=time.time_ns())
-    return BeforeAnswer(Memo(shell=memo), launch=launch)
+        script = f"echo $$ > {shlex.quote(mark)}\n{script}"
+    launch.wrapper(project)  # OpenCode falls back to a plain shell if it is missing
+    memo = ShellMemo(watch.snapshot(project, found, sandboxed), mark, started=time.time_ns())
+    return BeforeAnswer(Memo(shell=memo), launch=script)
 
 
 def _check_words(project: Project, actor: Actor, call: Call) -> None:

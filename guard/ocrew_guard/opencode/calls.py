@@ -8,6 +8,7 @@ from typing import Any, Callable, NamedTuple
 from ocrew_guard.core.errors import Refusal
 from ocrew_guard.core.project import Project
 from ocrew_guard.opencode.protocol import ToolCall
+from ocrew_guard.sandbox.reach import outside_path
 
 KINDS = {
     "bash": "shell",
@@ -50,8 +51,9 @@ def resolve(project: Project, request: ToolCall) -> Resolved:
         if "\0" in given:
             raise Refusal("A path cannot hold a NUL character.")
         spelt = os.path.normpath(os.path.join(directory, os.path.expanduser(given)))
-        real_paths.append(project.relative(spelt))
-        named.extend((real_paths[-1], os.path.relpath(spelt, project.root)))
+        meant = outside_path(project, spelt)
+        real_paths.append(project.relative(meant))
+        named.extend((real_paths[-1], os.path.relpath(meant, project.root)))
         real = project.absolute(real_paths[-1])
         return given if real == spelt and not given.startswith("~") else real
 
@@ -60,6 +62,8 @@ def resolve(project: Project, request: ToolCall) -> Resolved:
             args[key] = follow(args[key])
     if tool == "edit" and isinstance(args.get("patchText"), str):
         args["patchText"] = "\n".join(_follow_header(line, follow) for line in args["patchText"].split("\n"))
+    if tool == "shell" and isinstance(args.get("workdir"), str):
+        args["workdir"] = outside_path(project, args["workdir"])
     agent = child = ""
     if tool == "delegate":
         args.pop("model", None)

@@ -27,7 +27,6 @@ class ToolOffer(NamedTuple):
 
 class StartAnswer(NamedTuple):
     python: str
-    bwrap: str
     shell: str
     prefix: str
     roles: Sequence[str]
@@ -70,7 +69,6 @@ class ToolCall(NamedTuple):
     id: str = ""
     directory: str = ""
     opencode_major: Annotated[int, Key("line")] = 0
-    bwrap: str | None = None  # None if the guard has yet to look for it
     rulebook: Any = None  # the Rulebook that the worker adds, which is no JSON
     # Once the call has run:
     memo: Memo = Memo()

@@ -18,7 +18,7 @@ from ocrew_guard.opencode.protocol import Idle, Prompt, PromptAnswer, StartAnswe
 from ocrew_guard.opencode.tools import TOOLS
 from ocrew_guard.policy import changes, claims, secrets
 from ocrew_guard.policy.paths import is_secret
-from ocrew_guard.sandbox import sandbox
+from ocrew_guard.sandbox import launch
 from ocrew_guard.workflow import conversations, delegation, view
 
 SUBAGENT_PREAMBLE = "You are a subagent spawned by another session."
@@ -39,8 +39,7 @@ def start(project: Project) -> StartAnswer:
             trust.remember(project)
     return StartAnswer(
         python=os.path.realpath(sys.executable),
-        bwrap=sandbox.probe()[0],
-        shell=sandbox.wrapper(project),
+        shell=launch.wrapper(project),
         prefix=project.prefix,
         roles=settings.roles,
         router=settings.router_url.rstrip("/") + "/v1",

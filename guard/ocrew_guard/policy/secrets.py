@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ocrew_guard.core.errors import Refusal, setting
 from ocrew_guard.core.files import read_text
 from ocrew_guard.core.project import Project
-from ocrew_guard.policy import scan
+from ocrew_guard.policy import mirrors, scan
 from ocrew_guard.policy.paths import expand
 from ocrew_guard.rules.wildcard import matches_path
 
@@ -19,7 +19,6 @@ SHORTEST = 8
 MAX_FILE_BYTES = 200_000
 SECRET_ENDINGS = ("KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASS", "PASSPHRASE", "PWD", "SALT", "DSN")
 URL_PASSWORD = r"://[^/\s:@]*:([^/\s@]+)@"
-NPM_LOGIN = r'_(?:authToken|auth|password) *= *"?([^\s"$]+)'
 LOGIN_FIELD = r'"(?:key|access|refresh|token)"\s*:\s*"([^"]+)"'
 
 
@@ -91,9 +90,8 @@ def known(project: Project) -> Known:
         values += re.findall(URL_PASSWORD, _contents(place))
     for place in expand(project, "~/.local/share/opencode/auth.json"):
         values += re.findall(LOGIN_FIELD, _contents(place))
-    for place in (project.absolute(".npmrc"), os.path.expanduser("~/.npmrc")):  # installs need to read these
-        text = _contents(place)
-        values += re.findall(NPM_LOGIN, text) if "_" in text else []
+    # Installs need to read these.
+    values += [*mirrors.configured().logins, *mirrors.logins_in(_contents(project.absolute(".npmrc")))]
     found.values.update(filter(_distinctive, values))
     return found
 

@@ -15,10 +15,10 @@ from ocrew_guard.core import settings
 from ocrew_guard.core.errors import Refusal, listed
 from ocrew_guard.core.files import load_cache, read_bytes, read_text, save_cache, write_atomically
 from ocrew_guard.core.git import git
-from ocrew_guard.core.project import MAIN_WORKTREE, Project
+from ocrew_guard.core.project import Project
 from ocrew_guard.ledger.events import Contents, Pause
 from ocrew_guard.ledger.state import State
-from ocrew_guard.policy import scan
+from ocrew_guard.policy import reflogs, scan
 from ocrew_guard.policy.paths import covers
 
 WATCHED_REFS = ("refs/heads/", "refs/tags/", "refs/stash")
@@ -54,12 +54,8 @@ def inspect(project: Project, role: str, before: Snapshot, trespassed: list[str]
     refs = _differences(before.refs, now.refs)
     if refs:
         made = ledger.read(project).refs_moved
-        elsewhere = _checked_out_elsewhere(project)
-        refs = {
-            ref: old
-            for ref, old in refs.items()
-            if (ref, now.refs.get(ref)) not in made and ref not in elsewhere
-        }
+        refs = {ref: old for ref, old in refs.items() if (ref, now.refs.get(ref)) not in made}
+        refs = reflogs.moved_by_agents(project, refs, now.refs)
     if not (files or refs or trespassed):
         return ""
     with ledger.transaction(project) as tx:
@@ -106,7 +102,7 @@ def restore(project: Project, pause: Pause) -> str:
     now = _refs(project)
     if pause.refs:
         write_atomically(os.path.join(aside, "refs"), "".join(f"{now.get(r)} {r}\n" for r in pause.refs))
-    for ref, old in pause.refs.items():
+    for ref, old in reflogs.moved_by_agents(project, pause.refs, now).items():
         if old and old.startswith("ref: "):
             git(project, "symbolic-ref", ref, old.removeprefix("ref: "))
         else:
@@ -180,12 +176,3 @@ def _refs(project: Project, trust_times: bool = False) -> dict[str, str]:
         if scan.settled(max(stamps)):
             save_cache(project.cache("refs"), stamps, refs)
     return {**refs, "HEAD": read_text(os.path.join(project.git_dir, "HEAD")).strip()}
-
-
-def _checked_out_elsewhere(project: Project) -> set[str]:
-    folders = (
-        project.common_dir if name == MAIN_WORKTREE else os.path.join(project.common_dir, "worktrees", name)
-        for name in project.worktrees()
-        if name != project.worktree
-    )
-    return {read_text(os.path.join(folder, "HEAD")).strip().removeprefix("ref: ") for folder in folders}
