@@ -97,6 +97,13 @@ def test_no_file_of_the_template_can_be_a_house_file(project, tmp_path):
         assert f"house_files: entry 1: {path} " in output
 
 
+def test_a_house_ships_its_own_workflow_in_place_of_the_templates(tmp_path):
+    path = ".forgejo/workflows/ci.yml"
+    answers = typed(forge_skip=["workflows/ci.yml"], house_files=[{"path": path, "text": "on: push\n"}])
+    assert run("new", tmp_path / "p", *answers)[0] == 0
+    assert (tmp_path / "p" / path).read_text() == "on: push\n"
+
+
 def test_a_file_is_not_written_through_a_link_that_leaves_the_project(project, tmp_path):
     (tmp_path / "outside").mkdir()
     (project / "docs").symlink_to(tmp_path / "outside")

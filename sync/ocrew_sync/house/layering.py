@@ -84,7 +84,9 @@ class Layering:
             if layers.house and layers.own + layers.unknown:
                 # A fault may then lie in this project alone, and must not end the run for the others.
                 blamed = blamed._replace(by_caller=False)
-            self.given[name] = answer_from(name, entries, blamed)
+            # Only what is given must be an answer that the template has.
+            answers = self.given if incoming else self.stored
+            answers[name] = answer_from(name, entries, blamed)
         elif not entries:
             self.stored.pop(name, None)
         elif incoming:
