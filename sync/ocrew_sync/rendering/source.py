@@ -114,7 +114,7 @@ class Sources:
         ref = ref or _newest_tag(git(folder, "tag").split()) or "HEAD"
         commit = commit_id(folder, ref) or commit_id(folder, f"origin/{ref}")
         if commit is None:
-            raise OcrewError(f"the template has no branch, tag or commit {ref}", LOGIN.sub("", location))
+            raise OcrewError(f"the repository has no branch, tag or commit {ref}", LOGIN.sub("", location))
         git(
             folder,
             "checkout",
