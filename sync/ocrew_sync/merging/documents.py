@@ -6,10 +6,10 @@ from typing import Any
 from ocrew_sync.documents.nodes import Document, Path, same, value_at, with_value
 from ocrew_sync.documents.rewrite import rewrite
 from ocrew_sync.merging.open_shell import carry_over
-from ocrew_sync.merging.precedence import Precedence
-from ocrew_sync.merging.result import Conflict, Merged, Side
+from ocrew_sync.merging.precedence import Precedence, Sides
+from ocrew_sync.merging.result import Merged, Side
 from ocrew_sync.merging.values import ValueMerge
-from ocrew_sync.permissions.rules import permission_paths
+from ocrew_sync.permissions.rules import as_block, permission_paths
 
 
 def merge_documents(
@@ -21,9 +21,10 @@ def merge_documents(
     value, next_base = merge.merge(old, own, new)
     clashes, still_unsettled = merge.clashes, []
     for path in _kept_permissions(new, value):
-        sides = [value_at(side, path) for side in (old, own, new, value)]
-        if not same(sides[2], sides[3]) and (unsettled or not same(sides[0], sides[2])):
-            precedence = Precedence(path, sides[0], sides[1], sides[2], sides[3], prefer)
+        before, after, merged = (value_at(side, path) for side in (old, new, value))
+        if not same(after, merged) and (unsettled or not same(before, after)):
+            sides = Sides(as_block(before), as_block(value_at(own, path)), as_block(after))
+            precedence = Precedence(path, sides, merged, prefer)
             contested = any(clash.path[: len(path)] == path for clash in clashes)
             if (settled := precedence.settle(unsettled, contested)) is not None:
                 value = with_value(value, path, settled)
@@ -34,7 +35,7 @@ def merge_documents(
     return Merged(
         result.text,
         rewrite(theirs, next_base).text,
-        tuple(Conflict(mine.file, result.line_of(*clash.path), *clash[1:]) for clash in clashes),
+        tuple(clash.located_in(result) for clash in clashes),
         tuple(notes),
         tuple(dict.fromkeys(still_unsettled)),
     )

@@ -5,14 +5,16 @@ that lies wholly inside an incoming deny is a true disagreement: it stays in for
 """
 
 from collections.abc import Collection, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from ocrew_guard.rules.evaluation import ACTIONS, Rule, decide, for_tool
-from ocrew_guard.rules.wildcard import contains, examples, matches, overlap
+from ocrew_guard.rules.wildcard import contains, examples, matches
 from ocrew_sync.documents.nodes import Path, same
 from ocrew_sync.documents.spelling import yaml_text
+from ocrew_sync.merging.ordering import RuleBlock
 from ocrew_sync.merging.result import Clash, Side
-from ocrew_sync.merging.values import moved_keys, only_repeats_the_default, subject_of
+from ocrew_sync.merging.values import only_repeats_the_default, subject_of
+from ocrew_sync.permissions.neighbours import Neighbours
 from ocrew_sync.permissions.rules import as_block, flatten, witnesses
 
 Block = dict[str, Any]
@@ -24,25 +26,37 @@ def incoming_rules(base: Any, theirs: Any) -> Iterator[Rule]:
         old, new = as_block(as_block(base).get(tool)), as_block(value)
         if tool == "*" or same(old, new):
             continue
-        moved = moved_keys(old, new)
+        overtaking = _overtaking_denies(old, new)
         for pattern, action in new.items():
             if pattern == "*" and not old and only_repeats_the_default(new):
                 continue
-            passed = action == "deny" and any(
-                _is_before(new, other, pattern) and not _is_before(old, other, pattern)
-                for other in (new if pattern in moved else moved)
-                if pattern in old and other in old and new[other] != "deny"
-            )
-            if old.get(pattern) != action or passed:
+            if old.get(pattern) != action or pattern in overtaking:
                 yield Rule(tool, pattern, action)
+
+
+def _overtaking_denies(old: Block, new: Block) -> set[str]:
+    """The denies that now follow an allow which used to follow them."""
+    old_place = {pattern: place for place, pattern in enumerate(old)}
+    found, latest_allow = set(), -1
+    for pattern, action in new.items():
+        if pattern not in old:
+            continue
+        if action != "deny":
+            latest_allow = max(latest_allow, old_place[pattern])
+        elif old_place[pattern] < latest_allow:
+            found.add(pattern)
+    return found
 
 
 def find_leak(
     deny: Rule, meant: Sequence[Rule], actual: Sequence[Rule], but: Collection[str] = ()
 ) -> Rule | None:
     """The rule in `actual` that lets through a call which `meant` denies by this rule."""
-    named = (rule.tool for rule in actual if "*" not in rule.tool and matches(deny.tool, rule.tool))
-    for tool in dict.fromkeys([examples(deny.tool)[-1], *named] if "*" in deny.tool else [deny.tool]):
+    tools = [deny.tool]
+    if "*" in deny.tool:
+        named = (rule.tool for rule in actual if "*" not in rule.tool and matches(deny.tool, rule.tool))
+        tools = [examples(deny.tool)[-1], *named]
+    for tool in dict.fromkeys(tools):
         wanted, found = for_tool(meant, tool), for_tool(actual, tool)
         for text in witnesses(deny.pattern, [rule for rule in found if rule.action != "deny"]):
             winner = decide(found, tool, text) or Rule(tool, "*", "allow")
@@ -53,23 +67,32 @@ def find_leak(
     return None
 
 
+class Sides(NamedTuple):
+    """One `permission` value as each side has it."""
+
+    base: Block
+    mine: Block
+    theirs: Block
+
+
 class Precedence:
     """Reorders one merged `permission` value, which `path` leads to."""
 
-    def __init__(self, path: Path, base: Any, mine: Any, theirs: Any, merged: Any, prefer: Side | None):
-        self.path, self.prefer = path, prefer
-        self.base, self.mine, self.theirs = as_block(base), as_block(mine), as_block(theirs)
+    def __init__(self, path: Path, sides: Sides, merged: Any, prefer: Side | None) -> None:
+        self.path, self.sides, self.prefer = path, sides, prefer
         self.original = merged
         self.merged = dict(as_block(merged))
+        self.meant, self.own = Neighbours(flatten(sides.theirs)), Neighbours(flatten(sides.mine))
+        self.open_blocks: dict[str, tuple[RuleBlock, RuleBlock]] = {}
         self.clashes: list[Clash] = []
         self.notes: list[str] = []
         self.unsettled: list[Path] = []
 
     def settle(self, unsettled: Collection[Path], contested: bool) -> Any:
         """While any rule here is `contested`, settling it may yet open a deny, so all stay unsettled."""
-        incoming = list(incoming_rules(self.base, self.theirs))
-        meant = flatten(self.theirs)
-        incoming += [rule for rule in meant if self.path_of(rule) in unsettled and rule not in incoming]
+        waiting = set(unsettled)
+        incoming = dict.fromkeys(incoming_rules(self.sides.base, self.sides.theirs))
+        incoming |= dict.fromkeys(rule for rule in self.meant.rules if self.path_of(rule) in waiting)
         for rule in incoming:
             if rule.action != "deny":
                 self.place_allow(rule)
@@ -77,143 +100,145 @@ class Precedence:
                 self.place_ask(rule)
         self.drop_repeated_defaults()
         denies = [rule for rule in incoming if rule.action == "deny" and not self.is_overruled(rule)]
-        # Placing one deny can carry an exception past another, so go on until nothing moves.
-        for _ in range(len(denies) + 1):
-            before, self.clashes = dict(self.merged), []
-            rivals = {rule: self.place_deny(rule, meant) for rule in denies}
-            if same(before, self.merged):
-                break
-        for rule in denies:
-            self.confirm(rule, meant, rivals[rule])
+        self.place_denies(denies)
         if contested or self.clashes:
-            self.unsettled = [self.path_of(rule) for rule in meant if rule in denies]
+            placed = set(denies)
+            self.unsettled = [self.path_of(rule) for rule in self.meant.rules if rule in placed]
         return self.original if same(self.merged, as_block(self.original)) else self.merged
 
     def path_of(self, rule: Rule) -> Path:
         return (*self.path, rule.tool, rule.pattern)
 
-    def blocks(self, tool: str) -> tuple[Block, Block]:
-        return dict(as_block(self.merged.get(tool))), as_block(self.theirs.get(tool))
+    def blocks(self, tool: str) -> tuple[RuleBlock, RuleBlock]:
+        """The merged block, whose changes count once they are stored, and the template's."""
+        if tool not in self.open_blocks:
+            template = as_block(self.sides.theirs.get(tool))
+            self.open_blocks[tool] = RuleBlock(as_block(self.merged.get(tool)), template), RuleBlock(template)
+        return self.open_blocks[tool]
 
-    def store(self, tool: str, block: Block) -> None:
-        if not same(block, as_block(self.merged.get(tool))):
-            # Some tools take no map, even of one catch-all.
-            self.merged[tool] = block["*"] if list(block) == ["*"] else block
+    def store(self) -> Neighbours:
+        """Put the blocks back into the merged value, and return its rules."""
+        for tool, (edited, _) in self.open_blocks.items():
+            block = edited.as_map()
+            if not same(block, as_block(self.merged.get(tool))):
+                # Some tools take no map, even of one catch-all.
+                self.merged[tool] = block["*"] if list(block) == ["*"] else block
+        self.open_blocks.clear()
+        return Neighbours(flatten(self.merged))
 
     def is_overruled(self, deny: Rule) -> bool:
         """The owner gave this very pattern another action, which the merge by key has dealt with."""
-        return bool(self.blocks(deny.tool)[0].get(deny.pattern, "deny") != "deny")
+        block, _ = self.blocks(deny.tool)
+        return bool(block.actions.get(deny.pattern, "deny") != "deny")
 
     def place_allow(self, allow: Rule) -> None:
         block, template = self.blocks(allow.tool)
-        if block.get(allow.pattern) != allow.action or allow.pattern == "*":
+        if block.actions.get(allow.pattern) != allow.action or allow.pattern == "*":
             return
-        if as_block(self.mine.get(allow.tool)).get(allow.pattern) == allow.action:
+        if as_block(self.sides.mine.get(allow.tool)).get(allow.pattern) == allow.action:
             return
-        order = list(block)
-        for at, pattern in enumerate(order):
+        for pattern in block.touching(allow.pattern, denies=True):
             # A catch-all on top is the block's default, and is there to be overridden.
-            if block[pattern] != "deny" or (at == 0 and pattern == "*"):
+            if pattern == "*" and next(iter(block.actions)) == "*":
                 continue
-            is_owners = template.get(pattern) != "deny"
-            if not is_owners and _is_before(template, pattern, allow.pattern):
+            is_owners = template.actions.get(pattern) != "deny"
+            if not is_owners and template.is_before(pattern, allow.pattern):
                 continue
-            if at < order.index(allow.pattern) and overlap(pattern, allow.pattern) is not None:
-                order.remove(allow.pattern)
-                order.insert(at, allow.pattern)
+            if block.is_before(pattern, allow.pattern):
+                block.move_before(allow.pattern, pattern)
             if is_owners and contains(pattern, allow.pattern):
                 self.notes.append(
                     f"your deny of `{pattern}` outranks the new {allow.action} of `{allow.pattern}`"
                 )
-        self.store(allow.tool, {pattern: block[pattern] for pattern in order})
 
     def place_ask(self, ask: Rule) -> None:
         """A question also restricts, so it goes after the owner's broader allows."""
         block, template = self.blocks(ask.tool)
-        if block.get(ask.pattern) != "ask":
+        if block.actions.get(ask.pattern) != "ask":
             return
-        order = list(block)
-        later = order[order.index(ask.pattern) :]
-        broader = [p for p in later if block[p] == "allow" != template.get(p) and contains(p, ask.pattern)]
-        if broader:
-            order.remove(ask.pattern)
-            order.insert(order.index(broader[-1]) + 1, ask.pattern)
-            self.store(ask.tool, {pattern: block[pattern] for pattern in order})
+        for pattern in block.touching(ask.pattern, denies=False):
+            is_owners_allow = block.actions[pattern] == "allow" and template.actions.get(pattern) != "allow"
+            if is_owners_allow and contains(pattern, ask.pattern) and block.is_before(ask.pattern, pattern):
+                block.move_after([ask.pattern], pattern)
 
     def drop_repeated_defaults(self) -> None:
         """A new block's last deny must not close a tool that the owner's default leaves open."""
-        for tool in self.theirs.keys() - self.base.keys() - self.mine.keys():
+        for tool in self.sides.theirs.keys() - self.sides.base.keys() - self.sides.mine.keys():
             block, template = self.blocks(tool)
-            if only_repeats_the_default(template):
-                default = decide(flatten(self.mine), tool, "")
+            if only_repeats_the_default(template.actions) and "*" in block.actions:
+                default = decide(self.own.rules, tool, "")
                 if default and default.action != "deny":
-                    self.store(tool, {pattern: action for pattern, action in block.items() if pattern != "*"})
+                    block.remove("*")
 
-    def place_deny(self, deny: Rule, meant: Sequence[Rule]) -> list[str]:
+    def place_denies(self, denies: list[Rule]) -> None:
+        actual = self.store()
+        rivals: dict[Rule, list[str]] = {}
+        # Placing one deny can carry an exception past another, so go on until nothing moves.
+        for _ in range(len(denies) + 1):
+            before, self.clashes = actual.rules, []
+            rivals = {rule: self.place_deny(rule, actual) for rule in denies}
+            actual = self.store()
+            if actual.rules == before:
+                break
+        # What still gets through comes from outside the tool's own block.
+        for deny in denies:
+            leak = self.leak_of(deny, actual, rivals[deny])
+            if leak is None:
+                continue
+            # Moving the block past a broader allow is safe only if that revives no old rule.
+            is_all_new = deny.tool not in self.sides.mine and deny.tool in self.merged
+            if self.prefer == "template" or (is_all_new and contains(leak.tool, deny.tool)):
+                self.merged[deny.tool] = self.merged.pop(deny.tool)
+                actual = self.store()
+            elif self.prefer is None:
+                self.clash(deny, leak)
+
+    def leak_of(self, deny: Rule, actual: Neighbours, but: Collection[str] = ()) -> Rule | None:
+        return find_leak(deny, self.meant.near(deny.pattern), actual.near(deny.pattern), but)
+
+    def place_deny(self, deny: Rule, actual: Neighbours) -> list[str]:
         """Returns the owner's patterns that disagree and stay."""
         block, template = self.blocks(deny.tool)
-        if deny.pattern not in block:
-            if find_leak(deny, meant, flatten(self.merged)) is None:
+        if deny.pattern not in block.actions:
+            if self.leak_of(deny, actual) is None:
                 return []
-            block[deny.pattern] = "deny"
-        touching = [
-            p for p, action in block.items() if action != "deny" and overlap(p, deny.pattern) is not None
-        ]
-        exceptions = [p for p in touching if p in template and _is_before(template, deny.pattern, p)]
-        exceptions = [p for p in exceptions if template[p] != "deny"]
-        rivals = [p for p in touching if p not in exceptions and self.disagrees(p, deny)]
-        for pattern in rivals if self.prefer is None else ():
-            self.clash(deny, Rule(deny.tool, pattern, block[pattern]))
-        broader = [p for p in touching if p not in exceptions + rivals]
-        if self.prefer == "template":
-            block, rivals = {p: action for p, action in block.items() if p not in rivals}, []
-
-        order = list(block)
-        at = order.index(deny.pattern)
-        order.remove(deny.pattern)
-        at = min([at, *map(order.index, exceptions + rivals)])
-        at = max([at, *(order.index(pattern) + 1 for pattern in broader)])
-        followers = [p for p in order[:at] if p in exceptions + rivals]
-        order = [p for p in order[:at] if p not in followers] + [deny.pattern] + followers + order[at:]
-        self.store(deny.tool, {pattern: block[pattern] for pattern in order})
+            block.append(deny.pattern, "deny")
+        broader, followers, rivals = [], [], []
+        for pattern in block.touching(deny.pattern, denies=False):
+            if template.actions.get(pattern, "deny") != "deny" and template.is_before(deny.pattern, pattern):
+                followers.append(pattern)
+            elif not self.disagrees(pattern, deny):
+                broader.append(pattern)
+            elif self.prefer == "template":
+                block.remove(pattern)
+            else:
+                followers.append(pattern)
+                rivals.append(pattern)
+                if self.prefer is None:
+                    self.clash(deny, Rule(deny.tool, pattern, block.actions[pattern]))
+        if followers and block.is_before(followers[0], deny.pattern):
+            block.move_before(deny.pattern, followers[0])
+        if broader and block.is_before(deny.pattern, broader[-1]):
+            passed = [pattern for pattern in followers if block.is_before(pattern, broader[-1])]
+            block.move_after([deny.pattern, *passed], broader[-1])
         return rivals
 
     def disagrees(self, pattern: str, deny: Rule) -> bool:
-        own = as_block(self.mine.get(deny.tool)).get(pattern)
-        if own in (
-            None,
-            as_block(self.base.get(deny.tool)).get(pattern),
-            self.blocks(deny.tool)[1].get(pattern),
-        ):
+        """Whether the owner allows, by a rule of their own, nothing but what the deny forbids."""
+        old, own, new = (as_block(side.get(deny.tool)).get(pattern) for side in self.sides)
+        if own not in ACTIONS or own in (old, new) or not contains(deny.pattern, pattern):
             return False
         # An allow that the owner's own file already overrides expresses no wish.
-        rules = flatten(self.mine)
-        later = rules[rules.index(Rule(deny.tool, pattern, own)) :] if own in ACTIONS else []
+        rules = self.own.near(pattern)
+        later = rules[rules.index(Rule(deny.tool, pattern, str(own))) :]
         later_denies = [rule for rule in later if rule.action == "deny"]
-        is_live = any(decide(later_denies, deny.tool, text) is None for text in examples(pattern))
-        return is_live and contains(deny.pattern, pattern)
-
-    def confirm(self, deny: Rule, meant: Sequence[Rule], rivals: Collection[str]) -> None:
-        """Evaluate as OpenCode does. What still gets through comes from outside the tool's own block."""
-        leak = find_leak(deny, meant, flatten(self.merged), rivals)
-        if leak is None:
-            return
-        # Moving the block past a broader allow is safe only if that revives no old rule.
-        is_all_new = deny.tool not in self.mine and deny.tool in self.merged
-        if self.prefer == "template" or (is_all_new and contains(leak.tool, deny.tool)):
-            self.merged[deny.tool] = self.merged.pop(deny.tool)
-        elif self.prefer is None:
-            self.clash(deny, leak)
+        return any(decide(later_denies, deny.tool, text) is None for text in examples(pattern))
 
     def clash(self, deny: Rule, own: Rule) -> None:
-        at = (*self.path, own.tool) if own.tool == deny.tool else self.path
-        mine, template = (
-            ": ".join(map(yaml_text, rule[1:3] if own.tool == deny.tool else rule[:3]))
-            for rule in (own, deny)
-        )
+        at = self.path
+        mine, template = (f"{yaml_text(rule.pattern)}: {rule.action}" for rule in (own, deny))
+        if own.tool == deny.tool:
+            at = (*at, own.tool)
+        else:
+            mine, template = f"{yaml_text(own.tool)}: {mine}", f"{yaml_text(deny.tool)}: {template}"
         self.clashes.append(Clash(self.path_of(own), subject_of(at), mine, template))
-
-
-def _is_before(block: Block, first: str, second: str) -> bool:
-    order = list(block)
-    return order.index(first) < order.index(second)

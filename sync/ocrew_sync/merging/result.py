@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from ocrew_sync.documents.nodes import Path
+from ocrew_sync.documents.nodes import Document, Path
 
 Side = Literal["mine", "template"]
 
@@ -27,6 +27,9 @@ class Clash(NamedTuple):
     subject: str
     mine: str
     template: str
+
+    def located_in(self, document: Document) -> Conflict:
+        return Conflict(document.file, document.line_of(*self.path), self.subject, self.mine, self.template)
 
 
 class Merged(NamedTuple):

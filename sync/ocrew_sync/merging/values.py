@@ -1,11 +1,12 @@
 """Merge parsed values by key, with the order of keys as data."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from ocrew_sync.documents.members import members
 from ocrew_sync.documents.nodes import Path, same
 from ocrew_sync.documents.spelling import yaml_text
+from ocrew_sync.merging.ordering import merged_order
 from ocrew_sync.merging.result import Clash, Side
 from ocrew_sync.permissions.rules import as_block
 
@@ -82,40 +83,7 @@ class ValueMerge:
                 values[key] = value
             if held is not MISSING:
                 next_base[key] = held
-        return {key: values[key] for key in _merge_order(base, mine, theirs, values)}, next_base
-
-
-def _merge_order(
-    base: Collection[str], mine: Collection[str], theirs: Collection[str], kept: Collection[str]
-) -> list[str]:
-    """The owner's order, with each key that the template added or moved behind its neighbour there."""
-    moved = moved_keys(base, theirs)
-    if moved:
-        moved -= moved_keys(base, mine)
-    followers: dict[str | None, list[str]] = {}
-    neighbour = None
-    for key in theirs:
-        if key not in kept:
-            continue
-        if key in moved or key not in mine:
-            followers.setdefault(neighbour, []).append(key)
-        else:
-            neighbour = key
-    order = followers.get(None, [])
-    for key in mine:
-        if key in kept and key not in moved:
-            order += key, *followers.get(key, ())
-    return order
-
-
-def moved_keys(before: Collection[str], after: Collection[str]) -> set[str]:
-    old, new = [key for key in before if key in after], [key for key in after if key in before]
-    if old == new:
-        return set()
-    from difflib import SequenceMatcher
-
-    blocks = SequenceMatcher(None, old, new, autojunk=False).get_matching_blocks()
-    return set(old).difference(*(old[at : at + size] for at, _, size in blocks))
+        return {key: values[key] for key in merged_order(base, mine, theirs, values)}, next_base
 
 
 def is_set(value: Any) -> bool:

@@ -10,7 +10,7 @@ from ocrew_sync.core.text import decode
 from ocrew_sync.documents.formatting import shape_of
 from ocrew_sync.documents.nodes import Path
 from ocrew_sync.house.record import HouseRecord, format_house, house_from
-from ocrew_sync.planning.proof.result import Declined, DenyKey, Placed
+from ocrew_sync.planning.proof_records import Declined, DenyKey, Placed
 from ocrew_sync.project.folder import UNSAFE_PATH
 from ocrew_sync.project.layout import agent_name
 from ocrew_sync.rendering.files import Rendered

@@ -8,7 +8,7 @@ from ocrew_sync.documents.files import parse_file
 from ocrew_sync.documents.nodes import Document
 from ocrew_sync.documents.rewrite import rewrite
 from ocrew_sync.merging.result import Conflict, Note
-from ocrew_sync.planning.proof.result import Proof
+from ocrew_sync.planning.proof_records import Proof
 from ocrew_sync.project.folder import Files
 from ocrew_sync.project.layout import CONFIG_FILES
 from ocrew_sync.rendering.files import digest

@@ -6,15 +6,16 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ocrew_guard.rules.evaluation import ACTIONS, Rule, decide, for_tool
-from ocrew_guard.rules.wildcard import examples, overlap
+from ocrew_guard.rules.wildcard import examples
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.text import decode
 from ocrew_sync.documents.files import parse_file
 from ocrew_sync.documents.nodes import value_at
-from ocrew_sync.merging.values import moved_keys
+from ocrew_sync.merging.ordering import moved_keys
+from ocrew_sync.permissions.neighbours import Neighbours
 from ocrew_sync.permissions.rules import flatten, permission_paths, witnesses
 from ocrew_sync.planning.draft import Change
-from ocrew_sync.project.layout import CONFIG_FILES, agent_name
+from ocrew_sync.project.layout import agent_name, has_rules
 
 EVERY_AGENT = "project"
 
@@ -32,17 +33,24 @@ class Effect(NamedTuple):
     withdrawn: bool = False
 
     def __str__(self) -> str:
-        if self.before == "absent" or self.after == "absent":
-            return f"{self.agent}: {'new agent' if self.widens else 'agent removed'}"
+        if self.before == "absent":
+            return f"{self.agent}: new agent"
+        if self.after == "absent":
+            return f"{self.agent}: agent removed"
+        subject, marks = self.tool, []
+        if self.pattern != "*":
+            subject, marks = self.pattern, [self.tool]
+        if self.widens:
+            marks.append("WIDENS")
+        if self.withdrawn:
+            marks.append("rule withdrawn")
         change = f"still {self.after}" if self.before == self.after else f"{self.before} → {self.after}"
-        marks = [self.tool] if self.pattern != "*" else []
-        marks += ["WIDENS"] * self.widens + ["rule withdrawn"] * self.withdrawn
-        subject = self.tool if self.pattern == "*" else self.pattern
-        return f"{self.agent}: `{subject}` {change}" + (f" ({', '.join(marks)})" if marks else "")
+        text = f"{self.agent}: `{subject}` {change}"
+        return f"{text} ({', '.join(marks)})" if marks else text
 
 
 def effects_of(changes: Iterable[Change]) -> list[Effect]:
-    relevant = (change for change in changes if agent_name(change.path) or change.path in CONFIG_FILES)
+    relevant = (change for change in changes if has_rules(change.path))
     return [effect for change in relevant for effect in _effects_in_file(change)]
 
 
@@ -54,16 +62,9 @@ def widenings_of(changes: Iterable[Change]) -> list[Effect]:
 
 @lru_cache(maxsize=256)
 def _only_adds_denies(change: Change) -> bool:
-    if not (agent_name(change.path) or change.path in CONFIG_FILES):
+    if not has_rules(change.path):
         return True
-    old, new = (
-        [
-            line.rstrip(b",\r")
-            for line in (data or b"").split(b"\n")
-            if b"allow" in line or b"ask" in line or b"deny" in line
-        ]
-        for data in (change.before, change.after)
-    )
+    old, new = _rule_lines(change.before), _rule_lines(change.after)
     position = 0
     for line in new:
         if position < len(old) and line == old[position]:
@@ -88,16 +89,19 @@ def _effects_in_file(change: Change) -> tuple[Effect, ...]:
     return tuple(effects)
 
 
+def _rule_lines(data: bytes | None) -> list[bytes]:
+    lines = (data or b"").split(b"\n")
+    return [line.rstrip(b",\r") for line in lines if b"allow" in line or b"ask" in line or b"deny" in line]
+
+
 def _rules_by_agent(path: str, data: bytes | None) -> dict[str, list[Rule]]:
+    rules = {}
     with suppress(OcrewError):
         if document := parse_file(path, decode(data or b"")):
-            return {
-                at[1] if len(at) > 1 else agent_name(path) or EVERY_AGENT: flatten(
-                    value_at(document.value, at)
-                )
-                for at in permission_paths(document.value)
-            }
-    return {}
+            for at in permission_paths(document.value):
+                agent = at[1] if at[0] == "agent" else agent_name(path)
+                rules[agent or EVERY_AGENT] = flatten(value_at(document.value, at))
+    return rules
 
 
 def compare_rules(
@@ -110,31 +114,28 @@ def compare_rules(
     """An effect for each rule that was added, changed, moved or withdrawn, judged on calls it matches."""
     was, now = ({f"{rule.tool}\0{rule.pattern}": rule for rule in rules} for rules in (old, new))
     moved = moved_keys(was, now)
-    by_tool: dict[str, tuple[list[Rule], list[Rule]]] = {}
+    all_before, all_after = Neighbours([*under_old, *old]), Neighbours([*under_new, *new])
     for key, rule in (now | was).items():
         if was.get(key) == now.get(key) and key not in moved:
             continue
-        tool = examples(rule.tool)[0]
-        if tool not in by_tool:
-            by_tool[tool] = for_tool([*under_old, *old], tool), for_tool([*under_new, *new], tool)
-        before, after = (
-            [r for r in rules if overlap(r.pattern, rule.pattern) is not None] for rules in by_tool[tool]
-        )
-        outcomes = [
-            (_action(before, tool, text), _action(after, tool, text), text)
-            for text in witnesses(rule.pattern, dict.fromkeys(before + after))
-            if _is_decided_by(rule, decide(before, tool, text), decide(after, tool, text))
-        ]
-        changed = [outcome for outcome in outcomes if outcome[0] != outcome[1]]
-        widened = [outcome for outcome in changed if ACTIONS.index(outcome[1]) < ACTIONS.index(outcome[0])]
-        if shown := widened or changed or (outcomes if key not in now else []):
-            yield Effect(agent, rule.tool, rule.pattern, *shown[0], bool(widened), key not in now)
+        before, after = all_before.near(rule.pattern), all_after.near(rule.pattern)
+        effects = list(_effects_of_rule(agent, rule, before, after, withdrawn=key not in now))
+        widening = [effect for effect in effects if effect.widens]
+        changing = [effect for effect in effects if effect.before != effect.after]
+        withdrawals = [effect for effect in effects if effect.withdrawn]
+        if telling := widening or changing or withdrawals:
+            yield telling[0]
 
 
-def _action(rules: list[Rule], tool: str, text: str) -> str:
-    rule = decide(rules, tool, text)
-    return rule.action if rule else "allow"
-
-
-def _is_decided_by(rule: Rule, *winners: Rule | None) -> bool:
-    return any(winner and winner[:2] == rule[:2] for winner in winners)
+def _effects_of_rule(
+    agent: str, rule: Rule, old: list[Rule], new: list[Rule], withdrawn: bool
+) -> Iterator[Effect]:
+    """One for each example call that the rule decides, before or after."""
+    tool = examples(rule.tool)[0]
+    old, new = for_tool(old, tool), for_tool(new, tool)
+    for text in witnesses(rule.pattern, dict.fromkeys(old + new)):
+        winners = decide(old, tool, text), decide(new, tool, text)
+        if any(winner and (winner.tool, winner.pattern) == (rule.tool, rule.pattern) for winner in winners):
+            before, after = (winner.action if winner else "allow" for winner in winners)
+            widens = ACTIONS.index(after) < ACTIONS.index(before)
+            yield Effect(agent, rule.tool, rule.pattern, before, after, text, widens, withdrawn)

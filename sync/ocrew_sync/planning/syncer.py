@@ -19,8 +19,8 @@ from ocrew_sync.planning.leftovers import Leftovers
 from ocrew_sync.planning.planner import Join, Planner, Policy
 from ocrew_sync.planning.proof.claims import agents_left_to_owner, claim_for, denies_of_opened_shell
 from ocrew_sync.planning.proof.evaluation import Evaluator
-from ocrew_sync.planning.proof.result import Declined, Proof
 from ocrew_sync.planning.proof.settling import Settlement
+from ocrew_sync.planning.proof_records import Declined, Proof
 from ocrew_sync.planning.resolution import Resolution
 from ocrew_sync.planning.stored import Stored, read_stored
 from ocrew_sync.project.discovery import ANSWERS_FILE

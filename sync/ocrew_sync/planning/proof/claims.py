@@ -11,8 +11,8 @@ from ocrew_sync.planning.baseline import Baseline, Record
 from ocrew_sync.planning.draft import Draft
 from ocrew_sync.planning.proof.evaluation import Role
 from ocrew_sync.planning.proof.promises import house_of, template_promises
-from ocrew_sync.planning.proof.result import PROJECT_WIDE, DenyKey
 from ocrew_sync.planning.proof.settling import Claim
+from ocrew_sync.planning.proof_records import PROJECT_WIDE, DenyKey
 from ocrew_sync.project.layout import CONFIG_FILE, has_rules
 from ocrew_sync.rendering.files import Render
 

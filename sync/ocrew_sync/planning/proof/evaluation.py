@@ -15,7 +15,7 @@ from ocrew_sync.planning.draft import Draft
 from ocrew_sync.planning.proof.leaks import Leak, find_leaks
 from ocrew_sync.planning.proof.promises import House, Promises
 from ocrew_sync.planning.proof.resolving import DraftReader, parse_source
-from ocrew_sync.planning.proof.result import PROJECT_WIDE, Declined, DenyKey
+from ocrew_sync.planning.proof_records import PROJECT_WIDE, Declined, DenyKey
 
 Definitions = tuple[Definition, ...]
 

@@ -21,14 +21,19 @@ def with_denies_last(
     denied, index = set(denies), PatternIndex(denies)
     staying: Block = {}
     moving: Block = {pattern: "deny" for pattern in denies if pattern not in block}
-    moved_allows: list[str] = []
+    patterns = list(block)
+    block_index = PatternIndex(patterns)
     for pattern, action in block.items():
         if pattern in denied and (action == "deny" or not keep_narrower):
             moving[pattern] = "deny"
         elif action == "deny":
             # A deny that overrode an exception has to stay behind it.
-            overrides = any(overlap(pattern, allow) is not None for allow in moved_allows)
-            (moving if overrides else staying)[pattern] = action
+            near = (patterns[at] for at in block_index.near(pattern))
+            moved_allows = (other for other in near if moving.get(other, "deny") != "deny")
+            if any(overlap(pattern, allow) is not None for allow in moved_allows):
+                moving[pattern] = action
+            else:
+                staying[pattern] = action
         else:
             passed = [denies[at] for at in index.near(pattern) if denies[at] in moving]
             is_narrower = any(contains(deny, pattern) for deny in passed)
@@ -37,7 +42,6 @@ def with_denies_last(
             )
             if is_exception or (is_narrower and keep_narrower):
                 moving[pattern] = action
-                moved_allows.append(pattern)
             elif not is_narrower:
                 staying[pattern] = action
     return staying | moving

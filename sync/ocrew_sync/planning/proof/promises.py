@@ -9,7 +9,7 @@ from ocrew_sync.documents.files import parse_file
 from ocrew_sync.documents.nodes import value_at
 from ocrew_sync.merging.values import only_repeats_the_default
 from ocrew_sync.permissions.rules import as_block, flatten, permission_paths
-from ocrew_sync.planning.proof.result import PROJECT_WIDE, Origin
+from ocrew_sync.planning.proof_records import PROJECT_WIDE, Origin
 from ocrew_sync.project.layout import agent_name
 
 

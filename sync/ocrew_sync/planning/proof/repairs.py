@@ -13,7 +13,7 @@ from ocrew_sync.permissions.rules import as_block
 from ocrew_sync.planning.draft import Draft
 from ocrew_sync.planning.proof.evaluation import Failure
 from ocrew_sync.planning.proof.placing import list_item, other_spellings, with_denies_last
-from ocrew_sync.planning.proof.result import Placed
+from ocrew_sync.planning.proof_records import Placed
 from ocrew_sync.project.layout import CONFIG_FILES
 
 LIST_KEY = "permissions"

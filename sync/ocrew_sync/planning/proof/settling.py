@@ -16,7 +16,7 @@ from ocrew_sync.planning.draft import Draft
 from ocrew_sync.planning.proof.evaluation import Evaluation, Evaluator, Failure, Role
 from ocrew_sync.planning.proof.promises import House
 from ocrew_sync.planning.proof.repairs import Repairs, has_deny, is_delivered, pins_of
-from ocrew_sync.planning.proof.result import Breach, Declined, DenyKey, Placed, Proof
+from ocrew_sync.planning.proof_records import Breach, Declined, DenyKey, Placed, Proof
 from ocrew_sync.planning.resolution import Resolution
 from ocrew_sync.project.layout import CONFIG_FILE
 
