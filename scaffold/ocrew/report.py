@@ -13,7 +13,7 @@ from ocrew_sync.merging.result import Conflict
 from ocrew_sync.planning.baseline import BASELINE_FILE
 from ocrew_sync.planning.draft import Change
 from ocrew_sync.planning.effects import Effect, effects_of, widenings_of
-from ocrew_sync.planning.proof.result import Proof
+from ocrew_sync.planning.proof_records import Proof
 from ocrew_sync.planning.syncer import Outcome
 
 STATUS_STYLES = {

@@ -1,37 +1,24 @@
 """Find the rules that may meet a pattern without trying each, so that long lists of rules stay quick."""
 
-import re
-from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Iterable
 
 from ocrew_guard.rules.evaluation import Rule
 from ocrew_guard.rules.wildcard import overlap
+from ocrew_sync.permissions.pattern_sets import PatternIndex
 
 
 class Neighbours:
-    """Two patterns share a text only if the plain text that opens one also opens the other."""
-
     def __init__(self, rules: Iterable[Rule]) -> None:
         self.rules = list(rules)
-        self.by_opening: dict[str, list[int]] = defaultdict(list)
-        for position, rule in enumerate(self.rules):
-            self.by_opening[_opening(rule.pattern)].append(position)
-        self.openings = sorted(self.by_opening)
+        self.index = PatternIndex(rule.pattern for rule in self.rules)
 
     def of(self, rule: Rule) -> list[int]:
         """The positions, in order, of the rules that match some call which this one matches."""
-        opening = _opening(rule.pattern)
-        shorter = [opening[:length] for length in range(len(opening))]
-        start, end = bisect_left(self.openings, opening), bisect_left(self.openings, opening + "\U0010ffff")
-        positions: list[int] = []
-        for candidate in shorter + self.openings[start:end]:
-            positions += self.by_opening.get(candidate, ())
-        return sorted(position for position in positions if _meet(rule, self.rules[position]))
+        return [position for position in self.index.near(rule.pattern) if _meet(rule, self.rules[position])]
 
-
-def _opening(pattern: str) -> str:
-    return re.split(r" ?\*|[?\\/]", pattern, maxsplit=1)[0]
+    def near(self, pattern: str) -> list[Rule]:
+        """In order, all rules that can decide a text which the pattern matches, and a few more."""
+        return [self.rules[position] for position in self.index.near(pattern)]
 
 
 def _meet(one: Rule, other: Rule) -> bool:

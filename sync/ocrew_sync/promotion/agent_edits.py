@@ -12,7 +12,7 @@ from ocrew_sync.documents.frontmatter import split_frontmatter
 from ocrew_sync.documents.nodes import Document, same
 from ocrew_sync.documents.spelling import yaml_text
 from ocrew_sync.merging.documents import as_map
-from ocrew_sync.merging.values import moved_keys
+from ocrew_sync.merging.ordering import moved_keys
 from ocrew_sync.permissions.neighbours import Neighbours
 from ocrew_sync.permissions.rules import flatten
 from ocrew_sync.promotion.edit import Addition, Edit
