@@ -1,8 +1,8 @@
-// While the router is down, serve the crew through OpenCode's own OpenAI provider.
+// While the router is down, serve the crew on the model that the guard names.
 // OpenCode sends every request itself, with that provider's login, so no key can reach the other side.
+import { tellOnOpenCode1 } from "./models.js"
+import { modelNamed, offerOnOpenCode1, offerOnOpenCode2, ROUTER } from "./offer.js"
 
-const ROUTER = "omniroute"
-const DEFAULT_PAUSE_SECONDS = 300
 // With nothing to fall back to: long enough for a router to restart, short enough to tell a person soon.
 const RETRIES = 5
 const RECONNECT_MS = 1500
@@ -11,38 +11,37 @@ const FAILED_DEPENDENCY = 424
 const moveKey = (sessionID) => `move-${sessionID}`
 const isOutage = (status) => status === 429 || status >= 500
 
-/** What to do about a refusal that is no outage. OmniRoute takes an unknown profile for an OpenAI model. */
+// OmniRoute 3.7 takes an unknown profile for an OpenAI model; 3.8 says that it has no provider for it.
+const UNKNOWN_PROFILE = /No (active )?credentials for provider: openai|Unable to determine provider for model/
+
+/** What to do about a refusal that is no outage. */
 function remedy(status, text) {
-  if (status === 401) return "OmniRoute refused the key. Set OMNIROUTE_API_KEY and start OpenCode again."
-  if (status === 400 && text.includes("No credentials for provider: openai"))
+  if (status === 401) {
+    return (
+      "OmniRoute refused the key. Set OMNIROUTE_API_KEY and start OpenCode again, " +
+      'or name your own models as "direct_models" in .ocrew/local/settings.json.'
+    )
+  }
+  if (!isOutage(status) && UNKNOWN_PROFILE.test(text)) {
     return "OmniRoute has no profile for this agent. Create the profiles with `ocrew router`."
+  }
 }
 
-/** The crew's view of the router. `lookUp(provider, id)` gives `{login, model}`; `show` tells the person. */
-function watchRouter(guard, lookUp, show) {
+/** The crew's view of the router. `lookUp()` gives the offer, and `modelOf` for a name in it. */
+function watchRouter(guard, lookUp, tell) {
   let spare // the model in use since the router last answered
   let until = 0
   let queue = Promise.resolve()
   const paused = () => Date.now() < until
-  const log = (fields) => guard.ask("log", { kind: "fallback", fields })
 
   async function failed(reason, who) {
     if (paused()) return { spare }
-    const { settings } = await guard.ask("settings")
-    const name = settings.fallback_model
-    const stuck = (why) => ({ problem: `OmniRoute at ${settings.router_url} ${reason}, and ${why}.` })
-    if (!name) return stuck("fallback_model is off in .ocrew/settings.json")
-    const [provider, ...id] = String(name).split("/")
-    if (provider === ROUTER || !id.length) return stuck("fallback_model must look like openai/gpt-5")
-    const { login, model } = await lookUp(provider, id.join("/"))
-    if (!login)
-      return stuck(`there is no login for ${name}: set OPENAI_API_KEY or run \`opencode auth login\``)
-    if (!model) return stuck(`OpenCode does not offer ${name}: change fallback_model in .ocrew/settings.json`)
-    const pause = Number(settings.fallback_pause_seconds ?? DEFAULT_PAUSE_SECONDS)
-    await log({ to: name, reason: `the router ${reason}`, pause, ...who })
-    spare = model
+    const { offer, modelOf } = await lookUp()
+    const { model, pause, notice, problem } = await guard.ask("fall_back", { ...who, reason, offer })
+    if (problem) return { problem }
+    spare = modelOf(model)
     until = Date.now() + pause * 1000
-    show(`OmniRoute ${reason}. Using ${name} for ${pause} s.`)
+    tell(notice)
     return { spare }
   }
 
@@ -57,8 +56,7 @@ function watchRouter(guard, lookUp, show) {
     async answered(who) {
       if (!spare || paused()) return
       spare = undefined
-      await log({ to: "router", reason: "the router answers again", ...who })
-      show("OmniRoute answers again.")
+      tell((await guard.ask("come_back", who)).notice)
     },
   }
 }
@@ -68,14 +66,9 @@ function errorResponse(status, message, headers) {
 }
 
 export function fallbackOnOpenCode1(guard, { client }) {
-  const router = watchRouter(
-    guard,
-    async (providerID, id) => {
-      const provider = (await client.config.providers()).data.providers.find((one) => one.id === providerID)
-      return { login: provider?.key || provider?.options?.apiKey, model: provider?.models[id] }
-    },
-    (message) => client.tui.showToast({ body: { message, variant: "warning" } }).catch(() => {}),
-  )
+  let config
+  const lookUp = () => offerOnOpenCode1(client, config)
+  const router = watchRouter(guard, lookUp, (notice) => tellOnOpenCode1(client, notice))
   const profiles = new Map() // OpenCode's record of each profile in use -> its own content
   const requests = new Map() // session -> who is waiting for the router
 
@@ -97,7 +90,7 @@ export function fallbackOnOpenCode1(guard, { client }) {
   }
 
   async function fetchFromRouter(url, init) {
-    const session = new Headers(init.headers).get("x-opencode-session-id")
+    const session = new Headers(init.headers).get("x-opencode-session-id") ?? ""
     const who = requests.get(session) ?? { role: "", session } // a title may be asked for first
     if (router.spare()) return retryOn(router.spare(), session)
     const response = await fetch(url, init).catch((error) => {
@@ -122,7 +115,8 @@ export function fallbackOnOpenCode1(guard, { client }) {
 
   const atStepEnd = async () => redirect(router.spare())
   return {
-    async config(config) {
+    async config(resolved) {
+      config = resolved
       const options = config.provider?.[ROUTER]?.options
       if (options) options.fetch = fetchFromRouter
     },
@@ -155,17 +149,8 @@ function describe({ status, type, message }) {
 }
 
 export async function fallbackOnOpenCode2(guard, ctx) {
-  const router = watchRouter(
-    guard,
-    async (providerID, id) => {
-      const model = (await ctx.model.list()).data.find(
-        (one) => one.providerID === providerID && one.id === id,
-      )
-      const login = (await ctx.integration.connection.active(providerID)) || model?.settings?.apiKey
-      return { login, model: model && { providerID, id } }
-    },
-    () => {}, // OpenCode 2 shows a model switch in the conversation
-  )
+  const lookUp = async () => ({ offer: await offerOnOpenCode2(ctx), modelOf: modelNamed })
+  const router = watchRouter(guard, lookUp, () => {}) // OpenCode 2 shows a model switch in the conversation
   const endings = new Map() // session -> the error that ends its turn
 
   // A session keeps its model across restarts, so the way back is stored too.

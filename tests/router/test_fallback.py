@@ -35,7 +35,7 @@ def logged_in(request, tmp_path_factory):
 class Crew:
     def __init__(self, opencode, openai, project):
         self.opencode, self.router, self.openai, self.project = opencode, opencode.model, openai, project
-        self.set(router_url=self.router.url)
+        self.set(router_url=self.router.url, fallback_model="openai/gpt-5")
         set_options(project, "openai", baseURL=f"{openai.url}/v1")
 
     def set(self, **settings):
@@ -87,6 +87,17 @@ def test_a_dead_router_falls_back_for_subagents_too_and_the_guard_still_holds(cr
     assert "not-for-models" not in backend.results[2]
     assert [switch[:2] for switch in crew.switches()] == [("openai/gpt-5", "the router could not be reached")]
     assert "to openai/gpt-5: the router could not be reached" in ocrew("status", cwd=crew.project).stdout
+
+
+def test_by_default_the_fallback_is_a_model_that_opencode_offers_now(crew):
+    crew.set(fallback_model="auto")
+    crew.router.script("orchestrator", Fail(503))
+    crew.openai.script("*", "All finished.")
+
+    assert "All finished." in said(crew.prompt())
+
+    # The newest general model in the catalogue that these releases of OpenCode carry.
+    assert crew.switches() == [("openai/gpt-6.1-terra", "the router answered 503", "orchestrator")]
 
 
 def test_parallel_agents_make_one_switch(crew):
@@ -173,8 +184,9 @@ def test_a_session_resumed_after_a_restart_is_back_on_its_profile(crew):
 
 def test_what_is_no_outage_never_reaches_openai(crew):
     missing = Fail(400, "No credentials for provider: openai")
-    crew.router.script("orchestrator", Fail(401), missing, Fail(400, "a bad request"))
-    for expected in ("Set OMNIROUTE_API_KEY", "ocrew router", "a bad request"):
+    missing_on_3_8 = Fail(400, "Unable to determine provider for model 'agent-orchestrator'.")
+    crew.router.script("orchestrator", Fail(401), missing, missing_on_3_8, Fail(400, "a bad request"))
+    for expected in ("Set OMNIROUTE_API_KEY", "ocrew router", "ocrew router", "a bad request"):
         assert expected in said(crew.prompt())
 
     session = crew.opencode.session(crew.project)

@@ -10,7 +10,8 @@ import sys
 import httpx
 import pytest
 
-from ocrew.router.health import diagnose
+from ocrew.router.health import check_router
+from ocrew_guard.core import settings
 from tests.router.editing import set_options, set_settings
 from tests.router.upstream import Upstream
 from tests.support.model import Fail, delegate, read
@@ -58,12 +59,13 @@ def router(running, monkeypatch):
     running.api("PUT", "/api/settings/compression", {"enabled": False, "defaultMode": "off"})
     for upstream in (running.east, running.west, running.openai):
         upstream.reset()
+        upstream.facts.clear()
 
 
 @pytest.fixture
 def project(router, pristine, tmp_path):
     copy = shutil.copytree(pristine, tmp_path / "project")
-    set_settings(copy, router_url=router.url)
+    set_settings(copy, router_url=router.url, fallback_model="openai/gpt-5")
     return copy
 
 
@@ -73,6 +75,10 @@ def report(project, *flags, status):
     value = json.loads(done.stdout)
     states = {profile["name"]: profile["state"] for profile in value["profiles"]}
     return states, {(finding["id"], finding["severity"]) for finding in value["findings"]}
+
+
+def diagnose(project):
+    return check_router(project, settings.load(str(project)))
 
 
 def steps(combo):
@@ -93,7 +99,8 @@ def test_a_first_time_user_is_led_to_working_profiles(router, project):
     assert states == {f"agent-{role}": "created" for role in ROLES}
     combos = router.combos()
     assert steps(combos["agent-architect"])[0] == "east/claude-opus-4"
-    assert steps(combos["agent-reviewer"]) == ["west/gemini-2.5-pro"] and not findings
+    first_choice, failover = steps(combos["agent-reviewer"])
+    assert first_choice == "west/gemini-2.5-pro" and failover.startswith("east/") and not findings
     assert {(combo["strategy"], combo["config"]["compressionMode"]) for combo in combos.values()} == {
         ("priority", "off")
     }
@@ -167,19 +174,66 @@ def test_bad_targets_change_neither_the_file_nor_the_router(router, project):
     assert (router.combos(), (project / ".ocrew/profiles.yml").read_text()) == ({}, before)
 
 
-def test_doubtful_choices_are_flagged_and_applied(router, project):
+def test_doubtful_choices_are_flagged_and_applied_but_none_that_cuts_code(router, project):
     path = project / ".ocrew/profiles.yml"
-    path.write_text(
-        path.read_text().replace(
-            'qa: {tier: standard, compression: "off"', "qa: {tier: standard, compression: rtk"
-        )
-    )
+    original = path.read_text()
 
+    def compress(mode):
+        profile = "research: {tier: fast, compression: "
+        path.write_text(original.replace(f'{profile}"off"', profile + mode))
+
+    for mode in ("rtk", "lite"):
+        compress(mode)
+        assert report(project, *TIERS, "--apply", status=1)[1] == {("lossy-compression", "error")}
+    assert router.combos() == {}
+
+    compress("standard")
     _, findings = report(project, *TIERS, "--set", "review=east/claude-opus-4,mute/any", "--apply", status=0)
 
-    flagged = ("same-family", "unchecked-target", "lossy-compression", "compression-inactive")
-    assert findings == {(name, "warning") for name in flagged}
-    assert router.combos()["agent-qa"]["config"]["compressionMode"] == "rtk"
+    assert findings == {
+        (name, "warning") for name in ("same-family", "unchecked-target", "compression-inactive")
+    }
+    assert router.combos()["agent-research"]["config"]["compressionMode"] == "standard"
+
+
+def test_the_doctor_finds_a_router_that_would_cut_code(router, project):
+    report(project, *TIERS, "--apply", status=0)
+    assert {check.level for check in diagnose(project)} == {"fail"}, "there is no inference key yet"
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("OMNIROUTE_API_KEY", router.key)
+        assert {check.level for check in diagnose(project)} == {"ok"}
+        router.api("PUT", "/api/settings/compression", {"enabled": True, "defaultMode": "off"})
+        assert diagnose(project)[-1].level == "fail" and "switch it off" in diagnose(project)[-1].detail
+    assert report(project, status=0)[1] == {("router-compresses", "warning")}
+
+
+def test_opencode_s_limits_follow_the_targets(router, project):
+    def limits(role):
+        entry = json.loads((project / "opencode.json").read_text())["provider"]["omniroute"]["models"][role]
+        return *entry["limit"].values(), "image" in entry["modalities"]["input"]
+
+    router.east.facts["claude-sonnet-4"] = {"context_length": 200_000, "input_modalities": ["text", "image"]}
+    router.west.facts["claude-sonnet-4"] = {"max_model_len": 100_000, "max_completion_tokens": 9000}
+    router.east.facts["claude-haiku-4"] = {
+        "context_window": 32_000,
+        "architecture": {"input_modalities": ["text"]},
+    }
+    router.west.facts["gemini-2.5-pro"] = {"context_length": 1_000_000}
+
+    report(project, *TIERS, "--apply", status=0)
+
+    assert limits("agent-backend") == (100_000, 70_000, 9000, True)
+    assert limits("agent-research") == (32_000, 22_400, 8000, False)
+    assert limits("agent-reviewer") == (1_000_000, 700_000, 32_000, True)
+    assert limits("agent-architect") == (128_000, 89_600, 32_000, True), "nothing is known of its target"
+
+    report(project, "--set", "review=west/gemini-2.5-flash", "--apply", status=1)
+    assert limits("agent-reviewer")[0] == 1_000_000, "the router still has the old target"
+    report(project, "--overwrite", status=0)
+    assert limits("agent-reviewer")[0] == 128_000
+    fitted = (project / "opencode.json").read_text()
+    assert ocrew("sync", cwd=project).returncode == 0 and (project / "opencode.json").read_text() == fitted
 
 
 def test_logins(router, project, monkeypatch):
@@ -202,17 +256,21 @@ def test_the_doctor_needs_only_the_inference_key(router, project, monkeypatch):
     assert "needs a key in OMNIROUTE_API_KEY" in diagnose(project)[0][2]
 
     monkeypatch.setenv("OMNIROUTE_API_KEY", router.key)
-    assert [row[:2] for row in diagnose(project)] == [("router", True), ("profiles", True)]
+    assert [row[:2] for row in diagnose(project)] == [
+        ("router", "ok"),
+        ("profiles", "ok"),
+        ("router", "warn"),
+    ]
 
     router.api("DELETE", f"/api/combos/{router.combos()['agent-qa']['id']}")
-    ((_, fine, detail),) = diagnose(project)[1:]
-    assert not fine and detail.startswith("agent-qa missing")
+    _, level, detail = diagnose(project)[1]
+    assert level == "fail" and detail.startswith("agent-qa missing")
 
     (project / ".ocrew/local").mkdir(exist_ok=True)
     elsewhere = f"http://127.0.0.1:{free_port()}"
     (project / ".ocrew/local/settings.json").write_text(json.dumps({"router_url": f"{elsewhere}/v1/"}))
-    ((_, fine, detail),) = diagnose(project)
-    assert not fine and f"no answer from OmniRoute at {elsewhere} " in detail
+    ((_, level, detail),) = diagnose(project)
+    assert level == "fail" and f"no answer from OmniRoute at {elsewhere} " in detail
 
 
 def test_off_keeps_a_file_whole_while_the_router_compresses_for_others(router, project):

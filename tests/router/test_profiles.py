@@ -9,11 +9,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ocrew.router.catalog import family, read_catalog, suggest
-from ocrew.router.client import Router
-from ocrew.router.health import diagnose
+from ocrew.router.catalog import Model, read_catalog
+from ocrew.router.client import Router, plain_url
+from ocrew.router.health import check_router
 from ocrew.router.login import manage
-from ocrew.router.profiles import plain_url, read_profiles
+from ocrew.router.profiles import read_profiles
+from ocrew.router.suggestions import family, suggest
+from ocrew_guard.core import settings
 from ocrew_sync.core.errors import OcrewError
 from tests.router.editing import set_settings
 from tests.support.model import Handler
@@ -91,7 +93,7 @@ def test_addresses():
     for tail in ("", "/", "/v1", "/v1/"):
         assert plain_url(f"http://localhost:20128{tail}") == "http://localhost:20128"
         assert plain_url(f"https://[::1]/llm{tail}") == "https://[::1]/llm"
-    for wrong in ("localhost:20128", "http://me:word@localhost", "http://localhost:port", None):
+    for wrong in ("localhost:20128", "http://me:word@localhost", "http://localhost:port", ""):
         with pytest.raises(OcrewError, match="must look like"):
             plain_url(wrong)
 
@@ -102,7 +104,7 @@ def test_families_are_read_from_the_model_and_not_the_provider():
 
 @given(st.lists(st.sampled_from(sorted(FAMILIES)), min_size=1, unique=True))
 def test_suggestions_fill_every_tier_and_keep_the_reviewer_apart(targets):
-    tiers = suggest(targets, EMPTY)
+    tiers = suggest({target: Model(vendor=target.split("/")[0]) for target in targets}, EMPTY)
     assert all(tiers[tier] and set(tiers[tier]) <= set(targets) for tier in EMPTY)
     if len(set(map(family, targets))) > 1:
         assert set(map(family, tiers["review"])).isdisjoint(map(family, tiers["standard"]))
@@ -118,7 +120,6 @@ def test_a_management_login_goes_to_another_machine_only_when_the_person_names_i
 def test_direct_models_need_no_router(pristine, tmp_path):
     project = shutil.copytree(pristine, tmp_path / "project")
     set_settings(project, direct_models={"standard": "local/coder"})
-    assert [row[:2] for row in diagnose(project)] == [("router", True)]
     assert "direct_models" in ocrew("router", cwd=project).stderr
     assert "no crew here" in ocrew("router", "-C", tmp_path).stderr
 
@@ -155,13 +156,65 @@ def test_a_token_manages_a_newer_router(newer):
     newer.answers |= {
         "/api/combos": {"combos": [{"id": "1", "name": "first"}], "total": 2},
         "/api/combos?offset=1": {"combos": [{"id": "2", "name": "second"}], "total": 2},
-        "/api/providers": {"connections": [own]},
+        "/api/providers": {"connections": [own, {"id": "2", "provider": "claude"}]},
         "/v1/models": {"data": models},
     }
     router = manage(newer.url, chosen_by_person=False)
     catalog = read_catalog(router)
     assert list(router.combos()) == ["first", "second"]
-    assert catalog.targets == ["cc/claude-opus-4"] and {"chatgpt", "mine"} <= catalog.openai
+    assert list(catalog.choices) == ["cc/claude-opus-4"]
+    assert {catalog.vendor_of(target) for target in ("chatgpt/gpt-5", "mine/gpt-5", "mine/any")} == {"openai"}
+
+
+def test_suggestions_are_of_connected_providers_and_fail_over_to_another_vendor(newer):
+    relay = {"prefix": "direct", "baseUrl": "https://api.anthropic.com/v1"}
+    connections = [
+        {"id": "1", "provider": "claude"},
+        {"id": "2", "provider": "anthropic"},
+        {"id": "3", "provider": "anthropic-compatible-3", "providerSpecificData": relay},
+        {"id": "4", "provider": "kiro"},
+        {"id": "5", "provider": "mistral", "isActive": False},
+    ]
+    models = [
+        {"id": "cc/claude-sonnet-4-6", "owned_by": "claude"},
+        {"id": "claude/claude-sonnet-4-6", "owned_by": "claude", "parent": "cc/claude-sonnet-4-6"},
+        {"id": "anthropic/claude-sonnet-4-5", "owned_by": "anthropic"},
+        {"id": "kr/claude-sonnet-4", "owned_by": "kiro"},
+        {"id": "kr/titan-embed-9", "owned_by": "kiro"},
+        {"id": "anthropic-compatible-3/claude-sonnet-4-5", "owned_by": "anthropic-compatible-3"},
+        {"id": "mistral/mistral-large-9", "owned_by": "mistral"},
+        {"id": "oc/deepseek-v9-pro", "owned_by": "opencode"},
+        {"id": "ddgw/llama-9", "owned_by": "duckduckgo-web"},
+    ]
+    newer.answers |= {
+        "/api/providers": {"connections": connections},
+        "/api/providers/3/models?refresh=true": {"models": [{"id": "claude-sonnet-4-5"}]},
+        "/v1/models": {"data": models},
+    }
+
+    catalog = read_catalog(Router(newer.url, "oma_token"))
+
+    assert {target.split("/")[0] for target in catalog.choices} == {"cc", "anthropic", "direct", "kr"}
+    assert "claude/claude-sonnet-4-6" in catalog.models, "a person may still write the second name"
+    assert suggest(catalog.choices, EMPTY) == {
+        tier: ["cc/claude-sonnet-4-6", "kr/claude-sonnet-4"] for tier in EMPTY
+    }
+
+
+def test_the_doctor_names_a_target_that_is_gone_and_limits_that_do_not_fit(
+    newer, pristine, tmp_path, monkeypatch
+):
+    project = shutil.copytree(pristine, tmp_path / "project")
+    set_settings(project, router_url=newer.url)
+    monkeypatch.setenv("OMNIROUTE_API_KEY", "oma_token")
+    profiles_in(project, "tiers: {}\nprofiles:\n  agent-qa: {models: [a/small, a/retired, hidden/one]}\n")
+    listing = [{"id": "agent-qa", "owned_by": "combo"}, {"id": "a/small", "context_length": 32_000}]
+    newer.answers["/v1/models"] = {"data": listing}
+
+    checks = check_router(project, settings.load(str(project)))
+
+    gone, misfit = (check.detail for check in checks if check[:2] == ("profiles", "warn"))
+    assert "no longer offers a/retired;" in gone and "limits for agent-qa do not fit" in misfit
 
 
 @pytest.mark.parametrize("answer", ["<html>", {}, {"data": [1]}], ids=json.dumps)

@@ -9,6 +9,7 @@ class Upstream(Model):
     def __init__(self, line=2, offers=()):
         super().__init__(line)
         self.offers = offers
+        self.facts = {}  # more fields for the list of models, by name
         self._server.RequestHandlerClass = UpstreamHandler
 
 
@@ -46,7 +47,8 @@ def response_events(message, number):
 class UpstreamHandler(Handler):
     def do_GET(self):
         if self.path == "/v1/models":
-            self.send_json(200, {"data": [{"id": name} for name in self.server.model.offers]})
+            model = self.server.model
+            self.send_json(200, {"data": [{"id": name} | model.facts.get(name, {}) for name in model.offers]})
         else:
             super().do_GET()
 

@@ -1,105 +1,141 @@
-"""What the router offers, which family a model belongs to, and a first choice for each tier."""
+"""The models that the router offers, and who serves each."""
 
-import re
-from collections.abc import Iterable
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from ocrew.router.client import Router
+from ocrew.router.client import Json, Router
 from ocrew_sync.core.errors import OcrewError
+from ocrew_sync.documents.nodes import value_at
 
-# `codex`, or `cx` for short, is OmniRoute's name for a ChatGPT login.
-OPENAI_PROVIDERS = frozenset({"openai", "codex", "cx"})
-FAMILIES = {
-    "deepseek": "deepseek",
-    "claude": "claude|opus|sonnet|haiku",
-    "gemini": "gemini|gemma",
-    "gpt": r"gpt|codex|\bo\d\b",
-    "qwen": "qwen|qwq",
-    "llama": "llama",
-    "mistral": "mistral|mixtral|codestral|devstral|magistral|ministral",
-    "kimi": "kimi|moonshot",
-    "glm": "glm",
-    "grok": "grok",
+OPENAI = "openai"
+# OmniRoute has a provider for each way to log in to a vendor, and they all fail together.
+VENDORS = {
+    "codex": OPENAI,
+    "cx": OPENAI,
+    "claude": "anthropic",
+    "gemini-cli": "gemini",
+    "antigravity": "gemini",
 }
-STRONG = re.compile(r"opus|\bpro\b|\bmax\b|reason|thinking|\br1\b|large")
-SMALL = re.compile(r"haiku|flash|\bmini\b|\blite\b|small|nano|\bair\b|instant")
+# What OmniRoute lists as the output limit of every model that it knows nothing about.
+UNKNOWN_OUTPUT = 8192
+
+
+class Model(NamedTuple):
+    """A fact is None where the router does not state it."""
+
+    vendor: str
+    window: int | None = None
+    output: int | None = None
+    sees_images: bool | None = None
 
 
 class Catalog(NamedTuple):
-    targets: list[str]
-    unlisted: frozenset[str]  # providers that are connected, but do not say which models they have
-    openai: frozenset[str]  # every provider name that leads to OpenAI
+    models: dict[str, Model]  # by every name that the router accepts
+    connected: frozenset[str]  # the vendors that the person has connected
+    choices: dict[str, Model]  # their models, each under one name, without OpenAI's
+    unlisted: dict[str, str]  # the vendor of each connected provider that does not say which models it has
+
+    def vendor_of(self, target: str) -> str:
+        if target in self.models:
+            return self.models[target].vendor
+        provider = provider_of(target)
+        return self.unlisted.get(provider) or _vendor(provider.lower())
 
 
 def provider_of(target: str) -> str:
     return target.partition("/")[0]
 
 
-def model_of(target: str) -> str:
-    return target.rpartition("/")[2].lower()
-
-
-def family(target: str) -> str:
-    name = model_of(target)
-    known = (label for label, pattern in FAMILIES.items() if re.search(pattern, name))
-    return next(known, re.split("[^a-z]", name)[0] or name)
+def listed_models(listing: list[Json]) -> dict[str, Model]:
+    """The chat models in the answer to `/v1/models`."""
+    models = {}
+    for entry in listing:
+        owner = entry.get("owned_by") or provider_of(entry["id"])
+        if owner == "combo" or entry.get("type", "chat") != "chat" or "/" not in entry["id"]:
+            continue
+        model = _model(entry, _vendor(owner))
+        if model.output == UNKNOWN_OUTPUT:
+            model = model._replace(output=None)
+        models[entry["id"]] = model
+    return models
 
 
 def read_catalog(router: Router) -> Catalog:
-    targets: set[str] = set()
-    unlisted, openai = set(), set(OPENAI_PROVIDERS)
-    # OmniRoute lists the models of a custom provider only once it has been asked for them.
+    connected = set()
+    custom: dict[str, Model] = {}
+    unlisted = {}
     for connection in router.connections():
-        custom = connection.get("providerSpecificData") or {}
-        prefix = custom.get("prefix")
-        if not prefix or not connection.get("isActive", True):
+        if not connection.get("isActive", True):
             continue
-        if urlsplit(custom.get("baseUrl", "")).hostname == "api.openai.com":
-            openai.add(prefix)
+        details = connection.get("providerSpecificData") or {}
+        prefix = details.get("prefix")
+        if not prefix:
+            connected.add(_vendor(connection.get("provider", "")))
             continue
-        try:
-            offered = router.models_of(connection)
-        except OcrewError:
-            offered = []
-        targets.update(f"{prefix}/{model['id']}" for model in offered)
-        if not offered:
-            unlisted.add(prefix)
-    for model in router.models():
-        if model.get("owned_by") in OPENAI_PROVIDERS:
-            openai.add(provider_of(model["id"]))
-        elif model.get("owned_by") != "combo" and model.get("type", "chat") == "chat":
-            targets.add(model["id"])
-    usable = sorted(target for target in targets if "/" in target and provider_of(target) not in openai)
-    return Catalog(usable, frozenset(unlisted), frozenset(openai))
+        vendor = _vendor_at(details.get("baseUrl", "")) or prefix
+        connected.add(vendor)
+        entries = _entries_of(router, connection) if vendor != OPENAI else []
+        for entry in entries:
+            custom[f"{prefix}/{entry['id']}"] = _model(entry, vendor)
+        if not entries:
+            unlisted[prefix] = vendor
+
+    listing = router.models()
+    models = listed_models(listing)
+    for target, model in models.items():
+        if provider_of(target) in unlisted:
+            models[target] = model._replace(vendor=unlisted[provider_of(target)])
+    for target, model in custom.items():
+        models[target] = _completed(model, models.get(target, model))
+
+    # OmniRoute lists a built-in provider's models twice, and some public providers that nobody connected.
+    second_names = {entry["id"] for entry in listing if entry.get("parent") in models}
+    choices = {}
+    for target, model in sorted(models.items()):
+        if model.vendor in connected - {OPENAI} and target not in second_names:
+            choices[target] = model
+    return Catalog(models, frozenset(connected), choices, unlisted)
 
 
-def _size(target: str) -> int:
-    name = model_of(target)
-    return 0 if SMALL.search(name) else 2 if STRONG.search(name) else 1
+def _vendor(provider: str) -> str:
+    return VENDORS.get(provider, provider)
 
 
-def _closest(targets: Iterable[str], size: int) -> list[str]:
-    """The best fit, then the best on another provider, which is what a failover needs."""
-
-    def version(target: str) -> list[int]:
-        return [int(number) for number in re.findall(r"\b\d{1,2}\b", model_of(target))]
-
-    newest_first = sorted(targets, key=version, reverse=True)
-    ranked = sorted(newest_first, key=lambda target: (abs(_size(target) - size), -_size(target)))
-    return ranked[:1] + [target for target in ranked if provider_of(target) != provider_of(ranked[0])][:1]
+def _vendor_at(address: str) -> str:
+    """`https://api.anthropic.com` is `anthropic`, as the built-in provider is. Any other is its host."""
+    match urlsplit(address).netloc.split("."):
+        case ["api", name, _]:
+            return name
+        case labels:
+            return ".".join(labels)
 
 
-def suggest(targets: list[str], tiers: dict[str, list[str]]) -> dict[str, list[str]]:
-    """Targets for the empty tiers, judged by their names, with one family kept for review."""
-    authors = tiers.get("standard") or _closest(targets, 1)[:1]
-    taken = set(map(family, authors))
-    independent = [target for target in targets if family(target) not in taken]
-    kept = set(map(family, tiers.get("review") or _closest(independent, 2)[:1]))
-    choices = {
-        "reasoning": _closest(targets, 2),
-        "standard": _closest([target for target in targets if family(target) not in kept] or targets, 1),
-        "fast": _closest(targets, 0),
-        "review": _closest([target for target in independent if family(target) in kept] or targets, 2),
-    }
-    return {tier: choices.get(tier, choices["standard"]) for tier, chosen in tiers.items() if not chosen}
+def _entries_of(router: Router, connection: Json) -> list[Json]:
+    """A custom provider's own list. It says more than the router's, which lacks it until it is asked for."""
+    try:
+        return router.models_of(connection)
+    except OcrewError:
+        return []
+
+
+def _model(entry: Json, vendor: str) -> Model:
+    """Reads the fields of OmniRoute, and those of OpenRouter, vLLM and Groq, which it passes on."""
+    window = _count(entry, "max_input_tokens", "context_length", "context_window", "max_model_len")
+    output = _count(entry, "max_output_tokens", "max_completion_tokens", "top_provider.max_completion_tokens")
+    inputs = entry.get("input_modalities") or value_at(entry, ("architecture", "input_modalities"))
+    if isinstance(inputs, list):
+        return Model(vendor, window, output, "image" in inputs)
+    return Model(vendor, window, output, value_at(entry, ("capabilities", "vision")))
+
+
+def _count(entry: Json, *fields: str) -> int | None:
+    for field in fields:
+        value = value_at(entry, field.split("."))
+        if type(value) is int and value > 0:
+            return value
+    return None
+
+
+def _completed(model: Model, other: Model) -> Model:
+    sees_images = other.sees_images if model.sees_images is None else model.sees_images
+    return Model(model.vendor, model.window or other.window, model.output or other.output, sees_images)

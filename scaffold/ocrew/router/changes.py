@@ -5,51 +5,83 @@ from typing import Any, NamedTuple
 from ocrew.router.client import Json, Router
 from ocrew.router.profiles import Profile
 
+STRATEGY = "priority"
+
+
+class Difference(NamedTuple):
+    router: Any
+    file: Any
+
 
 class Change(NamedTuple):
     profile: Profile
     combo: Json | None
-    differences: dict[str, tuple[Any, Any]]  # field -> on the router, in the file
+    differences: dict[str, Difference]
+    state: str  # missing, differs or same; once applied, created or updated
 
     @property
-    def state(self) -> str:
-        return "missing" if self.combo is None else "differs" if self.differences else "same"
+    def is_pending(self) -> bool:
+        return self.state in ("missing", "differs")
 
-
-def _step_name(step: Any) -> str:
-    return str(step.get("model") or step.get("comboName") if isinstance(step, dict) else step)
+    @property
+    def targets_in_use(self) -> list[str]:
+        if self.combo and self.is_pending:
+            return _targets_of(self.combo)
+        return self.profile.target_names
 
 
 def compare(profile: Profile, combo: Json | None) -> Change:
     if combo is None:
-        return Change(profile, None, {})
-    pairs = {
-        "targets": ([_step_name(step) for step in combo.get("models") or []], profile.target_names),
-        "strategy": (combo.get("strategy") or "priority", "priority"),
+        return Change(profile, None, {}, "missing")
+    config = combo.get("config") or {}
+    fields = {
+        "targets": Difference(_targets_of(combo), profile.target_names),
+        "strategy": Difference(combo.get("strategy") or STRATEGY, STRATEGY),
         # A combo with no mode follows the router's default, which anybody may change.
-        "compression": (
-            (combo.get("config") or {}).get("compressionMode") or "inherited",
-            profile.compression,
-        ),
-        "active": (combo.get("isActive") is not False, True),
+        "compression": Difference(config.get("compressionMode") or "inherited", profile.compression),
+        "active": Difference(combo.get("isActive") is not False, True),
     }
-    return Change(profile, combo, {field: pair for field, pair in pairs.items() if pair[0] != pair[1]})
+    differences = {name: field for name, field in fields.items() if field.router != field.file}
+    return Change(profile, combo, differences, "differs" if differences else "same")
 
 
-def apply(router: Router, change: Change) -> None:
-    profile, combo, differences = change
-    # Without retries, a failing target costs a tenth of a second before the next is tried, and not several.
-    config = {"maxRetries": 0} if combo is None else combo.get("config") or {}
-    fields: dict[str, Json] = {
-        "targets": {"models": profile.target_names},
-        "strategy": {"strategy": "priority"},
-        # The router replaces `config` whole, so what the dashboard put there goes back with it.
-        "compression": {"config": config | {"compressionMode": profile.compression}},
-        "active": {"isActive": True},
-    }
-    chosen = ("targets", "strategy", "compression") if combo is None else differences
-    body = {key: value for field in chosen for key, value in fields[field].items()}
+def apply_all(router: Router, changes: list[Change], overwrite: bool) -> list[Change]:
+    applied = []
+    for change in changes:
+        if change.state == "missing" or (change.state == "differs" and overwrite):
+            change = _apply(router, change)
+        applied.append(change)
+    return applied
+
+
+def _apply(router: Router, change: Change) -> Change:
+    profile, combo = change.profile, change.combo
     if combo is None:
-        router.create({"name": profile.name} | body)
-    else:
-        router.update(combo, body)
+        # Without retries, a failing target costs a tenth of a second before the next is tried, not several.
+        config = {"maxRetries": 0, "compressionMode": profile.compression}
+        router.create(
+            {"name": profile.name, "models": profile.target_names, "strategy": STRATEGY, "config": config}
+        )
+        return change._replace(state="created")
+
+    fields: Json = {}
+    if "targets" in change.differences:
+        fields["models"] = profile.target_names
+    if "strategy" in change.differences:
+        fields["strategy"] = STRATEGY
+    if "compression" in change.differences:
+        # The router replaces `config` whole, so what the dashboard put there goes back with it.
+        fields["config"] = (combo.get("config") or {}) | {"compressionMode": profile.compression}
+    if "active" in change.differences:
+        fields["isActive"] = True
+    router.update(combo, fields)
+    return change._replace(state="updated")
+
+
+def _targets_of(combo: Json) -> list[str]:
+    targets = []
+    for step in combo.get("models") or []:
+        if isinstance(step, dict):
+            step = step.get("model") or step.get("comboName")
+        targets.append(str(step))
+    return targets

@@ -1,10 +1,11 @@
 """OmniRoute's inference and management interfaces."""
 
 from typing import Any
-from urllib.parse import urlsplit
 
 import httpx
 
+from ocrew_guard.core.settings import ADDRESS
+from ocrew_guard.models.router import is_loopback
 from ocrew_sync.core.errors import OcrewError
 
 Json = dict[str, Any]
@@ -14,8 +15,15 @@ class NotAuthorised(OcrewError):
     """The router answered 401 or 403."""
 
 
-def is_loopback(url: str) -> bool:
-    return urlsplit(url).hostname in ("localhost", "127.0.0.1", "::1")
+def plain_url(url: str) -> str:
+    """The router's address without the `/v1` that OpenCode's has."""
+    if not ADDRESS.fullmatch(url):
+        raise OcrewError("the router's address must look like http://localhost:20128")
+    return url.rstrip("/").removesuffix("/v1")
+
+
+def _is_list_of_records(items: object) -> bool:
+    return isinstance(items, list) and all(isinstance(item, dict) and "id" in item for item in items)
 
 
 def _complaint(response: httpx.Response) -> str:
@@ -64,11 +72,11 @@ class Router:
         """Newer routers give a `total`, and may then hand the list out in pages."""
         found: list[Json] = []
         while True:
-            page = self._call("GET", f"{path}?offset={len(found)}" if found else path)
-            items = page.get(key)
-            if not isinstance(items, list) or not all(
-                isinstance(item, dict) and "id" in item for item in items
-            ):
+            page = self._call(
+                "GET", str(httpx.URL(path).copy_add_param("offset", len(found))) if found else path
+            )
+            items: Any = page.get(key)
+            if not _is_list_of_records(items):
                 raise self._stranger(path)
             found += items
             if not items or len(found) >= page.get("total", 0):
@@ -89,7 +97,8 @@ class Router:
         return self._list("/api/providers", "connections")
 
     def models_of(self, connection: Json) -> list[Json]:
-        return self._list(f"/api/providers/{connection['id']}/models", "models")
+        """Read afresh: the router's copy may be old, and it leaves out the models' limits."""
+        return self._list(f"/api/providers/{connection['id']}/models?refresh=true", "models")
 
     def compresses(self) -> bool:
         return bool(self._call("GET", "/api/settings/compression").get("enabled"))

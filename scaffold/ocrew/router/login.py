@@ -4,18 +4,15 @@ import getpass
 import os
 import sys
 
-from ocrew.router.client import NotAuthorised, Router, is_loopback
+from ocrew.router.client import NotAuthorised, Router
+from ocrew_guard.models.router import inference_key, is_loopback
 from ocrew_sync.core.errors import OcrewError
 
 TOKEN = "OMNIROUTE_MANAGEMENT_TOKEN"
 PASSWORD = "OMNIROUTE_PASSWORD"
 
 
-def inference_key() -> str:
-    return os.environ.get("OMNIROUTE_API_KEY", "").strip()
-
-
-def manage(url: str, chosen_by_person: bool) -> Router:
+def manage(url: str, chosen_by_person: bool, may_ask: bool = True) -> Router:
     token, password = os.environ.get(TOKEN, "").strip(), os.environ.get(PASSWORD)
     if (token or password) and not (chosen_by_person or is_loopback(url)):
         raise OcrewError(
@@ -31,7 +28,7 @@ def manage(url: str, chosen_by_person: bool) -> Router:
             pass
         else:
             return router
-    if not password and sys.stdin.isatty():
+    if not password and may_ask and sys.stdin.isatty():
         password = getpass.getpass(f"Dashboard password of OmniRoute at {url}: ")
     if not password:
         refused = f"refused {TOKEN}" if token else "needs a management login"

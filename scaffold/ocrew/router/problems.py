@@ -4,13 +4,16 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 from typing import NamedTuple
 
-from ocrew.router.catalog import Catalog, family, provider_of
+from ocrew.router.catalog import OPENAI, Catalog, provider_of
 from ocrew.router.profiles import Profile, Profiles, Target
+from ocrew.router.suggestions import families, family
+from ocrew_guard.core.settings import Settings
 
-REVIEWER = "agent-reviewer"
-AUTHORS = ("agent-frontend", "agent-backend", "agent-qa", "agent-devops")
-READ_NO_CODE = ("agent-research", "agent-blogger")
-SPARE_FILE_CONTENTS = ("off", "standard")
+SPARES_FILE_CONTENTS = ("off", "standard")
+ROUTER_CUTS_CODE = (
+    "compression is switched on for the whole router, which then cuts the files in a long conversation "
+    "to 2,000 characters whatever a profile says; switch it off in the dashboard"
+)
 
 
 class Problem(NamedTuple):
@@ -20,49 +23,63 @@ class Problem(NamedTuple):
     message: str
 
 
+def find_problems(
+    file: Profiles, catalog: Catalog, settings: Settings, router_compresses: bool
+) -> list[Problem]:
+    problems = set(_of_reviewer(file.profiles, settings))
+    if router_compresses:
+        line = file.document.line_of("profiles")
+        problems.add(Problem("router-compresses", "warning", line, ROUTER_CUTS_CODE))
+    for profile in file.profiles.values():
+        if not profile.targets:
+            line = file.document.line_of("tiers", profile.tier)
+            problems.add(Problem("empty-tier", "error", line, f"the tier {profile.tier} has no targets"))
+        for target in profile.targets:
+            problems.update(_of_target(target, catalog))
+        problems.update(_of_compression(profile, router_compresses))
+    return sorted(problems, key=lambda problem: (problem.line, problem.message))
+
+
 def _of_target(target: Target, catalog: Catalog) -> Iterator[Problem]:
     name, line = target
-    provider = provider_of(name)
-    if provider.lower() in catalog.openai:
+    provider, vendor = provider_of(name), catalog.vendor_of(name)
+    if vendor == OPENAI:
         message = f"{name} is on OpenAI, which OpenCode reaches directly; name it as fallback_model instead"
         yield Problem("openai-target", "error", line, message)
-    elif name in catalog.targets:
-        return
+    elif name in catalog.models:
+        if vendor not in catalog.connected:
+            message = f"{name} would send your code to {vendor}, a provider that you have not connected"
+            yield Problem("unconnected-target", "warning", line, message)
     elif provider in catalog.unlisted:
         yield Problem("unchecked-target", "warning", line, f"cannot check {name}: {provider} lists no models")
     else:
-        close = get_close_matches(name, catalog.targets, 1)
+        close = get_close_matches(name, catalog.choices, 1)
         hint = f"did you mean {close[0]}?" if close else "see `ocrew router --models`"
         yield Problem("unknown-target", "error", line, f"the router does not offer {name}; {hint}")
 
 
 def _of_compression(profile: Profile, router_compresses: bool) -> Iterator[Problem]:
     mode = profile.compression
-    if mode not in SPARE_FILE_CONTENTS and profile.name not in READ_NO_CODE:
-        message = f"{profile.name} reads code, and {mode} compression cuts file contents; set it to off"
-        yield Problem("lossy-compression", "warning", profile.line, message)
-    if mode != "off" and not router_compresses:
-        message = f"{mode} has no effect until compression is switched on in the router's dashboard"
+    if mode not in SPARES_FILE_CONTENTS:
+        message = f"{mode} compression cuts the files that {profile.name} reads; set it to off"
+        yield Problem("lossy-compression", "error", profile.line, message)
+    elif mode != "off" and not router_compresses:
+        message = (
+            f"{mode} has no effect, because the router's compression is off, as it must be; set it to off"
+        )
         yield Problem("compression-inactive", "warning", profile.line, message)
 
 
-def _of_reviewer(profiles: dict[str, Profile]) -> Iterator[Problem]:
-    written_by = {
-        family(target.name) for name in AUTHORS if name in profiles for target in profiles[name].targets
-    }
-    for name, line in profiles[REVIEWER].targets if REVIEWER in profiles else []:
-        if family(name) in written_by:
+def _of_reviewer(profiles: dict[str, Profile], settings: Settings) -> Iterator[Problem]:
+    reviewer = profiles.get(f"agent-{settings.reviewer}")
+    if reviewer is None:
+        return
+    authors = set()
+    for role in settings.roles:
+        profile = profiles.get(f"agent-{role}")
+        if profile and profile is not reviewer and settings.tier_of(role) == "standard":
+            authors |= families(profile.target_names)
+    for name, line in reviewer.targets:
+        if family(name) in authors:
             message = f"the reviewer's {name} is of the same family as the authors' models"
             yield Problem("same-family", "warning", line, message)
-
-
-def find_problems(file: Profiles, catalog: Catalog, router_compresses: bool) -> list[Problem]:
-    problems = list(_of_reviewer(file.profiles))
-    for profile in file.profiles.values():
-        if not profile.targets:
-            line = file.document.line_of("tiers", profile.tier)
-            problems.append(Problem("empty-tier", "error", line, f"the tier {profile.tier} has no targets"))
-        for target in profile.targets:
-            problems += _of_target(target, catalog)
-        problems += _of_compression(profile, router_compresses)
-    return sorted(set(problems), key=lambda problem: (problem.line, problem.message))
