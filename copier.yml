@@ -106,12 +106,12 @@ budget:
 
 fallback_model:
   type: str
-  help: OpenAI model to use while the router is down (empty for none)
-  default: openai/gpt-5
+  help: Model to use while the router is down (auto for your own, empty for none)
+  default: auto
   validator: >-
-    {% if fallback_model and not (fallback_model.startswith('openai/')
-    and fallback_model | regex_search(crew.formats.model)) %}
-    give openai/MODEL, or nothing{% endif %}
+    {% if fallback_model not in ('', 'auto')
+    and (fallback_model.startswith('omniroute/') or not fallback_model | regex_search(crew.formats.model)) %}
+    give auto, PROVIDER/MODEL, or nothing{% endif %}
 
 house:
   type: str

@@ -1,15 +1,27 @@
 // The plugin's entry: `server` for OpenCode 1, `setup` for OpenCode 2. opencode.json ships with the crew
 // switched off, and the features below switch it on only once the guard has answered.
+import { accessOnOpenCode1, accessOnOpenCode2 } from "./access.js"
 import { architectOnOpenCode2 } from "./architect.js"
 import { fallbackOnOpenCode1, fallbackOnOpenCode2 } from "./fallback.js"
 import { Guard, report } from "./guard.js"
+import { modelsOnOpenCode1, modelsOnOpenCode2 } from "./models.js"
 import { bridgeOnOpenCode1 } from "./opencode1.js"
 import { bridgeOnOpenCode2 } from "./opencode2.js"
+import { plainOnOpenCode1, plainOnOpenCode2 } from "./plain.js"
 
 // Each takes the guard and OpenCode's input, and returns its hooks.
-const FEATURES_ON_OPENCODE_1 = [bridgeOnOpenCode1, fallbackOnOpenCode1]
+const FEATURES_ON_OPENCODE_1 = [accessOnOpenCode1, modelsOnOpenCode1, bridgeOnOpenCode1, fallbackOnOpenCode1]
 // Each takes the guard and OpenCode's context, adds its hooks, and may return a function that cleans up.
-const FEATURES_ON_OPENCODE_2 = [bridgeOnOpenCode2, architectOnOpenCode2, fallbackOnOpenCode2]
+const FEATURES_ON_OPENCODE_2 = [
+  accessOnOpenCode2,
+  architectOnOpenCode2,
+  fallbackOnOpenCode2,
+  modelsOnOpenCode2,
+  bridgeOnOpenCode2,
+]
+// In their place after `ocrew guard off`.
+const PLAIN_ON_OPENCODE_1 = [plainOnOpenCode1, accessOnOpenCode1]
+const PLAIN_ON_OPENCODE_2 = [plainOnOpenCode2]
 
 /** A plugin has one hook of each name, so a hook that is there already runs before the added one. */
 function addHooks(hooks, added) {
@@ -28,6 +40,7 @@ async function server(input) {
   const guard = new Guard(1, input.directory)
   try {
     await guard.start()
+    guard.arrangement = await guard.ask("arrange")
   } catch (error) {
     const refuse = async () => {
       report(error)
@@ -36,7 +49,8 @@ async function server(input) {
     return { "chat.message": refuse, "tool.execute.before": refuse }
   }
   const hooks = { dispose: async () => guard.stop() }
-  for (const feature of FEATURES_ON_OPENCODE_1) addHooks(hooks, await feature(guard, input))
+  const features = guard.arrangement.off ? PLAIN_ON_OPENCODE_1 : FEATURES_ON_OPENCODE_1
+  for (const feature of features) addHooks(hooks, await feature(guard, input))
   return hooks
 }
 
@@ -45,6 +59,7 @@ async function setup(ctx) {
   const guard = new Guard(2, ctx.location.directory)
   try {
     await guard.start()
+    guard.arrangement = await guard.ask("arrange")
   } catch (error) {
     const refuse = () => Promise.reject(error)
     await ctx.session.hook("model.request", refuse)
@@ -52,7 +67,8 @@ async function setup(ctx) {
     return
   }
   const cleanUps = []
-  for (const feature of FEATURES_ON_OPENCODE_2) cleanUps.push(await feature(guard, ctx))
+  const features = guard.arrangement.off ? PLAIN_ON_OPENCODE_2 : FEATURES_ON_OPENCODE_2
+  for (const feature of features) cleanUps.push(await feature(guard, ctx))
   return async () => {
     for (const cleanUp of cleanUps) await cleanUp?.()
     guard.stop()

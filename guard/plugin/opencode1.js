@@ -33,7 +33,6 @@ function switchCrewOn(config, crew) {
   }
   const router = config.provider?.omniroute?.options
   if (router?.baseURL === CLOSED) router.baseURL = crew.router
-  if (config.enabled_providers?.includes(CLOSED)) delete config.enabled_providers
 }
 
 function crewToolHooks(tools, sessions) {

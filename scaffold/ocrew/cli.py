@@ -9,6 +9,7 @@ import os
 import sys
 from collections.abc import Collection
 
+from ocrew_guard.core.errors import GuardError
 from ocrew_sync import __version__
 from ocrew_sync.core.errors import OcrewError, describe
 from ocrew_sync.core.interrupts import interruptible_once
@@ -71,6 +72,9 @@ def main(argv: list[str] | None = None) -> int:
         return 1
     except (OcrewError, OSError) as error:
         print(f"ocrew: {describe(error)}", file=sys.stderr)
+        return 2
+    except GuardError as error:
+        print(f"ocrew: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         print("ocrew: interrupted", file=sys.stderr)

@@ -8,16 +8,19 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from ocrew import trust
 from ocrew.plain_git import without_foreign_programs
-from ocrew.router.health import diagnose
+from ocrew.router.health import check_router
+from ocrew.router.model_health import check_models, read_offer
+from ocrew_guard.cli.health import Check
 from ocrew_guard.core import settings as guard_settings
 from ocrew_guard.core.errors import GuardError
 from ocrew_guard.core.project import Project
 from ocrew_guard.core.settings import Settings
 from ocrew_guard.core.trust import remember
+from ocrew_guard.models import router
+from ocrew_guard.models.offer import Offer
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.permissions.layers import Setup, load
 from ocrew_sync.permissions.sources import read_sources
@@ -29,12 +32,6 @@ OLDEST_OPENCODE = (1, 18, 29)
 # Each makes OpenCode load the project's plugins and exit, without calling a model.
 LOADS_PLUGINS = {1: ("debug", "config"), 2: ("debug", "agents", "--standalone")}
 SECONDS = 120
-
-
-class Check(NamedTuple):
-    name: str
-    level: str  # ok, warn or fail
-    detail: str
 
 
 def examine(root: Path, trusted: bool) -> Iterator[Check]:
@@ -53,7 +50,11 @@ def examine(root: Path, trusted: bool) -> Iterator[Check]:
     if settings:
         yield from _locks(setup, settings.roles)
         yield from _keys(settings, _service_environment() if line == 2 else None)
-        yield from (Check(name, "ok" if fine else "fail", detail) for name, fine, detail in diagnose(root))
+        routed = router.in_use(settings)
+        if routed:
+            yield from check_router(root, settings)
+        if tried[-1][:2] == ("plugin", "ok"):
+            yield from check_models(settings, _offer(project, line), routed, setup)
 
 
 def _refusals(project: Project, trusted: bool) -> list[Check]:
@@ -79,6 +80,14 @@ def _try_out(project: Project, line: int | None) -> list[Check]:
         checks = _guard(root)
         guard_runs = checks[0].level == "ok"
         return [*checks, _plugin(root, line if guard_runs else None)]
+
+
+def _offer(project: Project, line: int | None) -> Offer:
+    alone = ["--standalone"] if line == 2 else []
+    with without_foreign_programs(project, hooks=True), tempfile.TemporaryDirectory() as folder:
+        # As a probe, the plugin starts without setting the clone up.
+        root, probe = Path(project.root), os.path.join(folder, "started")
+        return read_offer(lambda *words: _run(root, "opencode", *words, *alone, OCREW_PROBE=probe).stdout)
 
 
 def _run(root: Path, *words: str, **env: str) -> subprocess.CompletedProcess[str]:
@@ -202,11 +211,8 @@ def _service_environment() -> dict[str, str] | None:
 
 
 def _keys(settings: Settings, in_service: dict[str, str] | None) -> Iterator[Check]:
-    wanted = {}
-    if not settings.direct_models:
-        wanted["OMNIROUTE_API_KEY"] = "a router with keys refuses the crew"
-    if settings.fallback_model:
-        wanted["OPENAI_API_KEY"] = "the fallback needs OpenCode's own OpenAI login"
+    # The crew can do without these two, so they matter only where the person has set them.
+    wanted = {name: "" for name in (router.KEY_VARIABLE, "OPENAI_API_KEY") if os.environ.get(name)}
     if settings.forge_url:
         wanted["FORGEJO_TOKEN"] = "the forge tools cannot log in"
     for name, effect in wanted.items():

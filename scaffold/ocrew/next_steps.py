@@ -11,19 +11,16 @@ def print_next_steps(root: Path, answers: dict[str, Any], committed: bool = True
     steps = [] if root.resolve() == Path.cwd() else [(f"cd {shlex.quote(str(root))}", "")]
     if not committed:
         steps.append(("git status", "review the changes, and commit them"))
-    if not answers.get("direct_models"):
-        steps += [
-            ("export OMNIROUTE_API_KEY=...", "your router key"),
-            ("ocrew router --fill --apply", "choose models for the crew"),
-        ]
     if answers.get("forge") == "github":
         steps.append(("ocrew forge", "push the crew to GitHub and protect it, with gh or GH_TOKEN"))
     elif answers.get("forge_url"):
         steps.append(("ocrew forge", "push the crew to the forge and protect it, with FORGEJO_TOKEN"))
     steps += [
         ("ocrew doctor", "test the guard, the hooks and the keys"),
-        ("opencode", "say what you want built"),
+        ("opencode", "say what you want built; your own model will do"),
     ]
     print("\nNext:")
     for command, purpose in steps:
         print(f"  {command:30}{paint(f'# {purpose}', 'dim')}" if purpose else f"  {command}")
+    if not answers.get("direct_models"):
+        print("\nTo use OmniRoute, set OMNIROUTE_API_KEY and run `ocrew router --fill --apply`.")

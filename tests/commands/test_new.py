@@ -40,7 +40,7 @@ def test_new_asks_on_a_terminal(tmp_path):
         (b"OmniRoute", b"\r"),
         (b"hosted", b"\r"),
         (b"Forgejo", b"\r"),
-        (b"OpenAI", b"\r"),
+        (b"router is down", b"\r"),
     ]
     try:
         for question, keys in [*typed, (b"Next:", b"")]:

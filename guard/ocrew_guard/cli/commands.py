@@ -8,7 +8,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from typing import Any
 
 from ocrew_guard import ledger
-from ocrew_guard.cli import claim, health, install, sandbox_commands
+from ocrew_guard.cli import claim, health, install, opt_out, sandbox_commands
 from ocrew_guard.cli.command import Command
 from ocrew_guard.cli.workflow_commands import COMMANDS as WORKFLOW_COMMANDS
 from ocrew_guard.core import people
@@ -187,5 +187,6 @@ COMMANDS = [
     Command("evidence", "print the gates of the crew's commits as JSON", _no_arguments, _evidence),
     Command("health", "test the sandbox, the ledger and the hooks", _with_json, _health),
     *install.COMMANDS,
+    *opt_out.COMMANDS,
     Command("pre-commit", "check what is staged against the claims", _no_arguments, claim.pre_commit),
 ]

@@ -11,6 +11,7 @@ from ocrew_guard import ledger
 from ocrew_guard.core import git
 from ocrew_guard.core.people import AGENT_VARIABLE
 from ocrew_guard.core.project import Project
+from ocrew_guard.personal import opt_out
 from ocrew_guard.policy import watch
 from ocrew_guard.sandbox import diagnosis
 
@@ -27,6 +28,8 @@ def examine(project: Project) -> list[Check]:
         Check("sandbox", *diagnosis.examine(project)),
         _ledger(project),
     ]
+    if opt_out.is_off(project):
+        checks.append(Check("guard", "warn", opt_out.NOTICE))
     checks += [_hooks(project, top) for top in project.worktrees().values()]
     pause = ledger.read(project).worktree(project.worktree).pause
     return [*checks, Check("pause", "fail", watch.notice(pause))] if pause else checks

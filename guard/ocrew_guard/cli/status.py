@@ -14,6 +14,7 @@ from ocrew_guard.core.project import MAIN_WORKTREE, Project
 from ocrew_guard.core.wording import one_line
 from ocrew_guard.ledger.board import LastCheckpoint
 from ocrew_guard.ledger.state import Override
+from ocrew_guard.personal import opt_out
 from ocrew_guard.workflow import forge_link, overview, view
 
 RECENT_SHOWN = 5
@@ -79,6 +80,8 @@ def _task_table(tasks: list[overview.TaskRow]) -> list[str]:
 def render(data: overview.Overview) -> str:
     heading = data.project + (f" (unit {data.unit})" if data.unit else "")
     headlines = view.headlines(data)
+    if data.off:
+        headlines["Guard"] = opt_out.NOTICE
     if data.budget.refused:
         headlines["Budget"] += f"; delegations refused: {data.budget.refused}"
     blocks = [[heading, *(wrapped(f"  {label:<10}", text) for label, text in headlines.items())]]

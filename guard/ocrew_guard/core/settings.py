@@ -23,6 +23,9 @@ FORMAT = 1
 SHARED = ".ocrew/settings.json"
 PERSONAL = ".ocrew/local/settings.json"
 EVERY_ROLE = "*"
+AUTO = "auto"
+TIERS = ("reasoning", "standard", "fast", "review")
+ADDRESS = re.compile(r"https?://([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?(/[\w.~/-]*)?", re.ASCII)
 VARIABLE_PATTERN = re.compile(r"[A-Za-z0-9_*?]+")
 # A blank one means that no role has the duty, which only the project may decide.
 NOT_BLANKED_BY_A_PERSON = ("committer", "reviewer", "tester", "lead")
@@ -79,6 +82,8 @@ class Settings(NamedTuple):
     test_files: tuple[str, ...] = ()
     doc_files: tuple[str, ...] = ()
     router_url: str = ""
+    require_router: bool = False
+    tiers: Mapping[str, str] = EMPTY  # by role
     fallback_model: str = ""
     fallback_pause_seconds: float = 300
     direct_models: Mapping[str, str] = EMPTY
@@ -88,6 +93,12 @@ class Settings(NamedTuple):
     @property
     def duties(self) -> Duties:
         return Duties(self.lead, self.researcher, self.tester, self.reviewer, self.committer, self.read_only)
+
+    def tier_of(self, role: str) -> str:
+        return self.tiers.get(role, "standard")
+
+    def direct_model(self, tier: str) -> str:
+        return self.direct_models.get(tier) or self.direct_models.get("standard", "")
 
     def needs_of(self, role: str) -> Needs:
         common, own = self.needs.get(EVERY_ROLE, Needs()), self.needs.get(role, Needs())
@@ -99,6 +110,11 @@ def load(root: str) -> Settings:
     if not os.path.isfile(os.path.join(root, SHARED)):
         raise GuardError(f"{SHARED} is missing. Restore it from git, or run `ocrew sync`.")
     return parse(_read(root, SHARED), _read(root, PERSONAL))
+
+
+def load_shared(root: str) -> Settings:
+    """The project's settings, without the person's."""
+    return parse(_read(root, SHARED))
 
 
 @lru_cache(maxsize=8)
@@ -113,6 +129,10 @@ def parse(shared_text: str, personal_text: str = "") -> Settings:
     for key in NOT_BLANKED_BY_A_PERSON:
         if getattr(settings, key).strip() and not getattr(merged, key).strip():
             raise personal.error(Mismatch("is blank. Remove the key to use the project's value.", key))
+    if settings.require_router:
+        for key in ("require_router", "fallback_model"):
+            if getattr(merged, key) != getattr(settings, key):
+                raise personal.error(Mismatch("cannot be your own: this project requires the router", key))
     own_hosts = personal.value.get("sandbox", {}).get("public_hosts")
     if own_hosts is None:
         return merged
@@ -168,9 +188,22 @@ def _check_values(settings: Settings) -> None:
             raise Mismatch("has a limit below 0", "budgets", name)
     if settings.test_timeout < 0:
         raise Mismatch("must not be below 0", "test_timeout")
+    _check_models(settings)
     _check_variables(settings.secrets.env, "secrets", "env")
     for role, needs in settings.needs.items():
         _check_variables(needs.env, "needs", role, "env")
+
+
+def _check_models(settings: Settings) -> None:
+    if settings.router_url and not ADDRESS.fullmatch(settings.router_url):
+        raise Mismatch("must look like http://localhost:20128", "router_url")
+    if settings.require_router and settings.direct_models:
+        raise Mismatch('must be empty: this project requires the router ("require_router")', "direct_models")
+    for tier, model in settings.direct_models.items():
+        if tier not in TIERS:
+            raise Mismatch(f"is not a tier. The tiers are: {', '.join(TIERS)}", "direct_models", tier)
+        if "/" not in model.strip("/"):
+            raise Mismatch("must look like PROVIDER/MODEL", "direct_models", tier)
 
 
 def _check_variables(names: tuple[str, ...], *path: str) -> None:

@@ -123,6 +123,16 @@ class Resumed(NamedTuple):
     by: str
 
 
+@event("guard.off")
+class GuardSwitchedOff(NamedTuple):
+    by: str
+
+
+@event("guard.on")
+class GuardSwitchedOn(NamedTuple):
+    by: str
+
+
 @event("damage.accepted")
 class DamageAccepted(NamedTuple):
     marks: list[str]

@@ -14,7 +14,8 @@ from ocrew_guard.core.records import Mismatch, decode, encode
 from ocrew_guard.ledger.events import CallRefused
 from ocrew_guard.ledger.kinds import RECORDS
 from ocrew_guard.ledger.workflow_events import ModelSwitched
-from ocrew_guard.opencode import after, before, protocol, tools, turns
+from ocrew_guard.opencode import after, arrangement, before, protocol, tools, turns
+from ocrew_guard.personal import opt_out
 from ocrew_guard.policy import secrets
 
 
@@ -51,7 +52,7 @@ def _answer(project: Project, fields: dict[str, Any]) -> object:
             return protocol.Refused(str(refusal))
         reason = secrets.mask(str(refusal), secrets.known(project))
         ledger.log(project, CallRefused(actor.role, actor.session, request.tool, reason[:500]))
-        return protocol.Refused(reason)
+        return protocol.Refused(opt_out.with_way_out(project, actor, reason))
 
 
 def _dispatch(project: Project, actor: Actor, request: protocol.Request, fields: dict[str, Any]) -> object:
@@ -66,8 +67,8 @@ def _dispatch(project: Project, actor: Actor, request: protocol.Request, fields:
         return turns.start(project)
     if event == "prompt":
         return turns.prompt(project, actor, decode(protocol.Prompt, fields))
-    if event == "settings":
-        return {"settings": project.settings}
+    if event in arrangement.ANSWERS:
+        return arrangement.ANSWERS[event](project, actor, fields)
     if event == "idle":
         turns.idle(project, actor, decode(protocol.Idle, fields))
     elif event == "log":

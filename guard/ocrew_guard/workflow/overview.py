@@ -16,6 +16,7 @@ from ocrew_guard.ledger.events import Pause
 from ocrew_guard.ledger.findings import Finding
 from ocrew_guard.ledger.state import Claim, Override, State
 from ocrew_guard.ledger.workflow_events import Escalation, ModelSwitched, Plan, Resolution
+from ocrew_guard.personal import opt_out
 from ocrew_guard.policy import claims, freeze
 from ocrew_guard.workflow import budget, forge_link
 
@@ -86,6 +87,7 @@ class Overview(NamedTuple):
     tasks: list[TaskRow]
     gates: gates.Summary
     paused: Pause | None
+    off: bool
     damage: str | None
     budget: BudgetRow
     fix_loops: list[FixLoopRow]
@@ -120,6 +122,7 @@ def build(project: Project, state: State) -> Overview:
         tasks=[_task(state, project.worktree, task) for task in board.tasks.values()],
         gates=gates.summary(project, state),
         paused=state.worktree(project.worktree).pause,
+        off=opt_out.is_off(project),
         damage=ledger.damage(project, state) or None,
         budget=BudgetRow(*limits, refused=unit.refused),
         fix_loops=_fix_loops(unit, limits.fix_rounds),

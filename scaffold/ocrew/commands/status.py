@@ -54,6 +54,8 @@ def row(project: Path, data: Report) -> list[str]:
     }
     attention = ["paused"] if data["paused"] else []
     attention += [output.count(number, noun) for noun, number in counts.items() if number]
+    if data["off"]:
+        attention.insert(0, "guard off")
     gates = data["gates"]
     return [
         str(project),

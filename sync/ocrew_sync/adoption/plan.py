@@ -105,9 +105,7 @@ def _join_config(mine: Document, theirs: Document) -> Merged:
     own, crew = as_map(mine), _without_owners_part(theirs.value)
     if "enabled_providers" in own:
         # The guard would lift the owner's list along with its own lock, so the list only gains the crew's.
-        crew["enabled_providers"] = list(
-            dict.fromkeys([*crew.get("provider", ()), theirs.value["model"].split("/")[0]])
-        )
+        crew["enabled_providers"] = list(crew.get("provider") or [theirs.value["model"].split("/")[0]])
         crew.pop("policies", None)
     elif isinstance(own.get("policies"), list) and "policies" in crew:
         own = {**own, "policies": crew.pop("policies") + own["policies"]}

@@ -47,6 +47,15 @@ def read_stored(draft: Draft, root: Path) -> Stored:
     )
 
 
+def answers_to_keep(stored: Stored) -> dict[str, Given]:
+    """The stored answers, less the retired default model of 0.1.0, which had no answer `settings`."""
+    answers = dict(stored.answers)
+    fallback = answers.get("fallback_model")
+    if "settings" not in answers and fallback and fallback.value == "openai/gpt-5":
+        del answers["fallback_model"]
+    return answers
+
+
 def _find_template(location: str, root: Path) -> str:
     """Stock Copier records a relative path as it was typed, from wherever it ran."""
     places = [absolute_location(location, start) for start in (root, Path())]

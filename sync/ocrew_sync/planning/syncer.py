@@ -22,7 +22,7 @@ from ocrew_sync.planning.proof.evaluation import Evaluator
 from ocrew_sync.planning.proof.settling import Settlement
 from ocrew_sync.planning.proof_records import Declined, Proof
 from ocrew_sync.planning.resolution import Resolution
-from ocrew_sync.planning.stored import Stored, read_stored
+from ocrew_sync.planning.stored import Stored, answers_to_keep, read_stored
 from ocrew_sync.project.discovery import ANSWERS_FILE
 from ocrew_sync.project.folder import Files
 from ocrew_sync.rendering.answers import Given, with_answers
@@ -146,7 +146,7 @@ class Syncer:
         ref = self.options.ref or (None if self.location else stored.ref)
         template = self.template(self.location or stored.location, ref)
         self.refuse_downgrade(stored, template.source)
-        answers = self.housing.answers(draft, root, template, stored.answers, stored.house)
+        answers = self.housing.answers(draft, root, template, answers_to_keep(stored), stored.house)
         last = answers_after_move(draft, stored._replace(answers=answers.stored), answers.given)
         render = template.render(answers.given, last, root.name)
         for name in stored.answers:
