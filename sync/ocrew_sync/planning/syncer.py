@@ -70,7 +70,7 @@ def outcome_of(project: str, draft: Draft, written: bool) -> Outcome:
 
 
 class Target(NamedTuple):
-    """What a project is to be brought to. The last two come from another version of the project."""
+    """What a project is to be brought to. `plan_like` takes the last two from the synced folder."""
 
     template: Template
     render: Render
@@ -171,7 +171,7 @@ class Syncer:
         last = stored.baseline or Baseline({})
         baseline = last._replace(ref=target.ref, house=target.house, declined=last.declined + target.declined)
         if last.made_from is None:
-            # The baseline is from version 0.1.0.
+            # Version 0.1.0 recorded neither of these.
             baseline = baseline._replace(
                 owners_agents=agents_left_to_owner(draft, last.files),
                 undecided=denies_of_opened_shell(last.files, target.render),

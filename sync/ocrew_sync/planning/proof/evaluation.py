@@ -13,7 +13,7 @@ from ocrew_sync.permissions.layers import Agent, by_agent, resolve_agent, shared
 from ocrew_sync.permissions.sources import LINES, Source
 from ocrew_sync.planning.draft import Draft
 from ocrew_sync.planning.proof.leaks import Leak, find_leaks
-from ocrew_sync.planning.proof.promises import House, Promises
+from ocrew_sync.planning.proof.promises import HousePromises, Promises
 from ocrew_sync.planning.proof.resolving import DraftReader, parse_source
 from ocrew_sync.planning.proof_records import PROJECT_WIDE, Declined, DenyKey
 
@@ -94,7 +94,9 @@ class Evaluator:
         self.parse = lru_cache(maxsize=512)(parse_source)
         self.verdict = lru_cache(maxsize=1024)(_verdict)
 
-    def evaluate(self, draft: Draft, root: Path, roles: Mapping[str, Role], house: House) -> Evaluation:
+    def evaluate(
+        self, draft: Draft, root: Path, roles: Mapping[str, Role], house: HousePromises
+    ) -> Evaluation:
         reader = DraftReader(draft, root, self.parse)
         by_file = {role.file: role for role in roles.values() if role.file.endswith(".md")}
         denies: dict[str, int] = {}

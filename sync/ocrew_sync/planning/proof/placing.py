@@ -5,6 +5,7 @@ from typing import Any
 
 from ocrew_guard.rules.evaluation import Rule
 from ocrew_guard.rules.wildcard import contains, overlap
+from ocrew_sync.permissions.defaults import tool_on
 from ocrew_sync.permissions.pattern_sets import PatternIndex
 
 Block = dict[str, Any]
@@ -49,7 +50,7 @@ def with_denies_last(
 
 def list_item(rule: Rule) -> dict[str, str]:
     """A rule as an item of OpenCode 2's `permissions`."""
-    return {"action": rule.tool, "resource": rule.pattern, "effect": rule.action}
+    return {"action": tool_on(2, rule.tool), "resource": rule.pattern, "effect": rule.action}
 
 
 def other_spellings(pattern: str) -> list[str]:

@@ -69,7 +69,7 @@ class HouseRule(NamedTuple):
     agents: frozenset[str] | None
 
 
-class House:
+class HousePromises:
     def __init__(self, rules: Sequence[HouseRule]) -> None:
         self.rules = rules
         self.named = frozenset(name for one in rules for name in one.agents or ())
@@ -85,7 +85,7 @@ class House:
         return self.by_names[named]
 
 
-def house_of(entries: Iterable[Mapping[str, Any]]) -> House:
+def house_of(entries: Iterable[Mapping[str, Any]]) -> HousePromises:
     rules = []
     for entry in entries:
         # A fork may give the answer another shape.
@@ -99,4 +99,4 @@ def house_of(entries: Iterable[Mapping[str, Any]]) -> House:
     return _house_with(tuple(rules))
 
 
-_house_with = lru_cache(maxsize=32)(House)
+_house_with = lru_cache(maxsize=32)(HousePromises)

@@ -31,8 +31,8 @@ class Spot(NamedTuple):
 def has_deny(definition: Definition, deny: Rule, line: int) -> bool:
     block = as_block(as_block(definition.value.get("permission")).get(deny.tool))
     listed = definition.value.get(LIST_KEY)
-    item = list_item(deny._replace(tool=tool_on(2, deny.tool)))
-    return block.get(deny.pattern) == "deny" or (line == 2 and isinstance(listed, list) and item in listed)
+    is_listed = line == 2 and isinstance(listed, list) and list_item(deny) in listed
+    return is_listed or block.get(deny.pattern) == "deny"
 
 
 def pins_of(failure: Failure) -> list[Definition]:
@@ -97,39 +97,30 @@ class Repairs:
         document = self.draft.document(self.draft.path_in_changes(spot.file))
         if document is None:
             return
-        spellings = {
-            written: failure
-            for failure in sorted(failures, key=lambda failure: failure.leak.promise.position)
-            for written in (
-                other_spellings(failure.deny.pattern)
-                if respell and not spot.goes_last
-                else [failure.deny.pattern]
-            )
-        }
-        parent = value_at(document.value, spot.at[:-1])
+        denies: dict[str, Failure] = {}
+        for failure in sorted(failures, key=lambda failure: failure.leak.promise.position):
+            patterns = [failure.deny.pattern]
+            if respell and not spot.goes_last:
+                patterns = other_spellings(failure.deny.pattern)
+            denies |= dict.fromkeys(patterns, failure)
+        held = value_at(document.value, spot.at)
         if spot.at[-1] == LIST_KEY:
-            items = list(value_at(document.value, spot.at) or ())
-            wanted = [list_item(f.deny._replace(tool=tool_on(2, f.deny.tool))) for f in failures]
-            new = [f.deny.pattern for f, item in zip(failures, wanted, strict=True) if item not in items]
-            unique = list({repr(item): item for item in wanted}.values())
-            value = with_value(
-                document.value, spot.at, [item for item in items if item not in unique] + unique
-            )
+            items, wanted = held or [], [list_item(failure.deny) for failure in failures]
+            added = [failure.deny.pattern for failure in failures if list_item(failure.deny) not in items]
+            items = [item for item in items if item not in wanted]
+            items += (item for at, item in enumerate(wanted) if item not in wanted[:at])
+            self.draft.write_value(document, with_value(document.value, spot.at, items))
         else:
-            permission = dict(as_block(parent))
-            block = as_block(permission.get(spot.at[-1]))
-            new = [pattern for pattern in spellings if pattern not in block]
-            permission = _with_block(permission, spot, spellings, keep_narrower)
-            value = with_value(document.value, spot.at[:-1], permission)
-        self.draft.write_value(document, value)
-        for written in new:
-            failure = spellings.get(written)
+            added = [pattern for pattern in denies if pattern not in as_block(held)]
+            permission = _with_block(
+                as_block(value_at(document.value, spot.at[:-1])), spot, denies, keep_narrower
+            )
+            self.draft.write_value(document, with_value(document.value, spot.at[:-1], permission))
+        for pattern in sorted(denies.keys() & added):
+            failure = denies[pattern]
             # In the template's own files, the merge takes a withdrawn deny out.
-            if failure and (respell or failure.role is None or failure.role.file != spot.file):
-                deny = failure.deny
-                self.placed[
-                    Placed(failure.agent.name, deny.tool, deny.pattern, spot.file, spot.at, written)
-                ] = None
+            if respell or failure.role is None or failure.role.file != spot.file:
+                self.placed[Placed(*failure.key, spot.file, spot.at, pattern)] = None
 
     def unpin(self, failures: Sequence[Failure]) -> None:
         """Remove the owner's earlier copies of a deny, which only hold it in the wrong place."""
@@ -159,15 +150,14 @@ class Repairs:
                 return
             rest: Any
             if isinstance(held, list):
-                rest = [item for item in held if item != list_item(deny._replace(tool=tool_on(2, deny.tool)))]
+                rest = [item for item in held if item != list_item(deny)]
+            elif as_block(held).get(deny.pattern) == "deny":
+                rest = without_key(as_block(held), [deny.pattern])
             else:
-                rest = {
-                    p: action for p, action in as_block(held).items() if (p, action) != (deny.pattern, "deny")
-                }
-                if rest == as_block(held):
-                    return
+                return
             value = with_value(document.value, at, rest)
-            while len(at) > 0 and not value_at(value, at):
+            # The keys that held nothing else go with it.
+            while at and not value_at(value, at):
                 value, at = without_key(value, at), at[:-1]
             self.draft.write_value(document, value)
 

@@ -14,11 +14,11 @@ from ocrew_sync.permissions.sources import Source
 from ocrew_sync.planning.baseline import LOCAL_DECLINED_FILE, format_declined, parse_declined
 from ocrew_sync.planning.draft import Draft
 from ocrew_sync.planning.proof.evaluation import Evaluation, Evaluator, Failure, Role
-from ocrew_sync.planning.proof.promises import House
+from ocrew_sync.planning.proof.promises import HousePromises
 from ocrew_sync.planning.proof.repairs import Repairs, has_deny, is_delivered, pins_of
 from ocrew_sync.planning.proof_records import Breach, Declined, DenyKey, Placed, Proof
 from ocrew_sync.planning.resolution import Resolution
-from ocrew_sync.project.layout import CONFIG_FILE
+from ocrew_sync.project.layout import CONFIG_FILE, agent_name
 
 MOST_PATTERNS_IN_A_NOTE = 4
 
@@ -27,7 +27,7 @@ class Claim(NamedTuple):
     """What is to be proved, and what earlier runs settled."""
 
     roles: Mapping[str, Role]
-    house: House
+    house: HousePromises
     declined: tuple[Declined, ...] = ()
     placed: tuple[Placed, ...] = ()
     # Denies that do not move past an owner's allow until a person says so.
@@ -82,9 +82,13 @@ class Settlement:
         )
 
     def withdraw_placed(self) -> None:
+        # A role goes by its own name, and by the one that the owner gave its file.
+        roles = {agent_name(role.file) or name: role for name, role in self.claim.roles.items()}
+        roles.update(self.claim.roles)
         for placed in self.claim.placed:
-            role, key = self.claim.roles.get(placed.agent), (placed.tool, placed.pattern)
-            is_promised = key in self.claim.house.promises_for([placed.agent]).by_key
+            role, key = roles.get(placed.agent), (placed.tool, placed.pattern)
+            names = [placed.agent, role.name] if role else [placed.agent]
+            is_promised = key in self.claim.house.promises_for(names).by_key
             if not is_promised and not (role and key in role.promises.by_key):
                 self.repairs.withdraw(placed)
             elif self.draft.files.look(placed.file) is None:
