@@ -65,7 +65,7 @@ def test_no_spelling_commits_tags_pushes_or_discards(opencode, routed, tmp_path,
     assert (routed / "draft.txt").exists()
     assert all("ocrew" in result for result in backend.results[:-1]), backend.results
     assert "Start the app" in backend.results[-1]
-    assert git(tmp_path / "r", "log", "--format=%s") == "x"
+    assert re.search(r"\(root-commit\) \w+\] x", backend.results[-1])
 
 
 def test_protected_files_hold_and_the_reviewer_changes_nothing(opencode, routed):
