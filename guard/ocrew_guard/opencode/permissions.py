@@ -127,7 +127,10 @@ def _outside_refusal(project: Project, rules: AgentRules, tool: str, full: str) 
     is_open = reach.may_write if tool == "edit" else reach.may_read
     if is_open(project, rules.name, full):
         return None
+    opening = hints.opening("path", full, rules.name)
+    if tool == "edit":
+        opening = hints.opening("path", os.path.dirname(full), rules.name) + " --write"
     return Refusal(
         f"{shown(full)} is closed by the sandbox's rule for paths outside the project. Work in the project "
-        f"or in /tmp, or ask the person to run `{hints.opening('path', full, rules.name)}`."
+        f"or in /tmp, or ask the person to run `{opening}`."
     )

@@ -13,12 +13,16 @@ MAX_SHOWN = 120
 REPORT_IT = "Go on without it, and say in your report what is left to do."
 
 
-def shown(text: str) -> str:
+def one_line(text: str) -> str:
     """A part of a call, cut to fit in one line."""
     line = " ".join(text[: 4 * MAX_SHOWN].split())
     if len(line) > MAX_SHOWN:
         line = line[:MAX_SHOWN] + "..."
-    return f"`{line}`"
+    return line
+
+
+def shown(text: str) -> str:
+    return f"`{one_line(text)}`"
 
 
 def cited(rules: AgentRules, rule: Rule) -> str:

@@ -11,7 +11,7 @@ from itertools import islice
 from ocrew_guard.core.errors import Refusal, setting
 from ocrew_guard.core.git import from_top, git
 from ocrew_guard.core.project import Project
-from ocrew_guard.policy.denials import denial, shown
+from ocrew_guard.policy.denials import denial, one_line, shown
 from ocrew_guard.policy.paths import covers, is_secret
 from ocrew_guard.policy.scan import ANYTHING_INSIDE, GENERATED
 from ocrew_guard.rules.evaluation import Rule
@@ -38,7 +38,7 @@ def secret_refusal(path: str) -> Refusal:
             "Use .env.example for the names, and ask the person to set a value; a command may `source` it."
         )
     return Refusal(
-        f"{shown(path)} holds secrets, which no agent reads or changes. {way_on} {setting('secrets')}"
+        f"{one_line(path)} holds secrets, which no agent reads or changes. {way_on} {setting('secrets')}"
     )
 
 

@@ -84,7 +84,7 @@ def _edits_agents(project: Project, setup: Setup, agent: Agent, restricted: bool
             "edits-agents",
             project.place(agent, reach.rule if reach.rule not in setup.shared_rules else None),
             f"{agent.name} may write {reach.call.text}, and so can lift its own limits.",
-            'End its `edit` rules with denies for "*.opencode/*", "opencode.json*" and "AGENTS.md".',
+            'End its `edit` rules with denies for "*.opencode/*", "*opencode.json*" and "*AGENTS.md".',
             None if restricted else "note",
         )
 
