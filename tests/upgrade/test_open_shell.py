@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from tests.support.fleet import BACKEND, action, header, house, replace, rule, sync
+from tests.support.fleet import BACKEND, action, header, house, replace, rule, run, sync
 from tests.support.released import project_from_0_1_0
 
 QA = ".opencode/agents/qa.md"
@@ -140,6 +140,13 @@ def test_the_sync_says_what_became_a_deny_and_drops_the_needless_allows(project)
     assert "`rm *`, whose allow you had deleted, is now a deny" in [note["text"] for note in report["notes"]]
     shell = header(project / BACKEND)["permission"]["bash"]
     assert [pattern for pattern, verdict in shell.items() if verdict == "allow"] == ["*"]
+
+
+def test_the_sync_shows_the_opening_once_for_each_role(project):
+    output = run("sync", project)[1]
+
+    assert "backend: `bash` deny → allow (WIDENS)" in output
+    assert "git log" not in output
 
 
 def test_a_house_deny_in_the_same_sync_outranks_the_owners_wide_allow(project):

@@ -21,6 +21,7 @@ SOURCE = re.compile(r".*\.(py|[cm]?js|[jt]sx|ts|go|rs|java|kt|rb|php|c|cc|cpp|h|
 NOT_SOURCE = re.compile(
     r"(^|[/._-])(tests?|specs?|e2e|conftest|testdata|fixtures|mocks)([/._-]|$)|\.config\.|\.goreleaser\."
     r"|(^|/)(\.[^/]+|docs?|scripts|ci|deploy|tmp)/|^/"
+    r"|Tests?[/.]|cypress|\.cy\.|__snapshots__|step_definitions|(jest|vitest)\.setup\."
 )
 AGENT_CONFIG = re.compile(r"(\.opencode/(agents?/.+\.md|plugins?/.+\.[jt]s)|opencode\.jsonc?)")
 SECRET = re.compile(r"(.*/)?(\.env(\.(?!example$|sample$|template$).+)?|id_rsa|id_ed25519|[^/]+\.(pem|key))")
