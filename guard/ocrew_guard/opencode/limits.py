@@ -61,8 +61,8 @@ def _check_edit(project: Project, role: str, resolved: Resolved, found: Found) -
     for path in named:
         if is_protected_by_any_name(project, found, path):
             raise Refusal(
-                f"{one_line(path)} is protected: only a person changes it. Describe the change in your report. "
-                + setting("protected")
+                f"{one_line(path)} is protected: only a person changes it. "
+                f"Describe the change in your report. {setting('protected')}"
             )
     if any(MASK in str(call.args.get(key, "")) for key in ("content", "newString", "patchText")):
         raise Refusal(f"{MASK} stands for a value that you cannot see. Edit around it and leave it as it is.")
