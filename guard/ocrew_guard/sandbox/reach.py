@@ -52,6 +52,8 @@ def confinement(
 def may_read(project: Project, role: str, path: str) -> bool:
     """Whether the read and search tools may have an absolute path outside the worktree, and all below it."""
     around = _around_the_worktree(project, role)
+    # These are open even before they exist, so that a wrong guess reads as a missing file.
+    around = around._replace(readable=(*around.readable, *locate_all(home.DEPENDENCIES).values()))
     # Package managers need their logins, and agents do not.
     places = around._replace(hidden=(*around.hidden, *mirrors.configured().files)).places()
     real = os.path.realpath(path)

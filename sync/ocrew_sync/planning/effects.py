@@ -57,7 +57,13 @@ def effects_of(changes: Iterable[Change]) -> list[Effect]:
 def widenings_of(changes: Iterable[Change]) -> list[Effect]:
     """The effects that nobody should miss. Most changes only add denies, and need no evaluation."""
     effects = effects_of(change for change in changes if change.before and not _only_adds_denies(change))
-    return [effect for effect in effects if effect.widens or effect.withdrawn]
+    # Where a whole tool opens, the allows that this makes needless are no news.
+    opened = {(effect.agent, effect.tool) for effect in effects if effect.widens and effect.pattern == "*"}
+    return [
+        effect
+        for effect in effects
+        if effect.widens or (effect.withdrawn and (effect.agent, effect.tool) not in opened)
+    ]
 
 
 @lru_cache(maxsize=256)
