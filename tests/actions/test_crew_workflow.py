@@ -9,7 +9,7 @@ from ocrew_guard.ci.leaks import secrets_in
 from tests.actions.history import commit, crew_commit, step
 from tests.guard.driver import Agent, configure
 from tests.support.act import act
-from tests.support.projects import git
+from tests.support.projects import git, make_project
 
 AGENT = ".opencode/agents/writer.md"
 
@@ -57,6 +57,23 @@ def test_a_change_cannot_rewrite_its_own_check(project, tmp_path):
         payload = {"pull_request": {"number": number, "head": {"sha": head}, "base": {"ref": "main"}}}
         done = act(tmp_path / "runner", "crew.yml", "pull_request_target", payload)
         assert done.returncode == status and f"Commits checked: {number}. Errors: {status}." in done.stdout
+
+
+@pytest.mark.slow
+def test_on_github_a_pull_request_is_compared_with_its_own_base(tmp_path):
+    """There the job starts on the default branch, whichever branch the pull request is for."""
+    project = make_project(tmp_path / "p", forge="github", stack=["other"])
+    assert act(project, "ci.yml").returncode == 0
+    git(project, "switch", "-qc", "stable")
+    commit(project, {"old.txt": KEY})
+    head = crew_commit(project, {"app.py": "x = 1\n"})
+    git(tmp_path, "init", "-q", "--bare", "forge.git")
+    refs = "main", "HEAD^:refs/heads/stable", "HEAD:refs/pull/1/head"
+    git(project, "push", "-q", "--no-verify", tmp_path / "forge.git", *refs)
+    git(tmp_path, "clone", "-q", "--no-local", "forge.git", "runner")
+    payload = {"pull_request": {"number": 1, "head": {"sha": head}, "base": {"ref": "stable"}}}
+    done = act(tmp_path / "runner", "crew.yml", "pull_request_target", payload)
+    assert done.returncode == 0 and "Commits checked: 1. Errors: 0." in done.stdout, done.stdout
 
 
 def test_the_push_that_brings_the_crew_is_checked_by_its_own_guard(project):

@@ -1,5 +1,6 @@
 """release.yml under act, against Gitea. No image is built: `docker` is a script that records its calls."""
 
+import json
 import os
 
 import pytest
@@ -7,10 +8,11 @@ import pytest
 from ocrew_guard.ci.release import notes
 from ocrew_guard.core.project import Project
 from tests.actions.history import commit, step
-from tests.support.act import act
+from tests.support.act import act, actionlint
 from tests.support.gitea import running_gitea, running_proxy
+from tests.support.github.driver import running_github
 from tests.support.opencode import wait_until
-from tests.support.projects import git
+from tests.support.projects import git, make_project
 
 DOCKER = """#!/bin/sh
 echo "$*" >> "$0.log"
@@ -27,23 +29,21 @@ def gitea(tmp_path_factory):
         yield server
 
 
-def test_tags_become_images_and_releases(gitea, project, tmp_path):
+def test_tags_become_images_and_releases(gitea, project, tmp_path, docker):
     repository = f"{gitea.organisation()}/My-App"
     gitea.api("POST", f"/orgs/{repository.split('/')[0]}/repos", name="My-App", private=True)
-    (tmp_path / "docker").write_text(DOCKER)
-    (tmp_path / "docker").chmod(0o755)
 
     def release(tag, **secrets):
         git(project, "tag", "--force", tag)
         git(project, *gitea.git_options(), "push", "-q", f"{gitea.url}/{repository}.git", "main", tag)
         wait_until(lambda: not gitea.api("GET", f"/repos/{repository}")["empty"])
-        (tmp_path / "docker.log").write_text("")
+        docker.write_text("")
         env = {"GITHUB_SERVER_URL": gitea.url, "GITHUB_REPOSITORY": repository}
         secrets["GITHUB_TOKEN"] = gitea.token
         done = act(project, "release.yml", "push", {"ref": f"refs/tags/{tag}"}, secrets, env, [tmp_path])
         releases = {one["tag_name"]: one for one in gitea.api("GET", f"/repos/{repository}/releases")}
         assert (done.returncode == 0) == (tag in releases), done.stdout
-        return releases.get(tag), (tmp_path / "docker.log").read_text().splitlines(), done.stdout
+        return releases.get(tag), docker.read_text().splitlines(), done.stdout
 
     published, calls, _ = release("v1.0.0")
     assert published["body"].startswith("- ") and not published["prerelease"] and calls == []
@@ -87,3 +87,62 @@ def test_notes_come_from_the_changelog(project):
     )
     commit(project, {"CHANGELOG.md": text.replace("\n", "\r\n")})
     assert notes(Project(str(project)), "v1.2.0") == "### Added\n- It"
+
+
+@pytest.fixture
+def docker(tmp_path):
+    """The log of its calls."""
+    (tmp_path / "docker").write_text(DOCKER)
+    (tmp_path / "docker").chmod(0o755)
+    return tmp_path / "docker.log"
+
+
+@pytest.mark.slow
+def test_on_github_the_job_s_token_pushes_to_ghcr_and_releases(tmp_path, docker):
+    project = make_project(tmp_path / "p", forge="github")
+    assert actionlint(project) == ""
+    commit(project, {"Dockerfile": "FROM scratch\n"})
+    git(project, "tag", "v1.0.0")
+    (tmp_path / "hub").mkdir()
+    with running_github(tmp_path / "hub") as github:
+        github.api("POST", "/user/repos", name="My-App")
+        env = {"GITHUB_API_URL": f"{github.url}/api/v3", "GITHUB_REPOSITORY": "owner/My-App"}
+        for expected in ("Published the release", "exists already"):
+            secrets = {"GITHUB_TOKEN": github.token}
+            done = act(project, "release.yml", "push", {"ref": "refs/tags/v1.0.0"}, secrets, env, [tmp_path])
+            assert done.returncode == 0 and expected in done.stdout, done.stdout
+        assert [one["tag_name"] for one in github.api("GET", "/repos/owner/My-App/releases")] == ["v1.0.0"]
+        assert (tmp_path / "docker.stdin").read_text() == github.token
+    assert "push ghcr.io/owner/my-app:1.0.0" in docker.read_text().splitlines()
+
+
+@pytest.mark.parametrize(
+    ("settings", "page", "registry"),
+    [
+        ({"forge_url": "https://forge.example.test"}, "", "forge.example.test"),
+        ({}, "https://Forge.example.test:8443/git/a/b", "forge.example.test:8443"),
+        (
+            {"forge_url": "https://upstream.example.test"},
+            "https://fork.example.test/a/b",
+            "fork.example.test",
+        ),
+        ({"forge": "github"}, "https://git.example.test/a/b", "containers.git.example.test"),
+    ],
+)
+def test_an_image_is_named_for_the_forge_s_own_address(project, tmp_path, docker, settings, page, registry):
+    file = project / ".ocrew/settings.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | settings))
+    (project / "Dockerfile").write_text("FROM scratch\n")
+    (tmp_path / "event.json").write_text(json.dumps({"repository": {"html_url": page}}))
+    env = os.environ | {
+        "PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}",
+        "GITHUB_SERVER_URL": "http://internal:3000",
+        "GITHUB_EVENT_PATH": str(tmp_path / "event.json"),
+        "GITHUB_REPOSITORY": "a/b",
+        "GITHUB_REF_NAME": "v1-rc",
+        "PACKAGE_USER": "a",
+        "PACKAGE_TOKEN": "package-token",
+    }
+    assert step(project, "image", env=env).returncode == 0
+    calls = docker.read_text()
+    assert f"login {registry} " in calls and f"push {registry}/a/b:1-rc" in calls and "internal" not in calls

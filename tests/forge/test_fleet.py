@@ -15,11 +15,11 @@ from tests.support.fleet import replace
 from tests.support.gitea import running_proxy
 from tests.support.projects import CHECKOUT, git
 
-AGENT = ".opencode/agents/backend.md"
+AGENT = ".opencode/agents/qa.md"
 
 
 def house(*patterns, action="deny"):
-    rules = [{"agents": ["backend"], "tool": "bash", "pattern": text, "action": action} for text in patterns]
+    rules = [{"agents": ["qa"], "tool": "edit", "pattern": text, "action": action} for text in patterns]
     return f"house_rules={json.dumps(rules)}"
 
 
@@ -47,7 +47,7 @@ def test_a_rule_reaches_sixty_repositories_once(clone, gitea):
     gitea.api("PATCH", f"/repos/{owner}/old", archived=True)
     gitea.api("POST", f"/orgs/{owner}/repos", name="blank")
     gitea.api("POST", f"/orgs/{owner}/repos", name="plain", auto_init=True)
-    options = "--owner", owner, "-d", house("cat vault/*")
+    options = "--owner", owner, "-d", house("tests/vault/*")
 
     shards = [sync(gitea.url, *options, "--shard", f"{number}/2") for number in (1, 2)]
     assert sum((Counter(shard["summary"]) for shard in shards), Counter()) == {"opened": 60, "skipped": 3}
@@ -58,10 +58,11 @@ def test_a_rule_reaches_sixty_repositories_once(clone, gitea):
     for name in names:
         (pull,) = gitea.api("GET", f"/repos/{name}/pulls?state=all")
         assert (
-            "`cat vault/*` allow → deny" in gitea.api("GET", f"/repos/{name}/issues/{pull['number']}")["body"]
+            "`tests/vault/*` allow → deny"
+            in gitea.api("GET", f"/repos/{name}/issues/{pull['number']}")["body"]
         )
-    assert "cat vault/*" in gitea.call("GET", f"/repos/{names[-1]}/raw/{AGENT}?ref=ocrew/sync").text
-    assert "cat vault/*" not in gitea.call("GET", f"/repos/{names[-1]}/raw/{AGENT}").text
+    assert "tests/vault/*" in gitea.call("GET", f"/repos/{names[-1]}/raw/{AGENT}?ref=ocrew/sync").text
+    assert "tests/vault/*" not in gitea.call("GET", f"/repos/{names[-1]}/raw/{AGENT}").text
 
 
 class Member:
@@ -139,7 +140,9 @@ def test_several_projects_in_one_repository_share_a_pull_request(member, clone, 
     folders = ("apps/café shop", "apps/web", "broken")
     for folder in folders:
         shutil.copytree(blueprint, clone.root / folder, ignore=shutil.ignore_patterns(".git"))
-    replace(clone.root / "apps/web" / AGENT, '    "pwd": allow\n', '    "pwd": allow\n    "one*": allow\n')
+    replace(
+        clone.root / "apps/web" / AGENT, '    "tests/*": allow\n', '    "tests/*": allow\n    "one*": allow\n'
+    )
     git(clone.root, "add", ".")
     clone.commit("broken/.copier-answers.yml", "a: [")
     clone.push()
@@ -168,7 +171,7 @@ def test_a_topic_a_conflict_and_a_broken_repository(clone, host, proxy, tmp_path
     broken = Clone.pushed(shutil.copytree(clone.root, tmp_path / "broken"), host, None)
     broken.commit(".copier-answers.yml", "a: [")
     text = (clone.root / AGENT).read_text()
-    clone.commit(AGENT, text.replace('    "pwd": allow\n', '    "pwd": allow\n    "one*": allow\n'))
+    clone.commit(AGENT, text.replace('    "tests/*": allow\n', '    "tests/*": allow\n    "one*": allow\n'))
     for one in (clone, broken):
         one.push()
         host.set_topic(one.name, owner)
@@ -276,7 +279,7 @@ def test_shards_cover_a_fleet_of_several_pages_with_two_writes_a_repository(
     clones = [Clone.pushed(project, host, None, f"{owner}/app{number}") for number in range(6)]
     clones[0].api("PATCH", "", archived=True)
     host.api("POST", f"/orgs/{owner}/repos", name="blank")
-    options = "--owner", owner, "-d", house("cat vault/*")
+    options = "--owner", owner, "-d", house("tests/vault/*")
     shards = [sync(proxy.url, *options, "--shard", f"{number}/2") for number in (1, 2)]
     assert sum((Counter(shard["summary"]) for shard in shards), Counter()) == {"opened": 5, "skipped": 2}
     rerun = sync(proxy.url, *options)

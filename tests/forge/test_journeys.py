@@ -71,7 +71,9 @@ def adopt(clone):
     return step
 
 
-@pytest.mark.parametrize("visibility", [[], ["--public"]], ids=["private", "public"])
+@pytest.mark.parametrize(
+    ("host", "visibility"), [("gitea", []), ("github", []), ("github", ["--public"])], indirect=["host"]
+)
 def test_from_new(host, proxy, tmp_path, visibility):
     clone = Clone(tmp_path / "shop", host, f"{host.organisation()}/shop")
     answers = f"-dforge={host.kind}", f"-dforge_url={proxy.url}", f"-dforge_repo={clone.name}"
@@ -91,7 +93,11 @@ def test_from_adopt(existing, host):
         assert_work_merges_once_checked(existing, run)
 
 
-@pytest.mark.parametrize("obstacle", ["protected", "on a branch"])
+@pytest.mark.parametrize(
+    ("host", "obstacle"),
+    [("gitea", "protected"), ("github", "protected"), ("github", "on a branch")],
+    indirect=["host"],
+)
 def test_from_adopt_by_way_of_a_pull_request(existing, host, obstacle):
     if obstacle == "protected":
         host.protect(existing.name, "main")

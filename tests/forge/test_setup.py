@@ -163,8 +163,10 @@ def test_a_job_for_a_runner_that_nobody_has_is_not_required(clone, host):
         path, (clone.root / path).read_text() + "  gpu:\n    runs-on: gpu\n    steps: [{run: 'true'}]\n"
     )
     clone.push()
+    clone.commit(path, (clone.root / path).read_text().replace("  test:", "  not-pushed:"))
     with host.runner(clone.owner):
         assert "ci / gpu, because no runner with the label gpu" in set_up(clone.root)[1]
+    assert "not-pushed" not in str(host.required_checks(clone.name))
     assert len(host.required_checks(clone.name)) == 2
 
 

@@ -35,21 +35,21 @@ def public_address(project: Project) -> str:
     return (project.settings.forge_url or variable("GITHUB_SERVER_URL")).rstrip("/")
 
 
-def registry_of(server: str, on_github: bool) -> str:
-    host = urlsplit(server).netloc
-    if not on_github:
+def registry_of(server: str, forge: str) -> str:
+    host = urlsplit(server).netloc.lower()
+    if forge != "github":
         return host
     return "ghcr.io" if host == "github.com" else f"containers.{host}"
 
 
-def push_image(project: Project, on_github: bool) -> None:
+def push_image(project: Project) -> None:
     if not os.path.isfile("Dockerfile"):
         print("There is no Dockerfile, so there is no image to push.")
         return
     token = variable("PACKAGE_TOKEN", "Add an Actions secret of that name: a token with write:package.")
     repository, tag = variable("GITHUB_REPOSITORY"), variable("GITHUB_REF_NAME")
     server = public_address(project)
-    registry = registry_of(server, on_github)
+    registry = registry_of(server, project.settings.forge)
     name = f"{registry}/{repository}".lower()
     version = re.sub(r"[^\w.-]", "-", tag[1:], flags=re.ASCII)
     images = [f"{name}:{version}"]
@@ -80,7 +80,7 @@ def notes(project: Project, tag: str) -> str:
     return git(project, "log", "--no-merges", f"--max-count={MAX_SUBJECTS}", "--format=- %s", span, "--")
 
 
-def publish(project: Project, on_github: bool) -> None:
+def publish(project: Project) -> None:
     repository, tag = variable("GITHUB_REPOSITORY"), variable("GITHUB_REF_NAME")
     fields = {
         "tag_name": tag,
@@ -88,7 +88,7 @@ def publish(project: Project, on_github: bool) -> None:
         "body": notes(project, tag),
         "prerelease": not FINAL.fullmatch(tag),
     }
-    if on_github:
+    if project.settings.forge == "github":
         api = variable("GITHUB_API_URL")
         # GitHub would otherwise show a fix to an older version as the latest release.
         fields["make_latest"] = "true" if is_latest(project, tag) else "false"

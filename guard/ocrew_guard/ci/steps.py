@@ -22,9 +22,8 @@ def parse_arguments() -> argparse.Namespace:
     rules = steps.add_parser("rules", help="check commits for gates, protected files and secrets")
     rules.add_argument("head", nargs="?", default="HEAD")
     rules.add_argument("--base", default="", help="leave out this commit and its history")
-    for name, summary in (("image", "build and push the image"), ("release", "publish the release")):
-        step = steps.add_parser(name, help=f"{summary} of this tag")
-        step.add_argument("--github", action="store_true", help="the forge is GitHub, and not Forgejo")
+    steps.add_parser("image", help="build and push the image of this tag")
+    steps.add_parser("release", help="publish the release of this tag")
     return parser.parse_args()
 
 
@@ -49,9 +48,9 @@ def main(own_root: str) -> int:
         elif args.step == "test":
             stacks.test(project)
         elif args.step == "image":
-            release.push_image(project, args.github)
+            release.push_image(project)
         elif args.step == "release":
-            release.publish(project, args.github)
+            release.publish(project)
         else:
             stacks.run_step(project, args.step, args.stacks)
     except (Failed, GuardError) as error:

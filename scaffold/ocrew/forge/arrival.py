@@ -1,5 +1,6 @@
 """Getting the crew onto the default branch. Until it is there, the checks of its workflows cannot run."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -19,8 +20,10 @@ PULL_TEXT = "After this is merged, run `ocrew forge` again, so that the crew's c
 
 class Plan(NamedTuple):
     step: Step
-    revision: str | None
-    """The local branch whose workflows the default branch has after the step. None if it has no crew yet."""
+    read: Callable[[str], str | None]
+    """Gives a file of the commit that has the crew."""
+    arrives: bool = True
+    """False if a person still has to merge."""
 
 
 class Arrival:
@@ -30,32 +33,33 @@ class Arrival:
         self.admin = admin
         self.remote = remote
 
-    def plan(self, default_branch: str, is_empty: bool) -> Plan:
-        marker = self._marker()
-        if not is_empty and self.repo.has_file(default_branch, marker):
-            return Plan(Step(SUBJECT, default_branch), self._source(default_branch, marker) or "HEAD")
+    def plan(self, default_branch: str, is_empty: bool, workflow_folder: str) -> Plan:
+        marker = self._marker(workflow_folder)
+        if not is_empty and self.repo.find_text(default_branch, marker) is not None:
+            return Plan(Step(SUBJECT, default_branch), partial(self.repo.find_text, default_branch))
         source = self._source(default_branch, marker)
         if source is None:
             raise OcrewError(f"{marker} is not committed yet. Commit the crew's files, and run this again.")
+        read = partial(checkout.committed_text, self.root, f"refs/heads/{source}")
         tip = None if is_empty else self.repo.find_branch(default_branch)
         known_tip = tip.commit if tip and self._contains(source, tip.commit) else None
         self._require_scope(source, known_tip)
         if tip is None:
-            return Plan(Step(SUBJECT, default_branch, partial(self._fill, source, default_branch)), source)
+            return Plan(Step(SUBJECT, default_branch, partial(self._fill, source, default_branch)), read)
         if tip.protected or source != default_branch:
-            return Plan(self._by_pull_request(source, default_branch), None)
+            return Plan(self._by_pull_request(source, default_branch), read, arrives=False)
         if known_tip is None:
             raise OcrewError(
                 f"{source} lacks commits that the forge has. Run `git pull --rebase {self.remote} {source}`, "
                 "and then this again."
             )
         count = git(self.root, "rev-list", "--count", f"{known_tip}..refs/heads/{source}")
-        return Plan(Step(SUBJECT, f"{source}, {count} ahead", partial(self._push, source, source)), source)
+        return Plan(Step(SUBJECT, f"{source}, {count} ahead", partial(self._push, source, source)), read)
 
-    def _marker(self) -> str:
+    def _marker(self, workflow_folder: str) -> str:
         """A file that shows whether a commit has the crew as it is set up for this forge."""
         prefix = git(self.root, "rev-parse", "--show-prefix")
-        workflow = f".{self.repo.forge.kind}/workflows/crew.yml"
+        workflow = f"{workflow_folder}/workflows/crew.yml"
         return prefix + (workflow if (self.root / workflow).exists() else ANSWERS_FILE)
 
     def _source(self, default_branch: str, marker: str) -> str | None:

@@ -94,7 +94,8 @@ class Repository(ABC):
     def find_branch(self, name: str) -> Branch | None: ...
 
     @abstractmethod
-    def has_file(self, branch: str, path: str) -> bool: ...
+    def find_text(self, branch: str, path: str) -> str | None:
+        """The content of a small file."""
 
     @abstractmethod
     def commits_between(self, base: str, head: str) -> list[Commit]:

@@ -27,6 +27,8 @@ from ocrew_sync.core.errors import OcrewError
 
 SECONDS_BETWEEN_LOOKS = 0.25
 SECONDS_BETWEEN_RETRIES = 30
+# Long enough for a passing rate limit, but not for an hour's: agents wait for the same outbox.
+BY_HAND = HURRIED._replace(longest_wait=90)
 
 
 class Delivery(NamedTuple):
@@ -42,7 +44,7 @@ class Mirror:
     def __init__(self, root: Path, url: str = "", repository: str = "", for_person: bool = False):
         self.root = root
         self._named = url, repository
-        self._token_for = persons_token if for_person else crew_token
+        self._for_person = for_person
         self._followed = -1
         self._retry_at: float | None = None
 
@@ -51,7 +53,9 @@ class Mirror:
         kind, url, name = locate(self.root, *self._named)
         if not name:
             raise OcrewError(f"No remote of this clone is on {url}. A person sets it up: ocrew forge")
-        return connect(kind, url, self._token_for(kind, url), HURRIED).repository(name)
+        if self._for_person:
+            return connect(kind, url, persons_token(kind, url), BY_HAND).repository(name)
+        return connect(kind, url, crew_token(kind, url), HURRIED).repository(name)
 
     @cached_property
     def _project(self) -> Project:

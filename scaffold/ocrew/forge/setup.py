@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from ocrew.forge import checkout, workflows
 from ocrew.forge.arrival import Arrival
@@ -46,6 +46,7 @@ class Setup:
         self.forge = forge
         self.wishes = wishes
         self.answers = read_answers(root)
+        self.folder = workflow_folder(forge.kind, self.answers)
         self.login = forge.login()
         self.repo = forge.repository(location.repository or f"{self.login}/{self._default_name()}")
         self.admin = forge.administration(self.repo.name)
@@ -58,7 +59,9 @@ class Setup:
         is_empty = self.details is None or self.repo.is_empty()
         self.branch = checkout.main_branch(root) if is_empty else self.repo.details.default_branch
         self.remote = self._remote_name()
-        self.arrival = Arrival(root, self.repo, self.admin, self.remote).plan(self.branch, is_empty)
+        self.arrival = Arrival(root, self.repo, self.admin, self.remote).plan(
+            self.branch, is_empty, self.folder
+        )
         self.jobs = list(self._jobs())
         # Protection would refuse the first push too, so that comes before it.
         planners: list[Callable[[], Step | None]] = [
@@ -160,10 +163,10 @@ class Setup:
         return Step("crew account", f"{name} can write", grant)
 
     def _jobs(self) -> Iterator[workflows.FoundJob]:
-        """Those of the crew's workflows, as committed. The owner's own workflows are theirs to require."""
+        """Those of the crew's workflows. The owner's own workflows are theirs to require."""
         for name in CHECK_WORKFLOWS:
-            file = f".{self.forge.kind}/{name}"
-            text = checkout.committed_text(self.root, self.arrival.revision or "HEAD", file)
+            file = f"{self.folder}/{name}"
+            text = self.arrival.read(file)
             if text and name not in (self.answers.get("forge_skip") or ()):
                 yield from workflows.jobs_in(file, text, self.branch)
 
@@ -172,7 +175,7 @@ class Setup:
         withdrawn: list[Job] = []
         reasons: dict[str, list[str]] = {}
         for job, doubt in self.jobs:
-            if self.arrival.revision is None:
+            if not self.arrival.arrives:
                 withdrawn.append(job)
             elif reason := doubt or self.admin.why_not_run(job):
                 withdrawn.append(job)
@@ -219,6 +222,12 @@ class Setup:
             yield f"-d forge_url={self.forge.url}"
         if str(self.answers.get("forge_repo") or self.repo.name).lower() != self.repo.name.lower():
             yield f"-d forge_repo={self.repo.name}"
+
+
+def workflow_folder(kind: str, answers: dict[str, Any]) -> str:
+    if kind == "forgejo" and answers.get("workflow_folder"):
+        return str(answers["workflow_folder"])
+    return f".{kind}"
 
 
 def _take(step: Step, report: Report, dry_run: bool) -> Report:

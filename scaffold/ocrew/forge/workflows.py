@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ocrew.forge.records import Job
 from ocrew_sync.documents.yaml_nodes import parse_yaml
-from ocrew_sync.planning.forges import events_of
+from ocrew_sync.project.workflows import as_map, events_of, jobs_of
 
 EVENTS = ("pull_request_target", "pull_request")
 
@@ -20,15 +20,14 @@ class FoundJob(NamedTuple):
 
 def jobs_in(file: str, text: str, base: str) -> Iterator[FoundJob]:
     """`base` is the branch that the pull requests are for."""
-    workflow = _as_map(parse_yaml(text, file).value)
+    workflow = as_map(parse_yaml(text, file).value)
     events = events_of(workflow)
     event = next((event for event in EVENTS if event in events), "")
     title = str(workflow.get("name") or file.rpartition("/")[2])
     doubt = _filtered(events[event], base) if event else "it does not run on pull requests"
-    for key, value in _as_map(workflow.get("jobs")).items():
-        details = _as_map(value)
+    for key, details in jobs_of(workflow).items():
         job = Job(file, title, str(details.get("name") or key), event, _as_texts(details.get("runs-on")))
-        matrix = _as_map(details.get("strategy")).get("matrix") or {}
+        matrix = as_map(details.get("strategy")).get("matrix") or {}
         if "${{" in job.name or "uses" in details or not _is_plain(matrix):
             yield FoundJob(job, doubt or "its name is not known until it runs")
         elif matrix and "if" in details:
@@ -73,10 +72,6 @@ def _is_plain(matrix: Any) -> bool:
         if any(type(value) not in (str, int) for value in values):
             return False
     return True
-
-
-def _as_map(value: Any) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
 
 
 def _as_texts(value: Any) -> tuple[str, ...]:

@@ -44,14 +44,14 @@ def forge_at(url: str) -> str:
 def parse_remote(address: str) -> Remote | None:
     """None for a folder, or an SSH alias that could be anything."""
     found = REMOTE.fullmatch(address)
-    if found is None:
+    if found is None or ":" not in address:
         return None
     host = found["host"].lower()
     if GITHUB_ALIAS.fullmatch(host) and (not found["web"] or host.endswith("github.com")):
         url = GITHUB
     elif found["web"]:
         url = f"{found['web']}://{host}{found['port'] or ''}/{found['base']}".rstrip("/")
-    elif "." in host.strip(".") and ":" in address:
+    elif "." in host.strip("."):
         url = f"https://{host}"
     else:
         return None

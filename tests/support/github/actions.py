@@ -110,7 +110,7 @@ def runners_of_organisation(call):
     raise Refused(403, "You must be an org admin or have the runners fine-grained permission.")
 
 
-@handles("actions/list-repo-actions-policies")
+@handles("actions/get-repo-actions-policies")
 def policies(call):
     call.require_admin()
     return 200, call.wrapped("policies", call.repo.policies.values())

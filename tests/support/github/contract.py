@@ -12,6 +12,8 @@ from tests.support import tools
 PACKAGE = "@octokit/openapi@24.0.0"
 CLOUD, ENTERPRISE = "api.github.com.json", "ghes-3.19.json"
 FILLERS = {"string": "", "integer": 0, "number": 0, "boolean": False}
+# A few fields are required without being described.
+UNDESCRIBED = {"or-null": True}
 # The description lets these hold slashes.
 PATH_LIKE = ("branch", "base", "head", "path")
 
@@ -135,7 +137,8 @@ class Contract:
             described = [shape["properties"] for shape in shapes if "properties" in shape]
             for name, item in value.items():
                 known = [properties[name] for properties in described if name in properties]
-                if described and not known:
+                is_required = any(name in shape.get("required", []) for shape in shapes)
+                if described and not (known or is_required):
                     raise Breach(f"there is no field {name}")
                 self._refuse_unknown_fields(known, item)
 
@@ -152,7 +155,7 @@ class Contract:
         properties = shape["properties"]
         missing = [name for name in shape.get("required", []) if name not in value]
         given = {name: self._completed(properties[name], item) for name, item in value.items()}
-        return {name: self._filler(properties[name]) for name in missing} | given
+        return {name: self._filler(properties.get(name, UNDESCRIBED)) for name in missing} | given
 
     def _filler(self, schema):
         schema = self.resolved(schema)

@@ -1,5 +1,7 @@
 """Accounts, repositories, their contents and their settings."""
 
+import base64
+
 from tests.support.github.state import ACTIONS_APP, Refused, found, handles, ids
 
 
@@ -72,8 +74,8 @@ def branch(call):
 @handles("repos/get-content")
 def content(call):
     path = call.arguments["path"]
-    blob = found(call.repo.git("rev-parse", "--verify", f"{call.query.get('ref', 'HEAD')}:{path}"))
-    return 200, {"type": "file", "path": path, "sha": blob, "encoding": "none", "content": ""}
+    text = found(call.repo.git("cat-file", "blob", f"{call.query.get('ref', 'HEAD')}:{path}"))
+    return 200, {"type": "file", "encoding": "base64", "content": base64.encodebytes(text.encode()).decode()}
 
 
 @handles("repos/compare-commits")

@@ -9,10 +9,10 @@ from ocrew.forge.backends.shared import SharedRepository
 from ocrew.forge.errors import ForgeError, NotOffered
 from ocrew.forge.interface import Administration
 from ocrew.forge.records import Access, Account, Job, Protection, Step
+from ocrew_sync.project.workflows import HOSTED_RUNNERS
 
 POLICY = "ocrew"
 BLOCKED_EVENT = "pull_request_target"
-HOSTED_RUNNERS = ("ubuntu-", "windows-", "macos-")
 
 
 class GitHubAdministration(Administration):

@@ -1,5 +1,6 @@
 """The calls and fields that Forgejo's API has in common with GitHub's, on which it was modelled."""
 
+import base64
 from abc import abstractmethod
 from collections.abc import Collection, Iterator
 from urllib.parse import quote
@@ -9,6 +10,7 @@ from ocrew.forge.errors import ForgeError
 from ocrew.forge.interface import Forge, Repository
 from ocrew.forge.records import LABELS, Branch, Comment, Details, Issue, Listed, PullRequest
 from ocrew.forge.wording import one_line
+from ocrew_sync.core.text import decode
 
 
 def author_of(item: Json) -> str:
@@ -103,8 +105,11 @@ class SharedRepository(Repository):
             return None
         return Branch(item["commit"].get("sha") or item["commit"]["id"], item["protected"])
 
-    def has_file(self, branch: str, path: str) -> bool:
-        return bool(self.api.find(f"{self.path}/contents/{quote(path)}", ref=branch))
+    def find_text(self, branch: str, path: str) -> str | None:
+        item = self.api.find(f"{self.path}/contents/{quote(path)}", ref=branch)
+        if not isinstance(item, dict):
+            return None
+        return decode(base64.b64decode(item.get("content") or ""))
 
     def labels(self) -> list[str]:
         return [label["name"] for label in self.api.each(f"{self.path}/labels")]

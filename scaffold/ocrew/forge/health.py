@@ -1,0 +1,51 @@
+"""What `ocrew doctor` says about the forge. Nothing here asks a server."""
+
+import os
+from pathlib import Path
+
+from ocrew.forge.checkout import setting
+from ocrew.forge.keys import token_variables
+from ocrew.forge.location import read_answers, repository_of, server_url
+from ocrew_guard.core.settings import Settings
+from ocrew_sync.project.discovery import ANSWERS_FILE
+from ocrew_sync.project.origin import GITHUB, Remote, is_github_cloud, origin_of
+
+
+def token_variable(settings: Settings) -> str:
+    """The variable that the crew's token comes from, or should."""
+    names = token_variables(settings.forge, settings.forge_url)
+    return next(filter(os.environ.get, names), names[0])
+
+
+def origin_check(root: Path) -> tuple[bool, str]:
+    """Whether the remote `origin` agrees with the answers, and what to say."""
+    answers, origin = read_answers(root), origin_of(root)
+    forge = str(answers.get("forge") or "forgejo")
+    if origin is None or forge == "none":
+        return True, f"the answer is {forge}"
+    url = str(answers.get("forge_url") or "")
+    if url:
+        url = server_url(url, root / ANSWERS_FILE)
+    # A server that the answers name is of the kind that they say, unless it is plainly GitHub's.
+    is_there = bool(url) and (
+        url == origin.url or bool(repository_of(setting(root, "remote.origin.url"), url))
+    )
+    if is_there and (forge == "github" or not is_github_cloud(url)):
+        repository = str(answers.get("forge_repo") or origin.repository)
+        if repository.lower() == origin.repository.lower():
+            return True, f"{forge}, where origin is"
+        difference = f"origin is {origin.repository}, but the answer forge_repo is {repository}"
+        return False, f"{difference}; to follow origin: ocrew sync -d forge_repo={origin.repository}"
+    if not url and origin.forge == forge:
+        return True, f"{forge}, without the agents' forge tools"
+    difference = f"origin is on {origin.url}, but the crew is set up for {url or forge}"
+    return False, f"{difference}; to follow origin: ocrew sync {_answers_for(origin, forge)}"
+
+
+def _answers_for(origin: Remote, forge: str) -> str:
+    options = []
+    if origin.forge != forge:
+        options.append(f"-d forge={origin.forge}")
+    if origin.forge != "none" and (origin.url != GITHUB or forge == "github"):
+        options.append(f"-d forge_url={origin.url}")
+    return " ".join(options)
