@@ -57,7 +57,7 @@ forge:
 
 forge_url:
   type: str
-  help: "{{ 'Address of GitHub or your Enterprise Server' if forge == 'github' else 'Address of the Forgejo server (empty for none)' }}"
+  help: Address of the Forgejo or GitHub server (for Forgejo, it may stay empty)
   default: "{{ 'https://github.com' if forge == 'github' }}"
   ask: "{{ forge != 'none' }}"
   validator: >-
@@ -92,6 +92,13 @@ forge_skip:
   default: []
   ask: false
   validator: "{% include 'template/answers/forge_skip.jinja' %}"
+
+workflow_folder:
+  type: str
+  help: Where Forgejo reads your workflows, if that is .gitea or .github
+  default: ""
+  ask: false
+  validator: "{% if workflow_folder not in ['', '.gitea', '.github'] %}give .gitea or .github, or nothing{% endif %}"
 
 forge_files:
   type: json

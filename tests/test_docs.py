@@ -106,6 +106,8 @@ def answers():
     derived = {
         **dict.fromkeys(("roles", "mcp", "house_rules", "house_prompts", "house_files", "settings"), "none"),
         "project_name": "The folder's name",
+        "forge_url": "none; for GitHub, `https://github.com`",
+        "runner_label": "`docker`; for GitHub, `ubuntu-latest`",
         "test_command": code(CREW["stacks"].values()) + ", by stack",
     }
     rows = [

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ocrew import trust
+from ocrew.forge.health import origin_check, token_variable
 from ocrew.plain_git import without_foreign_programs
 from ocrew.router.health import check_router
 from ocrew.router.model_health import check_models, read_offer
@@ -49,6 +50,7 @@ def examine(root: Path, trusted: bool) -> Iterator[Check]:
     yield from _agents(root, setup, settings.roles if settings else ())
     if settings:
         yield from _locks(setup, settings.roles)
+        yield _forge(root)
         yield from _keys(settings, _service_environment() if line == 2 else None)
         routed = router.in_use(settings)
         if routed:
@@ -198,6 +200,14 @@ def _locks(setup: Setup, roles: Sequence[str]) -> Iterator[Check]:
         yield Check("fail-safe", "warn", f"{lacking}, so a broken plugin stops only agents on the router")
 
 
+def _forge(root: Path) -> Check:
+    try:
+        agrees, detail = origin_check(root)
+    except (OcrewError, OSError) as error:
+        return Check("forge", "fail", str(error))
+    return Check("forge", "ok" if agrees else "warn", detail)
+
+
 def _service_environment() -> dict[str, str] | None:
     """OpenCode 2's background service outlives its terminal, and keeps the variables that it started with."""
     import psutil
@@ -214,7 +224,7 @@ def _keys(settings: Settings, in_service: dict[str, str] | None) -> Iterator[Che
     # The crew can do without these two, so they matter only where the person has set them.
     wanted = {name: "" for name in (router.KEY_VARIABLE, "OPENAI_API_KEY") if os.environ.get(name)}
     if settings.forge_url:
-        wanted["FORGEJO_TOKEN"] = "the forge tools cannot log in"
+        wanted[token_variable(settings)] = "the forge tools cannot log in"
     for name, effect in wanted.items():
         key = os.environ.get(name)
         if key and in_service is not None and in_service.get(name) != key:

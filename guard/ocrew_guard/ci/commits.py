@@ -64,10 +64,10 @@ def protected_changes(project: Project, commit: Commit, patterns: list[str]) -> 
 
 def judge(commit: Commit, protected: list[str], committer: str) -> Iterator[Finding]:
     if rewritten(commit):
-        also = f" It changes protected files: {listed(protected)}." if protected else ""
-        yield Finding(
-            "notice", f"was rebased, amended or squashed, so its gates are for other content.{also}"
-        )
+        text = "was rebased, amended or squashed, so its gates are for other content."
+        if protected:
+            text += f" It changes protected files: {listed(protected)}."
+        yield Finding("notice", text)
         return
     if protected:
         yield Finding("error", f"changes protected files: {listed(protected)}. A person has to commit those.")
@@ -76,13 +76,22 @@ def judge(commit: Commit, protected: list[str], committer: str) -> Iterator[Find
         yield Finding("error", f"lacks {', '.join(absent)}. Have {committer} commit it through the guard.")
     if commit.trailers.get(COMMITTED_BY, committer) != committer:
         yield Finding("error", f"was committed by {commit.trailers[COMMITTED_BY]}, not by {committer}.")
-    for gate, passes in PASSES.items():
-        result = commit.trailers.get(gate)
-        if result in EXCUSES[gate]:
-            why = commit.trailers.get(OVERRIDE) if result == "overridden" else None
-            yield Finding("notice", f"has {gate}: {result}{f' ({why})' if why else ''}.")
-        elif result not in (None, *passes) and not (result == "not-needed" and len(commit.parents) > 1):
-            yield Finding("error", f"did not pass a gate ({gate}: {result}).")
+    for gate in PASSES:
+        if gate in commit.trailers:
+            yield from _judge_gate(commit, gate)
+
+
+def _judge_gate(commit: Commit, gate: str) -> Iterator[Finding]:
+    result = commit.trailers[gate]
+    is_merge = len(commit.parents) > 1
+    if result in PASSES[gate] or (is_merge and result == "not-needed"):
+        return
+    if result not in EXCUSES[gate]:
+        yield Finding("error", f"did not pass a gate ({gate}: {result}).")
+    elif result == "overridden" and commit.trailers.get(OVERRIDE):
+        yield Finding("notice", f"has {gate}: {result} ({commit.trailers[OVERRIDE]}).")
+    else:
+        yield Finding("notice", f"has {gate}: {result}.")
 
 
 def check(project: Project, settings: Settings, span: tuple[str, ...]) -> Iterator[Finding]:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import os
 import re
-import subprocess
 from collections.abc import Iterator
+from typing import NamedTuple
 
+from ocrew_guard.ci.additions import additions
 from ocrew_guard.ci.runner import Finding
-from ocrew_guard.core.errors import GuardError, setting
+from ocrew_guard.core.errors import setting
 from ocrew_guard.core.git import git
 from ocrew_guard.core.project import Project
 from ocrew_guard.core.settings import Settings
@@ -41,70 +41,52 @@ ASSIGNED = (
 )
 RANDOM = re.compile(rb"[A-Za-z]\d+[A-Za-z]+\d+[A-Za-z]+\d")
 PATTERNS = {kind: re.compile(shape) for kind, shape in SHAPES.items()}
-BATCH_BYTES = 4_000_000
+# Ordinary code has these shapes too, so their value must also look random.
+LOOSE_KINDS = ("a key or password", "a password in an address", "a model provider's key")
 
 
-def secrets_in(text: bytes) -> Iterator[tuple[int, str, bytes]]:
-    """Offset, kind and value."""
-    found = [(match, kind) for kind, pattern in PATTERNS.items() for match in pattern.finditer(text)]
-    found += [(match, "a key or password") for match in re.finditer(ASSIGNED, text.lower())]
-    for match, kind in found:
-        value = text[match.start(1) : match.end(1)]
-        by_context = kind in ("a key or password", "a password in an address", "a model provider's key")
-        if not PLACEHOLDER.search(value) and (RANDOM.search(value) or not by_context):
-            yield match.start(), kind, value
+class Secret(NamedTuple):
+    offset: int
+    kind: str
+    value: bytes
 
 
-def additions(project: Project, span: tuple[str, ...]) -> Iterator[tuple[str, str, int, bytes]]:
-    """Commit, path, first line number and text of each run of added lines. The log is never held whole."""
-    options = "--reverse --root --cc --unified=0 --text --no-textconv --no-ext-diff --no-color --no-prefix"
-    command = ["git", "-c", "core.quotePath=false", "log", "--format=commit %H", *options.split(), *span]
-    commit = path = ""
-    sides = number = size = 0
-    lines: list[bytes] = []
-    with subprocess.Popen(command, cwd=project.root, stdout=subprocess.PIPE) as process:
-        for line in process.stdout or ():
-            added = sides and line.startswith(b"+" * sides)
-            if lines and (not added or size > BATCH_BYTES):
-                yield commit, path, number - len(lines), b"".join(lines)
-                lines, size = [], 0
-            if added:
-                lines.append(line[sides:])
-                number, size = number + 1, size + len(line)
-            elif line.startswith((b"commit ", b"diff --")):
-                commit, sides = line[7:17].decode() if line.startswith(b"commit") else commit, 0
-            elif not sides and line.startswith(b"+++ "):
-                path = os.fsdecode(line[4:].rstrip(b"\t\n"))
-            elif hunk := re.match(rb"@(@+) [^+]*\+(\d+)", line):
-                sides, number = len(hunk[1]), int(hunk[2])
-            elif sides and not line[:sides].strip(b"+ "):
-                number += 1  # a merge took this line from one side
-    if process.returncode:
-        raise GuardError("git log failed, so nothing was scanned")
-    if lines:
-        yield commit, path, number - len(lines), b"".join(lines)
+def secrets_in(text: bytes) -> Iterator[Secret]:
+    matches_by_kind = {kind: pattern.finditer(text) for kind, pattern in PATTERNS.items()}
+    matches_by_kind["a key or password"] = re.finditer(ASSIGNED, text.lower())
+    for kind, matches in matches_by_kind.items():
+        for match in matches:
+            value = text[match.start(1) : match.end(1)]
+            if PLACEHOLDER.search(value) or (kind in LOOSE_KINDS and not RANDOM.search(value)):
+                continue
+            yield Secret(match.start(), kind, value)
 
 
 def scan(project: Project, settings: Settings, span: tuple[str, ...]) -> Iterator[Finding]:
-    secrets = settings.secrets
+    yield from _keys(project, settings, span)
+    yield from _secret_files(project, settings, span)
+
+
+def _keys(project: Project, settings: Settings, span: tuple[str, ...]) -> Iterator[Finding]:
+    """A value that is allowed in one commit is allowed in all, so a later commit can mark a false alarm."""
     places: dict[bytes, str] = {}
     allowed = set()
-    for commit, path, first, text in additions(project, span):
+    for commit, path, first_line, text in additions(project, span):
         for offset, kind, value in secrets_in(text):
             line = text[text.rfind(b"\n", 0, offset) + 1 : text.find(b"\n", offset)]
-            if ALLOWED.search(line) or (
-                matches_path(path, secrets.except_) and not path.endswith(".example")
-            ):
+            # An example file may be read, but that is no reason to let it hold a real key.
+            is_excepted = matches_path(path, settings.secrets.except_) and not path.endswith(".example")
+            if is_excepted or ALLOWED.search(line):
                 allowed.add(value)
-            number = first + text.count(b"\n", 0, offset)
+            number = first_line + text.count(b"\n", 0, offset)
             places.setdefault(value, f"{path}:{number} holds {kind}, in commit {commit}")
     for value, place in places.items():
         if value not in allowed:
             yield Finding("error", f"{place}. Revoke it and rewrite the commit, or mark the line {ALLOW}.")
 
-    added = git(
-        project, "log", "-z", "--format=", "--root", "--name-only", "--no-renames", "--diff-filter=A", *span
-    )
-    for path in sorted(set(added.split("\0"))):
-        if matches_path(path, secrets.files) and not matches_path(path, secrets.except_):
+
+def _secret_files(project: Project, settings: Settings, span: tuple[str, ...]) -> Iterator[Finding]:
+    options = ("-z", "--format=", "--root", "--name-only", "--no-renames", "--diff-filter=A")
+    for path in sorted(set(git(project, "log", *options, *span).split("\0"))):
+        if matches_path(path, settings.secrets.files) and not matches_path(path, settings.secrets.except_):
             yield Finding("error", f"{path} is a secret file, and was committed. {setting('secrets')}")

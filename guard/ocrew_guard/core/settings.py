@@ -87,6 +87,7 @@ class Settings(NamedTuple):
     fallback_model: str = ""
     fallback_pause_seconds: float = 300
     direct_models: Mapping[str, str] = EMPTY
+    forge: str = "forgejo"
     forge_url: str = ""
     forge_repo: str = ""
 

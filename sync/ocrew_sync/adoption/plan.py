@@ -60,7 +60,7 @@ def _fit_in(folder: Folder, before: dict[int, Setup], draft: Draft) -> None:
         carry_denies(
             draft, [rule for rule in before[1].shared_rules if Path(rule.file or "/").is_relative_to(root)]
         )
-    if draft.value(ANSWERS_FILE).get("forge") == "forgejo" and not folder.under(".forgejo/workflows"):
+    if draft.read(".forgejo/workflows/crew.yml") and not folder.under(".forgejo/workflows"):
         for workflows in filter(folder.under, (".gitea/workflows", ".github/workflows")):
             cause = "Forgejo stops running these now that .forgejo/workflows exists; move them there"
             draft.notes.append(Note(workflows, cause))

@@ -202,10 +202,12 @@ class Planner:
         moves = {}
         for old, new in template_moves(self.base, self.render).items():
             place = self.places.find(old, self.base[old]).place
-            if place and self.draft.read(new) is None:
+            # When a whole folder moves, a deleted file stays deleted, and a renamed one is not left behind.
+            with_folder = "/" in old and old.partition("/")[2] == new.partition("/")[2]
+            if (place or with_folder) and self.draft.read(new) is None:
                 self.base[new] = self.base.pop(old)._replace(moved_to=place)
-                if place == old:
-                    moves[old] = new
+                if place and (place == old or with_folder):
+                    moves[place] = new
         return moves
 
     def finish_move(self, old: str, new: str) -> None:
