@@ -16,13 +16,21 @@ function inOrder(under, over, join = (_, later) => later) {
   return joined
 }
 
+// OpenCode's interface does not start if a tool that takes no patterns, such as webfetch, has a map.
+function joinRules(earlier, later) {
+  if (typeof later === "string") return later
+  return inOrder(asPatterns(earlier ?? {}), later)
+}
+
 function layered(under, over) {
-  return inOrder(under, over, (earlier, later) => inOrder(asPatterns(earlier), asPatterns(later)))
+  return inOrder(under, over, joinRules)
 }
 
 function asPermission(denies) {
   const permission = {}
-  for (const { tool, pattern } of denies) permission[tool] = { ...permission[tool], [pattern]: "deny" }
+  for (const { tool, pattern, action } of denies) {
+    permission[tool] = joinRules(permission[tool], pattern === "*" ? action : { [pattern]: action })
+  }
   return permission
 }
 

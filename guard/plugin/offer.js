@@ -42,18 +42,21 @@ async function hasLoginOnOpenCode2(ctx, { integrationID, settings }) {
   return !integrationID || Boolean(await ctx.integration.connection.active(integrationID))
 }
 
-// Only a transform can tell a default that the config names from one that OpenCode picks.
-async function configuredOnOpenCode2(ctx) {
-  let name = ""
-  const reader = await ctx.model.transform((models) => {
-    name = nameOfModel(models.default.get())
+const configuredDefaults = new WeakMap() // OpenCode's context -> a promise of {name}
+
+// Only a transform can tell a default that the config names from one that OpenCode picks. It runs again
+// whenever the models are listed after a change.
+async function watchConfiguredDefault(ctx) {
+  const configured = { name: "" }
+  await ctx.model.transform((models) => {
+    configured.name = nameOfModel(models.default.get())
   })
-  await ctx.model.list() // runs the transform
-  await reader.dispose()
-  return name
+  return configured
 }
 
 export async function offerOnOpenCode2(ctx) {
+  if (!configuredDefaults.has(ctx)) configuredDefaults.set(ctx, watchConfiguredDefault(ctx))
+  const configured = await configuredDefaults.get(ctx)
   const logins = new Map()
   for (const provider of (await ctx.provider.list()).data) {
     logins.set(provider.id, await hasLoginOnOpenCode2(ctx, provider))
@@ -65,5 +68,5 @@ export async function offerOnOpenCode2(ctx) {
     released: model.time.released,
     price: model.cost[0]?.output ?? 0,
   }))
-  return { models, configured: await configuredOnOpenCode2(ctx) }
+  return { models, configured: configured.name }
 }

@@ -53,6 +53,8 @@ def test_build_and_the_person_s_agents_keep_their_mcp_tools_and_the_crew_gains_n
             agent
         )
         assert ("shell" in tools, "webfetch" in tools) == (agent != "plan", agent != "helper"), agent
+    if teammate.line == 1:  # its interface starts with this call, which checks the changed config
+        teammate.api(project, "GET", "/config")
     assert "notes_find" not in tools_of(teammate, project, "orchestrator")
     assert tools_of(teammate, project, "owners") - {"skill"} == {"read"}
 
