@@ -175,3 +175,21 @@ def test_a_deny_that_0_1_0_recorded_as_declined_stays_so(project):
     replace(project / ".ocrew/baseline.json", f'"{BACKEND}": {{', f'"{BACKEND}": {{{declined}')
     status, report = sync(project, "--check")
     assert (status, report["proof"]["declined"][0]["pattern"]) == (0, "frob push*")
+
+
+def test_a_renamed_role_keeps_its_denies_and_those_of_the_house_for_it(project):
+    renamed = ".opencode/agents/api.md"
+    (project / BACKEND).rename(project / renamed)
+    put(project, {"opencode.jsonc": {"agent": {"api": {"description": "Ours"}}}})
+    assert sync(project, house(rule("frob push*", agents=["backend"])))[0] == 0
+    allow(project, "frob *", renamed)
+    allow(project, "git *", renamed)
+    assert sync(project)[0] == sync(project, "--check")[0] == 0
+    assert frob(project, "api") == frob(project, "api", "git push") == DENIED
+
+
+def test_a_crew_agent_that_does_not_parse_is_a_conflict_with_no_update_pending(project):
+    replace(project / BACKEND, "mode:", "model: twice\nmode:")
+    assert sync(project, "--check")[1]["proof"]["unreadable"] == [BACKEND]
+    assert sync(project, "--resolve", "template")[0] == 0
+    assert frob(project, call="git push") == DENIED

@@ -6,7 +6,9 @@ import shutil
 import subprocess
 
 import pytest
+import yaml
 
+from ocrew_sync.merging.files import merge_file
 from tests.support.fleet import (
     BACKEND,
     action,
@@ -96,6 +98,25 @@ def test_a_hand_edit_outlives_a_template_that_agreed_with_it(project, edit, agre
     assert header(project / BACKEND) == edited
     assert edit or "Be brief." in (project / BACKEND).read_text()
     assert "frob" not in (project / ".opencode/agents/qa.md").read_text()
+
+
+def test_a_hand_edit_outlives_a_rule_that_was_typed_into_the_answers(project):
+    replace(project / BACKEND, LAST_RULE, LAST_RULE + '    "frob *": deny\n')
+    typed = ("house_rules: []", f"house_rules: [{json.dumps(rule('frob *'))}]")
+    for old, new in (typed, reversed(typed)):
+        replace(project / ".copier-answers.yml", old, new)
+        assert sync(project)[0] == 0
+    qa = project / ".opencode/agents/qa.md"
+    assert [action(path, "bash", "frob") for path in (project / BACKEND, qa)] == ["deny", "allow"]
+
+
+def test_an_update_that_another_tool_brought_is_no_hand_edit(project):
+    replace(project / BACKEND, "  glob:", "  websearch: allow\n  glob:")
+    baseline = (project / BASELINE).read_bytes()
+    sync(project, house(WEBFETCH))
+    (project / BASELINE).write_bytes(baseline)
+    assert sync(project)[0] == sync(project, house())[0] == 0
+    assert [action(project / BACKEND, tool, "x") for tool in ("webfetch", "websearch")] == ["deny", "allow"]
 
 
 def test_a_deleted_allow_stays_deleted_when_the_template_drops_it_and_brings_it_back(project):
@@ -201,3 +222,9 @@ def test_an_edit_among_a_formatters_changes_is_still_noticed(project):
     reformat(project)
     append(project / ".ocrew/guard/__main__.py", "OURS = True\n")
     assert "is kept as" in run("sync", project)[1]
+
+
+def test_a_reindented_yaml_file_takes_an_update_with_its_meaning_intact():
+    base, theirs = "jobs:\n  test:\n    a: 1\n", "jobs:\n  test:\n    a: 1\n    b: 2\n"
+    merged = merge_file("ci.yml", base, base.replace("  ", "    "), theirs)
+    assert (yaml.safe_load(merged.text), merged.conflicts) == (yaml.safe_load(theirs), ())

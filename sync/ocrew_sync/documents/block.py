@@ -35,13 +35,16 @@ class BlockEditor:
             if before.get(path) != after.get(path)
             for length in range(len(path))
         }
-        nested = (e.node.entries[0] for e in document.root.entries if _is_block_map(e.node))
-        self.step = next((indent_at(self.text, entry.start) for entry in nested), "") or "  "
+        self.step = "  "
+        for entry in document.root.entries:
+            if _is_block_map(entry.node):
+                self.step = indent_at(self.text, entry.node.entries[0].start) or self.step
+                break
 
     def edit_root(self, value: Any) -> str:
         root, text = self.document.root, self.text
         if not root.entries:
-            kept = self.document.text and text[: root.start] + text[root.end :]
+            kept = text[: root.start] + text[root.end :] if self.document.text else ""
             return kept + "".join(self.new_member("", (key,), item) for key, item in value.items())
         # Comments above the first key are about the whole file, so they stay on top.
         start = line_start(text, root.start)
@@ -50,6 +53,7 @@ class BlockEditor:
 
     def rearrange(self, node: Node, value: Any, path: Path, position: int) -> str:
         text, wanted, is_map = self.text, members(value), isinstance(value, dict)
+        # The text of each member that stays. The comments of one that goes pass to the next.
         held: dict[str, str] = {}
         orphans = ""
         for key, entry in keyed_entries(node):
@@ -71,6 +75,7 @@ class BlockEditor:
             position = end
 
         pieces = []
+        # A new key is quoted like the one above it.
         quote = text[node.entries[-1].start]
         for key, item in wanted.items():
             if key in held:
@@ -86,6 +91,7 @@ class BlockEditor:
         return held.get(MERGE_KEY, "") + "".join(pieces) + orphans
 
     def lead(self, lines: str, path: Path, indent: str) -> str:
+        """The comments and blank lines above a key, with the template's comments brought up to date."""
         before, after = self.before.get(path, []), self.after.get(path, [])
         if before == after:
             return lines

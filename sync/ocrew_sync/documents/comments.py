@@ -13,27 +13,35 @@ Comments = dict[Path, list[str]]
 def comments_above(document: Document | None) -> Comments:
     """The comment lines directly above each key of the document's indented maps."""
     found: Comments = {}
-
-    def visit(text: str, node: Node, path: Path) -> None:
-        floor = 0
-        for entry in node.entries if isinstance(node.value, dict) and not node.flow else ():
-            end = line_start(text, entry.start)
-            while end > floor and (line := text[line_start(text, end - 1) : end]).lstrip().startswith("#"):
-                found.setdefault((*path, entry.key), []).insert(0, line.strip())
-                end -= len(line)
-            floor = entry.node.end
-            if entry.node.entries:
-                visit(text, entry.node, (*path, entry.key))
-
     if document is not None:
-        visit(document.text, document.root, ())
+        _collect(document.text, document.root, (), found)
     return found
+
+
+def _collect(text: str, node: Node, path: Path, found: Comments) -> None:
+    if node.flow or not isinstance(node.value, dict):
+        return
+    previous_end = 0
+    for entry in node.entries:
+        end = line_start(text, entry.start)
+        while end > previous_end:
+            line = text[line_start(text, end - 1) : end]
+            if not line.lstrip().startswith("#"):
+                break
+            found.setdefault((*path, entry.key), []).insert(0, line.strip())
+            end -= len(line)
+        previous_end = entry.node.end
+        if entry.node.entries:
+            _collect(text, entry.node, (*path, entry.key), found)
 
 
 def template_comments(
     mine: Document, value: Any, old: Document | None, new: Document | None
 ) -> tuple[Comments, Comments]:
-    """Those of `old` and `new`. One whose key the owner deleted belongs to the key that it is now above."""
+    """The comments of the template's old and new version.
+
+    If the owner deleted a comment's key, the comment belongs to the key that it now stands above.
+    """
     before, after = dict(comments_above(old)), dict(comments_above(new))
     for path, lines in comments_above(old).items():
         if lines == after.get(path) or value_at(mine.value, path) is not None:

@@ -36,7 +36,10 @@ class FlowEditor:
         text, root = self.text, self.root
         edited = self.edit(root, value, ())
         if root.start == root.end:
-            edited = ("" if text[-1:] in "\n" else "\n") + edited + "\n"
+            # The file was empty, or had only comments.
+            edited += "\n"
+            if text and not text.endswith("\n"):
+                edited = "\n" + edited
         return text[: root.start] + edited + text[root.end :]
 
     def edit(self, node: Node, value: Any, path: tuple[str, ...]) -> str:
@@ -95,7 +98,8 @@ class FlowEditor:
 
     def rearrange(self, node: Node, value: Any, path: tuple[str, ...]) -> str:
         text, wanted = self.text, members(value)
-        opening_end = min(at for bracket in "{[" if (at := text.find(bracket, node.start, node.end)) >= 0) + 1
+        # An anchor can stand before the bracket.
+        opening_end = text.index("{" if isinstance(node.value, dict) else "[", node.start) + 1
         position = opening_end
         held: dict[str, list[Member]] = {}
         keyed = keyed_entries(node)
@@ -127,7 +131,13 @@ class FlowEditor:
         for index, member in enumerate(result):
             lead = member.lead
             if not lead.strip(" "):
-                lead = (first_lead if not first_lead.strip(" ") else "") if index == 0 else lead or " "
+                # On one line, the first member keeps the space after the bracket, and others follow a space.
+                if index > 0:
+                    lead = lead or " "
+                elif first_lead.strip(" "):
+                    lead = ""
+                else:
+                    lead = first_lead
             if index and result[index - 1].remark.strip() and not lead.startswith("\n"):
                 lead = f"\n{indent or ''}{lead.lstrip()}"
             comma = "," if trailing_comma or index < len(result) - 1 else ""

@@ -42,11 +42,14 @@ def parse_header(header: str, file: str) -> Document:
         if error.kind != "syntax" or not loose:
             raise
     # A stand-in of the same length keeps every position true.
-    masked = UNQUOTED_WITH_COLON.sub(
-        lambda match: match[0][: -len(match[2])] + ("x" * len(match[2].rstrip())).ljust(len(match[2])), header
-    )
+    masked = UNQUOTED_WITH_COLON.sub(_masked, header)
     document = parse_yaml(masked, file, first_line=2)
     for key, text in loose.items():
         if entry := document.root.entry(key):
             entry.node.value = document.value[key] = text
     return document._replace(text=header)
+
+
+def _masked(line: re.Match[str]) -> str:
+    value = line[2]
+    return line[0].removesuffix(value) + ("x" * len(value.rstrip())).ljust(len(value))

@@ -100,9 +100,10 @@ class ParseError(OcrewError):
 
 
 def merge_sources(node: Node) -> list[Node]:
-    return (
-        [entry.node for entry in (node.alias_of or node).entries] if isinstance(node.value, list) else [node]
-    )
+    """The maps that a `<<` key names: one, or a list of them."""
+    if isinstance(node.value, list):
+        return [entry.node for entry in (node.alias_of or node).entries]
+    return [node]
 
 
 def same(left: Any, right: Any) -> bool:

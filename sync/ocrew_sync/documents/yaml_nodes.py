@@ -32,7 +32,9 @@ def plain_value(text: str) -> Any:
         return WORDS[text]
     if text[0] not in "+-.0123456789":
         return text
-    return int(text) if INTEGER.fullmatch(text) else float(text) if FLOAT.fullmatch(text) else text
+    if INTEGER.fullmatch(text):
+        return int(text)
+    return float(text) if FLOAT.fullmatch(text) else text
 
 
 def parse_yaml(text: str, file: str, first_line: int = 1) -> Document:

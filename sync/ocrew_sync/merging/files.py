@@ -8,7 +8,7 @@ from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.documents.files import parse_file
 from ocrew_sync.documents.formatting import is_same_prose
 from ocrew_sync.documents.frontmatter import split_frontmatter
-from ocrew_sync.documents.nodes import Path, same
+from ocrew_sync.documents.nodes import Document, Path, same
 from ocrew_sync.documents.yaml_nodes import parse_yaml
 from ocrew_sync.merging.documents import merge_documents
 from ocrew_sync.merging.lines import merge_lines
@@ -55,14 +55,8 @@ def _merge(
     new = parse_file(file, theirs)
     if new is None:
         return merge_lines(file, base, mine, theirs, prefer)
-    if file.endswith((".yml", ".yaml")):
-        # Lines come first here: a workflow's steps are a list, which has no keys to merge by.
-        if mine != base and is_only_reformatted(file, base, mine):
-            return Merged(theirs, theirs)
-        by_line = merge_lines(file, base, mine, theirs, None)
-        with suppress(OcrewError):
-            if not by_line.conflicts and parse_file(file, by_line.text):
-                return by_line
+    if file.endswith((".yml", ".yaml")) and (by_line := _merge_yaml_lines(file, base, mine, new)):
+        return by_line
     own = parse_file(file, mine)
     if own is None:
         raise OcrewError("the file must start with a --- line, or OpenCode ignores its rules")
@@ -73,9 +67,23 @@ def _merge(
     body_line = data.text.count("\n") + 3
     old_body = old_parts.body if old_parts else base
     body = merge_lines(file, old_body, own_parts.body, new_parts.body, prefer, body_line)
-    closing = own_parts.closing.removesuffix("\n") + "\n" if body.text else own_parts.closing
+    closing = own_parts.closing
+    if body.text and not closing.endswith("\n"):
+        closing += "\n"
     return data._replace(
         text=str(own_parts._replace(header=data.text, closing=closing, body=body.text)),
         base=str(new_parts._replace(header=data.base, body=body.base)),
         conflicts=data.conflicts + body.conflicts,
     )
+
+
+def _merge_yaml_lines(file: str, base: str, mine: str, theirs: Document) -> Merged | None:
+    """Lines come first for plain YAML: a workflow's steps are a list, which has no keys to merge by."""
+    by_line = merge_lines(file, base, mine, theirs.text, None)
+    has_no_edits = is_only_reformatted(file, base, mine)
+    with suppress(OcrewError):
+        merged = None if by_line.conflicts else parse_file(file, by_line.text)
+        # Lines with two different indents can parse, and mean something else.
+        if merged and (not has_no_edits or same(merged.value, theirs.value)):
+            return by_line
+    return Merged(theirs.text, theirs.text) if has_no_edits else None

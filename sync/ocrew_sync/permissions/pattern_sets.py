@@ -3,10 +3,11 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from ocrew_guard.rules.wildcard import FILLER, contains, matches, overlap, spellings
 
+WILDCARD = re.compile(r"[*?]")
 MOST_STATES = 50_000
 AFTER_EVERY_LETTER = "\U0010ffff"
 # Stands for every letter that no pattern names.
@@ -17,7 +18,7 @@ SPARE_LETTERS = f"{FILLER}zq_~\ue000"
 def _fixed_ends(pattern: str) -> tuple[str, str]:
     """The text that every match starts with, and the text that it ends with, reversed."""
     forms = spellings(pattern)
-    return re.split(r"[*?]", forms[0])[0], re.split(r"[*?]", forms[-1])[-1][::-1]
+    return WILDCARD.split(forms[0])[0], WILDCARD.split(forms[-1])[-1][::-1]
 
 
 def _agree(left: str, right: str) -> bool:
@@ -43,9 +44,19 @@ class PatternIndex:
     """Spares comparing every rule with every other: most patterns differ in how they start or end."""
 
     def __init__(self, patterns: Iterable[str]) -> None:
-        self.ends = [_fixed_ends(pattern) for pattern in patterns]
-        self.by_start = _PrefixIndex(start for start, _ in self.ends)
-        self.by_end = _PrefixIndex(end for _, end in self.ends)
+        self.patterns = list(patterns)
+
+    @cached_property
+    def ends(self) -> list[tuple[str, str]]:
+        return list(map(_fixed_ends, self.patterns))
+
+    @cached_property
+    def by_start(self) -> _PrefixIndex:
+        return _PrefixIndex([start for start, _ in self.ends])
+
+    @cached_property
+    def by_end(self) -> _PrefixIndex:
+        return _PrefixIndex([end for _, end in self.ends])
 
     def near(self, pattern: str) -> list[int]:
         """In order, the positions of all patterns that overlap this one, and of a few that do not."""

@@ -53,6 +53,13 @@ class Draft:
         text = self.text(path)
         return None if text is None else parse_file(path, text)
 
+    def parses(self, path: str) -> bool:
+        try:
+            self.document(path)
+        except OcrewError:
+            return False
+        return True
+
     def value(self, path: str) -> Any:
         document = self.document(path)
         return document and document.value

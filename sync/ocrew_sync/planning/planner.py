@@ -16,7 +16,7 @@ from ocrew_sync.planning.namesakes import namesakes, remove_namesakes
 from ocrew_sync.planning.places import Places
 from ocrew_sync.planning.resolution import Resolution
 from ocrew_sync.project.folder import OutsideProject
-from ocrew_sync.project.layout import CONFIG_FILE
+from ocrew_sync.project.layout import CONFIG_FILE, has_rules
 from ocrew_sync.rendering.files import Render, Rendered, digest
 
 # Joins the template's text to a file that was there first. None: they cannot be joined.
@@ -136,7 +136,9 @@ class Planner:
             self.draft.notes.append(
                 Note(place, f"is taken for {path} under a new name, and gets its updates")
             )
-        if record.text == file.text and not record.unsettled:
+        # The merge replaces a file that does not parse, if the template's side is chosen.
+        is_replaced = side == "template" and has_rules(place) and not self.draft.parses(place)
+        if record.text == file.text and not record.unsettled and not is_replaced:
             return record._replace(moved_to=None if place == path else place, is_deleted=False)
         return self.merge(path, place, file.text, record)
 

@@ -33,11 +33,13 @@ def lacks_commit(source: Source, recorded: str, recorded_location: str) -> bool:
         return False
     if BUILTIN in (source.location, recorded_location):
         return is_same_place and _version(source.commit) < _version(recorded)
+    if (
+        ask_git(source.folder, "merge-base", "--is-ancestor", "--end-of-options", recorded, "HEAD")
+        is not None
+    ):
+        return False
     if commit_id(source.folder, recorded):
-        return (
-            ask_git(source.folder, "merge-base", "--is-ancestor", "--end-of-options", recorded, "HEAD")
-            is None
-        )
+        return True
     # A shallow clone has no old commits, and another template never had this one. Only the tags can tell.
     ours, theirs = _version(source.commit), _version(recorded)
     if is_same_place:

@@ -17,7 +17,7 @@ from ocrew_sync.writing.journal import last_changes
 def undo(
     project: str, folder: Folder, dry_run: bool, before_crew_goes: Callable[[], object] | None = None
 ) -> Outcome:
-    """Without `before_crew_goes` this undoes a sync; with it, the adoption."""
+    """Undo the last sync, or the adoption if `before_crew_goes` is given to take out its hooks."""
     changes = last_changes(folder)
     was_adoption = any(change.path == ANSWERS_FILE and change.before is None for change in changes)
     if before_crew_goes and not was_adoption:

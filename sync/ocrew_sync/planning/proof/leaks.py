@@ -32,9 +32,8 @@ class _Meant:
         self.denied = [UNNAMED if one.is_default else rules[one.position].pattern for one in promises]
         self.index = PatternIndex(self.denied)
         first = min(promise.position for promise in promises)
-        applying = [
-            at for at in range(first, len(rules)) if rules[at].tool == tool or matches(rules[at].tool, tool)
-        ]
+        tools = _applying(tool, tuple(dict.fromkeys(rule.tool for rule in rules)))
+        applying = [at for at in range(first, len(rules)) if rules[at].tool in tools]
         self.rules = [rules[at] for at in applying]
         self.lifting = [(at, rules[at].pattern) for at in applying if rules[at].action != "deny"]
         self.lifting_index = PatternIndex(pattern for _, pattern in self.lifting)
@@ -66,8 +65,13 @@ def find_leaks(line: int, promises: Promises, actual: Sequence[Rule]) -> Iterato
     """`actual` is all of an agent's rules as that line of OpenCode resolves them, its defaults first."""
     tools = tuple(dict.fromkeys(rule.tool for rule in actual))
     for tool, meant in _by_tool(line, promises, tools).items():
-        applying = {other for other in tools if other == tool or matches(other, tool)}
+        applying = _applying(tool, tools)
         yield from _leaks_of_tool(tool, meant, [rule for rule in actual if rule.tool in applying])
+
+
+@lru_cache(maxsize=256)
+def _applying(tool: str, named_tools: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(other for other in named_tools if matches(other, tool))
 
 
 @lru_cache(maxsize=256)

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from ocrew_guard.rules.evaluation import Rule
 from ocrew_sync.core.text import decode
 from ocrew_sync.documents.spelling import yaml_text
 from ocrew_sync.merging.result import Conflict, Note, Side
@@ -124,7 +125,7 @@ class Settlement:
 
     def note_placing(self, path: str, failures: list[Failure]) -> None:
         here = (one for one in failures if (spot := self.repairs.spot_for(one)) and spot.file == path)
-        patterns = list(dict.fromkeys(f"`{one.deny.pattern}`" for one in here))
+        patterns = list(dict.fromkeys(f"`{_subject(one.deny)}`" for one in here))
         if len(patterns) > MOST_PATTERNS_IN_A_NOTE:
             patterns[MOST_PATTERNS_IN_A_NOTE:] = [f"and {len(patterns) - MOST_PATTERNS_IN_A_NOTE} more"]
         text = f"these denies now follow your broader allows, so that they hold: {', '.join(patterns)}"
@@ -177,6 +178,10 @@ class Settlement:
         self.draft.conflicts += (
             conflict._replace(template="\n".join(shown)) for conflict, shown in denies.items()
         )
+
+
+def _subject(deny: Rule) -> str:
+    return deny.tool if deny.pattern == "*" else deny.pattern
 
 
 def _by_deny(declined: Iterable[Declined]) -> dict[DenyKey, list[Declined]]:
