@@ -1,5 +1,6 @@
 """Which files a command can read and change."""
 
+import json
 import os
 import subprocess
 import sys
@@ -7,7 +8,7 @@ import sys
 import pytest
 
 from ocrew_guard.core.project import Project
-from ocrew_guard.policy import scan
+from ocrew_guard.policy import mirrors, scan
 from ocrew_guard.sandbox import folders, launch, proof, reach, toolchains
 from tests.guard.driver import Agent, configure, put
 from tests.support.projects import git
@@ -160,6 +161,58 @@ def test_a_confinement_replaces_files_drops_variables_and_runs_any_program(
 
     assert done.stdout == "A=\n" and (disk / "copy/data/big").exists()
     assert (disk / "copy/new").read_text() == 'it\'s a "$b"\n'
+
+
+def test_only_mirrors_and_certificates_are_opened_by_a_package_managers_settings(home):
+    files = {
+        ".gradle/gradle.properties": "sonar.host.url=http://localhost:9000\nUPLOAD_STORE_FILE=/keys/a.jks\n",
+        ".m2/settings.xml": '<settings xmlns="http://a.test/ns">\n<privateKey>/keys/id</privateKey>\n'
+        "<!-- <url>http://old.test</url> -->\n<url>https://maven.test/repo</url>\n",
+        ".npmrc": "proxy=http://proxy.test:3128\n@us:registry=http://10.0.0.1:4873/\ncafile=/certs/ca.pem\n",
+        ".config/pip/pip.conf": "[global]\nfind-links =\n    /srv/wheels\n    http://[fd00::1]/wheels\n",
+        ".gitconfig": '[url "https://git.test/"]\ninsteadOf = us:\n',
+    }
+    without = mirrors.configured()
+    put(home, files)
+
+    found = mirrors.configured()
+
+    assert set(found.hosts) - set(without.hosts) == {"maven.test:443", "10.0.0.1:4873", "[fd00::1]:80"}
+    assert set(found.paths) - set(without.paths) == {"/certs/ca.pem", "/srv/wheels"}
+
+
+def test_pnpm_finds_the_crews_store_at_the_path_of_the_persons(project, backend, home):
+    store = home / ".local/share/pnpm/store"
+    put(project, {"pnpm-lock.yaml": "", "node_modules/.modules.yaml": f"storeDir: {store}/v10\n"})
+    put(store, {"v10/file": "mine\n"})
+
+    assert (
+        backend.shell("cd $npm_config_store_dir && mkdir v10 && echo new > v10/file && pwd") == f"{store}\n"
+    )
+    assert (store / "v10/file").read_text() == "mine\n"
+
+
+def test_it_works_for_a_user_who_is_not_root(project, backend, home):
+    put(home, {".pgpass": "private\n", ".m2/repository/dep": "dep\n"})
+    command = f"id -u; cat {home}/.pgpass 2>&-; cat ~/.m2/repository/dep; touch made ~/.m2/repository/new"
+    request = {"event": "before", "role": "backend", "tool": "shell", "args": {"command": command}}
+    as_user = ["unshare", "--map-user=4321", "--map-group=4321"]
+    ask_and_run = (
+        "import json, subprocess as s, sys;"
+        "guard = [sys.executable, '.ocrew/guard/__main__.py', 'event'];"
+        "answer = s.check_output(guard, input=sys.argv[1].encode());"
+        "s.run(['sh', '-c', json.loads(answer)['launch'], 'sh', '-c', sys.argv[2]])"
+    )
+
+    done = subprocess.run(
+        [*as_user, sys.executable, "-c", ask_and_run, json.dumps(request), command],
+        cwd=project,
+        capture_output=True,
+        text=True,
+    )
+
+    assert (done.stdout, done.stderr) == ("4321\ndep\n", "")
+    assert (project / "made").exists() and os.listdir(home / ".m2/repository") == ["dep"]
 
 
 def test_the_guard_follows_no_symlink_out_of_the_crews_home(backend, home):

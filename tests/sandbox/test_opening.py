@@ -23,6 +23,7 @@ EDITED_BY_HAND = (
     ("command", "worked"),
     [
         ("cat ~/data/set.csv", "a,b\n"),
+        ("cat linked/set.csv", "a,b\n"),
         ("cat ../other/notes", "theirs\n"),
         ("echo x > {home}/data/out && echo written", "written\n"),
         ('test -n "${{NPM_TOKEN:?is required}}" && echo set', "set\n"),
@@ -31,6 +32,7 @@ EDITED_BY_HAND = (
 def test_a_failure_names_the_command_that_cures_it(project, backend, home, monkeypatch, command, worked):
     monkeypatch.setenv("NPM_TOKEN", "npm-token-12345")
     put(home, {"data/set.csv": "a,b\n", "code/other/notes": "theirs\n"})
+    (project / "linked").symlink_to(home / "data")
     command = command.format(home=home)
 
     _, hint = backend.shell(command).split("[ocrew] ")
@@ -39,7 +41,7 @@ def test_a_failure_names_the_command_that_cures_it(project, backend, home, monke
 
     assert backend.shell(command) == worked
     assert worked not in Agent(project, "qa").shell(command)
-    assert git(project, "status", "--short") == ""
+    assert git(project, "status", "--short") == "?? linked"
 
 
 def test_a_failure_that_the_sandbox_did_not_cause_gets_no_hint(backend):

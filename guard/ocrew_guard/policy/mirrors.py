@@ -46,10 +46,11 @@ JAVA_VARIABLES = ("JAVA_TOOL_OPTIONS", "MAVEN_OPTS", "GRADLE_OPTS")
 COMMENT = re.compile(r"<!--.*?(?:-->|\Z)|^[ \t]*(?:[#;]|// )[^\n]*", re.DOTALL | re.MULTILINE)
 URL = re.compile(r"""(?:https?|file)://[^\s"'<>,|]+""")
 PATH = re.compile(r"""(?:^|[\s="'>,])(~?/[^\s"'<>,/][^\s"'<>,]*)""")
-# A proxy would lead past the list of hosts, and a cache is replaced by the crew's own.
-NOT_A_MIRROR = re.compile(
-    r"(?i)^\W*(https?[-_]?)?proxy\b"
-    r"|^\W*[\w.-]*(cache|tmp|store-dir|target-dir|keyfile|storefile|keyring|gopath)[\w.-]*\s*[=:]"
+# What stands before the address of a mirror or the path of a certificate. Other settings open nothing.
+MIRROR_KEY = re.compile(
+    r"(?i)index|links|constraint|registr|mirror|repositor|channel|source|maven|nexus|artifactory|goproxy"
+    r"|gosumdb|cert|ca_?(file|info|bundle)|ssl_verify|truststore|(jdk|java).?home|nodedir"
+    r"|(^|[\s<\"'])(url|directory|value)\W*(uri\W*|sparse\+)?$|^\W*$"
 )
 LOGIN = re.compile(
     r"""(?i)(?:password|passphrase|token|secret|_auth|authident|api_?key)\w{0,20}["']?"""
@@ -97,7 +98,7 @@ def _read(stamps: tuple[tuple[str, int], ...], values: tuple[str, ...]) -> Confi
             if path in map(locate, GIT_FILES):
                 continue
             text = re.sub(r'(xmlns[\w:]*|xsi:schemaLocation)="[^"]*"', "", COMMENT.sub("", text))
-            lines += [line for line in text.splitlines() if not NOT_A_MIRROR.search(line)]
+            lines += filter(_names_a_mirror, text.splitlines())
     paths, hosts = [], []
     for line in lines:
         paths += [os.path.expanduser(path) for path in PATH.findall(line)]
@@ -108,6 +109,11 @@ def _read(stamps: tuple[tuple[str, int], ...], values: tuple[str, ...]) -> Confi
                 else:
                     hosts.append(_host_and_port(url))
     return Configured(files, tuple(dict.fromkeys(paths)), tuple(dict.fromkeys(hosts)), frozenset(logins))
+
+
+def _names_a_mirror(line: str) -> bool:
+    first = URL.search(line) or PATH.search(line)
+    return bool(first and MIRROR_KEY.search(line[: first.start()]))
 
 
 def _local_mirror(path: str) -> list[str]:

@@ -80,6 +80,8 @@ def _mounts(confinement: Confinement, empty_file: str, can_discard: bool) -> lis
     for path, substitute in confinement.replaced.items():
         if os.path.isfile(path):
             mounts += ["--ro-bind", substitute, os.path.realpath(path)]
+    for path, substitute in confinement.redirected.items():
+        mounts += ["--bind", substitute, path]
     mounts += _links(confinement, places)
     # Otherwise a write there would seem to succeed, and be lost.
     for path in emptied:

@@ -41,6 +41,7 @@ class Confinement(NamedTuple):
     readable: tuple[str, ...] = ()
     hidden: tuple[str, ...] = ()
     replaced: Mapping[str, str] = MappingProxyType({})  # a file, and the file to show in its place
+    redirected: Mapping[str, str] = MappingProxyType({})  # likewise a folder, writable; only on Linux
     sockets: tuple[str, ...] = ()
     network: Network = Network()
     variables: Mapping[str, str] = MappingProxyType({})

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 
 LOCAL_HOSTS = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
-# npm and Yarn would otherwise follow their settings to the person's proxy, which only the gateway reaches.
+# Package managers would otherwise follow their settings to the person's proxy, which is out of reach.
 PROXY_VARIABLES = (
-    *("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy", "CARGO_HTTP_PROXY"),
+    *("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy", "CARGO_HTTP_PROXY", "PIP_PROXY"),
     *("npm_config_proxy", "npm_config_https_proxy", "YARN_HTTP_PROXY", "YARN_HTTPS_PROXY"),
 )
 DROPPED = ("ALL_PROXY", "all_proxy", "TMP", "TEMP")

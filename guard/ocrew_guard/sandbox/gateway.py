@@ -148,3 +148,4 @@ def main() -> None:
         time.sleep(SECONDS_BETWEEN_LOOKS)
     gateway.end()
     folders.remove(orders.folder)
+    folders.remove(orders.work)

@@ -20,7 +20,7 @@ from ocrew_guard.sandbox.confinement import Network
 from ocrew_guard.sandbox.folders import CrewFolders
 from ocrew_guard.sandbox.holder import Layer
 
-SECONDS_TO_ANSWER = 20
+SECONDS_TO_ANSWER = 10
 PROGRAM = """import runpy, sys
 launcher = runpy.run_path(sys.argv[1])
 from ocrew_guard.sandbox.gateway import main
@@ -30,7 +30,8 @@ main()"""
 class Orders(NamedTuple):
     owner: int  # the process with which the gateway ends
     socket: str
-    folder: str  # the gateway's own, removed when it ends
+    folder: str  # the gateway's own
+    work: str  # for the layers; both folders are removed when the gateway ends
     private_network: bool
     can_discard: bool
     layers: list[Layer]
@@ -87,20 +88,24 @@ def _start(project: Project, crew: CrewFolders, owner: int) -> None:
     can_discard = proof.prove(project.top, crew.temporary)
     link = folder_of(crew, owner)
     # A gateway that hangs ends when it wakes and finds its socket gone.
-    with contextlib.suppress(FileNotFoundError):
-        folders.remove(os.path.realpath(link))
-        os.remove(link)
+    folders.remove(os.path.realpath(link))
+    for entry in os.scandir(crew.temporary):
+        if entry.is_symlink() and not os.path.exists(entry.path):
+            os.remove(entry.path)
     folder = f"{link}-{os.urandom(3).hex()}"
     os.mkdir(folder)
     os.symlink(folder, link)
     private_network = not seatbelt.is_this_system()
+    # The kernel wants this on the file system of the crew's caches.
+    work = os.path.join(crew.lasting, os.path.basename(folder))
     orders = Orders(
         owner=owner,
         socket=os.path.join(folder, "socket"),
         folder=folder,
+        work=work,
         private_network=private_network,
         can_discard=can_discard,
-        layers=_layers(crew, owner) if private_network else [],
+        layers=_layers(crew, work) if private_network else [],
         all_crews=[os.path.dirname(own) for own in crew],
     )
     launcher = os.path.join(project.root, ".ocrew", "guard", "__main__.py")
@@ -119,12 +124,11 @@ def _start(project: Project, crew: CrewFolders, owner: int) -> None:
         raise GuardError(f"The sandbox's gateway did not start: {said.splitlines()[-1]}")
 
 
-def _layers(crew: CrewFolders, owner: int) -> list[Layer]:
+def _layers(crew: CrewFolders, work_folder: str) -> list[Layer]:
     layers: list[Layer] = []
     for usual in home.DEPENDENCIES:
         own = crew.home + usual[1:]
-        # The kernel wants the work folder on the file system of the crew's cache.
-        work = os.path.join(crew.lasting, "work", str(owner), str(len(layers)))
+        work = os.path.join(work_folder, str(len(layers)))
         if os.path.isdir(locate(usual)) and home.is_inside(crew.home, own):
             with contextlib.suppress(FileExistsError, NotADirectoryError):
                 os.makedirs(own, exist_ok=True)

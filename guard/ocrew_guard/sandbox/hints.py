@@ -35,7 +35,7 @@ NO_ROUTE = re.compile(
     r"(?i)network is unreachable|ENETUNREACH|EAI_AGAIN|failure in name resolution|could not resolve host"
     r"|could not translate host name|UnknownHostException"
 )
-PATH = re.compile(r"""(?:(?<=unix://)|(?<![\w.:/~-]))(?:~|\.\.)?/[^\s'"`:,;()<>\[\]\0\u2018\u2019]+""")
+PATH = re.compile(r"""(?:(?<=unix://)|(?<![\w.:/~-]))[\w.~-]*/[^\s'"`:,;()<>\[\]\0\u2018\u2019]+""")
 VARIABLE = re.compile(r"\b[A-Z][A-Z0-9_]{3,}\b")
 NOT_SET = re.compile(r"(?i)not set|unset|unbound|missing|required|undefined|not defined|KeyError|must be set")
 
@@ -99,6 +99,8 @@ def _about_paths(project: Project, confinement: Confinement, command: str, outpu
     for line, spelt in named[-MOST_PATHS_TRIED:]:
         path = _as_the_person_knows_it(project, spelt.rstrip("."))
         real = os.path.realpath(path)
+        if covers(project.top, path):  # it may be a symlink that leads out
+            path = real
         if real in sockets and not confinement.opens_socket(real) and NOT_FOUND.search(line):
             return _ask(f"The sandbox closes {path}", opening("socket", path, role))
         if covers(project.top, real) or covers("/proc", real) or covers("/dev", real):

@@ -21,6 +21,7 @@ from ocrew_guard.sandbox import (
     gateway_client,
     git_locks,
     home,
+    pnpm,
     proof,
     reach,
     seatbelt,
@@ -100,6 +101,7 @@ def _sandboxed(project: Project, confinement: Confinement, owner: int, program: 
     )
     if gateway.holder:
         confinement = _with_host_names(confinement, gateway.host_lines, gateways_folder)
+        confinement = pnpm.with_store(project, confinement, crew.home)
         site = bubblewrap.Site(gateway.holder, gateways_folder, crew.empty_file, gateway.can_discard)
         run = bubblewrap.script(confinement, site, program)
     else:

@@ -119,12 +119,11 @@ def _around_the_worktree(project: Project, role: str) -> Confinement:
     shared = _shared_temporary_folders(project)
     # A path inside one of these already has its access, and must not lose the right to be written.
     settled = (*worktree, crew.home, *writable)
-    tools = _tools(project)
-    hidden = [*hidden_places(project), *toolchains.SYSTEM_SECRETS, *project.worktrees().values()]
+    logins = hidden_places(project)
+    tools = _not_in(logins, _tools(project))
+    hidden = [*logins, *toolchains.SYSTEM_SECRETS, *project.worktrees().values()]
     hidden += [os.path.expanduser("~"), os.path.dirname(crew.lasting), os.path.dirname(crew.temporary)]
-    for repository in toolchains.repositories_in_the_system(project.top):
-        if not any(covers(repository, tool) for tool in tools):
-            hidden.append(repository)
+    hidden += [path for path in toolchains.repositories_in_the_system(project.top) if path not in tools]
     visible = [*toolchains.system(), *tools, *readable]
     return Confinement(
         role,

@@ -68,8 +68,10 @@ def installed(top: str) -> list[str]:
 
 
 def of_virtual_environments(root: str) -> list[str]:
-    """The Pythons from which a project's own environments were made."""
-    return [path for name in VIRTUAL_ENVIRONMENTS for path in _base_python(os.path.join(root, name))]
+    """The Pythons from which a project's own environments were made, also those of its parts."""
+    environments = [os.path.join(root, name) for name in VIRTUAL_ENVIRONMENTS]
+    environments += [os.path.join(part, ".venv") for part in _folders_in(root)]
+    return [path for environment in environments for path in _base_python(environment)]
 
 
 @lru_cache(maxsize=1)
