@@ -63,8 +63,12 @@ class Search(NamedTuple):
         if self.counts is None:
             return
         for rule in agent.rules_for(tool_on(setup.line, self.tool)):
-            if rule.action != "deny" and rule.file:
-                yield from _suggested(self, rule.pattern)
+            if rule.action == "deny" or not rule.file:
+                continue
+            for call in _suggested(self, rule.pattern):
+                # Where a later rule decides the call, that rule's own examples speak for it.
+                if rule_for(setup, agent, *call) == rule:
+                    yield call
 
 
 @cache
