@@ -17,6 +17,6 @@ def set_settings(project, **settings):
 
 def set_options(project, provider, **options):
     def change(config):
-        config.setdefault("provider", {}).setdefault(provider, {}).setdefault("options", {}).update(options)
+        config["provider"].setdefault(provider, {}).setdefault("options", {}).update(options)
 
     edit_json(project / "opencode.json", change)

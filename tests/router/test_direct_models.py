@@ -17,7 +17,7 @@ def project(opencode, tmp_path):
         "options": {"baseURL": f"{opencode.model.url}/v1", "apiKey": "unused"},
         "models": {"big": {}, "coder": {}, "critic": {}},
     }
-    edit_json(project / "opencode.json", lambda config: config.update(provider={"local": provider}))
+    edit_json(project / "opencode.json", lambda config: config["provider"].update(local=provider))
     git(project, "commit", "-qam", "Add the provider")
     return project
 
