@@ -237,6 +237,24 @@ def test_the_settings_of_0_1_0_still_open_and_hide(project, backend, home):
     assert "region" not in Agent(project, "qa").shell(f"cat ~/.aws/config {home}/.aws/config")
 
 
+def test_a_personal_copy_of_the_old_default_caches_opens_only_what_was_added(project, backend, home):
+    put(home, {".cache/hook": "mine\n", "go/a": "mine\n"})
+    configure(project, sandbox={"writable": ["~/.cache", "~/go", "~/added"]})
+
+    backend.shell(f"rm {home}/.cache/hook {home}/go/a; touch ~/added/new")
+
+    assert (home / ".cache/hook").exists() and (home / "go/a").exists() and (home / "added/new").exists()
+
+
+def test_a_linked_worktree_has_git_and_not_the_main_one(project, backend):
+    linked = project / "worktrees/topic"
+    git(project, "worktree", "add", "-q", linked)
+
+    said = Agent(linked, "backend").shell("touch new; git status --short; ls ../..")
+
+    assert said == "?? new\nworktrees\n" and backend.shell("ls worktrees/topic") == ""
+
+
 def test_the_folders_of_a_clone_that_is_gone_are_removed(disk):
     put(disk, {"a/clone": str(disk), "b/clone": str(disk / "gone"), "b/home/go/mod/file": ""})
     (disk / "b/home/go/mod").chmod(0o555)

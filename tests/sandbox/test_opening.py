@@ -44,6 +44,13 @@ def test_a_failure_names_the_command_that_cures_it(project, backend, home, monke
     assert git(project, "status", "--short") == "?? linked"
 
 
+def test_an_opened_repository_keeps_its_secret_files(project, backend, home):
+    put(home / "code/other", {".git/HEAD": "", ".env": "private\n", "lib.py": "code\n"})
+    person(project, "open", "path", "../other")
+
+    assert backend.shell("cat ../other/.en? ../other/lib.py") == "code\n"
+
+
 def test_a_failure_that_the_sandbox_did_not_cause_gets_no_hint(backend):
     said = backend.shell("cat missing ~/missing /usr/missing; curl -sS localhost:1; echo DB_TOKEN is not set")
     assert "No such file" in said and "[ocrew]" not in said

@@ -11,7 +11,7 @@ from ocrew_guard.core.files import read_text
 from ocrew_guard.core.project import Project
 from ocrew_guard.core.settings import Needs
 from ocrew_guard.policy import mirrors, secrets
-from ocrew_guard.policy.paths import covers, expand, hidden_places
+from ocrew_guard.policy.paths import covers, expand, hidden_places, named_secret
 from ocrew_guard.policy.scan import Found
 from ocrew_guard.policy.tool_folders import locate, locate_all
 from ocrew_guard.rules.wildcard import matches_path
@@ -27,6 +27,11 @@ SKILLS = (
 OPENCODE_OUTPUT = tuple(
     f"~/.local/share/opencode/{name}" for name in ("tool-output", "shell", "plans", "repos")
 )
+OLD_DEFAULTS = {
+    *("~/.cache", "~/.local/share/uv", "~/.local/share/virtualenvs", "~/.npm", "~/.local/share/pnpm"),
+    *("~/.local/state/pnpm", "~/.yarn/berry", "~/.bun/install", "~/go", "~/.cargo/registry", "~/.cargo/git"),
+    *("~/.m2/repository", "~/.gradle/caches"),
+}
 CREDENTIAL_VARIABLES = ("SSH_AUTH_SOCK", "SSH_ASKPASS", "GIT_ASKPASS", "DBUS_SESSION_BUS_ADDRESS", "BASH_ENV")
 
 
@@ -40,9 +45,10 @@ def confinement(
     read_only = [*found.protected, *read_only, *needed]
     hidden = [*hidden, *(path for path in found.secret if path not in needed)]
     secret_names = sorted(secrets.in_files(project, found.secret).names)
+    closed = (*around.hidden, *map(project.absolute, hidden))
     return around._replace(
-        readable=(*around.readable, *_within(project, read_only)),
-        hidden=(*around.hidden, *map(project.absolute, hidden)),
+        readable=(*around.readable, *_already_open(project, read_only, closed)),
+        hidden=closed,
         network=_network(project, needs),
         dropped=(*project.settings.secrets.env, *CREDENTIAL_VARIABLES, *secret_names),
         kept=needs.env,
@@ -91,8 +97,15 @@ def opened(project: Project, role: str) -> tuple[list[str], list[str]]:
     """The paths that a person has opened to this role for reading, and those for writing."""
     needs = project.settings.needs_of(role)
     readable = [place for path in needs.files for place in _places(project, path)]
-    names = (*project.settings.sandbox.writable, *needs.writable)
+    names = (*_without_old_defaults(project.settings.sandbox.writable), *needs.writable)
     return readable, [place for path in names for place in _places(project, path)]
+
+
+def _without_old_defaults(writable: Sequence[str]) -> Sequence[str]:
+    """To add to 0.1.0's list, a person had to copy it into their own settings, which no sync changes."""
+    if "~/.cache" in writable and len(OLD_DEFAULTS.intersection(writable)) > 1:
+        return [path for path in writable if path not in OLD_DEFAULTS]
+    return writable
 
 
 def skills() -> list[str]:
@@ -124,6 +137,7 @@ def _around_the_worktree(project: Project, role: str) -> Confinement:
     hidden = [*logins, *toolchains.SYSTEM_SECRETS, *project.worktrees().values()]
     hidden += [os.path.expanduser("~"), os.path.dirname(crew.lasting), os.path.dirname(crew.temporary)]
     hidden += [path for path in toolchains.repositories_in_the_system(project.top) if path not in tools]
+    hidden += _secrets_of_repositories(project, (*readable, *writable))
     visible = [*toolchains.system(), *tools, *readable]
     return Confinement(
         role,
@@ -158,6 +172,15 @@ def _with_folders_above(path: str) -> Iterator[str]:
         path = os.path.dirname(path)
 
 
+def _secrets_of_repositories(project: Project, opened_paths: Iterable[str]) -> Iterator[str]:
+    """Whoever opens another repository means its code, and not the .env at its top."""
+    for folder in opened_paths:
+        if folder != project.top and os.path.exists(os.path.join(folder, ".git")):
+            for name in os.listdir(folder):
+                if named_secret(project, name) and os.path.isfile(os.path.join(folder, name)):
+                    yield os.path.join(folder, name)
+
+
 def _git_folders(project: Project) -> list[str]:
     objects = os.path.join(project.common_dir, "objects")
     borrowed = read_text(os.path.join(objects, "info", "alternates")).splitlines()
@@ -172,10 +195,11 @@ def _shared_temporary_folders(project: Project) -> list[str]:
     return ["/tmp", tempfile.gettempdir()] if project.settings.sandbox.mode == "off" else []
 
 
-def _within(project: Project, paths: Iterable[str]) -> list[str]:
-    """Making a symlink read-only must not open the closed place to which it leads."""
-    absolute = map(project.absolute, paths)
-    return [path for path in absolute if covers(project.top, os.path.realpath(path))]
+def _already_open(project: Project, paths: Iterable[str], hidden: Sequence[str]) -> list[str]:
+    """Making a path read-only must not open one that lies in a hidden folder or leads out."""
+    places = dict.fromkeys(hidden, Access.HIDE) | {project.top: Access.READ}
+    real = (os.path.realpath(project.absolute(path)) for path in paths)
+    return [path for path in real if access_to(places, path) is Access.READ]
 
 
 def _not_in(outer: Sequence[str], paths: Iterable[str]) -> list[str]:
