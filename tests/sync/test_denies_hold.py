@@ -141,10 +141,13 @@ def test_an_inner_project_is_proved_with_the_outer_ones_rules(project, mode):
     assert verdicts([project, inner], "backend", "bash", "frob push x") == DENIED
 
 
-def test_the_persons_own_configuration_counts_and_is_declined_in_private(project, tmp_path, monkeypatch):
+@pytest.mark.parametrize("header", [json.dumps(ALLOW), "mode: subagent"])
+def test_the_persons_own_configuration_counts_and_is_declined_in_private(
+    project, tmp_path, monkeypatch, header
+):
     sync(project, DENY)
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
-    put(tmp_path, {"config/opencode/agents/helper.md": agent(json.dumps(ALLOW))})
+    put(tmp_path, {"config/opencode/agents/helper.md": agent(header)})
     before = snapshot(tmp_path)
     assert sync(project, "--check")[1]["conflicts"][0]["file"].endswith("config/opencode/agents/helper.md")
     assert sync(project, "--resolve", "mine")[0] == 0

@@ -8,6 +8,7 @@ from ocrew.commands import sync_fleet
 from ocrew.options import add_template_options, template_options
 from ocrew.output import with_progress
 from ocrew.report import Detail, Entry, entry_for, exit_status, print_as_json, print_as_text
+from ocrew.upgrade import finish_upgrade
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.text import decode
 from ocrew_sync.merging.result import Note
@@ -66,7 +67,7 @@ def run(args: argparse.Namespace) -> int:
     def report(outcome: Outcome) -> Entry:
         if args.resolve == "mine" and not mode.branch and outcome.proof:
             outcome = outcome._replace(notes=outcome.notes + errors_left(outcome))
-        return entry_for(outcome, detail)
+        return entry_for(finish_upgrade(outcome), detail)
 
     entries = [entry_for(unreadable_outcome(folder), detail) for folder in unreadable]
     if projects:

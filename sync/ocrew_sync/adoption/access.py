@@ -35,7 +35,8 @@ def keep_access(root: Path, draft: Draft, before: dict[int, Setup], config: str)
             if first or agent.builtin:
                 file = first.source.path.relative_to(root).as_posix() if first else config
                 places[name] = agent, file, first.path if first else ("agent", name)
-            else:
+            elif any(one.source.path.is_relative_to(before[1].sources.top) for one in agent.definitions):
+                # An agent from the person's own configuration gets its access back from the plugin.
                 cause = f"{name} is defined outside this project; here it has only what its own rules allow"
                 draft.notes.append(Note(config, cause))
 

@@ -1,13 +1,13 @@
 """Evaluate every promise for every agent, on both lines of OpenCode."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from ocrew_guard.rules.evaluation import Rule
 from ocrew_guard.rules.wildcard import contains
-from ocrew_sync.permissions.defaults import SYNONYMS, default_rules
+from ocrew_sync.permissions.defaults import BUILT_IN_MODES, SYNONYMS, default_rules
 from ocrew_sync.permissions.definitions import Definition
 from ocrew_sync.permissions.layers import Agent, by_agent, resolve_agent, shared_rules
 from ocrew_sync.permissions.sources import LINES, Source
@@ -124,6 +124,15 @@ class Evaluator:
         return Evaluation(denies, failures, list(unreadable.values()))
 
 
+def is_personal(file: str) -> bool:
+    """The files of a repository have relative paths here. A person's are absolute, or name a variable."""
+    return file.startswith(("/", "$"))
+
+
+def is_persons_agent(name: str, written: Sequence[Definition]) -> bool:
+    return bool(written) and name not in BUILT_IN_MODES and all(is_personal(one.file) for one in written)
+
+
 def _verdict(
     line: int,
     name: str,
@@ -134,6 +143,9 @@ def _verdict(
 ) -> Verdict | None:
     """None if that line has no such agent."""
     shared = shared_rules(line, configs)
+    if is_persons_agent(name, written):
+        # The plugin lifts the project's catch-all for such an agent, so that rule proves nothing.
+        shared = [rule for rule in shared if (rule.tool, rule.pattern, rule.action) != ("*", "*", "deny")]
     agent: Agent | None = Agent(name, "all", default_rules(line, "") + shared, list(configs))
     if name != PROJECT_WIDE:
         agent = resolve_agent(line, name, written, shared)

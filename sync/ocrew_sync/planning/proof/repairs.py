@@ -11,7 +11,7 @@ from ocrew_sync.permissions.defaults import tool_on
 from ocrew_sync.permissions.definitions import Definition
 from ocrew_sync.permissions.rules import as_block
 from ocrew_sync.planning.draft import Draft
-from ocrew_sync.planning.proof.evaluation import Failure
+from ocrew_sync.planning.proof.evaluation import Failure, is_persons_agent
 from ocrew_sync.planning.proof.placing import list_item, other_spellings, with_denies_last
 from ocrew_sync.planning.proof_records import Placed
 from ocrew_sync.project.layout import CONFIG_FILES
@@ -71,6 +71,8 @@ class Repairs:
 
     def spot_for(self, failure: Failure) -> Spot | None:
         holder, tool = failure.holder, failure.deny.tool
+        if is_persons_agent(failure.agent.name, failure.agent.definitions):
+            return None
         candidates = [holder] if holder and holder.source.own else failure.agent.definitions
         for one in reversed(candidates):
             if not one.source.own or one.source.document is None:

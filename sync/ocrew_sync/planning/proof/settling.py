@@ -1,6 +1,5 @@
 """Prove a draft. A deny that fails is put where it wins, declined by a person, or reported as a conflict."""
 
-import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -14,7 +13,7 @@ from ocrew_sync.merging.values import subject_of
 from ocrew_sync.permissions.sources import Source
 from ocrew_sync.planning.baseline import LOCAL_DECLINED_FILE, format_declined, parse_declined
 from ocrew_sync.planning.draft import Draft
-from ocrew_sync.planning.proof.evaluation import Evaluation, Evaluator, Failure, Role
+from ocrew_sync.planning.proof.evaluation import Evaluation, Evaluator, Failure, Role, is_personal
 from ocrew_sync.planning.proof.promises import HousePromises
 from ocrew_sync.planning.proof.repairs import Repairs, has_deny, is_delivered, pins_of
 from ocrew_sync.planning.proof_records import Breach, Declined, DenyKey, Placed, Proof
@@ -60,8 +59,8 @@ class Settlement:
             if not choices:
                 breaches.append(failure)
             for choice in choices:
-                is_personal = _is_personal(failure) and choice not in self.shared.get(failure.key, ())
-                (personal if is_personal else shared).add(choice)
+                is_private = _has_personal_part(failure) and choice not in self.shared.get(failure.key, ())
+                (personal if is_private else shared).add(choice)
         self.report(breaches, evaluation.unreadable)
         if self.draft.conflicts:
             # A broken file hides what it lets through, and mending it must not ask everything again.
@@ -154,7 +153,7 @@ class Settlement:
 
     def declines_of(self, failure: Failure) -> list[Declined]:
         choices = self.shared.get(failure.key, [])
-        if _is_personal(failure):
+        if _has_personal_part(failure):
             choices = choices + self.personal.get(failure.key, [])
         return [choice for choice in choices if choice.covers(failure.as_declined())]
 
@@ -191,10 +190,10 @@ def _by_deny(declined: Iterable[Declined]) -> dict[DenyKey, list[Declined]]:
     return found
 
 
-def _is_personal(failure: Failure) -> bool:
+def _has_personal_part(failure: Failure) -> bool:
     """Whether the person's own configuration has a part in it, so that teammates may not have the leak."""
     files = [failure.leak.rule.file or "", *(one.file for one in failure.agent.definitions)]
-    return any(os.path.isabs(file) or file.startswith("$") for file in files)
+    return any(map(is_personal, files))
 
 
 def _as_breach(failure: Failure) -> Breach:
