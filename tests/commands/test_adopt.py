@@ -186,10 +186,10 @@ def test_house_denies_bind_opencodes_agents_and_take_nothing_else(tmp_path):
         assert [judge(setup, agent, *call).action for call in calls] == ["deny", "deny", "allow"]
 
 
-def test_global_denies_keep_holding_and_global_agents_are_named(repo, tmp_path, monkeypatch):
+def test_global_denies_keep_holding_and_global_agents_need_no_warning(repo, tmp_path, monkeypatch):
     personal = {"opencode.json": '{"permission": {"bash": {"dd *": "deny"}}}', "agents/mine.md": "Mine."}
     monkeypatch.setenv("XDG_CONFIG_HOME", str(lay_out(tmp_path / "config/opencode", personal).parent))
-    assert "mine is defined outside" in run("adopt", repo)[1]
+    assert "mine is defined outside" not in run("adopt", repo)[1]
     setup = load(read_sources(repo, personal=True), 1)
     assert [judge(setup, setup.agents["dba"], "bash", call).action for call in ("dd x", "ls")] == [
         "deny",
