@@ -43,7 +43,7 @@ def test_the_sandbox_closes_secrets_claims_and_the_reviewers_tree(project):
     put(project, {".env": "PIN=1234\n"})
     Agent(project, "frontend").tool("crew_claim", paths=["src"])
 
-    assert Agent(project, "backend").shell("wc -c < .env; (echo x > src/app.py) 2>/dev/null") == "0\n"
+    assert Agent(project, "backend").shell("cat .env; (echo x > src/app.py) 2>/dev/null") == "PIN=1111\n"
     Agent(project, "reviewer").shell("echo x > README.md")
     assert git(project, "status", "--short") == ""
 

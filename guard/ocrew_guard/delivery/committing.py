@@ -141,7 +141,7 @@ def write(project: Project, message: str, evidence: Commit, env: dict[str, str])
 
 def for_hooks(project: Project) -> dict[str, str]:
     """Git may need a token to push. The project's hooks, which run code that agents wrote, do not."""
-    return {**git.identity(project), "OCREW_UNSET": " ".join(secrets.variables(project))}
+    return {**git.identity(project), "OCREW_UNSET": " ".join(secrets.known(project).environment.dropped)}
 
 
 def _applied_request(state: State, number: str) -> CommitRequested:
@@ -189,7 +189,7 @@ def _faults(project: Project, state: State, status: dict[str, str], paths: list[
             faults.append(
                 f"{path} is protected or secret, so a person must commit it. {setting('protected')}"
             )
-        elif secrets.mask(text, known) != text:
+        elif any(value in text for value in known.private):
             faults.append(
                 f"{path} holds the value of a secret. Have its author read it from the environment."
             )

@@ -150,8 +150,7 @@ def execute(
             process.wait()
         log.seek(max(0, os.fstat(log.fileno()).st_size - 10 * OUTPUT_KEPT))
         output = log.read().decode(errors="replace") + ending
-    needed = project.settings.needs_of(tester).files
-    hidden = [path for path in found.secret if not matches_path(path, needed)]
+    hidden = [path for path in found.secret if project.absolute(path) in confinement.hidden]
     hint = hints.after_command(project, Actor(tester, "", "", os.getpid()), command, output)
     if exit_code and hint:
         output += f"\n[ocrew] {hint}"
@@ -162,7 +161,7 @@ def execute(
     paused = watch.inspect(project, tester, before, [])
     if paused:
         raise Refusal(paused)
-    return exit_code, secrets.mask(output, secrets.known(project), whole_lines=True)
+    return exit_code, secrets.mask(output, secrets.known(project), assignments=True)
 
 
 def describe(record: TestRun) -> str:

@@ -1,0 +1,95 @@
+"""The values of the person's secrets. A worker keeps them in memory until one of their sources changes."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ocrew_guard.core.project import Project
+from ocrew_guard.policy import mirrors
+from ocrew_guard.policy.paths import expand
+from ocrew_guard.policy.secrets import files, inventory, texts, values, variables
+from ocrew_guard.policy.secrets.inventory import Inventory
+from ocrew_guard.policy.secrets.texts import Form, Secret
+from ocrew_guard.policy.tool_folders import stamp
+
+LOGIN_FIELD = re.compile(r'"(?:key|access|refresh|token)"\s*:\s*"([^"]+)"')
+
+
+class Known(NamedTuple):
+    values: list[str]  # masked wherever they appear, the longest first
+    private: list[str]  # those that no tracked file gives, and that so must not leave the machine
+    assignments: list[Secret]  # too short or plain for that, so masked only after their name
+    environment: variables.Variables
+
+
+class Memory(NamedTuple):
+    known: Known
+    inventory: Inventory
+    environment: dict[bytes, bytes]
+    stamps: dict[str, int]  # of the files that it came from
+
+
+_memories: dict[str, Memory] = {}
+
+
+def known(project: Project) -> Known:
+    listed, environment = inventory.current(project), dict(os.environb)
+    memory = _memories.get(project.root)
+    if memory is None or not _holds(memory, listed, environment):
+        stamps = {path: stamp(path) for path in _sources(project, listed)}
+        memory = _memories[project.root] = Memory(_gather(project, listed), listed, environment, stamps)
+    return memory.known
+
+
+def _holds(memory: Memory, listed: Inventory, environment: dict[bytes, bytes]) -> bool:
+    if memory.inventory.made != listed.made or memory.environment != environment:
+        return False
+    return all(stamp(path) == seen for path, seen in memory.stamps.items())
+
+
+def _sources(project: Project, listed: Inventory) -> list[str]:
+    own = map(project.absolute, (*listed.private, *listed.tracked[: inventory.MOST_WATCHED], ".npmrc"))
+    return [*own, *_git_files(project), *_opencode_files(project), *mirrors.configured().files]
+
+
+def _git_files(project: Project) -> list[str]:
+    return [os.path.join(project.common_dir, "config"), *expand(project, "~/.git-credentials")]
+
+
+def _opencode_files(project: Project) -> list[str]:
+    return expand(project, "~/.local/share/opencode/auth.json")
+
+
+def _gather(project: Project, listed: Inventory) -> Known:
+    environment = variables.examine(os.environ, project.settings.secrets.env)
+    private = [*environment.secrets, *_in_files(project, listed.private), *_logins(project)]
+    tracked = _in_files(project, listed.tracked[: inventory.MOST_FILES])
+    everywhere, in_git = _maskable([*private, *tracked]), set(_maskable(tracked))
+    assignments = [
+        secret
+        for secret in (*private, *tracked)
+        if secret.lead and values.is_literal(secret.value) and not texts.maskable(secret)
+    ]
+    return Known(everywhere, [value for value in everywhere if value not in in_git], assignments, environment)
+
+
+def _in_files(project: Project, paths: list[str]) -> list[Secret]:
+    return [secret for path in paths for secret in files.examine(project.absolute(path)).secrets]
+
+
+def _logins(project: Project) -> list[Secret]:
+    # Installs need to read the first two.
+    logins = [*mirrors.configured().logins, *mirrors.logins_in(files.text_of(project.absolute(".npmrc")))]
+    for path in _opencode_files(project):
+        logins += LOGIN_FIELD.findall(files.text_of(path))
+    found = [Secret(0, len(login), login, "PASSWORD") for login in logins]
+    for path in _git_files(project):
+        found += texts.find(files.text_of(path), Form.DATA)
+    return found
+
+
+def _maskable(found: Iterable[Secret]) -> list[str]:
+    return sorted({text for secret in found for text in texts.maskable(secret)}, key=len, reverse=True)
