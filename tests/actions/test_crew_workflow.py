@@ -5,7 +5,7 @@ import string
 
 import pytest
 
-from ocrew_guard.ci.leaks import secrets_in
+from ocrew_guard.policy.secrets.shapes import secrets_in
 from tests.actions.history import commit, crew_commit, step
 from tests.guard.driver import Agent, configure
 from tests.support.act import act

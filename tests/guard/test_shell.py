@@ -61,13 +61,13 @@ def test_the_owner_names_what_a_role_needs(project, backend, monkeypatch):
     monkeypatch.setenv("NPM_TOKEN", "npm-token-12345")
     monkeypatch.setenv("DATABASE_URL", "postgres://app:hunter2-hunter2@db/app")
     put(project, {".env": f"DATABASE_URL={os.environ['DATABASE_URL']}\n"})
-    check = 'echo "${NPM_TOKEN:+token} ${DATABASE_URL:+url} $(grep -c URL .en?)"'
-    assert backend.shell(check).startswith("  ")
+    check = 'echo "${NPM_TOKEN:+token} $(printenv DATABASE_URL | grep -c hunter) $(grep -c URL .en?)"'
+    assert backend.shell(check) == " 0 1\n"
 
     configure(project, needs={"backend": {"env": ["NPM_TOKEN", "DATABASE_URL"], "files": [".env"]}})
-    assert backend.shell(check) == "token url 1\n"
+    assert backend.shell(check) == "token 1 1\n"
     assert "12345" not in backend.shell("echo $NPM_TOKEN") and "hunter2" not in backend.shell("cat .env")
-    assert Agent(project, "frontend").shell(check).startswith("  ")
+    assert Agent(project, "frontend").shell(check) == " 0 1\n"
 
 
 def test_a_new_protected_file_pauses_the_crew_until_a_person_accepts(project, backend):

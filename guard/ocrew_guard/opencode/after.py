@@ -9,18 +9,19 @@ from collections.abc import Sequence
 from ocrew_guard import ledger
 from ocrew_guard.core.errors import listed
 from ocrew_guard.core.project import Actor, Project
-from ocrew_guard.opencode import searches
+from ocrew_guard.opencode import results, searches
 from ocrew_guard.opencode.before import off_limits
 from ocrew_guard.opencode.calls import resolve
 from ocrew_guard.opencode.protocol import AfterAnswer, ShellMemo, ToolCall
-from ocrew_guard.policy import changes, claims, secrets, watch
+from ocrew_guard.policy import changes, claims, watch
 from ocrew_guard.policy.paths import covers
 from ocrew_guard.sandbox import hints
 
 
 def conclude(project: Project, actor: Actor, request: ToolCall) -> AfterAnswer:
     """Return the result's texts as the model may see them, and a note to add."""
-    call = resolve(project, request).call
+    resolved = resolve(project, request)
+    call = resolved.call
     memo, succeeded = request.memo, request.ok
     texts = request.texts
     notes = []
@@ -33,9 +34,8 @@ def conclude(project: Project, actor: Actor, request: ToolCall) -> AfterAnswer:
     if succeeded and any(message.to == actor.session for message in ledger.read(project).messages):
         with ledger.transaction(project) as tx:
             notes += claims.collect_messages(tx, actor.session)
-    known = secrets.known(project)
     return AfterAnswer(
-        texts=[secrets.mask(text, known, whole_lines=call.tool == "shell") for text in texts],
+        texts=results.masked(project, request, resolved, texts),
         note="".join(f"\n\n[ocrew] {note}" for note in notes if note),
     )
 

@@ -18,6 +18,7 @@ from ocrew_guard.opencode.protocol import Idle, Prompt, PromptAnswer, StartAnswe
 from ocrew_guard.opencode.tools import TOOLS
 from ocrew_guard.policy import changes, claims, secrets
 from ocrew_guard.policy.paths import is_secret
+from ocrew_guard.policy.secrets import inventory
 from ocrew_guard.sandbox import launch
 from ocrew_guard.workflow import conversations, delegation, view
 
@@ -49,6 +50,7 @@ def start(project: Project) -> StartAnswer:
 
 def prompt(project: Project, actor: Actor, request: Prompt) -> PromptAnswer:
     """Text to add to a prompt, its own texts with secrets masked, and the files to detach."""
+    inventory.take(project)
     known = secrets.known(project)
     detach = [
         path
@@ -60,7 +62,7 @@ def prompt(project: Project, actor: Actor, request: Prompt) -> PromptAnswer:
     return PromptAnswer(
         add="\n\n".join(filter(None, [*notes, _begin(project, actor, request, known)])),
         typed=[secrets.mask_prompt(project, text, known) for text in request.typed],
-        attached=[secrets.mask(text, known, whole_lines=True) for text in request.attached],
+        attached=[secrets.mask_attachment(project, text, known) for text in request.attached],
         detach=detach,
     )
 

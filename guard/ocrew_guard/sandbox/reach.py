@@ -10,11 +10,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from ocrew_guard.core.files import read_text
 from ocrew_guard.core.project import Project
 from ocrew_guard.core.settings import Needs
-from ocrew_guard.policy import mirrors, secrets
+from ocrew_guard.policy import mirrors
 from ocrew_guard.policy.paths import covers, expand, hidden_places, named_secret
 from ocrew_guard.policy.scan import Found
+from ocrew_guard.policy.secrets import standins
 from ocrew_guard.policy.tool_folders import locate, locate_all
-from ocrew_guard.rules.wildcard import matches_path
 from ocrew_guard.sandbox import addresses, folders, home, seatbelt, toolchains
 from ocrew_guard.sandbox.bubblewrap import scratch_path
 from ocrew_guard.sandbox.confinement import Access, Confinement, Network, access_to
@@ -41,16 +41,18 @@ def confinement(
     """For a command of this role. `read_only` and `hidden` add paths, counted from the project's root."""
     needs = project.settings.needs_of(role)
     around = _around_the_worktree(project, role)
-    needed = [path for path in found.secret if matches_path(path, needs.files)]
-    read_only = [*found.protected, *read_only, *needed]
-    hidden = [*hidden, *(path for path in found.secret if path not in needed)]
-    secret_names = sorted(secrets.in_files(project, found.secret).names)
-    closed = (*around.hidden, *map(project.absolute, hidden))
+    secrets = standins.for_role(project, role, found.secret)
+    read_only = [*found.protected, *read_only, *secrets.open_files]
+    closed = (*around.hidden, *map(project.absolute, (*hidden, *secrets.hidden_files)))
+    closed_here = [project.relative(path) for path in closed if covers(project.top, path)]
+    blanked = _not_in(closed_here, secrets.blanked_files)
     return around._replace(
         readable=(*around.readable, *_already_open(project, read_only, closed)),
         hidden=closed,
+        replaced={project.absolute(path): secrets.blanked_files[path] for path in blanked},
         network=_network(project, needs),
-        dropped=(*project.settings.secrets.env, *CREDENTIAL_VARIABLES, *secret_names),
+        variables=secrets.blanked_variables,
+        dropped=(*project.settings.secrets.env, *CREDENTIAL_VARIABLES, *secrets.dropped_variables),
         kept=needs.env,
     )
 

@@ -80,7 +80,7 @@ def _may_keep(project: Project, path: str, secret: re.Pattern[bytes]) -> bool:
 
 
 def _snapshot(project: Project) -> Snapshot:
-    values = [re.escape(os.fsencode(value)) for value in secrets.known(project).values]
+    values = [re.escape(os.fsencode(value)) for value in secrets.known(project).private]
     secret = re.compile(b"|".join([PRIVATE_KEY, *values]))
     with _private_index(project) as env:
         _git(project, "read-tree", "--reset", git.head(project) or "--empty", env=env)
