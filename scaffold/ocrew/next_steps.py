@@ -4,6 +4,7 @@ import shlex
 from pathlib import Path
 from typing import Any
 
+from ocrew.forge.keys import token_variables
 from ocrew.output import paint
 
 
@@ -11,10 +12,12 @@ def print_next_steps(root: Path, answers: dict[str, Any], committed: bool = True
     steps = [] if root.resolve() == Path.cwd() else [(f"cd {shlex.quote(str(root))}", "")]
     if not committed:
         steps.append(("git status", "review the changes, and commit them"))
-    if answers.get("forge") == "github":
-        steps.append(("ocrew forge", "push the crew to GitHub and protect it, with gh or GH_TOKEN"))
-    elif answers.get("forge_url"):
-        steps.append(("ocrew forge", "push the crew to the forge and protect it, with FORGEJO_TOKEN"))
+    if answers.get("forge_url"):
+        forge = answers.get("forge", "forgejo")
+        login = token_variables(forge, answers["forge_url"].rstrip("/"))[0]
+        if forge == "github":
+            login = f"gh or {login}"
+        steps.append(("ocrew forge", f"push the crew and protect it, with {login}"))
     steps += [
         ("ocrew doctor", "test the guard, the hooks and the keys"),
         ("opencode", "say what you want built; your own model will do"),

@@ -49,7 +49,7 @@ def test_the_server_delivers_the_last_event_as_it_is_stopped(clone):
         assert len(clone.issues()) == number
 
 
-@pytest.mark.parametrize(("line", "host"), [(1, "gitea"), (2, "gitea"), (1, "github")], indirect=["host"])
+@pytest.mark.parametrize(("line", "host"), [(1, "gitea"), (2, "github")], indirect=["host"])
 def test_an_epic_becomes_a_pull_request_by_way_of_another_clone(line, host, tmp_path):
     env = {host.token_variable: host.token}
     with Model(line) as model, OpenCode(line, tmp_path / "home", model, env) as opencode:

@@ -91,7 +91,7 @@ def test_an_existing_rule_is_only_made_stricter(clone, host):
     fields = {
         "required_approvals": 2,
         "enable_push": True,
-        "status_check_contexts": ["own", "ci / *", "crew / *"],
+        "status_check_contexts": ["ci / own (push)", "ci / *", "crew / *"],
     }
     clone.api("POST", "/branch_protections", rule_name="main", require_signed_commits=True, **fields)
     with host.runner(clone.owner):
@@ -102,7 +102,7 @@ def test_an_existing_rule_is_only_made_stricter(clone, host):
         False,
         True,
     )
-    assert rule["status_check_contexts"] == ["own", *GITEA_CHECKS]
+    assert rule["status_check_contexts"] == ["ci / own (push)", *GITEA_CHECKS]
     assert "registry" not in notices
 
 
@@ -168,6 +168,20 @@ def test_a_job_for_a_runner_that_nobody_has_is_not_required(clone, host):
         assert "ci / gpu, because no runner with the label gpu" in set_up(clone.root)[1]
     assert "not-pushed" not in str(host.required_checks(clone.name))
     assert len(host.required_checks(clone.name)) == 2
+
+
+def test_a_renamed_job_is_no_longer_required_by_its_old_name(clone, host):
+    path = f".{host.kind}/workflows/ci.yml"
+    with host.runner(clone.owner):
+        set_up(clone.root)
+        git(clone.root, "switch", "-qc", "work")
+        clone.commit(path, (clone.root / path).read_text().replace("  test:", "  unit:"))
+        clone.push()
+        clone.api("POST", "/pulls", head="work", base="main", title="Rename the job")
+        assert host.merge_as_owner(clone.name, 1).is_success
+        set_up(clone.root)
+    checks = host.required_checks(clone.name)
+    assert len(checks) == 2 and "unit" in checks[1] and "test" not in str(checks)
 
 
 def test_a_sha256_repository(project, host, proxy):

@@ -145,7 +145,7 @@ class Protection(NamedTuple):
     mergers: Sequence[str] = ()
     required: Sequence[Job] = ()
     withdrawn: Sequence[Job] = ()
-    """These cannot report, so to require them would block every merge."""
+    """Unless they are also in `required`, these cannot report, and would block every merge."""
 
 
 class Step(NamedTuple):

@@ -1,10 +1,10 @@
 """What a repository on the forge needs before a crew works with it, as steps that can be shown or taken."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from ocrew.forge import checkout, workflows
 from ocrew.forge.arrival import Arrival
@@ -14,8 +14,6 @@ from ocrew.forge.location import Location, read_answers, repository_of
 from ocrew.forge.records import LABELS, Account, Job, Protection, Step
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.git import git
-
-CHECK_WORKFLOWS = ("workflows/ci.yml", "workflows/crew.yml")
 
 
 class Wishes(NamedTuple):
@@ -46,7 +44,7 @@ class Setup:
         self.forge = forge
         self.wishes = wishes
         self.answers = read_answers(root)
-        self.folder = workflow_folder(forge.kind, self.answers)
+        self.folder = workflows.folder_of(forge.kind, self.answers)
         self.login = forge.login()
         self.repo = forge.repository(location.repository or f"{self.login}/{self._default_name()}")
         self.admin = forge.administration(self.repo.name)
@@ -62,17 +60,11 @@ class Setup:
         self.arrival = Arrival(root, self.repo, self.admin, self.remote).plan(
             self.branch, is_empty, self.folder
         )
-        self.jobs = list(self._jobs())
+        self.jobs, self.earlier_jobs = self._jobs()
+        events = self.admin.event_permission([found.job for found in self.jobs], self.private)
         # Protection would refuse the first push too, so that comes before it.
-        planners: list[Callable[[], Step | None]] = [
-            self._repository,
-            self._remote,
-            lambda: self.arrival.step,
-            self._labels,
-            self._bot,
-            lambda: self.admin.event_permission([found.job for found in self.jobs], self.private),
-        ]
-        self.steps = [step for planner in planners if (step := planner())]
+        steps = [self._repository(), self._remote(), self.arrival.step, self._labels(), self._bot(), events]
+        self.steps = [step for step in steps if step]
         self.protection = self._protection()
 
     def run(self, dry_run: bool) -> Report:
@@ -162,17 +154,18 @@ class Setup:
         grant = partial(self.admin.grant_write, name) if access == "none" else None
         return Step("crew account", f"{name} can write", grant)
 
-    def _jobs(self) -> Iterator[workflows.FoundJob]:
-        """Those of the crew's workflows. The owner's own workflows are theirs to require."""
-        for name in CHECK_WORKFLOWS:
-            file = f"{self.folder}/{name}"
-            text = self.arrival.read(file)
-            if text and name not in (self.answers.get("forge_skip") or ()):
-                yield from workflows.jobs_in(file, text, self.branch)
+    def _jobs(self) -> tuple[list[workflows.FoundJob], list[Job]]:
+        """Those that the crew's workflows have, and those that they had before."""
+        present: list[workflows.FoundJob] = []
+        earlier: list[Job] = []
+        for file in workflows.check_files(self.folder, self.answers):
+            present += workflows.jobs_in(file, self.arrival.read(file) or "", self.branch)
+            earlier += workflows.earlier_jobs(self.root, file)
+        return present, earlier
 
     def _protection(self) -> Step:
         required: list[Job] = []
-        withdrawn: list[Job] = []
+        withdrawn = list(self.earlier_jobs)
         reasons: dict[str, list[str]] = {}
         for job, doubt in self.jobs:
             if not self.arrival.arrives:
@@ -222,12 +215,6 @@ class Setup:
             yield f"-d forge_url={self.forge.url}"
         if str(self.answers.get("forge_repo") or self.repo.name).lower() != self.repo.name.lower():
             yield f"-d forge_repo={self.repo.name}"
-
-
-def workflow_folder(kind: str, answers: dict[str, Any]) -> str:
-    if kind == "forgejo" and answers.get("workflow_folder"):
-        return str(answers["workflow_folder"])
-    return f".{kind}"
 
 
 def _take(step: Step, report: Report, dry_run: bool) -> Report:

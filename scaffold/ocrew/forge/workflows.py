@@ -2,13 +2,20 @@
 
 import itertools
 from collections.abc import Iterator
+from contextlib import suppress
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import Any, NamedTuple
 
+from ocrew.forge.checkout import committed_text
 from ocrew.forge.records import Job
+from ocrew_sync.core.errors import OcrewError
+from ocrew_sync.core.git import ask_git
 from ocrew_sync.documents.yaml_nodes import parse_yaml
 from ocrew_sync.project.workflows import as_map, events_of, jobs_of
 
+CHECK_WORKFLOWS = ("workflows/ci.yml", "workflows/crew.yml")
+MOST_VERSIONS = 20
 EVENTS = ("pull_request_target", "pull_request")
 
 
@@ -16,6 +23,25 @@ class FoundJob(NamedTuple):
     job: Job
     doubt: str
     """Why it may not report on a pull request. Empty if it always does."""
+
+
+def folder_of(kind: str, answers: dict[str, Any]) -> str:
+    if kind == "forgejo" and answers.get("workflow_folder"):
+        return str(answers["workflow_folder"])
+    return f".{kind}"
+
+
+def check_files(folder: str, answers: dict[str, Any]) -> list[str]:
+    """A workflow that the crew left to the owner is the owner's to require."""
+    return [f"{folder}/{name}" for name in CHECK_WORKFLOWS if name not in (answers.get("forge_skip") or ())]
+
+
+def earlier_jobs(root: Path, file: str) -> Iterator[Job]:
+    """Those of the file's last versions. One that was renamed or removed since may still be required."""
+    commits = ask_git(root, "rev-list", f"--max-count={MOST_VERSIONS}", "HEAD", "--", f":/{file}") or ""
+    for commit in commits.split():
+        with suppress(OcrewError):  # A version that does not parse never ran.
+            yield from (found.job for found in jobs_in(file, committed_text(root, commit, file) or "", ""))
 
 
 def jobs_in(file: str, text: str, base: str) -> Iterator[FoundJob]:

@@ -39,9 +39,9 @@ def tightened(rule: Json, wanted: Protection) -> Json:
 def _contexts(present: Sequence[str], wanted: Protection) -> list[str]:
     """Each job by its exact name: given a pattern, some versions look only at the first job that matches."""
     required = [_context(job) for job in wanted.required]
-    # Whatever else names one of these workflows is such a pattern, or a job that cannot report.
-    prefixes = tuple(f"{_literal(job.workflow)} / " for job in (*wanted.required, *wanted.withdrawn))
-    kept = [context for context in present if context in required or not context.startswith(prefixes)]
+    unwanted = {_context(job) for job in wanted.withdrawn}
+    unwanted |= {f"{job.workflow} / *" for job in (*wanted.required, *wanted.withdrawn)}
+    kept = [context for context in present if context in required or context not in unwanted]
     return _joined(kept, required)
 
 
