@@ -1,5 +1,6 @@
 """The answer `forge`: which files a project gets, what `adopt` finds, and moving to another forge."""
 
+import copier
 import pytest
 import yaml
 
@@ -10,7 +11,7 @@ from ocrew.forge.workflows import jobs_in
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.project.origin import parse_remote
 from tests.support.fleet import action, append, commit_all, replace, run, snapshot, sync
-from tests.support.projects import git
+from tests.support.projects import copy_template, git
 from tests.support.released import project_from_0_1_0
 
 GITHUB = "https://github.com"
@@ -238,3 +239,15 @@ def test_only_a_job_that_always_reports_under_a_known_name_can_be_required(event
         assert expected in found[0].doubt
     else:
         assert [(one.job.matrix, one.doubt) for one in found] == [(matrix, "") for matrix in expected]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("forge", ["github", "none"])
+def test_stock_copier_gives_the_same_files(tmp_path, forge):
+    template = copy_template(tmp_path / "template")
+    copier.run_copy(str(template), tmp_path / "stock", {"forge": forge}, defaults=True, quiet=True)
+    assert run("new", tmp_path / "own", "--defaults", "-d", f"forge={forge}")[0] == 0
+    stock, own = (snapshot(tmp_path / name) for name in ("stock", "own"))
+    assert forge_files(tmp_path / "stock") == forge_files(tmp_path / "own")
+    assert all(stock[path] == own[path] for path in forge_files(tmp_path / "own"))
+    assert run("check", tmp_path / "own")[0] == 0
