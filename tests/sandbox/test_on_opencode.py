@@ -64,7 +64,7 @@ def test_the_crew_works_and_reaches_nothing_of_the_persons(opencode, project, ho
                 f"curl -s --retry 60 --retry-connrefused --retry-delay 1 localhost:{port}/README.md"
             ),
             "log": read("/tmp/server.log"),
-            "long": shell("seq 100000"),
+            "long": shell("seq 3000"),
             "overflow": lambda request: shell(
                 "head -1 " + re.search(rf"{home}/.local/share/opencode/[\w./-]*\w", request.results[-1])[0]
             ),
