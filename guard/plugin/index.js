@@ -5,7 +5,7 @@ import { architectOnOpenCode2 } from "./architect.js"
 import { fallbackOnOpenCode1, fallbackOnOpenCode2 } from "./fallback.js"
 import { Guard, report } from "./guard.js"
 import { modelsOnOpenCode1, modelsOnOpenCode2 } from "./models.js"
-import { bridgeOnOpenCode1 } from "./opencode1.js"
+import { addHooks, bridgeOnOpenCode1 } from "./opencode1.js"
 import { bridgeOnOpenCode2 } from "./opencode2.js"
 import { plainOnOpenCode1, plainOnOpenCode2 } from "./plain.js"
 
@@ -22,19 +22,6 @@ const FEATURES_ON_OPENCODE_2 = [
 // In their place after `ocrew guard off`.
 const PLAIN_ON_OPENCODE_1 = [plainOnOpenCode1, accessOnOpenCode1]
 const PLAIN_ON_OPENCODE_2 = [plainOnOpenCode2]
-
-/** A plugin has one hook of each name, so a hook that is there already runs before the added one. */
-function addHooks(hooks, added) {
-  for (const [name, hook] of Object.entries(added)) {
-    const earlier = hooks[name]
-    hooks[name] = hook
-    if (!earlier) continue
-    hooks[name] = async (...args) => {
-      await earlier(...args)
-      await hook(...args)
-    }
-  }
-}
 
 async function server(input) {
   const guard = new Guard(1, input.directory)

@@ -1,8 +1,22 @@
 // The bridge from OpenCode 1's hooks to the guard.
 import { CLOSED, report } from "./guard.js"
-import { Sessions } from "./sessions.js"
+import { Sessions, spokenText } from "./sessions.js"
+import { trimmingOnOpenCode1 } from "./trimming.js"
 
 const HOUSEKEEPING_AGENTS = ["title", "summary", "compaction"]
+
+/** A plugin has one hook of each name, so a hook that is there already runs before the added one. */
+export function addHooks(hooks, added) {
+  for (const [name, hook] of Object.entries(added)) {
+    const earlier = hooks[name]
+    hooks[name] = hook
+    if (!earlier) continue
+    hooks[name] = async (...args) => {
+      await earlier(...args)
+      await hook(...args)
+    }
+  }
+}
 
 // OpenCode 1 matches paths from the top of the repository; the agents' rules count from the project.
 function fromTop(rules, prefix) {
@@ -38,7 +52,10 @@ function switchCrewOn(config, crew) {
 function crewToolHooks(tools, sessions) {
   const tool = {}
   for (const { name, description, input } of tools) {
-    const execute = (args, { sessionID, agent, abort }) => sessions.tool(sessionID, agent, name, args, abort)
+    const execute = async (args, { sessionID, agent, abort }) => {
+      const output = await sessions.tool(sessionID, agent, name, args, abort)
+      return { title: output.split("\n", 1)[0], output } // `opencode run` prints the title
+    }
     tool[name] = { description, args: input.properties, execute }
   }
   return {
@@ -109,15 +126,21 @@ export function bridgeOnOpenCode1(guard, { client }) {
   let rules // OpenCode 1 reads the agents once, and cannot list them while it loads its plugins
   const sessions = new Sessions(guard, {
     describe: async (id) => (await client.session.get({ path: { id } })).data,
+    async closingReply(id) {
+      const last = (await client.session.messages({ path: { id }, query: { limit: 1 } })).data.at(-1)
+      return last?.info.role === "assistant" && !last.info.error ? spokenText(last.parts) : ""
+    },
     async listRules() {
       rules ??= Object.fromEntries((await client.app.agents()).data.map((one) => [one.name, one.permission]))
       return rules
     },
   })
-  return {
+  const hooks = {
     config: async (config) => switchCrewOn(config, guard.crew),
     ...crewToolHooks(guard.crew.tools, sessions),
     ...promptHooks(sessions),
     ...callHooks(sessions),
   }
+  addHooks(hooks, trimmingOnOpenCode1(sessions))
+  return hooks
 }

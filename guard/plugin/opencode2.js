@@ -4,7 +4,8 @@ import timers from "node:timers/promises"
 import url from "node:url"
 import { endsTurn, watchEvents } from "./events.js"
 import { CLOSED, report } from "./guard.js"
-import { Sessions } from "./sessions.js"
+import { Sessions, spokenText } from "./sessions.js"
+import { trimmingOnOpenCode2 } from "./trimming.js"
 
 const FORGE_WAIT = { tries: 50, milliseconds: 100 }
 
@@ -98,6 +99,10 @@ async function hookPrompts(ctx, guard, sessions) {
 export async function bridgeOnOpenCode2(guard, ctx) {
   const sessions = new Sessions(guard, {
     describe: (sessionID) => ctx.session.get({ sessionID }),
+    async closingReply(sessionID) {
+      const last = (await ctx.session.context({ sessionID })).findLast(({ type }) => type === "assistant")
+      return last && !last.error ? spokenText(last.content) : ""
+    },
     async listRules() {
       return Object.fromEntries((await ctx.agent.list()).data.map((one) => [one.id, one.permissions]))
     },
@@ -105,6 +110,7 @@ export async function bridgeOnOpenCode2(guard, ctx) {
   await addCrewTools(ctx, guard.crew.tools, sessions)
   await hookCalls(ctx, guard, sessions)
   await hookPrompts(ctx, guard, sessions)
+  await trimmingOnOpenCode2(guard, ctx, sessions)
   const stopWatching = watchEvents(ctx, (event) => {
     if (event.type === "session.step.ended") sessions.countTokens(event.data.sessionID, event.data.tokens)
     if (endsTurn(event)) sessions.idle(event.data.sessionID).catch(report)

@@ -11,14 +11,24 @@ function mapTexts(value, change) {
   return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, mapTexts(item, change)]))
 }
 
+/** The words in a message's parts, without its reasoning and tool calls. */
+export function spokenText(parts) {
+  const spoken = parts.filter((part) => part.type === "text")
+  return spoken.map((part) => part.text).join("\n")
+}
+
 export class Sessions {
-  known = new Map() // session id -> {role, parent, model, usage, working, ending}
+  known = new Map() // session id -> {role, parent, model, usage, working, ending, withheld}
   calls = new Map() // session id and call id -> what `before` returned
 
-  /** `describe(id)` gives OpenCode's own record of a session, and `listRules()` each agent's rules by name. */
-  constructor(guard, { describe, listRules }) {
+  /**
+   * `describe(id)` gives OpenCode's own record of a session, `closingReply(id)` the text with which its turn
+   * ended, and `listRules()` each agent's rules by name.
+   */
+  constructor(guard, { describe, closingReply, listRules }) {
     this.guard = guard
     this.describe = describe
+    this.closingReply = closingReply
     this.listRules = listRules
   }
 
@@ -44,6 +54,23 @@ export class Sessions {
     return [...this.known.keys()].filter((session) => this.known.get(session).working)
   }
 
+  isCrew(session) {
+    return this.guard.crew.roles.includes(this.known.get(session)?.role)
+  }
+
+  /** Whether the next model request must be the crew's. A session that waits for a subagent makes none. */
+  onlyCrewAtWork() {
+    const working = this.working()
+    const waiting = working.map((session) => this.known.get(session).parent)
+    const asking = working.filter((session) => !waiting.includes(session))
+    return asking.length > 0 && asking.every((session) => this.isCrew(session))
+  }
+
+  /** The tools that the session's brief has no use for. */
+  withheld(session) {
+    return this.known.get(session)?.withheld ?? []
+  }
+
   call(session, id) {
     return this.calls.get(`${session} ${id}`)
   }
@@ -63,6 +90,7 @@ export class Sessions {
     const task = delegation?.args.description
     const answer = await this.decide("prompt", { ...actor, text, typed, task, ...extra })
     if (delegation) delegation.child = session
+    this.known.get(session).withheld = answer.withheld
     return answer
   }
 
@@ -83,12 +111,19 @@ export class Sessions {
     if (!call) return { result, note: "" }
     this.calls.delete(`${session} ${id}`)
     const { actor, tool, args, memo, child } = call
-    if (child && !args.background) await this.idle(child)
+    const outcome = child && !args.background ? await this.outcome(actor, child) : ""
     const texts = []
     mapTexts(result, (text) => texts.push(text))
     const answer = await this.guard.ask("after", { ...actor, id, tool, args, memo, ok, texts })
     let next = 0
-    return { result: mapTexts(result, () => answer.texts[next++]), note: answer.note }
+    return { result: mapTexts(result, () => answer.texts[next++]), note: answer.note + outcome }
+  }
+
+  /** Ends a subagent's turn, and returns what the guard tells its parent. */
+  async outcome(actor, child) {
+    await this.idle(child)
+    const { text } = await this.guard.ask("outcome", { ...actor, child })
+    return text && `\n\n[ocrew] ${text}`
   }
 
   /** Runs one of the guard's own tools. */
@@ -125,7 +160,8 @@ export class Sessions {
     // `opencode run` exits as soon as the person's session is idle, and awaits no plugin.
     if (!known.parent) return this.guard.askBlocking("idle", fields)
     known.ending = Promise.resolve(known.ending)
-      .then(() => this.guard.ask("idle", fields))
+      .then(() => this.closingReply(session).catch(report))
+      .then((reply) => this.guard.ask("idle", { ...fields, reply }))
       .catch(report)
     return known.ending
   }

@@ -31,7 +31,7 @@ class Agent(driver.Agent):
 
     def end(self, status=None, **more):
         if status:
-            self.tool("crew_report", status=status, summary=f"It is {status}.")
+            more["reply"] = f"{status.upper()}: It is {status}."
         self.ask("idle", **more)
         return self
 

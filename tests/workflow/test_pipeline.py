@@ -11,7 +11,7 @@ from tests.support.opencode import TIMEOUT, wait_until
 from tests.support.projects import git, make_project, ocrew
 from tests.workflow.samples import DESIGN, ESCALATION, RESOLUTION, plan, task
 
-DONE = call("crew_report", status="done", summary="Finished.")
+DONE = "DONE: Finished."
 
 
 def status(project, *flags):
@@ -67,9 +67,7 @@ def test_a_feature_goes_from_plan_to_commit(opencode, tmp_path):
     assert "E1 is resolved" in architect.results[0]
 
     test = "assert 'optional' in open('printer.py').read(), '1 failed'\n"
-    model.script(
-        "frontend", write("printer.py", "ID = 1\n"), DONE, "DONE", write("printer.py", "# optional\n"), DONE
-    )
+    model.script("frontend", write("printer.py", "ID = 1\n"), DONE, write("printer.py", "# optional\n"), DONE)
     qa = model.script("qa", write("tests/round_trip.py", test), call("crew_test"), DONE)
     model.script("reviewer", call("crew_review", verdict="approve"))
     model.script("devops", call("crew_git", action="commit", message="Add round trips"), DONE)
@@ -96,7 +94,7 @@ def test_a_feature_goes_from_plan_to_commit(opencode, tmp_path):
     assert [event["result"] for event in events if event["kind"] == "tests"] == ["failed", "passed"]
     report = status(project)
     assert (report["budget"]["used"], report["claims"], report["fix_loops"]) == (7, [], [])
-    assert report["roles"]["backend"].items() >= {"agents": 1, "input": 300, "output": 30}.items()
+    assert report["roles"]["backend"].items() >= {"agents": 1, "input": 200, "output": 20}.items()
     # The architect planned before the unit opened.
     asked = sum(request.model in ("agent-orchestrator", "agent-architect") for request in model.requests)
     assert report["roles"]["orchestrator"]["input"] == 100 * asked

@@ -39,13 +39,15 @@ def test_a_person_plans_decides_and_commits_at_the_terminal(line, tmp_path):
             assert "Budget: standard" in first.requests[0].prompt and "Budget" not in window.screen
 
             planning = call("crew_plan", **plan(task("A", "b.py"), design=DESIGN))
-            turn(
+            architect = turn(
                 "/plan-epic Round trips",
                 "architect",
                 planning,
                 call("crew_escalate", **ESCALATION, paths=["b.py"]),
             )
             assert (project / "docs/plans/round-trips.md").exists()
+            assert "You are the architect" in architect.requests[0].prompt
+            assert "/plan-epic Round trips" in window.screen and "Record it all" not in window.screen
 
             resolve = call("crew_resolve", **RESOLUTION)
             assert "Only a person" in turn("Carry on", "orchestrator", resolve).results[0]

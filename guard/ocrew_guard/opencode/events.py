@@ -17,6 +17,7 @@ from ocrew_guard.ledger.workflow_events import ModelSwitched
 from ocrew_guard.opencode import after, arrangement, before, protocol, tools, turns
 from ocrew_guard.personal import opt_out
 from ocrew_guard.policy import secrets
+from ocrew_guard.workflow import outcome
 
 
 def main(crew_dir: str) -> int:
@@ -62,11 +63,14 @@ def _dispatch(project: Project, actor: Actor, request: protocol.Request, fields:
     if event == "after":
         return after.conclude(project, actor, decode(protocol.ToolCall, fields))
     if event == "tool":
-        return protocol.ToolAnswer(tools.run(project, actor, request.tool, fields.get("args", {})))
+        args, rulebook = fields.get("args", {}), fields.get("rulebook")
+        return protocol.ToolAnswer(tools.run(project, actor, request.tool, args, rulebook))
     if event == "start":
         return turns.start(project)
     if event == "prompt":
         return turns.prompt(project, actor, decode(protocol.Prompt, fields))
+    if event == "outcome":
+        return protocol.ToolAnswer(outcome.describe(project, decode(protocol.Outcome, fields).child))
     if event in arrangement.ANSWERS:
         return arrangement.ANSWERS[event](project, actor, fields)
     if event == "idle":

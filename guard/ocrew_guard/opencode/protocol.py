@@ -48,6 +48,7 @@ class PromptAnswer(NamedTuple):
     typed: list[str]
     attached: list[str]
     detach: list[str]
+    withheld: Sequence[str]  # the tools that this turn is not offered
 
 
 class ShellMemo(NamedTuple):
@@ -93,6 +94,11 @@ class ToolAnswer(NamedTuple):
 
 class Idle(NamedTuple):
     usage: Mapping[str, dict[str, int]] = EMPTY  # by model, the tokens of each kind
+    reply: str = ""  # a subagent's closing reply
+
+
+class Outcome(NamedTuple):
+    child: str  # the subagent's session
 
 
 class Log(NamedTuple):

@@ -14,14 +14,16 @@ from ocrew_guard.delivery import commit_requests, gates, git_tool, review, testi
 from ocrew_guard.ledger.events import Remark, Verdict
 from ocrew_guard.policy import claims, secrets, watch
 from ocrew_guard.policy.paths import covers
+from ocrew_guard.rules.rulebook import Rulebook
 from ocrew_guard.workflow import fix_rounds, view
 from ocrew_guard.workflow.tools import TOOLS as WORKFLOW_TOOLS
+from ocrew_guard.workflow.tools import plan_tool
 
 OUTPUT_OF_A_PASS = 600
 
 
-def run(project: Project, actor: Actor, name: str, args: object) -> str:
-    chosen = next((offered for offered in TOOLS if offered.name == name), None)
+def run(project: Project, actor: Actor, name: str, args: object, rulebook: Rulebook | None) -> str:
+    chosen = next((offered for offered in (plan_tool(rulebook), *TOOLS) if offered.name == name), None)
     if chosen is None:
         raise Refusal(f"The guard has no tool {name}. Ask the person to restart OpenCode.")
     watch.require_unpaused(project, ledger.read(project))
@@ -95,7 +97,7 @@ def _review(project: Project, actor: Actor, args: ReviewArguments) -> str:
 TOOLS = [
     tool(
         "crew_claim",
-        "Claim files or folders for your task, in every worktree. An edit claims its own file without this.",
+        "Reserve files or folders against other agents. Rarely needed: an edit claims its own file.",
         ClaimArguments,
         _claim,
     ),

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import os
-import re
 import sys
 
 from ocrew_guard import ledger
 from ocrew_guard.core import people, processes, trust
-from ocrew_guard.core.files import read_text, write_atomically
+from ocrew_guard.core.files import write_atomically
 from ocrew_guard.core.project import MAIN_WORKTREE, Actor, Project
-from ocrew_guard.delivery import githooks, review
+from ocrew_guard.delivery import githooks
 from ocrew_guard.ledger.events import TurnEnded, TurnStarted, WorktreeGone
 from ocrew_guard.ledger.workflow_events import TokensUsed
 from ocrew_guard.opencode.protocol import Idle, Prompt, PromptAnswer, StartAnswer, ToolOffer
@@ -20,10 +19,10 @@ from ocrew_guard.policy import changes, claims, secrets
 from ocrew_guard.policy.paths import is_secret
 from ocrew_guard.policy.secrets import inventory
 from ocrew_guard.sandbox import launch
-from ocrew_guard.workflow import conversations, delegation, view
+from ocrew_guard.workflow import briefing, conversations, delegation, slash_commands, view
+from ocrew_guard.workflow.briefs import Brief
 
 SUBAGENT_PREAMBLE = "You are a subagent spawned by another session."
-SHORTEST_TEMPLATE = 20
 
 
 def start(project: Project) -> StartAnswer:
@@ -59,34 +58,39 @@ def prompt(project: Project, actor: Actor, request: Prompt) -> PromptAnswer:
         or is_secret(project, os.path.relpath(path, project.root))
     ]
     notes = [f"[ocrew] {os.path.basename(path)} holds secrets, so it was not attached." for path in detach]
+    text = secrets.mask(request.text, known)
+    brief, command = Brief(), slash_commands.Command()
+    if actor.parent:
+        brief = _begin_subagent(project, actor, text, secrets.mask(request.task, known))
+        notes.append(secrets.mask(briefing.compose(project, actor), known))
+    else:
+        command = slash_commands.recognise(project, text, request.command)
+        notes += [command.instructions, _begin_conversation(project, actor, text, command.name)]
     return PromptAnswer(
-        add="\n\n".join(filter(None, [*notes, _begin(project, actor, request, known)])),
-        typed=[secrets.mask_prompt(project, text, known) for text in request.typed],
-        attached=[secrets.mask_attachment(project, text, known) for text in request.attached],
+        add="\n\n".join(filter(None, notes)),
+        typed=[secrets.mask_prompt(project, command.as_typed(part), known) for part in request.typed],
+        attached=[secrets.mask_attachment(project, part, known) for part in request.attached],
         detach=detach,
+        withheld=brief.useless_tools(),
     )
 
 
-def _begin(project: Project, actor: Actor, request: Prompt, known: secrets.Known) -> str:
-    text = secrets.mask(request.text, known)
-    if not actor.parent:
-        githooks.install(project)
-        _clear_the_dead(project)
-        changes.survey(project)
-        command = _command_behind(project, text) if request.command is None else request.command
-        return conversations.begin_turn(project, actor, text, command)
+def _begin_conversation(project: Project, actor: Actor, text: str, command: str) -> str:
+    githooks.install(project)
+    _clear_the_dead(project)
+    changes.survey(project)
+    return conversations.begin_turn(project, actor, text, command)
+
+
+def _begin_subagent(project: Project, actor: Actor, text: str, title: str) -> Brief:
     # Beside another turn, what that agent's command is writing would be taken for a person's.
     if not any(turn.worktree == project.worktree for turn in ledger.read(project).turns.values()):
         changes.survey(project)
-    added = [delegation.start(project, actor, text)]
-    task = request.task or text.removeprefix(SUBAGENT_PREAMBLE).strip().partition("\n")[0]
-    title = secrets.mask(task, known)[:80]
-    ledger.log(
-        project, TurnStarted(actor.role, actor.session, actor.parent, title, processes.identify(actor.pid))
-    )
-    if actor.role == project.settings.reviewer:
-        added.append(review.show(project, actor, with_diff=False))
-    return "\n\n".join(filter(None, added))
+    brief = delegation.start(project, actor, text)
+    title = title or text.removeprefix(SUBAGENT_PREAMBLE).strip().partition("\n")[0]
+    process = processes.identify(actor.pid)
+    ledger.log(project, TurnStarted(actor.role, actor.session, actor.parent, title[:80], process))
+    return brief
 
 
 def idle(project: Project, actor: Actor, request: Idle) -> None:
@@ -98,7 +102,7 @@ def idle(project: Project, actor: Actor, request: Idle) -> None:
         if open_turn:
             tx.append(TurnEnded(actor.role, actor.session))
     if open_turn:
-        delegation.end(project, actor)
+        delegation.end(project, actor, secrets.mask(request.reply, secrets.known(project)))
     elif not actor.parent:
         conversations.end_turn(project, actor)
     view.rewrite(project)
@@ -120,20 +124,3 @@ def _clear_the_dead(project: Project) -> None:
         if not processes.alive(processes.identify(int(name.partition("-")[0]))):
             with contextlib.suppress(FileNotFoundError):
                 os.remove(os.path.join(folder, name))
-
-
-def _command_behind(project: Project, text: str) -> str:
-    """OpenCode 2 tells plugins only a command's expanded text, so find the template that it came from."""
-    folder = project.absolute(".opencode/commands")
-    for name in sorted(os.listdir(folder)) if os.path.isdir(folder) else ():
-        command, extension = os.path.splitext(name)
-        if extension != ".md":
-            continue
-        source = read_text(os.path.join(folder, name)).replace("\r\n", "\n")
-        body = re.sub(r"\A---\n.*?\n---\n", "", source, flags=re.DOTALL)
-        pieces = [piece.strip() for piece in re.split(r"\$ARGUMENTS|\$\d+|!`[^`]*`", body)]
-        plain = text.replace("\r\n", "\n").strip()
-        expanded = plain.startswith(pieces[0]) and all(piece in plain for piece in pieces)
-        if expanded and sum(map(len, pieces)) >= SHORTEST_TEMPLATE:
-            return command
-    return ""

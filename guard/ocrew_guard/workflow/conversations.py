@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-import re
-
 from ocrew_guard import ledger
-from ocrew_guard.core import files, people
+from ocrew_guard.core import people
 from ocrew_guard.core.duties import PERSONAL_AGENTS
 from ocrew_guard.core.project import Actor, Project
 from ocrew_guard.ledger.state import State
 from ocrew_guard.ledger.workflow_events import CommandEnded, Prompted
 from ocrew_guard.workflow import checkpoints, escalations, view
-
-PLAN, IMPLEMENT, RESOLVE = "plan-epic", "implement-plan", "resolve-escalation"
-TYPED_COMMAND = re.compile(rf'\s*"?/({PLAN}|{IMPLEMENT}|{RESOLVE})(?![\w-])')
+from ocrew_guard.workflow.slash_commands import IMPLEMENT, PLAN, RESOLVE
 
 
 def unit_for(state: State, worktree: str, session: str, continues_plan: bool) -> str:
@@ -33,12 +29,6 @@ def unit_for(state: State, worktree: str, session: str, continues_plan: bool) ->
 
 def begin_turn(project: Project, actor: Actor, text: str, command: str) -> str:
     """Returns what to add to the person's prompt."""
-    # `opencode run "/implement-plan"` sends the command as plain text.
-    typed = TYPED_COMMAND.match(text)
-    needs_expanding = False
-    if typed and not command:
-        command = typed[1]
-        needs_expanding = True
     if command == RESOLVE:
         people.require_person(project)
     with ledger.transaction(project) as tx:
@@ -51,11 +41,7 @@ def begin_turn(project: Project, actor: Actor, text: str, command: str) -> str:
     board = state.board(project.worktree)
     if any(task.status == "interrupted" for task in board.tasks.values()):
         checkpoints.at_handoff(project, "after an interruption")
-    parts = []
-    if needs_expanding:
-        template = files.read_text(project.absolute(f".opencode/commands/{command}.md"))
-        parts.append(template.partition("$ARGUMENTS")[2].strip())
-    parts.append(view.for_prompt(project))
+    parts = [view.for_prompt(project)]
     if board.unit and not unit_for(state, project.worktree, actor.session, continues_plan=False):
         parts.append("A new goal starts with the whole budget; going on with the plan above keeps its count.")
     if command == RESOLVE:

@@ -6,9 +6,6 @@ have passed the call, so one that they deny costs nothing.
 
 from __future__ import annotations
 
-import re
-from typing import NamedTuple
-
 from ocrew_guard import ledger
 from ocrew_guard.core import processes
 from ocrew_guard.core.duties import PERSONAL_AGENTS
@@ -20,27 +17,11 @@ from ocrew_guard.ledger.ballots import Ballot
 from ocrew_guard.ledger.board import Board, Unit
 from ocrew_guard.ledger.board_steps import UNPLANNED
 from ocrew_guard.ledger.state import State
-from ocrew_guard.ledger.workflow_events import Assignment, HandedOff, Spawned, SpawnRefused, UnitOpened
+from ocrew_guard.ledger.workflow_events import HandedOff, Spawned, SpawnRefused, UnitOpened
 from ocrew_guard.policy import claims, freeze, overrides
-from ocrew_guard.workflow import budget, checkpoints, conversations, fix_rounds, view
-
-LABEL = re.compile(r"\W*(task|ballot)(?: id)?\W*:[^\w+]*(\+?[\w-]+)", re.IGNORECASE)
-LINES_SEARCHED = 4
-
-
-class Brief(NamedTuple):
-    task: str = ""
-    ballot: str = ""
-
-
-def read_brief(board: Board, text: str) -> Brief:
-    lines = [line for line in text.splitlines() if line.strip()]
-    for label in filter(None, map(LABEL.match, lines[:LINES_SEARCHED])):
-        if label[1].lower() == "ballot":
-            return Brief(ballot=label[2])
-        if label[2] in board.tasks:
-            return Brief(task=label[2])
-    return Brief()
+from ocrew_guard.workflow import briefs, budget, checkpoints, conversations, fix_rounds, reports
+from ocrew_guard.workflow.briefs import Brief
+from ocrew_guard.workflow.slash_commands import PLAN, RESOLVE
 
 
 def check_resume(state: State, role: str, child: str) -> None:
@@ -101,7 +82,7 @@ def _check_order(project: Project, state: State, actor: Actor, brief: Brief) -> 
     if brief.ballot:
         return _check_voter(state, state.board(project.worktree), actor, brief.ballot)
     command, researcher = state.session(actor.parent).command, project.settings.researcher
-    if command in (conversations.PLAN, conversations.RESOLVE) and actor.role != researcher:
+    if command in (PLAN, RESOLVE) and actor.role != researcher:
         allowed = f"{researcher} and voters" if researcher else "voters"
         return (
             f"/{command} implements nothing: only {allowed} may be sent. "
@@ -153,7 +134,7 @@ def _start_voter(tx: ledger.Transaction, spawn: Spawned, name: str) -> None:
     tx.append(spawn._replace(ballot=name))
 
 
-def _start_task(tx: ledger.Transaction, spawn: Spawned, name: str) -> Assignment:
+def _start_task(tx: ledger.Transaction, spawn: Spawned, name: str) -> None:
     """Keeps other subagents out of the task's paths for this turn. What somebody else holds stays theirs."""
     project, state = tx.project, tx.state
     fixes = fix_rounds.fixed_by(project.settings.duties, state.unit(spawn.unit), spawn.role, name)
@@ -163,32 +144,28 @@ def _start_task(tx: ledger.Transaction, spawn: Spawned, name: str) -> Assignment
     holder = claims.Holder(spawn.role, spawn.session, task.title, name, spawn.process.pid)
     free = [path for path in task.paths if not claims.collisions(project, state, holder, [path])]
     claims.take(tx, holder, free, "turn")
-    return task
 
 
-def start(project: Project, actor: Actor, text: str) -> str:
-    """Returns what to add to the subagent's brief."""
+def start(project: Project, actor: Actor, text: str) -> Brief:
     spawn = Spawned(actor.role, actor.session, actor.parent, processes.identify(actor.pid))
-    acceptance = ""
     with ledger.transaction(project) as tx:
         if tx.state.session(actor.parent).role in PERSONAL_AGENTS:
             tx.append(spawn)
-            return ""
-        brief = read_brief(tx.state.board(project.worktree), text)
+            return Brief()
+        brief = briefs.read(tx.state.board(project.worktree), text)
         spawn = spawn._replace(unit=_admit(tx, actor, brief))
         if brief.ballot:
             _start_voter(tx, spawn, brief.ballot)
         else:
-            acceptance = _start_task(tx, spawn, brief.task).acceptance
-    if acceptance:
-        return f"{view.for_prompt(project)}\nAcceptance of your task: {acceptance}"
-    return view.for_prompt(project)
+            _start_task(tx, spawn, brief.task)
+    return brief
 
 
-def end(project: Project, actor: Actor) -> None:
+def end(project: Project, actor: Actor, reply: str) -> None:
     with ledger.transaction(project) as tx:
         session = tx.state.session(actor.session)
         if not session.unit:
             return
+        reports.take_from_reply(tx, actor, reply)
         tx.append(HandedOff(actor.role, actor.session))
     checkpoints.at_handoff(project, f"{actor.role}: task {session.task or session.ballot}")

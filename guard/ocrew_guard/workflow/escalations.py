@@ -99,6 +99,7 @@ def crew_escalate(project: Project, actor: Actor, args: EscalateArguments) -> st
             body=_body(args, paths, tasks),
             role=actor.role,
             session=actor.session,
+            options=[one_line(option) for option in args.options],
         )
         tx.append(raised)
         forge_link.publish(

@@ -14,6 +14,7 @@ from ocrew_guard.ledger.board import Board
 from ocrew_guard.ledger.state import State
 from ocrew_guard.ledger.workflow_events import Assignment, Plan
 from ocrew_guard.policy import freeze, paths
+from ocrew_guard.rules.rulebook import AgentRules, Rulebook
 from ocrew_guard.workflow import budget, planfile
 from ocrew_guard.workflow.plan_arguments import NewBallot
 
@@ -50,6 +51,41 @@ def _is_subagent(project: Project, role: str) -> bool:
         return False
     own_files = (os.path.join(project.root, ".opencode", name, f"{role}.md") for name in ("agents", "agent"))
     return role in project.settings.roles or any(map(os.path.isfile, own_files))
+
+
+def of_owners(project: Project, rulebook: Rulebook, tasks: list[Assignment]) -> list[str]:
+    """Each task's owner must be allowed to edit its paths."""
+    settings = project.settings
+    crew = [rulebook.agents[role] for role in settings.roles if role in rulebook.agents]
+    found = []
+    for task in tasks:
+        rules = rulebook.agents.get(task.owner)
+        # After other tasks, these two are given the paths that they review or commit.
+        if rules is None or (task.needs and task.owner in (settings.reviewer, settings.committer)):
+            continue
+        for path in task.paths:
+            if paths.is_protected(project, path) or _may_edit(project, rules, path):
+                continue
+            able = " or ".join(other.name for other in crew if _may_edit(project, other, path))
+            found.append(
+                f"Task {task.id}: {task.owner} may not edit {path}. Give that path to {able or 'the person'}."
+            )
+    return found
+
+
+def _may_edit(project: Project, rules: AgentRules, path: str) -> bool:
+    """In a folder, one file that the rules allow is enough."""
+    if rules.name in project.settings.read_only:
+        return False
+    full = project.absolute(path)
+    if os.path.isfile(full) or (os.path.splitext(path)[1] and not os.path.isdir(full)):
+        return rules.may(project, "edit", path)
+    candidates = [] if os.path.isdir(full) else [path]  # a new name may be a file's or a folder's
+    for rule in rules.for_tool("edit"):
+        example = rule.pattern.replace("*", "x")
+        candidates += [rule.pattern.lstrip("*/").replace("*", "x"), f"{path}/{os.path.basename(example)}"]
+    inside = [file for file in map(os.path.normpath, candidates) if paths.covers(path, file)]
+    return any(rules.may(project, "edit", file) for file in inside)
 
 
 def of_ballots(board: Board, new: Sequence[NewBallot]) -> list[str]:

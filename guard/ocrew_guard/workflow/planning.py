@@ -21,6 +21,7 @@ from ocrew_guard.ledger.workflow_events import (
     Published,
 )
 from ocrew_guard.policy import claims, freeze
+from ocrew_guard.rules.rulebook import Rulebook
 from ocrew_guard.workflow import (
     budget,
     conversations,
@@ -31,6 +32,7 @@ from ocrew_guard.workflow import (
     task_graph,
 )
 from ocrew_guard.workflow.plan_arguments import PlanArguments
+from ocrew_guard.workflow.slash_commands import PLAN
 
 MOST_TASKS = 200
 PROBLEMS_SHOWN = 10
@@ -42,23 +44,23 @@ class Draft(NamedTuple):
     file_text: str = ""  # before this call
 
 
-def crew_plan(project: Project, actor: Actor, args: PlanArguments) -> str:
+def crew_plan(project: Project, actor: Actor, args: PlanArguments, rulebook: Rulebook | None) -> str:
     if actor.parent or actor.role in PERSONAL_AGENTS:
         raise Refusal(f"Only the {project.settings.lead} plans. Say what should change in your report.")
     with ledger.transaction(project) as tx:
-        reply = "Recorded." if args.only_adds_checks() else _record(tx, actor, args)
+        reply = "Recorded." if args.only_adds_checks() else _record(tx, actor, args, rulebook)
         if args.by_hand:
             tx.append(ChecksByHand([one_line(check) for check in args.by_hand]))
     return reply
 
 
-def _record(tx: ledger.Transaction, actor: Actor, args: PlanArguments) -> str:
+def _record(tx: ledger.Transaction, actor: Actor, args: PlanArguments, rulebook: Rulebook | None) -> str:
     project, state, duties = tx.project, tx.state, tx.project.settings.duties
     board = state.board(project.worktree)
     draft = _starting_point(project, board, args)
     same_plan = draft.plan.id == board.plan_id
     conversation = state.session(actor.session)
-    is_epic = conversation.command == conversations.PLAN
+    is_epic = conversation.command == PLAN
     if not (same_plan or is_epic or args.load):
         _require_nothing_under_way(board, conversation)
     draft = _revised(project, draft, args)
@@ -79,6 +81,8 @@ def _record(tx: ledger.Transaction, actor: Actor, args: PlanArguments) -> str:
     problems = plan_checks.of_plan(draft.plan, args.design_given(), is_epic)
     for task in draft.tasks:
         problems += plan_checks.of_task(project, task)
+    if rulebook:
+        problems += plan_checks.of_owners(project, rulebook, waiting)
     problems += task_graph.problems(duties, draft.tasks, done, draft.plan.strategy or "serial")
     problems += plan_checks.of_changed_tasks(state, project.worktree, changed, same_plan)
     problems += plan_checks.of_ballots(kept, args.ballots)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import Annotated, Literal, NamedTuple
 
@@ -10,15 +11,31 @@ from ocrew_guard.core.errors import Refusal, listed
 from ocrew_guard.core.project import Actor, Project
 from ocrew_guard.core.schema import Range
 from ocrew_guard.core.wording import one_line
-from ocrew_guard.ledger.workflow_events import Reported, Voted
+from ocrew_guard.ledger.workflow_events import ChecksByHand, Reported, Voted
 from ocrew_guard.policy import claims, freeze
 from ocrew_guard.workflow.plan_arguments import ByHand
 
 TOP_SCORE = 10
+Status = Literal["done", "partial", "blocked"]
+STATUSES: dict[str, Status] = {
+    "done": "done",
+    "partial": "partial",
+    "blocked": "blocked",
+    "escalated": "blocked",
+}
+# In small letters the word must stand alone, since "Done with half of it" is no status.
+STATUS_LINE = re.compile(
+    r"^[^\w\n]*(?i:status[^\w\n]+)?"
+    r"((?:DONE|PARTIAL|BLOCKED|ESCALATED)\b|(?i:done|partial|blocked|escalated)(?= ?(?:[^\w\s]|$)))"
+    r"[*_\]]*[\s:.,!\u2013\u2014-]*",
+    re.MULTILINE,
+)
+BY_HAND_LINE = re.compile(r"^[^\w\n]*(?:try )?by hand[*_]*:[*_ ]*(\S.*)", re.IGNORECASE | re.MULTILINE)
+SUMMARY_LENGTH = 200
 
 
 class ReportArguments(NamedTuple):
-    status: Literal["done", "partial", "blocked"]
+    status: Status
     summary: Annotated[str, "The result, in two sentences"]
     by_hand: ByHand = ()
 
@@ -34,19 +51,46 @@ class VoteArguments(NamedTuple):
     scores: Sequence[Score] = ()
 
 
-def crew_report(project: Project, actor: Actor, args: ReportArguments) -> str:
-    with ledger.transaction(project) as tx:
-        name = tx.state.session(actor.session).task
-        task = tx.state.board(project.worktree).tasks.get(name)
-        frozen_by = freeze.holding(tx.state, project.worktree, name) if task else []
-        status = "blocked" if frozen_by else args.status
-        by_hand = [one_line(check) for check in args.by_hand]
-        tx.append(Reported(actor.role, actor.session, name, status, one_line(args.summary), by_hand))
-        if task and task.planned and status == "done":
-            claims.release_task(tx, name)
+def read_reply(reply: str) -> ReportArguments | None:
+    """A reply should open with its status. Where it stands lower down, only one in capitals counts."""
+    reply = reply.replace("\r\n", "\n").strip()
+    for found in STATUS_LINE.finditer(reply):
+        if found.start() == 0 or found[1].isupper():
+            summary = BY_HAND_LINE.sub("", reply[found.end() :]).strip() or reply[: found.start()]
+            status = STATUSES[found[1].lower()]
+            return ReportArguments(status, one_line(summary, SUMMARY_LENGTH), BY_HAND_LINE.findall(reply))
+    return None
+
+
+def take_from_reply(tx: ledger.Transaction, actor: Actor, reply: str) -> None:
+    """What a tool has recorded in this turn stands: a report, a verdict or an escalation."""
+    task = tx.state.board(tx.project.worktree).tasks.get(tx.state.session(actor.session).task)
+    report = read_reply(reply)
+    if task is None or report is None:
+        return
+    if task.status == "running":
+        _record(tx, actor, report)
+    elif report.by_hand:
+        tx.append(ChecksByHand([one_line(check) for check in report.by_hand]))
+
+
+def _record(tx: ledger.Transaction, actor: Actor, report: ReportArguments) -> str:
+    worktree, name = tx.project.worktree, tx.state.session(actor.session).task
+    task = tx.state.board(worktree).tasks.get(name)
+    frozen_by = freeze.holding(tx.state, worktree, name) if task else []
+    status = "blocked" if frozen_by else report.status
+    by_hand = [one_line(check) for check in report.by_hand]
+    tx.append(Reported(actor.role, actor.session, name, status, one_line(report.summary), by_hand))
+    if task and task.planned and status == "done":
+        claims.release_task(tx, name)
     if frozen_by:
         return f"Recorded as {status}: escalation {listed(frozen_by)} is open."
     return f"Recorded as {status}."
+
+
+def crew_report(project: Project, actor: Actor, args: ReportArguments) -> str:
+    with ledger.transaction(project) as tx:
+        return _record(tx, actor, args)
 
 
 def crew_vote(project: Project, actor: Actor, args: VoteArguments) -> str:

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
-from ocrew_guard.core.schema import tool
+import functools
+
+from ocrew_guard.core.schema import Tool, tool
+from ocrew_guard.rules.rulebook import Rulebook
 from ocrew_guard.workflow.escalations import Decision, EscalateArguments, crew_escalate, crew_resolve
 from ocrew_guard.workflow.plan_arguments import PlanArguments
 from ocrew_guard.workflow.planning import crew_plan
 from ocrew_guard.workflow.reports import ReportArguments, VoteArguments, crew_report, crew_vote
 
+
+def plan_tool(rulebook: Rulebook | None) -> Tool:
+    """The rules say which role may edit a task's paths."""
+    text = "Record or revise the plan. Tasks merge by id. Checks dependencies, paths and budget."
+    return tool("crew_plan", text, PlanArguments, functools.partial(crew_plan, rulebook=rulebook))
+
+
 TOOLS = [
-    tool(
-        "crew_plan",
-        "Record or revise the plan. Tasks merge by id. Checks dependencies, paths and budget.",
-        PlanArguments,
-        crew_plan,
-    ),
+    plan_tool(None),
     tool(
         "crew_escalate",
         "Hand a design question to a person, freezing the paths and tasks that it affects.",
@@ -35,7 +40,7 @@ TOOLS = [
     ),
     tool(
         "crew_vote",
-        "Cast your one vote, if your brief names a ballot.",
+        "Cast your one vote on the ballot.",
         VoteArguments,
         crew_vote,
     ),

@@ -21,6 +21,7 @@ INTRODUCTION = "The guard writes this file. What you type in it is kept, under N
 OPEN_TASKS_SHOWN = 25
 RECENT_SHOWN = 8
 NOTES_IN_A_PROMPT = 4000
+LONGEST_ITEM = 3000
 
 
 def headlines(data: Overview) -> dict[str, str]:
@@ -73,7 +74,8 @@ def _escalation(row: EscalationRow) -> str:
     if issue.closed:
         origin += ", closed there but not yet by a person here"
     frozen = listed([*raised.tasks, *raised.paths])
-    return f"{raised.id} ({origin}): {raised.title}. {raised.question} Frozen: {frozen}"
+    options = "".join(f" ({number}) {option}" for number, option in enumerate(raised.options, 1))
+    return f"{raised.id} ({origin}): {raised.title}. {raised.question}{options} Frozen: {frozen}"
 
 
 def _decision(resolution: Resolution) -> str:
@@ -109,7 +111,9 @@ def lists(data: Overview) -> dict[str, list[str]]:
 
 def without_empty(sections: dict[str, list[str]]) -> dict[str, list[str]]:
     """The sections that have items, with each item on one line."""
-    return {title: [one_line(item, 700) for item in items] for title, items in sections.items() if items}
+    return {
+        title: [one_line(item, LONGEST_ITEM) for item in items] for title, items in sections.items() if items
+    }
 
 
 def _is_over(task: TaskRow) -> bool:
