@@ -100,7 +100,7 @@ def test_an_epic_becomes_a_pull_request_by_way_of_another_clone(line, host, tmp_
             delegate("reviewer", "Review."),
             delegate("devops", "Hand over."),
         )
-        report = call("crew_report", status="done", summary="Added.", by_hand=["Add a hat"])
+        report = "DONE: Added.\nBy hand: Add a hat"
         model.script("backend", write("cart.py", "total = 0\n"), report)
         reviewer = model.script("reviewer", call("crew_review", verdict="approve", summary="Sound."))
         devops = model.script(

@@ -63,6 +63,11 @@ def test_backend_qa_reviewer_devops_and_a_push(opencode, routed, remote, tmp_pat
     put(routed, {"README.md": "# My own edit\n"})
     git(routed, "add", "README.md")
     model = opencode.model
+    backend = routed / ".opencode/agents/backend.md"
+    backend.write_text(
+        backend.read_text().replace("  crew_claim:", "  crew_request_commit: allow\n  crew_claim:")
+    )
+    git(routed, "commit", "--quiet", "--message=Let backend request commits", backend)
     request = call("crew_request_commit", message="Add the sum")
     model.script("backend", write("src/total.py", "def total(a, b):\n    return a + b\n"), request)
     test = "from src.total import total\n\n\ndef test_total():\n    assert total(1, 2) == 3\n"

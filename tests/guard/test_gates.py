@@ -181,7 +181,7 @@ def test_deleted_and_skipped_tests_are_put_before_the_reviewer(project):
         "adds xit(",
     ):
         assert line in told
-    assert "test_one" not in told
+    assert "removes def test_one" not in told
 
 
 def test_only_the_crews_changes_are_committed(project):

@@ -58,9 +58,7 @@ def schema_of(kind: Any) -> Schema:
         properties = {field.key: schema_of(field.type) for field in fields(kind)}
         required = [field.key for field in fields(kind) if field.required]
         return {"type": "object", "properties": properties, "required": required}
-    if kind is int:
-        return {"type": "integer", **Range()._asdict()}
-    return {"type": {str: "string", bool: "boolean"}[kind]}
+    return {"type": {str: "string", int: "integer", bool: "boolean"}[kind]}
 
 
 def validated(schema: Schema, value: Any, where: str) -> Any:
@@ -75,8 +73,9 @@ def validated(schema: Schema, value: Any, where: str) -> Any:
         return [validated(schema["items"], item, f"{where}[{index}]") for index, item in enumerate(value)]
     if "enum" in schema and value not in schema["enum"]:
         raise Refusal(f"{where} must be one of: {', '.join(schema['enum'])}.")
-    if "minimum" in schema and not schema["minimum"] <= value <= schema["maximum"]:
-        raise Refusal(f"{where} must be from {schema['minimum']} to {schema['maximum']}.")
+    bounds = Range(schema["minimum"], schema["maximum"]) if "minimum" in schema else Range()
+    if type(value) is int and not bounds.minimum <= value <= bounds.maximum:
+        raise Refusal(f"{where} must be from {bounds.minimum} to {bounds.maximum}.")
     if isinstance(value, str) and (not value.strip() or "\0" in value or len(value) > MAX_TEXT):
         raise Refusal(f"{where} must be text of 1 to {MAX_TEXT:,} characters.")
     return value

@@ -168,6 +168,7 @@ class Escalation(NamedTuple):
     body: str  # the state does not keep it
     role: str
     session: str
+    options: Sequence[str] = ()
     at: float = 0
     worktree: WorktreeName = ""
 

@@ -66,8 +66,7 @@ def _about_git(output: str) -> str:
     if git_locks.MESSAGE in output or ("/.git/" in output and ".lock': Read-only file system" in output):
         return (
             "No agent's shell writes to git or discards changes through it. To undo your own edit, edit the "
-            "file. For a commit, call crew_request_commit; the committing role uses crew_git. "
-            + setting("committer")
+            "file. Leave the commit to the committing role, which uses crew_git. " + setting("committer")
         )
     return ""
 
