@@ -104,7 +104,6 @@ def test_a_delivery_from_a_subfolder_with_spaces_and_accents(project, tmp_path):
     with Agent(app, "backend") as backend:
         backend.edit("src/café noir.py", "x = 1\n")
         assert "may not" in backend.shell("git clean -fd ..")
-        put(app, {"src/café noir.py": "x = 2\n"})
         git(top, "add", "l'appli été")
         assert "claimed by backend" in try_git(top, "commit", "-m", "Mine").stderr
     with pytest.raises(Refused, match="no verdict"):

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
+import ctypes
+import hashlib
 import os
+import sys
 import time
+from functools import cache
 from typing import NamedTuple
 
-from ocrew_guard.core.files import read_text
+from ocrew_guard.core.files import read_bytes, read_text
 
 # A process on another machine or in another container cannot be asked.
 SECONDS_TRUSTED_ELSEWHERE = 12 * 3600
@@ -27,7 +32,7 @@ def identify(pid: int) -> Process:
 def alive(process: Process | None) -> bool:
     if process is None:
         return False
-    if process.host != _host():
+    if process.host not in (_host(), os.uname().nodename):  # older ledgers hold the host name
         return time.time() - process.seen < SECONDS_TRUSTED_ELSEWHERE
     try:
         os.kill(process.pid, 0)
@@ -39,8 +44,18 @@ def alive(process: Process | None) -> bool:
     return state != "Z" and started == process.started
 
 
+@cache
 def _host() -> str:
-    return os.uname().nodename
+    """Names the machine and its list of processes. Its host name would not do: that follows the network."""
+    if sys.platform == "darwin":
+        hardware, no_time_limit = ctypes.create_string_buffer(16), (ctypes.c_long * 2)()
+        ctypes.CDLL(None).gethostuuid(hardware, no_time_limit)
+        identity = hardware.raw
+    else:
+        identity = read_bytes("/etc/machine-id").strip() or read_bytes("/proc/sys/kernel/random/boot_id")
+        with contextlib.suppress(OSError):
+            identity += os.readlink(b"/proc/self/ns/pid")
+    return hashlib.sha256(identity).hexdigest()[:16]
 
 
 def _status(pid: int) -> tuple[str, str]:

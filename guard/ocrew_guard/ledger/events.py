@@ -10,6 +10,7 @@ from ocrew_guard.ledger.kinds import WorktreeName, event
 
 Scope = Literal["task", "turn", "person"]
 TestResult = Literal["passed", "failed", "none"]
+HoldReason = Literal["unclear", "outside"]
 Verdict = Literal["approve", "changes"]
 # What a file or a ref held, by its name. None stands for one that did not exist.
 Contents = dict[str, Optional[str]]
@@ -95,6 +96,42 @@ class Changed(NamedTuple):
     role: str
     paths: dict[str, str]  # each path's digest
     shared: list[str]  # those that already held a person's uncommitted edit
+
+
+@event("change.shared")
+class ChangesShared(NamedTuple):
+    """These hold a person's edit as well as the crew's."""
+
+    paths: list[str]
+
+
+@event("change.held")
+class ChangesHeld(NamedTuple):
+    """These stay out of commits: they may be a person's, or they are outside the role's edit rules."""
+
+    role: str
+    reason: HoldReason
+    paths: list[str]
+
+
+@event("change.taken")
+class ChangesTaken(NamedTuple):
+    paths: list[str]
+    role: str = ""
+
+
+@event("work.lost")
+class WorkLost(NamedTuple):
+    role: str
+    paths: list[str]  # the first few
+    files: int
+
+
+@event("work.recovered")
+class WorkRecovered(NamedTuple):
+    paths: list[str]  # the first few
+    files: int
+    by: str
 
 
 @event("change.settled")

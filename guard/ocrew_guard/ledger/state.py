@@ -23,6 +23,12 @@ class Claim(NamedTuple):
     worktree: WorktreeName
 
 
+class Hold(NamedTuple):
+    reason: events.HoldReason
+    role: str
+    before: str  # the digest of the crew's version from before the change that is held back
+
+
 @dataclass
 class Override:
     granted: events.OverrideGranted
@@ -43,7 +49,8 @@ class Worktree:
 
     authors: dict[str, list[str]] = field(default_factory=dict)  # by path, the roles that changed it
     written: dict[str, str] = field(default_factory=dict)  # by path, its digest when the crew last wrote it
-    shared: set[str] = field(default_factory=set)  # the paths that already held a person's edit
+    shared: set[str] = field(default_factory=set)  # the paths that hold a person's edit too
+    held: dict[str, Hold] = field(default_factory=dict)  # by path
     tests: events.TestRun | None = None
     red_base: events.RedBaseAccepted | None = None
     shown: dict[str, dict[str, str]] = field(default_factory=dict)  # by reviewer's session, what it has seen

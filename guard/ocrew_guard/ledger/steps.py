@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from ocrew_guard.ledger import events
 from ocrew_guard.ledger.folding import Fold, append_recent, drop_oldest, step
-from ocrew_guard.ledger.state import Claim, CommitRequest, Override, Worktree
+from ocrew_guard.ledger.state import Claim, CommitRequest, Hold, Override, Worktree
 
 KEPT = 50
 
@@ -76,6 +76,28 @@ def _changed(fold: Fold, event: events.Changed) -> None:
     here.shared.update(event.shared)
 
 
+@step(events.ChangesShared)
+def _changes_shared(fold: Fold, event: events.ChangesShared) -> None:
+    fold.here.shared.update(event.paths)
+
+
+@step(events.ChangesHeld)
+def _changes_held(fold: Fold, event: events.ChangesHeld) -> None:
+    here = fold.here
+    for path in event.paths:
+        earlier = here.held.get(path)
+        if earlier is None:
+            here.held[path] = Hold(event.reason, event.role, before=here.written.get(path, ""))
+        elif event.reason == "unclear":
+            here.held[path] = Hold(event.reason, event.role, earlier.before)
+
+
+@step(events.ChangesTaken)
+def _changes_taken(fold: Fold, event: events.ChangesTaken) -> None:
+    for path in event.paths:
+        fold.here.held.pop(path, None)
+
+
 @step(events.ChangesSettled)
 def _changes_settled(fold: Fold, event: events.ChangesSettled) -> None:
     _forget_changes(fold.here, event.paths)
@@ -86,6 +108,7 @@ def _forget_changes(here: Worktree, paths: Iterable[str]) -> None:
     for path in paths:
         here.authors.pop(path, None)
         here.written.pop(path, None)
+        here.held.pop(path, None)
         here.shared.discard(path)
 
 

@@ -13,9 +13,11 @@ from ocrew_guard.opencode import results, searches
 from ocrew_guard.opencode.before import off_limits
 from ocrew_guard.opencode.calls import resolve
 from ocrew_guard.opencode.protocol import AfterAnswer, ShellMemo, ToolCall
-from ocrew_guard.policy import changes, claims, watch
-from ocrew_guard.policy.paths import covers
+from ocrew_guard.policy import claims, watch
+from ocrew_guard.policy.paths import within
 from ocrew_guard.sandbox import hints
+from ocrew_guard.tracking import ownership, tracker
+from ocrew_guard.tracking.calls import Findings
 
 
 def conclude(project: Project, actor: Actor, request: ToolCall) -> AfterAnswer:
@@ -25,11 +27,13 @@ def conclude(project: Project, actor: Actor, request: ToolCall) -> AfterAnswer:
     memo, succeeded = request.memo, request.ok
     texts = request.texts
     notes = []
-    if call.tool == "edit":
-        _after_edit(project, actor, call.paths if succeeded else [], memo.claimed)
-    elif call.tool == "shell" and memo.shell:
-        hint = hints.after_command(project, actor, str(call.args.get("command", "")), "\n".join(texts))
-        notes += [_after_shell(project, actor, memo.shell), hint]
+    findings = tracker.end(project, memo.tracked, succeeded) if memo.tracked else Findings()
+    if memo.claimed and not succeeded:
+        _release_unused(project, actor, memo.claimed)
+    if memo.shell:
+        notes += _after_shell(project, actor, memo.shell, findings)
+        notes.append(_explain_failure(project, actor, str(call.args.get("command", "")), "\n".join(texts)))
+    notes += ownership.notes(findings)
     texts = searches.without_closed_files(project, request, actor.role, texts)
     if succeeded and any(message.to == actor.session for message in ledger.read(project).messages):
         with ledger.transaction(project) as tx:
@@ -40,30 +44,32 @@ def conclude(project: Project, actor: Actor, request: ToolCall) -> AfterAnswer:
     )
 
 
-def _after_edit(project: Project, actor: Actor, written: list[str], claimed: Sequence[str]) -> None:
+def _release_unused(project: Project, actor: Actor, claimed: Sequence[str]) -> None:
+    """OpenCode's own rules may have denied the edit."""
     with ledger.transaction(project) as tx:
-        changes.record(tx, actor.role, written)
-        if not written:  # OpenCode's own rules may have denied it
-            mine = [claim for claim in tx.state.claims if claim.session == actor.session]
-            claims.release(tx, [claim for claim in mine if claim.path in claimed], "edit failed")
+        mine = [claim for claim in tx.state.claims if claim.session == actor.session]
+        claims.release(tx, [claim for claim in mine if claim.path in claimed], "edit failed")
 
 
-def _after_shell(project: Project, actor: Actor, memo: ShellMemo) -> str:
+def _after_shell(project: Project, actor: Actor, memo: ShellMemo, findings: Findings) -> list[str]:
     with contextlib.suppress(FileNotFoundError):
         os.remove(memo.mark)
-    read_only, sandboxed = actor.role in project.settings.read_only, memo.snapshot.sandboxed
-    state = ledger.read(project)
-    changed = [] if read_only and sandboxed else changes.made_since(project, state, memo.started)
-    # A change under somebody's claim is taken to be the holder's, who may be at work beside this command.
-    closed = off_limits(project, state, actor)
-    own = [path for path in changed if not any(covers(outer, path) for outer in closed)]
-    if own and not read_only:
-        with ledger.transaction(project) as tx:
-            changes.record(tx, actor.role, own)
-    paused = watch.inspect(project, actor.role, memo.snapshot, own if read_only else [])
-    if paused or sandboxed or own == changed:
-        return paused
-    return (
-        f"{listed(set(changed) - set(own))} changed while your command ran, and somebody else has claimed or "
-        "frozen that. If your command did it, stop and say so in your report."
-    )
+    trespassed = findings.made if actor.role in project.settings.read_only else []
+    notes = [watch.inspect(project, actor.role, memo.snapshot, trespassed)]
+    if findings.unclear and not memo.snapshot.sandboxed:
+        closed = off_limits(project, ledger.read(project), actor)
+        crossed = {path for path in findings.unclear if within(closed, path)}
+        findings.unclear = [path for path in findings.unclear if path not in crossed]
+        if crossed:
+            notes.append(
+                f"{listed(crossed)} changed while your command ran, and somebody else has claimed or frozen "
+                "that. If your command did it, stop and say so in your report."
+            )
+    return notes
+
+
+def _explain_failure(project: Project, actor: Actor, command: str, output: str) -> str:
+    hint = hints.after_command(project, actor, command, output)
+    unsaved = tracker.read_only(project, actor.role) if hint else []
+    mentioned = [path for path in unsaved if path in output]
+    return tracker.unsaved_notice(mentioned) if mentioned else hint

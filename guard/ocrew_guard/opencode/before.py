@@ -5,21 +5,23 @@ from __future__ import annotations
 import os
 import re
 import shlex
-import time
 
 from ocrew_guard import ledger
 from ocrew_guard.core.errors import Refusal
 from ocrew_guard.core.people import shells_dir
-from ocrew_guard.core.project import SURVEYED, Actor, Project
+from ocrew_guard.core.project import Actor, Project
 from ocrew_guard.ledger.state import State
-from ocrew_guard.opencode import limits
+from ocrew_guard.opencode import limits, permissions
 from ocrew_guard.opencode.calls import Call, resolve
 from ocrew_guard.opencode.protocol import BeforeAnswer, Memo, ShellMemo, ToolCall
-from ocrew_guard.policy import changes, claims, freeze, reading, scan, secrets, watch
+from ocrew_guard.policy import claims, freeze, reading, scan, secrets, watch
 from ocrew_guard.policy.paths import covers, is_secret
 from ocrew_guard.policy.reading import secret_refusal
+from ocrew_guard.rules.rulebook import Rulebook
 from ocrew_guard.rules.wildcard import matches_path
 from ocrew_guard.sandbox import launch, reach
+from ocrew_guard.tracking import held_changes, intent, tracker
+from ocrew_guard.tracking.intent import Intent
 from ocrew_guard.workflow import delegation
 
 HARMLESS = ("read", "grep", "glob", "list", "todowrite", "question")
@@ -40,6 +42,8 @@ def decide(project: Project, actor: Actor, request: ToolCall) -> BeforeAnswer:
     call = resolved.call
     found = scan.recent(project) if resolved.named else scan.Found([], [])
     limits.require_within(project, request.rulebook, actor.role, resolved, found)
+    if call.tool == "crew_claim" and call.args.get("take") and request.rulebook:
+        _require_may_take(project, actor, call, request.rulebook)
     if call.tool.startswith(OWN_TOOLS):
         return BeforeAnswer(Memo())  # the guard judges the rest as it runs them
     state = ledger.read(project)
@@ -48,7 +52,7 @@ def decide(project: Project, actor: Actor, request: ToolCall) -> BeforeAnswer:
     answer = BeforeAnswer(Memo())
     if call.tool == "edit":
         freeze.check_edit(project, state, actor, call.paths)
-        answer = BeforeAnswer(Memo(claimed=_claim_edited(project, state, actor, call)))
+        answer = _prepare_edit(project, actor, call)
     elif call.tool == "delegate":
         delegation.check_resume(state, call.agent, call.child)
     elif call.tool.startswith(SENT_AWAY):
@@ -58,23 +62,22 @@ def decide(project: Project, actor: Actor, request: ToolCall) -> BeforeAnswer:
     return answer if call.args == request.args else answer._replace(args=call.args)
 
 
-def _claim_edited(project: Project, state: State, actor: Actor, call: Call) -> list[str]:
+def _prepare_edit(project: Project, actor: Actor, call: Call) -> BeforeAnswer:
     inside = [path for path in call.paths if covers(project.top, project.absolute(path))]
-    _notice_late_edits(project, state, inside)
-    with ledger.transaction(project) as tx:
-        return claims.take(tx, claims.agent(project, tx.state, actor), inside, "turn")
+    tracked = tracker.new_call(actor, Intent(written=inside))
+    tracked.is_edit = True
+    tracker.begin(project, tracked)
+    with tracker.dropped_on_error(project, tracked), ledger.transaction(project) as tx:
+        claimed = claims.take(tx, claims.agent(project, tx.state, actor), inside, "turn")
+    return BeforeAnswer(Memo(tracked.id, claimed))
 
 
-def _notice_late_edits(project: Project, state: State, paths: list[str]) -> None:
-    """A person may have saved one of these files while the crew worked. Git is asked only in that case."""
-
-    def changed_at(full: str) -> int:
-        return os.lstat(full).st_ctime_ns if os.path.lexists(full) else 0
-
-    surveyed, authors = changed_at(project.cache(SURVEYED)), state.worktree(project.worktree).authors
-    late = [path for path in paths if path not in authors and changed_at(project.absolute(path)) > surveyed]
-    if surveyed and late:
-        changes.survey_again(project, late)
+def _require_may_take(project: Project, actor: Actor, call: Call, rulebook: Rulebook) -> None:
+    """Taking a held change is as good as making it."""
+    wanted = call.args.get("paths")
+    names = list(map(str, wanted)) if isinstance(wanted, list) else []
+    for path in held_changes.takeable(project, claims.claimable(project, names)):
+        permissions.require_editable(project, rulebook, rulebook.of(actor.role), path)
 
 
 def off_limits(project: Project, state: State, actor: Actor) -> list[str]:
@@ -85,9 +88,27 @@ def off_limits(project: Project, state: State, actor: Actor) -> list[str]:
 def _prepare_shell(
     project: Project, state: State, actor: Actor, call: Call, request: ToolCall
 ) -> BeforeAnswer:
+    folder = project.absolute(str(call.args.get("workdir") or "."))
+    tracked = tracker.new_call(
+        actor, intent.of_command(project, str(call.args.get("command", "")), folder), request.rulebook
+    )
+    tracked.closed = off_limits(project, state, actor)
+    tracked.sandboxed = project.settings.sandbox.mode != "off"
+    tracked.intent.lingers |= bool(call.args.get("background"))
+    if tracked.sandboxed and actor.role in project.settings.read_only:
+        tracked.intent = Intent()
+    tracker.begin(project, tracked)
+    with tracker.dropped_on_error(project, tracked):
+        script, memo = _launch(project, actor, call, request, tracked.closed)
+    return BeforeAnswer(Memo(tracked.id, shell=memo), launch=script)
+
+
+def _launch(
+    project: Project, actor: Actor, call: Call, request: ToolCall, closed: list[str]
+) -> tuple[str, ShellMemo]:
     found = scan.scan(project)
     hidden = reading.untracked_closed(project, request.rulebook.of(actor.role)) if request.rulebook else []
-    confinement = reach.confinement(project, actor.role, found, off_limits(project, state, actor), hidden)
+    confinement = reach.confinement(project, actor.role, found, closed, hidden)
     script, sandboxed = launch.prepare(project, confinement, actor.pid)
     needs = project.settings.needs_of(actor.role)
     if call.args.get("background") and (not sandboxed or needs.env or needs.files):
@@ -102,8 +123,7 @@ def _prepare_shell(
         mark = os.path.join(shells_dir(project), f"{actor.pid}-{os.urandom(4).hex()}")
         script = f"echo $$ > {shlex.quote(mark)}\n{script}"
     launch.wrapper(project)  # OpenCode falls back to a plain shell if it is missing
-    memo = ShellMemo(watch.snapshot(project, found, sandboxed), mark, started=time.time_ns())
-    return BeforeAnswer(Memo(shell=memo), launch=script)
+    return script, ShellMemo(watch.snapshot(project, found, sandboxed), mark)
 
 
 def _check_words(project: Project, actor: Actor, call: Call) -> None:

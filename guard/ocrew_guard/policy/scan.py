@@ -6,13 +6,11 @@ import os
 import time
 from typing import NamedTuple
 
+from ocrew_guard.core import generated, tree_events
 from ocrew_guard.core.files import load_cache, save_cache
 from ocrew_guard.core.project import Project
-from ocrew_guard.policy.paths import named_protected, named_secret
+from ocrew_guard.policy.paths import covers, named_protected, named_secret
 
-# What installers and builds put here is not the owner's, and can be most of the tree.
-GENERATED = frozenset({".git", "node_modules", "__pycache__", ".next", ".tox", ".nox", "site-packages"})
-MARKS_OF_GENERATED = frozenset({"pyvenv.cfg", "CACHEDIR.TAG"})
 # Something changed this recently could change again without a new time stamp.
 UNSETTLED_NANOSECONDS = 2_000_000_000
 # A name that only a pattern for a whole folder can match.
@@ -30,11 +28,15 @@ class Found(NamedTuple):
     secret: list[str]
 
 
+# The last result of this process, by its key.
+_found: dict[str, Found] = {}
+
+
 def settled(changed: int) -> bool:
     return time.time_ns() - changed > UNSETTLED_NANOSECONDS
 
 
-def _key(project: Project) -> object:
+def _key(project: Project) -> str:
     return repr((project.root, project.settings.protected, project.settings.secrets))
 
 
@@ -46,6 +48,28 @@ def recent(project: Project) -> Found:
 
 def scan(project: Project) -> Found:
     key = _key(project)
+    with tree_events.changed(project.top, "scan") as reported:
+        found = _found.get(key)
+        if found is None or reported is None or any(_matters(project, found, full) for full in reported):
+            _found.clear()
+            found = _found[key] = _walk(project, key)
+    return found
+
+
+def _matters(project: Project, found: Found, full: str) -> bool:
+    """Whether a change to this path can have made the result another."""
+    path = os.path.relpath(full, project.root)
+    listed = (*found.protected, *found.secret)
+    if os.path.isdir(full) or os.path.basename(path) in generated.MARKS:
+        return True
+    if not os.path.lexists(full):
+        return any(covers(path, entry) for entry in listed)
+    if named_secret(project, path):
+        return path not in found.secret
+    return named_protected(project, path) and not any(covers(entry, path) for entry in found.protected)
+
+
+def _walk(project: Project, key: str) -> Found:
     known: dict[str, Listing] = load_cache(project.cache("folders"), key) or {}
     listings: dict[str, Listing] = {}
     found = Found([], [])
@@ -77,11 +101,11 @@ def _list(project: Project, folder: str, changed: int) -> Listing:
     _, subfolders, protected, secret = listing
     with os.scandir(folder) as iterator:
         entries = list(iterator)
-    if folder not in (project.top, project.root) and any(e.name in MARKS_OF_GENERATED for e in entries):
+    if folder not in (project.top, project.root) and any(e.name in generated.MARKS for e in entries):
         return listing
     base = os.path.relpath(folder, project.root) + "/"
     for entry in entries:
-        if entry.name in GENERATED:
+        if generated.is_installed(entry.name):
             continue
         path = os.path.normpath(base + entry.name) if base[0] == "." else base + entry.name
         if entry.path == project.root:

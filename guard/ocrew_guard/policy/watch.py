@@ -11,32 +11,38 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ocrew_guard import ledger
-from ocrew_guard.core import settings
+from ocrew_guard.core import generated, settings
 from ocrew_guard.core.errors import Refusal, listed
-from ocrew_guard.core.files import load_cache, read_bytes, read_text, save_cache, write_atomically
+from ocrew_guard.core.files import load_cache, read_bytes, read_text, save_cache, stamp, write_atomically
 from ocrew_guard.core.git import git
 from ocrew_guard.core.project import Project
 from ocrew_guard.ledger.events import Contents, Pause
 from ocrew_guard.ledger.state import State
 from ocrew_guard.policy import reflogs, scan
-from ocrew_guard.policy.paths import covers
+from ocrew_guard.policy.paths import REWRITTEN, covers, within
 
 WATCHED_REFS = ("refs/heads/", "refs/tags/", "refs/stash")
-# The guard and OpenCode write these themselves while commands run.
-REWRITTEN = ("WORKFLOW_STATE.md", ".ocrew/local", ".opencode/package.json", ".opencode/package-lock.json")
 
 
 class Snapshot(NamedTuple):
     sandboxed: bool
     files: Contents
     refs: Contents
+    protected: list[str]
+    index_stamp: str  # it changes when a person checks something out
 
 
 def snapshot(project: Project, found: scan.Found, sandboxed: bool, after: bool = False) -> Snapshot:
     """Under the sandbox existing files are safe, so only what appears or moves needs watching."""
     if sandboxed:
         entries = [path for path in found.protected if not _rewritten(path)]
-        return Snapshot(True, {path: _presence(project, path) for path in entries}, refs={})
+        return Snapshot(
+            True,
+            {path: _presence(project, path) for path in entries},
+            {},
+            found.protected,
+            _index_stamp(project),
+        )
     git_files = [project.relative(os.path.join(project.common_dir, name)) for name in ("config", "hooks")]
     paths = [path for entry in (*found.protected, *git_files) for path in _files_under(project, entry)]
     earlier = load_cache(project.cache("saved"), 1) or {}
@@ -44,13 +50,16 @@ def snapshot(project: Project, found: scan.Found, sandboxed: bool, after: bool =
     files = {path: _saved(project, path, copies) for path in (*paths, settings.PERSONAL)}
     if copies != earlier:
         save_cache(project.cache("saved"), 1, {path: copies[path] for path in files if path in copies})
-    return Snapshot(False, files, {**_refs(project, trust_times=not after)})
+    return Snapshot(
+        False, files, {**_refs(project, trust_times=not after)}, found.protected, _index_stamp(project)
+    )
 
 
 def inspect(project: Project, role: str, before: Snapshot, trespassed: list[str]) -> str:
     """Pause the worktree if something changed that the command must not change; returns the notice."""
     now = snapshot(project, scan.scan(project), before.sandboxed, after=True)
     files = _differences(before.files, now.files)
+    files = {path: old for path, old in files.items() if not _is_harmless(project, before, path)}
     refs = _differences(before.refs, now.refs)
     if refs:
         made = ledger.read(project).refs_moved
@@ -64,6 +73,21 @@ def inspect(project: Project, role: str, before: Snapshot, trespassed: list[str]
         pause = Pause(role, {**files, **earlier.files}, {**refs, **earlier.refs}, others)
         tx.append(pause)
     return notice(pause)
+
+
+def _is_harmless(project: Project, before: Snapshot, path: str) -> bool:
+    """A new protected file has been renamed by now, unless it is a person's or holds no rule.
+
+    A change that leaves the file as git has it came with a person's checkout or pull.
+    """
+    is_in_git_folder = covers(project.common_dir, project.absolute(path))
+    if is_in_git_folder or path == settings.PERSONAL:
+        return False
+    if path not in before.files and not within(before.protected, path):
+        return True
+    if _index_stamp(project) == before.index_stamp:
+        return False
+    return not git(project, "status", "--porcelain", "--ignored", "--", path)
 
 
 def notice(pause: Pause) -> str:
@@ -110,6 +134,10 @@ def restore(project: Project, pause: Pause) -> str:
     return aside
 
 
+def _index_stamp(project: Project) -> str:
+    return stamp(os.path.join(project.git_dir, "index"))
+
+
 def _differences(before: Contents, now: Contents) -> Contents:
     return {key: before.get(key) for key in {*before, *now} if before.get(key) != now.get(key)}
 
@@ -128,7 +156,7 @@ def _files_under(project: Project, path: str) -> Iterator[str]:
             yield project.relative(path)
     elif os.path.isdir(full):
         for name in os.listdir(full):
-            if name not in scan.GENERATED and not name.endswith(".sample"):
+            if not generated.is_installed(name) and not name.endswith(".sample"):
                 yield from _files_under(project, f"{path}/{name}")
     else:
         yield path
@@ -148,8 +176,8 @@ def _saved(project: Project, path: str, copies: dict[str, tuple[object, str]]) -
         return None
     if not stat.S_ISREG(status.st_mode):
         return _presence(project, path)
-    stamp = (status.st_ino, status.st_size, status.st_ctime_ns)
-    if path in copies and copies[path][0] == stamp:
+    current = stamp(full)
+    if path in copies and copies[path][0] == current:
         return copies[path][1]
 
     content = read_bytes(full)
@@ -159,7 +187,7 @@ def _saved(project: Project, path: str, copies: dict[str, tuple[object, str]]) -
         write_atomically(copy, content, 0o600)
     saved = f"{status.st_mode & 0o777:o}:{name}"
     if scan.settled(status.st_ctime_ns):
-        copies[path] = (stamp, saved)
+        copies[path] = (current, saved)
     return saved
 
 

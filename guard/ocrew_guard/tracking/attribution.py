@@ -1,0 +1,233 @@
+"""Who made a change, and what follows from that for the commit and for the person's work.
+
+The guard looks at the tree whenever a call begins or ends. So the same calls were under way for the whole
+time between two looks, and a change is either theirs or the person's.
+"""
+
+from __future__ import annotations
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from ocrew_guard.core import git
+from ocrew_guard.core.project import Project
+from ocrew_guard.ledger import Transaction
+from ocrew_guard.ledger.events import Changed, ChangesHeld, ChangesShared, ChangesTaken, HoldReason, WorkLost
+from ocrew_guard.ledger.state import Worktree
+from ocrew_guard.policy.changes import DELETED
+from ocrew_guard.policy.paths import is_protected, is_secret
+from ocrew_guard.tracking import contents, saves
+from ocrew_guard.tracking.calls import OpenCall
+from ocrew_guard.tracking.losses import Loss
+from ocrew_guard.tracking.memory import Seen
+
+PATHS_IN_AN_EVENT = 50
+
+
+class Change(NamedTuple):
+    path: str
+    old: Seen | None  # None if it was as in HEAD, or did not exist
+    new: Seen
+    is_loose: bool  # False if it is now as in HEAD, or gone without a trace in git
+
+    @property
+    def is_gone(self) -> bool:
+        return self.new.digest == DELETED
+
+
+class Attribution:
+    """Judges the changes of one look, and collects what has to be recorded."""
+
+    def __init__(self, project: Project, here: Worktree, calls: Sequence[OpenCall], git_moved: bool) -> None:
+        self.project = project
+        self.here = here
+        self.calls = calls
+        self.git_moved = git_moved
+        self.blob = lru_cache(maxsize=4)(self._blob)
+        self.losses: list[Loss] = []
+        self.settled: list[str] = []
+        self.unshared: list[str] = []
+        self.shared: list[str] = []
+        self.written: defaultdict[str, dict[str, str]] = defaultdict(dict)  # by role
+        self.held: defaultdict[tuple[str, HoldReason], list[str]] = defaultdict(list)
+        self.released: list[str] = []
+
+    def judge(self, change: Change) -> Seen:
+        """Returns what to remember of the file."""
+        path, old, new = change.path, change.old, change.new
+        if old and old.digest == new.digest:
+            if old.base != new.base and change.is_loose and path in self.here.authors:
+                return self._after_git(change, old)
+            return new
+        change = change._replace(new=new._replace(changer=""))
+        if new.kind == "merged" and not self._naming(change):
+            return _nobodys(change.new)
+        if self.here.written.get(path) == new.digest or self.here.left_by_tests.get(path) == new.digest:
+            return self._as_recorded(change)
+        makers = self._naming(change) or self._implying(change)
+        if makers:
+            return self._by_crew(change, makers)
+        if old and old.base != new.base and change.is_loose and path in self.here.authors:
+            return self._after_git(change, old)
+        suspects = self.suspects(change)
+        return self._by_unknown(change, suspects) if suspects else self._by_person(change)
+
+    def suspects(self, change: Change) -> list[OpenCall]:
+        """The calls that could have made a change, with those that still run first."""
+        if self.git_moved and not change.is_loose:
+            return []  # a person committed, stashed or switched branches
+        if not change.is_gone and change.old and is_protected(self.project, change.path):
+            return []
+        able = [call for call in self.calls if call.could_write(change.path)]
+        return [call for call in able if not call.ended] or able
+
+    def _naming(self, change: Change) -> list[OpenCall]:
+        return [call for call in self.calls if call.names(change.path, change.is_gone)]
+
+    def _implying(self, change: Change) -> list[OpenCall]:
+        """The call whose package manager or formatter wrote the file. Of several, one that may do so."""
+        found = [call for call in self.calls if call.manages(change.path)]
+        formatting = [call for call in self.calls if call.formats(change.path)]
+        if formatting and not found and not change.is_gone:
+            before = self._content(change.old) if change.old else self.blob(change.new.base)
+            if before and contents.is_reformatted(before, self._content(change.new)):
+                found = formatting
+        return sorted(found, key=lambda call: not call.may_edit(self.project, change.path))[:1]
+
+    def _as_recorded(self, change: Change) -> Seen:
+        """One of the guard's own tools wrote it, or somebody has put the crew's version back."""
+        hold = self.here.held.get(change.path)
+        if hold and hold.before == change.new.digest:
+            self.released.append(change.path)
+        elif hold:
+            return change.new
+        if change.new.persons and change.path in self.here.authors:
+            self.shared.append(change.path)
+        suspects = self.suspects(change)
+        if suspects and change.old and not change.old.doubt:
+            return self._check_loss(change, suspects)
+        return change.new._replace(precious="")
+
+    def _by_crew(self, change: Change, makers: list[OpenCall]) -> Seen:
+        path, new = change.path, self._check_loss(change, makers)
+        new = self._undoable(change, new, makers[0].role)
+        if not self._is_committable(change):
+            return new
+        hold = self.here.held.get(path)
+        for call in makers:
+            call.findings.made.append(path)
+            if not call.may_edit(self.project, path):
+                self.held[call.role, "outside"].append(path)
+                call.findings.outside.append(path)
+                continue
+            self.written[call.role][path] = new.digest
+            if hold and hold.reason == "unclear":
+                call.findings.unclear.append(path)
+            elif hold and call.is_edit:
+                self.released.append(path)
+        if new.persons:
+            self.shared.append(path)
+        return new
+
+    def _undoable(self, change: Change, new: Seen, role: str) -> Seen:
+        old = change.old
+        if old is None:
+            return new._replace(changer=role, earlier="")
+        if old.changer == role:
+            return new._replace(changer=role)
+        if not (old.copied or old.digest == DELETED):
+            return new
+        was_crews = change.path in self.here.authors
+        return new._replace(changer=role, earlier=old.digest, earlier_mode=old.mode, was_crews=was_crews)
+
+    def _by_unknown(self, change: Change, suspects: list[OpenCall]) -> Seen:
+        self._check_loss(change, suspects, unclear=True)
+        if self._is_committable(change) and not change.new.persons:
+            self.held[suspects[0].role, "unclear"].append(change.path)
+            for call in suspects:
+                may_take = call.may_edit(self.project, change.path)
+                (call.findings.unclear if may_take else call.findings.outside).append(change.path)
+        return _precious(change.new)._replace(doubt=suspects[0].id)
+
+    def _by_person(self, change: Change) -> Seen:
+        if change.path in self.here.authors or change.path in self.here.held:
+            self.shared.append(change.path)
+        return _precious(change.new)._replace(persons=True, doubt="")
+
+    def _after_git(self, change: Change, old: Seen) -> Seen:
+        """HEAD's version changed under the crew's: a person pulled, rebased, or committed a part of it."""
+        path, new = change.path, change.new._replace(changer="")
+        base = self.blob(new.base)
+        before = contents.difference(self.blob(old.base), self._content(old))
+        now = contents.difference(base, self._content(new))
+        if old.digest == new.digest or (now.is_part_of(before) and now.overlaps(before)):
+            self.written[self.here.authors[path][0]][path] = new.digest
+            if new.precious and contents.lines(saves.read(self.project, new.precious)) <= contents.lines(
+                base
+            ):
+                self.unshared.append(path)
+                return _nobodys(new)
+            return new
+        if now.overlaps(before):
+            return self._by_person(change)
+        self.settled.append(path)
+        return _precious(new)._replace(persons=True, doubt="")
+
+    def _check_loss(self, change: Change, calls: list[OpenCall], unclear: bool = False) -> Seen:
+        path, old, new = change.path, change.old, change.new
+        if not old or old.precious in ("", DELETED) or any(call.id == old.doubt for call in calls):
+            return new
+        if not change.is_gone:
+            precious = saves.read(self.project, old.precious)
+            if contents.keeps_edit(self.blob(old.base), precious, self._content(new)):
+                return new
+            if old.doubt and not old.persons and not unclear:
+                return new  # an agent works on what its command probably made, and the version stays saved
+        # Beside a dev server, or in data that commands keep rewriting, this is no news.
+        is_routine = unclear and (calls[0].ended or (bool(old.doubt) and new.kind == "data"))
+        is_news = change.is_gone or not is_routine
+        loss = Loss(path, old.precious, old.precious_mode, "overwritten", calls[0].role, time.time(), True)
+        if change.is_gone:
+            loss = loss._replace(how="removed")
+        if is_news or old.persons:
+            self.losses.append(loss._replace(certain=not old.doubt, open=is_news))
+        for call in calls if is_news else ():
+            call.findings.lost.append(path)
+        return new._replace(precious="", doubt="")
+
+    def _is_committable(self, change: Change) -> bool:
+        if not change.is_loose or change.new.kind == "data":
+            return False
+        return not (is_protected(self.project, change.path) or is_secret(self.project, change.path))
+
+    def _content(self, seen: Seen) -> bytes:
+        if seen.copied or seen.digest == DELETED:
+            return saves.read(self.project, seen.digest)
+        return seen.digest.encode()  # which equals no other content
+
+    def _blob(self, name: str) -> bytes:
+        return git.run(self.project, "cat-file", "blob", name).stdout if name else b""
+
+    def record(self, tx: Transaction) -> None:
+        for role, digests in self.written.items():
+            tx.append(Changed(role, digests, shared=[]))
+        if self.released:
+            tx.append(ChangesTaken(self.released))
+        for (role, reason), paths in self.held.items():
+            tx.append(ChangesHeld(role, reason, paths))
+        if set(self.shared) - self.here.shared:
+            tx.append(ChangesShared(sorted(set(self.shared))))
+        for role in sorted({loss.role for loss in self.losses if loss.open}):
+            paths = [loss.path for loss in self.losses if loss.open and loss.role == role]
+            tx.append(WorkLost(role, paths[:PATHS_IN_AN_EVENT], len(paths)))
+
+
+def _precious(seen: Seen) -> Seen:
+    return seen._replace(precious=seen.digest if seen.copied else "", precious_mode=seen.mode)
+
+
+def _nobodys(seen: Seen) -> Seen:
+    return seen._replace(persons=False, precious="", doubt="")

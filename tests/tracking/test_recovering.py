@@ -1,0 +1,206 @@
+"""The person's work is saved before the crew can touch it, and one command brings it back."""
+
+import os
+import shutil
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from ocrew_guard.core.project import Project
+from ocrew_guard.policy import changes
+from ocrew_guard.tracking import inventory, losses, saves
+from tests.guard.driver import Agent, Refused, configure, person, put
+from tests.support.projects import git
+from tests.tracking.sorting import begin, lost
+
+THEIRS = {
+    "src/app.py": "value = 1\nmine = 2\n",
+    "notes/a.md": "A\n",
+    "dev.sqlite3": "rows\0",
+    "data/x/1.csv": "1\n",
+}
+
+
+@pytest.fixture(autouse=True)
+def ignoring(project):
+    put(project, {".git/info/exclude": "dev.sqlite3\ndata/\ndist/\nout/\nnode_modules/\n"})
+
+
+def snapshot(folder, names):
+    found = {}
+    for name in names:
+        path = folder / name
+        found[name] = (path.lstat().st_mode, os.readlink(path) if path.is_symlink() else path.read_bytes())
+    return found
+
+
+def copies(project):
+    return [path.read_bytes() for path in (project / ".git/ocrew/saves").glob("*/copies/*")]
+
+
+def test_edits_untracked_files_ignored_data_links_and_modes_come_back(project, delegate, tmp_path):
+    backend = delegate("backend")
+    put(project, THEIRS | {"notes/run.sh": "true\n"})  # in mid-turn
+    (project / "notes/run.sh").chmod(0o750)
+    (project / "notes/link").symlink_to("../README.md")
+    names = [*THEIRS, "notes/run.sh", "notes/link"]
+    before = snapshot(project, names)
+
+    said = backend.shell("rm -rf notes data; git show HEAD:src/app.py > src/app.py")
+    assert "notes/a.md" in said and "src/app.py" in said and "ocrew work recover" in said
+    assert "dev.sqlite3 was removed or overwritten" in backend.edit("dev.sqlite3", "the crew's")
+    (project / "notes").symlink_to(tmp_path)
+    assert lost(project) == sorted(names)
+
+    assert "Only a person" in person(project, "work", "recover", env={"OCREW_AGENT": "qa"}).stderr
+    aside = Path(person(project, "work", "recover").stdout.splitlines()[-1])
+    assert snapshot(project, names) == before and not (tmp_path / "a.md").exists()
+    assert (aside / "dev.sqlite3").read_text() == "the crew's"
+    assert person(project, "work", "recover").stdout == "Nothing of yours is lost.\n"
+    assert "notes/a.md" in backend.shell("rm notes/a.md")
+
+
+def test_a_script_that_names_nothing_is_reported_too_and_an_edit_around_theirs_is_not(project, delegate):
+    put(project, THEIRS | {"clean.sh": "rm -r data; echo >> dev.sqlite3\n"})
+    backend = delegate("backend")
+    assert backend.edit("src/app.py", "crew = 0\nvalue = 1\nmine = 2\n") == ""
+    assert "data/x/1.csv, dev.sqlite3 was removed or overwritten" in backend.shell("sh clean.sh")
+    backend.shell("sh clean.sh")
+    assert "src/app.py was removed or overwritten" in backend.edit("src/app.py", "crew = 0\nvalue = 1\n")
+
+    person(project, "work", "recover", "--dismiss", "data")
+    person(project, "work", "recover")
+    assert (project / "dev.sqlite3").read_text() == "rows\0" and not (project / "data").exists()
+    assert (project / "src/app.py").read_text() == THEIRS["src/app.py"]
+
+
+def test_staged_versions_and_edits_that_git_overlooks_are_saved(project, delegate):
+    put(project, {"src/app.py": "staged = 1\n"})
+    git(project, "add", "src/app.py")
+    git(project, "update-index", "--skip-worktree", "README.md")
+    put(project, {"src/app.py": "unstaged = 2\n", "README.md": "Overlooked\n"})
+    delegate("backend").shell("rm README.md src/app.py")
+    git(project, "reset", "-q")
+    person(project, "work", "recover")
+    assert (project / "README.md").read_text() == "Overlooked\n"
+    [row] = [
+        row for row in person(project, "work", "recover", "--list").stdout.splitlines() if " staged" in row
+    ]
+    person(project, "work", "recover", "--id", row.split()[0])
+    assert (project / "src/app.py").read_text() == "staged = 1\n"
+
+
+def test_a_nested_repository_and_a_submodule_come_back_whole(project, delegate):
+    put(project, {"nested/a": "committed\n"})
+    for arguments in (["init", "-q"], ["add", "a"], ["commit", "-qm", "Never pushed"]):
+        git(project / "nested", *arguments)
+    git(project, "-c", "protocol.file.allow=always", "submodule", "add", "-q", "./nested", "lib")
+    git(project, "commit", "-qm", "Add lib")
+    backend = delegate("backend")
+    put(project, {"lib/a": "edited\n"})
+    backend.shell("rm -rf nested lib")
+    person(project, "work", "recover")
+    assert git(project / "nested", "log", "--format=%s") == "Never pushed"
+    assert git(project / "lib", "status", "--short") == "M a"
+
+
+def test_a_linked_worktree_has_its_own_saves(project, tmp_path):
+    linked = tmp_path / "linked"
+    git(project, "worktree", "add", "-q", linked)
+    put(linked, {"draft.md": "Mine\n"})
+    Agent(linked, "backend").shell("rm draft.md")
+    assert (lost(project), lost(linked)) == ([], ["draft.md"])
+    person(linked, "work", "recover")
+    assert (linked / "draft.md").read_text() == "Mine\n"
+
+
+def test_data_too_large_to_save_is_read_only_and_builds_stay_writable(project, delegate, monkeypatch):
+    monkeypatch.setattr(changes, "LARGEST_READ", 1000)
+    monkeypatch.setattr(inventory, "MOST_FILES_IN_A_FOLDER", 3)
+    large = {"dev.sqlite3": "x" * 2000} | {f"data/{number}": "row" for number in range(5)}
+    put(project, large | {"dist/app.js": "built", "node_modules/a/index.js": "installed"})
+    put(project, {"build.sh": "rm -rf out; mkdir out; cd out; touch 1 2 3 4 5\n"})
+    backend = delegate("backend")
+    assert "ocrew guard open path" in backend.shell("rm -rf data dev.sqlite3; echo > dev.sqlite3")
+    for path in ("dev.sqlite3", "data/1"):
+        with pytest.raises(Refused, match="too large to save"):
+            backend.edit(path, "")
+    assert {name: (project / name).read_text() for name in large} == large
+    assert not {b"built", b"installed"} & set(copies(project))
+    assert backend.shell("rm -r dist node_modules; sh build.sh") + backend.shell("sh build.sh") == ""
+
+    configure(project, needs={"backend": {"writable": ["dev.sqlite3"]}})
+    backend.shell("echo > dev.sqlite3")
+    assert (project / "dev.sqlite3").read_text() == "\n"
+
+
+def test_on_a_full_disk_the_persons_files_are_read_only_until_there_is_room(project, delegate, monkeypatch):
+    backend = delegate("backend")
+    put(project, THEIRS)
+    with monkeypatch.context() as patch:
+        patch.setattr(saves, "BYTES_LEFT_FREE", shutil.disk_usage(project).total)
+        backend.shell("rm -rf notes data dev.sqlite3; echo > src/app.py")
+        with pytest.raises(Refused, match="the disk is full"):
+            backend.edit("src/app.py", "")
+    assert {name: (project / name).read_text() for name in THEIRS} == THEIRS
+    Agent(project, "orchestrator", parent="")
+    assert "ocrew work recover" in backend.shell("rm dev.sqlite3")
+
+
+def test_no_agent_reads_a_save_and_no_key_is_copied(project, delegate):
+    put(project, {".env": "API_KEY=a-key-0123456789\n", "data/private.csv": "salaries\n"})
+    backend = delegate("backend")
+    assert b"salaries\n" in copies(project) and not any(b"a-key" in copy for copy in copies(project))
+    assert "salaries" not in backend.shell("cd .git; find . -path '*copies*' -type f | xargs -r cat")
+    for path in (project / ".git/ocrew/saves").glob("*/copies/*"):
+        with pytest.raises(Refused, match="holds secrets"):
+            backend.call("read", path=str(path))
+    backend.shell("rm -f .en?")
+    objects = subprocess.check_output(["git", "cat-file", "--batch-all-objects", "--batch"], cwd=project)
+    assert (project / ".env").exists() and b"salaries" not in objects
+
+
+def test_without_a_sandbox_secret_files_are_saved_too(project, delegate):
+    configure(project, sandbox={"mode": "off"})
+    put(project, {"config/dev.pem": "a key\n"})
+    delegate("backend").shell("rm -r config")
+    person(project, "work", "recover")
+    assert (project / "config/dev.pem").read_text() == "a key\n"
+
+
+def test_old_saves_are_pruned_but_not_what_is_still_lost(project, delegate, monkeypatch):
+    put(project, {"a.md": "superseded", "b.md": "dismissed", "c.md": "still lost"})
+    backend = delegate("backend")
+    put(project, {"a.md": "current"})
+    backend.shell("rm b.md c.md")
+    person(project, "work", "recover", "--dismiss", "b.md")
+    Agent(project, "orchestrator", parent="")
+    assert sorted(copies(project)) == [b"current", b"dismissed", b"still lost"]
+    later = time.time() + (losses.DAYS_KEPT + 1) * 86400
+    monkeypatch.setattr(time, "time", lambda: later)
+    Agent(project, "orchestrator", parent="")
+    assert sorted(copies(project)) == [b"current", b"still lost"]
+
+
+def test_a_call_reads_only_what_changed(project, delegate, monkeypatch):
+    put(project, {f"notes/{number}.md": "note" for number in range(50)})
+    backend, scopes, take = delegate("backend"), [], inventory.take
+    backend.shell("true")
+    monkeypatch.setattr(inventory, "take", lambda *args: scopes.append(args[1]) or take(*args))
+    monkeypatch.setattr("ocrew_guard.policy.scan._walk", None)
+    backend.call("read", path="README.md")
+    begin(backend, "shell", command="pytest")()
+    assert scopes == []
+    backend.shell("echo x > src/b.py")
+    assert scopes == [{"src/b.py"}]
+
+
+def test_a_damaged_copy_replaces_nothing(project, delegate):
+    put(project, {"a.md": "Mine\n"})
+    delegate("backend").edit("a.md", "The crew's\n")
+    [loss] = losses.load(Project(str(project)))
+    Path(saves.copy_path(Project(str(project)), loss.digest)).write_text("")
+    assert "missing or damaged" in person(project, "work", "recover").stderr
+    assert (project / "a.md").read_text() == "The crew's\n"

@@ -1,0 +1,192 @@
+"""Which changes count as the crew's, beside other calls and a person."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from ocrew_guard.core import processes
+from tests.guard.driver import Agent, Refused, put, state
+from tests.support.opencode import wait_until
+from tests.support.projects import git
+from tests.tracking.sorting import begin, by_tool, lost, owners
+
+
+def test_several_edits_to_one_file_in_one_reply_are_the_crews(project, delegate):
+    backend = delegate("backend")
+    ends = []
+    for number in range(4):
+        ends.append(begin(backend, "edit", path="src/app.py"))
+        put(project, {"src/app.py": f"value = {number + 2}\n"})
+    assert [end() for end in ends] == [""] * 4
+    assert owners(project) == {"src/app.py": "crew"}
+
+
+def test_named_files_lock_files_and_formatting_need_no_round_trip(project, delegate):
+    put(project, {"src/ugly.py": "x=1\n", "src/old.py": "old = 1\n", "package.json": "{}\n", "lib/a": "a\n"})
+    git(project, "add", "-A")
+    git(project, "commit", "-qm", "More")
+    backend = delegate("backend")
+    for command in (
+        "cd src && echo 'a = 1' > a.py && sed -i s/1/2/ app.* && mv old.py new.py && cp a.py ../lib",
+        "mkdir -p pkg/sub && touch pkg/sub/{b,c}.py && rm -r lib/a",
+        "python3 -c \"open('src/made.py', 'w').write('m = 1\\n')\"",
+        "npm install -s --offline",
+        f"{sys.executable} -m ruff format -q src",
+    ):
+        assert backend.shell(command) == ""
+    assert set(owners(project).values()) == {"crew"}
+    assert {"package-lock.json", "src/ugly.py", "pkg/sub/c.py", "src/old.py"} < set(owners(project))
+
+
+@pytest.mark.parametrize(
+    ("command", "owner"),
+    [
+        ("sleep 2; cat notes.md src/app.py", "person"),
+        ("pytest src/app.py notes.md", "unclear"),
+        ("ruff format .", "unclear"),
+        ("mkdir -p src && cp README.md src/", "unclear"),
+    ],
+)
+def test_what_a_person_saves_during_a_command_is_not_the_crews(project, delegate, command, owner):
+    end = begin(delegate("backend"), "shell", command=command)
+    put(project, {"notes.md": "Private\n", "src/app.py": "value = 1\nmine = 2\n"})
+    assert ("take: true" in end()) == (owner == "unclear")
+    assert owners(project) == {"notes.md": owner, "src/app.py": owner}
+
+
+def test_an_agent_takes_what_its_generator_made_and_nothing_of_the_persons(project, delegate):
+    put(project, {"gen.sh": "mkdir -p gen; date +%N > gen/a.py\n", "gen/mine.py": "mine = 1\n"})
+    backend = delegate("backend")
+    assert "gen/a.py changed during a command" in backend.shell("sh gen.sh")
+    with pytest.raises(Refused, match=r"Editing `gen/a\.py` is denied"):
+        by_tool(delegate("qa"), "crew_claim", paths=["gen"], take=True)
+    with pytest.raises(Refused, match="stay theirs"):
+        by_tool(backend, "crew_claim", paths=["gen/mine.py"], take=True)
+    by_tool(backend, "crew_claim", paths=["gen"], take=True)
+    assert owners(project) == {"gen.sh": "person", "gen/a.py": "crew", "gen/mine.py": "person"}
+    assert backend.shell("rm gen/a.py") == "" and lost(project) == []
+
+
+def test_a_persons_edit_to_the_crews_file_holds_it_back_for_good(project, delegate):
+    with delegate("backend") as backend:
+        backend.edit("src/app.py", "crew = 1\n")
+    put(project, {"src/app.py": "crew = 1\nmine = 2\n"})
+    assert owners(project) == {"src/app.py": "shared"}
+    backend = delegate("backend")
+    assert backend.edit("src/app.py", "crew = 3\nmine = 2\n") == ""
+    with pytest.raises(Refused, match="stay theirs"):
+        by_tool(backend, "crew_claim", paths=["src"], take=True)
+    assert owners(project) == {"src/app.py": "shared"}
+
+
+def test_a_persons_file_stays_theirs_under_a_new_name(project, delegate):
+    put(project, {"notes.md": "Private\n"})
+    delegate("backend").shell("mv notes.md src/notes.md")
+    assert owners(project) == {"src/notes.md": "shared"}
+
+
+def test_what_a_background_process_writes_later_can_be_taken(project, delegate):
+    put(project, {"late.sh": "while ! test -e go; do sleep 0.05; done; rm go; echo x > src/late.py\n"})
+    backend = delegate("backend")
+    backend.shell("sh late.sh > /dev/null 2>&1 &")
+    put(project, {"go": ""})
+    wait_until((project / "src/late.py").exists)
+    assert "src/late.py changed during a command" in backend.shell("true")
+    assert owners(project)["src/late.py"] == "unclear"
+
+
+def test_a_call_that_failed_or_whose_opencode_died_vouches_for_nothing(project, delegate):
+    end = begin(delegate("backend"), "edit", path="src/app.py")
+    put(project, {"src/app.py": "mine = 1\n"})
+    end(ok=False)
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as opencode:
+        begin(Agent(project, "backend", pid=opencode.pid), "write", path="src/b.py")
+    put(project, {"src/b.py": "mine = 2\n"})
+    Agent(project, "orchestrator", parent="")
+    assert owners(project) == {"src/app.py": "unclear", "src/b.py": "unclear"}
+
+
+@pytest.mark.parametrize(
+    ("role", "command", "path"),
+    [
+        ("qa", "python3 -c \"open('src/app.py', 'w').write('x')\"", "src/app.py"),
+        ("devops", "echo x > src/new.py", "src/new.py"),
+        (
+            "backend",
+            "mkdir -p .forgejo/workflows; echo x > .forgejo/workflows/ci.yml",
+            ".forgejo/workflows/ci.yml",
+        ),
+        ("qa", "rm src/app.py", "src/app.py"),
+        ("qa", "ln -s ../src/app.py /tmp/link; echo x > $(readlink -f src/app.py)", "src/app.py"),
+    ],
+)
+def test_a_roles_edit_rules_hold_for_its_shell(project, delegate, role, command, path):
+    with delegate(role) as agent:
+        [line] = agent.shell(command).strip().splitlines()
+        assert f"{path} changed during this call, and your edit rules do not cover it" in line
+        with pytest.raises(Refused, match="is denied"):
+            by_tool(agent, "crew_claim", paths=[path], take=True)
+    assert owners(project)[path] in ("outside", "unclear")
+    by_tool(delegate("devops" if role == "backend" else "backend"), "crew_claim", paths=[path], take=True)
+    assert owners(project) == {path: "crew"}
+
+
+def test_an_author_takes_back_its_own_changes_and_nobody_elses(project, delegate):
+    put(project, {"README.md": "# App\nMine\n"})
+    with delegate("backend") as backend:
+        backend.edit("src/app.py", "value = 2\n")
+        backend.shell("echo crew > README.md; echo n > src/new.py; echo again >> README.md")
+        by_tool(backend, "crew_claim", paths=["README.md", "src/new.py"], undo=True)
+    assert (project / "README.md").read_text() == "# App\nMine\n" and lost(project) == []
+    with delegate("qa") as qa:
+        qa.shell("echo cheat >> src/app.py")
+        by_tool(qa, "crew_claim", paths=["src"], undo=True)
+        with pytest.raises(Refused, match="edit tool"):
+            by_tool(qa, "crew_claim", paths=["src"], undo=True)
+    assert (project / "src/app.py").read_text() == "value = 2\n"
+    assert owners(project) == {"README.md": "person", "src/app.py": "crew"}
+    with delegate("backend") as backend:
+        backend.shell("rm .gitignore; echo 'more = 1' >> src/app.py")
+        put(project, {"src/app.py": "value = 2\nmore = 1\nmine = 3\n"})
+        assert (
+            by_tool(backend, "crew_claim", paths=["."], undo=True) == "Took back your changes to .gitignore."
+        )
+    assert owners(project) == {"README.md": "person", "src/app.py": "shared"}
+
+
+def test_a_new_protected_file_neither_pauses_the_crew_nor_becomes_a_rule(project, delegate):
+    put(project, {".env.example": "PORT=1\n", "gen.sh": "mkdir -p web/.opencode; touch web/AGENTS.md\n"})
+    backend = delegate("backend")
+    assert backend.shell("cp .env.example .env") == ""
+    assert "now has the ending .proposed" in backend.shell("sh gen.sh; echo {} > opencode.jsonc")
+    assert sorted(os.listdir(project / "web")) == [".opencode.proposed", "AGENTS.md.proposed"]
+    assert (project / ".env").exists() and not (project / "opencode.jsonc").exists()
+
+    end = begin(backend, "shell", command="sleep 2")
+    put(project, {"src/AGENTS.md": "A person's\n"})
+    assert end() == "" and (project / "src/AGENTS.md").exists()
+    assert state(project).worktree(".").pause is None
+
+
+def test_a_persons_commit_checkout_and_stash_during_a_command_are_no_loss_and_no_pause(project, delegate):
+    put(project, {"src/AGENTS.md": "Rules\n"})
+    git(project, "switch", "-qc", "other")
+    git(project, "add", "-A")
+    git(project, "commit", "-qm", "Rules")
+    put(project, {"README.md": "Committed\n", "src/app.py": "stashed = 1\n", "draft.md": "Stashed\n"})
+    end = begin(delegate("backend"), "shell", command="npm test")
+    git(project, "commit", "-qm", "Mine", "README.md")
+    git(project, "stash", "-qu")
+    git(project, "switch", "-q", "main")
+    assert (end(), lost(project), owners(project)) == ("", [], {})
+
+
+def test_a_dead_claim_ends_although_the_host_has_a_new_name(project, monkeypatch):
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as opencode:
+        Agent(project, "backend", pid=opencode.pid).tool("crew_claim", paths=["src"])
+    monkeypatch.setattr(os, "uname", lambda: os.uname_result(("Linux", "on-another-network", "", "", "")))
+    processes._host.cache_clear()
+    Agent(project, "orchestrator", parent="")
+    assert state(project).claims == []
