@@ -21,7 +21,7 @@ from ocrew_guard.policy.changes import DELETED
 from ocrew_guard.policy.paths import is_protected, is_secret
 from ocrew_guard.tracking import contents, saves
 from ocrew_guard.tracking.calls import OpenCall
-from ocrew_guard.tracking.losses import Loss
+from ocrew_guard.tracking.losses import How, Loss
 from ocrew_guard.tracking.memory import Seen
 
 PATHS_IN_AN_EVENT = 50
@@ -150,12 +150,12 @@ class Attribution:
             for call in suspects:
                 may_take = call.may_edit(self.project, change.path)
                 (call.findings.unclear if may_take else call.findings.outside).append(change.path)
-        return _precious(change.new)._replace(doubt=suspects[0].id)
+        return _precious(change)._replace(doubt=suspects[0].id)
 
     def _by_person(self, change: Change) -> Seen:
         if change.path in self.here.authors or change.path in self.here.held:
             self.shared.append(change.path)
-        return _precious(change.new)._replace(persons=True, doubt="")
+        return _precious(change)._replace(persons=True, doubt="")
 
     def _after_git(self, change: Change, old: Seen) -> Seen:
         """HEAD's version changed under the crew's: a person pulled, rebased, or committed a part of it."""
@@ -174,29 +174,29 @@ class Attribution:
         if now.overlaps(before):
             return self._by_person(change)
         self.settled.append(path)
-        return _precious(new)._replace(persons=True, doubt="")
+        return _precious(change._replace(old=None, new=new))._replace(persons=True, doubt="")
 
     def _check_loss(self, change: Change, calls: list[OpenCall], unclear: bool = False) -> Seen:
         path, old, new = change.path, change.old, change.new
-        if not old or old.precious in ("", DELETED) or any(call.id == old.doubt for call in calls):
+        if not old or not old.precious or self._keeps_edit(change, old):
             return new
-        if not change.is_gone:
-            precious = saves.read(self.project, old.precious)
-            if contents.keeps_edit(self.blob(old.base), precious, self._content(new)):
-                return new
-            if old.doubt and not old.persons and not unclear:
-                return new  # an agent works on what its command probably made, and the version stays saved
-        # Beside a dev server, or in data that commands keep rewriting, this is no news.
-        is_routine = unclear and (calls[0].ended or (bool(old.doubt) and new.kind == "data"))
-        is_news = change.is_gone or not is_routine
-        loss = Loss(path, old.precious, old.precious_mode, "overwritten", calls[0].role, time.time(), True)
-        if change.is_gone:
-            loss = loss._replace(how="removed")
+        is_news = _is_news(change, old, calls, unclear)
         if is_news or old.persons:
-            self.losses.append(loss._replace(certain=not old.doubt, open=is_news))
-        for call in calls if is_news else ():
-            call.findings.lost.append(path)
+            how: How = "removed" if change.is_gone else "overwritten"
+            role, certain = calls[0].role, not old.doubt
+            self.losses.append(
+                Loss(path, old.precious, old.precious_mode, how, role, time.time(), certain, is_news)
+            )
+        if is_news:
+            for call in calls:
+                call.findings.lost.append(path)
         return new._replace(precious="", doubt="")
+
+    def _keeps_edit(self, change: Change, old: Seen) -> bool:
+        if change.is_gone:
+            return False
+        base = saves.read(self.project, old.beneath) if old.beneath else self.blob(old.base)
+        return contents.keeps_edit(base, saves.read(self.project, old.precious), self._content(change.new))
 
     def _is_committable(self, change: Change) -> bool:
         if not change.is_loose or change.new.kind == "data":
@@ -225,8 +225,21 @@ class Attribution:
             tx.append(WorkLost(role, paths[:PATHS_IN_AN_EVENT], len(paths)))
 
 
-def _precious(seen: Seen) -> Seen:
-    return seen._replace(precious=seen.digest if seen.copied else "", precious_mode=seen.mode)
+def _is_news(change: Change, old: Seen, calls: list[OpenCall], unclear: bool) -> bool:
+    """Whether to report that a version is gone which is the person's, or may be."""
+    if not old.persons and [call.id for call in calls] == [old.doubt]:
+        return False  # a command rewrites or removes its own output
+    if change.is_gone or not unclear:
+        return True
+    # Beside a dev server the person goes on saving, and commands keep rewriting their data.
+    return not (calls[0].ended or (old.doubt and change.new.kind == "data"))
+
+
+def _precious(change: Change) -> Seen:
+    old, new = change.old, change.new
+    if old and old.copied and not old.precious:
+        new = new._replace(beneath=old.digest)
+    return new._replace(precious=new.digest if new.copied else "", precious_mode=new.mode)
 
 
 def _nobodys(seen: Seen) -> Seen:

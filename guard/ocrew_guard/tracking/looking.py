@@ -194,7 +194,7 @@ class _Look:
         if self.thorough:
             needed = {loss.digest for loss in losses.load(project)}
             for seen in self.files.values():
-                needed.update((seen.digest, seen.precious, seen.earlier))
+                needed.update((seen.digest, seen.precious, seen.earlier, seen.beneath))
             saves.prune(project, needed)
 
 

@@ -13,13 +13,15 @@ from ocrew_guard.core.project import Project
 from ocrew_guard.tracking import saves
 
 DAYS_KEPT = 30
+# The last two are only kept in case, and are not reported.
+How = Literal["removed", "overwritten", "staged", "undone"]
 
 
 class Loss(NamedTuple):
     path: str
     digest: str  # names the copy
     mode: int
-    how: Literal["removed", "overwritten", "staged", "undone"]  # the last two are only kept in case
+    how: How
     role: str
     at: float
     certain: bool  # False if a command of the crew may itself have written that version

@@ -40,6 +40,7 @@ class Seen(NamedTuple):
     earlier: str = ""
     earlier_mode: int = 0
     was_crews: bool = False  # whether the crew had a part in that version
+    beneath: str = ""  # the crew's version on which the precious one was made, if not the one in HEAD
 
 
 @dataclass

@@ -97,7 +97,7 @@ def notes(findings: Findings) -> list[str]:
     if findings.outside:
         lines.append(
             f"{listed(set(findings.outside))} changed during this call, and your edit rules do not cover it, "
-            "so it will not be committed. If you did it, undo it, or report it for a role that may edit it."
+            "so it will not be committed. If you did it, report it, or call crew_claim with `undo: true`."
         )
     proposed = [path + ENDING for path in findings.disarmed]
     unclear = {path for path in findings.unclear if not path.startswith(tuple(proposed))}
