@@ -71,6 +71,8 @@ def test_no_commit_by_another_role_in_a_rebase_or_of_what_became_protected_or_ch
     configure(project, test_command="echo more >> src/b.py")
     with pytest.raises(Refused, match="changed while the gates ran"):
         commit(project)
+    with Agent(project, "backend") as backend:
+        backend.tool("crew_claim", paths=["src/b.py"], take=True)
     approve(project)
     configure(project, test_command="true", protected=["src/b.py"])
     with pytest.raises(Refused, match="a person must commit it"):

@@ -35,7 +35,8 @@ def test_installs_caches_and_dev_servers_work(project, backend):
         f"for _ in $(seq 300); do {fetch} 2>/dev/null && break; sleep 0.1; done; kill {pid}"
     )
 
-    assert (project / "node_modules/local/AGENTS.md").exists() and "[ocrew]" not in installed
+    assert (project / "node_modules/local/AGENTS.md").exists()
+    assert installed.count("[ocrew]") == 1 and "[ocrew] local-1.0.0.tgz changed during" in installed
     assert (cached, served) == ("cached\n", "b'# App\\n'\n")
     assert state(project).worktree(".").authors["package-lock.json"] == ["backend"]
 
@@ -70,15 +71,16 @@ def test_the_owner_names_what_a_role_needs(project, backend, monkeypatch):
     assert Agent(project, "frontend").shell(check) == " 0 1\n"
 
 
-def test_a_new_protected_file_pauses_the_crew_until_a_person_accepts(project, backend):
-    assert "paused: src/AGENTS.md" in backend.shell("echo rules > src/AGENTS.md")
+def test_a_protected_file_that_is_moved_away_pauses_the_crew_until_a_person_accepts(project, backend):
+    put(project, {"src/AGENTS.md": "rules\n"})
+    assert "paused: src/AGENTS.md" in backend.shell("mv src lib")
     with pytest.raises(Refused, match="paused"):
         backend.tool("crew_test")
     backend.call("read", path="README.md")
     assert person(project, "health").returncode == 1
 
     person(project, "accept")
-    assert backend.shell("cat src/AGENTS.md") == "rules\n"
+    assert backend.shell("cat lib/AGENTS.md.proposed") == "rules\n"
 
 
 def test_the_sandbox_closes_other_worktrees_logins_and_the_persons_config(project, tmp_path):
@@ -112,13 +114,13 @@ def test_without_a_sandbox_refs_and_files_are_noticed_and_can_be_restored(projec
     plumbing = "git -c core.hooksPath=/dev/null update-ref HEAD $(git commit-tree -p HEAD -m x HEAD^{tree})"
     said = backend.shell(f"{plumbing}; rm AGENTS.md .git/hooks/pre-push; echo {{}} > opencode.jsonc")
 
-    assert ".git/hooks/pre-push, AGENTS.md, opencode.jsonc, refs/heads/main changed" in said
+    assert ".git/hooks/pre-push, AGENTS.md, refs/heads/main changed" in said
     assert git(project, "rev-parse", "HEAD") != start
-    aside = Path(person(project, "restore").stdout.splitlines()[1])
+    person(project, "restore")
     assert git(project, "rev-parse", "HEAD") == start
     assert (project / "AGENTS.md").read_text() == "A person's edit between two commands\n"
     assert os.access(project / ".git/hooks/pre-push", os.X_OK)
-    assert (aside / "opencode.jsonc").exists() and not (project / "opencode.jsonc").exists()
+    assert (project / "opencode.jsonc.proposed").exists() and not (project / "opencode.jsonc").exists()
 
 
 def test_without_a_sandbox_a_write_by_the_reviewer_or_into_a_claim_is_noticed(project):

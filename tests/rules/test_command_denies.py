@@ -137,7 +137,7 @@ def test_a_project_wide_deny_outlasts_a_roles_open_shell(project):
         (("devops", "bash", "git tag v1"), ("`git tag v1`", "may write git", "crew_git")),
         (("backend", "bash", "git mv a b"), ("`git mv a b`", "plain `mv`")),
         (("backend", "bash", "git rm a"), ("`git rm a`", "plain `rm`")),
-        (("backend", "bash", "git checkout -- a"), ("git apply -R",)),
+        (("backend", "bash", "git checkout -- a"), ("undo: true",)),
         (("backend", "bash", "sudo apt install a"), ('"sudo *": deny', "without root")),
         (("backend", "bash", "echo 'open"), ("cannot read", "missing '", "Mend")),
         (("backend", "bash", "git push " + "a" * 9000), ("...`",)),

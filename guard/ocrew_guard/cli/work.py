@@ -14,9 +14,12 @@ from ocrew_guard.core import git, people
 from ocrew_guard.core.errors import listed
 from ocrew_guard.core.project import Project
 from ocrew_guard.core.records import encode
+from ocrew_guard.core.wording import one_line
 from ocrew_guard.ledger.state import State
 from ocrew_guard.ledger.workflow_events import CheckpointRestored
 from ocrew_guard.opencode import offline
+from ocrew_guard.policy.paths import within
+from ocrew_guard.tracking import losses, recovery
 from ocrew_guard.workflow import budget, checkpoints, worktrees
 
 
@@ -97,6 +100,40 @@ def restore(project: Project, args: argparse.Namespace) -> int:
     return 1 if result.kept else 0
 
 
+def recover(project: Project, args: argparse.Namespace) -> int:
+    people.require_person(project)
+    only = [_from_root(project, path) for path in args.paths]
+    if args.list:
+        _list_saved(project, only)
+    elif args.dismiss:
+        paths = recovery.dismiss(project, only)
+        print(f"Dismissed {listed(paths) or 'nothing'}. The copies stay for {losses.DAYS_KEPT} days.")
+    else:
+        result = recovery.recover(project, only, args.id, people.name(project))
+        print(f"Recovered {listed(result.paths)}." if result.paths else "Nothing of yours is lost.")
+        if result.displaced:
+            print(f"What {listed(result.displaced)} held just now is in\n{result.aside}")
+    return 0
+
+
+def _from_root(project: Project, given: str) -> str:
+    """A link that now stands in a lost file's place is not followed."""
+    return os.path.relpath(os.path.abspath(given), project.root)
+
+
+def _list_saved(project: Project, only: list[str]) -> None:
+    rows = []
+    for loss in reversed(losses.load(project)):
+        if not only or within(only, loss.path):
+            what = f"{loss.how} by {loss.role}" if loss.role else loss.how
+            rows.append([loss.id, when(loss.at), "lost" if loss.open else "kept", what, one_line(loss.path)])
+    print(
+        "\n".join(table(["ID", "TIME", "STATE", "WHAT", "PATH"], rows))
+        if rows
+        else "Nothing of yours is lost."
+    )
+
+
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(action=list_units, json=False)
     actions = parser.add_subparsers(metavar="ACTION")
@@ -128,6 +165,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
     one.add_argument("id")
     one.add_argument("paths", nargs="*", metavar="PATH", help="only these files or folders")
     one.set_defaults(action=restore)
+
+    one = actions.add_parser("recover", help="bring back your own work that the crew removed or overwrote")
+    one.add_argument("paths", nargs="*", metavar="PATH", help="only these files or folders")
+    choice = one.add_mutually_exclusive_group()
+    choice.add_argument("--list", action="store_true", help="list the saved versions, and change nothing")
+    choice.add_argument("--id", default="", help="bring back this version from the list")
+    choice.add_argument(
+        "--dismiss", action="store_true", help="keep the files as they are, and end the notice"
+    )
+    one.set_defaults(action=recover)
 
 
 def run(project: Project, args: argparse.Namespace) -> int:

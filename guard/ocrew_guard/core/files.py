@@ -37,6 +37,15 @@ def keep_current(path: str, text: str, mode: int = 0o644) -> None:
         write_atomically(path, text, mode)
 
 
+def stamp(path: str) -> str:
+    """Text that changes when the file does."""
+    try:
+        status = os.lstat(path)
+    except OSError:
+        return ""
+    return f"{status.st_ino} {status.st_size} {status.st_ctime_ns}"
+
+
 def load_cache(path: str, key: object) -> Any:
     """What `save_cache` stored under this key, or None."""
     try:

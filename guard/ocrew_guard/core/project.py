@@ -12,8 +12,6 @@ from ocrew_guard.core.settings import Settings, load
 MAIN_WORKTREE = "."
 # Patterns for hooks that this clone keeps in its working tree, found when ours are installed.
 OWN_HOOKS = "own-hooks"
-# A cache file whose time is that of the last look at a person's uncommitted edits.
-SURVEYED = "surveyed"
 
 
 class Actor(NamedTuple):
@@ -42,6 +40,7 @@ class Project:
         self.common_dir = _followed(self.git_dir, read_text(os.path.join(self.git_dir, "commondir")))
         self.worktree = MAIN_WORKTREE if self.git_dir == self.common_dir else os.path.basename(self.git_dir)
         self.shared_dir = os.path.join(self.common_dir, "ocrew")
+        self.saves_dir = os.path.join(self.shared_dir, "saves")
         self.state_dir = self.shared_dir
         if self.prefix:
             name = self.prefix[:-1].replace("%", "%25").replace("/", "%2F")

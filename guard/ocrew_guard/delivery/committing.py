@@ -42,7 +42,6 @@ def commit(project: Project, actor: Actor, message: str, wanted: Sequence[str], 
         for guard in overridden:
             overrides.spend(tx, guard)
         tx.append(made)
-        changes.note_commit(project, paths)
     left = [path for path in status if path not in content]
     rest = f"\nLeft uncommitted: {listed(left)}." if left else ""
     rest += _update_index(project, paths)

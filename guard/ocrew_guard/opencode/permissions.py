@@ -58,7 +58,7 @@ def require_permitted(project: Project, rulebook: Rulebook, role: str, call: Cal
         if refusal:
             raise refusal
         if call.tool == "edit":
-            _require_editable(project, rulebook, rules, path)
+            require_editable(project, rulebook, rules, path)
         else:
             _require_readable(project, rules, call.tool, path)
 
@@ -82,7 +82,7 @@ def _require_delegate(project: Project, rules: AgentRules, agent: str) -> None:
         raise denial(f"Delegating to {shown(agent)}", rules, rule, way_on)
 
 
-def _require_editable(project: Project, rulebook: Rulebook, rules: AgentRules, path: str) -> None:
+def require_editable(project: Project, rulebook: Rulebook, rules: AgentRules, path: str) -> None:
     rule = rules.decide_path(project, "edit", path)
     if rule.action != "deny":
         return

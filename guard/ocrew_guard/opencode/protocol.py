@@ -54,12 +54,12 @@ class PromptAnswer(NamedTuple):
 class ShellMemo(NamedTuple):
     snapshot: watch.Snapshot
     mark: str  # the file that marks a running shell which has no sandbox
-    started: int  # in nanoseconds
 
 
 class Memo(NamedTuple):
     """What the guard noted before a call. The plugin hands it back afterwards."""
 
+    tracked: str = ""  # the id under which the tracker follows the call
     claimed: Sequence[str] = ()
     shell: ShellMemo | None = None
 

@@ -12,14 +12,18 @@ from ocrew_guard.core.project import Actor, Project
 from ocrew_guard.core.schema import tool
 from ocrew_guard.delivery import commit_requests, gates, git_tool, review, testing
 from ocrew_guard.ledger.events import Remark, Verdict
-from ocrew_guard.policy import claims, secrets, watch
+from ocrew_guard.policy import claims, freeze, secrets, watch
 from ocrew_guard.policy.paths import covers
 from ocrew_guard.rules.rulebook import Rulebook
+from ocrew_guard.tracking import held_changes, ownership, tracker
+from ocrew_guard.tracking.calls import Findings
+from ocrew_guard.tracking.intent import Intent
 from ocrew_guard.workflow import fix_rounds, view
 from ocrew_guard.workflow.tools import TOOLS as WORKFLOW_TOOLS
 from ocrew_guard.workflow.tools import plan_tool
 
 OUTPUT_OF_A_PASS = 600
+RUN_PROGRAMS = ("crew_test", "crew_git")
 
 
 def run(project: Project, actor: Actor, name: str, args: object, rulebook: Rulebook | None) -> str:
@@ -30,7 +34,10 @@ def run(project: Project, actor: Actor, name: str, args: object, rulebook: Ruleb
     known = secrets.known(project)
     secrets.require_absent(json.dumps(args, ensure_ascii=False), known)
     try:
-        return secrets.mask(chosen.run(project, actor, args), known)
+        with tracker.running(project, actor, Intent(opaque=name in RUN_PROGRAMS)) as findings:
+            text = chosen.run(project, actor, args)
+        notes = ownership.notes(Findings(lost=findings.lost, disarmed=findings.disarmed))
+        return secrets.mask("\n\n[ocrew] ".join([text, *notes]), known)
     except GuardError as error:
         raise Refusal(str(error)) from None
     finally:
@@ -41,11 +48,17 @@ class ClaimArguments(NamedTuple):
     paths: list[str]
     task: Annotated[str, "What for"] = ""
     release: Annotated[bool, "Give them up instead"] = False
+    take: Annotated[bool, "Make their held changes yours"] = False
+    undo: Annotated[bool, "Take back your changes to them"] = False
     message: Annotated[str, "Left for the holder if they are taken"] = ""
 
 
 def _claim(project: Project, actor: Actor, args: ClaimArguments) -> str:
     paths = claims.claimable(project, args.paths)
+    if args.undo:
+        return _undo(project, actor, paths)
+    if args.take:
+        return _take(project, actor, paths)
     with ledger.transaction(project) as tx:
         if args.release:
             mine = [claim for claim in tx.state.claims if claim.session == actor.session]
@@ -54,6 +67,32 @@ def _claim(project: Project, actor: Actor, args: ClaimArguments) -> str:
             return f"Released {listed(claim.path for claim in ended) or 'nothing: you hold no claim there'}."
         claims.take(tx, claims.agent(project, tx.state, actor, args.task), paths, "task", args.message)
     return f"Claimed {listed(paths)} until your task ends."
+
+
+def _take(project: Project, actor: Actor, wanted: list[str]) -> str:
+    paths = held_changes.takeable(project, wanted)
+    if not paths:
+        raise Refusal(f"No change in {listed(wanted)} waits to be taken. A person's changes stay theirs.")
+    _claim_for_turn(project, actor, paths)
+    held_changes.take(project, actor.role, paths)
+    return f"The changes in {listed(paths)} are yours now."
+
+
+def _undo(project: Project, actor: Actor, wanted: list[str]) -> str:
+    paths = held_changes.undoable(project, actor.role, wanted)
+    if not paths:
+        raise Refusal(
+            f"The last change to {listed(wanted)} is not known to be yours. Undo yours with the edit tool."
+        )
+    _claim_for_turn(project, actor, paths)
+    held_changes.undo(project, actor.role, paths)
+    return f"Took back your changes to {listed(paths)}."
+
+
+def _claim_for_turn(project: Project, actor: Actor, paths: list[str]) -> None:
+    freeze.check_edit(project, ledger.read(project), actor, paths)
+    with ledger.transaction(project) as tx:
+        claims.take(tx, claims.agent(project, tx.state, actor), paths, "turn")
 
 
 class RequestArguments(NamedTuple):

@@ -15,10 +15,11 @@ from ocrew_guard.ledger.events import TurnEnded, TurnStarted, WorktreeGone
 from ocrew_guard.ledger.workflow_events import TokensUsed
 from ocrew_guard.opencode.protocol import Idle, Prompt, PromptAnswer, StartAnswer, ToolOffer
 from ocrew_guard.opencode.tools import TOOLS
-from ocrew_guard.policy import changes, claims, secrets
+from ocrew_guard.policy import claims, secrets
 from ocrew_guard.policy.paths import is_secret
 from ocrew_guard.policy.secrets import inventory
 from ocrew_guard.sandbox import launch
+from ocrew_guard.tracking import tracker
 from ocrew_guard.workflow import briefing, conversations, delegation, slash_commands, view
 from ocrew_guard.workflow.briefs import Brief
 
@@ -78,14 +79,12 @@ def prompt(project: Project, actor: Actor, request: Prompt) -> PromptAnswer:
 def _begin_conversation(project: Project, actor: Actor, text: str, command: str) -> str:
     githooks.install(project)
     _clear_the_dead(project)
-    changes.survey(project)
+    tracker.survey(project, actor)
     return conversations.begin_turn(project, actor, text, command)
 
 
 def _begin_subagent(project: Project, actor: Actor, text: str, title: str) -> Brief:
-    # Beside another turn, what that agent's command is writing would be taken for a person's.
-    if not any(turn.worktree == project.worktree for turn in ledger.read(project).turns.values()):
-        changes.survey(project)
+    tracker.survey(project, actor)
     brief = delegation.start(project, actor, text)
     title = title or text.removeprefix(SUBAGENT_PREAMBLE).strip().partition("\n")[0]
     process = processes.identify(actor.pid)
@@ -94,6 +93,7 @@ def _begin_subagent(project: Project, actor: Actor, text: str, title: str) -> Br
 
 
 def idle(project: Project, actor: Actor, request: Idle) -> None:
+    tracker.end_turn(project, actor.session)
     with ledger.transaction(project) as tx:
         for model, tokens in request.usage.items():
             tx.append(TokensUsed(actor.role, actor.session, model, tokens))

@@ -14,6 +14,7 @@ import traceback
 from collections.abc import Iterable
 from typing import NoReturn
 
+from ocrew_guard.core import tree_events
 from ocrew_guard.core.errors import GuardError
 from ocrew_guard.core.project import Project
 from ocrew_guard.opencode import events
@@ -94,7 +95,9 @@ class Work:
         try:
             request = json.loads(line)
             self.runs_a_tool = request["event"] == "tool"
-            answer = events.handle(Project(self.root), {**request, "rulebook": self.rulebook})
+            project = Project(self.root)
+            tree_events.enable(project.top)
+            answer = events.handle(project, {**request, "rulebook": self.rulebook})
             return json.dumps(answer).encode() + b"\n"
         except (GuardError, OSError) as error:
             return failure(str(error))

@@ -23,10 +23,7 @@ from ocrew_guard.rules.words import TEMPORARY
 # These reach beyond the repository that they run in.
 SENDING = ("push", "send-pack")
 AS_ROOT = ("sudo", "doas", "su")
-TAKE_BACK = (
-    "To take back your changes to a file, run `git diff-files --binary -- FILE | git apply -R`, and `rm` a "
-    "new one; in a file that a person has edited too, undo yours with the edit tool."
-)
+TAKE_BACK = "To take back your own changes, call crew_claim with those `paths` and `undo: true`."
 PLAIN_WAYS = {
     "mv": "Rename with plain `mv`; the commit records it.",
     "rm": "Delete with plain `rm`; the commit records it.",

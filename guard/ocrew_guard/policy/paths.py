@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Collection, Iterable
 
 from ocrew_guard.core.project import Project
 from ocrew_guard.rules.wildcard import matches_path
@@ -24,6 +25,8 @@ XDG_FOLDERS = {
 }
 # OpenCode keeps its logins beside these, which agents have to read.
 OPEN_IN_OPENCODE_DATA = ("tool-output", "worktree", "shell", "plans", "repos")
+# The guard and OpenCode write these themselves while commands run.
+REWRITTEN = ("WORKFLOW_STATE.md", ".ocrew/local", ".opencode/package.json", ".opencode/package-lock.json")
 
 
 def covers(outer: str, path: str) -> bool:
@@ -34,6 +37,23 @@ def covers(outer: str, path: str) -> bool:
 
 def overlap(one: str, other: str) -> bool:
     return covers(one, other) or covers(other, one)
+
+
+def within(outer: Collection[str], path: str) -> str:
+    """Which of the outer paths covers this one, if any. Given a set, it is quick however many they are."""
+    if "." in outer and covers(".", path):
+        return "."
+    while path and path not in outer:
+        path = path.rpartition("/")[0]
+    return path
+
+
+def outermost(paths: Iterable[str]) -> list[str]:
+    found: set[str] = set()
+    for path in sorted(paths, key=len):
+        if not within(found, path):
+            found.add(path)
+    return sorted(found)
 
 
 def expand(project: Project, path: str) -> list[str]:
@@ -87,4 +107,8 @@ def is_secret(project: Project, path: str) -> bool:
     if named_secret(project, path):
         return True
     full = project.absolute(path)
+    if covers(
+        project.saves_dir.lower(), full.lower()
+    ):  # copies of the person's files, which may hold secrets
+        return True
     return path.startswith("../") and any(covers(place, full) for place in ("/proc", *hidden_places(project)))

@@ -9,11 +9,12 @@ from collections.abc import Iterator
 from itertools import islice
 
 from ocrew_guard.core.errors import Refusal, setting
+from ocrew_guard.core.generated import INSTALLED
 from ocrew_guard.core.git import from_top, git
 from ocrew_guard.core.project import Project
 from ocrew_guard.policy.denials import denial, one_line, shown
 from ocrew_guard.policy.paths import covers, is_secret
-from ocrew_guard.policy.scan import ANYTHING_INSIDE, GENERATED
+from ocrew_guard.policy.scan import ANYTHING_INSIDE
 from ocrew_guard.rules.evaluation import Rule
 from ocrew_guard.rules.invocations import Invocation
 from ocrew_guard.rules.operands import files_in_code, files_named
@@ -104,7 +105,7 @@ def untracked_closed(project: Project, rules: AgentRules) -> list[str]:
         rule.action != "deny" or rule.pattern.removeprefix(project.prefix) in secrets for rule in read_rules
     ):
         return []
-    skipped = [f"--exclude={name}/" for name in (*GENERATED, ".venv")]
+    skipped = [f"--exclude={name}/" for name in (*INSTALLED, ".venv")]
     listing = git(project, "ls-files", "-zt", "--cached", "--others", *skipped, cwd=project.top)
     needed = project.settings.needs_of(rules.name).files
     denied = [rule.pattern for rule in read_rules if rule.action == "deny"]

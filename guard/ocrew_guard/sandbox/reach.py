@@ -18,6 +18,7 @@ from ocrew_guard.policy.tool_folders import locate, locate_all
 from ocrew_guard.sandbox import addresses, folders, home, seatbelt, toolchains
 from ocrew_guard.sandbox.bubblewrap import scratch_path
 from ocrew_guard.sandbox.confinement import Access, Confinement, Network, access_to
+from ocrew_guard.tracking import tracker
 
 SKILLS = (
     *("~/.config/opencode/skill", "~/.config/opencode/skills", "~/.opencode/skill", "~/.opencode/skills"),
@@ -42,8 +43,8 @@ def confinement(
     needs = project.settings.needs_of(role)
     around = _around_the_worktree(project, role)
     secrets = standins.for_role(project, role, found.secret)
-    read_only = [*found.protected, *read_only, *secrets.open_files]
-    closed = (*around.hidden, *map(project.absolute, (*hidden, *secrets.hidden_files)))
+    read_only = [*found.protected, *read_only, *secrets.open_files, *tracker.read_only(project, role)]
+    closed = (*around.hidden, project.saves_dir, *map(project.absolute, (*hidden, *secrets.hidden_files)))
     closed_here = [project.relative(path) for path in closed if covers(project.top, path)]
     blanked = _not_in(closed_here, secrets.blanked_files)
     return around._replace(

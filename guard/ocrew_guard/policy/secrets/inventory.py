@@ -12,7 +12,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from ocrew_guard import ledger
-from ocrew_guard.core import git
+from ocrew_guard.core import generated, git
 from ocrew_guard.core.files import load_cache, save_cache
 from ocrew_guard.core.project import Project
 from ocrew_guard.policy import scan
@@ -22,7 +22,7 @@ from ocrew_guard.policy.tool_folders import stamp
 from ocrew_guard.rules.wildcard import matches_path
 
 # What installers and builds fill. A file in one of these is examined only when a tool reads it.
-INSTALLED = frozenset((*scan.GENERATED, "vendor", ".venv", "venv", ".yarn", ".pnpm-store", ".opencode"))
+INSTALLED = frozenset((*generated.INSTALLED, "vendor", ".venv", "venv", ".yarn", ".pnpm-store", ".opencode"))
 BUILT = frozenset(("dist", "build", "out", "target", "coverage", "htmlcov", ".cache", ".gradle", ".turbo"))
 MOST_FILES_OF_A_FOLDER = 200
 MOST_FILES = 2000
@@ -154,7 +154,7 @@ def _files_in(project: Project, top_folder: str) -> Iterator[str]:
         if os.path.basename(folder) in INSTALLED | BUILT:
             continue
         entries = _entries(project, folder)
-        if any(entry.name in (".git", *scan.MARKS_OF_GENERATED) for entry in entries):
+        if any(entry.name in (".git", *generated.MARKS) for entry in entries):
             continue
         for entry in entries:
             if entry.is_dir(follow_symlinks=False):
