@@ -17,7 +17,7 @@ const SHORT_TEXTS = {
     "Read a file, picture or folder: up to `limit` (2000) lines from line `offset`. " +
     "Each line comes after its number and `: `.",
   edit:
-    "Replace `oldString` in a file that you have read. It must match exactly, indentation included and " +
+    "Replace `oldString`, which you have seen with read or grep. It must match exactly, with indentation and " +
     "without line numbers, and only once unless `replaceAll`.",
   write: "Create a file with its folders, or overwrite one that you have read.",
   glob: "Find files by a pattern such as `src/**/*.ts`, optionally under `path`.",

@@ -51,7 +51,7 @@ def test_every_ocrew_command_that_the_workflow_recommends_exists(project):
 def test_prompts_and_tool_descriptions_are_short(project):
     for name, (_, body) in documents(project, "agents").items():
         assert len(body) <= LONGEST.get(name, 3500), name
-    assert max(len(tool.description) for tool in WORKFLOW_TOOLS) <= 100
+    assert max(len(tool.description) for tool in WORKFLOW_TOOLS) <= 200
 
 
 def test_direct_models_give_the_architect_the_reasoning_tier(tmp_path):

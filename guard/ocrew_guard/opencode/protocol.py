@@ -41,6 +41,7 @@ class Prompt(NamedTuple):
     files: Sequence[str] = ()  # their paths
     task: str = ""  # the title that a delegation gave it
     command: str | None = None  # None where OpenCode does not tell
+    rulebook: Any = None  # as in ToolCall
 
 
 class PromptAnswer(NamedTuple):

@@ -63,10 +63,12 @@ def prompt(project: Project, actor: Actor, request: Prompt) -> PromptAnswer:
     brief, command = Brief(), slash_commands.Command()
     if actor.parent:
         brief = _begin_subagent(project, actor, text, secrets.mask(request.task, known))
-        notes.append(secrets.mask(briefing.compose(project, actor), known))
+        notes.append(secrets.mask(briefing.for_subagent(project, actor), known))
     else:
         command = slash_commands.recognise(project, text, request.command)
         notes += [command.instructions, _begin_conversation(project, actor, text, command.name)]
+        if request.rulebook and actor.role == project.settings.lead:
+            notes.append(briefing.for_lead(project, request.rulebook))
     return PromptAnswer(
         add="\n\n".join(filter(None, notes)),
         typed=[secrets.mask_prompt(project, command.as_typed(part), known) for part in request.typed],

@@ -1,4 +1,4 @@
-"""What a subagent is given with its brief, so that it need not spend a request on fetching it."""
+"""What an agent is given as its turn begins, so that it need not spend a request on finding it out."""
 
 from __future__ import annotations
 
@@ -8,13 +8,32 @@ from ocrew_guard.core.files import load_cache, save_cache
 from ocrew_guard.core.project import Actor, Project
 from ocrew_guard.delivery import git_tool, review
 from ocrew_guard.policy import changes
+from ocrew_guard.rules.rulebook import Rulebook
 from ocrew_guard.workflow import view
 
 SUBJECTS_SHOWN = 3
-REVIEWED_FORMAT = 1
+MOST_PATTERNS_SHOWN = 8
+TREES_FORMAT = 2
 
 
-def compose(project: Project, actor: Actor) -> str:
+def for_lead(project: Project, rulebook: Rulebook) -> str:
+    """The roles that may edit only a few kinds of file, which their descriptions do not tell."""
+    limits = []
+    for role in project.settings.roles:
+        rules = rulebook.agents[role].for_tool("edit") if role in rulebook.agents else []
+        # The last rule for all paths overrides those before it.
+        patterns: list[str] = []
+        for rule in rules:
+            if rule.pattern == "*":
+                patterns = []
+            if rule.action != "deny":
+                patterns.append(rule.pattern)
+        if 0 < len(patterns) <= MOST_PATTERNS_SHOWN and "*" not in patterns:
+            limits.append(f"{role} only {', '.join(patterns)}")
+    return f"[ocrew] Who may edit what: {'; '.join(limits)}." if limits else ""
+
+
+def for_subagent(project: Project, actor: Actor) -> str:
     state = ledger.read(project)
     session = state.session(actor.session)
     parts = []
@@ -50,6 +69,10 @@ def _for_reviewer(project: Project, actor: Actor) -> str:
     return f"{overview}\n\nThe last verdict, with the findings above, covered all but this:\n\n{since}"
 
 
+def _name_of_change(project: Project, digests: dict[str, str]) -> str:
+    return ascii((git.head(project), sorted(digests.items())))
+
+
 def _since_last_verdict(project: Project) -> str:
     """Also remembers the change as it is now, in case this review ends in a verdict."""
     state = ledger.read(project)
@@ -58,16 +81,14 @@ def _since_last_verdict(project: Project) -> str:
         return ""
     with changes.staged(project, paths) as env:
         tree = git.git(project, "write-tree", env=env)
-    head, verdict = git.head(project), state.worktree(project.worktree).review
-    cache = project.cache("reviewed")
-    judged = []
-    for shown_on, digests, shown_tree in load_cache(cache, REVIEWED_FORMAT) or ():
-        if verdict and (shown_on, digests) == (head, verdict.digests):
-            judged = [(shown_on, digests, shown_tree)]
-    save_cache(cache, REVIEWED_FORMAT, [*judged, (head, changes.digests(project, paths), tree)])
-    if not judged:
+    cache, verdict = project.cache("reviewed"), state.worktree(project.worktree).review
+    trees = load_cache(cache, TREES_FORMAT) or {}
+    judged = _name_of_change(project, verdict.digests) if verdict else ""
+    judged_tree = trees.get(judged)
+    shown = _name_of_change(project, changes.digests(project, paths))
+    save_cache(cache, TREES_FORMAT, {judged: judged_tree, shown: tree})
+    if not judged_tree:
         return ""
-    _, _, judged_tree = judged[0]
     options = ("--no-color", "--no-ext-diff", "--no-textconv", "--no-renames", "--no-prefix")
     diff = git.git(project, "-c", "core.quotePath=false", "diff", *options, judged_tree, tree, check=False)
     return diff if len(diff) <= review.LONGEST_DIFF else ""

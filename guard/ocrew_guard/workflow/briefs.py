@@ -14,7 +14,8 @@ LABEL = re.compile(r"\W*(task|ballot)s?(?: ids?)?\W*:[^\w+]*(.*)", re.IGNORECASE
 NAME = re.compile(r"\+?[\w-]+")
 # What joins the ids in "T1, T2 and T3". In "T2 (after T1)" the second id is only a remark.
 JOINT = re.compile(r"(?:[\s,;&+/*`]|\b(?:and|then|to|through)\b|\.\.|->|\u2013(?!\s))+")
-LOOKS_LIKE_AN_ID = re.compile(r"[A-Za-z]{1,2}-?\d+(-[A-Za-z]{0,2}\d+)?")
+# An id that is not known counts only where no words follow it, since "S3 uploads" is a title.
+UNKNOWN_ID = re.compile(r"[A-Za-z]{1,2}-?\d+(-[A-Za-z]{0,2}\d+)?\b(?! +(?!and\b)\w)")
 
 VOTING_TOOLS = ("crew_vote",)
 # By their names on both OpenCode lines.
@@ -63,7 +64,7 @@ def _ids(text: str, known: Collection[str]) -> list[str]:
     while name := NAME.match(text):
         if name[0] in known:
             found.append(name[0])
-        elif LOOKS_LIKE_AN_ID.fullmatch(name[0]):
+        elif UNKNOWN_ID.match(text):
             found.append(spellings.get(name[0].lower(), name[0]))
         else:
             break

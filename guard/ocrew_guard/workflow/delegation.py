@@ -71,7 +71,7 @@ def _check_voter(state: State, board: Board, actor: Actor, name: str) -> str:
     if actor.session in ballot.votes:
         return f"This subagent has cast its one vote on {name}. Start a fresh one."
     if not ballot.votes_missing():
-        return f"Ballot {name} is closed: {ballot.tally()}."
+        return f"Ballot {name} is closed: {ballot.tally()}. Act on that result."
     waiting = [
         key for key, task in board.tasks.items() if key in ballot.terms.options and task.status != "done"
     ]

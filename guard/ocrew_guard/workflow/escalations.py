@@ -27,14 +27,14 @@ NAMED = re.compile(r"resolve-escalation\b[ \t\"']*(?:\S*/issues/|#)?(E?\d+)\b", 
 class EscalateArguments(NamedTuple):
     title: str
     area: Literal["architecture", "persistence", "contract", "security", "concurrency", "compatibility"]
-    context: Annotated[str, "What you were doing"]
-    assumption: Annotated[str, "What the plan or brief assumed"]
-    found: Annotated[str, "What is true instead"]
-    code: Annotated[str, "Files, lines and a short excerpt"]
-    options: list[Annotated[str, "An option and its cost"]]
-    question: Annotated[str, "The decision needed"]
-    paths: Sequence[Annotated[str, "To freeze; by default your task's"]] = ()
-    tasks: Sequence[Annotated[str, "To freeze; by default yours"]] = ()
+    context: str
+    assumption: str
+    found: str
+    code: str
+    options: list[str]
+    question: str
+    paths: Sequence[str] = ()
+    tasks: Sequence[str] = ()
 
 
 class Decision(NamedTuple):

@@ -23,20 +23,29 @@ def describe(project: Project, child: str) -> str:
         return ""
     data = overview.build(project, state)
     lines = [_of_task(task) for task in data.tasks if task.id == session.task]
-    if any(turn.parent == session.parent for turn in state.turns.values()):
-        return "\n".join(filter(None, lines))
+    own = [path for path in data.gates.paths if session.role in gates.authors_of(project, state, [path])]
+    if own:
+        lines.append(f"Changed by {session.role}: {listed(own, PATHS_SHOWN)}.")
+    for commit in state.commits:
+        if commit.session == child:
+            lines.append(f"Committed {commit.commit[:12]}: tests {commit.tests}, review {commit.review}.")
+    if not any(turn.parent == session.parent for turn in state.turns.values()):
+        lines += _of_the_whole(data)
+        lines.append(f"Next: {next_step(project, state, data, child)}")
+    return "\n".join(filter(None, lines))
+
+
+def _of_the_whole(data: Overview) -> list[str]:
+    lines = []
     if data.gates.paths:
-        lines.append(f"Uncommitted: {listed(data.gates.paths, PATHS_SHOWN)}.")
-    headlines = view.headlines(data)
-    shown = ("Gates", "Failing", "Paused", "Ledger")
-    lines += [f"{label}: {headlines[label]}." for label in shown if label in headlines]
+        lines.append(f"Gates: {view.headlines(data)['Gates']}.")
     sections = view.lists(data)
+    if data.gates.review == "stale":  # they are about an earlier form of the change
+        sections.pop("Findings", None)
     for title in ("Open escalations", "Findings", "Ballots"):
         if title in sections:
             lines += [f"{title}:", *(f"- {item}" for item in sections[title])]
-    lines.append(f"Subagents left: {data.budget.cap - data.budget.used}.")
-    lines.append(f"Next: {next_step(project, state, data, child)}")
-    return "\n".join(filter(None, lines))
+    return [*lines, f"Subagents left: {data.budget.cap - data.budget.used}."]
 
 
 def _of_task(task: TaskRow) -> str:
@@ -48,7 +57,10 @@ def _of_task(task: TaskRow) -> str:
 def next_step(project: Project, state: State, data: Overview, child: str) -> str:
     session = state.session(child)
     if data.paused:
-        return "stop, and tell the person why the crew is paused."
+        return f"stop, and tell the person that the crew is paused {view.headlines(data)['Paused']}."
+    for loop in data.fix_loops:
+        if loop.ended and not session.ballot:
+            return f"the {loop.gate} gate's fix loop has ended: {loop.ended}. {fix_rounds.MORE_ROUNDS}"
     if session.ballot:
         return "send a fresh voter while the ballot is open, and then act on its result."
     if state.session(session.parent).command in (PLAN, RESOLVE):

@@ -10,17 +10,17 @@ from ocrew_guard.ledger.workflow_events import Assignment, Method
 from ocrew_guard.workflow.planfile import Strategy
 
 MOST_VOTERS = 25
-ByHand = Sequence[Annotated[str, "Something that a person should still try by hand"]]
+ByHand = Sequence[Annotated[str, "For a person to try"]]
 
 
 class TaskChange(NamedTuple):
     """What is None stays as the task has it."""
 
-    id: Annotated[str, "Short, such as T1"]
-    owner: Annotated[str, "A subagent"] | None = None
+    id: Annotated[str, "Such as T1"]
+    owner: str | None = None
     title: str | None = None
     paths: list[Annotated[str, "A file or folder that it changes"]] | None = None
-    needs: list[Annotated[str, "A task id"]] | None = None
+    needs: list[str] | None = None
     acceptance: str | None = None
     done: Annotated[bool, "Finished without a report"] = False
 
@@ -65,7 +65,7 @@ class PlanArguments(NamedTuple):
     strategy: Strategy | None = None
     reason: Annotated[str, "Why this strategy"] = ""
     tasks: Sequence[TaskChange] = ()
-    drop: Sequence[Annotated[str, "A task id"]] = ()
+    drop: Sequence[str] = ()
     design: Design | None = None
     ballots: Sequence[NewBallot] = ()
     epic: Annotated[int, "The epic's issue"] = 0

@@ -39,10 +39,11 @@ def of_task(project: Project, task: Assignment) -> list[str]:
     if not task.title:
         faults.append("it needs a title")
     if not _is_subagent(project, task.owner):
-        faults.append(f"its owner {task.owner!r} is no subagent")
+        roles = [role for role in project.settings.roles if role != project.settings.lead]
+        faults.append(f"its owner {task.owner!r} is no subagent; choose from {', '.join(roles)}")
     protected = [path for path in task.paths if paths.is_protected(project, path)]
     if protected:
-        faults.append(f"no agent may change {listed(protected)}")
+        faults.append(f"no agent may change {listed(protected)}; leave that to the person")
     return [f"Task {one_line(task.id, 40)}: {fault}." for fault in faults]
 
 
@@ -80,7 +81,7 @@ def _may_edit(project: Project, rules: AgentRules, path: str) -> bool:
     full = project.absolute(path)
     if os.path.isfile(full) or (os.path.splitext(path)[1] and not os.path.isdir(full)):
         return rules.may(project, "edit", path)
-    candidates = [] if os.path.isdir(full) else [path]  # a new name may be a file's or a folder's
+    candidates = []
     for rule in rules.for_tool("edit"):
         example = rule.pattern.replace("*", "x")
         candidates += [rule.pattern.lstrip("*/").replace("*", "x"), f"{path}/{os.path.basename(example)}"]

@@ -151,7 +151,9 @@ def _revised(project: Project, draft: Draft, args: PlanArguments) -> Draft:
     tasks = {task.id: task for task in draft.tasks}
     for name in args.drop:
         if tasks.pop(name, None) is None:
-            raise Refusal(f"There is no task {one_line(name)} to drop.")
+            raise Refusal(
+                f"There is no task {one_line(name)} to drop. The tasks are: {listed(tasks) or 'none'}."
+            )
     for change in args.tasks:
         tasks[change.id] = change.applied_to(tasks.get(change.id, Assignment(change.id)))
     if len(tasks) > MOST_TASKS:

@@ -103,9 +103,9 @@ def crew_vote(project: Project, actor: Actor, args: VoteArguments) -> str:
                 "its own work. Give your opinion in your report."
             )
         if actor.session in ballot.votes:
-            raise Refusal(f"You have cast your one vote on {name}.")
+            raise Refusal(f"You have cast your one vote on {name}. End your turn.")
         if not ballot.votes_missing():
-            raise Refusal(f"Ballot {name} is already decided.")
+            raise Refusal(f"Ballot {name} is already decided. End your turn.")
         points = ballot.points_of(args.choice, list(args.scores))
         if points is None:
             wanted = "`scores` with each" if ballot.terms.method == "jury" else "a `choice` of one"

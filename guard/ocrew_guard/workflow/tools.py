@@ -14,7 +14,7 @@ from ocrew_guard.workflow.reports import ReportArguments, VoteArguments, crew_re
 
 def plan_tool(rulebook: Rulebook | None) -> Tool:
     """The rules say which role may edit a task's paths."""
-    text = "Record or revise the plan. Tasks merge by id. Checks dependencies, paths and budget."
+    text = "Record or revise the plan. Tasks merge by id; `needs` and `drop` list task ids."
     return tool("crew_plan", text, PlanArguments, functools.partial(crew_plan, rulebook=rulebook))
 
 
@@ -22,7 +22,8 @@ TOOLS = [
     plan_tool(None),
     tool(
         "crew_escalate",
-        "Hand a design question to a person, freezing the paths and tasks that it affects.",
+        "Put a design question to a person: what was assumed, what you found in which code, and two or more "
+        "options with their costs. Freezes `paths` and `tasks`, by default your planned task's.",
         EscalateArguments,
         crew_escalate,
     ),
