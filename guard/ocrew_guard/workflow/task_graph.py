@@ -14,7 +14,11 @@ def problems(duties: Duties, tasks: list[Assignment], done: set[str], strategy: 
     needs = {task.id: task.needs for task in tasks}
     unknown = []
     for task in tasks:
-        unknown += [f"{task.id} needs {need}, which is no task." for need in task.needs if need not in needs]
+        unknown += [
+            f"{task.id} needs {need}, which is no task. Add it, or take it out of `needs`."
+            for need in task.needs
+            if need not in needs
+        ]
     if unknown:
         return unknown
     earlier: dict[str, set[str]] = {}
@@ -22,7 +26,7 @@ def problems(duties: Duties, tasks: list[Assignment], done: set[str], strategy: 
         for name in TopologicalSorter(needs).static_order():
             earlier[name] = set(needs[name]).union(*(earlier[need] for need in needs[name]))
     except CycleError as error:
-        return [f"The dependencies form a cycle: {' needs '.join(reversed(error.args[1]))}."]
+        return [f"The dependencies form a cycle: {' needs '.join(reversed(error.args[1]))}. Break it."]
     open_tasks = [task for task in tasks if task.id not in done]
     if strategy == "serial" or len(open_tasks) < 2:
         return []
