@@ -76,7 +76,7 @@ class Watcher:
             if folder != self.top and is_installed(os.path.basename(folder)):
                 continue
             number = self.libc.inotify_add_watch(self.descriptor, os.fsencode(folder), WANTED)
-            if number < 0 and ctypes.get_errno() in (errno.ENOENT, errno.EACCES):
+            if number < 0 and ctypes.get_errno() in (errno.ENOENT, errno.ENOTDIR, errno.EACCES):
                 continue
             if number < 0 or len(self.folders) >= self.allowance:
                 raise OSError("The tree cannot be watched")
@@ -97,6 +97,10 @@ def disable(top: str) -> None:
     _watchers[top] = None
     if watcher and watcher.descriptor >= 0:
         os.close(watcher.descriptor)
+
+
+def is_watched(top: str) -> bool:
+    return _watchers.get(top) is not None
 
 
 @contextlib.contextmanager

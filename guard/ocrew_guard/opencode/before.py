@@ -106,7 +106,7 @@ def _prepare_shell(
 def _launch(
     project: Project, actor: Actor, call: Call, request: ToolCall, closed: list[str]
 ) -> tuple[str, ShellMemo]:
-    found = scan.scan(project)
+    found = scan.recent(project)  # the tracker has just scanned
     hidden = reading.untracked_closed(project, request.rulebook.of(actor.role)) if request.rulebook else []
     confinement = reach.confinement(project, actor.role, found, closed, hidden)
     script, sandboxed = launch.prepare(project, confinement, actor.pid)

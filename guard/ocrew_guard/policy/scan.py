@@ -41,7 +41,7 @@ def _key(project: Project) -> str:
 
 
 def recent(project: Project) -> Found:
-    """The result of the last scan, which every prompt and every tool's output refreshes."""
+    """The result of the last scan, which every prompt and every command refreshes."""
     stored = load_cache(project.cache("found"), _key(project))
     return Found(*stored) if stored else scan(project)
 

@@ -64,7 +64,7 @@ class Attribution:
             return new
         change = change._replace(new=new._replace(changer=""))
         if new.kind == "merged" and not self._naming(change):
-            return _nobodys(change.new)
+            return self._by_merge(change)
         if self.here.written.get(path) == new.digest or self.here.left_by_tests.get(path) == new.digest:
             return self._as_recorded(change)
         makers = self._naming(change) or self._implying(change)
@@ -151,6 +151,14 @@ class Attribution:
                 may_take = call.may_edit(self.project, change.path)
                 (call.findings.unclear if may_take else call.findings.outside).append(change.path)
         return _precious(change)._replace(doubt=suspects[0].id)
+
+    def _by_merge(self, change: Change) -> Seen:
+        """What a merge wrote is nobody's, but a conflict that a person has worked on is worth saving."""
+        new = _nobodys(change.new)
+        is_worked_on = change.old or b"<<<<<<< " not in self._content(new)
+        if is_worked_on and not new.base and not self.suspects(change):
+            return _precious(change._replace(old=None, new=new))
+        return new
 
     def _by_person(self, change: Change) -> Seen:
         if change.path in self.here.authors or change.path in self.here.held:

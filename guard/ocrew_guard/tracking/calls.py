@@ -51,6 +51,10 @@ class OpenCall:
     ended: bool = False  # but a process that it started may still run
     findings: Findings = field(default_factory=Findings)
 
+    @property
+    def edited(self) -> list[str]:
+        return self.intent.written if self.is_edit else []
+
     def may_edit(self, project: Project, path: str) -> bool:
         if self.role in project.settings.read_only:
             return False

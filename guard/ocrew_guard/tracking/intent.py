@@ -13,6 +13,7 @@ from ocrew_guard.policy.paths import covers
 from ocrew_guard.rules.git_commands import git_command
 from ocrew_guard.rules.invocations import Invocation, invocations
 from ocrew_guard.rules.operands import INTERPRETERS, files_in_code
+from ocrew_guard.rules.words import is_known
 
 MOST_MATCHES = 5000
 WRITE_NOTHING = frozenset(
@@ -25,17 +26,29 @@ WRITE_NOTHING = frozenset(
 )
 # These write only when they are given such an option.
 WRITING_OPTIONS = {
-    "sed": re.compile(r"-[a-zA-Z]*i.*|--in-place.*"),
+    "sed": re.compile(r"-[a-zA-Z]*[if].*|--in-place.*|--file.*|(.*\W)?[gp\d]*[wW] .*", re.DOTALL),
     "find": re.compile(r"-(delete|exec|execdir|ok|fprint.*)"),
     "sort": re.compile(r"-[a-z]*o.*|--output.*"),
-    "git": re.compile(r"apply|--output.*"),
+    "git": re.compile(r"--output.*"),
 }
+GIT_READS = (
+    "blame",
+    "branch",
+    "diff",
+    "diff-files",
+    "grep",
+    "log",
+    "ls-files",
+    "rev-parse",
+    "show",
+    "status",
+)
 REMOVERS = ("rm", "rmdir", "unlink", "mv")
 COPIERS = ("cp", "mv", "ln", "install", "rsync")
 # The files named after one of these words are read, and not written.
-CHECKS = re.compile(r"\b(pytest|unittest|test|jest|vitest|mocha|rspec|mypy|pyright|--check)\b")
+CHECKS = re.compile(r"\b(pytest|unittest|test|jest|vitest|mocha|rspec|mypy|pyright)\b|--check\b")
 FORMATS = re.compile(
-    r"fmt\b|format|prettier|\b(black|isort|yapf|autopep8|goimports|gofumpt|biome|rubocop|fix|pre-commit)\b"
+    r"fmt\b|(?<!--)format|prettier|\b(black|isort|yapf|autopep8|goimports|gofumpt|biome|rubocop|fix|pre-commit)\b"
     r"|spotless|\bmake lint\b|\brun lint\b"
 )
 PACKAGE_MANAGERS = re.compile(
@@ -81,13 +94,20 @@ def of_command(project: Project, source: str, folder: str) -> Intent:
     wrappers = {id(invocation.wrapper) for invocation in found}
     for invocation in found:
         intent.written += _places(project, invocation, invocation.files_written())
-        if id(invocation) not in wrappers and _may_write(invocation):
+        if not all(map(is_known, invocation.files_written())):
+            intent.opaque = True
+        if id(invocation) in wrappers and invocation.program != "find":
+            intent.locks |= bool(PACKAGE_MANAGERS.fullmatch(invocation.program))  # as in `uv run pytest`
+        elif _may_write(invocation):
             _add_program(project, intent, invocation)
     intent.lingers = bool(BACKGROUND.search(source)) and (intent.opaque or bool(intent.written))
     return intent
 
 
 def _may_write(invocation: Invocation) -> bool:
+    git = git_command(invocation)
+    if git and git.verb not in GIT_READS:
+        return True
     if invocation.program in WRITING_OPTIONS:
         return any(map(WRITING_OPTIONS[invocation.program].fullmatch, invocation.arguments[1:]))
     return invocation.program not in WRITE_NOTHING
@@ -102,7 +122,7 @@ def _add_program(project: Project, intent: Intent, invocation: Invocation) -> No
         intent.written += _copies(project, invocation, operands, target)
     if program in REMOVERS:
         intent.removed += _places(project, invocation, operands)
-    if program in (*REMOVERS, *COPIERS):
+    if program in (*REMOVERS, *COPIERS) or (program == "find" and "-delete" not in invocation.arguments):
         return
     # Only the words that choose a tool or its action count, and not the names of files.
     words = " ".join(
@@ -115,7 +135,7 @@ def _add_program(project: Project, intent: Intent, invocation: Invocation) -> No
     if CHECKS.search(words):
         return
     named = _places(project, invocation, _mentioned(invocation, operands))
-    if program == "find" and "-delete" in invocation.arguments:
+    if program == "find":
         intent.removed += named
     # A folder that exists is named to say where to work, and the person may be working there too.
     intent.written += [path for path in named if not os.path.isdir(project.absolute(path))]

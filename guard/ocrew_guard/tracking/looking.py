@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import stat
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Sequence
 
 from ocrew_guard import ledger
 from ocrew_guard.core import files, generated, git, tree_events
@@ -27,16 +27,21 @@ MOST_BYTES_SAVED = 4_000_000_000
 FAR_REACHING = frozenset({".git", ".gitignore", ".gitattributes", *generated.MARKS})
 
 
-def look(project: Project, remembered: Memory, also: Iterable[str] = (), thorough: bool = False) -> None:
-    """`also` names paths to look at even if the kernel has reported nothing of them."""
+def look(project: Project, remembered: Memory, edited: Sequence[str] = (), thorough: bool = False) -> None:
+    """`edited` are the files of an edit that begins or ends. Other changes can wait for the next look."""
     with tree_events.changed(project.top, "tracking") as reported:
         stamps = _git_stamps(project)
+        git_moved = stamps[:1] != remembered.git_stamps[:1]
+        if edited and not tree_events.is_watched(project.top):
+            _Look(project, remembered, _scope(remembered, edited), thorough).run(git_moved)
+            return
         renamed = rule_files.disarm_new(project, remembered)
         scope = None
         if reported is not None and stamps == remembered.git_stamps and not thorough:
-            scope = _scope(project, remembered, reported, [*also, *renamed])
+            scope = _scope(
+                remembered, [*renamed, *(os.path.relpath(full, project.root) for full in reported)]
+            )
         if scope is None or scope:
-            git_moved = stamps[:1] != remembered.git_stamps[:1]
             _Look(project, remembered, scope, thorough).run(git_moved)
         remembered.git_stamps = stamps
 
@@ -48,16 +53,18 @@ def _git_stamps(project: Project) -> list[str]:
     return [*map(files.stamp, own + shared), project.settings.sandbox.mode]
 
 
-def _scope(project: Project, remembered: Memory, reported: set[str], also: Iterable[str]) -> set[str] | None:
+def _scope(remembered: Memory, paths: Sequence[str]) -> set[str] | None:
+    """What to ask git about when these paths have changed. None stands for the whole worktree."""
     scope = set()
     folders = set(remembered.data_folders)
     passed_over = {*REWRITTEN, *remembered.unsaved_folders}
-    for path in (*(os.path.relpath(full, project.root) for full in reported), *also):
+    for path in paths:
         if within(passed_over, path):
             continue
         if os.path.basename(path) in FAR_REACHING or path == "." or path.endswith(".."):
             return None
         scope.add(within(folders, path) or path)
+    scope = set(outermost(scope))
     return scope if len(scope) <= MOST_PATHS_ASKED else None
 
 
@@ -196,6 +203,7 @@ class _Look:
             for seen in self.files.values():
                 needed.update((seen.digest, seen.precious, seen.earlier, seen.beneath))
             saves.prune(project, needed)
+            saves.prune_removed_worktrees(project, losses.oldest_kept())
 
 
 def _following_moves(seen: list[Change]) -> list[Change]:

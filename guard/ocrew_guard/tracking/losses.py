@@ -41,9 +41,13 @@ def load(project: Project) -> list[Loss]:
     return [Loss(*row) for row in json.loads(read_text(_file(project)) or "[]")]
 
 
+def oldest_kept() -> float:
+    return time.time() - DAYS_KEPT * 86400
+
+
 def store(project: Project, losses: Iterable[Loss]) -> None:
     """One that is still open is kept at any age."""
-    oldest = time.time() - DAYS_KEPT * 86400
+    oldest = oldest_kept()
     kept = [loss for loss in losses if loss.open or loss.at > oldest]
     latest = {(loss.path, loss.digest): loss for loss in sorted(kept, key=lambda loss: loss.open)}
     write_atomically(_file(project), json.dumps(sorted(latest.values(), key=lambda loss: loss.at)), 0o600)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from ocrew_guard.core import git
+from ocrew_guard.core import generated, git
 from ocrew_guard.core.project import Project
 from ocrew_guard.policy import scan
 from ocrew_guard.policy.paths import REWRITTEN, named_secret, within
@@ -22,7 +22,7 @@ def disarm_new(project: Project, remembered: Memory) -> list[str]:
         if within(known, path) or named_secret(project, path) or path.endswith(ENDING):
             continue
         suspects = [call for call in remembered.calls if call.could_write(path)]
-        if not suspects or not _is_new(project, remembered, path):
+        if not suspects or not _is_new(project, remembered, path) or _is_in_a_build(project, path):
             continue
         renamed = path + ENDING
         while os.path.lexists(project.absolute(renamed)):
@@ -41,3 +41,10 @@ def _is_new(project: Project, remembered: Memory, path: str) -> bool:
     if remembered.patterns != list(project.settings.protected):
         return False
     return not git.git(project, "ls-files", "--", path)
+
+
+def _is_in_a_build(project: Project, path: str) -> bool:
+    """A dependency's own files are left as they came."""
+    if not any(map(generated.is_built, path.split("/")[:-1])):
+        return False
+    return not git.git(project, "ls-files", "--others", "--exclude-standard", "--", path)

@@ -60,6 +60,15 @@ def write_out(project: Project, path: str, digest: str, mode: int) -> None:
         write_atomically(full, read(project, digest), mode)
 
 
+def prune_removed_worktrees(project: Project, oldest: float) -> None:
+    """Their saves go once no call has used them since that time."""
+    names = project.worktrees()
+    for name in os.listdir(project.saves_dir):
+        part = os.path.join(project.saves_dir, name)
+        if not any(name.endswith(f"@{worktree}") for worktree in names) and os.stat(part).st_mtime < oldest:
+            shutil.rmtree(part, ignore_errors=True)
+
+
 def prune(project: Project, needed: Collection[str]) -> None:
     with contextlib.suppress(FileNotFoundError):
         for digest in os.listdir(copy_path(project, "")):

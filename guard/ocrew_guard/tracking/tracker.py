@@ -41,7 +41,7 @@ def survey(project: Project, actor: Actor) -> None:
 def begin(project: Project, call: OpenCall) -> None:
     """Save the person's work. From now on the call is under way."""
     with memory.held(project) as remembered:
-        _look(project, remembered, also=call.intent.written if call.is_edit else ())
+        _look(project, remembered, call.edited)
         unsaved = _read_only(project, remembered, call.role)
         named = [] if call.sandboxed else [*call.intent.written, *call.intent.removed]
         touched = [path for path in unsaved if any(overlap(path, other) for other in named)]
@@ -68,9 +68,11 @@ def end(project: Project, call_id: str, succeeded: bool = True) -> Findings:
         if call is None:
             return Findings()
         call.vague = call.is_edit and not succeeded
-        _look(project, remembered, also=call.intent.written if call.is_edit else ())
-        if call.is_edit and succeeded:
-            built = [path for path in call.intent.written if any(map(generated.is_built, path.split("/")))]
+        only_reads = call.sandboxed and not (call.intent.opaque or call.intent.written)
+        if not only_reads:
+            _look(project, remembered, call.edited)
+        if succeeded:
+            built = [path for path in call.edited if any(map(generated.is_built, path.split("/")))]
             remembered.edited_builds = sorted({*remembered.edited_builds, *built})
         findings, call.findings = call.findings, Findings()
         for other in remembered.calls:
@@ -93,8 +95,8 @@ def running(project: Project, actor: Actor, intent: Intent) -> Iterator[Findings
 
 
 def end_turn(project: Project, session: str) -> None:
-    """A call that was interrupted never reports its end."""
-    if any(call.session == session and not call.ended for call in memory.load(project).calls):
+    """A call that was interrupted never reports its end, and a background process may have written."""
+    if any(call.session == session or call.ended for call in memory.load(project).calls):
         with memory.held(project) as remembered:
             left = [call for call in remembered.calls if call.session == session and not call.ended]
             look(project, remembered)
@@ -118,12 +120,12 @@ def ignored_by_crew(project: Project) -> list[str]:
     return sorted(set(ignored.split("\0")) - {""})
 
 
-def _look(project: Project, remembered: Memory, also: Sequence[str] = (), thorough: bool = False) -> None:
+def _look(project: Project, remembered: Memory, edited: Sequence[str] = (), thorough: bool = False) -> None:
     """The calls of an OpenCode that died count for this one look, as suspects only."""
     dead = [call for call in remembered.calls if not processes.alive(call.process)]
     for call in dead:
         call.vague = True
-    look(project, remembered, also, thorough)
+    look(project, remembered, edited, thorough)
     remembered.calls = [call for call in remembered.calls if call not in dead]
 
 

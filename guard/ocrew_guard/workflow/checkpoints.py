@@ -17,6 +17,8 @@ from ocrew_guard.core.errors import GuardError
 from ocrew_guard.core.project import Project
 from ocrew_guard.ledger.workflow_events import CheckpointFailed, CheckpointSaved
 from ocrew_guard.policy import paths, secrets
+from ocrew_guard.policy.secrets import inventory
+from ocrew_guard.rules.wildcard import matches_path
 from ocrew_guard.workflow.notes import FILE as VIEW_FILE
 
 REFS = "refs/ocrew/checkpoints/"
@@ -82,10 +84,15 @@ def _may_keep(project: Project, path: str, secret: re.Pattern[bytes]) -> bool:
 def _snapshot(project: Project) -> Snapshot:
     values = [re.escape(os.fsencode(value)) for value in secrets.known(project).private]
     secret = re.compile(b"|".join([PRIVATE_KEY, *values]))
+    closed = inventory.current(project)
     with _private_index(project) as env:
         _git(project, "read-tree", "--reset", git.head(project) or "--empty", env=env)
         listing = _git(project, "ls-files", "-z", "--modified", "--others", "--exclude-standard", env=env)
         keep = {path: _may_keep(project, path, secret) for path in _names(listing) if path != VIEW_FILE}
+        # Agents can read git's objects, and a mirror push sends them.
+        for path in keep:
+            if path in closed.private or matches_path(path, closed.denied):
+                keep[path] = False
         changed = [path for path in keep if keep[path]]
         _git(
             project, "update-index", "--add", "--remove", "--replace", "-z", "--stdin", env=env, names=changed
