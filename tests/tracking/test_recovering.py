@@ -10,10 +10,14 @@ import pytest
 
 from ocrew_guard.core.project import Project
 from ocrew_guard.policy import changes
+from ocrew_guard.policy.secrets import inventory as secret_files
 from ocrew_guard.tracking import inventory, losses, saves
-from tests.guard.driver import Agent, Refused, configure, person, put
+from ocrew_guard.workflow import checkpoints
+from tests.guard.driver import Agent, Refused, configure, person, put, state, try_git
+from tests.support.fleet import sync
 from tests.support.projects import git
-from tests.tracking.sorting import begin, lost
+from tests.support.released import project_from_0_1_0
+from tests.tracking.sorting import begin, lost, owners
 
 THEIRS = {
     "src/app.py": "value = 1\nmine = 2\n",
@@ -160,6 +164,33 @@ def test_no_agent_reads_a_save_and_no_key_is_copied(project, delegate):
     backend.shell("rm -f .en?")
     objects = subprocess.check_output(["git", "cat-file", "--batch-all-objects", "--batch"], cwd=project)
     assert (project / ".env").exists() and b"salaries" not in objects
+
+
+def test_a_checkpoint_takes_no_file_that_agents_may_not_read(project):
+    put(project, {"payroll.csv": "salaries\n", "notes.md": "ordinary\n"})
+    crew = Project(str(project))
+    secret_files.take(crew, denied=["payroll.*"])
+    checkpoints.at_handoff(crew, "A turn")
+    [checkpoint] = checkpoints.history(crew)
+    assert git(project, "diff", "--name-only", "HEAD", checkpoint.commit) == "notes.md"
+
+
+def test_a_conflict_that_the_person_resolved_is_saved(project, delegate):
+    for branch in ("one", "two"):
+        git(project, "switch", "-qc", branch, "main")
+        put(project, {"README.md": f"{branch}\n"})
+        git(project, "commit", "-qam", branch)
+    assert try_git(project, "merge", "one").returncode == 1
+    put(project, {"README.md": "one and two\n"})
+    assert "ocrew work recover" in delegate("backend").edit("README.md", "two\n")
+
+
+def test_the_crews_open_changes_from_0_1_0_stay_its_own(tmp_path):
+    old = project_from_0_1_0(tmp_path)
+    sync(old, "--commit")
+    authored = set(state(old).worktree(".").authors) & set(owners(old))
+    Agent(old, "orchestrator", parent="")
+    assert authored and {owners(old)[path] for path in authored} == {"crew"}
 
 
 def test_without_a_sandbox_secret_files_are_saved_too(project, delegate):

@@ -45,6 +45,8 @@ def test_named_files_lock_files_and_formatting_need_no_round_trip(project, deleg
     [
         ("sleep 2; cat notes.md src/app.py", "person"),
         ("pytest src/app.py notes.md", "unclear"),
+        ("git diff src/app.py | sed -n 1,5p; find . -name notes.md", "person"),
+        ("sed -n 's/a/b/w out.txt' README.md", "unclear"),
         ("ruff format .", "unclear"),
         ("mkdir -p src && cp README.md src/", "unclear"),
     ],
@@ -54,6 +56,12 @@ def test_what_a_person_saves_during_a_command_is_not_the_crews(project, delegate
     put(project, {"notes.md": "Private\n", "src/app.py": "value = 1\nmine = 2\n"})
     assert ("take: true" in end()) == (owner == "unclear")
     assert owners(project) == {"notes.md": owner, "src/app.py": owner}
+
+
+def test_a_lock_file_is_the_crews_behind_a_runner_too(project, delegate):
+    end = begin(delegate("backend"), "shell", command="uv run pytest")
+    put(project, {"uv.lock": "version = 1\n"})
+    assert (end(), owners(project)) == ("", {"uv.lock": "crew"})
 
 
 def test_an_agent_takes_what_its_generator_made_and_nothing_of_the_persons(project, delegate):
@@ -119,7 +127,7 @@ def test_a_call_that_failed_or_whose_opencode_died_vouches_for_nothing(project, 
             ".forgejo/workflows/ci.yml",
         ),
         ("qa", "rm src/app.py", "src/app.py"),
-        ("qa", "ln -s ../src/app.py /tmp/link; echo x > $(readlink -f src/app.py)", "src/app.py"),
+        ("qa", "echo x > $(readlink -f src/app.py)", "src/app.py"),
     ],
 )
 def test_a_roles_edit_rules_hold_for_its_shell(project, delegate, role, command, path):
@@ -163,6 +171,9 @@ def test_a_new_protected_file_neither_pauses_the_crew_nor_becomes_a_rule(project
     assert "now has the ending .proposed" in backend.shell("sh gen.sh; echo {} > opencode.jsonc")
     assert sorted(os.listdir(project / "web")) == [".opencode.proposed", "AGENTS.md.proposed"]
     assert (project / ".env").exists() and not (project / "opencode.jsonc").exists()
+
+    put(project, {".git/info/exclude": "vendor/\n"})
+    assert backend.shell("mkdir -p vendor/lib; touch vendor/lib/AGENTS.md") == ""
 
     end = begin(backend, "shell", command="sleep 2")
     put(project, {"src/AGENTS.md": "A person's\n"})
