@@ -42,7 +42,9 @@ def build_parser(loaded: Collection[str] = COMMANDS) -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"ocrew {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name, summary in COMMANDS.items():
+    # The other commands only matter for the list in the help, and for saying that a name is none of them.
+    for name in [name for name in loaded if name in COMMANDS] or COMMANDS:
+        summary = COMMANDS[name]
         command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
         if name in loaded:
             module = importlib.import_module(f"ocrew.commands.{name}")

@@ -22,9 +22,14 @@ def read_bytes(path: str | os.PathLike[str]) -> bytes:
         os.close(descriptor)
 
 
+def with_lf(data: bytes) -> bytes:
+    # Looking for one byte is many times quicker than looking for two.
+    return data.replace(b"\r\n", b"\n") if b"\r" in data else data
+
+
 def decode(data: bytes) -> str:
     """Bytes that are not UTF-8 pass through to `encode` unchanged."""
-    return data.decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n")
+    return with_lf(data).decode("utf-8", "surrogateescape").removeprefix(BOM)
 
 
 def read_text(path: str | os.PathLike[str]) -> str:
@@ -39,20 +44,20 @@ def split_lines(text: str) -> list[str]:
 
 def encode(text: str, like: bytes | None = None) -> bytes:
     """Encode with the BOM and line endings of `like`; in a mixed file each old line keeps its own."""
-    if like:
-        original = like.decode("utf-8", "surrogateescape")
+    if like and b"\r" in like:
+        original = like.decode("utf-8", "surrogateescape").removeprefix(BOM)
         crlf, lines = original.count("\r\n"), original.count("\n")
         if crlf and crlf == lines:
             text = text.replace("\n", "\r\n")
         elif crlf:
-            text = _with_mixed_endings(text, original.removeprefix(BOM), "\r\n" if 2 * crlf > lines else "\n")
-        if original.startswith(BOM):
-            text = BOM + text
+            text = _with_mixed_endings(text, original, "\r\n" if 2 * crlf > lines else "\n")
+    if like and like.startswith(BOM.encode()):
+        text = BOM + text
     return text.encode("utf-8", "surrogateescape")
 
 
 def _with_mixed_endings(text: str, original: str, usual: str) -> str:
-    from difflib import SequenceMatcher
+    from difflib import SequenceMatcher  # rarely needed, and every command imports this module
 
     old, new = split_lines(original), split_lines(text)
     result = [line.replace("\n", usual) for line in new]

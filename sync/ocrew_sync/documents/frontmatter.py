@@ -8,7 +8,7 @@ from ocrew_sync.documents.nodes import Document, ParseError
 from ocrew_sync.documents.yaml_nodes import parse_yaml
 
 OPENING = re.compile(r"---(?:yaml|yml)?[ \t]*\n")
-CLOSING = re.compile(r"^---.*\n?", re.MULTILINE)
+CLOSING = re.compile(r"\n(---.*\n?)")
 # OpenCode takes such a top-level value as text, although YAML refuses it.
 UNQUOTED_WITH_COLON = re.compile(r"""^([A-Za-z_]\w*)[ \t]*+:[ \t]*+([^"'\n#].*:.*)$""", re.MULTILINE)
 
@@ -26,10 +26,12 @@ class Markdown(NamedTuple):
 def split_frontmatter(text: str) -> Markdown | None:
     """None if the text does not start with a header that is closed again."""
     opening = OPENING.match(text)
-    closing = CLOSING.search(text, opening.end()) if opening else None
-    if opening is None or closing is None:
+    if opening is None:
         return None
-    return Markdown(opening[0], text[opening.end() : closing.start()], closing[0], text[closing.end() :])
+    closing = CLOSING.search(text, opening.end() - 1)
+    if closing is None:
+        return None
+    return Markdown(opening[0], text[opening.end() : closing.start(1)], closing[1], text[closing.end() :])
 
 
 @lru_cache(maxsize=256)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import lru_cache
 
 from ocrew_sync.documents.nodes import Document, Entry, Node, ParseError, limit_passed
 
@@ -13,6 +14,7 @@ TOKEN = re.compile(
 CLOSERS = {"{": "}", "[": "]"}
 
 
+@lru_cache(maxsize=64)
 def parse_jsonc(text: str, file: str) -> Document:
     """The value of a file that has only comments is None."""
     parser = _Parser(text, file)

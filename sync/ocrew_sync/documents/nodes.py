@@ -42,13 +42,16 @@ class Node:
         return None
 
 
-class Entry(NamedTuple):
+class Entry:
     """A member of a map, or of a list (with an empty key and key span)."""
 
-    key: str
-    start: int
-    key_end: int
-    node: Node
+    __slots__ = ("key", "key_end", "node", "start")
+
+    def __init__(self, key: str, start: int, key_end: int, node: Node) -> None:
+        self.key = key
+        self.start = start
+        self.key_end = key_end
+        self.node = node
 
 
 class Document(NamedTuple):
@@ -108,7 +111,9 @@ def merge_sources(node: Node) -> list[Node]:
 
 def same(left: Any, right: Any) -> bool:
     """Equality in which the order of keys counts, and `1` is not `True`."""
-    return left is right or (left == right and repr(left) == repr(right))
+    if left != right:
+        return left is right  # NaN differs even from itself
+    return left is right or type(left) is str or repr(left) == repr(right)
 
 
 def limit_passed(depth: int, values: int) -> str | None:

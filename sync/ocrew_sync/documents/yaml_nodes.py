@@ -1,12 +1,13 @@
 """YAML as OpenCode reads it: `no` and `off` are text, and a repeated key is an error."""
 
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
 from ocrew_sync.core.text import MAX_FILE_BYTES
 from ocrew_sync.documents.nodes import (
+    MAX_VALUES,
     MERGE_KEY,
     Document,
     Entry,
@@ -21,7 +22,6 @@ WORDS = {
     **dict.fromkeys(("true", "True", "TRUE"), True),
     **dict.fromkeys(("false", "False", "FALSE"), False),
 }
-COLLECTION_ENDS = {yaml.MappingEndEvent, yaml.SequenceEndEvent}
 INTEGER = re.compile(r"[-+]?[0-9]{1,100}")
 FLOAT = re.compile(r"[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]+)?")
 UNREADABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]")
@@ -47,22 +47,38 @@ def parse_yaml(text: str, file: str, first_line: int = 1) -> Document:
     try:
         root = _Builder(text, file, first_line).document()
     except yaml.MarkedYAMLError as error:
-        # An unclosed quote or bracket shows only later; its start is the place to look.
-        unclosed = re.search("scanning|flow", error.context or "") and "token" not in (error.context or "")
-        mark = error.context_mark if unclosed else error.problem_mark
-        line = first_line + (mark.line if mark else 0)
-        cause = f"invalid YAML: {error.problem} {error.context or ''}".rstrip()
-        if error.problem_mark and text[error.problem_mark.index :].startswith("\t"):
-            cause = "invalid YAML: indent with spaces, not tabs"
-        raise ParseError(cause, file, line, "limit" if "nesting depth" in cause else "syntax") from None
+        raise _explained(error, text, file, first_line) from None
     return Document(text, root, "yaml", file, first_line)
 
 
+def _explained(error: yaml.MarkedYAMLError, text: str, file: str, first_line: int) -> ParseError:
+    context = error.context or ""
+    # An unclosed quote or bracket shows only later; its start is the place to look.
+    is_unclosed = re.search("scanning|flow", context) and "token" not in context
+    mark = error.context_mark if is_unclosed else error.problem_mark
+    line = first_line + (mark.line if mark else 0)
+    cause = f"invalid YAML: {error.problem} {context}".rstrip()
+    if error.problem_mark and text[error.problem_mark.index :].startswith("\t"):
+        cause = "invalid YAML: indent with spaces, not tabs"
+    return ParseError(cause, file, line, "limit" if "nesting depth" in cause else "syntax")
+
+
+class _Anchor(NamedTuple):
+    """A node that aliases may name, and what each alias of it adds to the document's size."""
+
+    node: Node
+    values: int
+    characters: int
+    height: int
+
+
 class _Builder:
+    """Builds nodes from libyaml's events, and counts what the document would hold with aliases expanded."""
+
     def __init__(self, text: str, file: str, first_line: int) -> None:
         self.text, self.file, self.first_line = text, file, first_line
         self.next_event: Any = yaml.CSafeLoader(text).get_event
-        self.anchors: dict[str, tuple[Node, int, int, int]] = {}
+        self.anchors: dict[str, _Anchor] = {}
         self.values = 0
         self.characters = 0
         self.deepest = 0
@@ -80,8 +96,7 @@ class _Builder:
             raise self.error("a second YAML document starts here; keep one", event)
         return root
 
-    def count(self, values: int, depth: int, event: Any) -> None:
-        self.values += values
+    def check_limits(self, depth: int, event: Any) -> None:
         self.deepest = max(self.deepest, depth)
         if cause := limit_passed(depth, self.values):
             raise self.error(cause, event, "limit")
@@ -90,59 +105,75 @@ class _Builder:
             raise self.error(cause, event, "limit")
 
     def node(self, event: Any, depth: int) -> Node:
-        start, end = event.start_mark.index, event.end_mark.index
-        if isinstance(event, yaml.AliasEvent):
-            if event.anchor not in self.anchors:
-                raise self.error(
-                    f"invalid YAML: *{event.anchor} names no anchor; quote it if it is text", event
-                )
-            target, values, characters, height = self.anchors[event.anchor]
-            self.characters += characters
-            self.count(values, depth + height, event)
-            node = Node(target.value, start, end)
-            node.alias_of = target
-            return node
+        if type(event) is yaml.AliasEvent:
+            return self.alias(event, depth)
         values_before, characters_before = self.values, self.characters
-        self.count(1, depth, event)
-        if type(event) is yaml.ScalarEvent:
-            self.characters += len(event.value)
-            if event.style in ("|", ">"):
-                end = start + len(self.text[start:end].rstrip())
-            plain = not event.style and not (event.tag or "").endswith("str")
-            node = Node(plain_value(event.value) if plain else event.value, start, end)
-        else:
-            node = self.collection(event, depth)
+        self.values += 1
+        if depth > self.deepest or self.values > MAX_VALUES or self.characters > MAX_FILE_BYTES:
+            self.check_limits(depth, event)
+        node = self.scalar(event) if type(event) is yaml.ScalarEvent else self.collection(event, depth)
         if event.anchor:
             node.anchor = event.anchor
             values, characters = self.values - values_before, self.characters - characters_before
-            self.anchors[event.anchor] = node, values, characters, self.deepest - depth
+            self.anchors[event.anchor] = _Anchor(node, values, characters, self.deepest - depth)
         return node
 
+    def alias(self, event: Any, depth: int) -> Node:
+        if event.anchor not in self.anchors:
+            raise self.error(f"invalid YAML: *{event.anchor} names no anchor; quote it if it is text", event)
+        anchor = self.anchors[event.anchor]
+        self.values += anchor.values
+        self.characters += anchor.characters
+        self.check_limits(depth + anchor.height, event)
+        node = Node(anchor.node.value, event.start_mark.index, event.end_mark.index)
+        node.alias_of = anchor.node
+        return node
+
+    def scalar(self, event: Any) -> Node:
+        value, start, end = event.value, event.start_mark.index, event.end_mark.index
+        self.characters += len(value)
+        if event.style in ("|", ">"):
+            end = start + len(self.text[start:end].rstrip())
+        elif not event.style and not (event.tag and event.tag.endswith("str")):
+            value = plain_value(value)
+        return Node(value, start, end)
+
     def collection(self, opening: Any, depth: int) -> Node:
-        is_map = isinstance(opening, yaml.MappingStartEvent)
+        is_map = type(opening) is yaml.MappingStartEvent
         node = Node({} if is_map else [], opening.start_mark.index, 0, bool(opening.flow_style))
+        if is_map:
+            closing = self.fill_map(node, depth + 1)
+        else:
+            closing = self.fill_list(node, depth + 1)
+        node.end = closing.end_mark.index if node.flow else node.entries[-1].node.end
+        return node
+
+    def fill_list(self, node: Node, depth: int) -> Any:
+        """Returns the event that ends the list."""
+        while type(event := self.next_event()) is not yaml.SequenceEndEvent:
+            child = self.node(event, depth)
+            node.value.append(child.value)
+            node.entries.append(Entry("", child.start, child.start, child))
+        return event
+
+    def fill_map(self, node: Node, depth: int) -> Any:
+        """Returns the event that ends the map."""
         keys: set[str] = set()
-        while type(event := self.next_event()) not in COLLECTION_ENDS:
-            if not is_map:
-                child = self.node(event, depth + 1)
-                node.value.append(child.value)
-                node.entries.append(Entry("", child.start, child.start, child))
-                continue
-            if not isinstance(getattr(event, "value", None), str):
-                raise self.error("invalid YAML: this key must be text; put it in quotes", event)
+        while type(event := self.next_event()) is yaml.ScalarEvent:
             key = event.value
             if key in keys:
                 raise self.error(f"the key {key!r} appears twice", event, "duplicate")
             keys.add(key)
             self.characters += len(key)
-            child = self.node(self.next_event(), depth + 1)
+            child = self.node(self.next_event(), depth)
             node.entries.append(Entry(key, event.start_mark.index, event.end_mark.index, child))
             if key == MERGE_KEY:
                 self.inherit(node, child, event)
             else:
                 node.value[key] = child.value
-        node.end = event.end_mark.index if node.flow else node.entries[-1].node.end
-        return node
+        if type(event) is not yaml.MappingEndEvent:
+            raise self.error("invalid YAML: this key must be text; put it in quotes", event)
+        return event
 
     def inherit(self, node: Node, parents: Node, event: Any) -> None:
         for source in merge_sources(parents):

@@ -151,7 +151,7 @@ def rules_of(tree: Tree, line: int) -> list[Rule]:
 
 def at_home(rule: Rule, line: int) -> Rule:
     """OpenCode expands the home folder at the start of a pattern; its second line only in paths."""
-    home = HOME.match(rule.pattern)
+    home = HOME.match(rule.pattern) if rule.pattern.startswith(("~", "$")) else None
     if home is None or (line == 2 and rule.tool not in PATH_TOOLS):
         return rule
     return rule._replace(pattern=os.path.expanduser("~") + rule.pattern[home.end() :])

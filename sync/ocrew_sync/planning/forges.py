@@ -12,6 +12,7 @@ from ocrew_sync.planning.stored import Stored
 from ocrew_sync.project import workflows
 from ocrew_sync.project.discovery import ANSWERS_FILE
 from ocrew_sync.project.folder import Files
+from ocrew_sync.project.layout import SETTINGS_FILE
 from ocrew_sync.project.origin import forge_at, origin_of
 from ocrew_sync.rendering.answers import Given
 
@@ -87,7 +88,7 @@ def _without(answers: Answers, names: Collection[str]) -> Answers:
 
 def _rendered_settings(stored: Stored) -> dict[str, Any]:
     """The settings as they were last rendered. Without a baseline, the answers are taken to be unedited."""
-    record = stored.baseline.files.get(".ocrew/settings.json") if stored.baseline else None
+    record = stored.baseline.files.get(SETTINGS_FILE) if stored.baseline else None
     if record and record.text:
         with suppress(ValueError):
             return dict(json.loads(record.text))

@@ -100,6 +100,9 @@ class Syncer:
         return self
 
     def __exit__(self, *_: object) -> None:
+        for template in self.templates.values():
+            if isinstance(template, Template):
+                template.engine.close()
         self.sources.close()
 
     def template(self, location: str, ref: str | None) -> Template:

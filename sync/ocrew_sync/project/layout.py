@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 CONFIG_FILE = "opencode.json"
 # A project may have several; the crew's settings go into the first that exists.
 CONFIG_FILES = ("opencode.jsonc", CONFIG_FILE, ".opencode/opencode.jsonc", ".opencode/opencode.json")
+SETTINGS_FILE = ".ocrew/settings.json"
 AGENT_FOLDERS = (".opencode/agents", ".opencode/agent")
 AGENT_FILE = re.compile(r"\.opencode/agents?/(.+)\.md")
 LEAST_LIKENESS = 0.6

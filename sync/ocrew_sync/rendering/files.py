@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
-from ocrew_guard.core.records import EMPTY
-from ocrew_sync.core.text import decode
+from ocrew_sync.core.text import decode, with_lf
 from ocrew_sync.project.layout import AGENT_FOLDERS
 
 Kind = Literal["managed", "merged", "seeded"]
@@ -17,7 +17,7 @@ Kind = Literal["managed", "merged", "seeded"]
 
 def digest(data: bytes) -> str:
     """The same for a CRLF checkout of the same file."""
-    return hashlib.sha256(data.replace(b"\r\n", b"\n")).hexdigest()
+    return hashlib.sha256(with_lf(data)).hexdigest()
 
 
 class Rendered:
@@ -40,7 +40,7 @@ class Render(NamedTuple):
     answers: dict[str, Any]
     files: dict[str, Rendered]
     computed: Mapping[str, Any]
-    former_names: Mapping[str, str] = EMPTY  # of the roles that the last answers renamed
+    former_names: Mapping[str, str] = MappingProxyType({})  # of the roles that the last answers renamed
 
     @property
     def house_rules(self) -> list[dict[str, Any]]:

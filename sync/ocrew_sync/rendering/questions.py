@@ -1,14 +1,16 @@
 """Copier's questions, answered without asking: from the caller, the project, or the defaults."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any
 
 from ocrew_sync.core.errors import OcrewError, WrongCall
 from ocrew_sync.documents.yaml_nodes import parse_yaml
 from ocrew_sync.rendering.answers import Given
-from ocrew_sync.rendering.engine import BeyondSubset, Engine, Variables
+from ocrew_sync.rendering.engine import Engine, Variables
+from ocrew_sync.rendering.errors import BeyondSubset
 
 KNOWN_FIELDS = {"type", "help", "default", "validator", "when", "ask", "choices", "placeholder", "multiline"}
 MAX_ANSWER_CHARACTERS = 1_000_000
@@ -26,13 +28,25 @@ def _to_text(value: Any) -> str:
     return "" if value is None else str(value)
 
 
-CASTS: dict[str, Any] = {
+def _to_bool(value: Any) -> bool:
+    return str(value).strip().lower() not in NO
+
+
+def _to_json_value(value: Any) -> Any:
+    return json.loads(value) if isinstance(value, str) else value
+
+
+def _to_yaml_value(value: Any) -> Any:
+    return _from_yaml(value) if isinstance(value, str) else value
+
+
+CASTS: dict[str, Callable[[Any], Any]] = {
     "str": _to_text,
     "int": int,
     "float": float,
-    "bool": lambda value: str(value).strip().lower() not in NO,
-    "json": lambda value: json.loads(value) if isinstance(value, str) else value,
-    "yaml": lambda value: _from_yaml(value) if isinstance(value, str) else value,
+    "bool": _to_bool,
+    "json": _to_json_value,
+    "yaml": _to_yaml_value,
 }
 
 
@@ -50,11 +64,16 @@ def refuse_unknown(given: dict[str, Given], known: Collection[str]) -> None:
     """Copier ignores an unknown answer; a misspelt `house_rules` must not pass in silence."""
     for name, answer in given.items():
         if name not in known:
-            from difflib import get_close_matches
-
             close = get_close_matches(name, known, 1)
             hint = f"did you mean {close[0]}?" if close else f"the answers are {', '.join(known)}"
             raise answer.error(name, f"the template has no such answer; {hint}")
+
+
+def _are_plain(choices: Any) -> bool:
+    """Copier also takes a map, pairs of a label and a value, and Jinja."""
+    if not isinstance(choices, list):
+        return False
+    return not any("{" in str(choice) or isinstance(choice, list) for choice in choices)
 
 
 class Question:
@@ -63,11 +82,9 @@ class Question:
         self.details: dict[str, Any] = details if isinstance(details, dict) else {"default": details}
         implied = type(self.details.get("default")).__name__
         self.type = self.details.get("type") or (implied if implied in CASTS else "yaml")
+        self.is_computed = self.details.get("when") is False
         self.choices = self.details.get("choices", [])
-        plain = isinstance(self.choices, list) and not any(
-            "{" in str(c) or isinstance(c, list) for c in self.choices
-        )
-        if not (plain and self.type in CASTS and KNOWN_FIELDS.issuperset(self.details)):
+        if not (_are_plain(self.choices) and self.type in CASTS and KNOWN_FIELDS.issuperset(self.details)):
             raise BeyondSubset
 
     def field(self, field: str, variables: Variables, missing: Any = None) -> Any:
@@ -80,7 +97,7 @@ class Question:
 
     def answer(self, variables: Variables, given: Given | None, last: Given | None) -> bool:
         """Set this question's variable. True if the answer is one to remember."""
-        applies: bool = CASTS["bool"](self.field("when", variables, True))
+        applies = _to_bool(self.field("when", variables, True))
         source = given or (last if applies else None)
         if source is None and "default" not in self.details:
             if applies:
@@ -89,7 +106,7 @@ class Question:
         source = source or Given(self.field("default", variables))
         value = cast(self.name, source, self.type)
         variables.set(self.name, value, source.value if isinstance(source.value, str) else None)
-        if applies and len(variables.keys[self.name]) > MAX_ANSWER_CHARACTERS:
+        if applies and len(str(source.value)) > MAX_ANSWER_CHARACTERS:
             raise source.error(self.name, f"longer than the limit of {MAX_ANSWER_CHARACTERS:,} characters")
         if self.choices and value not in map(CASTS[self.type], self.choices):
             raise source.error(self.name, f"choose one of {', '.join(map(str, self.choices))}")

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from functools import lru_cache
 
-from ocrew_guard.core import settings
 from ocrew_guard.core.errors import GuardError
 from ocrew_guard.rules.evaluation import ACTIONS
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.documents.files import parse_file
 from ocrew_sync.documents.nodes import value_at
 from ocrew_sync.permissions.rules import as_block, permission_paths
+from ocrew_sync.project.layout import SETTINGS_FILE
 from ocrew_sync.rendering.answers import Given
 from ocrew_sync.rendering.files import Render
 
@@ -26,14 +26,16 @@ def refuse_broken_rules(render: Render, template: str) -> None:
 
 def refuse_broken_settings(render: Render, sources: Mapping[str, Given]) -> None:
     """The guard refuses every call while it cannot read its settings, so its own reader is asked first."""
-    if render.answers.get("settings") and settings.SHARED in render.files:
-        cause = _settings_fault(render.files[settings.SHARED].text)
+    if render.answers.get("settings") and SETTINGS_FILE in render.files:
+        cause = _settings_fault(render.files[SETTINGS_FILE].text)
         if cause:
             raise sources["settings"].error("settings", cause)
 
 
 @lru_cache(maxsize=256)
 def _settings_fault(text: str) -> str | None:
+    from ocrew_guard.core import settings  # slow to import, and few projects have this answer
+
     try:
         settings.parse(text)
     except GuardError as error:

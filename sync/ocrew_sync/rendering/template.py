@@ -4,15 +4,16 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cached_property
-from typing import Any
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
 
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.text import decode, read_bytes
 from ocrew_sync.documents.yaml_nodes import parse_yaml
 from ocrew_sync.project.discovery import ANSWERS_FILE
 from ocrew_sync.rendering.answers import ENTRY_NUMBER, Given
-from ocrew_sync.rendering.engine import BeyondSubset, Engine, Variables
+from ocrew_sync.rendering.engine import Engine, Variables
+from ocrew_sync.rendering.errors import BeyondSubset
 from ocrew_sync.rendering.files import Kind, Render, Rendered, is_listed, walk
 from ocrew_sync.rendering.questions import Question, refuse_unknown
 from ocrew_sync.rendering.soundness import refuse_broken_rules, refuse_broken_settings
@@ -25,7 +26,15 @@ KNOWN_SETTINGS = re.compile(
 INTRICATE_PATTERN = re.compile(r"[{!]|\*\*")
 YIELD = re.compile(r"\{%-?\s*yield\s+(\w+)\s+from\s+(.+?)\s*-?%\}(.*?)\{%-?\s*endyield\s*-?%\}")
 
+# Says whether the caller needs the file at a path.
 Needs = Callable[[str], bool]
+
+
+class SourceFiles(NamedTuple):
+    """The template's files by path: those that are copied as they are, and the run bits of all others."""
+
+    copied: dict[str, Rendered]
+    templated: dict[str, bool]
 
 
 def _is_not_answers(path: str) -> bool:
@@ -33,9 +42,10 @@ def _is_not_answers(path: str) -> bool:
 
 
 def _renames(answers: dict[str, Given]) -> dict[str, str]:
-    roles = answers["roles"].value if "roles" in answers else None
+    if "roles" not in answers or not isinstance(answers["roles"].value, list):
+        return {}
     renames = {}
-    for role in roles if isinstance(roles, list) else ():
+    for role in answers["roles"].value:
         if isinstance(role, dict) and "rename" in role:
             renames[str(role.get("name"))] = str(role["rename"])
     return renames
@@ -44,21 +54,20 @@ def _renames(answers: dict[str, Given]) -> dict[str, str]:
 class Template:
     def __init__(self, source: Source) -> None:
         self.source = source
-        self.engine = Engine(source.folder)
-        name = next((name for name in ("copier.yml", "copier.yaml") if (source.folder / name).exists()), None)
-        if name is None:
+        self.engine = Engine(source)
+        name = "copier.yml" if self.engine.read("copier.yml") is not None else "copier.yaml"
+        data = self.engine.read(name)
+        if data is None:
             raise OcrewError("this is not a template: it has no copier.yml", source.location)
-        text = decode(self.engine.read(name))
+        text = decode(data)
         # Several documents and !include are Copier's to read; our own settings are in the last document.
         self.is_plain = not re.search(r"^!include|\n---", text, re.MULTILINE)
-        config = parse_yaml(
-            text if self.is_plain else text.rpartition("\n---")[2], f"{source.location}/{name}"
-        )
+        config = parse_yaml(text.rpartition("\n---")[2], f"{source.location}/{name}")
         if not isinstance(config.value, dict):
             raise config.error("expected Copier's settings and questions")
         self.config: dict[str, Any] = config.value
-        self.kinds: dict[str, Kind] = {}
-        self.recent: dict[str, tuple[str, Rendered]] = {}
+        # Projects that get the same text share one object, with its digest.
+        self.rendered = lru_cache(maxsize=512)(self.as_file)
 
     def render(
         self,
@@ -69,9 +78,11 @@ class Template:
     ) -> Render:
         """Files that the caller does not need are left out."""
         render = None
-        with suppress(BeyondSubset):
-            render = self.render_directly(given, last, folder_name, needs) if self.is_plain else None
+        if self.is_plain:
+            with suppress(BeyondSubset):
+                render = self.render_directly(given, last, folder_name, needs)
         if render is None:
+            # Copier is slow to import, and few templates need it.
             from ocrew_sync.rendering.stock_copier import render_with_copier
 
             self.is_plain = False
@@ -96,78 +107,74 @@ class Template:
         return faults
 
     def kind_of(self, path: str) -> Kind:
-        if path not in self.kinds:
-            managed = is_listed(path, self.config.get("_ocrew_managed", ()))
-            seeded = is_listed(path, self.config.get("_skip_if_exists", ()))
-            self.kinds[path] = "managed" if managed else "seeded" if seeded else "merged"
-        return self.kinds[path]
+        if is_listed(path, self.config.get("_ocrew_managed", ())):
+            return "managed"
+        if is_listed(path, self.config.get("_skip_if_exists", ())):
+            return "seeded"
+        return "merged"
+
+    def as_file(self, path: str, text: str, executable: bool) -> Rendered:
+        return Rendered(text.encode(), executable, self.kind_of(path))
 
     @cached_property
     def questions(self) -> dict[str, Question]:
         settings = [key for key in self.config if key.startswith("_")]
         if "_subdirectory" not in settings or not all(map(KNOWN_SETTINGS.fullmatch, settings)):
             raise BeyondSubset
-        if any(
-            map(INTRICATE_PATTERN.search, [self.config["_subdirectory"], *self.config.get("_exclude", ())])
-        ):
+        patterns = [self.config["_subdirectory"], *self.config.get("_exclude", ())]
+        if any(map(INTRICATE_PATTERN.search, patterns)):
             raise BeyondSubset
-        return {
-            key: Question(key, details, self.engine) for key, details in self.config.items() if key[0] != "_"
-        }
+        names = [key for key in self.config if key not in settings]
+        return {name: Question(name, self.config[name], self.engine) for name in names}
 
     @cached_property
-    def sources(self) -> tuple[dict[str, Rendered], dict[str, bool]]:
-        """The files that are copied as they are, and those that Jinja makes, with their run bits."""
-        subdirectory, excluded = self.config["_subdirectory"].strip("/"), self.config.get("_exclude", ())
-        if not (self.source.folder / subdirectory).resolve().is_relative_to(self.engine.folder):
+    def source_files(self) -> SourceFiles:
+        top = self.source.folder / self.config["_subdirectory"].strip("/")
+        if not top.resolve().is_relative_to(self.source.folder.resolve()):
             raise OcrewError("_subdirectory leads out of the template", self.source.location)
-        copied, templated = {}, {}
-        for path, entry in walk(self.source.folder / subdirectory):
+        found = SourceFiles({}, {})
+        for path, entry in walk(top):
             executable = bool(entry.stat().st_mode & 0o100)
             if entry.is_symlink():
                 raise BeyondSubset
-            if is_listed(path.removesuffix(SUFFIX), excluded):
+            if is_listed(path.removesuffix(SUFFIX), self.config.get("_exclude", ())):
                 continue
             if path.endswith(SUFFIX) or "{" in path:
-                templated[path] = executable
+                found.templated[path] = executable
             else:
-                copied[path] = Rendered(read_bytes(entry.path), executable, self.kind_of(path))
-        return copied, templated
+                found.copied[path] = Rendered(read_bytes(entry.path), executable, self.kind_of(path))
+        return found
 
     def render_directly(
         self, given: dict[str, Given], last: dict[str, Given], folder_name: str, needs: Needs
     ) -> Render:
-        refuse_unknown(
-            given, [name for name, q in self.questions.items() if q.details.get("when") is not False]
-        )
+        refuse_unknown(given, [name for name, question in self.questions.items() if not question.is_computed])
         variables = Variables()
         variables.set("_folder_name", folder_name)
         variables.set("_copier_conf", {"answers_file": ANSWERS_FILE})
-        answers = {
-            name: variables.values[name]
-            for name, question in self.questions.items()
-            if question.answer(variables, given.get(name), last.get(name))
-        }
+        answers = {}
+        for name, question in self.questions.items():
+            if question.answer(variables, given.get(name), last.get(name)):
+                answers[name] = variables.values[name]
         origin = {"_commit": self.source.commit, "_src_path": self.source.location}
         variables.set("_copier_answers", {name: value for name, value in origin.items() if value} | answers)
+        return Render(answers, self.render_files(variables, needs), variables.values)
 
-        copied, templated = self.sources
-        files = {path: file for path, file in copied.items() if needs(path)}
-        for source, executable in templated.items():
+    def render_files(self, variables: Variables, needs: Needs) -> dict[str, Rendered]:
+        files = {path: file for path, file in self.source_files.copied.items() if needs(path)}
+        for source, executable in self.source_files.templated.items():
             name = f"{self.config['_subdirectory']}/{source}"
             for path in self.paths(source.removesuffix(SUFFIX), variables):
+                # As in Copier, a path with an empty part means that the file is left out.
                 if "" in path.split("/") or not needs(path):
                     continue
                 if path in files:
                     raise OcrewError("the template has this file, so house_files cannot name it", path)
-                if not source.endswith(SUFFIX):
-                    files[path] = Rendered(self.engine.read(name), executable, self.kind_of(path))
-                    continue
-                text = self.engine.render(name, variables, path)
-                if path not in self.recent or self.recent[path][0] != text:
-                    self.recent[path] = text, Rendered(text.encode(), executable, self.kind_of(path))
-                files[path] = self.recent[path][1]
-        return Render(answers, files, variables.values)
+                if source.endswith(SUFFIX):
+                    files[path] = self.rendered(path, self.engine.render(name, variables, path), executable)
+                else:
+                    files[path] = Rendered(self.engine.read(name) or b"", executable, self.kind_of(path))
+        return files
 
     def paths(self, source: str, variables: Variables) -> Iterator[str]:
         """Each path that a source file makes. While one is being yielded, its loop variable is set."""
@@ -176,12 +183,11 @@ class Template:
             yield self.engine.render_text(source, source, variables)
             return
         name, items, inside = loop.groups()
-        rest = source[: loop.start()] + inside + source[loop.end() :]
-        if "yield" in rest or name in self.questions:
+        path = source[: loop.start()] + inside + source[loop.end() :]
+        if "yield" in path or name in self.questions:
             raise BeyondSubset
         listing = f"{{% for item in {items} %}}{{{{ item | to_json }}}}\n{{% endfor %}}"
         for item in self.engine.render_text(source, listing, variables).splitlines():
             variables.set(name, json.loads(item), item)
-            yield self.engine.render_text(rest, rest, variables)
-        variables.values.pop(name, None)
-        variables.keys.pop(name, None)
+            yield self.engine.render_text(path, path, variables)
+        variables.unset(name)

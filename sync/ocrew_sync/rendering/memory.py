@@ -1,0 +1,98 @@
+"""Renders that were made before, in this run or an earlier one.
+
+A render follows from the template's files, the variables that it reads, and the programs that make it. It
+is used again only if all three have the same content, so it cannot go stale.
+"""
+
+import hashlib
+import importlib.util
+import marshal
+import os
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import yaml
+
+from ocrew_sync.core.errors import OcrewError
+from ocrew_sync.core.text import MAX_FILE_BYTES, read_bytes
+from ocrew_sync.project.folder import replace_file
+
+MOST_RENDERS = 2000
+MOST_TEMPLATES_ON_DISK = 8
+
+# Gives the digest that a file of the template has now, or None if there is no such file.
+DigestOf = Callable[[str], bytes | None]
+
+
+def cache_folder(name: str) -> Path:
+    chosen = os.environ.get("XDG_CACHE_HOME", "")
+    # A relative path would lead into whatever clone is the current folder.
+    top = chosen if os.path.isabs(chosen) else os.path.expanduser("~/.cache")
+    return Path(top, "ocrew", name)
+
+
+class RenderMemory:
+    """An output is named by its source and the path that it makes. Variables are known only by digest."""
+
+    def __init__(self, template_name: str, digest_of: DigestOf) -> None:
+        self.file = cache_folder("renders") / _file_name(template_name)
+        self.digest_of = digest_of
+        self.variables_read: dict[tuple[str, str], tuple[str, ...]] = {}
+        self.texts: dict[tuple[str | bytes | None, ...], str] = {}
+        self.has_news = False
+        # A memory that is missing or damaged costs speed, not the run.
+        with suppress(OcrewError, OSError, EOFError, ValueError, TypeError):
+            self.load()
+
+    def recall(self, source: str, path: str, digests: Mapping[str, bytes]) -> str | None:
+        names = self.variables_read.get((source, path), ())
+        return self.texts.get((source, *names, *map(digests.get, names)))
+
+    def remember(
+        self, source: str, path: str, digests: Mapping[str, bytes], names: Iterable[str], text: str
+    ) -> None:
+        if len(self.texts) > MOST_RENDERS:
+            self.texts.clear()
+        # Other answers may lead the same source to read other variables, so the key has all that it ever read.
+        names = tuple(sorted({*names, *self.variables_read.get((source, path), ())}))
+        self.variables_read[source, path] = names
+        self.texts[source, *names, *map(digests.get, names)] = text
+        self.has_news = True
+
+    def load(self) -> None:
+        stored = read_bytes(self.file)
+        checksum, payload = stored[:32], stored[32:]
+        if hashlib.sha256(payload).digest() != checksum:
+            return
+        files, variables_read, texts = marshal.loads(payload)
+        if all(self.digest_of(name) == digest for name, digest in files.items()):
+            self.variables_read, self.texts = variables_read, texts
+
+    def save(self, files_read: Iterable[str]) -> None:
+        if not self.has_news:
+            return
+        files = {name: self.digest_of(name) for name in files_read}
+        payload = marshal.dumps((files, self.variables_read, self.texts))
+        stored = hashlib.sha256(payload).digest() + payload
+        with suppress(OcrewError, OSError):
+            self.file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            # A memory that has grown too large starts afresh.
+            replace_file(self.file, stored if len(stored) <= MAX_FILE_BYTES else b"")
+            newest_first = sorted(self.file.parent.iterdir(), key=os.path.getmtime, reverse=True)
+            for old in newest_first[MOST_TEMPLATES_ON_DISK:]:
+                old.unlink()
+
+
+def _file_name(template_name: str) -> str:
+    """Another version of Python, YAML, Jinja or our own rendering code gets another file."""
+    digest = hashlib.sha256(os.fsencode(f"{template_name} {sys.version} {yaml.__version__}"))
+    package = Path(__file__).parents[1]
+    programs = sorted([*package.glob("rendering/*.py"), *package.glob("documents/*.py")])
+    # This file has Jinja's version, and reading it is much quicker than importing it.
+    jinja = importlib.util.find_spec("jinja2")
+    assert jinja and jinja.origin
+    for program in (*programs, Path(jinja.origin)):
+        digest.update(read_bytes(program))
+    return digest.hexdigest()[:32]
