@@ -141,10 +141,7 @@ class _Builder:
     def collection(self, opening: Any, depth: int) -> Node:
         is_map = type(opening) is yaml.MappingStartEvent
         node = Node({} if is_map else [], opening.start_mark.index, 0, bool(opening.flow_style))
-        if is_map:
-            closing = self.fill_map(node, depth + 1)
-        else:
-            closing = self.fill_list(node, depth + 1)
+        closing = self.fill_map(node, depth + 1) if is_map else self.fill_list(node, depth + 1)
         node.end = closing.end_mark.index if node.flow else node.entries[-1].node.end
         return node
 
@@ -159,7 +156,10 @@ class _Builder:
     def fill_map(self, node: Node, depth: int) -> Any:
         """Returns the event that ends the map."""
         keys: set[str] = set()
-        while type(event := self.next_event()) is yaml.ScalarEvent:
+        while type(event := self.next_event()) is not yaml.MappingEndEvent:
+            if type(event) is not yaml.ScalarEvent:
+                raise self.error("invalid YAML: this key must be text; put it in quotes", event)
+            assert event.start_mark and event.end_mark
             key = event.value
             if key in keys:
                 raise self.error(f"the key {key!r} appears twice", event, "duplicate")
@@ -171,8 +171,6 @@ class _Builder:
                 self.inherit(node, child, event)
             else:
                 node.value[key] = child.value
-        if type(event) is not yaml.MappingEndEvent:
-            raise self.error("invalid YAML: this key must be text; put it in quotes", event)
         return event
 
     def inherit(self, node: Node, parents: Node, event: Any) -> None:

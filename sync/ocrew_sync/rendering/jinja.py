@@ -85,7 +85,7 @@ class _Loader(jinja2.BaseLoader):
         source = self.source(template)
         if UNKNOWN_SETTING.search(source):
             raise BeyondSubset
-        # Jinja files the compiled form under the file's name. With a digest as that name, all clones share it.
+        # Jinja files the compiled form by file name. With a digest as that name, all clones share it.
         return source, hashlib.sha1(f"{jinja2.__version__}{source}".encode()).hexdigest(), None
 
     def source(self, name: str) -> str:

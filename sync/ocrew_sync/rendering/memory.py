@@ -55,7 +55,7 @@ class RenderMemory:
     ) -> None:
         if len(self.texts) > MOST_RENDERS:
             self.texts.clear()
-        # Other answers may lead the same source to read other variables, so the key has all that it ever read.
+        # With other answers a source may read other variables, so the key has all that it ever read.
         names = tuple(sorted({*names, *self.variables_read.get((source, path), ())}))
         self.variables_read[source, path] = names
         self.texts[source, *names, *map(digests.get, names)] = text
