@@ -8,7 +8,6 @@ a Python keyword ends in `_`, which its JSON key lacks.
 
 from __future__ import annotations
 
-import dataclasses
 import sys
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -83,7 +82,7 @@ def encode(value: Any) -> Any:
 
 
 def is_record(kind: Any) -> bool:
-    return hasattr(kind, "_fields") or dataclasses.is_dataclass(kind)
+    return hasattr(kind, "_fields") or hasattr(kind, "__dataclass_fields__")
 
 
 @cache
@@ -108,8 +107,10 @@ def _key(name: str, kind: Any) -> str:
 
 
 def _fields_with_defaults(record: Any) -> set[str]:
-    if not dataclasses.is_dataclass(record):
+    if hasattr(record, "_field_defaults"):
         return set(record._field_defaults)
+    import dataclasses  # slow to import, and many runs have only NamedTuples
+
     names = set()
     for field in dataclasses.fields(record):
         if field.default is not dataclasses.MISSING or field.default_factory is not dataclasses.MISSING:
