@@ -7,24 +7,20 @@ time between two looks, and a change is either theirs or the person's.
 from __future__ import annotations
 
 import time
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 from ocrew_guard.core import git
 from ocrew_guard.core.project import Project
-from ocrew_guard.ledger import Transaction
-from ocrew_guard.ledger.events import Changed, ChangesHeld, ChangesShared, ChangesTaken, HoldReason, WorkLost
 from ocrew_guard.ledger.state import Worktree
 from ocrew_guard.policy.changes import DELETED
 from ocrew_guard.policy.paths import is_protected, is_secret
 from ocrew_guard.tracking import contents, saves
 from ocrew_guard.tracking.calls import OpenCall
+from ocrew_guard.tracking.decisions import Decisions
 from ocrew_guard.tracking.losses import How, Loss
 from ocrew_guard.tracking.memory import Seen
-
-PATHS_IN_AN_EVENT = 50
 
 
 class Change(NamedTuple):
@@ -47,13 +43,7 @@ class Attribution:
         self.calls = calls
         self.git_moved = git_moved
         self.blob = lru_cache(maxsize=4)(self._blob)
-        self.losses: list[Loss] = []
-        self.settled: list[str] = []
-        self.unshared: list[str] = []
-        self.shared: list[str] = []
-        self.written: defaultdict[str, dict[str, str]] = defaultdict(dict)  # by role
-        self.held: defaultdict[tuple[str, HoldReason], list[str]] = defaultdict(list)
-        self.released: list[str] = []
+        self.decided = Decisions()
 
     def judge(self, change: Change) -> Seen:
         """Returns what to remember of the file."""
@@ -101,11 +91,11 @@ class Attribution:
         """One of the guard's own tools wrote it, or somebody has put the crew's version back."""
         hold = self.here.held.get(change.path)
         if hold and hold.before == change.new.digest:
-            self.released.append(change.path)
+            self.decided.released.append(change.path)
         elif hold:
             return change.new
         if change.new.persons and change.path in self.here.authors:
-            self.shared.append(change.path)
+            self.decided.shared.append(change.path)
         suspects = self.suspects(change)
         if suspects and change.old and not change.old.doubt:
             return self._check_loss(change, suspects)
@@ -120,16 +110,16 @@ class Attribution:
         for call in makers:
             call.findings.made.append(path)
             if not call.may_edit(self.project, path):
-                self.held[call.role, "outside"].append(path)
+                self.decided.held[call.role, "outside"].append(path)
                 call.findings.outside.append(path)
                 continue
-            self.written[call.role][path] = new.digest
+            self.decided.written[call.role][path] = new.digest
             if hold and hold.reason == "unclear":
                 call.findings.unclear.append(path)
             elif hold and call.is_edit:
-                self.released.append(path)
+                self.decided.released.append(path)
         if new.persons:
-            self.shared.append(path)
+            self.decided.shared.append(path)
         return new
 
     def _undoable(self, change: Change, new: Seen, role: str) -> Seen:
@@ -145,8 +135,12 @@ class Attribution:
 
     def _by_unknown(self, change: Change, suspects: list[OpenCall]) -> Seen:
         self._check_loss(change, suspects, unclear=True)
-        if self._is_committable(change) and not change.new.persons:
-            self.held[suspects[0].role, "unclear"].append(change.path)
+        if self._is_committable(change) and change.new.persons:
+            for call in suspects:
+                if not call.ended:
+                    call.findings.persons.append(change.path)
+        elif self._is_committable(change):
+            self.decided.held[suspects[0].role, "unclear"].append(change.path)
             for call in suspects:
                 may_take = call.may_edit(self.project, change.path)
                 (call.findings.unclear if may_take else call.findings.outside).append(change.path)
@@ -162,7 +156,7 @@ class Attribution:
 
     def _by_person(self, change: Change) -> Seen:
         if change.path in self.here.authors or change.path in self.here.held:
-            self.shared.append(change.path)
+            self.decided.shared.append(change.path)
         return _precious(change)._replace(persons=True, doubt="")
 
     def _after_git(self, change: Change, old: Seen) -> Seen:
@@ -172,16 +166,16 @@ class Attribution:
         before = contents.difference(self.blob(old.base), self._content(old))
         now = contents.difference(base, self._content(new))
         if old.digest == new.digest or (now.is_part_of(before) and now.overlaps(before)):
-            self.written[self.here.authors[path][0]][path] = new.digest
+            self.decided.written[self.here.authors[path][0]][path] = new.digest
             if new.precious and contents.lines(saves.read(self.project, new.precious)) <= contents.lines(
                 base
             ):
-                self.unshared.append(path)
+                self.decided.unshared.append(path)
                 return _nobodys(new)
             return new
         if now.overlaps(before):
             return self._by_person(change)
-        self.settled.append(path)
+        self.decided.settled.append(path)
         return _precious(change._replace(old=None, new=new))._replace(persons=True, doubt="")
 
     def _check_loss(self, change: Change, calls: list[OpenCall], unclear: bool = False) -> Seen:
@@ -192,7 +186,7 @@ class Attribution:
         if is_news or old.persons:
             how: How = "removed" if change.is_gone else "overwritten"
             role, certain = calls[0].role, not old.doubt
-            self.losses.append(
+            self.decided.losses.append(
                 Loss(path, old.precious, old.precious_mode, how, role, time.time(), certain, is_news)
             )
         if is_news:
@@ -218,19 +212,6 @@ class Attribution:
 
     def _blob(self, name: str) -> bytes:
         return git.run(self.project, "cat-file", "blob", name).stdout if name else b""
-
-    def record(self, tx: Transaction) -> None:
-        for role, digests in self.written.items():
-            tx.append(Changed(role, digests, shared=[]))
-        if self.released:
-            tx.append(ChangesTaken(self.released))
-        for (role, reason), paths in self.held.items():
-            tx.append(ChangesHeld(role, reason, paths))
-        if set(self.shared) - self.here.shared:
-            tx.append(ChangesShared(sorted(set(self.shared))))
-        for role in sorted({loss.role for loss in self.losses if loss.open}):
-            paths = [loss.path for loss in self.losses if loss.open and loss.role == role]
-            tx.append(WorkLost(role, paths[:PATHS_IN_AN_EVENT], len(paths)))
 
 
 def _is_news(change: Change, old: Seen, calls: list[OpenCall], unclear: bool) -> bool:

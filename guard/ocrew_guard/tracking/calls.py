@@ -27,6 +27,7 @@ class Findings:
     made: list[str] = field(default_factory=list)
     unclear: list[str] = field(default_factory=list)
     outside: list[str] = field(default_factory=list)
+    persons: list[str] = field(default_factory=list)
     lost: list[str] = field(default_factory=list)
     disarmed: list[str] = field(default_factory=list)
 

@@ -10,12 +10,12 @@ from collections.abc import Collection, Sequence
 from ocrew_guard import ledger
 from ocrew_guard.core import files, generated, git, tree_events
 from ocrew_guard.core.project import Project
-from ocrew_guard.ledger.events import ChangesSettled
 from ocrew_guard.policy import changes, scan
 from ocrew_guard.policy.changes import DELETED
 from ocrew_guard.policy.paths import REWRITTEN, named_secret, outermost, within
 from ocrew_guard.tracking import inventory, losses, memory, rule_files, saves
 from ocrew_guard.tracking.attribution import Attribution, Change
+from ocrew_guard.tracking.decisions import Decisions
 from ocrew_guard.tracking.inventory import Inventory, Loose
 from ocrew_guard.tracking.losses import Loss
 from ocrew_guard.tracking.memory import Memory, Seen
@@ -74,8 +74,9 @@ class _Look:
         self.remembered = remembered
         self.scope = scope
         self.thorough = thorough
-        self.files = memory.load_files(project)
-        self.bytes_saved = sum(seen.size for seen in self.files.values() if seen.copied)
+        self.files = memory.load_files(project, scope)
+        if scope is None:
+            remembered.bytes_saved = sum(seen.size for seen in self.files.values() if seen.copied)
         self.staged: list[Loss] = []
 
     def run(self, git_moved: bool) -> None:
@@ -102,8 +103,8 @@ class _Look:
                 self.files.pop(change.path, None)
         for path in () if rebasing else recorded:
             if self._in_scope(path) and found.files.get(path, Loose("data")).kind == "data":
-                attribution.settled.append(path)
-        self._store(attribution, {change.path: change.new.digest for change in seen})
+                attribution.decided.settled.append(path)
+        self._store(attribution.decided, {change.path: change.new.digest for change in seen})
 
     def _in_scope(self, path: str) -> bool:
         return self.scope is None or bool(within(self.scope, path))
@@ -137,12 +138,12 @@ class _Look:
         digest, content, status = changes.version(self.project, path)
         if status is None:
             return Seen(digest)
-        self.bytes_saved += status.st_size - (old.size if old and old.copied else 0)
+        self.remembered.bytes_saved += status.st_size - (old.size if old and old.copied else 0)
         copied = False
-        if content is not None and self.bytes_saved <= MOST_BYTES_SAVED and self._may_copy(path):
+        if content is not None and self.remembered.bytes_saved <= MOST_BYTES_SAVED and self._may_copy(path):
             copied = saves.keep(self.project, digest, content)
         if not copied:
-            self.bytes_saved -= status.st_size
+            self.remembered.bytes_saved -= status.st_size
         if not scan.settled(status.st_ctime_ns):
             stamp = ""
         return Seen(digest, stat.S_IMODE(status.st_mode), status.st_size, status.st_ino, stamp, copied)
@@ -178,26 +179,25 @@ class _Look:
         remembered.unsaved_folders, remembered.built_folders = unsaved, built
         remembered.data_folders = outermost([*filter(stays, remembered.data_folders), *found.folders])
 
-    def _store(self, attribution: Attribution, digests: dict[str, str]) -> None:
+    def _store(self, decided: Decisions, digests: dict[str, str]) -> None:
         """Losses go first, so that a crash cannot leave one unrecorded."""
         project = self.project
         earlier = losses.load(project)
         updated = [
             loss._replace(open=False) if digests.get(loss.path) == loss.digest else loss for loss in earlier
         ]
-        updated = [*self.staged, *updated, *attribution.losses]
+        updated = [*self.staged, *updated, *decided.losses]
         if updated != earlier or (self.thorough and earlier):
             losses.store(project, updated)
         with ledger.transaction(project) as tx:
-            attribution.record(tx)
-            if attribution.settled or attribution.unshared:
-                tx.append(ChangesSettled(sorted(attribution.settled), attribution.unshared))
-        memory.store_files(project, self.files)
-        self.remembered.unsaved_files = [
-            path
-            for path, seen in self.files.items()
-            if seen.persons and not seen.copied and seen.digest != DELETED and self._may_copy(path)
-        ]
+            decided.record(tx)
+        memory.store_files(project, self.files, self.scope)
+        unsaved = [path for path in self.remembered.unsaved_files if not self._in_scope(path)]
+        for path, seen in self.files.items():
+            is_unsaved = seen.persons and not seen.copied and seen.digest != DELETED
+            if is_unsaved and self._in_scope(path) and self._may_copy(path):
+                unsaved.append(path)
+        self.remembered.unsaved_files = unsaved
         if self.thorough:
             needed = {loss.digest for loss in losses.load(project)}
             for seen in self.files.values():

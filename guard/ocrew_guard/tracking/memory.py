@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import glob
 import json
 import os
-from collections.abc import Iterator
+import zlib
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -15,6 +17,8 @@ from ocrew_guard.core.records import decode, encode
 from ocrew_guard.tracking import saves
 from ocrew_guard.tracking.calls import OpenCall
 from ocrew_guard.tracking.inventory import Kind
+
+PARTS = 128
 
 
 class Seen(NamedTuple):
@@ -50,6 +54,7 @@ class Memory:
     protected: list[str] = field(default_factory=list)
     patterns: list[str] = field(default_factory=list)  # by which those were protected
     edited_builds: list[str] = field(default_factory=list)  # what edits wrote into build folders
+    bytes_saved: int = 0
     data_folders: list[str] = field(default_factory=list)
     unsaved_files: list[str] = field(default_factory=list)
     unsaved_folders: list[str] = field(default_factory=list)
@@ -80,9 +85,30 @@ def held(project: Project) -> Iterator[Memory]:
         keep_current(_path(project, "memory.json"), json.dumps(encode(memory)), 0o600)
 
 
-def load_files(project: Project) -> dict[str, Seen]:
-    return {path: Seen(*row) for path, row in json.loads(_read(project, "files.json")).items()}
+def load_files(project: Project, scope: Collection[str] | None = None) -> dict[str, Seen]:
+    """With a scope, the files in it and some others."""
+    files = {}
+    for part in _parts(project, scope):
+        for path, row in json.loads(_read(project, f"files/{part}")).items():
+            files[path] = Seen(*row)
+    return files
 
 
-def store_files(project: Project, files: dict[str, Seen]) -> None:
-    keep_current(_path(project, "files.json"), json.dumps(files), 0o600)
+def store_files(project: Project, files: dict[str, Seen], scope: Collection[str] | None = None) -> None:
+    """`scope` is the one with which they were loaded."""
+    parts: dict[str, dict[str, Seen]] = {part: {} for part in _parts(project, scope)}
+    for path, seen in files.items():
+        parts.setdefault(_part_of(path), {})[path] = seen
+    for part, content in parts.items():
+        keep_current(_path(project, f"files/{part}"), json.dumps(content), 0o600)
+
+
+def _part_of(path: str) -> str:
+    """The list is split by top folder, so that a folder full of data slows no call that leaves it be."""
+    return f"{zlib.crc32(os.fsencode(path.partition('/')[0])) % PARTS}.json"
+
+
+def _parts(project: Project, scope: Collection[str] | None) -> set[str]:
+    if scope is not None:
+        return set(map(_part_of, scope))
+    return set(map(os.path.basename, glob.glob(glob.escape(_path(project, "files")) + "/*.json")))

@@ -106,6 +106,12 @@ def notes(findings: Findings) -> list[str]:
             f"{listed(unclear, 20)} changed during a command, and may be the person's, so it stays out of "
             f"commits. For what your command made, call {TAKE} and those `paths` or their folder."
         )
+    persons = set(findings.persons) - set(findings.lost)
+    if persons:
+        lines.append(
+            f"{listed(persons)} changed during this call, and holds the person's edits, so it stays out of "
+            "commits. If your command changed it, say so in your report."
+        )
     if findings.disarmed:
         lines.append(
             f"Only a person adds a protected file, so {listed(set(findings.disarmed))} now has the ending "

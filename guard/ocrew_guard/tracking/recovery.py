@@ -15,6 +15,7 @@ from ocrew_guard.ledger.events import WorkRecovered
 from ocrew_guard.policy import changes
 from ocrew_guard.policy.paths import within
 from ocrew_guard.tracking import losses, memory, saves
+from ocrew_guard.tracking.decisions import PATHS_IN_AN_EVENT
 from ocrew_guard.tracking.looking import look
 from ocrew_guard.tracking.losses import Loss
 from ocrew_guard.tracking.memory import Memory
@@ -40,7 +41,7 @@ def recover(project: Project, only: Sequence[str], version: str, by: str) -> Rec
         paths = [loss.path for loss in chosen]
         _close(project, paths)
         if paths:
-            ledger.log(project, WorkRecovered(paths[:50], len(paths), by))
+            ledger.log(project, WorkRecovered(paths[:PATHS_IN_AN_EVENT], len(paths), by))
             _note_as_the_persons(project, remembered)
     return Recovered(paths, displaced, aside)
 
