@@ -66,6 +66,18 @@ def test_edits_untracked_files_ignored_data_links_and_modes_come_back(project, d
     assert "notes/a.md" in backend.shell("rm notes/a.md")
 
 
+def test_odd_names_and_a_file_that_became_a_folder(project, delegate):
+    odd = dict.fromkeys(
+        ["a b/ü\n[1]*.md", os.fsdecode(b"latin-\xe9.txt"), ":(top)x", "-rf", "plan"], "Mine\n"
+    )
+    backend = delegate("backend")
+    put(project, odd)
+    backend.shell("rm -r a?b latin-* ./:* ./-rf plan; mkdir plan; echo crew > plan/a.md")
+    assert lost(project) == sorted(odd)
+    person(project, "work", "recover", env={"PYTHONIOENCODING": "utf-8"})
+    assert {name: (project / name).read_text() for name in odd} == odd
+
+
 def test_a_script_that_names_nothing_is_reported_too_and_an_edit_around_theirs_is_not(project, delegate):
     put(project, THEIRS | {"clean.sh": "rm -r data; echo >> dev.sqlite3\n"})
     backend = delegate("backend")

@@ -89,6 +89,13 @@ def test_a_persons_edit_to_the_crews_file_holds_it_back_for_good(project, delega
     assert owners(project) == {"src/app.py": "shared"}
 
 
+def test_a_script_that_changes_a_persons_file_is_told_that_it_is_left_out(project, delegate):
+    put(project, {"src/app.py": "value = 1\nmine = 2\n"})
+    said = delegate("backend").shell("sed -i s/value/amount/ $(grep -rl value src)")
+    assert "src/app.py changed during this call, and holds the person's edits" in said
+    assert owners(project) == {"src/app.py": "person"}
+
+
 def test_a_persons_file_stays_theirs_under_a_new_name(project, delegate):
     put(project, {"notes.md": "Private\n"})
     delegate("backend").shell("mv notes.md src/notes.md")
