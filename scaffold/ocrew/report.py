@@ -7,12 +7,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from ocrew.file_changes import FileChange, diff_lines, file_changes, file_lines
 from ocrew.output import count, paint, print_json, print_table
-from ocrew_sync.core.text import decode, split_lines
 from ocrew_sync.merging.result import Conflict
-from ocrew_sync.planning.baseline import BASELINE_FILE
-from ocrew_sync.planning.draft import Change
-from ocrew_sync.planning.effects import Effect, effects_of, widenings_of
+from ocrew_sync.planning.digest import Digest, digest_of, rule_lines
+from ocrew_sync.planning.effects import Effect, effects_of, widenings_of, without_repeats
 from ocrew_sync.planning.proof_records import Proof
 from ocrew_sync.planning.syncer import Outcome
 
@@ -23,9 +22,10 @@ STATUS_STYLES = {
     "conflict": "red",
     "failed": "red",
 }
-DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 MOST_LINES_A_SIDE = 8
-MOST_FILES_LISTED = 20
+COLUMNS = 80
+# Keeps `fill` from breaking a line inside a quoted pattern.
+NO_BREAK = "\0"
 
 
 class Detail(NamedTuple):
@@ -33,44 +33,28 @@ class Detail(NamedTuple):
     effects: bool = False
     diffs: bool = False
     widenings: bool = True
+    drift: bool = False
 
 
 class Entry(NamedTuple):
     """An outcome without its files' contents, so that a thousand of them take little memory."""
 
     outcome: Outcome
-    files: list[dict[str, str]]
+    files: list[FileChange]
     effects: list[Effect]
+    digest: Digest | None
 
 
 def entry_for(outcome: Outcome, detail: Detail) -> Entry:
-    files = [
-        {"path": change.path, "change": _kind(change), **({"diff": _diff(change)} if detail.diffs else {})}
-        for change in outcome.changes
-        if change.path != BASELINE_FILE or len(outcome.changes) == 1
-    ]
-    effects = (
-        effects_of(outcome.changes)
-        if detail.effects
-        else widenings_of(outcome.changes)
-        if detail.widenings
-        else []
-    )
-    return Entry(outcome._replace(changes=()), files, effects)
-
-
-def _kind(change: Change) -> str:
-    return "added" if change.before is None else "removed" if change.after is None else "changed"
-
-
-def _diff(change: Change) -> str:
-    from difflib import unified_diff
-
-    if change.path == BASELINE_FILE:
-        return ""
-    before, after = (split_lines(decode(data or b"")) for data in (change.before, change.after))
-    lines = unified_diff(before, after, f"a/{change.path}", f"b/{change.path}")
-    return "".join(line if line.endswith("\n") else line + "\n" for line in lines)
+    effects = []
+    if detail.effects:
+        effects = effects_of(outcome.changes)
+    elif detail.widenings:
+        effects = widenings_of(outcome.changes)
+    digest = None
+    if outcome.upgrade and outcome.changes and (detail.effects or outcome.upgrade.changes_template):
+        digest = digest_of(outcome.changes)
+    return Entry(outcome._replace(changes=()), file_changes(outcome.changes, detail.diffs), effects, digest)
 
 
 def exit_status(entries: Sequence[Entry], pending_fails: bool = False) -> int:
@@ -79,12 +63,17 @@ def exit_status(entries: Sequence[Entry], pending_fails: bool = False) -> int:
 
 
 def entry_as_json(entry: Entry) -> dict[str, Any]:
-    outcome = entry.outcome
+    outcome, versions = entry.outcome, None
+    if outcome.upgrade:
+        versions = {"before": outcome.upgrade.before._asdict(), "after": outcome.upgrade.after._asdict()}
     return {
         "path": outcome.project,
         "status": outcome.status,
-        "files": entry.files,
+        "versions": versions,
+        "files": [file.as_json() for file in entry.files],
+        "digest": entry.digest._asdict() if entry.digest else None,
         "effects": [effect._asdict() for effect in entry.effects],
+        "edited": outcome.edited,
         "conflicts": [conflict._asdict() for conflict in outcome.conflicts],
         "notes": [note._asdict() for note in outcome.notes],
         "error": outcome.error,
@@ -107,21 +96,23 @@ def print_as_json(entries: Sequence[Entry]) -> None:
 
 
 def print_details(entries: Sequence[Entry], detail: Detail) -> None:
+    """Projects with the same details are listed together, so a fleet's upgrade is told once."""
+    projects_by_text: dict[str, list[str]] = {}
     for entry in entries:
-        if lines := list(_details(entry, detail)):
-            print(paint(entry.outcome.project, "bold"), *lines, "", sep="\n")
+        if text := "\n".join(_details(entry, detail)):
+            projects_by_text.setdefault(text, []).append(entry.outcome.project)
+    for text, projects in projects_by_text.items():
+        print(paint(", ".join(projects), "bold"), text, "", sep="\n")
 
 
 def print_as_text(entries: Sequence[Entry], detail: Detail) -> None:
     print_details(entries, detail)
-    rows = [(entry.outcome.project, entry.outcome.status, _summary(entry)) for entry in entries]
+    rows = [(entry.outcome.project, entry.outcome.status, _counts(entry, detail)) for entry in entries]
     print_table(("project", "status", "changes"), rows, STATUS_STYLES)
     if len(entries) > 1:
         tally = Counter(entry.outcome.status for entry in entries)
-        print(
-            f"\n{count(len(entries), 'project')}: "
-            + ", ".join(f"{n} {status}" for status, n in tally.items())
-        )
+        statuses = ", ".join(f"{number} {status}" for status, number in tally.items())
+        print(f"\n{count(len(entries), 'project')}: {statuses}")
     contested = [entry.outcome.project for entry in entries if entry.outcome.conflicts]
     if contested:
         where = shlex.quote(contested[0]) if len(contested) == 1 else "PATH"
@@ -129,13 +120,18 @@ def print_as_text(entries: Sequence[Entry], detail: Detail) -> None:
         print(f"  ocrew sync {where} --resolve mine\n  ocrew sync {where} --resolve template")
 
 
-def _summary(entry: Entry) -> str:
-    outcome = entry.outcome
-    parts = [count(len(entry.files), "file")] if entry.files else []
-    parts += [count(len(outcome.conflicts), "conflict")] if outcome.conflicts else []
+def _counts(entry: Entry, detail: Detail) -> str:
+    outcome, parts = entry.outcome, []
+    if entry.files:
+        parts.append(count(len(entry.files), "file"))
+    if outcome.conflicts:
+        parts.append(count(len(outcome.conflicts), "conflict"))
+    if detail.drift and outcome.edited:
+        parts.append(f"{len(outcome.edited)} edited by hand")
     if outcome.proof and outcome.proof.declined:
         parts.append(f"{len(outcome.proof.declined)} declined")
-    parts += [f"commit {outcome.commit[:8]}"] if outcome.commit else []
+    if outcome.commit:
+        parts.append(f"commit {outcome.commit[:8]}")
     return ", ".join(parts)
 
 
@@ -143,32 +139,23 @@ def _details(entry: Entry, detail: Detail) -> Iterator[str]:
     outcome = entry.outcome
     if outcome.error:
         yield _wrapped(f"{outcome.status}: {outcome.error}")
+    if outcome.upgrade and entry.digest:
+        yield from map(_wrapped, outcome.upgrade.lines() + entry.digest.lines())
     if detail.diffs:
-        for line in split_lines("".join(file["diff"] for file in entry.files)):
-            yield paint(line[:-1], DIFF_STYLES.get(line[0]))
+        yield from diff_lines(entry.files)
     elif detail.files:
-        yield from _file_lines(entry.files)
-    for effect in entry.effects:
-        yield "  " + paint(str(effect), "yellow" if effect.widens or effect.withdrawn else None)
+        yield from file_lines(entry.files)
+    for rule in rule_lines(without_repeats(entry.effects), in_full=detail.diffs):
+        yield paint(_wrapped_rule(rule.text), "yellow" if rule.widens or rule.withdrawn else None)
+    if detail.drift and outcome.edited:
+        yield _wrapped(f"edited by hand: {', '.join(outcome.edited)}")
     for note in outcome.notes:
         yield _wrapped(f"note: {note.file}: {note.text}")
-    for declined in outcome.proof.declined if outcome.proof else ():
-        yield "  " + paint(f"declined: {declined}", "yellow")
+    if outcome.proof:
+        for declined in outcome.proof.declined:
+            yield "  " + paint(f"declined: {declined}", "yellow")
     for conflict in outcome.conflicts:
         yield from _conflict_lines(outcome.project, conflict)
-
-
-def _file_lines(files: list[dict[str, str]]) -> Iterator[str]:
-    """A long list of added or removed files is given by folder; the owner's files are always named."""
-    is_long = len(files) > MOST_FILES_LISTED
-    folders: Counter[tuple[str, str]] = Counter()
-    for file in files:
-        if is_long and file["change"] != "changed" and "/" in file["path"]:
-            folders[file["change"], file["path"].partition("/")[0]] += 1
-        else:
-            yield f"  {file['change']:8}{file['path']}"
-    for (change, folder), number in folders.items():
-        yield f"  {change:8}{count(number, 'file')} in {folder}/"
 
 
 def _conflict_lines(project: str, conflict: Conflict) -> Iterator[str]:
@@ -181,12 +168,16 @@ def _conflict_lines(project: str, conflict: Conflict) -> Iterator[str]:
         yield f"    {label}" + f"\n    {' ' * len(label)}".join(lines)
 
 
+def _wrapped_rule(text: str) -> str:
+    """Break only in the lists of agents and patterns: the last pattern stays beside what becomes of it."""
+    lists, comma, ending = text.rpartition("`, ")
+    if not comma:
+        lists, comma, ending = text.partition(": ")
+    pieces = lists.split("`")
+    pieces[1::2] = [pattern.replace(" ", NO_BREAK) for pattern in pieces[1::2]]
+    return _wrapped("`".join(pieces) + comma + ending.replace(" ", NO_BREAK)).replace(NO_BREAK, " ")
+
+
 def _wrapped(text: str) -> str:
-    return textwrap.fill(
-        text,
-        80,
-        initial_indent="  ",
-        subsequent_indent="    ",
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
+    wrapper = textwrap.TextWrapper(COLUMNS, "  ", "    ", break_long_words=False, break_on_hyphens=False)
+    return wrapper.fill(text)

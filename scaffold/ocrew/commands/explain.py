@@ -1,37 +1,47 @@
-"""`ocrew explain`: one call and the rule that decides it, or the matrix of agents against abilities."""
+"""`ocrew explain`: one call and the rule that decides it, who may make a call, or who can do what."""
 
 import argparse
 import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, NamedTuple, TypeVar
 
-from ocrew.inspecting import add_view_arguments, find_opencode_projects, printable, shown_path
-from ocrew.output import paint, print_json, print_table, with_progress
-from ocrew_guard.rules.evaluation import Rule
+from ocrew.explaining.call import explanation_as_json, print_explanation
+from ocrew.explaining.callers import callers_as_json, print_callers
+from ocrew.explaining.matrix import matrix_as_json, print_matrices
+from ocrew.inspecting import add_view_arguments, find_opencode_projects, printable
+from ocrew.output import print_json, with_progress
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.workers import in_parallel
-from ocrew_sync.permissions.abilities import ABILITIES, Reach, matrix
-from ocrew_sync.permissions.calls import Step
-from ocrew_sync.permissions.explanation import Answer, Explanation, explain, usable_setups
+from ocrew_sync.permissions.callers import callers_of
+from ocrew_sync.permissions.explanation import checked_call, explain, usable_setups
 from ocrew_sync.permissions.guard import read_guard
-from ocrew_sync.permissions.sources import read_sources, uses_opencode
+from ocrew_sync.permissions.matrix import ABILITIES, Matrix, matrix
+from ocrew_sync.permissions.sources import Sources, read_sources, uses_opencode
 from ocrew_sync.project.discovery import enclosing_project
 
-STYLES = {"allow": "green", "ask": "yellow", "deny": "red"}
-LEVEL_STYLES = {"yes": "bold", "ask": "yellow", "indirect": "yellow", "delegated": "cyan", "no": "dim"}
-LEGEND = "indirect: through a shell or a search.  delegated: through another agent."
+T = TypeVar("T")
 
-Matrix = dict[str, dict[str, Reach]]
+
+class Survey(NamedTuple, Generic[T]):
+    """One question's answers, by project."""
+
+    answers: dict[Path, T]
+    errors: dict[Path, OcrewError]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = (
         "%(prog)s [options] AGENT TOOL [INPUT]\n"
+        "       %(prog)s [options] --who TOOL INPUT [PATH...]\n"
         "       %(prog)s [options] --matrix [PATH...]\n"
         "       %(prog)s [options] --can ABILITY [PATH...]"
     )
     parser.add_argument("words", nargs="*", metavar="ARGUMENT", help='for example: backend bash "git push"')
     parser.add_argument("-C", dest="folder", type=Path, default=Path(), metavar="DIR", help="run in DIR")
+    parser.add_argument(
+        "--who", action="store_true", help='list who may make a call, and where: --who bash "docker push"'
+    )
     parser.add_argument("--matrix", action="store_true", help="show all agents against all abilities")
     parser.add_argument(
         "--can", choices=ABILITIES, metavar="ABILITY", help=f"list who can, and how: {', '.join(ABILITIES)}"
@@ -40,6 +50,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.who:
+        return _run_who(args)
     if args.matrix or args.can or not args.words:
         return _run_matrix(args)
     if len(args.words) < 2:
@@ -53,130 +65,66 @@ def run(args: argparse.Namespace) -> int:
     text = " ".join(words) if words else None
     explanation = explain(read_sources(root, args.personal), args.opencode, agent, tool, text)
     if args.json:
-        print_json({"agent": agent, "tool": tool, "input": text} | _explanation_json(explanation, root))
+        print_json({"agent": agent, "tool": tool, "input": text} | explanation_as_json(explanation, root))
     else:
-        _print_explanation(explanation, root)
+        print_explanation(explanation, root)
     return 0
 
 
-def _rule_json(rule: Rule | None, root: Path) -> dict[str, Any]:
-    if rule is None:
-        return {"action": "allow", "file": None, "line": None, "pattern": None, "key": None}
-    file = rule.file and shown_path(rule.file, root)
-    return {"action": rule.action, "file": file, "line": rule.line, "pattern": rule.pattern, "key": rule.tool}
-
-
-def _answer_json(answer: Answer, root: Path) -> dict[str, Any]:
-    def step_json(step: Step | None) -> dict[str, Any]:
-        overridden = step.overridden(answer.agent) if step else []
-        return _rule_json(step and step.rule, root) | {"overrode": [_rule_json(r, root) for r in overridden]}
-
-    steps = [{"tool": step.tool, "input": step.text} | step_json(step) for step in answer.verdict.steps]
-    return step_json(answer.verdict.decisive) | {"hidden": answer.verdict.hidden, "steps": steps}
-
-
-def _explanation_json(explanation: Explanation, root: Path) -> dict[str, Any]:
-    return _answer_json(explanation.answers[0], root) | {
-        "differs": explanation.differs,
-        "opencode": {str(answer.setup.line): _answer_json(answer, root) for answer in explanation.answers},
-        "guard": explanation.guard,
-        "outcome": explanation.outcome,
-        "notes": explanation.notes,
-    }
-
-
-def _rule_text(rule: Rule, root: Path) -> str:
-    return printable(f'{rule.tool} "{rule.pattern}": {rule.action}  ({_place(rule, root)})')
-
-
-def _place(rule: Rule, root: Path) -> str:
-    return f"{shown_path(rule.file, root)}:{rule.line}" if rule.file else "OpenCode's default"
-
-
-def _print_explanation(explanation: Explanation, root: Path) -> None:
-    answers = explanation.answers
-    outcomes = {tuple((step.text, step.rule[1:]) for step in answer.verdict.steps) for answer in answers}
-    if explanation.guard:
-        print(f"{paint('deny', 'red')} by the guard: {printable(explanation.guard)}")
-        print("\nThe rules alone would give:")
-    if explanation.differs:
-        print("OpenCode 1 and 2 differ.\n")
-    elif len(outcomes) == 1:
-        answers = answers[:1]
-    for answer in answers:
-        verdict = answer.verdict
-        lines = " and ".join(
-            str(one.setup.line) for one in (explanation.answers if len(answers) == 1 else [answer])
-        )
-        hidden = " (tool hidden from the model)" if verdict.hidden else ""
-        print(f"{paint(verdict.action, STYLES[verdict.action])} on OpenCode {lines}{hidden}")
-        for step in verdict.steps:
-            print(printable(f"  {step.rule.action:<5}  {step.tool} {step.text}"))
-            print(f"         by {_rule_text(step.rule, root)}")
-            for rule in step.overridden(answer.agent):
-                print(paint(f"         over {_rule_text(rule, root)}", "dim"))
-        if not verdict.steps:
-            print("  OpenCode checks no part of this command against the rules.")
-    for note in explanation.notes:
-        print(printable(note))
+def _run_who(args: argparse.Namespace) -> int:
+    if args.matrix or args.can:
+        raise OcrewError("--who goes with neither --matrix nor --can")
+    if len(args.words) < 2:
+        raise OcrewError('name a tool and its input, or "*" for any: ocrew explain --who bash "docker push"')
+    tool, text, *paths = args.words
+    call = checked_call(tool, text)
+    survey = _survey(args, paths, lambda sources: callers_of(sources, args.opencode, call))
+    if args.json:
+        print_json({"tool": tool, "input": text} | _survey_as_json(survey, callers_as_json))
+    else:
+        print_callers(survey.answers)
+    return 1 if survey.errors else 0
 
 
 def _run_matrix(args: argparse.Namespace) -> int:
-    projects = find_opencode_projects([args.folder / word for word in args.words or ["."]])
-    tables: dict[Path, Matrix] = {}
-    errors: dict[Path, OcrewError] = {}
-    results = in_parallel(lambda root: _matrix_of(root, args), projects)
-    for root, result in zip(projects, list(with_progress(results, len(projects), "Reading")), strict=True):
+    def matrix_of(sources: Sources) -> Matrix:
+        setups, guard = usable_setups(sources, args.opencode), read_guard(sources.root)
+        if args.can is None:
+            return matrix(setups, guard, ABILITIES)
+        return {name: row for name, row in matrix(setups, guard, [args.can]).items() if row[args.can].call}
+
+    survey = _survey(args, args.words, matrix_of)
+    if args.json:
+        print_json(_survey_as_json(survey, matrix_as_json))
+    else:
+        print_matrices(survey.answers, args.can, name_projects=len(survey.answers) + len(survey.errors) > 1)
+    return 1 if survey.errors else 0
+
+
+def _survey(args: argparse.Namespace, paths: list[str], question: Callable[[Sources], T]) -> Survey[T]:
+    """A project that cannot be read does not hide the others."""
+
+    def ask(root: Path) -> T | OcrewError:
+        try:
+            return question(read_sources(root, args.personal))
+        except OcrewError as error:
+            return error
+
+    projects = find_opencode_projects([args.folder / path for path in paths or ["."]])
+    results = list(with_progress(in_parallel(ask, projects), len(projects), "Reading"))
+    survey: Survey[T] = Survey({}, {})
+    for root, result in zip(projects, results, strict=True):
         if not isinstance(result, OcrewError):
-            tables[root] = result
+            survey.answers[root] = result
         elif len(projects) == 1:
             raise result
         else:
-            errors[root] = result
-            print(f"ocrew: {result}", file=sys.stderr)
-    if args.json:
-        found = [{"path": str(root), "agents": _matrix_json(table, root)} for root, table in tables.items()]
-        failed = [{"path": str(root), "error": str(error)} for root, error in errors.items()]
-        print_json({"projects": found, "errors": failed})
-    else:
-        _print_matrix(tables, args.can, several=len(projects) > 1)
-    return 1 if errors else 0
+            survey.errors[root] = result
+            print("ocrew:", *map(printable, str(result).split("\n")), file=sys.stderr)
+    return survey
 
 
-def _matrix_of(root: Path, args: argparse.Namespace) -> Matrix | OcrewError:
-    try:
-        setups = usable_setups(read_sources(root, args.personal), args.opencode)
-        table = matrix(setups, read_guard(root), [args.can] if args.can else ABILITIES)
-    except OcrewError as error:
-        return error
-    return {name: row for name, row in table.items() if not args.can or row[args.can].call}
-
-
-def _matrix_json(table: Matrix, root: Path) -> dict[str, Any]:
-    def cell(reach: Reach) -> dict[str, Any]:
-        call, rule = reach.call and reach.call._asdict(), reach.rule and _rule_json(reach.rule, root)
-        return {"level": reach.level, "call": call, "rule": rule, "through": reach.through}
-
-    return {name: {ability: cell(reach) for ability, reach in row.items()} for name, row in table.items()}
-
-
-def _print_matrix(tables: dict[Path, Matrix], ability: str | None, several: bool) -> None:
-    rows = []
-    for root, table in tables.items():
-        for name, row in table.items():
-            cells = [reach.level for reach in row.values()]
-            if ability:
-                _, call, rule, through = row[ability]
-                cells += [
-                    f"{through}: {call}" if through else str(call),
-                    _place(rule, root) if rule else "none",
-                ]
-            rows.append(
-                [printable(cell) for cell in (*([shown_path(root)] if several else []), name, *cells)]
-            )
-    if ability and not rows:
-        print(f"No agent has the ability `{ability}`.")
-        return
-    columns = [ability, "call", "rule"] if ability else list(ABILITIES)
-    print_table([*(["project"] if several else []), "agent", *columns], rows, LEVEL_STYLES)
-    print(paint(f"\n{LEGEND}", "dim"))
+def _survey_as_json(survey: Survey[T], as_json: Callable[[T, Path], object]) -> dict[str, Any]:
+    found = [{"path": str(root), "agents": as_json(answer, root)} for root, answer in survey.answers.items()]
+    failed = [{"path": str(root), "error": str(error)} for root, error in survey.errors.items()]
+    return {"projects": found, "errors": failed}

@@ -6,16 +6,21 @@ from pathlib import Path
 from typing import Any
 
 from ocrew import handover, output
+from ocrew.inspecting import printable
 from ocrew.plain_git import without_foreign_programs
 from ocrew_guard.cli.status import report
 from ocrew_guard.core.errors import GuardError
 from ocrew_sync.core.errors import OcrewError, describe
 from ocrew_sync.core.workers import in_parallel
+from ocrew_sync.planning.draft import Draft
+from ocrew_sync.planning.stored import read_stored
+from ocrew_sync.planning.versions import Versions
 from ocrew_sync.project.discovery import enclosing_project, find_projects
+from ocrew_sync.project.folder import Folder
 
 Report = dict[str, Any]
 
-HEADER = ("PROJECT", "TASKS", "TESTS", "REVIEW", "AGENTS", "TOKENS", "ATTENTION")
+HEADER = ("PROJECT", "VERSION", "HOUSE", "TASKS", "TESTS", "REVIEW", "AGENTS", "TOKENS", "ATTENTION")
 STYLES = {"passed": "green", "approved": "green", "failed": "red", "changes": "red", "stale": "yellow"}
 
 
@@ -28,21 +33,40 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def read(root: Path, audit: bool) -> Report:
-    """A project that cannot be read does not hide the others."""
+    """A project that cannot be read does not hide the others, and unreadable work does not hide versions."""
+    data: Report = {"project": str(root.resolve()), "versions": None}
+    causes = []
+    try:
+        data["versions"] = read_versions(root)._asdict()
+    except (OcrewError, OSError) as error:
+        causes.append(describe(error))
     try:
         project = handover.open_project(root)
         with without_foreign_programs(project):
-            return report(project, audit)
+            data |= report(project, audit)
     except GuardError as error:
-        cause = str(error)
+        causes.append(str(error))
     except (OcrewError, OSError) as error:
-        cause = describe(error)
-    return {"project": str(root.resolve()), "error": " ".join(cause.splitlines())}
+        causes.append(describe(error))
+    if causes:
+        data["error"] = " ".join("; ".join(causes).splitlines())
+    return data
+
+
+def read_versions(root: Path) -> Versions:
+    return read_stored(Draft(Folder(root)), root).versions
 
 
 def row(project: Path, data: Report) -> list[str]:
-    if "error" in data:
-        return [str(project), *"-" * (len(HEADER) - 2), data["error"]]
+    labels = ["-", "-"]
+    if data["versions"]:
+        versions = Versions(**data["versions"])
+        labels = [versions.template_label, versions.house_label]
+    work = ["-", "-", "-", "-", "-", data["error"]] if "error" in data else work_cells(data)
+    return [printable(cell) for cell in (str(project), *labels, *work)]
+
+
+def work_cells(data: Report) -> list[str]:
     statuses = [task["status"] for task in data["tasks"]]
     counts = {
         "escalation": len(data["escalations"]),
@@ -58,7 +82,6 @@ def row(project: Path, data: Report) -> list[str]:
         attention.insert(0, "guard off")
     gates = data["gates"]
     return [
-        str(project),
         f"{statuses.count('done')}/{len(statuses)}" if statuses else "-",
         *((gates["tests"], gates["review"]) if gates["paths"] else "--"),
         f"{data['budget']['used']}/{data['budget']['cap']}",
@@ -75,7 +98,9 @@ def run(args: argparse.Namespace) -> int:
             "no project with a crew; add one with `ocrew adopt`", ", ".join(args.paths) or Path.cwd()
         )
     flags = ["--audit"] if args.audit else []
-    if len(projects) == 1 and not args.json:
+    # A folder of projects gets the table, even while it holds only one.
+    is_folder = any(Path(path).resolve() in projects[0].resolve().parents for path in args.paths or ["."])
+    if len(projects) == 1 and not args.json and (args.audit or not is_folder):
         return handover.run("status", *flags, root=projects[0])
     if args.audit and not args.json:
         raise OcrewError(f"found {len(projects)} projects; name one for --audit, or add --json")

@@ -6,7 +6,11 @@ from collections.abc import Iterator
 from ocrew_guard.rules.evaluation import Rule
 from ocrew_sync.checks.catalog import Finding, found
 from ocrew_sync.checks.project import Project, example_of, quoted
-from ocrew_sync.permissions.abilities import (
+from ocrew_sync.permissions.calls import hiding_rule, rule_for
+from ocrew_sync.permissions.defaults import tool_on
+from ocrew_sync.permissions.layers import Agent, Setup
+from ocrew_sync.permissions.matrix import delegates_of
+from ocrew_sync.permissions.searches import (
     ANY_EDIT,
     EDIT_CONFIG,
     EDIT_SOURCE,
@@ -14,13 +18,9 @@ from ocrew_sync.permissions.abilities import (
     WRITE_SOURCE,
     Call,
     Search,
-    delegates_of,
     permitted,
     search,
 )
-from ocrew_sync.permissions.calls import hiding_rule, rule_for
-from ocrew_sync.permissions.defaults import tool_on
-from ocrew_sync.permissions.layers import Agent, Setup
 
 SOURCE_FILE = "src/main.py"
 WRITING_OPTIONS = Search(

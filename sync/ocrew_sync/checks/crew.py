@@ -10,7 +10,10 @@ from ocrew_sync.checks.catalog import Finding, found
 from ocrew_sync.checks.project import Project, plain_agent
 from ocrew_sync.core.text import read_text
 from ocrew_sync.documents.yaml_nodes import parse_yaml
-from ocrew_sync.permissions.abilities import (
+from ocrew_sync.permissions.calls import rule_for
+from ocrew_sync.permissions.guard import Guard, writes_git
+from ocrew_sync.permissions.layers import Agent, Setup
+from ocrew_sync.permissions.searches import (
     ANY_COMMAND,
     ANY_EDIT,
     COMMIT,
@@ -21,9 +24,6 @@ from ocrew_sync.permissions.abilities import (
     Search,
     search,
 )
-from ocrew_sync.permissions.calls import rule_for
-from ocrew_sync.permissions.guard import Guard, writes_git
-from ocrew_sync.permissions.layers import Agent, Setup
 from ocrew_sync.project.discovery import ANSWERS_FILE
 
 # These have no duty by which the settings would name them.

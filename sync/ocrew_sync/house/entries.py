@@ -35,7 +35,7 @@ def entries_of(name: str, given: Given | None) -> list[Entry]:
     if given is None or given.value is None:
         return []
     if is_single(name):
-        return [Entry(given.value, given, _digest(given.value), slot=name)]
+        return [Entry(given.value, given, digest_of_entry(given.value), slot=name)]
     value = cast(name, given, "yaml")
     if value is None:
         return []
@@ -59,12 +59,12 @@ def answer_from(name: str, entries: Sequence[Entry], blamed: Given) -> Given:
     return blamed._replace(value=value)
 
 
-def _digest(value: Any) -> str:
+def digest_of_entry(value: Any) -> str:
     return hashlib.sha256(canonical(value).encode()).hexdigest()[:12]
 
 
 def _list_entry(name: str, given: Given, index: int, item: Any) -> Entry:
-    digest = slot = _digest(item)
+    digest = slot = digest_of_entry(item)
     key = LISTS[name]
     if key and isinstance(item, dict) and key in item:
         slot = str(item[key])
@@ -79,10 +79,10 @@ def _map_entries(name: str, given: Given, value: dict[str, Any], above: tuple[st
             yield from _map_entries(name, given, item, keys)
         elif name == "settings" and item and isinstance(item, list):
             for member in item:
-                digest = _digest([keys, [member]])
+                digest = digest_of_entry([keys, [member]])
                 yield Entry([member], given, digest, slot=digest, keys=keys)
         else:
-            yield Entry(item, given, _digest([keys, item]), slot=".".join(keys), keys=keys)
+            yield Entry(item, given, digest_of_entry([keys, item]), slot=".".join(keys), keys=keys)
 
 
 def _place(name: str, entry: Entry, value: dict[str, Any]) -> None:

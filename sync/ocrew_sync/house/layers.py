@@ -51,9 +51,11 @@ class Layers:
 
     def joined(self) -> list[Entry]:
         house = self._house_in_force()
+        own = self.unknown + self.own
+        if self.name == "house_rules":
+            return interleave(house, own)
         shared = _digests(house)
-        own = [entry for entry in self.unknown + self.own if entry.digest not in shared]
-        return interleave(house, own) if self.name == "house_rules" else house + own
+        return house + [entry for entry in own if entry.digest not in shared]
 
     def origins(self) -> dict[str, Origin]:
         origins: dict[str, Origin] = dict.fromkeys(self.withdrawn_allows | _digests(self.unknown), "unknown")

@@ -1,39 +1,106 @@
 """One order for the house's rules and a project's own, in which neither's allows lift the other's denies.
 
 The last matching rule wins, so each layer's denies have to follow the other layer's allows. An allow that
-follows a deny of its own layer is an exception to it, and must keep following it.
+follows a deny of its own layer is an exception to it, and keeps following it wherever some order allows
+that. Where none does, the denies win and the house's exception has no effect.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from ocrew_guard.rules.evaluation import Rule
 from ocrew_sync.house.entries import Entry
 from ocrew_sync.permissions.neighbours import Neighbours
 
 
+class Rules:
+    """Entries of `house_rules`. The template judges them later, so any value must do here."""
+
+    def __init__(self, entries: Iterable[Entry]) -> None:
+        self.entries = list(entries)
+        self.neighbours = Neighbours(map(_as_rule, self.entries))
+
+    def meeting(self, entry: Entry) -> list[int]:
+        """The positions of the rules that match some call of some agent which this one matches."""
+        positions = self.neighbours.of(_as_rule(entry))
+        return [position for position in positions if _share_an_agent(entry, self.entries[position])]
+
+
 def interleave(house: Sequence[Entry], own: Sequence[Entry]) -> list[Entry]:
+    """A rule that both layers have stays at its last place, which is the one that counts."""
     if not house or not own:
         return [*house, *own]
-    first, rest_of_house = _split_off(house, "allow")
-    last, rest_of_own = _split_off(own[::-1], "deny")
-    return [*first, *reversed(rest_of_own), *rest_of_house, *reversed(last)]
+    first, house_rest = _split_off(house, "allow")
+    last, own_rest = _split_off(own[::-1], "deny")
+    last.reverse()
+    own_rest.reverse()
+    shared = {entry.digest for entry in own} & {entry.digest for entry in house}
+    # A shared deny stays last once it is there, and counting it in gives the same order on the next sync.
+    early, late = _split_around(house_rest, own_rest + [entry for entry in last if entry.digest in shared])
+    ordered: dict[str | int, Entry] = {}
+    for position, entry in enumerate([*first, *early, *own_rest, *late, *last]):
+        key = entry.digest if entry.digest in shared else position
+        ordered.pop(key, None)
+        ordered[key] = entry
+    return list(ordered.values())
 
 
 def _split_off(entries: Sequence[Entry], action: str) -> tuple[list[Entry], list[Entry]]:
     """The rules with this action that can move to the front and still mean the same, and the others."""
-    rules = [_as_rule(entry) for entry in entries]
-    others = [position for position, rule in enumerate(rules) if rule.action != action]
-    neighbours = Neighbours(rules[position] for position in others)
+    positions = [position for position, entry in enumerate(entries) if _action(entry) != action]
+    others = Rules(entries[position] for position in positions)
     movable, staying = [], []
-    for position, rule in enumerate(rules):
-        if rule.action == action and all(others[met] > position for met in neighbours.of(rule)):
-            movable.append(entries[position])
+    for position, entry in enumerate(entries):
+        if _action(entry) == action and all(positions[met] > position for met in others.meeting(entry)):
+            movable.append(entry)
         else:
-            staying.append(entries[position])
+            staying.append(entry)
     return movable, staying
 
 
+def _split_around(house: Sequence[Entry], own: Sequence[Entry]) -> tuple[list[Entry], list[Entry]]:
+    """The house's rules that must come before the project's, and those that can follow them."""
+    own_digests = {entry.digest for entry in own}
+    own_denies = Rules(entry for entry in own if _action(entry) == "deny")
+    house_digests = {entry.digest for entry in house}
+    own_allows = Rules(
+        entry for entry in own if _action(entry) != "deny" and entry.digest not in house_digests
+    )
+    house_rules = Rules(house)
+    early = set()
+    for position, entry in reversed(list(enumerate(house))):
+        if _action(entry) != "deny" and entry.digest not in own_digests and own_denies.meeting(entry):
+            early.add(position)
+        if position not in early:
+            continue
+        # What this rule overrides comes along, except a deny that the project's allows would then lift.
+        for met in house_rules.meeting(entry):
+            if met < position and (_action(house[met]) != "deny" or not own_allows.meeting(house[met])):
+                early.add(met)
+    late = [entry for position, entry in enumerate(house) if position not in early]
+    return [house[position] for position in sorted(early)], late
+
+
+def _fields(entry: Entry) -> dict[str, object]:
+    return entry.value if isinstance(entry.value, dict) else {}
+
+
+def _action(entry: Entry) -> str:
+    return str(_fields(entry).get("action"))
+
+
 def _as_rule(entry: Entry) -> Rule:
-    """The template judges the entry later, so any value must do here."""
-    fields = entry.value if isinstance(entry.value, dict) else {}
-    return Rule(str(fields.get("tool")), str(fields.get("pattern", "*")).strip(), str(fields.get("action")))
+    fields = _fields(entry)
+    return Rule(str(fields.get("tool")), str(fields.get("pattern", "*")).strip(), _action(entry))
+
+
+def _agents(entry: Entry) -> set[str] | None:
+    """None stands for all."""
+    agents = _fields(entry).get("agents")
+    if isinstance(agents, list):
+        return set(map(str, agents))
+    return {agents} if isinstance(agents, str) else None
+
+
+def _share_an_agent(one: Entry, other: Entry) -> bool:
+    ours, theirs = _agents(one), _agents(other)
+    return ours is None or theirs is None or not ours.isdisjoint(theirs)

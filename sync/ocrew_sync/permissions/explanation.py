@@ -9,6 +9,7 @@ from ocrew_sync.permissions.calls import Verdict, judge
 from ocrew_sync.permissions.defaults import TOOLS, tool_on
 from ocrew_sync.permissions.guard import Guard, Judgement, read_guard
 from ocrew_sync.permissions.layers import Agent, Setup, has_list_syntax, load
+from ocrew_sync.permissions.searches import Call
 from ocrew_sync.permissions.sources import LINES, Sources
 from ocrew_sync.permissions.spelling import closest, tool_meant
 
@@ -21,6 +22,10 @@ class Answer(NamedTuple):
     verdict: Verdict
     judgement: Judgement
 
+    @property
+    def outcome(self) -> str:
+        return "deny" if self.judgement.refusal else self.verdict.action
+
 
 class Explanation(NamedTuple):
     answers: list[Answer]
@@ -29,8 +34,10 @@ class Explanation(NamedTuple):
     @property
     def guard(self) -> str | None:
         """Why the guard refuses a call that OpenCode's rules let through."""
-        passing = (answer for answer in self.answers if answer.verdict.action != "deny")
-        return next((answer.judgement.refusal for answer in passing), None)
+        for answer in self.answers:
+            if answer.verdict.action != "deny":
+                return answer.judgement.refusal
+        return None
 
     @property
     def outcome(self) -> str:
@@ -44,8 +51,10 @@ class Explanation(NamedTuple):
 
 def setups_for(sources: Sources, line: int | None) -> list[Setup]:
     """Both lines, unless one is chosen or the config is written for OpenCode 2 alone."""
-    setups = [load(sources, one) for one in ([line] if line else LINES)]
-    return setups[1:] if line is None and written_for_2(setups[0]) else setups
+    if line:
+        return [load(sources, line)]
+    first, second = (load(sources, one) for one in LINES)
+    return [second] if written_for_2(first) else [first, second]
 
 
 def written_for_2(setup: Setup) -> bool:
@@ -66,31 +75,41 @@ def usable_setups(sources: Sources, line: int | None) -> list[Setup]:
     return setups
 
 
-def explain(sources: Sources, line: int | None, name: str, tool: str, text: str | None) -> Explanation:
-    setups = usable_setups(sources, line)
+def checked_call(tool: str, text: str | None) -> Call:
+    """The call that a person named, with its tool under OpenCode 1's name."""
     tool = tool_on(1, tool)
     if text is None and tool in NEED_INPUT:
         raise OcrewError(f"{tool} needs an input: the command, path or agent that the call names")
     if tool not in TOOLS and (meant := tool_meant(tool)):
         raise OcrewError(f"OpenCode has no tool {tool!r}. Did you mean {meant}?")
-    if not any(name in setup.agents for setup in setups):
-        names = list(dict.fromkeys(other for setup in setups for other in setup.agents))
-        hint = f"Did you mean {near}?" if (near := closest(name, names)) else f"It has: {', '.join(names)}."
-        raise OcrewError(f"OpenCode loads no agent {name!r} here. {hint}", sources.root)
+    return Call(tool, "*" if text is None else text)
 
-    text = "*" if text is None else text
+
+def explain(sources: Sources, line: int | None, name: str, tool: str, text: str | None) -> Explanation:
+    setups = usable_setups(sources, line)
+    call = checked_call(tool, text)
+    loading = [setup for setup in setups if name in setup.agents]
+    if not loading:
+        raise OcrewError(f"OpenCode loads no agent {name!r} here. {_hint(name, setups)}", sources.root)
     guard = read_guard(sources.root)
-    answers = [_answer(setup, guard, name, tool, text) for setup in setups if name in setup.agents]
-    notes = list(_notes_on_input(sources, answers[0], tool, text))
+    answers = [answer_for(setup, guard, name, call) for setup in loading]
+    notes = list(_notes_on_input(sources, answers[0], *call))
     notes += [f"OpenCode {one.line} does not load this agent." for one in setups if name not in one.agents]
-    notes += _notes(answers[0], tool, text)
+    notes += _notes(answers[0], *call)
     return Explanation(answers, notes)
 
 
-def _answer(setup: Setup, guard: Guard | None, name: str, tool: str, text: str) -> Answer:
+def answer_for(setup: Setup, guard: Guard | None, name: str, call: Call) -> Answer:
     agent = setup.agents[name]
-    judgement = guard.judge(setup, name, tool, text) if guard else Judgement(text)
-    return Answer(setup, agent, judge(setup, agent, tool, judgement.text), judgement)
+    judgement = guard.judge(setup, name, *call) if guard else Judgement(call.text)
+    return Answer(setup, agent, judge(setup, agent, call.tool, judgement.text), judgement)
+
+
+def _hint(name: str, setups: list[Setup]) -> str:
+    names = list(dict.fromkeys(other for setup in setups for other in setup.agents))
+    if near := closest(name, names):
+        return f"Did you mean {near}?"
+    return f"It has: {', '.join(names)}."
 
 
 def _notes_on_input(sources: Sources, answer: Answer, tool: str, text: str) -> Iterator[str]:

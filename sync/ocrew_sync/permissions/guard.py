@@ -23,6 +23,8 @@ from ocrew_sync.permissions.defaults import tool_on
 from ocrew_sync.permissions.layers import Setup
 
 PARTS = (".opencode/plugins/ocrew.js", ".ocrew/guard/__main__.py", SHARED)
+# Since then the guard has been one file.
+MODULE_OF_FIRST_RELEASE = ".ocrew/guard/events.py"
 # The argument of each tool that `explain` takes as its input.
 INPUTS = {"bash": "command", "read": "path", "edit": "path", "task": "agent"}
 NO_SETTINGS = Settings((), Secrets(), committer="devops", reviewer="reviewer", budget="", budgets={})
@@ -45,6 +47,10 @@ class Guard:
         self._rulebooks: dict[int, Rulebook] = {}
         # The guard keeps a list of the whole tree. Links such as AGENTS.md are in the top folder.
         self._links = [entry.name for entry in os.scandir(root) if entry.is_symlink()]
+
+    @property
+    def is_of_first_release(self) -> bool:
+        return (self.root / MODULE_OF_FIRST_RELEASE).exists()
 
     def is_protected(self, path: str) -> bool:
         return SHARED not in self.missing and paths.is_protected(self.project, path)

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ocrew_guard.rules.evaluation import ACTIONS, Rule, decide, for_tool
-from ocrew_guard.rules.wildcard import examples
+from ocrew_guard.rules.wildcard import contains, examples
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.text import decode
 from ocrew_sync.documents.files import parse_file
@@ -21,7 +21,7 @@ EVERY_AGENT = "project"
 
 
 class Effect(NamedTuple):
-    """`example` is a call that shows the change."""
+    """`example` is a call that shows the change. A `narrowed` rule went, but most of its effect stays."""
 
     agent: str
     tool: str
@@ -31,21 +31,30 @@ class Effect(NamedTuple):
     example: str = ""
     widens: bool = False
     withdrawn: bool = False
+    narrowed: bool = False
 
     def __str__(self) -> str:
+        return self.describe(f"`{self.pattern}`")
+
+    def describe(self, patterns: str) -> str:
         if self.before == "absent":
             return f"{self.agent}: new agent"
         if self.after == "absent":
             return f"{self.agent}: agent removed"
-        subject, marks = self.tool, []
+        subject, marks = f"`{self.tool}`", []
         if self.pattern != "*":
-            subject, marks = self.pattern, [self.tool]
+            subject, marks = patterns, [self.tool]
         if self.widens:
             marks.append("WIDENS")
-        if self.withdrawn:
+        if self.withdrawn and not self.narrowed:
             marks.append("rule withdrawn")
-        change = f"still {self.after}" if self.before == self.after else f"{self.before} → {self.after}"
-        text = f"{self.agent}: `{subject}` {change}"
+        if self.narrowed:
+            change = f"{self.before} narrowed"
+        elif self.before == self.after:
+            change = f"still {self.after}"
+        else:
+            change = f"{self.before} → {self.after}"
+        text = f"{self.agent}: {subject} {change}"
         return f"{text} ({', '.join(marks)})" if marks else text
 
 
@@ -57,13 +66,18 @@ def effects_of(changes: Iterable[Change]) -> list[Effect]:
 def widenings_of(changes: Iterable[Change]) -> list[Effect]:
     """The effects that nobody should miss. Most changes only add denies, and need no evaluation."""
     effects = effects_of(change for change in changes if change.before and not _only_adds_denies(change))
-    # Where a whole tool opens, the allows that this makes needless are no news.
+    return [effect for effect in effects if effect.widens or effect.withdrawn]
+
+
+def without_repeats(effects: Sequence[Effect]) -> list[Effect]:
+    """Leave out the rules that went without effect because a wider or a narrower one now says the same."""
     opened = {(effect.agent, effect.tool) for effect in effects if effect.widens and effect.pattern == "*"}
-    return [
-        effect
-        for effect in effects
-        if effect.widens or (effect.withdrawn and (effect.agent, effect.tool) not in opened)
-    ]
+    news = []
+    for effect in effects:
+        is_replaced = effect.narrowed or (effect.agent, effect.tool) in opened
+        if effect.before != effect.after or not is_replaced:
+            news.append(effect)
+    return news
 
 
 @lru_cache(maxsize=256)
@@ -86,7 +100,7 @@ def _effects_in_file(change: Change) -> tuple[Effect, ...]:
     if name and (change.before is None or change.after is None):
         sides = ("absent", "present") if change.before is None else ("present", "absent")
         return (Effect(name, "*", "*", *sides, widens=change.before is None),)
-    old, new = (_rules_by_agent(change.path, data) for data in (change.before, change.after))
+    old, new = (rules_by_agent(change.path, data) for data in (change.before, change.after))
     effects: list[Effect] = []
     for agent in old | new:
         # An agent's own rules come after the project's.
@@ -100,7 +114,7 @@ def _rule_lines(data: bytes | None) -> list[bytes]:
     return [line.rstrip(b",\r") for line in lines if b"allow" in line or b"ask" in line or b"deny" in line]
 
 
-def _rules_by_agent(path: str, data: bytes | None) -> dict[str, list[Rule]]:
+def rules_by_agent(path: str, data: bytes | None) -> dict[str, list[Rule]]:
     rules = {}
     with suppress(OcrewError):
         if document := parse_file(path, decode(data or b"")):
@@ -118,7 +132,7 @@ def compare_rules(
     under_new: Sequence[Rule] = (),
 ) -> Iterator[Effect]:
     """An effect for each rule that was added, changed, moved or withdrawn, judged on calls it matches."""
-    was, now = ({f"{rule.tool}\0{rule.pattern}": rule for rule in rules} for rules in (old, new))
+    was, now = ({_key(rule): rule for rule in rules} for rules in (old, new))
     moved = moved_keys(was, now)
     all_before, all_after = Neighbours([*under_old, *old]), Neighbours([*under_new, *new])
     for key, rule in (now | was).items():
@@ -130,7 +144,22 @@ def compare_rules(
         changing = [effect for effect in effects if effect.before != effect.after]
         withdrawals = [effect for effect in effects if effect.withdrawn]
         if telling := widening or changing or withdrawals:
-            yield telling[0]
+            successors = [other for other in after if _key(other) not in was]
+            yield telling[0]._replace(narrowed=key not in now and _is_narrowed(rule, successors, effects))
+
+
+def _key(rule: Rule) -> str:
+    return f"{rule.tool}\0{rule.pattern}"
+
+
+def _is_narrowed(rule: Rule, successors: Iterable[Rule], effects: Sequence[Effect]) -> bool:
+    """Whether new rules keep a withdrawn one in force for its plainest call, though not for all."""
+    if rule.action == "deny":
+        successors = [other for other in successors if contains(rule.pattern, other.pattern)]
+    elif all(effect.before == effect.after for effect in effects):
+        return False
+    keeper = decide(list(successors), examples(rule.tool)[0], examples(rule.pattern)[0])
+    return keeper is not None and keeper.action == rule.action
 
 
 def _effects_of_rule(

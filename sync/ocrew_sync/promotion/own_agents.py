@@ -5,9 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ocrew_guard.rules.evaluation import Rule
+from ocrew_guard.rules.evaluation import ACTIONS, Rule
 from ocrew_sync.documents.nodes import value_at
 from ocrew_sync.merging.documents import as_map
+from ocrew_sync.permissions.defaults import tool_on
 from ocrew_sync.permissions.neighbours import Neighbours
 from ocrew_sync.permissions.rules import as_block, flatten
 from ocrew_sync.project.layout import AGENT_FOLDERS, agent_name
@@ -15,7 +16,9 @@ from ocrew_sync.promotion.agent_edits import prompt_of
 from ocrew_sync.promotion.edit import Addition, Edit
 from ocrew_sync.promotion.project import Project, rule_entry, rules_in
 
-CARRIED_KEYS = ("description", "mode", "name", "permission", "prompt", "tools")
+CARRIED_KEYS = ("description", "mode", "name", "permission", "permissions", "prompt", "system", "tools")
+# Where a config has its agents and their prompts, in the syntax of OpenCode 1 and of OpenCode 2.
+PROMPT_KEYS = {"agent": "prompt", "agents": "system"}
 # The share of a role's rules that an agent must have to count as a copy of it.
 LEAST_LIKENESS = 0.6
 # A copy of a crew's agent ends with what every role gets anyway.
@@ -32,13 +35,15 @@ def own_agents(project: Project) -> Iterator[Edit]:
     crew = project.present.computed.get("crew", {})
     known = {agent["name"] for agent in [*project.team, *crew.get("opencode_agents", ())]}
     for config in project.draft.configs():
-        for name, agent in as_block(value_at(config.value, ("agent",))).items():
-            if name not in known and isinstance(agent, dict) and "prompt" in agent:
-                edit = Edit((name,), config.file, config.line_of("agent", name), "new agent")
+        for section, prompt_key in PROMPT_KEYS.items():
+            for name, agent in as_block(value_at(config.value, (section,))).items():
+                if name in known or not isinstance(agent, dict) or prompt_key not in agent:
+                    continue
+                edit = Edit((name,), config.file, config.line_of(section, name), "new agent")
                 if re.search(r"\{(env|file):", repr(agent)):
                     yield edit.blocked("{env:} and {file:} would not expand in a role")
                 else:
-                    yield _as_role(project, edit, agent)
+                    yield _as_role(project, edit, {**agent, "prompt": agent[prompt_key]})
 
 
 def _as_role(project: Project, edit: Edit, agent: dict[str, Any]) -> Edit:
@@ -64,8 +69,13 @@ def _as_role(project: Project, edit: Edit, agent: dict[str, Any]) -> Edit:
 def _obstacle(project: Project, name: str, agent: dict[str, Any], rules: Sequence[Rule]) -> str | None:
     if any(name in (role["id"], role["name"]) for role in project.team):
         return "the crew has a role of this name"
-    if agent.get("mode") == "primary" or agent.get("disable") or "permissions" in agent:
-        return "only an enabled subagent with a `permission` map can become a role"
+    if agent.get("mode") == "primary" or agent.get("disable") or agent.get("disabled"):
+        return "only an enabled subagent can become a role"
+    if "permissions" in agent:
+        if "permission" in agent or "tools" in agent:
+            return "each OpenCode line reads other rules here; keep either `permissions` or `permission`"
+        if not isinstance(agent["permissions"], list) or len(rules) != len(agent["permissions"]):
+            return "`permissions` must be a list of action, resource and effect"
     if any(rule.tool == "*" and (rule.action != "deny" or position) for position, rule in enumerate(rules)):
         return "a role has only the tools that it names; replace the rule for `*` with one for each tool"
     if any(rule.tool == "task" and rule.action != "deny" for rule in rules):
@@ -76,10 +86,22 @@ def _obstacle(project: Project, name: str, agent: dict[str, Any], rules: Sequenc
 def _rules_of(project: Project, agent: dict[str, Any]) -> list[Rule]:
     """The older `tools` map counts too; `permission` outranks it."""
     checked_as = project.present.computed.get("crew", {}).get("misnamed_tools", {})
+    if isinstance(agent.get("permissions"), list):
+        return _listed_rules(agent["permissions"])
     switches = {}
     for tool, is_on in as_block(agent.get("tools")).items():
         switches[checked_as.get(tool, tool)] = "allow" if is_on else "deny"
     return flatten(switches | as_block(agent.get("permission")))
+
+
+def _listed_rules(items: list[Any]) -> list[Rule]:
+    """The well-formed rules of OpenCode 2's list, under the names that house rules give the tools."""
+    rules = []
+    for item in items:
+        tool, pattern, action = (value_at(item, (key,)) for key in ("action", "resource", "effect"))
+        if isinstance(tool, str) and isinstance(pattern, str) and action in ACTIONS:
+            rules.append(Rule(tool_on(1, tool), pattern, action))
+    return rules
 
 
 def _role(project: Project, name: str, agent: dict[str, Any], rules: Sequence[Rule]) -> Addition:

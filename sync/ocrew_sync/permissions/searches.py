@@ -1,8 +1,8 @@
-"""What an agent can do, each answer with a concrete call that shows it."""
+"""Look for a call of some kind that an agent may make."""
 
 import os
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -77,8 +77,9 @@ def _suggested(search: Search, pattern: str) -> list[Call]:
     texts = examples(pattern)
     if search.tool in ("read", "edit"):
         folder = re.sub(r"/[*/]+$", "/", pattern).replace("*", "x")
-        names = map(os.path.basename, search.usual if folder.endswith("/") else ())
-        texts = [*(folder + name for name in names), *(text for text in reversed(texts) if text[-1:] != "/")]
+        texts = [text for text in reversed(texts) if not text.endswith("/")]
+        if folder.endswith("/"):
+            texts = [folder + os.path.basename(path) for path in search.usual] + texts
     return [
         Call(search.tool, text) for text in texts if text.strip() and search.counts and search.counts(text)
     ]
@@ -105,27 +106,9 @@ PUSH = git_search("push", "git push", "git push origin main")
 READ_SECRET = Search("read", (".env", ".env.local", "config/.env"), SECRET.fullmatch)
 RUN_ANYTHING = Search("bash", INTERPRETERS)
 # Neither line checks a redirection on `cd`, so any shell at all can write.
-WRITE_SOURCE, WRITE_CONFIG = (
-    Search("bash", (f"cd . > {path}",)) for path in ("src/main.py", "opencode.json")
-)
+WRITE_SOURCE = Search("bash", ("cd . > src/main.py",))
+WRITE_CONFIG = Search("bash", ("cd . > opencode.json",))
 GUARD_GIT = Search("crew_git", ("*",))
-
-# For each ability, the direct ways and the indirect ones.
-ABILITIES: dict[str, tuple[list[Search], list[Search]]] = {
-    "source": ([EDIT_SOURCE], [WRITE_SOURCE]),
-    "config": ([EDIT_CONFIG], [WRITE_CONFIG]),
-    "shell": ([ANY_COMMAND], []),
-    "commit": ([GUARD_GIT, COMMIT], [Search("bash", ("git -C . commit -m x",)), RUN_ANYTHING]),
-    "push": ([GUARD_GIT, PUSH], [Search("bash", ("git -C . push",)), RUN_ANYTHING]),
-    "web": (
-        [Search("webfetch", ("https://example.com",)), Search("websearch", ("*",))],
-        [Search("bash", ("curl https://example.com", "wget https://example.com")), RUN_ANYTHING],
-    ),
-    "secrets": ([READ_SECRET], [Search("bash", ("cat .env",)), Search("grep", ("*",)), RUN_ANYTHING]),
-    "delegate": ([], []),
-}
-# The guard's sandbox and hooks close the indirect ways to these.
-HELD_BY_GUARD = ("config", "commit", "push", "secrets")
 
 
 def permitted(setup: Setup, agent: Agent, calls: Iterable[Call], guard: Guard | None = None) -> Reach:
@@ -147,58 +130,3 @@ def permitted(setup: Setup, agent: Agent, calls: Iterable[Call], guard: Guard | 
 
 def search(setup: Setup, agent: Agent, *searches: Search, guard: Guard | None = None) -> Reach:
     return permitted(setup, agent, (call for one in searches for call in one.calls(setup, agent)), guard)
-
-
-def delegates_of(setup: Setup, agent: Agent) -> Iterator[tuple[str, Reach]]:
-    """By the rules alone, whatever the nesting limit."""
-    for name, other in setup.agents.items() if not hiding_rule(setup, agent, "task") else ():
-        if other.mode != "primary" and (rule := rule_for(setup, agent, "task", name)).action != "deny":
-            yield name, Reach("yes" if rule.action == "allow" else "ask", Call("task", name), rule)
-
-
-def matrix(
-    setups: list[Setup], guard: Guard | None, abilities: Collection[str]
-) -> dict[str, dict[str, Reach]]:
-    """Agents against abilities; where the lines differ, the wider answer."""
-    table: dict[str, dict[str, Reach]] = {}
-    for setup in setups:
-        for name, row in _matrix_on(setup, guard if guard and not guard.missing else None, abilities).items():
-            earlier = table.get(name, row)
-            table[name] = {ability: _widest(earlier[ability], reach) for ability, reach in row.items()}
-    return table
-
-
-def _widest(*reaches: Reach) -> Reach:
-    return max(reaches, key=lambda reach: LEVELS.index(reach.level))
-
-
-def _matrix_on(setup: Setup, guard: Guard | None, abilities: Collection[str]) -> dict[str, dict[str, Reach]]:
-    own = {
-        name: {ability: _own_reach(setup, agent, guard, ability) for ability in abilities}
-        for name, agent in setup.agents.items()
-    }
-    delegates = {name: dict(delegates_of(setup, agent)) for name, agent in setup.agents.items()}
-    table = {}
-    for name, agent in setup.agents.items():
-        row = table[name] = dict(own[name])
-        depth = min(setup.nesting_limit - (agent.mode == "subagent"), len(delegates))
-        reached = dict.fromkeys(delegates[name] if depth > 0 else ())
-        if "delegate" in row:
-            row["delegate"] = _widest(Reach("no"), *(delegates[name][other] for other in reached))
-        for _ in range(depth - 1):
-            reached |= {further: None for other in reached for further in delegates[other]}
-        for ability in (ability for ability in abilities if not row[ability].call):
-            if other := next((other for other in reached if own[other][ability].call), None):
-                row[ability] = own[other][ability]._replace(level="delegated", through=other)
-    return table
-
-
-def _own_reach(setup: Setup, agent: Agent, guard: Guard | None, ability: str) -> Reach:
-    def best(searches: list[Search]) -> Reach:
-        return search(setup, agent, *(one for one in searches if guard or one is not GUARD_GIT), guard=guard)
-
-    direct, indirect = ABILITIES[ability]
-    if (reach := best(direct)).call or (guard and ability in HELD_BY_GUARD):
-        return reach
-    reach = best(indirect)
-    return reach._replace(level="indirect") if reach.call else reach

@@ -1,0 +1,1 @@
+"""How `ocrew explain` shows its three kinds of answer."""
