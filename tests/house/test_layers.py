@@ -113,7 +113,7 @@ def test_neither_layers_allow_lifts_the_others_deny(project, roll_out):
 
 def test_the_projects_own_choice_outranks_the_houses_but_a_default_does_not(project, roll_out):
     sync(project, *typed(models={"fast": ["own/quick"]}), "-dbudget=standard")
-    replace(project / ".copier-answers.yml", "openai/gpt-5", "openai/typed")
+    replace(project / ".copier-answers.yml", "fallback_model: auto", "fallback_model: openai/typed")
     house = {"budget": "lean", "fallback_model": "openai/house", "models": {"fast": ["house/quick"]}}
     status, report = roll_out(**house, test_command="make check")
     answers = answers_of(project)
