@@ -129,6 +129,13 @@ house:
     {% if house | regex_search(crew.formats.control) or house | regex_search('^https?://[^/]*@|://[^/]*:[^/]*@') %}
     give a path or a git URL, with no login{% endif %}
 
+commit_message:
+  type: str
+  help: Subject of sync's commits and pull requests, which may hold {version} and {house} (empty for the default)
+  default: ""
+  ask: false
+  validator: "{% if commit_message | regex_search(crew.formats.control) %}give one line of text{% endif %}"
+
 # `copier update` replaces a stored answer that is refused with its default, in silence.
 # So each default below is the stored answer itself, which is then refused aloud.
 roles:

@@ -23,7 +23,7 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", PAGES[page].read_text(), re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["README.md", "editing.md", "house.md", "sync.md", "adopt.md"])
+@pytest.mark.parametrize("page", ["README.md", "editing.md", "fleet.md", "house.md", "sync.md", "adopt.md"])
 def test_a_transcript_is_what_really_happens(page, tmp_path):
     steps = re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", "".join(blocks(page, "console")), re.MULTILINE)
     script = "".join(f"{command}\necho '{NEXT_COMMAND}'\n" for command, _ in steps)

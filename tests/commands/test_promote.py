@@ -230,3 +230,19 @@ def test_ten_times_the_rules_take_at_most_ten_times_the_work(project, other, tmp
         return calls
 
     assert 10 * calls_to_promote(project, 20) > calls_to_promote(other, 200)
+
+
+@pytest.mark.parametrize("place", ["file", "config"])
+def test_an_agent_in_opencode_2_s_syntax_becomes_a_role(project, other, tmp_path, place):
+    rules = [("shell", "psql *", "allow"), ("shell", "psql * prod*", "deny"), ("edit", "*.sql", "allow")]
+    listed = [dict(zip(("action", "resource", "effect"), one, strict=True)) for one in rules]
+    agent = {"description": "Owns schemas", "mode": "subagent", "permissions": listed}
+    if place == "file":
+        add_file(project / DBA, f"---\n{yaml.safe_dump(agent)}---\nYou own it.\n")
+    else:
+        entry = json.dumps(agent | {"system": "You own it."})
+        replace(project / "opencode.json", '"agents": {', f'"agents": {{"dba": {entry},')
+    file = tmp_path / "house.yml"
+    assert run("promote", project, "--to", file)[0] == sync(other, "--data-file", file)[0] == 0
+    assert [action(other / DBA, "bash", call) for call in ("psql -l", "psql -d prod")] == ["allow", "deny"]
+    assert action(other / DBA, "edit", "a.sql") == "allow" and "You own it." in (other / DBA).read_text()

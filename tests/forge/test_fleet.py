@@ -102,7 +102,8 @@ def test_a_person_s_commits_stay_until_they_are_merged(member, clone):
     assert member.sync("-d", house("one*", "two*", action="allow")) == "updated"
     assert member.check_out("ocrew/sync")[1] == theirs
     body = clone.issues()[1]["body"]
-    assert "This widens" in body and "`one*` deny → allow" in body and "`two*` deny → allow" in body
+    assert "This widens" in body and "`one*`, `two*` deny → allow" in body
+    assert "- template: v0." in body and clone.issues()[1]["title"].startswith("chore(ocrew): sync the crew")
 
     assert clone.merge(1, "squash").is_success
     assert member.sync() == "current"

@@ -142,10 +142,10 @@ def test_the_sync_says_what_became_a_deny_and_drops_the_needless_allows(project)
     assert [pattern for pattern, verdict in shell.items() if verdict == "allow"] == ["*"]
 
 
-def test_the_sync_shows_the_opening_once_for_each_role(project):
+def test_the_sync_shows_the_opening_once(project):
     output = run("sync", project)[1]
 
-    assert "backend: `bash` deny → allow (WIDENS)" in output
+    assert "backend, devops, frontend, qa, reviewer: `bash` deny → allow (WIDENS)" in output
     assert "git log" not in output
 
 

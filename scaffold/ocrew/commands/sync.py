@@ -33,6 +33,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--branch", metavar="NAME", help="commit on this branch; leave the working tree alone"
     )
     writing.add_argument("--undo", action="store_true", help="take back the last sync")
+    parser.add_argument(
+        "-m", "--message", metavar="TEXT", help="the commit's message, which may hold {version} and {house}"
+    )
     parser.add_argument("--resolve", choices=("mine", "template"), help="settle conflicts for this side")
     parser.add_argument("--file", action="append", default=[], help="with --resolve: only in this file")
     parser.add_argument("--allow-downgrade", action="store_true", help="apply a template older than the last")
@@ -44,16 +47,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.file and not args.resolve:
         raise OcrewError("--file goes with --resolve")
+    if args.message is not None and not (args.commit or args.branch or sync_fleet.is_wanted(args)):
+        raise OcrewError("--message goes with --commit, --branch or a forge's repositories")
     if args.undo and (
         args.data or args.data_file or args.house is not None or args.template or args.ref or args.resolve
     ):
         raise OcrewError("--undo takes no answers, template or --resolve")
     options = template_options(args)._replace(
-        allow_downgrade=args.allow_downgrade, resolution=Resolution(args.resolve, tuple(args.file))
+        allow_downgrade=args.allow_downgrade,
+        commit_message=args.message,
+        resolution=Resolution(args.resolve, tuple(args.file)),
     )
     mode = Mode(args.dry_run or args.diff or args.check, args.commit, args.branch, args.undo, args.worktrees)
     in_detail = args.dry_run or args.diff or args.json
-    detail = Detail(files=in_detail, effects=in_detail, diffs=args.diff or args.json)
+    detail = Detail(files=in_detail, effects=in_detail, diffs=args.diff or args.json, drift=args.check)
     if sync_fleet.is_wanted(args):
         return sync_fleet.run(args, options, detail, mode.dry_run)
     paths = args.paths or ["."]

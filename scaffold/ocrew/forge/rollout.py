@@ -1,5 +1,6 @@
 """Carry a change to one repository: fetch, commit on a branch, push, and keep one pull request."""
 
+import hashlib
 import os
 import re
 import time
@@ -41,14 +42,15 @@ class Description(NamedTuple):
     text: str
     fingerprint: str
     """A part of the text that stays the same for as long as the change does."""
+    title: str
 
 
 class FleetChange(Protocol):
     """What a roll-out carries. Several threads call it at once."""
 
     branch: str
-    subject: str
-    """Of its commits, and the title of its pull request."""
+    mark: str
+    """A text that the message of each of its commits has."""
     label: str
     section: str
     """The key of its part of the pull request's description."""
@@ -82,6 +84,10 @@ def roll_out(forge: Forge, details: Details, change: FleetChange, dry_run: bool)
         raise
     except (OcrewError, OSError) as error:
         return Result(details.name, "failed", reason=forge.token.hidden_in(describe(error)))
+
+
+def _title_record(title: str) -> str:
+    return f"<!-- title {hashlib.sha256(title.encode()).hexdigest()[:16]} -->"
 
 
 class Rollout:
@@ -166,7 +172,7 @@ class Rollout:
 
     def has_own_commit(self, commit: str) -> bool:
         return bool(
-            git(self.clone, "rev-list", "-1", "-F", f"--grep={self.change.subject}", f"{BASE}..{commit}")
+            git(self.clone, "rev-list", "-1", "-F", f"--grep={self.change.mark}", f"{BASE}..{commit}")
         )
 
     def offer(self, result: Result, commit: str, description: Description) -> Result:
@@ -177,12 +183,16 @@ class Rollout:
         if is_new:
             self.push(commit)
         change = self.change
+        # The text records the title, which shows whether a person has changed it since.
+        text = f"{description.text}\n{_title_record(description.title)}"
         if self.pull:
-            is_reworded = editing.write_section(self.repo, self.pull, change.section, description.text)
+            if self.pull.title != description.title and _title_record(self.pull.title) in self.pull.body:
+                self.repo.edit_issue(self.pull.number, title=description.title)
+            is_reworded = editing.write_section(self.repo, self.pull, change.section, text)
             return result._replace(action="updated" if is_reworded or is_new else "unchanged")
-        body = editing.as_section(self.repo, change.section, description.text)
+        body = editing.as_section(self.repo, change.section, text)
         pull = self.repo.create_pull(
-            change.branch, self.details.default_branch, change.subject, body, [change.label]
+            change.branch, self.details.default_branch, description.title, body, [change.label]
         )
         return result._replace(action="opened", pull_request=pull.url)
 

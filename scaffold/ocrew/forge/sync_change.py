@@ -10,7 +10,7 @@ from ocrew_sync.planning.draft import Draft
 from ocrew_sync.planning.syncer import Options, Outcome, Syncer
 from ocrew_sync.project.folder import Files
 from ocrew_sync.writing.branch import sync_branch
-from ocrew_sync.writing.commit import SUBJECT
+from ocrew_sync.writing.message import SYNCED_BY
 
 
 class SharedSyncer(Syncer):
@@ -26,7 +26,7 @@ class SharedSyncer(Syncer):
 
 
 class SyncChange:
-    subject = SUBJECT
+    mark = SYNCED_BY
     label = "crew-sync"
     section = "sync"
     why_absent = "no crew"
@@ -39,4 +39,4 @@ class SyncChange:
         return sync_branch(clone, self.branch, base, self.syncer, dry_run)
 
     def describe(self, clone: Path, base: str, commit: str, outcomes: Mapping[str, Outcome]) -> Description:
-        return describe_branch(clone, base, commit, outcomes)
+        return describe_branch(clone, base, commit, outcomes, self.syncer.options.commit_message)

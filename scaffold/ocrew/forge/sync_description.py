@@ -3,16 +3,21 @@
 import hashlib
 import os
 import textwrap
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from ocrew.forge.rollout import Description
+from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.git import git
-from ocrew_sync.planning.draft import Change
-from ocrew_sync.planning.effects import effects_of
+from ocrew_sync.planning.digest import digest_of, rule_lines
+from ocrew_sync.planning.draft import Change, Draft
+from ocrew_sync.planning.effects import effects_of, without_repeats
+from ocrew_sync.planning.stored import read_stored
 from ocrew_sync.planning.syncer import Outcome
-from ocrew_sync.project.layout import CONFIG_FILES, agent_name
-from ocrew_sync.project.tree import read_blobs
+from ocrew_sync.planning.versions import Upgrade
+from ocrew_sync.project.tree import Tree, list_blobs, read_blobs
+from ocrew_sync.writing.message import opening
 
 CLOSING = (
     "You may push to this branch: sync never overwrites your commits. "
@@ -23,23 +28,29 @@ NO_BLOB = {"000000", "160000"}
 Sides = tuple[str | None, str | None]
 
 
-def describe_branch(clone: Path, base: str, commit: str, outcomes: Mapping[str, Outcome]) -> Description:
-    """The fingerprint stays the same while only the base moves on."""
+def describe_branch(
+    clone: Path, base: str, commit: str, outcomes: Mapping[str, Outcome], message: str | None
+) -> Description:
+    """The fingerprint stays the same while only the base moves on. `message` is the one that a run chose."""
     raw = git(clone, "diff", "--raw", "-z", "--no-renames", "--no-abbrev", f"{base}...{commit}")
     fields = raw.split("\0")[:-1]
     files = {path: _sides(row) for row, path in zip(fields[::2], fields[1::2], strict=True)}
     fingerprint = f"<!-- change {hashlib.sha256(os.fsencode(raw)).hexdigest()[:16]} -->"
-    lines = []
+    lines, upgrades = [], []
     for folder, outcome in outcomes.items():
         if len(outcomes) > 1:
             lines.append(f"# `{folder}/`\n")
         prefix = "" if folder == "." else f"{folder}/"
-        own = {path.removeprefix(prefix): sides for path, sides in files.items() if path.startswith(prefix)}
-        lines += [*_effects(clone, own), *_left_over(outcome)]
+        changes = _changes_under(clone, prefix, files)
+        if outcome.upgrade and changes:
+            upgrades.append(_counted_from(base, clone, prefix, outcome.upgrade))
+            lines += ["## Summary\n", *_bullets(upgrades[-1].lines() + digest_of(changes).lines()), ""]
+        lines += [*_effects(changes), *_left_over(outcome)]
     lines.append(f"<details><summary>Changed files: {len(files)}</summary>\n")
     lines += [f"- `{path}`" for path in files]
     lines += ["\n</details>\n", CLOSING, "", fingerprint]
-    return Description("\n".join(lines), fingerprint)
+    title = opening(upgrades, message).partition("\n")[0]
+    return Description("\n".join(lines), fingerprint, title)
 
 
 def _sides(row: str) -> Sides:
@@ -47,17 +58,31 @@ def _sides(row: str) -> Sides:
     return None if old_mode in NO_BLOB else old, None if new_mode in NO_BLOB else new
 
 
-def _effects(clone: Path, files: dict[str, Sides]) -> Iterator[str]:
-    ruled = {path: sides for path, sides in files.items() if agent_name(path) or path in CONFIG_FILES}
-    blobs = read_blobs(clone, [blob for sides in ruled.values() for blob in sides if blob])
-    effects = effects_of(
-        Change(path, blobs.get(old or ""), blobs.get(new or ""), False) for path, (old, new) in ruled.items()
-    )
+def _changes_under(clone: Path, prefix: str, files: dict[str, Sides]) -> list[Change]:
+    own = {path.removeprefix(prefix): sides for path, sides in files.items() if path.startswith(prefix)}
+    blobs = read_blobs(clone, [blob for sides in own.values() for blob in sides if blob])
+    return [Change(path, blobs.get(old or ""), blobs.get(new or "")) for path, (old, new) in own.items()]
+
+
+def _counted_from(base: str, clone: Path, prefix: str, upgrade: Upgrade) -> Upgrade:
+    """This run may have started from what an earlier one left on the branch."""
+    with suppress(OcrewError):
+        stored = read_stored(Draft(Tree(clone, list_blobs(clone, base), prefix)), clone / prefix)
+        return upgrade._replace(before=stored.versions)
+    return upgrade
+
+
+def _bullets(items: Sequence[str]) -> list[str]:
+    return [f"- {item}" for item in items]
+
+
+def _effects(changes: list[Change]) -> Iterator[str]:
+    rules = rule_lines(without_repeats(effects_of(changes)), in_full=True)
     yield "## Changes in effect\n"
-    if any(effect.widens for effect in effects):
+    if any(rule.widens for rule in rules):
         yield "**This widens what an agent may do.**\n"
-    yield from (f"- {effect}" for effect in sorted(effects, key=lambda effect: not effect.widens))
-    yield "" if effects else "No permission changes.\n"
+    yield from _bullets([rule.text for rule in rules])
+    yield "" if rules else "No permission changes.\n"
 
 
 def _left_over(outcome: Outcome) -> Iterator[str]:

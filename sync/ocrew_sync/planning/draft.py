@@ -9,6 +9,7 @@ from ocrew_sync.documents.nodes import Document
 from ocrew_sync.documents.rewrite import rewrite
 from ocrew_sync.merging.result import Conflict, Note
 from ocrew_sync.planning.proof_records import Proof
+from ocrew_sync.planning.versions import Upgrade
 from ocrew_sync.project.folder import Files
 from ocrew_sync.project.layout import CONFIG_FILES
 from ocrew_sync.rendering.files import digest
@@ -34,6 +35,7 @@ class Draft:
         self.conflicts: list[Conflict] = []
         self.notes: list[Note] = []
         self.proof: Proof | None = None
+        self.upgrade: Upgrade | None = None
         # Through links one file can have several paths; this has the one under which it is changed.
         self.changed_as: dict[str, str] = {}
 

@@ -77,8 +77,8 @@ class Planner:
         if record.text is None:
             # It was managed or seeded until now.
             mine = self.draft.read(path)
-            is_untouched = mine is not None and digest(mine) == record.sha256
-            record = Record(decode(mine or b"") if is_untouched else "")
+            is_as_given = mine is not None and digest(mine) == record.sha256
+            record = Record(decode(mine or b"") if is_as_given else "")
         return self.locate_and_merge(path, file, record)
 
     def add(self, path: str, file: Rendered, record: Record | None) -> Record | None:
@@ -109,10 +109,10 @@ class Planner:
         is_same_version = record.sha256 == file.digest
         updated = record if is_same_version else record_of(path, file)
         if mine is not None and mine != data:
-            is_untouched = _is_untouched(path, mine, updated)
-            if digest(mine) == file.digest or (is_untouched and is_same_version):
+            is_as_given = is_untouched(path, mine, updated)
+            if digest(mine) == file.digest or (is_as_given and is_same_version):
                 data = mine
-            elif not is_untouched and not _is_untouched(path, mine, record):
+            elif not is_as_given and not is_untouched(path, mine, record):
                 self.draft.keep_copy(path)
         self.draft.write(path, data, file.executable)
         return updated
@@ -174,7 +174,7 @@ class Planner:
         place = self.places.find(path, record).place
         if place is None:
             return None
-        if not _is_untouched(place, self.draft.read(place) or b"", record):
+        if not is_untouched(place, self.draft.read(place) or b"", record):
             side = "template" if record.sha256 else self.side_for(path, place)
             if side is None:
                 self.draft.conflicts.append(Conflict(place, 1, "file", "edited by hand", "(removed)"))
@@ -239,7 +239,7 @@ def _rename_question(path: str, candidate: str, candidates: int) -> Conflict:
     return Conflict(candidate, 1, "renamed?", f"a file of your own; {path} stays deleted", theirs)
 
 
-def _is_untouched(path: str, data: bytes, record: Record) -> bool:
+def is_untouched(path: str, data: bytes, record: Record) -> bool:
     if record.text is not None:
         return is_only_reformatted(path, record.text, decode(data))
     return digest(data) == record.sha256 or (

@@ -1,5 +1,6 @@
 """What a project remembers: its answers, its template and its baseline."""
 
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,6 +9,8 @@ from ocrew_sync.documents.yaml_nodes import parse_yaml
 from ocrew_sync.house.record import HouseRecord
 from ocrew_sync.planning.baseline import BASELINE_FILE, Baseline, parse_baseline
 from ocrew_sync.planning.draft import Draft
+from ocrew_sync.planning.earlier_rules import was_delivered
+from ocrew_sync.planning.versions import Versions, versions_of
 from ocrew_sync.project.discovery import ANSWERS_FILE
 from ocrew_sync.rendering.answers import Given, answers_in
 from ocrew_sync.rendering.source import absolute_location
@@ -30,6 +33,10 @@ class Stored(NamedTuple):
     def house(self) -> HouseRecord | None:
         return self.baseline.house if self.baseline else None
 
+    @property
+    def versions(self) -> Versions:
+        return versions_of(self.answers["_src_path"].value, self.commit, self.house)
+
 
 def read_stored(draft: Draft, root: Path) -> Stored:
     document = parse_yaml(draft.text(ANSWERS_FILE) or "", ANSWERS_FILE)
@@ -37,13 +44,16 @@ def read_stored(draft: Draft, root: Path) -> Stored:
     location, commit = (answers[name].value if name in answers else None for name in ("_src_path", "_commit"))
     if not isinstance(location, str) or not location.isprintable():
         raise document.error("_src_path must name the template; restore this file from git", "_src_path")
-    baseline = draft.read(BASELINE_FILE)
+    data = draft.read(BASELINE_FILE)
+    baseline = None if data is None else parse_baseline(data)
+    if rules := answers.get("house_rules"):
+        answers["house_rules"] = rules._replace(was_accepted=partial(was_delivered, draft, baseline))
     return Stored(
         document,
         answers,
         _find_template(location, root),
         str(commit) if commit else None,
-        None if baseline is None else parse_baseline(baseline),
+        baseline,
     )
 
 

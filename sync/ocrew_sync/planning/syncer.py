@@ -12,10 +12,13 @@ from ocrew_sync.merging.files import merge_file
 from ocrew_sync.merging.result import Conflict, Merged, Note
 from ocrew_sync.planning.baseline import BASELINE_FILE, Baseline, Record, format_baseline
 from ocrew_sync.planning.draft import Change, Draft
+from ocrew_sync.planning.drift import hand_edited_files
+from ocrew_sync.planning.earlier_rules import notes_on_excused
 from ocrew_sync.planning.forges import answers_after_move, first_forge_answers
 from ocrew_sync.planning.history import History, made_from
 from ocrew_sync.planning.housing import Housing
 from ocrew_sync.planning.leftovers import Leftovers
+from ocrew_sync.planning.opened_shell import keep_denies_of_configs
 from ocrew_sync.planning.planner import Join, Planner, Policy
 from ocrew_sync.planning.proof.claims import agents_left_to_owner, claim_for, denies_of_opened_shell
 from ocrew_sync.planning.proof.evaluation import Evaluator
@@ -23,6 +26,7 @@ from ocrew_sync.planning.proof.settling import Settlement
 from ocrew_sync.planning.proof_records import Declined, Proof
 from ocrew_sync.planning.resolution import Resolution
 from ocrew_sync.planning.stored import Stored, answers_to_keep, read_stored
+from ocrew_sync.planning.versions import Upgrade, versions_of
 from ocrew_sync.project.discovery import ANSWERS_FILE
 from ocrew_sync.project.folder import Files
 from ocrew_sync.rendering.answers import Given, with_answers
@@ -42,6 +46,7 @@ class Options(NamedTuple):
     allow_downgrade: bool = False
     resolution: Resolution = Resolution()
     data_file: House | None = None
+    commit_message: str | None = None
 
     @property
     def all_answers(self) -> dict[str, Given]:
@@ -57,6 +62,9 @@ class Outcome(NamedTuple):
     error: str | None = None
     commit: str | None = None
     proof: Proof | None = None
+    upgrade: Upgrade | None = None
+    # Only a preview looks for these.
+    edited: tuple[str, ...] | None = None
 
 
 def outcome_of(project: str, draft: Draft, written: bool) -> Outcome:
@@ -66,7 +74,8 @@ def outcome_of(project: str, draft: Draft, written: bool) -> Outcome:
     elif draft.changes:
         status = "updated" if written else "pending"
     changes, notes = tuple(draft.changes.values()), tuple(dict.fromkeys(draft.notes))
-    return Outcome(project, status, changes, tuple(draft.conflicts), notes, proof=draft.proof)
+    outcome = Outcome(project, status, changes, tuple(draft.conflicts), notes, proof=draft.proof)
+    return outcome._replace(upgrade=draft.upgrade, edited=None if written else hand_edited_files(draft))
 
 
 class Target(NamedTuple):
@@ -152,6 +161,7 @@ class Syncer:
         answers = self.housing.answers(draft, root, template, answers_to_keep(stored), stored.house)
         last = answers_after_move(draft, stored._replace(answers=answers.stored), answers.given)
         render = template.render(answers.given, last, root.name)
+        draft.notes += notes_on_excused(render)
         for name in stored.answers:
             if name not in render.answers and not name.startswith("_"):
                 draft.notes.append(Note(ANSWERS_FILE, f"the template has no answer {name}; it has no effect"))
@@ -180,6 +190,8 @@ class Syncer:
                 undecided=denies_of_opened_shell(last.files, target.render),
             )
         baseline = baseline._replace(files=self.plan_files(draft, stored, root, target))
+        if last.made_from is None:
+            keep_denies_of_configs(draft, baseline.files)
         baseline = self.prove(draft, root, target.render, baseline)
 
         source, commit = target.template.source, stored.commit
@@ -195,6 +207,8 @@ class Syncer:
             baseline = baseline._replace(made_from=made_from(commit, answers_text))
         if baseline != stored.baseline:
             draft.write_last(BASELINE_FILE, format_baseline(baseline))
+        after = versions_of(origin.get("_src_path") or stored.versions.template, commit, baseline.house)
+        draft.upgrade = Upgrade(stored.versions, after, target.render.answers.get("commit_message", ""))
         return draft
 
     def plan_files(self, draft: Draft, stored: Stored, root: Path, target: Target) -> dict[str, Record]:

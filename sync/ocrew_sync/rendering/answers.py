@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from ocrew_sync.core.errors import OcrewError, WrongCall
@@ -16,12 +16,25 @@ class Given(NamedTuple):
     """An answer and where it was written. A scalar is its text, until its question gives it a type.
 
     A list that was put together from several has `parts`: for each entry, its own list and its index there.
+    `was_accepted` knows the entries of a stored list that an earlier version took.
     """
 
     value: Any
     document: Document | None = None
     by_caller: bool = False
     parts: "tuple[tuple[Given, int], ...]" = ()
+    was_accepted: Callable[[Any], bool] | None = None
+
+    def excuses(self, cause: str) -> bool:
+        """A rule for an agent that is gone is no leftover of an earlier version, and is never excused."""
+        numbered = ENTRY_NUMBER.match(cause)
+        if numbered is None or "unknown agent" in cause:
+            return False
+        source, index = self, int(numbered[1]) - 1
+        while source.parts:
+            source, index = source.parts[index]
+        is_list = isinstance(source.value, list)
+        return is_list and source.was_accepted is not None and source.was_accepted(source.value[index])
 
     def error(self, name: str, cause: str) -> OcrewError:
         path: list[str | int] = [name]

@@ -41,6 +41,7 @@ class Render(NamedTuple):
     files: dict[str, Rendered]
     computed: Mapping[str, Any]
     former_names: Mapping[str, str] = MappingProxyType({})  # of the roles that the last answers renamed
+    excused: tuple[str, ...] = ()  # the faults of stored entries that were rendered all the same
 
     @property
     def house_rules(self) -> list[dict[str, Any]]:

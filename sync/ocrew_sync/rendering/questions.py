@@ -95,8 +95,13 @@ class Question:
             return self.engine.render_text(f"copier.yml ({self.name}, {field})", value, variables)
         return value
 
-    def answer(self, variables: Variables, given: Given | None, last: Given | None) -> bool:
-        """Set this question's variable. True if the answer is one to remember."""
+    def answer(
+        self, variables: Variables, given: Given | None, last: Given | None, excused: list[str]
+    ) -> bool:
+        """Set this question's variable. True if the answer is one to remember.
+
+        Faults that do not stop the render are added to `excused`.
+        """
         applies = _to_bool(self.field("when", variables, True))
         source = given or (last if applies else None)
         if source is None and "default" not in self.details:
@@ -110,8 +115,10 @@ class Question:
             raise source.error(self.name, f"longer than the limit of {MAX_ANSWER_CHARACTERS:,} characters")
         if self.choices and value not in map(CASTS[self.type], self.choices):
             raise source.error(self.name, f"choose one of {', '.join(map(str, self.choices))}")
-        if applies and (problems := self.problems(variables)):
-            raise source.error(self.name, problems[0])
+        for problem in self.problems(variables) if applies else ():
+            if not source.excuses(problem):
+                raise source.error(self.name, problem)
+            excused.append(f"{self.name} {problem}")
         return applies
 
     def problems(self, variables: Variables) -> list[str]:

@@ -153,12 +153,13 @@ class Template:
         variables.set("_folder_name", folder_name)
         variables.set("_copier_conf", {"answers_file": ANSWERS_FILE})
         answers = {}
+        excused: list[str] = []
         for name, question in self.questions.items():
-            if question.answer(variables, given.get(name), last.get(name)):
+            if question.answer(variables, given.get(name), last.get(name), excused):
                 answers[name] = variables.values[name]
         origin = {"_commit": self.source.commit, "_src_path": self.source.location}
         variables.set("_copier_answers", {name: value for name, value in origin.items() if value} | answers)
-        return Render(answers, self.render_files(variables, needs), variables.values)
+        return Render(answers, self.render_files(variables, needs), variables.values, excused=tuple(excused))
 
     def render_files(self, variables: Variables, needs: Needs) -> dict[str, Rendered]:
         files = {path: file for path, file in self.source_files.copied.items() if needs(path)}

@@ -8,7 +8,7 @@ from ocrew_sync.core.git import ask_git, commit_id, git, identity
 from ocrew_sync.planning.syncer import Outcome, Syncer, failure, outcome_of
 from ocrew_sync.project.discovery import ANSWERS_FILE
 from ocrew_sync.project.tree import Blob, Tree, commit_tree, list_blobs, store, write_tree
-from ocrew_sync.writing.commit import commit_message, trailer
+from ocrew_sync.writing.message import commit_message, signed, trailer
 
 
 class BranchResult(NamedTuple):
@@ -62,12 +62,23 @@ def sync_branch(
         return BranchResult(outcomes, None if parent == start_id else parent)
 
     tree_id = write_tree(repository, parent, store(repository, files))
-    if tip and ask_git(repository, "rev-parse", f"{tip}^{{tree}}", f"{tip}^") == f"{tree_id}\n{parent}":
+    message = signed(_message(outcomes, syncer.options.commit_message), tree_id)
+    if tip and _is_same_commit(repository, tip, tree_id, parent, message):
         return BranchResult(outcomes, tip)
-    message = commit_message((change for outcome in outcomes for change in outcome.changes), tree_id)
     commit = commit_tree(repository, tree_id, parent, message)
     git(repository, "update-ref", ref, commit, tip or "", env=identity(repository))
     return BranchResult(outcomes, commit)
+
+
+def _message(outcomes: list[Outcome], chosen: str | None) -> str:
+    upgrades = [outcome.upgrade for outcome in outcomes if outcome.upgrade and outcome.changes]
+    changes = [change for outcome in outcomes for change in outcome.changes]
+    return commit_message(upgrades, changes, chosen)
+
+
+def _is_same_commit(repository: Path, commit: str, tree: str, parent: str, message: str) -> bool:
+    shown = git(repository, "log", "-1", "--no-show-signature", "--format=%T %P%n%B", commit)
+    return shown.strip() == f"{tree} {parent}\n{message}".strip()
 
 
 def _project_folders(blobs: dict[str, Blob]) -> list[str]:

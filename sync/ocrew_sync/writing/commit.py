@@ -1,7 +1,7 @@
 """Commit what sync wrote and nothing else, even where the owner has uncommitted edits in the same files."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from ocrew_sync.core.errors import OcrewError
@@ -10,27 +10,13 @@ from ocrew_sync.core.text import decode, encode
 from ocrew_sync.merging.files import merge_file
 from ocrew_sync.planning.baseline import BASELINE_FILE
 from ocrew_sync.planning.draft import Change
-from ocrew_sync.planning.effects import effects_of
 from ocrew_sync.planning.syncer import Syncer
 from ocrew_sync.project.discovery import ANSWERS_FILE, repository_top
 from ocrew_sync.project.folder import Folder
 from ocrew_sync.project.tree import Blob, Tree, commit_tree, list_blobs, store, write_tree
+from ocrew_sync.writing.message import commit_message, signed
 
-SUBJECT = "Sync the crew with its template"
-MOST_EFFECTS_LISTED = 40
 UNFINISHED_OPERATIONS = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
-
-
-def trailer(tree: str) -> str:
-    """It names the commit's tree, so a commit that a person amended is no longer taken for sync's."""
-    return f"Synced-by: ocrew (tree {tree[:12]})"
-
-
-def commit_message(changes: Iterable[Change], tree: str) -> str:
-    effects = [f"- {effect}" for effect in effects_of(changes)]
-    if len(effects) > MOST_EFFECTS_LISTED:
-        effects[MOST_EFFECTS_LISTED:] = [f"- and {len(effects) - MOST_EFFECTS_LISTED} more"]
-    return "\n\n".join(filter(None, [SUBJECT, "\n".join(effects), trailer(tree)])) + "\n"
 
 
 class Committer:
@@ -61,11 +47,13 @@ class Committer:
             return None
         in_commit = self.carry_over(changes, committed)
         tree = write_tree(self.top, self.head, store(self.top, in_commit))
-        commit = commit_tree(self.top, tree, self.head, commit_message(changes, tree))
+        assert draft.upgrade
+        message = commit_message([draft.upgrade], changes, syncer.options.commit_message)
+        commit = commit_tree(self.top, tree, self.head, signed(message, tree))
         # The index gets the same change, so that what the owner staged stays staged and nothing else is.
         in_index = store(self.top, self.carry_over(changes, Tree(self.top, self.staged(), self.prefix)))
         git(self.top, "update-index", "-z", "--index-info", stdin=in_index)
-        git(self.top, "update-ref", "-m", SUBJECT, "HEAD", commit, self.head, env=identity(self.top))
+        git(self.top, "update-ref", "-m", "ocrew sync", "HEAD", commit, self.head, env=identity(self.top))
         return commit
 
     def not_ignored(self, changes: Sequence[Change], tree: Tree) -> list[Change]:
