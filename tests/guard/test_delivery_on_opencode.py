@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from tests.guard.driver import configure, need_sandbox, put, state, trail
+from tests.guard.driver import configure, need_sandbox, person, put, state, trail
 from tests.support.model import call, delegate, shell, write
 from tests.support.projects import git
 
@@ -62,6 +62,7 @@ def test_backend_qa_reviewer_devops_and_a_push(opencode, routed, remote, tmp_pat
     put(opencode.home, {".git-credentials": f"http://me:{PASSWORD}@{remote}\n"})
     put(routed, {"README.md": "# My own edit\n"})
     git(routed, "add", "README.md")
+    person(routed, "override", "publish", "--reason", "The remote is new")
     model = opencode.model
     backend = routed / ".opencode/agents/backend.md"
     backend.write_text(

@@ -68,11 +68,12 @@ def test_no_commit_by_another_role_in_a_rebase_or_of_what_became_protected_or_ch
     with pytest.raises(Refused, match="in the middle of"):
         commit(project)
     git(project, "bisect", "reset")
-    configure(project, test_command="echo more >> src/b.py")
+    configure(project, test_command=f"echo more >> {project}/src/b.py", sandbox={"mode": "off"})
     with pytest.raises(Refused, match="changed while the gates ran"):
         commit(project)
     with Agent(project, "backend") as backend:
         backend.tool("crew_claim", paths=["src/b.py"], take=True)
+    work(project, {"src/b.py": "b = 2\n"})
     approve(project)
     configure(project, test_command="true", protected=["src/b.py"])
     with pytest.raises(Refused, match="a person must commit it"):

@@ -49,7 +49,7 @@ def test_the_guard_runs_the_tests_itself_and_again_when_the_tree_changed(project
     put(project, {"README.md": "A person's unrelated edit\n"})
     commit(project, message="Add b\n\nCrew-Tests: forged")
 
-    assert [run["exit"] for run in trail(project, "tests")] == [1, 0, 0]
+    assert [run["exit"] for run in trail(project, "tests")] == [1, 0]
     assert committed(project) == ["A", "src/b.py"]
     assert "Crew-Tests: passed" in trailers(project) and "forged" not in git(project, "log", "-1")
     assert f"Crew-Tree: {git(project, 'rev-parse', 'HEAD^{tree}')}" in trailers(project)
@@ -58,7 +58,7 @@ def test_the_guard_runs_the_tests_itself_and_again_when_the_tree_changed(project
 def test_the_tests_run_confined_and_with_a_time_limit(project, monkeypatch):
     need_sandbox()
     monkeypatch.setenv("OPENAI_API_KEY", "sk-1234567890")
-    configure(project, test_command='test -z "$OPENAI_API_KEY" && ! (echo x > AGENTS.md) && ! git tag v1')
+    configure(project, test_command='test -z "$OPENAI_API_KEY" && ! (echo x > AGENTS.md)')
     with Agent(project, "qa") as qa:
         assert "Tests passed" in qa.tool("crew_test")
         put(project, {".env.test": "MODE=test\nPIN=4711\n"})
@@ -253,7 +253,7 @@ def test_a_secret_value_or_a_hook_that_rewrites_files_stops_the_commit(project, 
     hook.write_text('#!/bin/sh\necho "[$FORGEJO_TOKEN]" >> src/b.py && git add src/b.py\n')
     work(project, {"src/b.py": "b = 1\n"})
     approve(project)
-    with pytest.raises(Refused, match="Format first"):
+    with pytest.raises(Refused, match="reviewed again"):
         commit(project)
     assert (project / "src/b.py").read_text() == "b = 1\n[]\n"
     assert git(project, "log", "-1", "--format=%s") == "Start the app"

@@ -18,7 +18,7 @@ from ocrew_guard.rules.wildcard import matches_path
 # A squash indents the messages that it joins, or puts other text after them.
 MENTION = re.compile(rf"^[ \t*]*({TESTS}|{REVIEW}|{COMMITTED_BY}|{TREE}|{AUTHORS}):", re.MULTILINE)
 PASSES = {TESTS: ("passed", "not-needed"), REVIEW: ("approved",)}
-EXCUSES = {TESTS: ("none", "red-base", "overridden"), REVIEW: ("overridden",)}
+EXCUSES = {TESTS: ("none", "no-command", "red-base", "overridden"), REVIEW: ("overridden",)}
 
 
 class Commit(NamedTuple):

@@ -57,6 +57,7 @@ def _notices(data: overview.Overview) -> dict[str, list[str]]:
     switches = data.fallbacks[-RECENT_SHOWN:]
     sections = {
         "Before a commit": data.gates.missing,
+        "Not in a commit, or lost": list(data.gates.notes),
         "Overrides": [_override(override) for override in data.overrides[-RECENT_SHOWN:]],
         "Model fallback": [f"{when(switch.at)} to {switch.to}: {switch.reason}" for switch in switches],
         "Last checkpoint": _checkpoint(data.checkpoint),

@@ -11,7 +11,7 @@ from ocrew_guard.core import git
 from ocrew_guard.core.errors import GuardError, Refusal, listed, setting
 from ocrew_guard.core.files import read_bytes, write_atomically
 from ocrew_guard.core.project import Actor, Project
-from ocrew_guard.delivery import committing
+from ocrew_guard.delivery import gates
 from ocrew_guard.ledger.events import CommitRequested, RequestApplied
 from ocrew_guard.ledger.state import CommitRequest
 from ocrew_guard.policy import changes, claims
@@ -31,7 +31,7 @@ def from_agent(project: Project, actor: Actor, message: str, wanted: Sequence[st
     crew = changes.of_crew(project, ledger.read(project), changes.dirty(project))
     if not crew:
         raise Refusal("The crew has no uncommitted change to request a commit of.")
-    return _file(project, actor.role, message, committing.chosen(project, crew, wanted), "")
+    return _file(project, actor.role, message, gates.chosen(project, crew, wanted), "")
 
 
 def from_outside(project: Project, by: str, message: str, patch: bytes) -> str:

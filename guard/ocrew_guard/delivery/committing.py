@@ -2,79 +2,117 @@
 
 from __future__ import annotations
 
-import re
 import time
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from ocrew_guard import ledger
 from ocrew_guard.core import git
-from ocrew_guard.core.errors import Refusal, listed, setting
-from ocrew_guard.core.files import read_text
+from ocrew_guard.core.errors import Refusal, listed
 from ocrew_guard.core.project import Actor, Project
-from ocrew_guard.delivery import gates, testing, trailers
+from ocrew_guard.delivery import gates, own_hooks, reformatting, testing, trailers
+from ocrew_guard.delivery.own_hooks import Hook
 from ocrew_guard.ledger.events import Commit, CommitRequested, OverrideGranted, RefMoved, TestRun
 from ocrew_guard.ledger.state import CommitRequest, State
-from ocrew_guard.policy import changes, claims, freeze, overrides, secrets
-from ocrew_guard.policy.paths import covers, is_protected, is_secret
+from ocrew_guard.policy import changes, overrides
 
-CONFLICT_MARKER = re.compile(r"^(<{7}|>{7}) ", re.MULTILINE)
-LARGEST_SEARCHED = 5_000_000
 INDEX_TRIES, SECONDS_BETWEEN_TRIES = 30, 0.1
+# pre-commit fails when one of its hooks has reformatted a file, and passes the next time.
+HOOK_TRIES = 3
+NOT_COMMITTED = "Nothing was committed."
 
 
-def commit(project: Project, actor: Actor, message: str, wanted: Sequence[str], request_id: str) -> str:
-    state, status = ledger.read(project), changes.dirty(project)
+class Passed(NamedTuple):
+    """A change that has passed the gates."""
+
+    change: gates.Change
+    base: str
+    digests: dict[str, str]
+    overridden: dict[str, OverrideGranted]
+
+
+class Ready(NamedTuple):
+    """One that the project's hooks have agreed to as well."""
+
+    passed: Passed
+    message: str
+
+
+def prepare(project: Project, actor: Actor, message: str, wanted: Sequence[str], request_id: str) -> Ready:
     if request_id:
-        request = _applied_request(state, request_id)
+        request = _applied_request(ledger.read(project), request_id)
         message = message or request.message
         wanted = wanted or request.paths
     if not message:
         raise Refusal("A commit needs a `message`.")
-    paths = _selected(project, state, status, wanted)
-    content, base = changes.digests(project, paths), git.head(project)
-    tests, overridden = _pass_gates(project, state, actor, status, paths)
-    evidence = _evidence(project, state, actor, paths, tests, overridden)
-    with changes.staged(project, paths, on_index=git.merging(project)) as env:
-        if changes.digests(project, paths) != content or git.head(project) != base:
+    if not trailers.without(message):
+        raise Refusal("A commit needs a subject. The guard adds the Crew- trailers itself.")
+    passed = _pass_gates(project, actor, wanted)
+    for _ in range(HOOK_TRIES):
+        tree = testing.tree_of(project, passed.change.paths)
+        verdict = own_hooks.before_a_commit(project, tree, trailers.without(message))
+        if verdict.changed:
+            changed = reformatting.adopt(project, actor.role, passed.digests, tree, verdict)
+            still_dirty = changes.dirty(project, *changed)
+            wanted = wanted and [*(path for path in passed.change.paths if path not in changed), *still_dirty]
+            passed = _pass_gates(project, actor, wanted, f" The project's hooks changed {listed(changed)}.")
+        if not verdict.complaint:
+            return Ready(passed, verdict.message)
+        if not verdict.changed:
+            break
+    raise Refusal(f"{NOT_COMMITTED} {verdict.complaint}")
+
+
+def commit(project: Project, actor: Actor, ready: Ready) -> str:
+    change, base, digests, overridden = ready.passed
+    evidence = _evidence(project, ledger.read(project), actor, change.paths, overridden)
+    with changes.staged(project, change.paths, on_index=git.merging(project)) as env:
+        if changes.digests(project, change.paths) != digests or git.head(project) != base:
             raise Refusal("Nothing was committed: files changed while the gates ran. Call again.")
-        made = write(project, message, evidence, env)
+        made = write(project, ready.message, evidence, env)
     with ledger.transaction(project) as tx:
         for guard in overridden:
             overrides.spend(tx, guard)
         tx.append(made)
-    left = [path for path in status if path not in content]
-    rest = f"\nLeft uncommitted: {listed(left)}." if left else ""
-    rest += _update_index(project, paths)
-    return f"Committed {made.commit[:12]} on {made.branch or 'a detached HEAD'}: {listed(paths)}.{rest}"
+    lines = [f"Committed {made.commit[:12]} on {made.branch or 'a detached HEAD'}: {listed(change.paths)}."]
+    left = [path for path in change.status if path not in digests]
+    if left:
+        lines.append(f"Left uncommitted: {listed(left)}.")
+    lines += [*gates.notes(project, change), _update_index(project, change.paths)]
+    lines.append(own_hooks.notify(project, made.commit, Hook("post-commit")))
+    return "\n".join(filter(None, lines))
 
 
-def _pass_gates(
-    project: Project, state: State, actor: Actor, status: dict[str, str], paths: list[str]
-) -> tuple[str, dict[str, OverrideGranted]]:
-    """Refuse with all that stands in the way, or return how the tests stand and the overrides needed."""
-    faults = _faults(project, state, status, paths)
-    faults += freeze.reasons(state, paths)
-    faults += gates.disputed(project, state)
-    obstacles = _obstacles(project, state, actor, paths)
-    tests = gates.tests_state(project, state, status, paths)
+def _pass_gates(project: Project, actor: Actor, wanted: Sequence[str], cause: str = "") -> Passed:
+    """Run the tests if need be, and refuse with all that stands in the way."""
+    state = ledger.read(project)
+    change = gates.change_of(project, state, wanted)
+    if not change.paths:
+        theirs = change.owned.persons
+        lines = [f"The crew has no uncommitted change.{cause}", *gates.notes(project, change)]
+        raise Refusal(
+            " ".join([*lines, f"These are a person's to commit: {listed(theirs)}."] if theirs else lines)
+        )
+    base, digests = git.head(project), changes.digests(project, change.paths)
+    is_untested = gates.tests_state(project, state, change.paths) in gates.UNTESTED
+    if is_untested and not overrides.waiting(project, state, "tests"):
+        testing.run(project, actor.role, change.paths)
+        state = ledger.read(project)
+        if changes.digests(project, change.paths) != digests:
+            raise Refusal("Nothing was committed: files changed while the gates ran. Call again.")
     run = state.worktree(project.worktree).tests
-    if tests in ("stale", "not-run") and not overrides.waiting(project, state, "tests"):
-        run = testing.run(project, actor.role)
-        tests = gates.judged(project, state, run)
-    if run and tests == "failed":
-        obstacles["tests"] = _failed_tests(run)
-    elif tests not in gates.GOOD_TESTS:
-        obstacles["tests"] = "Tests: not run."
-    overridden = {}
-    for guard, text in obstacles.items():
+    overridden, faults = {}, []
+    for text, guard in gates.blockers(project, state, change, actor.session):
         granted = overrides.waiting(project, state, guard)
         if granted:
             overridden[guard] = granted
+        elif guard == "tests" and run:
+            faults.append(f"{_failed_tests(run)}\n{overrides.hint(guard)}")
         else:
-            faults.append(f"{text}\n{overrides.hint(guard)}")
+            faults.append(f"{text}\n{overrides.hint(guard)}" if guard else text)
     if faults:
-        raise Refusal("Nothing was committed.\n\n" + "\n\n".join(faults))
-    return tests, overridden
+        raise Refusal("\n\n".join([NOT_COMMITTED + cause, *faults]))
+    return Passed(change, base, digests, overridden)
 
 
 def _evidence(
@@ -82,7 +120,6 @@ def _evidence(
     state: State,
     actor: Actor,
     paths: list[str],
-    tests: str,
     overridden: dict[str, OverrideGranted],
 ) -> Commit:
     fulfilled = [request for request in state.requests.values() if _fulfils(project, request, paths)]
@@ -90,7 +127,7 @@ def _evidence(
         role=actor.role,
         session=actor.session,
         authors=gates.authors_of(project, state, paths),
-        tests="overridden" if "tests" in overridden else tests,
+        tests="overridden" if "tests" in overridden else gates.tests_state(project, state, paths),
         review="overridden",
         test_command=project.settings.test_command,
         overrides=[f"{one.guard}: {one.reason} ({one.by})" for one in overridden.values()],
@@ -99,48 +136,50 @@ def _evidence(
         requests=[request.filed.id for request in fulfilled],
         paths=paths,
     )
-    review = state.worktree(project.worktree).review
+    here = state.worktree(project.worktree)
+    review = here.review
     if review is None or "review" in overridden:
         return evidence
-    return evidence._replace(review="approved", review_summary=review.summary, findings=review.findings)
+    return evidence._replace(
+        review="approved",
+        review_summary=review.summary,
+        findings=review.findings,
+        reformatted=sorted(here.reformatted.intersection(paths)),
+    )
 
 
 def _update_index(project: Project, paths: list[str]) -> str:
     """The person's index follows for these paths only. An editor's `git status` may hold its lock briefly."""
     reset = ("reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul")
     for _ in range(INDEX_TRIES):
-        done = git.run(project, *reset, stdin=git.nul_separated(paths))
+        done = git.run(project, *reset, stdin=git.nul_separated(paths), env=git.without_hooks())
         if not done.returncode:
             return ""
         time.sleep(SECONDS_BETWEEN_TRIES)
     return (
-        "\nGit's index could not be updated, so the person's next commit would undo this one. Tell them to "
+        "Git's index could not be updated, so the person's next commit would undo this one. Tell them to "
         f"run `git reset --` on these paths first. Git said:\n{git.said(done)}"
     )
 
 
 def write(project: Project, message: str, evidence: Commit, env: dict[str, str]) -> Commit:
-    """Commit an index with the person's identity, signing and hooks. Returns the evidence, completed."""
+    """Commit an index with the person's identity and signing. Returns the evidence, completed."""
     tree_id = git.git(project, "write-tree", env=env)
     text = trailers.appended(message, trailers.of(evidence, tree_id, git.head(project)))
-    if text.startswith("\n"):
-        raise Refusal("A commit needs a subject. The guard adds the Crew- trailers itself.")
-    variables = {**env, **for_hooks(project), "OCREW_TREE": tree_id}
+    variables = {**env, **as_the_person(project)}
     options = ("--quiet", "--cleanup=whitespace", "--file=-")
     done = git.run(project, "commit", *options, stdin=text.encode(errors="replace"), env=variables)
     if done.returncode:
-        raise Refusal(
-            f"Nothing was committed. Git, or one of the project's own hooks, said:\n{git.said(done)}"
-        )
+        raise Refusal(f"{NOT_COMMITTED} Git said:\n{git.said(done)}")
     subject = text.partition("\n")[0]
     made = evidence._replace(commit=git.head(project), branch=git.branch(project), subject=subject)
     ledger.log(project, RefMoved(f"refs/heads/{made.branch}", made.commit))
     return made
 
 
-def for_hooks(project: Project) -> dict[str, str]:
-    """Git may need a token to push. The project's hooks, which run code that agents wrote, do not."""
-    return {**git.identity(project), "OCREW_UNSET": " ".join(secrets.known(project).environment.dropped)}
+def as_the_person(project: Project) -> dict[str, str]:
+    """Variables for git that has the person's logins and no sandbox, and so must start no hook."""
+    return {**git.identity(project), **git.without_hooks()}
 
 
 def _applied_request(state: State, number: str) -> CommitRequested:
@@ -155,65 +194,6 @@ def _applied_request(state: State, number: str) -> CommitRequested:
 def _fulfils(project: Project, request: CommitRequest, paths: list[str]) -> bool:
     is_here = request.applied and request.worktree == project.worktree
     return is_here and not set(request.filed.paths).isdisjoint(paths)
-
-
-def chosen(project: Project, crew: list[str], wanted: Sequence[str]) -> list[str]:
-    """The crew's changed paths that lie at or under the wanted ones."""
-    folders = [name if name in crew else project.relative(name) for name in wanted]
-    for folder in folders:
-        if not any(covers(folder, path) for path in crew):
-            raise Refusal(
-                f"The crew has no uncommitted change in {folder}. A person's changes are theirs to commit."
-            )
-    return [path for path in crew if not folders or any(covers(folder, path) for folder in folders)]
-
-
-def _selected(project: Project, state: State, status: dict[str, str], wanted: Sequence[str]) -> list[str]:
-    crew = changes.of_crew(project, state, status)
-    if not crew:
-        theirs = f" These are a person's to commit: {listed(status)}." if status else ""
-        raise Refusal(f"The crew has no uncommitted change.{theirs}")
-    return crew if git.merging(project) else chosen(project, crew, wanted)
-
-
-def _faults(project: Project, state: State, status: dict[str, str], paths: list[str]) -> list[str]:
-    """What no override passes."""
-    authors, known = state.worktree(project.worktree).authors, secrets.known(project)
-    unresolved = {path for path, code in status.items() if "U" in code or code in ("AA", "DD")}
-    faults = []
-    for path in (path for path in paths if path in authors or path in unresolved):
-        is_link = changes.digest(project, path).startswith("l")
-        text = "" if is_link else read_text(project.absolute(path), LARGEST_SEARCHED)
-        if is_protected(project, path) or is_secret(project, path):
-            faults.append(
-                f"{path} is protected or secret, so a person must commit it. {setting('protected')}"
-            )
-        elif any(value in text for value in known.private):
-            faults.append(
-                f"{path} holds the value of a secret. Have its author read it from the environment."
-            )
-        elif path in unresolved and CONFLICT_MARKER.search(text):
-            faults.append(f"{path} still has conflict markers. It goes back to its authors.")
-    return faults
-
-
-def _obstacles(project: Project, state: State, actor: Actor, paths: list[str]) -> dict[str, str]:
-    """What a person may override, by the name of its guard."""
-    obstacles = {}
-    _, lacking = gates.review_state(project, state, paths)
-    if lacking:
-        obstacles["review"] = lacking
-    holder = claims.agent(project, state, actor)
-    held = claims.collisions(project, state, holder, paths)
-    if held:
-        obstacles["claim"] = f"{claims.report(held)}Commit when that work has ended, or name other `paths`."
-    shared = state.worktree(project.worktree).shared.intersection(paths)
-    if shared:
-        obstacles["shared"] = (
-            f"{listed(shared)} already held a person's uncommitted edit when the crew changed it. "
-            "Ask them to commit it themselves, or to let the crew commit both."
-        )
-    return obstacles
 
 
 def _failed_tests(run: TestRun) -> str:

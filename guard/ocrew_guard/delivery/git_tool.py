@@ -8,21 +8,26 @@ from typing import Annotated, Callable, Literal, NamedTuple
 
 from ocrew_guard import ledger
 from ocrew_guard.core import git
-from ocrew_guard.core.errors import Refusal, listed, setting
+from ocrew_guard.core.errors import GuardError, Refusal, listed, setting
 from ocrew_guard.core.files import locked
 from ocrew_guard.core.project import Actor, Project
-from ocrew_guard.delivery import commit_requests, committing, gates, githooks
+from ocrew_guard.delivery import commit_requests, committing, gates, githooks, own_hooks, publishing
+from ocrew_guard.delivery.own_hooks import Hook
 from ocrew_guard.ledger.events import Commit, Merged, Pushed, RefMoved, Tagged
-from ocrew_guard.policy import changes
+from ocrew_guard.ledger.gate_events import GitRefused
+from ocrew_guard.policy import changes, secrets
+from ocrew_guard.tracking import ownership
 
-OPERATIONS = (*git.REBASING, "CHERRY_PICK_HEAD", "REVERT_HEAD", "BISECT_LOG")
+# A refusal of one of these stays in the status until it succeeds.
+REMEMBERED = ("commit", "push")
 
 
 class Arguments(NamedTuple):
     action: Literal["status", "commit", "branch", "tag", "fetch", "merge", "push", "apply"]
     message: Annotated[str, "Of the commit or tag"] = ""
     paths: Annotated[Sequence[str], "Commit only these"] = ()
-    name: Annotated[str, "Branch or tag; push defaults to the current branch"] = ""
+    name: Annotated[str, "Branch or tag; commit makes this branch"] = ""
+    push: Annotated[bool, "After commit or tag"] = False
     remote: str = ""
     request: Annotated[str, "A commit request, such as R1"] = ""
 
@@ -30,14 +35,29 @@ class Arguments(NamedTuple):
 def act(project: Project, actor: Actor, args: Arguments) -> str:
     committer = project.settings.committer
     if actor.role != committer:
-        raise Refusal(f"Only {committer} writes to git. Call crew_request_commit. {setting('committer')}")
-    if args.action != "status" and any(os.path.exists(f"{project.git_dir}/{name}") for name in OPERATIONS):
-        raise Refusal(
-            "A person is in the middle of a rebase, cherry-pick, revert or bisect. Ask them to end it."
-        )
+        raise Refusal(f"Only {committer} writes to git. Leave that to it. {setting('committer')}")
+    if args.action != "status" and gates.is_person_busy(project):
+        raise Refusal(gates.IN_THE_MIDDLE)
     githooks.install(project)
     with locked(project.cache("git")):
+        said = _attempt(project, actor, args)
+        if not args.push or args.action not in ("commit", "tag", "merge") or git.merging(project):
+            return said
+        name = args.name if args.action == "tag" else ""
+        try:
+            return f"{said}\n{_attempt(project, actor, args._replace(action='push', name=name))}"
+        except (Refusal, GuardError) as refusal:
+            raise Refusal(f"{said}\n{refusal}") from None
+
+
+def _attempt(project: Project, actor: Actor, args: Arguments) -> str:
+    try:
         return ACTIONS[args.action](project, actor, args)
+    except (Refusal, GuardError) as refusal:
+        if args.action in REMEMBERED:
+            reason = secrets.mask(str(refusal), secrets.known(project)).removeprefix(committing.NOT_COMMITTED)
+            ledger.log(project, GitRefused(args.action, reason[:500], actor.role))
+        raise
 
 
 def _name(args: Arguments) -> str:
@@ -81,12 +101,13 @@ def _require_committed(project: Project, action: str) -> None:
 
 def _status(project: Project, actor: Actor, args: Arguments) -> str:
     state = ledger.read(project)
-    summary = gates.summary(project, state)
-    theirs = set(changes.dirty(project)) - set(summary.paths)
+    summary = gates.summary(project, state, actor.session)
+    persons = ownership.of(project, state).persons
     lines = [
         f"Branch: {git.branch(project) or 'detached'}{' (merging)' if git.merging(project) else ''}",
         f"The crew's changes: {listed(summary.paths, 50) or 'none'}",
-        f"A person's changes, which are not committed: {listed(theirs) or 'none'}",
+        f"A person's changes, which are not committed: {listed(persons) or 'none'}",
+        *summary.notes,
         *summary.missing,
     ]
     if summary.paths and not summary.missing:
@@ -100,28 +121,35 @@ def _status(project: Project, actor: Actor, args: Arguments) -> str:
 def _branch(project: Project, actor: Actor, args: Arguments) -> str:
     name = _name(args)
     ref = _ref(project, "heads", name)
-    git.git(project, "switch", "--quiet", "--create", name, env=committing.for_hooks(project))
+    git.git(project, "switch", "--quiet", "--create", name, env=committing.as_the_person(project))
     with ledger.transaction(project) as tx:
         tx.append(RefMoved(ref=ref, target=git.head(project)))
         tx.append(RefMoved(ref="HEAD", target=f"ref: {ref}"))
-    return f"On the new branch {name}."
+    head = git.head(project)
+    complaint = own_hooks.notify(project, head, Hook("post-checkout", (head, head, "1")))
+    return f"On the new branch {name}.\n{complaint}".strip()
 
 
 def _tag(project: Project, actor: Actor, args: Arguments) -> str:
     name = _name(args)
     ref = _ref(project, "tags", name)
     _require_committed(project, "tag")
+    head = git.head(project)
+    hook = Hook("reference-transaction", ("prepared",), f"{'0' * len(head)} {head} {ref}\n")
+    own_hooks.require_approval(project, head, hook, "Nothing was tagged.")
     message = (args.message or name).encode(errors="replace")
-    git.git(project, "tag", "--annotate", "--file=-", name, stdin=message, env=committing.for_hooks(project))
+    git.git(
+        project, "tag", "--annotate", "--file=-", name, stdin=message, env=committing.as_the_person(project)
+    )
     with ledger.transaction(project) as tx:
         tx.append(RefMoved(ref=ref, target=git.git(project, "rev-parse", ref)))
         tx.append(Tagged(name=name, commit=git.head(project), role=actor.role))
-    return f"Tagged {git.head(project)[:12]} as {name}. Push it with the action `push` and this name."
+    return f"Tagged {head[:12]} as {name}."
 
 
 def _fetch(project: Project, actor: Actor, args: Arguments) -> str:
     remote = _remote(project, args)
-    git.git(project, "fetch", "--quiet", "--", remote, env=committing.for_hooks(project))
+    git.git(project, "fetch", "--quiet", "--", remote, env=committing.as_the_person(project))
     return f"Fetched {remote}.\n{git.git(project, 'status', '--short', '--branch', '-uno').splitlines()[0]}"
 
 
@@ -131,9 +159,15 @@ def _push(project: Project, actor: Actor, args: Arguments) -> str:
     if not name:
         raise Refusal("HEAD is on no branch. Make one with the action `branch`.")
     ref = _existing(project, name, "heads", "tags")
+    if publishing.of_person(project, ref):  # the remote may have them by now
+        git.run(project, "fetch", "--quiet", "--", remote, env=committing.as_the_person(project))
+    publishing.require_consent(project, ref, f"{name} was not pushed.")
+    _before_a_push(project, remote, ref)
     untracked = name == current and not git.git(project, "config", f"branch.{name}.remote", check=False)
     options = ["--no-force", "--no-follow-tags", *(["--set-upstream"] if untracked else [])]
-    done = git.run(project, "push", *options, "--", remote, f"{ref}:{ref}", env=committing.for_hooks(project))
+    done = git.run(
+        project, "push", *options, "--", remote, f"{ref}:{ref}", env=committing.as_the_person(project)
+    )
     if done.returncode:
         raise Refusal(
             f"The push failed:\n{git.said(done)}\nIf the remote is ahead, use `fetch` and `merge`; nothing "
@@ -143,19 +177,34 @@ def _push(project: Project, actor: Actor, args: Arguments) -> str:
     return f"Pushed {name} to {remote}."
 
 
+def _before_a_push(project: Project, remote: str, ref: str) -> None:
+    """Do what git would have the project's pre-push hook do."""
+    path = own_hooks.find(project, "pre-push")
+    if not path:
+        return
+    target, commit = git.git(project, "rev-parse", ref, ref + "^{commit}").split()
+    theirs = git.git(project, "ls-remote", "--", remote, ref).partition("\t")[0] or "0" * len(target)
+    address = secrets.mask(git.git(project, "remote", "get-url", "--push", remote), secrets.known(project))
+    hook = Hook("pre-push", (remote, address), f"{ref} {target} {ref} {theirs}\n")
+    own_hooks.require_approval(project, commit, hook, "Nothing was pushed.")
+    if os.path.isdir(os.path.join(project.common_dir, "lfs", "objects")):
+        git.git(project, "lfs", "push", remote, ref, env=git.without_hooks())
+
+
 def _merge(project: Project, actor: Actor, args: Arguments) -> str:
     name = _name(args)
     ref = _existing(project, name, "heads", "remotes")
     _require_committed(project, "merge")
+    publishing.require_consent(project, ref, f"{name} was not merged.", "HEAD")
     options = ("--no-commit", "--ff", "--no-squash", "--no-autostash", "--no-overwrite-ignore")
-    done = git.run(project, "merge", *options, ref, env=committing.for_hooks(project))
+    done = git.run(project, "merge", *options, ref, env=committing.as_the_person(project))
     if not git.merging(project):
         if done.returncode:
             raise Refusal(f"Nothing was merged:\n{git.said(done)}")
         with ledger.transaction(project) as tx:
             tx.append(RefMoved(ref=f"refs/heads/{git.branch(project)}", target=git.head(project)))
             tx.append(Merged(name=name, commit=git.head(project), role=actor.role))
-        return f"Up to date with {name}, at {git.head(project)[:12]}."
+        return _after_a_merge(project, f"Up to date with {name}, at {git.head(project)[:12]}.")
     if done.returncode:
         conflicts = sorted(set(git.changed_names(project, "--diff-filter=U")))
         ledger.log(project, Merged(name=name, conflicts=conflicts, role=actor.role))
@@ -164,13 +213,24 @@ def _merge(project: Project, actor: Actor, args: Arguments) -> str:
             "report them, so that the authors do. After the gates, the action `commit` concludes the merge."
         )
     evidence = Commit(actor.role, actor.session, authors=[], tests="not-needed", review="not-needed")
-    made = committing.write(project, args.message or f"Merge {name}", evidence, {})
+    tree = git.git(project, "write-tree")
+    verdict = own_hooks.before_a_commit(project, tree, args.message or f"Merge {name}", "pre-merge-commit")
+    if verdict.complaint:
+        raise Refusal(f"The merge is open, for the gates and the action `commit`. {verdict.complaint}")
+    made = committing.write(project, verdict.message, evidence, {})
     ledger.log(project, Merged(name=name, commit=made.commit, role=actor.role))
-    return f"Merged {name} as {made.commit[:12]}."
+    return _after_a_merge(project, f"Merged {name} as {made.commit[:12]}.")
+
+
+def _after_a_merge(project: Project, said: str) -> str:
+    return f"{said}\n{own_hooks.notify(project, git.head(project), Hook('post-merge', ('0',)))}".strip()
 
 
 def _commit(project: Project, actor: Actor, args: Arguments) -> str:
-    return committing.commit(project, actor, args.message, args.paths, args.request)
+    ready = committing.prepare(project, actor, args.message, args.paths, args.request)
+    if args.name and args.name != git.branch(project):
+        _branch(project, actor, args)
+    return committing.commit(project, actor, ready)
 
 
 def _apply(project: Project, actor: Actor, args: Arguments) -> str:

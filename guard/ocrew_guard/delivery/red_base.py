@@ -2,59 +2,65 @@
 
 from __future__ import annotations
 
-import os
-import tempfile
+import re
 
 from ocrew_guard import ledger
 from ocrew_guard.core import git, people
 from ocrew_guard.core.errors import Refusal
 from ocrew_guard.core.project import Project
 from ocrew_guard.delivery import testing
-from ocrew_guard.ledger.events import OverrideGranted, RedBaseAccepted
-from ocrew_guard.policy import overrides, scan
+from ocrew_guard.ledger.events import OverrideGranted, RedBaseAccepted, TestRun
+from ocrew_guard.ledger.state import State
+from ocrew_guard.policy import changes, overrides
 
-# Installed packages are lent to the copy. Build output is not, since the base's would replace the tree's.
-LENT = ("node_modules", "vendor", *testing.VIRTUAL_ENVIRONMENTS)
 OUTPUT_SHOWN = 1500
+NEW_FAILURES_SHOWN = 20
+FAILURE = re.compile(r"(?m)^.*(?:FAIL|ERROR|not ok|✕|✖).*")
 
 
 def accept(project: Project, reason: str) -> str:
     base, name = git.head(project), people.name(project)
-    result, output = _test_copy(project, base) if base else ("none", "")
-    if result != "failed":
-        found = f"The tests pass on {base[:12]}" if result == "passed" else "The last commit has no tests"
+    trial = testing.try_out(project, [])
+    if trial.result != "failed" or not base:
+        found = (
+            f"The tests pass on {base[:12]}" if trial.result == "passed" else "The last commit has no tests"
+        )
         raise Refusal(f"{found}, so the failures come from uncommitted changes.\n{overrides.hint('tests')}")
+    state = ledger.read(project)
+    paths = changes.of_crew(project, state, changes.dirty(project))
+    if paths and not testing.current(project, state, paths):
+        testing.run(project, project.settings.tester, paths)  # for the reviewer's brief
+    output = trial.output.strip()[-testing.OUTPUT_KEPT :]
     with ledger.transaction(project) as tx:
         tx.append(OverrideGranted("red-base", reason, by=name))
         overrides.spend(tx, "red-base")
         tx.append(RedBaseAccepted(base, reason, name, output))
     return (
-        f"{output}\n\nThe tests fail on {base[:12]} too, so they pass the gate there. The reviewer is told."
+        f"{output[-OUTPUT_SHOWN:]}\n\nThe tests fail on {base[:12]} too, so they pass the gate there. "
+        "The reviewer compares the two results, so a change needs a new verdict."
     )
 
 
-def _test_copy(project: Project, base: str) -> tuple[str, str]:
-    """Test a commit in a clone of its own, which leaves the working tree as it is."""
-    with tempfile.TemporaryDirectory() as scratch:
-        top = os.path.join(os.path.realpath(scratch), os.path.basename(project.top))
-        root = os.path.join(top, project.prefix)
-        git.git(project, "clone", "--quiet", "--shared", "--no-checkout", project.common_dir, top)
-        git.git(project, "-c", f"core.hooksPath={os.devnull}", "checkout", "--quiet", base, cwd=top)
-        os.makedirs(root, exist_ok=True)
-        _lend(project, root)
-        # An editable install leads to the working tree, so the copy has to come first, and stay uninstalled.
-        sources = filter(None, [os.path.join(root, "src"), root, os.environ.get("PYTHONPATH")])
-        env = {"PYTHONPATH": os.pathsep.join(sources), "UV_NO_SYNC": "1"}
-        exit_code, output = testing.execute(project, root, env, also_writable=(top,))
-        return testing.outcome(project, exit_code, output, root), output[-OUTPUT_SHOWN:].strip()
+def accepted(project: Project, state: State) -> RedBaseAccepted | None:
+    """An acceptance ends with the next commit."""
+    last = state.worktree(project.worktree).red_base
+    return last if last and last.base == git.head(project) else None
 
 
-def _lend(project: Project, root: str) -> None:
-    options = ("-z", "--others", "--ignored", "--exclude-standard", "--directory")
-    names = git.git(project, "ls-files", *options, cwd=project.top).split("\0")
-    ignored = [git.from_top(project, name.rstrip("/")) for name in names if name]
-    secret = scan.scan(project).secret
-    for path in (path for path in ignored if os.path.basename(path) in LENT or path in secret):
-        link = os.path.normpath(os.path.join(root, path))
-        if os.path.isdir(os.path.dirname(link)) and not os.path.lexists(link):
-            os.symlink(project.absolute(path), link)
+def comparison(before: RedBaseAccepted, now: TestRun) -> str:
+    known = {_without_numbers(line) for line in FAILURE.findall(before.output)}
+    new = [line for line in FAILURE.findall(now.output) if _without_numbers(line) not in known]
+    lines = [
+        "A new failure is a blocking finding. Before the change:",
+        before.output[-OUTPUT_SHOWN:],
+        "With it:",
+        now.output[-OUTPUT_SHOWN:].strip(),
+    ]
+    if new:
+        lines += ["Only with it:", *new[:NEW_FAILURES_SHOWN]]
+    return "\n".join(lines)
+
+
+def _without_numbers(line: str) -> str:
+    """Durations and line numbers differ from run to run."""
+    return re.sub(r"\b\d+(\.\d+)?", "", line)

@@ -9,62 +9,94 @@ from ocrew_guard import ledger
 from ocrew_guard.core import git
 from ocrew_guard.core.errors import Refusal, listed, setting
 from ocrew_guard.core.project import Actor, Project
-from ocrew_guard.delivery import gates, red_base
+from ocrew_guard.delivery import gates, old_code, red_base, testing, weakening
+from ocrew_guard.delivery.weakening import FileDiff
 from ocrew_guard.ledger.events import ChangeShown, Remark, Review, Verdict
+from ocrew_guard.ledger.state import State
 from ocrew_guard.policy import changes, secrets
-from ocrew_guard.rules.wildcard import matches_path
 
 LONGEST_DIFF = 40_000
 PATHS_SHOWN = 200
-SKIP = re.compile(
-    r"\bmark\.(skip|xfail)|\bpytest\.(skip|xfail|importorskip)|\bunittest\.(skip|expectedFailure)|@skip"
-    r"|\bskipTest\b|\b(it|test|describe|suite)\.(skip|only|todo|fixme)|\bx(it|test|describe)\s*\("
-    r"|\bskip:\s*true|\bt\.Skip|#\[ignore|@(Disabled|Ignore)\b|collect_ignore|--deselect|--passWithNoTests"
-)
-TEST_START = re.compile(
-    r"\s*((async\s+)?def test\w*|func Test\w+|(it|test)\s*\(\s*(['\"`]).*?\4|#\[(\w+::)?test\])"
-)
+WEAKENINGS_SHOWN = 50
+# Among the digests of what a reviewer has seen, this names the failing run on a base that was red already.
+RED_RUN = "the result of the tests"
 
 
 def show(project: Project, actor: Actor, with_diff: bool) -> str:
     """Describe the crew's change, and note that this reviewer has seen it in this form."""
-    state, status = ledger.read(project), changes.dirty(project)
-    paths = changes.of_crew(project, state, status)
-    ledger.log(project, ChangeShown(actor.session, changes.digests(project, paths)))
+    state = ledger.read(project)
+    change = gates.change_of(project, state)
+    paths = change.paths
+    ledger.log(project, ChangeShown(actor.session, _to_be_seen(project, state, paths)))
+    notes = gates.notes(project, change)
     if not paths:
-        return "[ocrew] The crew has no uncommitted change, so no verdict is needed for a commit."
-    here = state.worktree(project.worktree)
-    authors = here.authors
-    lines = ["[ocrew] The change under review:"]
-    for path in paths[:PATHS_SHOWN]:
-        lines.append(
-            f"- {path} ({_kind_of_change(status[path])}; {', '.join(authors.get(path, ['merged']))})"
+        return "\n".join(
+            ["[ocrew] The crew has no uncommitted change, so no verdict is needed for a commit.", *notes]
         )
+    diffs = _diffs(project, paths)
+    lines = []
+    weakened = weakening.findings(project, diffs)
+    if weakened:
+        lines.append("[ocrew] First, these may weaken the tests, and each needs a reason:")
+        lines += [f"- {item}" for item in weakened[:WEAKENINGS_SHOWN]]
+    lines.append("[ocrew] The change under review:")
+    authors = state.worktree(project.worktree).authors
+    for path in paths[:PATHS_SHOWN]:
+        made_by = ", ".join(authors.get(path, ["merged"]))
+        lines.append(f"- {path} ({_kind_of_change(change.status[path])}; {made_by})")
     if len(paths) > PATHS_SHOWN:
         lines.append(f"- and {len(paths) - PATHS_SHOWN} more")
-    tests = gates.tests_state(project, state, status, paths)
-    lines.append(f"Tests: {gates.TEST_STATES[tests]}.")
-    if tests == "red-base" and here.red_base and here.tests:
-        earlier = here.red_base.output
-        now = here.tests.output[-red_base.OUTPUT_SHOWN :].strip()
-        lines.append(f"A new failure is a blocking finding. Before the change:\n{earlier}\nWith it:\n{now}")
-    with changes.staged(project, paths) as env:
-        options = ("--cached", "--no-color", "--no-ext-diff", "--no-textconv", "--no-renames", "--no-prefix")
-        diff = git.git(project, "-c", "core.quotePath=false", "diff", *options, env=env)
-    weakened = [
-        f"{path}: test file deleted"
-        for path in paths
-        if "D" in status[path] and matches_path(path, project.settings.test_files)
-    ]
-    weakened += weakened_tests(diff)
-    if weakened:
-        lines += ["Tests deleted or skipped, which need a reason:", *(f"- {item}" for item in weakened[:50])]
+    lines += [*notes, *_about_the_tests(project, state, paths)]
     if with_diff:
-        cut = "\n(Cut here. Read the remaining files yourself.)" if len(diff) > LONGEST_DIFF else ""
-        lines += ["", diff[:LONGEST_DIFF] + cut]
+        diffs.sort(key=lambda diff: not weakening.changes_how_tests_run(project, diff))
+        # Masked before it is cut, which could leave half of a secret.
+        text = secrets.mask("".join(diff.text for diff in diffs), secrets.known(project))
+        cut = "\n(Cut here. Read the remaining files yourself.)" if len(text) > LONGEST_DIFF else ""
+        lines += ["", text[:LONGEST_DIFF].rstrip("\n") + cut]
     else:
         lines.append("crew_review without a verdict shows the diff, new files included.")
-    return secrets.mask("\n".join(lines), secrets.known(project))
+    return secrets.mask("\n".join(lines), secrets.known(project), assignments=True)
+
+
+def test_on_a_red_base(project: Project, role: str) -> None:
+    """There a failing run passes the gate, so the reviewer has to see one. A prompt has no time for it."""
+    state = ledger.read(project)
+    if red_base.accepted(project, state):
+        paths = gates.change_of(project, state).paths
+        if paths and gates.tests_state(project, state, paths) in gates.UNTESTED:
+            testing.run(project, role, paths)
+
+
+def _to_be_seen(project: Project, state: State, paths: list[str]) -> dict[str, str]:
+    digests = changes.digests(project, paths)
+    if paths and gates.tests_state(project, state, paths) == "red-base":
+        digests[RED_RUN] = "failed"
+    return digests
+
+
+def _about_the_tests(project: Project, state: State, paths: list[str]) -> list[str]:
+    tests = gates.tests_state(project, state, paths)
+    accepted, run = red_base.accepted(project, state), state.worktree(project.worktree).tests
+    lines = [f"Tests: {gates.TEST_STATES[tests]}."]
+    if accepted and run and tests == "red-base":
+        lines.append(red_base.comparison(accepted, run))
+    elif accepted and tests in gates.UNTESTED:
+        lines = [
+            "Tests: a person accepted that they failed before. Call crew_review first, for both results."
+        ]
+    return lines + old_code.for_the_reviewer(project, state, paths)
+
+
+def _diffs(project: Project, paths: list[str]) -> list[FileDiff]:
+    options = ("--cached", "--no-color", "--no-ext-diff", "--no-textconv", "--no-renames", "--no-prefix")
+    with changes.staged(project, paths) as env:
+        text = git.git(project, "-c", "core.quotePath=false", "diff", "--no-relative", *options, env=env)
+    diffs = []
+    for part in re.split(r"(?m)^(?=diff --git )", text + "\n")[1:]:
+        both_names = part.partition("\n")[0].removeprefix("diff --git ")
+        name = both_names[: len(both_names) // 2].strip('"')
+        diffs.append(FileDiff(git.from_top(project, name), part))
+    return diffs
 
 
 def _kind_of_change(status_letters: str) -> str:
@@ -73,28 +105,6 @@ def _kind_of_change(status_letters: str) -> str:
     if status_letters.startswith(("?", "A")):
         return "new"
     return "changed"
-
-
-def weakened_tests(diff: str) -> list[str]:
-    skipped, removed, added, path = [], [], [], ""
-    for line in diff.split("\n"):
-        if line.startswith(("--- ", "+++ ")):
-            path = path if line[4:] == "/dev/null" else line[4:].strip()
-        elif line.startswith(("+", "-")):
-            start = TEST_START.match(line[1:200])
-            if start and line[0] == "+":
-                added.append(start[1])
-            elif start:
-                removed.append((path, start[1]))
-            if line[0] == "+" and SKIP.search(line):
-                skipped.append(f"{path}: adds {line[1:].strip()[:100]}")
-    gone = []
-    for path, test in removed:
-        if test in added:  # moved, or edited in place
-            added.remove(test)
-        else:
-            gone.append(f"{path}: removes {test}")
-    return gone + skipped
 
 
 def record(
@@ -106,7 +116,7 @@ def record(
     if blocking != (verdict == "changes"):
         raise Refusal('The verdict "changes" needs a blocking finding, and "approve" must have none.')
     state = ledger.read(project)
-    digests = changes.digests(project, changes.of_crew(project, state, changes.dirty(project)))
+    digests = _to_be_seen(project, state, gates.change_of(project, state).paths)
     shown = state.worktree(project.worktree).shown.get(actor.session)
     if shown != digests:
         moved = {path for path, _ in set(digests.items()) ^ set((shown or {}).items())}
@@ -114,6 +124,7 @@ def record(
             f"No verdict was recorded: you have not seen {listed(moved) or 'the change'} as it is now. "
             f"Read this, then give your verdict again.\n\n{show(project, actor, with_diff=True)}"
         )
+    digests.pop(RED_RUN, None)
     review = Review(verdict, summary, findings, digests, actor.role, actor.session)
     ledger.log(project, review)
     return review

@@ -15,11 +15,14 @@ from ocrew_guard.rules.rulebook import Rulebook
 
 def masked(project: Project, request: ToolCall, resolved: Resolved, texts: Sequence[str]) -> list[str]:
     is_shell = resolved.call.tool == "shell"
-    if is_shell and request.rulebook:
+    if request.rulebook:
         _heed_read_denies(project, request.rulebook)
     shown = [*resolved.named, *_files_found(project, request, texts)]
     listed = inventory.after_reading(project, shown)
-    may_quote_a_secret_file = is_shell or not set(shown).isdisjoint(listed.private)
+    # Outside the project lie the files in which OpenCode keeps long output.
+    may_quote_a_secret_file = is_shell or any(
+        path in listed.private or path.startswith("../") for path in shown
+    )
     known = secrets.known(project)
     return [secrets.mask(text, known, assignments=may_quote_a_secret_file) for text in texts]
 

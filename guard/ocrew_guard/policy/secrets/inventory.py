@@ -55,7 +55,9 @@ def take(project: Project, also: Sequence[str] = (), denied: Sequence[str] | Non
     made = time.time_ns() - CLOCK_SLACK_NANOSECONDS
     named = sorted(scan.scan(project).secret)
     tracked = _tracked(project, named, denied)
-    untracked, ignored = _unknown_to_git(project)
+    untracked, ignored = (
+        [git.from_top(project, name) for name in names] for names in git.unknown_files(project)
+    )
     folders = [path for path in ignored if os.path.isdir(project.absolute(path))]
     candidates = sorted(set(ignored) - set(folders), key=_depth)
     for folder in sorted(folders, key=_depth):
@@ -118,18 +120,6 @@ def _tracked(project: Project, named: list[str], denied: Sequence[str]) -> list[
         return []
     listing = git.git(project, "ls-files", "-z", "--", *(() if denied else named))
     return [path for path in listing.split("\0") if path in named or (path and matches_path(path, denied))]
-
-
-def _unknown_to_git(project: Project) -> tuple[list[str], list[str]]:
-    """The untracked files, and the ignored files and folders."""
-    options = ("--porcelain", "-z", "--untracked-files=all", "--ignored=matching", "--ignore-submodules=all")
-    untracked, ignored = [], []
-    for entry in git.git(project, "status", "--no-renames", *options).split("\0"):
-        if entry.startswith("??"):
-            untracked.append(git.from_top(project, entry[3:]))
-        elif entry.startswith("!!"):
-            ignored.append(git.from_top(project, entry[3:].rstrip("/")))
-    return untracked, ignored
 
 
 def _forgotten_keys(project: Project, untracked: list[str], earlier: Inventory) -> Iterator[str]:

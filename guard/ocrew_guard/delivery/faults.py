@@ -1,0 +1,60 @@
+"""What in the files themselves stops a commit, whatever a person overrides."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from ocrew_guard.core import git
+from ocrew_guard.core.errors import setting
+from ocrew_guard.core.files import read_bytes
+from ocrew_guard.core.project import Project
+from ocrew_guard.ledger.state import State
+from ocrew_guard.policy import secrets
+from ocrew_guard.policy.paths import is_protected, is_secret
+from ocrew_guard.policy.secrets import shapes
+
+CONFLICT_MARKER = re.compile(rb"^(<{7}|>{7}) ", re.MULTILINE)
+LARGEST_SEARCHED = 20_000_000
+
+
+def of(project: Project, state: State, status: dict[str, str], paths: list[str]) -> list[str]:
+    authors, known = state.worktree(project.worktree).authors, secrets.known(project)
+    found = []
+    for path in paths:
+        is_unresolved = "U" in status[path] or status[path] in ("AA", "DD")
+        if path not in authors and not is_unresolved:
+            continue  # a merge brought it
+        full = project.absolute(path)
+        text = b"" if os.path.islink(full) else read_bytes(full, LARGEST_SEARCHED)
+        if is_protected(project, path) or is_secret(project, path):
+            found.append(f"{path} is protected or secret, so a person must commit it. {setting('protected')}")
+        elif is_unresolved and CONFLICT_MARKER.search(text):
+            found.append(f"{path} still has conflict markers. It goes back to its authors.")
+        else:
+            found += _new_secrets(project, path, text, known)[:1]
+    return found
+
+
+def _new_secrets(project: Project, path: str, text: bytes, known: secrets.Known) -> list[str]:
+    """CI's scan, and the person's own secrets. One that the file held before is not this commit's doing."""
+    suspects = {}
+    for value in map(os.fsencode, known.private):
+        if value in text:
+            suspects[value] = f"{_place(path, text, text.index(value))} holds the value of a secret."
+    for key in shapes.secrets_in(text):
+        if not shapes.is_allowed(project.settings.secrets, path, text, key):
+            way_on = f"If it is made up, mark the line with the comment {shapes.ALLOW}."
+            suspects.setdefault(key.value, f"{_place(path, text, key.offset)} holds {key.kind}. {way_on}")
+    if not suspects:
+        return []
+    before = b"".join(
+        git.run(project, "cat-file", "blob", f"{side}:./{path}").stdout for side in ("HEAD", "MERGE_HEAD")
+    )
+    new = (fault for value, fault in suspects.items() if value not in before)
+    return [f"{fault} Have its author read a real one from the environment." for fault in new]
+
+
+def _place(path: str, text: bytes, offset: int) -> str:
+    number = text.count(b"\n", 0, offset) + 1
+    return f"{path}:{number}"

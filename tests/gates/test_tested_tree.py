@@ -1,0 +1,145 @@
+"""The tests run on exactly what would be committed, with what the person has installed."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from ocrew_guard.core.project import Project
+from ocrew_guard.delivery import outcomes
+from tests.gates.steps import deliver, gate, ignore, start_with
+from tests.guard.driver import Agent, Refused, approve, commit, configure, put, work
+from tests.support import tools
+from tests.support.projects import git
+
+RUN_APP = "python3 src/app.py"
+
+
+def test_a_file_that_a_fresh_clone_would_lack_is_named(project, mode):
+    configure(project, test_command=RUN_APP)
+    start_with(project, {"src/shared.py": ""})
+    ignore(project, "*_gen.py")
+    put(project, {"src/mine.py": "", "src/shared.py": "new = 1\n", "notes.txt": ""})
+    with Agent(project, "backend") as backend:
+        backend.shell("echo 'a = 1' > src/shell_gen.py")
+    work(project, {"src/edit_gen.py": "", "src/part.py": ""})
+    for line, named in {
+        "import mine": r"src/mine\.py \(the person's",
+        "from shared import new": r"src/shared\.py \(the person's",
+        "import edit_gen": r"src/edit_gen\.py \(the crew wrote it, but git ignores it",
+        "import shell_gen": r"src/shell_gen\.py \(the crew wrote",
+        "import part": r"src/part\.py \(left out of `paths`",
+    }.items():
+        with pytest.raises(Refused, match=f"so without {named}"):
+            deliver(project, {"src/app.py": line}, paths=["src/app.py"])
+
+    assert "src/edit_gen.py, src/shell_gen.py: the crew wrote it, but git ignores it" in commit(project)
+
+
+def test_a_persons_broken_edit_or_deletion_does_not_fail_the_crew(project, mode):
+    configure(project, test_command=f"{RUN_APP} && test -f README.md && echo > left && rm -r src")
+    start_with(project, {"src/shared.py": ""})
+    put(project, {"src/shared.py": "def (\n"})
+    (project / "README.md").unlink()
+    deliver(project, {"src/app.py": "import shared\n"})
+    assert git(project, "status", "--short").split() == ["D", "README.md", "M", "src/shared.py"]
+
+
+def test_tests_have_git_submodules_and_the_persons_build_output(project, mode, tmp_path):
+    library = tmp_path / "library"
+    git(tmp_path, "init", "-q", library)
+    start_with(library, {"lib.txt": "pinned\n"})
+    git(project, "-c", "protocol.file.allow=always", "submodule", "add", "-q", library, "third/lib")
+    git(project, "commit", "-qm", "Add the library")
+    git(project, "tag", "-a", "v1.0", "-m", "One")
+    ignore(project, "dist/", "_version.py")
+    put(project, {"third/lib/lib.txt": "edited\n", "dist/app.js": "built\n", "src/_version.py": ""})
+    checks = [
+        'test -z "$(git status --porcelain)" && git describe | grep v1.0-1- && git ls-files | grep src/b.py',
+        "grep pinned third/lib/lib.txt && test -f src/_version.py && grep built dist/app.js && rm -r dist",
+        "! test -e left && touch left && git tag made-by-a-test",
+    ]
+    configure(project, test_command=" && ".join(checks))
+    work(project, {"src/b.py": ""})
+
+    assert "Tests passed" in gate(project)
+    assert "Tests passed" in gate(project)
+    assert (project / "dist/app.js").exists() and git(project, "tag") == "v1.0"
+
+
+def test_an_editable_install_and_a_workspace_lead_to_the_tested_code(project, mode):
+    files = {"src/shop/__init__.py": "", "packages/ui/index.js": "", "packages/ui/package.json": "{}"}
+    start_with(project, files)
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", project / ".venv"], check=True)
+    (packages,) = project.glob(".venv/lib/*/site-packages")
+    put(packages, {"__editable__.shop.pth": f"{project / 'src'}\n", "installed.py": ""})
+    put(project, {"node_modules/dep/index.js": "", "node_modules/@shop/.keep": ""})
+    (project / "node_modules/@shop/ui").symlink_to("../../packages/ui")
+    put(project, {"src/draft.py": "", "packages/ui/draft.js": ""})
+    work(project, {"src/shop/cart.py": "", "packages/ui/cart.js": ""})
+    checks = [
+        "python3 -c 'import installed, shop.cart' && ! python3 -c 'import draft'",
+        """node -e 'require("dep"); require("@shop/ui/cart")' && ! node -e 'require("@shop/ui/draft")'""",
+    ]
+    configure(project, test_command=" && ".join(checks))
+    assert "Tests passed" in gate(project)
+
+
+def test_a_build_keeps_its_own_cache_and_never_sees_the_persons(project, mode):
+    start_with(project, {"Cargo.toml": "", "api/pom.xml": ""})
+    ignore(project, "target/")
+    put(project, {"target/persons": "", "api/target/Draft.class": ""})
+    configure(project, test_command="ls target api/target; mkdir -p target; touch target/from-an-earlier-run")
+    gate(project)
+    said = gate(project).partition("\n")[2]
+    assert "from-an-earlier-run" in said and "persons" not in said and "Draft" not in said
+    assert os.listdir(project / "target") == ["persons"]
+
+
+@pytest.mark.slow
+def test_go_does_not_compile_the_persons_file(project, monkeypatch):
+    monkeypatch.setenv("PATH", f"{tools.conda('go', 'go-nocgo=1.25')}{os.pathsep}{os.environ['PATH']}")
+    configure(project, test_command="go build ./...")
+    start_with(project, {"go.mod": "module shop\n\ngo 1.21\n"})
+    put(project, {"draft.go": "package shop\n\nconst Draft = 1\n"})
+    work(project, {"cart.go": "package shop\n\nconst Cart = Draft\n"})
+    assert "without draft.go (the person's" in gate(project)
+    work(project, {"cart.go": "package shop\n\nconst Cart = 1\n"})
+    assert "Tests passed" in gate(project)
+
+
+def test_make_without_a_makefile_is_no_pass(project):
+    configure(project, test_command="make test")
+    start_with(project, {"test/test_app.py": "def test_a(): pass\n"})
+    with pytest.raises(Refused, match="ran no test, though the project has some"):
+        deliver(project, {"src/app.py": "def ("})
+
+
+def test_a_runner_that_says_it_ran_nothing_is_no_pass(project):
+    start_with(project, {"tests/test_app.py": ""})
+    nothing = [
+        *("make: 'test' is up to date.", "No tests found, exiting with code 0", "\n  0 passing (1ms)"),
+        *("?  \tshop\t[no test files]", "ok  \tshop\t0.1s [no tests to run]", "# tests 0\n# pass 0"),
+        *("running 0 tests\n\ntest result: ok. 0 passed; 0 failed", "Ran 0 tests in 0.000s\n\nOK"),
+        *("[INFO] Tests are skipped.", "> Task :test NO-SOURCE", "==== 3 skipped, 1 warning in 0.02s ===="),
+        *("0 examples, 0 failures", "No tests were found!!!", "\x1b[33mNo test files found\x1b[0m"),
+    ]
+    some = [
+        *("", "?  \tshop/cmd\t[no test files]\nok  \tshop\t(cached)", "2 passed, 3 skipped in 0.1s"),
+        *("running 2 tests\ntest result: ok. 2 passed;\nrunning 0 tests\ntest result: ok. 0 passed;",),
+        *("[INFO] No tests to run.\nTests run: 4, Failures: 0", "make[1]: Nothing to be done for 'all'."),
+        *("> Task :a:test NO-SOURCE\n> Task :b:test\n", "10 passing"),
+    ]
+    results = {output: outcomes.of(Project(str(project)), 0, output) for output in nothing + some}
+    assert results == dict.fromkeys(nothing, "failed") | dict.fromkeys(some, "passed")
+
+
+def test_without_a_test_command_the_commit_says_so(project):
+    settings = project / ".ocrew/settings.json"
+    start_with(project, {settings: json.dumps(json.loads(settings.read_text()) | {"test_command": ""})})
+    work(project, {"src/b.py": ""})
+    assert "no test command is set" in gate(project) and "no test command is set" in approve(project)
+    commit(project)
+    assert "Crew-Tests: no-command" in git(project, "log", "-1")
