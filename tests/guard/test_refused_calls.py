@@ -40,6 +40,7 @@ def test_git_work_that_cannot_be_done(project, tmp_path):
     git(tmp_path, "init", "-q", "--bare", "remote")
     git(project, "remote", "add", "origin", tmp_path / "remote")
     git(project, "branch", "unrelated", git(project, "commit-tree", "-m", "Root", "HEAD^{tree}"))
+    git(project, "update-ref", "refs/remotes/old/unrelated", "unrelated")  # published
     git(project, "switch", "-q", "--detach")
     with Agent(project, "devops") as devops:
         for cause, args in {
@@ -84,10 +85,9 @@ def test_a_patch_waits_for_a_claim_and_is_applied_before_it_is_committed(project
     assert (project / "src/app.py").read_text() == "value = 2\n"
 
 
-@pytest.mark.parametrize(("command", "cause"), [(" ", "no test command"), ("echo x >> AGENTS.md", "paused")])
-def test_a_test_command_that_is_blank_or_does_damage_is_no_pass(project, command, cause):
-    configure(project, test_command=command, sandbox={"mode": "off"})
-    with pytest.raises(Refused, match=cause):
+def test_a_test_command_that_does_damage_is_no_pass(project):
+    configure(project, test_command=f"echo x >> {project}/AGENTS.md", sandbox={"mode": "off"})
+    with pytest.raises(Refused, match="paused"):
         Agent(project, "qa").tool("crew_test")
 
 

@@ -17,7 +17,7 @@ from ocrew_guard.ci.runner import Failed, Finding, add_to_path, annotate, execut
 from ocrew_guard.core.errors import setting
 from ocrew_guard.core.git import git
 from ocrew_guard.core.project import Project
-from ocrew_guard.delivery import testing
+from ocrew_guard.delivery import outcomes
 from ocrew_guard.policy.paths import covers
 from ocrew_guard.rules.wildcard import matches_path
 
@@ -177,7 +177,7 @@ def test(project: Project) -> None:
             shutil.copyfileobj(reader, sys.stdout.buffer)
             sys.stdout.flush()
         reader.seek(max(0, reader.tell() - JUDGED_BYTES))
-        result = testing.outcome(project, process.returncode, reader.read().decode(errors="replace"))
+        result = outcomes.of(project, process.returncode, reader.read().decode(errors="replace"))
     if result == "failed":
         raise Failed(f"the tests failed, with exit status {process.returncode}")
     if result == "none":

@@ -82,6 +82,25 @@ def identity(project: Project) -> dict[str, str]:
     return {f"GIT_{who}_{key}": value for who in ("AUTHOR", "COMMITTER") for key, value in fields.items()}
 
 
+def without_hooks(*settings: str) -> dict[str, str]:
+    """Variables with which git starts no hook, and has these further settings, each as KEY=VALUE."""
+    variables = {}
+    count = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
+    for setting in (f"core.hooksPath={os.devnull}", *settings):
+        key, _, value = setting.partition("=")
+        variables.update({f"GIT_CONFIG_KEY_{count}": key, f"GIT_CONFIG_VALUE_{count}": value})
+        count += 1
+    return {**variables, "GIT_CONFIG_COUNT": str(count)}
+
+
+def unknown_files(project: Project, folder: str = "") -> tuple[list[str], list[str]]:
+    """The untracked files, and the ignored files and folders, from the top of the folder's repository."""
+    options = ("--porcelain", "-z", "--untracked-files=all", "--ignored=matching", "--ignore-submodules=all")
+    entries = git(project, "status", "--no-renames", *options, cwd=folder).split("\0")
+    untracked = [entry[3:] for entry in entries if entry.startswith("??")]
+    return untracked, [entry[3:].rstrip("/") for entry in entries if entry.startswith("!!")]
+
+
 def nul_separated(paths: Iterable[str]) -> bytes:
     return b"".join(os.fsencode(path) + b"\0" for path in paths)
 

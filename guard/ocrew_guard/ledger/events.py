@@ -188,7 +188,6 @@ class TestRun(NamedTuple):
     command: str
     fingerprint: str
     output: str
-    left: dict[str, str]  # the digest of each file that the run left behind
     role: str
 
 
@@ -266,6 +265,7 @@ class Commit(NamedTuple):
     test_command: str = ""
     review_summary: str = ""
     findings: Sequence[Remark] = ()
+    reformatted: Sequence[str] = ()  # by a hook, after the review
     overrides: Sequence[str] = ()
     requested_by: Sequence[str] = ()
     agreed_by: Sequence[str] = ()

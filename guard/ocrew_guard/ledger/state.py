@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ocrew_guard.core.processes import Process
-from ocrew_guard.ledger import events, workflow_events
+from ocrew_guard.ledger import events, gate_events, workflow_events
 from ocrew_guard.ledger.board import Board, Session, Unit
 from ocrew_guard.ledger.kinds import WorktreeName
 
@@ -55,11 +55,10 @@ class Worktree:
     red_base: events.RedBaseAccepted | None = None
     shown: dict[str, dict[str, str]] = field(default_factory=dict)  # by reviewer's session, what it has seen
     review: events.Review | None = None
+    reformatted: set[str] = field(default_factory=set)  # by a commit hook, since that review
+    old_code: gate_events.OldCodeTested | None = None
+    refused: dict[str, str] = field(default_factory=dict)  # by git action, why it last failed
     pause: events.Pause | None = None
-
-    @property
-    def left_by_tests(self) -> dict[str, str]:
-        return self.tests.left if self.tests else {}
 
 
 @dataclass
@@ -73,6 +72,7 @@ class State:
     requests: dict[str, CommitRequest] = field(default_factory=dict)
     requests_filed: int = 0
     commits: list[events.Commit] = field(default_factory=list)
+    released_commits: list[str] = field(default_factory=list)  # a person's, which the crew may publish
     refs_moved: list[events.RefMoved] = field(default_factory=list)
     worktrees: dict[str, Worktree] = field(default_factory=dict)
     # The number of each unreadable line that no person has accepted, by a mark made from its bytes.

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from typing import Annotated, NamedTuple
 
 from ocrew_guard import ledger
-from ocrew_guard.core.errors import GuardError, Refusal, listed
+from ocrew_guard.core.errors import GuardError, Refusal, listed, setting
 from ocrew_guard.core.project import Actor, Project
 from ocrew_guard.core.schema import tool
-from ocrew_guard.delivery import commit_requests, gates, git_tool, review, testing
+from ocrew_guard.delivery import commit_requests, gates, git_tool, old_code, review, testing
 from ocrew_guard.ledger.events import Remark, Verdict
 from ocrew_guard.policy import claims, freeze, secrets, watch
 from ocrew_guard.policy.paths import covers
@@ -23,7 +23,6 @@ from ocrew_guard.workflow.tools import TOOLS as WORKFLOW_TOOLS
 from ocrew_guard.workflow.tools import plan_tool
 
 OUTPUT_OF_A_PASS = 600
-RUN_PROGRAMS = ("crew_test", "crew_git")
 
 
 def run(project: Project, actor: Actor, name: str, args: object, rulebook: Rulebook | None) -> str:
@@ -34,7 +33,7 @@ def run(project: Project, actor: Actor, name: str, args: object, rulebook: Ruleb
     known = secrets.known(project)
     secrets.require_absent(json.dumps(args, ensure_ascii=False), known)
     try:
-        with tracker.running(project, actor, Intent(opaque=name in RUN_PROGRAMS)) as findings:
+        with tracker.running(project, actor, Intent(opaque=name == "crew_git")) as findings:
             text = chosen.run(project, actor, args)
         notes = ownership.notes(Findings(lost=findings.lost, disarmed=findings.disarmed))
         return secrets.mask("\n\n[ocrew] ".join([text, *notes]), known)
@@ -105,12 +104,19 @@ def _request_commit(project: Project, actor: Actor, args: RequestArguments) -> s
     return f"Filed as {number}; name it in your report. {project.settings.committer} commits it."
 
 
-class NoArguments(NamedTuple):
-    pass
+OldCode = Annotated[bool, "Run the change's tests on the old code"]
 
 
-def _test(project: Project, actor: Actor, args: NoArguments) -> str:
-    tests = testing.run(project, actor.role)
+class TestArguments(NamedTuple):
+    old_code: OldCode = False
+
+
+def _test(project: Project, actor: Actor, args: TestArguments) -> str:
+    if not project.settings.test_command.strip():
+        return f"Tests: {gates.TEST_STATES['no-command']}. {setting('test_command')}"
+    if args.old_code:
+        return old_code.run(project, actor.role)
+    tests = testing.run(project, actor.role, gates.change_of(project, ledger.read(project)).paths)
     lines = [testing.describe(tests)]
     if gates.judged(project, ledger.read(project), tests) == "red-base":
         lines.append("A person accepted that they failed before this change.")
@@ -123,9 +129,13 @@ class ReviewArguments(NamedTuple):
     verdict: Verdict | None = None
     summary: str = ""
     findings: Sequence[Remark] = ()
+    old_code: OldCode = False
 
 
 def _review(project: Project, actor: Actor, args: ReviewArguments) -> str:
+    if args.old_code and args.verdict is None:
+        return old_code.run(project, actor.role)
+    review.test_on_a_red_base(project, actor.role)
     if args.verdict is None:
         return review.show(project, actor, with_diff=True)
     given = review.record(project, actor, args.verdict, args.summary, args.findings)
@@ -146,7 +156,9 @@ TOOLS = [
         RequestArguments,
         _request_commit,
     ),
-    tool("crew_test", "Run the project's tests for the QA gate, and record the result.", NoArguments, _test),
+    tool(
+        "crew_test", "Run the project's tests for the QA gate, and record the result.", TestArguments, _test
+    ),
     tool(
         "crew_review",
         'Record your verdict; "changes" needs a blocking finding. With no verdict, show the diff.',

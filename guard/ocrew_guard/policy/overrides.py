@@ -12,6 +12,7 @@ GUARDS = {
     "tests": "one commit without passing tests",
     "review": "one commit without an approving review",
     "shared": "one commit of files that also hold your own edits",
+    "publish": "one push or merge of commits that you have not published",
     "budget": "one subagent past the budget",
     "freeze": "one edit of a path that an escalation froze",
 }

@@ -64,21 +64,24 @@ def _mounts(confinement: Confinement, empty_file: str, can_discard: bool) -> lis
         mounts += ["--bind", confinement.scratch, folder]
     emptied = ["/"]
     for path, access in places.items():
-        if access is inherited(places, path) or not os.path.exists(path):
+        if access is inherited(places, path) and path not in confinement.sources:
+            continue
+        source = confinement.source_of(path)
+        if not source:
             continue
         if access is Access.WRITE:
-            mounts += ["--bind-try", path, path]
+            mounts += ["--bind-try", source, path]
         elif access is Access.DISCARD and can_discard:
-            mounts += ["--overlay-src", path, "--tmp-overlay", path]
+            mounts += ["--overlay-src", source, "--tmp-overlay", path]
         elif access is not Access.HIDE:
-            mounts += ["--ro-bind-try", path, path]
-        elif os.path.isdir(path):
+            mounts += ["--ro-bind-try", source, path]
+        elif os.path.isdir(source):
             mounts += ["--tmpfs", path]
             emptied.append(path)
         else:
             mounts += ["--ro-bind", empty_file, path]
     for path, substitute in confinement.replaced.items():
-        if os.path.isfile(path):
+        if os.path.isfile(confinement.source_of(os.path.realpath(path))):
             mounts += ["--ro-bind", substitute, os.path.realpath(path)]
     for path, substitute in confinement.redirected.items():
         mounts += ["--bind", substitute, path]

@@ -42,6 +42,8 @@ class Confinement(NamedTuple):
     hidden: tuple[str, ...] = ()
     replaced: Mapping[str, str] = MappingProxyType({})  # a file, and the file to show in its place
     redirected: Mapping[str, str] = MappingProxyType({})  # likewise a folder, writable; only on Linux
+    # A place, and where its content really is. The fields above apply to it as usual. Only on Linux.
+    sources: Mapping[str, str] = MappingProxyType({})
     sockets: tuple[str, ...] = ()
     network: Network = Network()
     variables: Mapping[str, str] = MappingProxyType({})
@@ -60,6 +62,15 @@ class Confinement(NamedTuple):
             for path in paths:
                 found[os.path.realpath(path)] = access
         return dict(sorted(found.items()))
+
+    def source_of(self, real_path: str) -> str:
+        """The file that commands find at this path, or nothing if there is none."""
+        for place in sorted(self.sources, reverse=True):
+            if covers(place, real_path):
+                source = self.sources[place] + real_path.removeprefix(place)
+                leads_elsewhere = real_path != place and os.path.realpath(source) != source
+                return source if os.path.exists(source) and not leads_elsewhere else ""
+        return real_path if os.path.exists(real_path) else ""
 
     def opens_socket(self, real_path: str) -> bool:
         return any(covers(os.path.realpath(opened), real_path) for opened in self.sockets)

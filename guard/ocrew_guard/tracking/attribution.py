@@ -55,7 +55,7 @@ class Attribution:
         change = change._replace(new=new._replace(changer=""))
         if new.kind == "merged" and not self._naming(change):
             return self._by_merge(change)
-        if self.here.written.get(path) == new.digest or self.here.left_by_tests.get(path) == new.digest:
+        if self.here.written.get(path) == new.digest:
             return self._as_recorded(change)
         makers = self._naming(change) or self._implying(change)
         if makers:
