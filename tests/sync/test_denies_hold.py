@@ -142,10 +142,21 @@ def test_an_inner_project_is_proved_with_the_outer_ones_rules(project, mode):
 
 
 @pytest.mark.parametrize("header", [json.dumps(ALLOW), "mode: subagent"])
+def test_a_persons_own_agent_gets_the_house_denies_from_the_plugin(project, tmp_path, monkeypatch, header):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    put(tmp_path, {"config/opencode/agents/helper.md": agent(header)})
+    before = snapshot(tmp_path / "config")
+    status, report = sync(project, house(rule("frob push*"), rule("~/vault/*", tool="external_directory")))
+    assert (status, report["proof"]["holds"], report["proof"]["declined"]) == (0, True, [])
+    assert snapshot(tmp_path / "config") == before
+
+
+@pytest.mark.parametrize("header", [json.dumps(ALLOW), "mode: subagent"])
 def test_the_persons_own_configuration_counts_and_is_declined_in_private(
     project, tmp_path, monkeypatch, header
 ):
     sync(project, DENY)
+    replace(project / ".ocrew/settings.json", '"frob push*"', "")
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     put(tmp_path, {"config/opencode/agents/helper.md": agent(header)})
     before = snapshot(tmp_path)

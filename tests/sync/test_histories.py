@@ -8,6 +8,7 @@ import subprocess
 import pytest
 import yaml
 
+from ocrew_sync.documents.formatting import shape_of
 from ocrew_sync.merging.files import merge_file
 from tests.support.fleet import (
     BACKEND,
@@ -24,6 +25,7 @@ from tests.support.fleet import (
 )
 from tests.support.projects import git
 
+PLUGIN = ".opencode/plugins/ocrew.js"
 LAST_RULE = '    "git rebase *": deny\n'
 BLOGGER, BASELINE = ".opencode/agents/blogger.md", ".ocrew/baseline.json"
 NO_HOOKS = ("-c", "core.hooksPath=/dev/null")
@@ -222,6 +224,30 @@ def test_an_edit_among_a_formatters_changes_is_still_noticed(project):
     reformat(project)
     append(project / ".ocrew/guard/__main__.py", "OURS = True\n")
     assert "is kept as" in run("sync", project)[1]
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new"),
+    [
+        (PLUGIN, '=== "deny"', '=== "de ny"'),
+        (PLUGIN, '=== "deny"', "=== deny"),
+        (PLUGIN, "agents.list()", "agents.list"),
+        (PLUGIN, "return joined", "return\njoined"),
+        (PLUGIN, '=== "deny")\n', '=== "deny");\n'),
+        (".ocrew/guard/__main__.py", '"source.txt"', '"source .txt"'),
+    ],
+)
+def test_a_change_to_the_code_never_passes_as_formatting(project, file, old, new):
+    delivered = (project / file).read_bytes()
+    replace(project / file, old, new)
+    assert "is kept as" in run("sync", project)[1]
+    assert (project / file).read_bytes() == delivered
+
+
+def test_moving_a_statement_to_the_other_branch_changes_the_shape():
+    code = b"if a:\n    b()\n    c()\nelse:\n    d()\n"
+    moved = b"if a:\n    b()\nelse:\n    c()\n    d()\n"
+    assert shape_of("x.py", code) != shape_of("x.py", moved)
 
 
 def test_a_reindented_yaml_file_takes_an_update_with_its_meaning_intact():

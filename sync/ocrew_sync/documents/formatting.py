@@ -4,10 +4,9 @@ import hashlib
 import re
 from functools import lru_cache
 
-CODE_SUFFIXES = (".js", ".mjs", ".ts", ".py", ".json")
-# What formatters add, drop or swap in code.
-LAYOUT = b" \t\r\n\"'\\;,()"
-LINE_COMMENT = re.compile(rb"^[ \t]*(?://|#)(.*)", re.MULTILINE)
+SCRIPT_SUFFIXES = (".js", ".mjs", ".ts")
+# The semicolons that the plugin has: after each import, and at its very end.
+SEMICOLON = re.compile(rb'(?m)(?:(^import .*")|(^\}\)\(\)));$')
 # In Markdown they pad tables and their rules, and change the marks for lists, emphasis and escapes.
 MARKUP = re.compile(r"[\s*_\\]+|(?<=-)-+|^[ \t]*[-+] ", re.MULTILINE)
 
@@ -15,18 +14,26 @@ MARKUP = re.compile(r"[\s*_\\]+|(?<=-)-+|^[ \t]*[-+] ", re.MULTILINE)
 @lru_cache(maxsize=32)
 def shape_of(path: str, data: bytes) -> str | None:
     """A digest of code that formatting does not change. None for other files."""
-    if not path.endswith(CODE_SUFFIXES):
-        return None
-    # A line break ends a comment, so there it is more than layout.
-    shape = b"\0".join([data, *LINE_COMMENT.findall(data)]).translate(None, LAYOUT)
-    if path.endswith(".py"):
-        shape = _python_shape(data) or shape
-    return hashlib.sha256(shape).hexdigest()[:16]
+    shape = None
+    if path.endswith(SCRIPT_SUFFIXES):
+        shape = _script_shape(data)
+    elif path.endswith(".py"):
+        shape = _python_shape(data)
+    return None if shape is None else hashlib.sha256(shape).hexdigest()[:16]
+
+
+def _script_shape(data: bytes) -> bytes:
+    """The plugin asks formatters to pass over it, so they change only indents, blank lines and semicolons.
+
+    Any other difference, even of one bracket or space, may change what the code does.
+    """
+    lines = [line.strip() for line in data.split(b"\n") if line.strip()]
+    return SEMICOLON.sub(rb"\1\2", b"\n".join(lines))
 
 
 def _python_shape(data: bytes) -> bytes | None:
-    """Indentation has a meaning in Python, so this is the code's tree."""
-    import ast
+    """The code's tree. `ast.dump` would not do, since it differs between the Pythons of one team."""
+    import ast  # slow to import, and needed only when a launcher changes
 
     try:
         tree = ast.parse(data)
@@ -34,11 +41,19 @@ def _python_shape(data: bytes) -> bytes | None:
         return None
     parts = []
     for node in ast.walk(tree):
-        parts.append(f"{type(node).__name__} {len(list(ast.iter_child_nodes(node)))}")
-        for _, value in ast.iter_fields(node):
-            if isinstance(value, str | bytes | int | float):
-                parts.append("".join(str(value).split()))
-    return "\n".join(parts).encode(errors="replace")
+        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+            # Formatters indent and trim docstrings.
+            node.value.value = " ".join(str(node.value.value).split())
+        parts.append(type(node).__name__)
+        for field, value in ast.iter_fields(node):
+            if isinstance(value, ast.AST):
+                parts.append(field)
+            elif isinstance(value, list):
+                # The walk comes to the nodes of a list, but not to the names and gaps in it.
+                parts += (field if isinstance(item, ast.AST) else f"{field} {item!a}" for item in value)
+            elif value is not None:
+                parts.append(f"{field} {value!a}")
+    return "\n".join(parts).encode()
 
 
 def is_same_prose(left: str, right: str) -> bool:

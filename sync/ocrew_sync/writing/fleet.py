@@ -3,19 +3,16 @@
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from ocrew_sync.core.errors import OcrewError, WrongCall
+from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.workers import LEAST_FOR_WORKERS, in_parallel
-from ocrew_sync.planning.baseline import BASELINE_FILE, parse_baseline
-from ocrew_sync.planning.resolution import is_name_for
+from ocrew_sync.planning.named_files import names_not_in, unknown_file_error
 from ocrew_sync.planning.syncer import Outcome, Syncer, failure, outcome_of
 from ocrew_sync.project.discovery import ANSWERS_FILE, in_linked_worktree, repository_top
 from ocrew_sync.project.folder import Folder
-from ocrew_sync.project.layout import CONFIG_FILES
 from ocrew_sync.writing.apply import applied, locked, recover
 from ocrew_sync.writing.branch import sync_branch
 from ocrew_sync.writing.commit import Committer
@@ -65,22 +62,12 @@ def unreadable_outcome(folder: Path) -> Outcome:
 
 
 def refuse_unknown_files(names: Sequence[str], projects: Sequence[Path]) -> None:
-    """A misspelt --file would settle nothing."""
-    for name in names:
-        if not os.path.isfile(name) and not any(_has_file(project, name) for project in projects):
-            raise WrongCall(f"--file {name} names no file of a project; give it as a conflict shows it")
-
-
-def _has_file(project: Path, name: str) -> bool:
-    if os.path.isfile(project / name):
-        return True
-    folder = Folder(project)
-    paths = [ANSWERS_FILE, *CONFIG_FILES]
-    with suppress(OcrewError, OSError):
-        paths += parse_baseline(folder.read(BASELINE_FILE) or b"").files
-    with suppress(OcrewError):
-        paths += folder.under(".opencode")
-    return any(is_name_for(name, path) for path in paths)
+    unknown = [name for name in names if not os.path.isfile(name)]
+    for project in projects:
+        if unknown:
+            unknown = names_not_in(Folder(project), unknown)
+    if unknown:
+        raise unknown_file_error(unknown[0])
 
 
 def _groups(projects: Sequence[Path], mode: Mode) -> list[list[Path]]:

@@ -1,21 +1,27 @@
 """Evaluate every promise for every agent, on both lines of OpenCode."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from ocrew_guard.rules.evaluation import Rule
 from ocrew_guard.rules.wildcard import contains
+from ocrew_sync.core.errors import OcrewError
+from ocrew_sync.documents.nodes import value_at
+from ocrew_sync.merging.values import is_set
 from ocrew_sync.permissions.defaults import BUILT_IN_MODES, SYNONYMS, default_rules
 from ocrew_sync.permissions.definitions import Definition
 from ocrew_sync.permissions.layers import Agent, by_agent, resolve_agent, shared_rules
+from ocrew_sync.permissions.rules import as_block
 from ocrew_sync.permissions.sources import LINES, Source
 from ocrew_sync.planning.draft import Draft
-from ocrew_sync.planning.proof.leaks import Leak, find_leaks
+from ocrew_sync.planning.proof.leaks import Leak, as_resolved, find_leaks
 from ocrew_sync.planning.proof.promises import HousePromises, Promises
 from ocrew_sync.planning.proof.resolving import DraftReader, parse_source
 from ocrew_sync.planning.proof_records import PROJECT_WIDE, Declined, DenyKey
+from ocrew_sync.project.layout import SETTINGS_FILE
 
 Definitions = tuple[Definition, ...]
 
@@ -74,6 +80,16 @@ class Failure(NamedTuple):
         return Declined(self.agent.name, deny.tool, deny.pattern, origin, open_tool, open_pattern)
 
 
+class Subject(NamedTuple):
+    """All that decides which rules one agent has on one line of OpenCode."""
+
+    line: int
+    name: str
+    configs: Definitions
+    written: Definitions
+    added_by_plugin: tuple[Rule, ...]
+
+
 class Verdict(NamedTuple):
     denies: int
     failures: tuple[Failure, ...]
@@ -113,15 +129,37 @@ class Evaluator:
             agents = by_agent(definitions)
             agents[PROJECT_WIDE] = []
             for name, written in agents.items():
-                role = next((by_file[one.file] for one in written if one.file in by_file), roles.get(name))
-                of_house = None
-                if name != PROJECT_WIDE:
-                    of_house = house.promises_for((name, role.name) if role else (name,))
-                verdict = self.verdict(line, name, configs, tuple(written), of_house, role)
+                role = _role_of(written, by_file) or roles.get(name)
+                added = _denies_added_by_plugin(draft) if is_persons_agent(name, written) else ()
+                subject = Subject(line, name, configs, tuple(written), added)
+                verdict = self.verdict(subject, _house_promises(house, name, role), role)
                 if verdict is not None:
                     denies[name] = verdict.denies
                     failures += verdict.failures
         return Evaluation(denies, failures, list(unreadable.values()))
+
+
+def _role_of(written: Sequence[Definition], by_file: Mapping[str, Role]) -> Role | None:
+    for definition in written:
+        if definition.file in by_file:
+            return by_file[definition.file]
+    return None
+
+
+def _house_promises(house: HousePromises, name: str, role: Role | None) -> Promises | None:
+    if name == PROJECT_WIDE:
+        return None
+    return house.promises_for([name, role.name] if role else [name])
+
+
+def _denies_added_by_plugin(draft: Draft) -> tuple[Rule, ...]:
+    """Sync never edits a person's own agent. The plugin gives it the house's denies, from the settings."""
+    rules = []
+    with suppress(OcrewError):
+        for tool, patterns in as_block(value_at(draft.value(SETTINGS_FILE), ["house_denies"])).items():
+            if is_set(patterns):
+                rules += [Rule(tool, pattern, "deny") for pattern in patterns]
+    return tuple(rules)
 
 
 def is_personal(file: str) -> bool:
@@ -133,22 +171,23 @@ def is_persons_agent(name: str, written: Sequence[Definition]) -> bool:
     return bool(written) and name not in BUILT_IN_MODES and all(is_personal(one.file) for one in written)
 
 
-def _verdict(
-    line: int,
-    name: str,
-    configs: Definitions,
-    written: Definitions,
-    house: Promises | None,
-    role: Role | None,
-) -> Verdict | None:
-    """None if that line has no such agent."""
-    shared = shared_rules(line, configs)
-    if is_persons_agent(name, written):
+def _resolve(subject: Subject) -> Agent | None:
+    line, name = subject.line, subject.name
+    shared = shared_rules(line, subject.configs)
+    if name == PROJECT_WIDE:
+        return Agent(name, "all", default_rules(line, "") + shared, list(subject.configs))
+    if is_persons_agent(name, subject.written):
         # The plugin lifts the project's catch-all for such an agent, so that rule proves nothing.
         shared = [rule for rule in shared if (rule.tool, rule.pattern, rule.action) != ("*", "*", "deny")]
-    agent: Agent | None = Agent(name, "all", default_rules(line, "") + shared, list(configs))
-    if name != PROJECT_WIDE:
-        agent = resolve_agent(line, name, written, shared)
+    agent = resolve_agent(line, name, subject.written, shared)
+    if agent is None:
+        return None
+    return agent.with_rules(agent.rules + [as_resolved(rule, line) for rule in subject.added_by_plugin])
+
+
+def _verdict(subject: Subject, house: Promises | None, role: Role | None) -> Verdict | None:
+    """None if that line has no such agent."""
+    line, agent = subject.line, _resolve(subject)
     if agent is None:
         return None
     failures: list[Failure] = []

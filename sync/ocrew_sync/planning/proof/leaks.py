@@ -76,7 +76,7 @@ def _applying(tool: str, named_tools: tuple[str, ...]) -> frozenset[str]:
 
 @lru_cache(maxsize=256)
 def _by_tool(line: int, promises: Promises, named_tools: tuple[str, ...]) -> dict[str, _Meant]:
-    rules = [_as_resolved(rule, line) for rule in promises.rules]
+    rules = [as_resolved(rule, line) for rule in promises.rules]
     found: dict[str, list[Promise]] = {}
     for promise in promises.by_key.values():
         for tool in _tools_to_try(rules[promise.position].tool, promise.is_default, named_tools):
@@ -84,7 +84,7 @@ def _by_tool(line: int, promises: Promises, named_tools: tuple[str, ...]) -> dic
     return {tool: _Meant(tool, of_tool, rules) for tool, of_tool in found.items()}
 
 
-def _as_resolved(rule: Rule, line: int) -> Rule:
+def as_resolved(rule: Rule, line: int) -> Rule:
     if line == 2 and (tool := tool_on(2, rule.tool)) != rule.tool:
         rule = Rule(tool, rule.pattern, rule.action)
     return at_home(rule, line)
