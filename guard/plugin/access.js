@@ -50,6 +50,17 @@ function moveCatchAll(config, { denies, own_catch_all }) {
   else delete config.permission["*"]
 }
 
+// Moving a tool's own block to the end could revive its allows, so its denies go under a second spelling.
+function addHouseDenies(config, { house_denies, projects_agents }) {
+  const respelled = house_denies.map((rule) =>
+    rule.pattern === "*" ? rule : { ...rule, tool: `${rule.tool}*` },
+  )
+  for (const [name, agent] of Object.entries(config.agent)) {
+    if (projects_agents.includes(name)) continue
+    agent.permission = layered(asPatterns(agent.permission ?? {}), asPermission(respelled))
+  }
+}
+
 export function accessOnOpenCode1(guard) {
   return {
     async config(config) {
@@ -62,6 +73,7 @@ export function accessOnOpenCode1(guard) {
       }
       if (Object.keys(access.denies).length && config.permission?.["*"] === "deny")
         moveCatchAll(config, access)
+      if (access.house_denies.length) addHouseDenies(config, access)
     },
   }
 }
@@ -89,11 +101,12 @@ function replaceCatchAll(agent, denies) {
 }
 
 /** The transform of OpenCode 2's agents. It must come after the configuration's own. */
-export function grantAccess(agents, { denies, resets }) {
+export function grantAccess(agents, { denies, resets, house_denies, projects_agents }) {
   for (const { id } of agents.list()) {
     agents.update(id, (agent) => {
       removeRules(agent, resets[id]?.project_rules ?? [])
       if (Object.hasOwn(denies, id)) replaceCatchAll(agent, denies[id])
+      if (!projects_agents.includes(id)) agent.permissions.push(...house_denies.map(nativeRule))
     })
   }
 }

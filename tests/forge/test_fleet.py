@@ -88,6 +88,13 @@ def member(clone, proxy):
     return Member(clone, proxy.url)
 
 
+def test_a_misspelt_file_is_refused_before_anything_is_pushed(member):
+    options = "-d", house("tests/vault/*"), "--resolve", "mine", "--file"
+    done = ocrew("sync", "--forge", member.url, "--owner", member.owner, *options, "qq.md")
+    assert (done.returncode, "--file qq.md names no file" in done.stderr) == (2, True)
+    assert member.sync(*options, "qa.md") == "opened"
+
+
 def test_a_person_s_commits_stay_until_they_are_merged(member, clone):
     assert member.sync("-d", house("one*")) == "opened"
     for number in range(3):

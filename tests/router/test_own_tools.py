@@ -67,6 +67,22 @@ def test_build_and_the_person_s_agents_keep_their_mcp_tools_and_the_crew_gains_n
     assert backend.requests == [] and "ocrew guard off" in helper.results[2]
 
 
+def test_a_house_deny_for_all_agents_holds_for_the_person_s_own(teammate, project):
+    (teammate.folder / "agents/helper.md").write_text(HELPER.replace("---\nHelp", "  bash: allow\n---\nHelp"))
+    rules = [
+        {"tool": "bash", "pattern": "touch no*", "action": "deny"},
+        {"tool": "grep", "action": "deny"},
+    ]
+    done = ocrew("sync", "-d", f"house_rules={json.dumps(rules)}", cwd=project, env=teammate.env)
+    assert done.returncode == 0, done.stdout
+    teammate.model.script("#try", shell("touch no.txt"), shell("touch yes.txt"))
+    teammate.prompt(project, "#try", agent="helper")
+    assert ((project / "no.txt").exists(), (project / "yes.txt").exists()) == (False, True)
+    assert {"grep", "glob"} & teammate.model.requests[-1].tools == {"glob"}
+    if teammate.line == 1:  # its interface starts with this call, which checks the changed config
+        teammate.api(project, "GET", "/config")
+
+
 def rules_of(teammate, folder):
     agents = teammate.api(folder, "GET", "/agent" if teammate.line == 1 else "/api/agent")
     rules = {}

@@ -74,6 +74,7 @@ class Settings(NamedTuple):
     tester: str = "qa"
     researcher: str = "research"
     read_only: tuple[str, ...] = ()
+    house_denies: Mapping[str, tuple[str, ...]] = EMPTY  # by tool, for agents from outside the project
     needs: Mapping[str, Needs] = EMPTY
     sandbox: Sandbox = Sandbox()
     stack: tuple[str, ...] = ()

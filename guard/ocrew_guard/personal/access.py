@@ -7,6 +7,8 @@ agents, the plugin puts a few narrow denies in place of the project's catch-all.
 
 from __future__ import annotations
 
+import os
+import re
 from typing import Any, NamedTuple
 
 from ocrew_guard.core.settings import Settings
@@ -19,6 +21,8 @@ BUILT_IN_TOOLS = (
     *("question", "todowrite", "external_directory", "doom_loop", "plan_enter", "plan_exit"),
 )
 TOOLS_ON_OPENCODE_2 = {"bash": "shell", "task": "subagent"}
+PATH_TOOLS = ("read", "edit", "external_directory")
+HOME = re.compile(r"\A(~|\$HOME)(?=/|\Z)")
 CREW_TOOLS = ("crew_*", "forge_*")
 
 
@@ -39,6 +43,8 @@ class Access(NamedTuple):
     denies: dict[str, list[Rule]]  # by agent, in place of the project's catch-all
     own_catch_all: str  # the person's, which the project's overwrites on OpenCode 1
     resets: dict[str, Reset]
+    house_denies: tuple[Rule, ...] = ()  # after all other rules, for each agent that is not among the next
+    projects_agents: tuple[str, ...] = ()
 
 
 def with_crew(settings: Settings, person: Setup, project: Setup, line: int) -> Access:
@@ -50,7 +56,22 @@ def with_crew(settings: Settings, person: Setup, project: Setup, line: int) -> A
     # The project's config says which of OpenCode's own tools these have.
     for name in set(PRIMARY_AGENTS) - project.agent_files:
         denies[name] = crews_own + [Rule(_tool_on(line, tool)) for tool in BUILT_IN_TOOLS]
-    return _access(denies, {}, person, project)
+    return _access(denies, {}, person, project)._replace(
+        house_denies=_house_denies(settings, line),
+        projects_agents=(*BUILT_IN_AGENTS, *sorted(project.agents())),
+    )
+
+
+def _house_denies(settings: Settings, line: int) -> tuple[Rule, ...]:
+    """Sync writes these into the project's own agents, but never into a person's files."""
+    rules = []
+    for tool, patterns in settings.house_denies.items():
+        for pattern in patterns:
+            if line == 2 and tool in PATH_TOOLS:
+                # OpenCode 2 expands the home folder only in the rules that it reads from files.
+                pattern = HOME.sub(lambda _: os.path.expanduser("~"), pattern)
+            rules.append(Rule(_tool_on(line, tool), pattern))
+    return tuple(rules)
 
 
 def without_crew(person: Setup, project: Setup) -> Access:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ocrew import output, report
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.git import ask_git
+from ocrew_sync.planning.named_files import unknown_file_error
 from ocrew_sync.planning.syncer import Options
 
 if TYPE_CHECKING:
@@ -76,6 +77,12 @@ def run(args: argparse.Namespace, options: Options, detail: report.Detail, dry_r
     os.environ.update(git_login(forge.url, forge.token))
     with SharedSyncer(options) as syncer, ThreadPoolExecutor(args.jobs) as pool:
         change = SyncChange(syncer, branch)
+        # Nothing is pushed until a preview has come across each file that --file names.
+        for repository in listed:
+            if syncer.unknown_files:
+                roll_out(forge, repository, change, dry_run=True)
+        if syncer.unknown_files:
+            raise unknown_file_error(syncer.unknown_files[0])
 
         def work(repository: Details) -> Reported:
             result = roll_out(forge, repository, change, dry_run)

@@ -7,6 +7,7 @@ from pathlib import Path
 from ocrew.forge.rollout import Description
 from ocrew.forge.sync_description import describe_branch
 from ocrew_sync.planning.draft import Draft
+from ocrew_sync.planning.named_files import names_not_in
 from ocrew_sync.planning.syncer import Options, Outcome, Syncer
 from ocrew_sync.project.folder import Files
 from ocrew_sync.writing.branch import sync_branch
@@ -19,9 +20,13 @@ class SharedSyncer(Syncer):
     def __init__(self, options: Options) -> None:
         super().__init__(options)
         self._turn = threading.Lock()
+        # The names given with --file that no project has had so far.
+        self.unknown_files = list(options.resolution.files)
 
     def plan(self, files: Files, root: Path) -> Draft:
         with self._turn:
+            if self.unknown_files:
+                self.unknown_files = names_not_in(files, self.unknown_files)
             return super().plan(files, root)
 
 
