@@ -1,4 +1,5 @@
 # The crew, written once. To add a role, add an entry to `roles` and a file to prompts/.
+# Each stack in stacks.yml adds its own patterns to the groups of `rules`.
 # Order is meaning: in OpenCode the last matching rule wins.
 
 roles:
@@ -41,7 +42,7 @@ roles:
     tier: standard
     tools: &writer_tools [glob, grep, list, skill, crew_claim, crew_vote, crew_escalate]
     forge: [issue_read]
-    rules: [read, outside, edit_markdown]
+    rules: [read, outside, edit_prose, not_requirements]
   - name: blogger
     description: Writes blog posts and social posts about the project
     tier: fast
@@ -102,35 +103,39 @@ rules:
     action: deny
     patterns: ["*.forgejo/*", "*.github/workflows/*", "*.github/actions/*", "*.gitea/*", "*.gitlab-ci.yml"]
   edit_markdown: {note: Markdown only, tool: edit, action: allow, patterns: ["*.md"]}
+  edit_prose:
+    note: Prose only
+    tool: edit
+    action: allow
+    patterns: ["*.md", "*.markdown", "*.mdx", "*.qmd", "*.rst", "*.adoc", "*.asciidoc", "*.rdoc", "docs/*.txt",
+      "doc/*.txt"]
+  not_requirements:
+    note: These are text, but say what to install or build
+    tool: edit
+    action: deny
+    patterns: ["*requirements*.txt", "*constraints*.txt", "*CMakeLists.txt"]
   edit_notes: {note: Research notes only, tool: edit, action: allow, patterns: ["*docs/research/*.md"]}
   # These patterns are also the guard's setting test_files.
   edit_tests:
     note: Tests
     tool: edit
     action: allow
-    patterns: ["tests/*", "*/tests/*", "test/*", "*/test/*", "e2e/*", "*/e2e/*", "*__tests__/*", "test_*",
-      "*/test_*", "*_test.*", "*.test.*", "*.spec.*", "*_spec.*", "tests.py", "*/tests.py", "test.js",
-      "*.Tests/*", "Tests/*", "*/androidTest/*", "*.cy.*", "*.feature"]
+    patterns: ["tests/*", "*/tests/*", "test/*", "*/test/*", "e2e/*", "*/e2e/*", "test_*", "*/test_*",
+      "*_test.*", "*.test.*", "*.spec.*", "*.feature"]
   # A project that has only these has no tests yet.
   edit_test_setup:
     note: What tests need
     tool: edit
     action: allow
-    patterns: ["*__mocks__/*", "*testdata/*", "*conftest.py", "*pytest.ini", "*jest.config.*",
-      "*vitest.config.*", "*playwright.config.*", "*spec/*_helper.rb", "*spec/support/*", "*spec/factories/*",
-      "*spec/fixtures/*", "fixtures/*", "*__fixtures__/*", "*__snapshots__/*", "*cypress/*", "*cypress.config.*",
-      "*step_definitions/*", "*tox.ini", "*.coveragerc", "*phpunit.xml*", "*jest.setup.*", "*vitest.setup.*",
-      "*setupTests.*"]
+    patterns: ["fixtures/*", "*step_definitions/*"]
   edit_release:
     note: CI, containers, versions and release notes
     tool: edit
     action: allow
     patterns: ["*.forgejo/*", "*.github/*", "*Dockerfile*", "*Containerfile*", "*.dockerignore",
       "*compose*.yml", "*compose*.yaml", "*Makefile", "*.gitignore", "*CHANGELOG.md", "*VERSION",
-      "*pyproject.toml", "*package.json", "*Cargo.toml", "*.goreleaser.*", "*.gitlab-ci.yml", "*.gitea/*",
-      "*.circleci/*", "*Jenkinsfile", "*build.gradle", "*build.gradle.kts", "*gradle.properties", "*pom.xml",
-      "*.csproj", "*.gemspec", "*setup.cfg", "*justfile", "scripts/release*", "scripts/ci*", "ci/*",
-      "*.nvmrc", "*.tool-versions", "*.python-version", "*renovate.json*", "*.releaserc*", "*.changeset/*",
+      "*.gitlab-ci.yml", "*.gitea/*", "*.circleci/*", "*Jenkinsfile", "*justfile", "scripts/release*",
+      "scripts/ci*", "ci/*", "*.tool-versions", "*renovate.json*",
       "*codecov.yml", "*Procfile", "*.devcontainer/*", "k8s/*.y*ml", "deploy/*.y*ml", "charts/*.y*ml"]
   any_command:
     note: The sandbox bounds what a command can reach
@@ -142,13 +147,8 @@ rules:
     note: CI publishes, from a tag
     tool: bash
     action: deny
-    patterns: ["npm publish *", "npm unpublish *", "pnpm publish *", "yarn publish *", "yarn npm publish *",
-      "bun publish *", "lerna publish *", "changeset publish *", "semantic-release *", "uv publish *",
-      "poetry publish *", "hatch publish *", "flit publish *", "pdm publish *", "twine upload *",
-      "cargo publish *", "gem push *", "mvn deploy *", "gradle publish *", "dotnet nuget push *",
-      "docker push *", "docker image push *", "docker build* --push *", "docker compose push *",
-      "podman push *", "helm push *",
-      "goreleaser release *", "gh release create *", "gh pr merge *"]
+    patterns: ["docker push *", "docker image push *", "docker build* --push *", "docker compose push *",
+      "podman push *", "helm push *", "gh release create *", "gh pr merge *"]
   not_deploy:
     note: A person or CI deploys
     tool: bash
@@ -189,14 +189,6 @@ budgets:
   lean: {subagents: 10, fix_rounds: 1}
   standard: {subagents: 20, fix_rounds: 2}
   thorough: {subagents: 180, fix_rounds: 5}
-
-# Each stack, with its default test command.
-stacks:
-  python: python3 -m pytest
-  node: npm test
-  go: go test ./...
-  rust: cargo test
-  other: make test
 
 # What the answers are checked against.
 pattern_tools: [read, edit, bash, task, glob, grep, list, lsp, skill, external_directory]

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from ocrew_guard.ci.stacks import STACKS, package_folders
 from tests.actions.history import commit, step
 from tests.router.editing import set_settings
+from tests.stacks.test_records import EVERY_STACK
 from tests.support import tools
 from tests.support.act import act, actionlint
 from tests.support.projects import make_project
@@ -28,9 +28,7 @@ def failed_step(done):
     return next((line.partition(" [")[0] for line in lines if line), None)
 
 
-@pytest.mark.parametrize(
-    "stack", [["python"], ["node"], ["other"], ["python", "node", "go", "rust", "other"]]
-)
+@pytest.mark.parametrize("stack", [["python"], ["node"], ["other"], EVERY_STACK])
 @pytest.mark.slow
 def test_a_fresh_project_lints_clean_and_is_green(tmp_path, stack):
     project = make_project(tmp_path / "p", stack=stack, runner_label="1.10")
@@ -97,9 +95,3 @@ def test_a_makefile_is_linted_only_if_it_has_that_target(project):
     assert step(project, "lint", "other").returncode == 0
     commit(project, {"Makefile": "lint:\n\tfalse\n"})
     assert step(project, "lint", "other").returncode == 1
-
-
-def test_workspace_members_are_installed_by_their_root():
-    files = ["package.json", "pnpm-lock.yaml", "apps/web/package.json", "e2e/package.json", "e2e/yarn.lock"]
-    assert package_folders(files, STACKS["node"]) == [".", "e2e"]
-    assert package_folders(["a/Cargo.toml", "a/b/Cargo.toml", "ab/Cargo.toml"], STACKS["rust"]) == ["a", "ab"]

@@ -1,184 +1,154 @@
-"""Installing, linting and testing each stack, wherever in the repository its code is."""
+"""A stack's record from the template's stacks.yml, and the commands that it gives for a repository."""
 
 from __future__ import annotations
 
-import contextlib
 import os
 import re
-import shutil
-import subprocess
-import sys
-import tempfile
-from collections.abc import Callable
-from pathlib import Path
-from typing import NamedTuple
+import shlex
+from bisect import bisect_left
+from collections.abc import Container, Iterable, Mapping, Sequence
+from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
+from string import Template
+from typing import Any, NamedTuple
 
-from ocrew_guard.ci.runner import Failed, Finding, add_to_path, annotate, execute
-from ocrew_guard.core.errors import setting
-from ocrew_guard.core.git import git
-from ocrew_guard.core.project import Project
-from ocrew_guard.delivery import outcomes
-from ocrew_guard.policy.paths import covers
+from ocrew_guard.core.files import read_text
 from ocrew_guard.rules.wildcard import matches_path
 
-NOT_PACKAGES = {".ocrew", ".opencode", "node_modules", "vendor", "testdata", "fixtures", "examples", "docs"}
-RUFF = "ruff==0.17.8"  # pinned, because a new release can bring new default rules
-JUDGED_BYTES = 60_000
-# Lock file -> the npm package that provides the installer, and its command.
-NODE_INSTALLERS = {
-    "pnpm-lock.yaml": ("corepack", "pnpm install --frozen-lockfile"),
-    "yarn.lock": ("corepack", "yarn install --frozen-lockfile"),
-    "bun.lock": ("bun", "bun install --frozen-lockfile"),
-    "package-lock.json": ("", "npm ci"),
-}
+NOT_PACKAGES = frozenset(
+    {
+        "node_modules",
+        "vendor",
+        "third_party",
+        "testdata",
+        "fixtures",
+        "example",
+        "examples",
+        "samples",
+        "docs",
+    }
+)
+ANY_DEPTH = "**/"
+LONGEST_SEARCHED = 2_000_000
+
+
+class Way(NamedTuple):
+    """A command, for a package in which each key of `when` names a file that holds the key's regex."""
+
+    run: str
+    when: Mapping[str, str]
 
 
 class Stack(NamedTuple):
-    sources: list[str]  # without one of these there is nothing to do
-    manifests: list[str]
-    locks: list[str]  # beside one of these, a nested manifest is a package in its own right
-    install: Callable[[list[str]], None]
-    lint: Callable[[list[str]], None]
+    name: str
+    manifests: Sequence[str]
+    locks: Sequence[str]  # beside one of these, a nested manifest is a package in its own right
+    sources: Sequence[str]
+    tool: Sequence[Way]
+    test: Sequence[Way]
+    install: Sequence[Way]
+    lint: Sequence[Way]
+    module: str
 
 
-def _holds(path: Path, pattern: str) -> bool:
-    return path.is_file() and bool(re.search(pattern, path.read_text("utf-8-sig", "replace"), re.MULTILINE))
+class Package(NamedTuple):
+    root: str
+    folder: str  # from the root
+    files: list[str]  # from the folder
+
+    def command(self, ways: Sequence[Way], tools: Sequence[Way] = ()) -> str:
+        """That of the first way that fits, or nothing."""
+        for way in ways:
+            values = self._values(way)
+            if values is not None:
+                quoted = {name: shlex.quote(value) for name, value in values.items()}
+                return Template(way.run).safe_substitute(quoted, tool=self.command(tools)).strip()
+        return ""
+
+    def has(self, names: str, regex: str = "") -> bool:
+        return self._search(names, regex) is not None
+
+    def _values(self, way: Way) -> dict[str, str] | None:
+        """What `$file` and the regexes' named groups stand for. None if the way does not fit."""
+        values: dict[str, str] = {}
+        for names, regex in way.when.items():
+            found = self._search(names, regex)
+            if found is None:
+                return None
+            values = {**found, **values}
+        return values
+
+    def _search(self, names: str, regex: str) -> dict[str, str] | None:
+        for pattern in names.split():
+            for file in self._named(pattern):
+                path = os.path.join(self.root, self.folder, file)
+                text = read_text(path, LONGEST_SEARCHED) if regex and os.path.isfile(path) else ""
+                match = re.search(regex, text, re.MULTILINE)
+                if match:
+                    return {"file": file, **match.groupdict("")}
+        return None
+
+    def _named(self, pattern: str) -> list[str]:
+        if pattern.startswith(ANY_DEPTH):
+            name = pattern.removeprefix(ANY_DEPTH)
+            return [file for file in self.files if fnmatchcase(file.rpartition("/")[2], name)]
+        depth = pattern.count("/")
+        return [file for file in self.files if file.count("/") == depth and fnmatchcase(file, pattern)]
 
 
-def install_python(folders: list[str]) -> None:
-    """Into one environment, since there is one test command."""
-    if not shutil.which("uv"):
-        tools = tempfile.mkdtemp()
-        execute(sys.executable, "-m", "venv", tools)
-        execute(f"{tools}/bin/pip", "install", "--quiet", "uv")
-        os.mkdir(f"{tools}/uv")
-        os.symlink(f"{tools}/bin/uv", f"{tools}/uv/uv")
-        add_to_path(f"{tools}/uv")
-    os.environ["UV_NO_PROGRESS"] = "1"
-    environment = os.environ["VIRTUAL_ENV"] = os.environ["UV_PROJECT_ENVIRONMENT"] = os.path.abspath(".venv")
-    execute("uv", "venv", "--allow-existing", environment, cwd=folders[0] if folders else ".")
-    for folder in folders:
-        here = Path(folder)
-        if (here / "poetry.lock").exists():
-            execute("uv", "tool", "run", "poetry", "install", "--all-extras", cwd=folder)
-        elif _holds(here / "pyproject.toml", r"^\[(project|dependency-groups|tool\.uv\.workspace)\]"):
-            locked = ["--locked"] if (here / "uv.lock").exists() else []
-            execute("uv", "sync", "--inexact", "--all-extras", "--all-groups", *locked, cwd=folder)
-        elif (here / "setup.py").exists():
-            execute("uv", "pip", "install", "--editable", ".", cwd=folder)
-        for requirements in sorted(here.glob("requirements*.txt")):
-            execute("uv", "pip", "install", "--requirements", requirements.name, cwd=folder)
-    # Versions that the project chose stay.
-    execute("uv", "pip", "install", "pytest", "ruff" if Path(environment, "bin/ruff").exists() else RUFF)
-    add_to_path(f"{environment}/bin")
+def read_stacks(records: Mapping[str, Mapping[str, Any]]) -> dict[str, Stack]:
+    stacks = {}
+    for name, record in records.items():
+        stacks[name] = Stack(
+            name=name,
+            manifests=record["manifests"],
+            locks=record.get("locks", ()),
+            sources=record["sources"],
+            tool=_ways(record, "tool"),
+            test=_ways(record, "test"),
+            install=_ways(record, "install"),
+            lint=_ways(record, "lint"),
+            module=record.get("module", ""),
+        )
+    return stacks
 
 
-def lint_python(folders: list[str]) -> None:
-    execute("ruff", "check", "--extend-exclude", ".ocrew", ".")
+def _ways(record: Mapping[str, Any], field: str) -> list[Way]:
+    return [Way(way["run"], way.get("when", {})) for way in record.get(field, ())]
 
 
-def install_node(folders: list[str]) -> None:
-    for folder in folders:
-        installers = (entry for lock, entry in NODE_INSTALLERS.items() if Path(folder, lock).exists())
-        package, command = next(installers, ("", "npm install"))
-        if package:
-            tools = tempfile.mkdtemp()
-            execute("npm", "install", "--global", "--prefix", tools, package)
-            add_to_path(f"{tools}/bin")
-        execute(*command.split(), cwd=folder)
+def own_files(paths: Iterable[str]) -> list[str]:
+    """Sorted, and without those in hidden folders or in folders of samples and other people's code."""
+    files = []
+    for path in paths:
+        folders = path.split("/")[:-1]
+        if NOT_PACKAGES.isdisjoint(folders) and not any(name.startswith(".") for name in folders):
+            files.append(path)
+    return sorted(files)
 
 
-def in_each(*commands: str) -> Callable[[list[str]], None]:
-    def run(folders: list[str]) -> None:
-        for folder in folders:
-            for command in commands:
-                execute(*command.split(), cwd=folder)
-
-    return run
-
-
-def lint_go(folders: list[str]) -> None:
-    for folder in folders:
-        names = execute("gofmt", "-l", ".", cwd=folder, capture=True).splitlines()
-        unformatted = [name for name in names if NOT_PACKAGES.isdisjoint(name.split("/"))]
-        if unformatted:
-            raise Failed(f"run gofmt in {folder} on {', '.join(unformatted)}")
-        execute("go", "vet", "./...", cwd=folder)
-
-
-def lint_other(folders: list[str]) -> None:
-    in_each("make lint")([folder for folder in folders if _holds(Path(folder, "Makefile"), r"^lint\s*:")])
-
-
-STACKS = {
-    "python": Stack(
-        ["*.py"],
-        ["pyproject.toml", "setup.py", "requirements*.txt"],
-        ["uv.lock", "poetry.lock", "requirements*.txt"],
-        install_python,
-        lint_python,
-    ),
-    "node": Stack(
-        ["*package.json"],
-        ["package.json"],
-        list(NODE_INSTALLERS),
-        install_node,
-        in_each("npm run --if-present lint"),
-    ),
-    "go": Stack(["*.go"], ["go.mod"], ["go.mod"], in_each("go mod download"), lint_go),
-    "rust": Stack(
-        ["*.rs"],
-        ["Cargo.toml"],
-        ["Cargo.lock"],
-        in_each("cargo fetch"),
-        in_each("cargo fmt --all --check", "cargo clippy --workspace --all-targets -- -D warnings"),
-    ),
-    "other": Stack(["*Makefile"], ["Makefile"], [], in_each(), lint_other),
-}
+def has_sources(stack: Stack, files: list[str]) -> bool:
+    return any(matches_path(path, stack.sources) for path in files)
 
 
 def package_folders(files: list[str], stack: Stack) -> list[str]:
-    def holding(names: list[str]) -> set[str]:
-        return {os.path.dirname(path) or "." for path in files if matches_path(os.path.basename(path), names)}
-
-    folders, locked = holding(stack.manifests), holding(stack.locks)
-    return sorted(
-        folder
-        for folder in folders
-        if folder in locked or not any(covers(outer, folder) for outer in folders - {folder})
-    )
+    """The members of a workspace are left to its top folder."""
+    folders, locked = _holding(files, stack.manifests), _holding(files, stack.locks)
+    return sorted(folder for folder in folders if folder in locked or not is_nested(folder, folders))
 
 
-def run_step(project: Project, step: str, names: list[str]) -> None:
-    tracked = git(project, "ls-files", "-z").split("\0")
-    files = [path for path in tracked if NOT_PACKAGES.isdisjoint(path.split("/")[:-1])]
-    for name in names:
-        stack = STACKS[name]
-        if any(matches_path(path, stack.sources) for path in files):
-            (stack.install if step == "install" else stack.lint)(package_folders(files, stack))
-        else:
-            print(f"There is no {name} code yet.")
+def is_nested(folder: str, others: Container[str]) -> bool:
+    return any(str(outer) in others for outer in PurePosixPath(folder).parents)
 
 
-def test(project: Project) -> None:
-    """Judged as the QA gate judges it."""
-    command = project.settings.test_command
-    if not command.strip():
-        raise Failed(f"there is no test command. {setting('test_command')}")
-    print(f"$ {command}", flush=True)
-    # A file, not a pipe: a server that the tests leave running would keep a pipe open.
-    with tempfile.NamedTemporaryFile() as log, open(log.name, "rb") as reader:
-        process = subprocess.Popen(
-            ["/bin/sh", "-c", command], stdin=subprocess.DEVNULL, stdout=log, stderr=log
-        )
-        while process.returncode is None:
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                process.wait(1)
-            shutil.copyfileobj(reader, sys.stdout.buffer)
-            sys.stdout.flush()
-        reader.seek(max(0, reader.tell() - JUDGED_BYTES))
-        result = outcomes.of(project, process.returncode, reader.read().decode(errors="replace"))
-    if result == "failed":
-        raise Failed(f"the tests failed, with exit status {process.returncode}")
-    if result == "none":
-        annotate(Finding("notice", "This project has no tests yet."))
+def _holding(files: list[str], names: Sequence[str]) -> set[str]:
+    return {os.path.dirname(path) or "." for path in files if matches_path(os.path.basename(path), names)}
+
+
+def package_at(root: str, folder: str, files: list[str]) -> Package:
+    """`files` is sorted, so those of one folder lie together."""
+    if folder == ".":
+        return Package(root, folder, files)
+    # "0" is the character after "/".
+    inside = files[bisect_left(files, f"{folder}/") : bisect_left(files, f"{folder}0")]
+    return Package(root, folder, [path.removeprefix(f"{folder}/") for path in inside])

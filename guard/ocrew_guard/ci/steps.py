@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import argparse
+import json
 import sys
 
-from ocrew_guard.ci import commits, leaks, release, stacks
+from ocrew_guard.ci import commits, leaks, project_tests, release, stack_steps
 from ocrew_guard.ci.runner import Failed, annotate
+from ocrew_guard.ci.stacks import read_stacks
 from ocrew_guard.core import settings
 from ocrew_guard.core.errors import GuardError
 from ocrew_guard.core.git import git
 from ocrew_guard.core.project import Project
 
 
-def parse_arguments() -> argparse.Namespace:
+def parse_arguments(stack_names: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python3 -I .ocrew/ci")
     steps = parser.add_subparsers(dest="step", required=True)
     for name, summary in (("install", "install the dependencies"), ("lint", "run the linters")):
-        steps.add_parser(name, help=summary).add_argument("stacks", nargs="+", choices=list(stacks.STACKS))
+        steps.add_parser(name, help=summary).add_argument("stacks", nargs="+", choices=stack_names)
     steps.add_parser("test", help="run the project's test command")
     rules = steps.add_parser("rules", help="check commits for gates, protected files and secrets")
     rules.add_argument("head", nargs="?", default="HEAD")
@@ -38,21 +40,22 @@ def check_rules(project: Project, trusted: settings.Settings, base: str, head: s
         raise Failed("the commits break the crew's rules")
 
 
-def main(own_root: str) -> int:
+def main(own_root: str, stack_records: str) -> int:
     """`own_root` holds this code and the settings to trust: for `rules`, the base branch's."""
-    args = parse_arguments()
+    stacks = read_stacks(json.loads(stack_records))
+    args = parse_arguments(list(stacks))
     try:
         project = Project(".")
         if args.step == "rules":
             check_rules(project, settings.load(own_root), args.base, args.head)
         elif args.step == "test":
-            stacks.test(project)
+            project_tests.run(project)
         elif args.step == "image":
             release.push_image(project)
         elif args.step == "release":
             release.publish(project)
         else:
-            stacks.run_step(project, args.step, args.stacks)
+            stack_steps.run(project, args.step, [stacks[name] for name in args.stacks])
     except (Failed, GuardError) as error:
         print(f"ocrew: {error}", file=sys.stderr)
         return 1 if isinstance(error, Failed) else 2

@@ -1,56 +1,99 @@
 """Answers that a repository gives by itself."""
 
-import re
+import os
 import shlex
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
-from ocrew_sync.core.text import read_text
+from ocrew_guard.ci.stacks import (
+    Stack,
+    has_sources,
+    is_nested,
+    own_files,
+    package_at,
+    package_folders,
+    read_stacks,
+)
+from ocrew_sync.core.git import ask_git
 from ocrew_sync.planning.forges import origin_answers
-from ocrew_sync.project.discovery import NOT_SEARCHED
+from ocrew_sync.project.discovery import NOT_SEARCHED, NOT_SEARCHED_MARKS
 from ocrew_sync.rendering.answers import Given
+from ocrew_sync.rendering.source import builtin_source
+from ocrew_sync.rendering.template import Template
 
-MANIFESTS = {
-    "python": ("pyproject.toml", "setup.py", "requirements.txt"),
-    "node": ("package.json",),
-    "go": ("go.mod",),
-    "rust": ("Cargo.toml",),
-}
-RUNNERS = {
-    "python": {"uv.lock": "uv run pytest", "poetry.lock": "poetry run pytest", "": "python3 -m pytest"},
-    "node": {
-        "pnpm-lock.yaml": "pnpm test",
-        "yarn.lock": "yarn test",
-        "bun.lock": "bun run test",
-        "": "npm test",
-    },
-    "go": {"": "go test ./..."},
-    "rust": {"": "cargo test"},
-}
+STACKS_FILE = "template/stacks.yml"
+OTHER = "other"
+DEEPEST_PACKAGE = 2
+# A manifest in one of these belongs to a test's sample or to a helper, and not to the product.
+SIDE_FOLDERS = frozenset(
+    {"bench", "benches", "benchmark", "benchmarks", "fuzz", "scripts", "tools", "website"}
+)
 
 
-def detect_answers(root: Path) -> dict[str, Given]:
-    return {name: Given(value) for name, value in _stack_and_tests(root).items()} | origin_answers(root)
+def detect_answers(root: Path, template: Template) -> dict[str, Given]:
+    if not (template.source.folder / STACKS_FILE).exists():
+        template = Template(builtin_source())
+    names, test_command = stacks_and_tests(root, read_stacks(template.crew()["stacks"]))
+    return {"stack": Given(names), "test_command": Given(test_command)} | origin_answers(root)
 
 
-def _stack_and_tests(root: Path) -> dict[str, Any]:
-    below = sorted(path for path in root.iterdir() if path.name[0] != "." and path.name not in NOT_SEARCHED)
-    stacks, commands = [], []
-    for stack, manifests in MANIFESTS.items():
-        folders = [
-            folder for folder in (root, *below) if any((folder / name).is_file() for name in manifests)
-        ]
-        stacks += [stack] if folders else []
-        for folder in [root] if root in folders else folders:
-            if stack != "node" or _has_test_script(folder):
-                command = next(run for lock, run in RUNNERS[stack].items() if (folder / lock).exists())
-                commands.append(
-                    command if folder == root else f"(cd {shlex.quote(folder.name)} && {command})"
-                )
-    if (root / "Makefile").is_file() and re.search(r"^test\s*:", read_text(root / "Makefile"), re.MULTILINE):
-        commands = ["make test"]
-    return {"stack": stacks or ["other"]} | ({"test_command": " && ".join(commands)} if commands else {})
+def stacks_and_tests(root: Path, stacks: dict[str, Stack]) -> tuple[list[str], str]:
+    """The test command is empty if the repository shows none."""
+    files = [path for path in own_files(_files(root)) if SIDE_FOLDERS.isdisjoint(path.split("/")[:-1])]
+    found = _present((stack for stack in stacks.values() if stack.name != OTHER), files)
+    names = [stack.name for stack in found]
+
+    top, task_runners = package_at(str(root), ".", files), stacks[OTHER]
+    owners_command = top.command(task_runners.test)
+    # CI installs a task runner only for the stack that names it.
+    if not names or (owners_command and top.command(task_runners.install)):
+        names.append(OTHER)
+    if owners_command:
+        return names, owners_command
+    commands = [command for stack in found for command in _test_commands(root, stack, files)]
+    return names, " && ".join(dict.fromkeys(commands))
 
 
-def _has_test_script(folder: Path) -> bool:
-    return bool(re.search(r'"test"\s*:\s*"(?!echo \\"Error: no test)', read_text(folder / "package.json")))
+def _files(root: Path) -> list[str]:
+    listed = ask_git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    if listed:
+        deleted = ask_git(root, "ls-files", "-z", "--deleted") or ""
+        return list(set(listed.split("\0")) - set(deleted.split("\0")))
+    files = []
+    for folder, below, names in os.walk(root):
+        below[:] = [name for name in below if name not in NOT_SEARCHED and not name.startswith(".")]
+        if NOT_SEARCHED_MARKS.isdisjoint(names):
+            files += [os.path.relpath(os.path.join(folder, name), root) for name in names]
+        else:
+            below.clear()
+    return files
+
+
+def _folders(stack: Stack, files: list[str]) -> list[str]:
+    return [folder for folder in package_folders(files, stack) if folder.count("/") < DEEPEST_PACKAGE]
+
+
+def _present(stacks: Iterable[Stack], files: list[str]) -> list[Stack]:
+    """Where stacks share their manifests, as Java and Kotlin do, the source files decide."""
+    by_manifests: dict[tuple[str, ...], list[Stack]] = {}
+    for stack in stacks:
+        if _folders(stack, files):
+            by_manifests.setdefault(tuple(stack.manifests), []).append(stack)
+    present = []
+    for alike in by_manifests.values():
+        present += [stack for stack in alike if has_sources(stack, files)] or alike[:1]
+    return present
+
+
+def _test_commands(root: Path, stack: Stack, files: list[str]) -> list[str]:
+    """One for each package that has tests, unless a package around it has a command too."""
+    commands: dict[str, str] = {}
+    for folder in _folders(stack, files):
+        command = package_at(str(root), folder, files).command(stack.test, stack.tool)
+        if not command or is_nested(folder, commands):
+            continue
+        if folder != ".":
+            place = f"./{folder}" if folder.startswith("-") else folder
+            command = f"(cd {shlex.quote(place)} && {command})"
+        commands[folder] = command
+    return list(commands.values())

@@ -1,0 +1,57 @@
+"""CI for Python. All packages go into one environment, since there is one test command."""
+
+from __future__ import annotations
+
+import glob
+import os
+import shutil
+import sys
+
+from ocrew_guard.ci.runner import add_to_path, execute
+from ocrew_guard.ci.stacks import Package
+
+RUFF = "ruff==0.17.8"  # pinned, because a new release can bring new default rules
+
+
+def install(packages: list[Package]) -> None:
+    tools = os.environ["TOOLS"]
+    environment = os.path.abspath(".venv")
+    os.environ.update(VIRTUAL_ENV=environment, UV_PROJECT_ENVIRONMENT=environment, UV_NO_PROGRESS="1")
+    os.environ.update(UV_TOOL_DIR=f"{tools}/uv-tools", UV_TOOL_BIN_DIR=f"{tools}/bin")
+    if not shutil.which("uv"):
+        execute(sys.executable, "-m", "venv", f"{tools}/uv")
+        execute(f"{tools}/uv/bin/pip", "install", "--quiet", "uv")
+        os.makedirs(f"{tools}/bin", exist_ok=True)
+        os.symlink(f"{tools}/uv/bin/uv", f"{tools}/bin/uv")
+    execute("uv", "venv", "--allow-existing", environment, cwd=packages[0].folder if packages else ".")
+    for package in packages:
+        _install_package(package)
+    # Versions that the project chose stay.
+    execute("uv", "pip", "install", "pytest", "ruff" if os.path.exists(f"{environment}/bin/ruff") else RUFF)
+    add_to_path(f"{environment}/bin")
+
+
+def _install_package(package: Package) -> None:
+    folder = package.folder
+    if package.has("poetry.lock"):
+        execute("uv", "tool", "install", "poetry")
+        execute("poetry", "install", "--all-extras", cwd=folder)
+    elif package.has("Pipfile"):
+        execute("uv", "tool", "install", "pipenv")
+        execute("pipenv", "install", "--dev", cwd=folder)
+    elif package.has("pyproject.toml", r"^\[(project|dependency-groups|tool\.uv\.workspace)\]"):
+        everything = ["--all-packages", "--all-extras", "--all-groups"]
+        locked = ["--locked"] if package.has("uv.lock") else []
+        execute("uv", "sync", "--inexact", *everything, *locked, cwd=folder)
+    elif package.has("setup.py"):
+        execute("uv", "pip", "install", "--editable", ".", cwd=folder)
+    for requirements in sorted(glob.glob(os.path.join(glob.escape(folder), "requirements*.txt"))):
+        execute("uv", "pip", "install", "--requirements", os.path.basename(requirements), cwd=folder)
+    if package.has("tox.ini tox.toml") or package.has("pyproject.toml setup.cfg", r"^\[(tool\.tox|testenv)"):
+        execute("uv", "tool", "install", "tox")
+    if package.has("noxfile.py"):
+        execute("uv", "tool", "install", "nox")
+
+
+def lint(packages: list[Package]) -> None:
+    execute("ruff", "check", "--extend-exclude", ".ocrew", ".")
