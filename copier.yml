@@ -8,9 +8,9 @@ _skip_if_exists: [/README.md, /WORKFLOW_STATE.md]
 _ocrew_managed: [/.ocrew/guard/, /.ocrew/ci/, /.opencode/plugins/]
 
 crew:
-  type: yaml
+  type: json
   when: false
-  default: "{% include 'template/crew.yml' %}"
+  default: "{% include 'template/resolved/crew.jinja' %}"
 
 project_name:
   type: str
@@ -22,7 +22,7 @@ project_name:
 
 stack:
   type: yaml
-  help: Stacks, as a list in brackets, of python, node, go, rust, other
+  help: Stacks, as a list in brackets, of {{ crew.stacks | join(', ') }}
   default: [python]
   validator: "{% include 'template/answers/stack.jinja' %}"
 
@@ -35,11 +35,9 @@ stacks:
 
 test_command:
   type: str
-  help: Command that runs the tests, for the QA gate and CI
-  default: "{% for name in stacks %}{{ crew.stacks[name] }}{{ ' && ' if not loop.last }}{% endfor %}"
-  validator: >-
-    {% if not test_command | trim or test_command | regex_search(crew.formats.control) %}
-    give one line of shell{% endif %}
+  help: Command that runs the tests, for the QA gate and CI (empty for none)
+  default: "{% for name in stacks %}{{ crew.stacks[name].default_test }}{{ ' && ' if not loop.last }}{% endfor %}"
+  validator: "{% if test_command | regex_search(crew.formats.control) %}give one line of shell{% endif %}"
 
 router_url:
   type: str

@@ -6,7 +6,9 @@ import sys
 
 CREW = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 launcher = runpy.run_path(os.path.join(CREW, "guard", "__main__.py"))
+# What the steps know of each stack, as JSON.
+STACKS = "{}"
 
 from ocrew_guard.ci.steps import main  # noqa: E402
 
-sys.exit(main(os.path.dirname(CREW)))
+sys.exit(main(os.path.dirname(CREW), STACKS))

@@ -6,15 +6,18 @@ import re
 import shlex
 import subprocess
 
+import jinja2
 import pytest
 import yaml
 
 from ocrew.cli import COMMANDS, build_parser
+from ocrew_sync.rendering.source import builtin_source
+from ocrew_sync.rendering.template import Template
 from tests.support.fleet import run
 from tests.support.projects import CHECKOUT, ocrew
 
 PAGES = {page.name: page for page in [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]}
-CREW = yaml.safe_load((CHECKOUT / "template/crew.yml").read_text())
+CREW = Template(builtin_source()).crew()
 HANDED_OVER = ("work", "claim", "guard")
 NEXT_COMMAND = "=== next command ==="
 
@@ -108,12 +111,13 @@ def answers():
         "project_name": "The folder's name",
         "forge_url": "none; for GitHub, `https://github.com`",
         "runner_label": "`docker`; for GitHub, `ubuntu-latest`",
-        "test_command": code(CREW["stacks"].values()) + ", by stack",
+        "test_command": code(stack["default_test"] for stack in CREW["stacks"].values()) + ", by stack",
     }
     rows = [
         (
             f"`{name}`",
-            question["help"] + (f": {code(question['choices'])}" if "choices" in question else ""),
+            jinja2.Template(question["help"]).render(crew=CREW)
+            + (f": {code(question['choices'])}" if "choices" in question else ""),
             derived.get(name)
             or (code([question["default"]]).replace("'", "") if question["default"] else "none"),
         )

@@ -14,7 +14,7 @@ from tests.support.projects import git
 
 OWNERS = {
     "pyproject.toml": "",
-    "uv.lock": "",
+    "uv.lock": 'name = "pytest"',
     "web/package.json": '{"scripts": {"test": "vitest"}}',
     "README.md": "# Ours\n",
     "AGENTS.md": "# Ours\r\n\r\nUse tabs.",

@@ -172,7 +172,7 @@ def test_a_project_made_by_stock_copier_syncs(tmp_path, fork, recorded_commit):
     if not recorded_commit:
         replace(project / ".copier-answers.yml", "_commit: v1.0.0\n", "")
     replace(project / BACKEND, LAST_RULE, LAST_RULE + '    "pip*": allow\n')
-    replace(fork / "template/crew.yml", '"uv publish *"', '"uv publish *", "pip config *"')
+    replace(fork / "template/stacks.yml", '"uv publish *"', '"uv publish *", "pip config *"')
     commit_all(fork, "v2.0.0")
     assert sync(project)[0] == 0
     assert action(project / BACKEND, "bash", "pip config set x") == "deny"

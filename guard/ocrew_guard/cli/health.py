@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ocrew_guard import ledger
 from ocrew_guard.core import git
+from ocrew_guard.core.errors import setting
 from ocrew_guard.core.people import AGENT_VARIABLE
 from ocrew_guard.core.project import Project
 from ocrew_guard.personal import opt_out
@@ -28,6 +29,10 @@ def examine(project: Project) -> list[Check]:
         Check("sandbox", *diagnosis.examine(project)),
         _ledger(project),
     ]
+    if not project.settings.test_command.strip():
+        checks.append(
+            Check("tests", "warn", f"no test command is set, so no tests run. {setting('test_command')}")
+        )
     if opt_out.is_off(project):
         checks.append(Check("guard", "warn", opt_out.NOTICE))
     checks += [_hooks(project, top) for top in project.worktrees().values()]

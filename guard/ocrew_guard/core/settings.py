@@ -81,6 +81,7 @@ class Settings(NamedTuple):
     test_command: str = ""
     test_timeout: int = 1800
     test_files: tuple[str, ...] = ()
+    nothing_to_run: tuple[str, ...] = ()
     doc_files: tuple[str, ...] = ()
     router_url: str = ""
     require_router: bool = False

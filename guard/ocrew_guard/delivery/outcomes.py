@@ -43,7 +43,8 @@ def of(project: Project, exit_code: int, output: str, trees: Sequence[str] = ("H
     """A project with no test in any of these trees neither passes nor fails."""
     plain = COLOUR.sub("", output)
     if exit_code:
-        ran_nothing = bool(NOT_SET_UP.search(plain))
+        said_by_the_stack = any(text in plain for text in project.settings.nothing_to_run)
+        ran_nothing = said_by_the_stack or bool(NOT_SET_UP.search(plain))
     else:
         ran_nothing = bool(RAN_NOTHING.search(plain)) and not RAN_SOME.search(plain)
     if ran_nothing and not any(_has_tests(project, tree) for tree in trees):

@@ -73,6 +73,8 @@ def print_preview(draft: Draft) -> None:
     for name in SHOWN_ANSWERS:
         if answers.get(name):
             print(f"  {name}: {yaml_text(answers[name])}")
+        elif name == "test_command":
+            print("  test_command: none found, so no tests will run; set one with -d test_command=...")
     settings = draft.value(".ocrew/settings.json") or {}
     print(paint("\nYour own agents keep their access, except that the guard lets none", "bold"))
     for limit in (

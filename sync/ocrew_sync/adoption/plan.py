@@ -40,7 +40,8 @@ def plan_adoption(syncer: Syncer, folder: Folder) -> Draft:
             ANSWERS_FILE,
         )
     before = setups(root, Draft(folder))
-    return syncer.plan_first(folder, root, detect_answers(root), _join, partial(_fit_in, folder, before))
+    found = detect_answers(root, syncer.first_template())
+    return syncer.plan_first(folder, root, found, _join, partial(_fit_in, folder, before))
 
 
 def _fit_in(folder: Folder, before: dict[int, Setup], draft: Draft) -> None:

@@ -29,6 +29,11 @@ WRITING_OPTIONS = Search(
 BEYOND_MARKDOWN = ANY_EDIT._replace(
     usual=(SOURCE_FILE,), counts=re.compile(r"(?!/|\.\.|.*\.mdx?$).+").fullmatch
 )
+BEYOND_PROSE = BEYOND_MARKDOWN._replace(
+    counts=re.compile(
+        r"(?!/|\.\.|.*\.(mdx?|markdown|qmd|rst|adoc|asciidoc|rdoc)$|docs?/.*\.txt$).+"
+    ).fullmatch
+)
 
 
 def check_access(project: Project) -> Iterator[Finding]:

@@ -5,7 +5,7 @@ from itertools import islice
 from pathlib import Path
 
 from ocrew_guard.core.settings import SHARED
-from ocrew_sync.checks.access import BEYOND_MARKDOWN, live_asks
+from ocrew_sync.checks.access import BEYOND_MARKDOWN, BEYOND_PROSE, live_asks
 from ocrew_sync.checks.catalog import Finding, found
 from ocrew_sync.checks.project import Project, plain_agent
 from ocrew_sync.core.text import read_text
@@ -119,6 +119,8 @@ def _invariants(
         return
     if name == settings.reviewer or name in settings.read_only:
         yield "crew-edits", f"{name} changes nothing", [ANY_EDIT]
+    elif name == "writer" and name not in chosen_edits:
+        yield "crew-edits", f"{name} edits prose only", [BEYOND_PROSE]
     elif name in markdown_only and name not in chosen_edits:
         yield "crew-edits", f"{name} edits Markdown only", [BEYOND_MARKDOWN]
     elif name in (settings.lead, settings.tester, settings.committer) and name not in chosen_edits:

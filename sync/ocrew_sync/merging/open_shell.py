@@ -7,13 +7,12 @@ for one that both sides removed, and the new `"*": allow` would open the command
 from functools import cache
 from typing import Any, NamedTuple
 
-import yaml
-
 from ocrew_guard.rules.rulebook import OUTSIDE
 from ocrew_guard.rules.wildcard import contains, overlap
 from ocrew_sync.documents.nodes import Path, same, value_at, with_value
 from ocrew_sync.permissions.rules import as_block, permission_paths
 from ocrew_sync.rendering.source import builtin_source
+from ocrew_sync.rendering.template import Template
 
 Block = dict[str, Any]
 
@@ -68,7 +67,7 @@ def _carry_shell(carried: Carried, path: Path, old: Block, own: Block, new_shell
 
 @cache
 def _template_rules() -> frozenset[tuple[str, str]]:
-    crew = yaml.safe_load((builtin_source().folder / "template/crew.yml").read_text(encoding="utf-8"))
+    crew = Template(builtin_source()).crew()
     groups = [group for group in crew["rules"].values() if group["tool"] == "bash"]
     groups += crew["protections"]["bash"]
     return frozenset((pattern, group["action"]) for group in groups for pattern in group["patterns"])

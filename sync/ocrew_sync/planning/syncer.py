@@ -125,6 +125,10 @@ class Syncer:
             raise template
         return template
 
+    def first_template(self) -> Template:
+        """The one for a project that has no crew yet."""
+        return self.template(self.location or BUILTIN, self.options.ref)
+
     def plan_first(
         self,
         files: Files,
@@ -137,7 +141,7 @@ class Syncer:
 
         `adapt` changes the planned files before their denies are proved.
         """
-        template = self.template(self.location or BUILTIN, self.options.ref)
+        template = self.first_template()
         draft = Draft(files)
         answers = self.housing.answers(draft, root, template, {}, HouseRecord())
         found = first_forge_answers(files, answers.given, found)

@@ -93,6 +93,10 @@ class Template:
         refuse_broken_settings(render, last | given)
         return render._replace(former_names=_renames(last))
 
+    def crew(self) -> dict[str, Any]:
+        """The roles, rules and stacks as the template's files read them, which depend on no answer."""
+        return dict(json.loads(self.questions["crew"].field("default", Variables())))
+
     def faults(self, name: str, entries: list[Any], render: Render) -> dict[int, str]:
         """What is wrong with each entry of a list, by its position, beside the render's other answers."""
         if not self.is_plain:
