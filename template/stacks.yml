@@ -155,7 +155,6 @@ java: &java
   ignore: [/target/, "/*/target/", /build/, "/*/build/", .gradle/]
   rules:
     edit_tests: ["*/androidTest/*", "*/integrationTest/*", "*/commonTest/*", "*/jvmTest/*"]
-    edit_test_setup: ["*/testFixtures/*"]
     edit_release: ["*build.gradle", "*build.gradle.kts", "*gradle.properties", "*pom.xml"]
     not_publish: ["mvn deploy *", "mvn release:perform *", "gradle publish *", "gradle publishPlugins *",
       "gradle publishToMavenCentral *", "gradle publishToSonatype *"]
