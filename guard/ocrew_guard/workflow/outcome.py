@@ -36,7 +36,7 @@ def describe(project: Project, child: str) -> str:
 
 
 def _of_the_whole(data: Overview) -> list[str]:
-    lines = []
+    lines = list(data.gates.notes)
     if data.gates.paths:
         lines.append(f"Gates: {view.headlines(data)['Gates']}.")
     sections = view.lists(data)
