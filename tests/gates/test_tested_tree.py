@@ -143,3 +143,12 @@ def test_without_a_test_command_the_commit_says_so(project):
     assert "no test command is set" in gate(project) and "no test command is set" in approve(project)
     commit(project)
     assert "Crew-Tests: no-command" in git(project, "log", "-1")
+
+
+def test_a_file_that_git_no_longer_ignores_is_committed_with_the_rest(project):
+    configure(project, test_command=RUN_APP)
+    start_with(project, {".gitignore": (project / ".gitignore").read_text() + "helper.py\n"})
+    work(project, {"src/helper.py": "a = 1\n", "src/app.py": "import helper\n"})
+    assert "git ignores it" in gate(project)
+    deliver(project, {".gitignore": (project / ".gitignore").read_text().replace("helper.py\n", "")})
+    assert git(project, "show", "HEAD:src/helper.py") == "a = 1"

@@ -62,7 +62,6 @@ def test_backend_qa_reviewer_devops_and_a_push(opencode, routed, remote, tmp_pat
     put(opencode.home, {".git-credentials": f"http://me:{PASSWORD}@{remote}\n"})
     put(routed, {"README.md": "# My own edit\n"})
     git(routed, "add", "README.md")
-    person(routed, "override", "publish", "--reason", "The remote is new")
     model = opencode.model
     backend = routed / ".opencode/agents/backend.md"
     backend.write_text(
@@ -87,6 +86,7 @@ def test_backend_qa_reviewer_devops_and_a_push(opencode, routed, remote, tmp_pat
     ]
     model.script("orchestrator", *(delegate(*step) for step in steps))
 
+    person(routed, "override", "publish", "--reason", "The remote is new")
     opencode.prompt(routed)
     (opencode.home / ".git-credentials").unlink()
 

@@ -84,6 +84,7 @@ def test_the_login_of_a_mirror_stays_for_installs_and_is_known():
         ("config.yml", "db:\n  host: localhost\n  password: a tiger # ours\n"),
         ("settings.xml", '<password>tiger</password><add key="ApiKey" value="tiger"/>'),
         ("wp-config.php", f"define('DB_PASSWORD', '{RANDOM}');\n$token = get_token();\n"),
+        (".env.local", f"RPC_URL=https://node.example.test/v2/{RANDOM}\n"),
         (".vault-pass", f"{RANDOM}\n"),
         (".env", f'KEY="{PEM}"\nDB_PASS="two\ntiger lines"\n'),
     ],
@@ -121,6 +122,7 @@ def test_only_the_secrets_of_a_file_are_blanked(tmp_path, name, text):
         ),
         ("en.json", '{"password": "Enter your password", "hash": "9f8e7d6c5b4a39281706f5e4d3c2b1a0"}'),
         ("parser.js", 'const token = next(); rule = {token: "identifier"}'),
+        ("server.log", "Error: unexpected token: utf8name_2 at line 3\n"),
         ("build.sha", "9f8e7d6c5b4a39281706f5e4d3c2b1a0\n"),
     ],
 )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from typing import Annotated, Callable, Literal, NamedTuple
 
@@ -162,7 +161,7 @@ def _push(project: Project, actor: Actor, args: Arguments) -> str:
     if publishing.of_person(project, ref):  # the remote may have them by now
         git.run(project, "fetch", "--quiet", "--", remote, env=committing.as_the_person(project))
     publishing.require_consent(project, ref, f"{name} was not pushed.")
-    _before_a_push(project, remote, ref)
+    own_hooks.before_a_push(project, remote, ref)
     untracked = name == current and not git.git(project, "config", f"branch.{name}.remote", check=False)
     options = ["--no-force", "--no-follow-tags", *(["--set-upstream"] if untracked else [])]
     done = git.run(
@@ -175,20 +174,6 @@ def _push(project: Project, actor: Actor, args: Arguments) -> str:
         )
     ledger.log(project, Pushed(remote, ref, git.git(project, "rev-parse", ref), actor.role))
     return f"Pushed {name} to {remote}."
-
-
-def _before_a_push(project: Project, remote: str, ref: str) -> None:
-    """Do what git would have the project's pre-push hook do."""
-    path = own_hooks.find(project, "pre-push")
-    if not path:
-        return
-    target, commit = git.git(project, "rev-parse", ref, ref + "^{commit}").split()
-    theirs = git.git(project, "ls-remote", "--", remote, ref).partition("\t")[0] or "0" * len(target)
-    address = secrets.mask(git.git(project, "remote", "get-url", "--push", remote), secrets.known(project))
-    hook = Hook("pre-push", (remote, address), f"{ref} {target} {ref} {theirs}\n")
-    own_hooks.require_approval(project, commit, hook, "Nothing was pushed.")
-    if os.path.isdir(os.path.join(project.common_dir, "lfs", "objects")):
-        git.git(project, "lfs", "push", remote, ref, env=git.without_hooks())
 
 
 def _merge(project: Project, actor: Actor, args: Arguments) -> str:

@@ -19,7 +19,7 @@ from ocrew_guard.core.project import Project
 from ocrew_guard.delivery import checkout, confined
 from ocrew_guard.delivery.checkout import Checkout
 from ocrew_guard.delivery.githooks import SIGNATURE
-from ocrew_guard.policy import changes
+from ocrew_guard.policy import changes, secrets
 from ocrew_guard.policy.paths import covers
 from ocrew_guard.policy.tool_folders import locate
 from ocrew_guard.rules.wildcard import matches_path
@@ -105,6 +105,19 @@ def before_a_commit(project: Project, tree: str, message: str, first: str = "pre
             message = read_text(message_file)
         new_tree = _tree_as_left(project, copy, tree)
     return Verdict(complaint, message, new_tree, _differing(project, tree, new_tree))
+
+
+def before_a_push(project: Project, remote: str, ref: str) -> None:
+    """Do what git would have the project's pre-push hook do."""
+    if not find(project, "pre-push"):
+        return
+    target, commit = git.git(project, "rev-parse", ref, ref + "^{commit}").split()
+    theirs = git.git(project, "ls-remote", "--", remote, ref).partition("\t")[0] or "0" * len(target)
+    address = secrets.mask(git.git(project, "remote", "get-url", "--push", remote), secrets.known(project))
+    hook = Hook("pre-push", (remote, address), f"{ref} {target} {ref} {theirs}\n")
+    require_approval(project, commit, hook, "Nothing was pushed.")
+    if os.path.isdir(os.path.join(project.common_dir, "lfs", "objects")):
+        git.git(project, "lfs", "push", remote, ref, env=git.without_hooks())
 
 
 def _differing(project: Project, one: str, other: str) -> list[str]:

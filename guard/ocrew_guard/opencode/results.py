@@ -18,7 +18,7 @@ def masked(project: Project, request: ToolCall, resolved: Resolved, texts: Seque
     if request.rulebook:
         _heed_read_denies(project, request.rulebook)
     shown = [*resolved.named, *_files_found(project, request, texts)]
-    listed = inventory.after_reading(project, shown)
+    listed = inventory.after_reading(project, [] if resolved.call.tool == "edit" else shown)
     # Outside the project lie the files in which OpenCode keeps long output.
     may_quote_a_secret_file = is_shell or any(
         path in listed.private or path.startswith("../") for path in shown

@@ -16,7 +16,7 @@ from ocrew_guard.core import generated, git
 from ocrew_guard.core.files import load_cache, save_cache
 from ocrew_guard.core.project import Project
 from ocrew_guard.policy import scan
-from ocrew_guard.policy.paths import covers
+from ocrew_guard.policy.paths import covers, named_protected
 from ocrew_guard.policy.secrets import files, shapes
 from ocrew_guard.policy.tool_folders import stamp
 from ocrew_guard.rules.wildcard import matches_path
@@ -26,6 +26,7 @@ INSTALLED = frozenset((*generated.INSTALLED, "vendor", ".venv", "venv", ".yarn",
 BUILT = frozenset(("dist", "build", "out", "target", "coverage", "htmlcov", ".cache", ".gradle", ".turbo"))
 MOST_FILES_OF_A_FOLDER = 200
 MOST_FILES = 2000
+MOST_CHARACTERS = 5_000_000
 MOST_WATCHED = 150
 # File times come from a coarser clock than Python's.
 CLOCK_SLACK_NANOSECONDS = 10_000_000
@@ -59,26 +60,44 @@ def take(project: Project, also: Sequence[str] = (), denied: Sequence[str] | Non
         [git.from_top(project, name) for name in names] for names in git.unknown_files(project)
     )
     folders = [path for path in ignored if os.path.isdir(project.absolute(path))]
-    candidates = sorted(set(ignored) - set(folders), key=_depth)
-    for folder in sorted(folders, key=_depth):
-        candidates += islice(_files_in(project, folder), MOST_FILES_OF_A_FOLDER)
-    del candidates[MOST_FILES:]
-    candidates += [path for path in (*earlier.private, *also) if _lies_in(folders, path)]
-
-    private = {path for path in named if path not in tracked}
-    harmless = {}
-    for path in candidates:
-        seen = stamp(project.absolute(path))
-        if earlier.harmless.get(path) == seen or not files.examine(project.absolute(path)).secrets:
-            harmless[path] = seen
-        elif not matches_path(path, project.settings.secrets.except_):
-            private.add(path)
+    candidates = _candidates(project, ignored, folders)
+    wanted = [path for path in (*earlier.private, *also) if path in ignored or _lies_in(folders, path)]
+    private, harmless = _examine(project, wanted, candidates, earlier.harmless)
+    private.update(path for path in named if path not in tracked)
     private.update(_forgotten_keys(project, untracked, earlier))
     likeliest = sorted({".", *candidates, *map(os.path.dirname, candidates), *folders} - {""}, key=_depth)
     watched = _stamps(project, [".", *likeliest[:MOST_WATCHED]])
     return _store(
         project, Inventory(sorted(private), tracked, named, [*denied], folders, harmless, watched, made)
     )
+
+
+def _candidates(project: Project, ignored: list[str], folders: list[str]) -> list[str]:
+    """The ignored files, nearest first. The crew's own state may speak of passwords, and holds none."""
+    found = sorted(set(ignored) - set(folders), key=_depth)
+    for folder in sorted(folders, key=_depth):
+        if len(found) < MOST_FILES:
+            found += islice(_files_in(project, folder), MOST_FILES_OF_A_FOLDER)
+    return [path for path in found[:MOST_FILES] if not named_protected(project, path)]
+
+
+def _examine(
+    project: Project, wanted: list[str], candidates: list[str], known_harmless: dict[str, int]
+) -> tuple[set[str], dict[str, int]]:
+    """The files with secrets, and the stamps of those without. Those past the limit wait their turn."""
+    private, harmless, characters = set(), {}, 0
+    for path in (*wanted, *candidates):
+        seen = stamp(project.absolute(path))
+        if known_harmless.get(path) == seen:
+            harmless[path] = seen
+        elif characters < MOST_CHARACTERS or path in wanted:
+            content = files.examine(project.absolute(path))
+            characters += len(content.text)
+            if content.secrets and not matches_path(path, project.settings.secrets.except_):
+                private.add(path)
+            else:
+                harmless[path] = seen
+    return private, harmless
 
 
 def before_a_command(project: Project, named: Sequence[str]) -> Inventory:
@@ -110,7 +129,7 @@ def _with_new_secrets(project: Project, inventory: Inventory, paths: Iterable[st
         if path in inventory.private or not covers(project.top, full) or INSTALLED & set(path.split("/")):
             continue
         is_unseen = stamp(full) > inventory.made or _lies_in(inventory.ignored_folders, path)
-        if is_unseen and files.examine(full).secrets:
+        if is_unseen and not named_protected(project, path) and files.examine(full).secrets:
             found.append(path)
     return found
 

@@ -66,7 +66,7 @@ def _opencode_files(project: Project) -> list[str]:
 def _gather(project: Project, listed: Inventory) -> Known:
     environment = variables.examine(os.environ, project.settings.secrets.env)
     private = [*environment.secrets, *_in_files(project, listed.private), *_logins(project)]
-    tracked = _in_files(project, listed.tracked[: inventory.MOST_FILES])
+    tracked = _in_files(project, listed.tracked[: inventory.MOST_WATCHED])
     everywhere, in_git = _maskable([*private, *tracked]), set(_maskable(tracked))
     assignments = [
         secret

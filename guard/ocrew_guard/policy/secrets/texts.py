@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ocrew_guard.policy.secrets import shapes, values
 
+LONGEST_INDENT = 80
 NAME = r"(?<![\w.-])(?P<name>[A-Za-z_][\w.-]{0,80})"
 # As in `name = value`, `"name": "value"`, `'name' => 'value'` and `define('NAME', 'value')`.
 GIVES = r"""(?:["']?\]?[ \t]{0,40}(?:=>|:=|=|:(?!//))|(?<=[A-Z])["'],)[ \t]{0,40}"""
@@ -74,13 +75,14 @@ def _private_keys(text: str) -> Iterator[Secret]:
 
 
 def _assigned(text: str, form: Form) -> Iterator[Secret]:
+    by_looks = form is Form.VARIABLES
     for pattern in (ASSIGNMENT, ELEMENT, ATTRIBUTES):
         for found in pattern.finditer(text):
             name, group = found["name"], found.lastgroup or ""
-            value, start = found[group], found.start(group)
-            if group == "bare":
-                value = _bare_value(value, before=text[max(0, found.start() - 10) : found.start()])
-            if "-----BEGIN" in value or not values.is_secret(name, value, by_looks=form is Form.VARIABLES):
+            if not by_looks and values.judge_name(name) is values.Name.ORDINARY:
+                continue
+            value, start = _bare_value(text, found) if group == "bare" else found[group], found.start(group)
+            if "-----BEGIN" in value or not values.is_secret(name, value, by_looks):
                 continue
             if form is Form.SOURCE and (group == "bare" or not values.is_distinctive(value, name)):
                 continue
@@ -88,11 +90,14 @@ def _assigned(text: str, form: Form) -> Iterator[Secret]:
                 yield Secret(start, start + len(value), value, name, text[found.start() : start])
 
 
-def _bare_value(rest_of_line: str, before: str) -> str:
+def _bare_value(text: str, assignment: re.Match[str]) -> str:
     """A value without quotes runs to the end of its line, unless it is one of several on that line."""
-    if re.search(r"(?:^|\n|\ufeff)[\s#-]*(?:export )?$", before):
-        return re.split(r"\s+#", rest_of_line)[0].rstrip(" \t,")
-    return re.split(r"""[\s;&,"'}]""", rest_of_line)[0]
+    before = text[max(0, assignment.start() - LONGEST_INDENT) : assignment.start()]
+    if re.fullmatch(r"[\s#\ufeff-]*(?:export )?", before.rpartition("\n")[2]):
+        return re.split(r"\s+#", assignment["bare"])[0].rstrip(" \t,")
+    value = re.split(r"""[\s;&,"'}]""", assignment["bare"], maxsplit=1)[0]
+    is_sentence = assignment[0].endswith(": ")  # as in "Unexpected token: utf8name"
+    return "" if is_sentence and not values.looks_random(value) else value
 
 
 def _is_label(name: str, value: str) -> bool:
@@ -107,9 +112,9 @@ def _in_urls(text: str, form: Form) -> Iterator[Secret]:
                 yield Secret(*url.span("password"), url["password"], "PASSWORD", f"{url['user']}:")
         elif url["user"] and values.looks_random(url["user"]):
             yield Secret(*url.span("user"), url["user"])
-        # A webhook's address ends in its key.
+        # The address of a webhook, and of many a service in .env, ends in its key.
         last = url["rest"].rpartition("/")[2]
-        if form is not Form.SOURCE and "hook" in url["rest"] and values.looks_random(last):
+        if (form is Form.VARIABLES or "hook" in url["rest"]) and values.looks_random(last):
             yield Secret(url.end() - len(last), url.end(), last)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import enum
 import os
 import re
+from functools import lru_cache
 
 SHORTEST_MASKED = 8
 SHORTEST_PASSPHRASE = 16
@@ -55,6 +56,7 @@ class Name(enum.Enum):
     ORDINARY = enum.auto()
 
 
+@lru_cache(maxsize=4096)
 def judge_name(name: str) -> Name:
     words = "_".join(WORD.findall(name)).upper()
     if SECRET_NAME.search(words):
