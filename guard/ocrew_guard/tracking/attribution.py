@@ -49,6 +49,9 @@ class Attribution:
         """Returns what to remember of the file."""
         path, old, new = change.path, change.old, change.new
         if old and old.digest == new.digest:
+            if old.kind == "data" and new.kind != "data" and not (old.persons or old.doubt):
+                # The crew wrote it while git ignored it, and has now changed .gitignore.
+                return self._by_crew(change, [call for call in self.calls if not call.ended][:1])
             if old.base != new.base and change.is_loose and path in self.here.authors:
                 return self._after_git(change, old)
             return new
