@@ -127,34 +127,31 @@ def test_undo_restores_files_and_hooks(repo):
         {"opencode.json": '{"agent": {"reviewer": {"prompt": "Our own words."}}}'},
     ],
 )
-def test_a_name_clash_is_shown_and_never_overwritten(tmp_path, owners):
-    repo, [file] = lay_out(tmp_path, owners), owners
-    for command in ("adopt", "sync"):
-        status, output = run(command, repo, "--json")
-        [conflict] = json.loads(output)["projects"][0]["conflicts"]
-        assert (status, conflict["file"], conflict["subject"]) == (1, file, "name clash")
-        assert "Our own words." in (repo / file).read_text()
-        assert not any(b"judge a change" in data for data in snapshot(repo / ".opencode").values())
-    assert sync(repo, "--resolve", "template")[0] == 0
-    assert "judge a change" in (repo / ".opencode/agents/reviewer.md").read_text()
-    assert json.loads((repo / "opencode.json").read_text())["agents"]["reviewer"] == {"steps": 1}
-    assert not any("Our own" in source.text for source in read_sources(repo).files)
-    assert any(b"Our own words." in data for data in snapshot(repo / ".ocrew/local/hand-edits").values())
+def test_the_crews_role_gives_way_to_an_agent_of_the_owners(tmp_path, owners):
+    repo, [file] = lay_out(tmp_path / "repo", owners), owners
+    before = snapshot(repo)
+    status, output = run("adopt", repo)
+    assert (status, "the crew's is crew-reviewer" in " ".join(output.split())) == (0, True)
+    house_file = tmp_path / "house.yml"
+    house_file.write_text(
+        "roles: [{name: reviewer, prompt: Check the logs too.}, {name: dba, like: backend}]"
+    )
+    assert sync(repo, "--house", house_file)[0] == sync(repo)[0] == 0
+
+    assert "Our own words." in (repo / file).read_text()
+    assert "Check the logs too." in (repo / ".opencode/agents/crew-reviewer.md").read_text()
+    locks = json.loads((repo / "opencode.json").read_text())["agents"]
+    assert ("crew-reviewer" in locks, "reviewer" in locks) == (True, False)
+    assert run("remove", repo)[0] == 0
+    assert snapshot(repo) == before
 
 
-@pytest.mark.parametrize(
-    ("owners", "cause"),
-    [
-        ({"opencode.json": '{\n"a" 1}'}, "opencode.json:2: invalid JSON"),
-        ({".copier-answers.yml": "_src_path: elsewhere\n"}, "another Copier template"),
-    ],
-)
-def test_what_cannot_be_merged_stops_it_before_any_write(tmp_path, owners, cause):
-    repo = lay_out(tmp_path, owners)
+def test_what_cannot_be_merged_stops_it_before_any_write(tmp_path):
+    repo = lay_out(tmp_path, {"opencode.json": '{\n"a" 1}'})
     before = snapshot(repo)
     status, output = run("adopt", repo)
     assert (status, snapshot(repo)) == (2, before)
-    assert cause in output
+    assert "opencode.json:2: invalid JSON" in output
 
 
 def test_claude_md_keeps_reaching_the_agents(tmp_path):

@@ -1,74 +1,109 @@
-"""`ocrew adopt`: add the crew to an existing repository."""
+"""`ocrew adopt`: add the crew to existing repositories."""
 
 import argparse
 import textwrap
 from pathlib import Path
+from typing import NamedTuple
 
+from ocrew.commands import sync_fleet
 from ocrew.creation import finish_setup, undo_setup
 from ocrew.next_steps import print_next_steps
 from ocrew.options import add_template_options, template_options
-from ocrew.output import paint
+from ocrew.output import paint, with_progress
 from ocrew.report import Detail, entry_for, exit_status, print_as_json, print_as_text
 from ocrew_sync.adoption.plan import plan_adoption
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.git import git
 from ocrew_sync.documents.spelling import yaml_text
 from ocrew_sync.planning.draft import Draft
-from ocrew_sync.planning.syncer import Syncer, outcome_of
-from ocrew_sync.project.discovery import ANSWERS_FILE, repository_top
+from ocrew_sync.planning.syncer import Outcome, Syncer, failure, outcome_of
+from ocrew_sync.project.discovery import repository_top
 from ocrew_sync.project.folder import Folder
 from ocrew_sync.writing.apply import applied, locked, recover
 from ocrew_sync.writing.undo import undo
 
+BRANCH = "ocrew/adopt"
 SHOWN_ANSWERS = ("stack", "test_command", "forge", "forge_url", "forge_repo", "forge_skip")
 
 
+class Adopted(NamedTuple):
+    """`first_plan` is there only if the folder had no crew before."""
+
+    outcome: Outcome
+    first_plan: Draft | None = None
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folder", nargs="?", type=Path, default=Path(), metavar="DIR", help="default: .")
+    parser.add_argument("paths", nargs="*", type=Path, metavar="DIR", help="one or more folders (default: .)")
     parser.add_argument("--dry-run", action="store_true", help="show what would change; write nothing")
     parser.add_argument("--diff", action="store_true", help="a dry run that shows the text as well")
     parser.add_argument("--undo", action="store_true", help="take the adoption back")
     parser.add_argument("--defaults", action="store_true", help="accepted as in `new`; adopt never asks")
     parser.add_argument("--json", action="store_true", help="report everything as JSON")
     add_template_options(parser)
+    group = sync_fleet.add_arguments(parser, BRANCH)
+    group.add_argument("--branch", metavar="NAME", help="the branch of the pull requests")
 
 
 def run(args: argparse.Namespace) -> int:
-    root: Path = args.folder
-    if not root.is_dir():
-        raise OcrewError("no such folder; start a project there with ocrew new", root)
-    folder, dry_run, draft = Folder(root), args.dry_run or args.diff, None
-    with locked(folder), Syncer(template_options(args)) as syncer:
+    dry_run = args.dry_run or args.diff
+    detail = Detail(files=True, effects=args.json, diffs=args.diff or args.json, widenings=False)
+    if sync_fleet.is_wanted(args) or args.branch:
+        return sync_fleet.adopt(args, template_options(args), detail._replace(files=dry_run), dry_run, BRANCH)
+    # Sorted, a project comes before those inside it, which OpenCode gives its rules.
+    by_place = {path.resolve(): path for path in args.paths or [Path()]}
+    roots = [by_place[place] for place in sorted(by_place)]
+    for root in roots:
+        if not root.is_dir():
+            raise OcrewError("no such folder; start a project there with ocrew new", root)
+
+    first_plan = None
+    with Syncer(template_options(args)) as syncer:
+        if len(roots) == 1:
+            outcome, first_plan = adopt(roots[0], syncer, dry_run, args.undo)
+            entries = [entry_for(outcome, detail)]
+        else:
+            outcomes = (adopt_or_report(root, syncer, dry_run, args.undo) for root in roots)
+            entries = [entry_for(one, detail) for one in with_progress(outcomes, len(roots), "Adopting")]
+    if args.json:
+        print_as_json(entries)
+        return exit_status(entries)
+    if first_plan:
+        print_preview(first_plan)
+    print_as_text(entries, detail)
+    if first_plan and not dry_run:
+        print_next_steps(roots[0], first_plan.value(first_plan.answers_file), committed=False)
+    return exit_status(entries)
+
+
+def adopt(root: Path, syncer: Syncer, dry_run: bool, is_undo: bool) -> Adopted:
+    folder = Folder(root)
+    with locked(folder):
         if not dry_run:
             recover(folder)
-        if args.undo:
-            outcome = undo(str(root), folder, dry_run, lambda: undo_setup(root))
-        else:
-            draft = plan_adoption(syncer, folder)
-            outcome = outcome_of(str(root), draft, written=not dry_run)
-        if draft and not dry_run:
+        if is_undo:
+            return Adopted(undo(str(root), folder, dry_run, lambda: undo_setup(root)))
+        draft = plan_adoption(syncer, folder, Path(folder.root))
+        outcome = outcome_of(str(root), draft, written=not dry_run)
+        if not dry_run:
             if repository_top(root) is None:
                 git(root, "init", "--quiet", "--initial-branch=main")
             with applied(folder, outcome.changes):
                 pass
-            finish_setup(root, draft.value(ANSWERS_FILE), chosen=syncer.options.all_answers)
+            finish_setup(root, draft.value(draft.answers_file), chosen=syncer.options.all_answers)
+    return Adopted(outcome, draft if draft.original(draft.answers_file) is None else None)
 
-    detail = Detail(files=True, effects=args.json, diffs=args.diff or args.json, widenings=False)
-    entries = [entry_for(outcome, detail)]
-    if args.json:
-        print_as_json(entries)
-        return exit_status(entries)
-    is_first = draft is not None and draft.original(ANSWERS_FILE) is None
-    if draft and is_first:
-        print_preview(draft)
-    print_as_text(entries, detail)
-    if draft and is_first and not dry_run:
-        print_next_steps(root, draft.value(ANSWERS_FILE), committed=False)
-    return exit_status(entries)
+
+def adopt_or_report(root: Path, syncer: Syncer, dry_run: bool, is_undo: bool) -> Outcome:
+    """One folder that fails does not stop the others."""
+    try:
+        return adopt(root, syncer, dry_run, is_undo).outcome
+    except (OcrewError, OSError) as error:
+        return failure(str(root), error)
 
 
 def print_preview(draft: Draft) -> None:
-    answers = draft.value(ANSWERS_FILE)
+    answers = draft.value(draft.answers_file)
     print(paint("Answers", "bold"), "(change one with -d KEY=VALUE)")
     for name in SHOWN_ANSWERS:
         if answers.get(name):

@@ -1,10 +1,12 @@
-"""The part of `ocrew sync` that takes its repositories from a forge and answers with pull requests."""
+"""The part of `sync` and `adopt` that takes repositories from a forge and answers with pull requests."""
 
 import argparse
 import os
 import re
 import textwrap
 from collections import Counter
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -15,9 +17,13 @@ from ocrew_sync.planning.named_files import unknown_file_error
 from ocrew_sync.planning.syncer import Options
 
 if TYPE_CHECKING:
-    from ocrew.forge.rollout import Result
+    from ocrew.forge.interface import Forge
+    from ocrew.forge.records import Details
+    from ocrew.forge.rollout import FleetChange, Result
+    from ocrew.forge.sync_change import SharedSyncer
 
 DEFAULT_BRANCH = "ocrew/sync"
+ONLY_LOCAL = "paths, --commit, --undo and --worktrees are for local projects, not for a forge's"
 STYLES = {
     **report.STATUS_STYLES,
     "opened": "green",
@@ -27,14 +33,16 @@ STYLES = {
 }
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    summary = f"one pull request a repository, from --branch (default: {DEFAULT_BRANCH}); needs a token"
-    option = parser.add_argument_group("repositories on a forge, instead of paths", summary).add_argument
+def add_arguments(parser: argparse.ArgumentParser, branch: str = DEFAULT_BRANCH) -> "argparse._ArgumentGroup":
+    summary = f"one pull request a repository, from --branch (default: {branch}); needs a token"
+    group = parser.add_argument_group("repositories on a forge, instead of paths", summary)
+    option = group.add_argument
     option("--owner", action="append", default=[], metavar="NAME", help="those of this organisation or user")
     option("--topic", default="", help="those with this topic")
     option("--forge", default="", metavar="URL", help="the server, or `github` (default: FORGEJO_URL)")
     option("--shard", type=_shard, metavar="I/N", help="only the I-th of N stable shares")
     option("--jobs", type=int, choices=range(1, 65), default=8, metavar="N", help="at a time (default: 8)")
+    return group
 
 
 def _shard(text: str) -> tuple[int, int]:
@@ -56,19 +64,42 @@ class Reported(NamedTuple):
 
 
 def run(args: argparse.Namespace, options: Options, detail: report.Detail, dry_run: bool) -> int:
-    # A local sync has no use for these, and they are slow to import.
+    # A local run has no use for the forge's modules, and they are slow to import.
+    from ocrew.forge.sync_change import SyncChange
+
+    if args.commit or args.worktrees:
+        raise OcrewError(ONLY_LOCAL)
+    branch = _checked_branch(args, DEFAULT_BRANCH)
+    results = _roll_out(args, options, detail, dry_run, lambda syncer, *_: SyncChange(syncer, branch))
+    return _report(results, args, detail, pending_fails=args.check)
+
+
+def adopt(
+    args: argparse.Namespace, options: Options, detail: report.Detail, dry_run: bool, usual_branch: str
+) -> int:
+    from ocrew.forge.adopt_change import AdoptChange
+
+    branch = _checked_branch(args, usual_branch)
+    results = _roll_out(args, options, detail, dry_run, partial(AdoptChange, branch=branch))
+    return _report(results, args, detail, pending_fails=False)
+
+
+def _roll_out(
+    args: argparse.Namespace,
+    options: Options,
+    detail: report.Detail,
+    dry_run: bool,
+    change_for: "Callable[[SharedSyncer, Forge, Details], FleetChange]",
+) -> list[Reported]:
     from concurrent.futures import ThreadPoolExecutor
 
     from ocrew.forge import fleet
     from ocrew.forge.backends import connect
     from ocrew.forge.keys import git_login, persons_token
     from ocrew.forge.location import locate_server
-    from ocrew.forge.records import Details
     from ocrew.forge.rollout import roll_out
-    from ocrew.forge.sync_change import SharedSyncer, SyncChange
+    from ocrew.forge.sync_change import SharedSyncer
 
-    branch = args.branch or DEFAULT_BRANCH
-    _check_call(args, branch)
     server = locate_server(args.forge)
     shard = fleet.Shard(*args.shard or ())
     forge = connect(server.kind, server.url, persons_token(server.kind, server.url), sharers=shard.total)
@@ -76,23 +107,27 @@ def run(args: argparse.Namespace, options: Options, detail: report.Detail, dry_r
     # For every git call of this run, so that a private template on the same server can be cloned too.
     os.environ.update(git_login(forge.url, forge.token))
     with SharedSyncer(options) as syncer, ThreadPoolExecutor(args.jobs) as pool:
-        change = SyncChange(syncer, branch)
         # Nothing is pushed until a preview has come across each file that --file names.
         for repository in listed:
             if syncer.unknown_files:
-                roll_out(forge, repository, change, dry_run=True)
+                roll_out(forge, repository, change_for(syncer, forge, repository), dry_run=True)
         if syncer.unknown_files:
             raise unknown_file_error(syncer.unknown_files[0])
 
-        def work(repository: Details) -> Reported:
-            result = roll_out(forge, repository, change, dry_run)
+        def work(repository: "Details") -> Reported:
+            result = roll_out(forge, repository, change_for(syncer, forge, repository), dry_run)
             entries = [report.entry_for(outcome, detail) for outcome in result.outcomes]
             return Reported(result._replace(outcomes=()), entries)
 
         try:
-            results = list(output.with_progress(pool.map(work, listed), len(listed), "Syncing"))
+            return list(output.with_progress(pool.map(work, listed), len(listed), "Repositories"))
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def _report(
+    results: list[Reported], args: argparse.Namespace, detail: report.Detail, pending_fails: bool
+) -> int:
     if args.json:
         _print_json(results)
     else:
@@ -101,16 +136,18 @@ def run(args: argparse.Namespace, options: Options, detail: report.Detail, dry_r
     for result, entries in results:
         states.add(result.action)
         states.update(entry.outcome.status for entry in entries)
-    return int(bool(states & {"failed", "conflict"}) or (args.check and "pending" in states))
+    return int(bool(states & {"failed", "conflict"}) or (pending_fails and "pending" in states))
 
 
-def _check_call(args: argparse.Namespace, branch: str) -> None:
+def _checked_branch(args: argparse.Namespace, usual: str) -> str:
+    branch: str = args.branch or usual
     if not (args.owner or args.topic):
-        raise OcrewError("say which repositories of the forge to sync, with --owner or --topic")
-    if args.paths or args.commit or args.undo or args.worktrees:
-        raise OcrewError("paths, --commit, --undo and --worktrees are for local projects, not for a forge's")
+        raise OcrewError("say which repositories of the forge you mean, with --owner or --topic")
+    if args.paths or args.undo:
+        raise OcrewError(ONLY_LOCAL)
     if ask_git(Path(), "check-ref-format", f"refs/heads/{branch}") is None:
         raise OcrewError(f"{branch!r} is not a valid branch name")
+    return branch
 
 
 def _tally(results: list[Reported]) -> Counter[str]:

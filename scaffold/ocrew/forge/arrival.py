@@ -10,7 +10,7 @@ from ocrew.forge.interface import Administration, Repository
 from ocrew.forge.records import Step
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.git import ask_git, git
-from ocrew_sync.project.discovery import ANSWERS_FILE
+from ocrew_sync.project.discovery import answers_path
 
 SUBJECT = "first push"
 PULL_BRANCH = "ocrew/adopt"
@@ -60,7 +60,9 @@ class Arrival:
         """A file that shows whether a commit has the crew as it is set up for this forge."""
         prefix = git(self.root, "rev-parse", "--show-prefix")
         workflow = f"{workflow_folder}/workflows/crew.yml"
-        return prefix + (workflow if (self.root / workflow).exists() else ANSWERS_FILE)
+        if (self.root / workflow).exists():
+            return prefix + workflow
+        return prefix + answers_path(self.root).relative_to(self.root).as_posix()
 
     def _source(self, default_branch: str, marker: str) -> str | None:
         """The local branch that has the crew."""

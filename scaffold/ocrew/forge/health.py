@@ -7,7 +7,7 @@ from ocrew.forge.checkout import setting
 from ocrew.forge.keys import token_variables
 from ocrew.forge.location import read_answers, repository_of, server_url
 from ocrew_guard.core.settings import Settings
-from ocrew_sync.project.discovery import ANSWERS_FILE
+from ocrew_sync.project.discovery import answers_path
 from ocrew_sync.project.origin import GITHUB, Remote, is_github_cloud, origin_of
 
 
@@ -25,7 +25,7 @@ def origin_check(root: Path) -> tuple[bool, str]:
         return True, f"the answer is {forge}"
     url = str(answers.get("forge_url") or "")
     if url:
-        url = server_url(url, root / ANSWERS_FILE)
+        url = server_url(url, answers_path(root))
     # A server that the answers name is of the kind that they say, unless it is plainly GitHub's.
     is_there = bool(url) and (
         url == origin.url or bool(repository_of(setting(root, "remote.origin.url"), url))

@@ -12,7 +12,7 @@ from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.git import git
 from ocrew_sync.core.text import read_text
 from ocrew_sync.documents.yaml_nodes import parse_yaml
-from ocrew_sync.project.discovery import ANSWERS_FILE
+from ocrew_sync.project.discovery import answers_path
 from ocrew_sync.project.origin import GITHUB, forge_at, is_github_cloud, parse_remote
 
 # Where the clone's git config remembers the server that the person named.
@@ -93,7 +93,7 @@ def kind_in(root: Path, answers: dict[str, Any]) -> str:
     kind = str(answers.get("forge") or "forgejo")
     if kind not in CHOSEN:
         remedy = "Choose one: ocrew sync -d forge=github, or -d forge=forgejo"
-        raise OcrewError(f"The answer forge is {kind}. {remedy}", root / ANSWERS_FILE)
+        raise OcrewError(f"The answer forge is {kind}. {remedy}", answers_path(root))
     return kind
 
 
@@ -105,7 +105,7 @@ def locate(root: Path, url: str = "", repository: str = "") -> Location:
     if url:
         url = server_url(url, "--url")
     elif named := str(answers.get("forge_url") or ""):
-        url = server_url(named, root / ANSWERS_FILE)
+        url = server_url(named, answers_path(root))
         _require_choice(root, kind, url, [remote for remote in addresses if repository_of(remote, url)])
     else:
         url = setting(root, CHOSEN[kind]) or url_from_environment(kind)
@@ -119,7 +119,7 @@ def locate(root: Path, url: str = "", repository: str = "") -> Location:
     if repository:
         return Location(kind, url, repository_name(repository, "--repo"))
     if named := str(answers.get("forge_repo") or ""):
-        return Location(kind, url, repository_name(named, root / ANSWERS_FILE))
+        return Location(kind, url, repository_name(named, answers_path(root)))
     for remote in addresses:
         if name := repository_of(remote, url):
             return Location(kind, url, name)
@@ -140,7 +140,7 @@ def _require_choice(root: Path, kind: str, url: str, remotes_there: list[str]) -
     raise OcrewError(
         f"{token_variables(kind, url)[0]} was not sent to {url}: {why}.\n"
         f"If that is your forge, a person confirms it with:\n  ocrew forge --url {url} --trust",
-        root / ANSWERS_FILE,
+        answers_path(root),
     )
 
 
@@ -165,7 +165,7 @@ def locate_server(named: str) -> Location:
 
 
 def read_answers(root: Path) -> dict[str, Any]:
-    file = root / ANSWERS_FILE
+    file = answers_path(root)
     answers = parse_yaml(read_text(file), str(file)).value
     if not isinstance(answers, dict):
         raise OcrewError("The answers must be a map of names to values.", file)

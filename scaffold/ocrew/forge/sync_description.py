@@ -28,14 +28,19 @@ NO_BLOB = {"000000", "160000"}
 Sides = tuple[str | None, str | None]
 
 
-def describe_branch(
-    clone: Path, base: str, commit: str, outcomes: Mapping[str, Outcome], message: str | None
-) -> Description:
-    """The fingerprint stays the same while only the base moves on. `message` is the one that a run chose."""
+def branch_changes(clone: Path, base: str, commit: str) -> tuple[dict[str, Sides], str]:
+    """Each changed file's two blobs, and a fingerprint that stays the same while only the base moves on."""
     raw = git(clone, "diff", "--raw", "-z", "--no-renames", "--no-abbrev", f"{base}...{commit}")
     fields = raw.split("\0")[:-1]
     files = {path: _sides(row) for row, path in zip(fields[::2], fields[1::2], strict=True)}
-    fingerprint = f"<!-- change {hashlib.sha256(os.fsencode(raw)).hexdigest()[:16]} -->"
+    return files, f"<!-- change {hashlib.sha256(os.fsencode(raw)).hexdigest()[:16]} -->"
+
+
+def describe_branch(
+    clone: Path, base: str, commit: str, outcomes: Mapping[str, Outcome], message: str | None
+) -> Description:
+    """`message` is the one that a run chose."""
+    files, fingerprint = branch_changes(clone, base, commit)
     lines, upgrades = [], []
     for folder, outcome in outcomes.items():
         if len(outcomes) > 1:
@@ -45,7 +50,7 @@ def describe_branch(
         if outcome.upgrade and changes:
             upgrades.append(_counted_from(base, clone, prefix, outcome.upgrade))
             lines += ["## Summary\n", *_bullets(upgrades[-1].lines() + digest_of(changes).lines()), ""]
-        lines += [*_effects(changes), *_left_over(outcome)]
+        lines += [*_effects(changes), *left_over(outcome)]
     lines.append(f"<details><summary>Changed files: {len(files)}</summary>\n")
     lines += [f"- `{path}`" for path in files]
     lines += ["\n</details>\n", CLOSING, "", fingerprint]
@@ -85,7 +90,7 @@ def _effects(changes: list[Change]) -> Iterator[str]:
     yield "" if rules else "No permission changes.\n"
 
 
-def _left_over(outcome: Outcome) -> Iterator[str]:
+def left_over(outcome: Outcome) -> Iterator[str]:
     if outcome.error:
         yield f"## Not synced\n\n{textwrap.indent(outcome.error, '    ')}\n"
     if outcome.conflicts:

@@ -7,51 +7,92 @@ from ocrew_guard.rules.evaluation import Rule, decide, for_tool
 from ocrew_guard.rules.wildcard import contains
 from ocrew_sync.merging.precedence import find_leak
 from ocrew_sync.merging.result import Note
+from ocrew_sync.permissions.neighbours import Neighbours
 from ocrew_sync.permissions.rules import as_block, flatten, witnesses
 from ocrew_sync.planning.draft import Draft
 from ocrew_sync.project.layout import agent_name
 
+CARRIED_TOOLS = ("read", "edit", "bash")
+MOST_LISTED = 10
+
 
 def carry_denies(draft: Draft, shared: list[Rule]) -> None:
     """An agent's allow beats a project-wide deny, so the crew's files repeat the owner's, as hand edits."""
-    denies = [
-        rule
-        for rule in shared
-        if rule.action == "deny" and rule.pattern != "*" and rule.tool in ("read", "edit", "bash")
-    ]
-    carried = set()
+    owners = Neighbours(shared)
+    denies = [rule for rule in shared if _is_carried(rule)]
+    carried: set[Rule] = set()
     for change in list(draft.changes.values()):
         if change.before is None and agent_name(change.path) and (document := draft.document(change.path)):
-            permission = dict(document.value["permission"])
-            for deny in denies:
-                if find_leak(deny, shared, flatten(permission)):
-                    permission[deny.tool] = _with_deny(
-                        as_block(permission.get(deny.tool)), deny, shared, flatten(permission)
-                    )
-                    carried.add(deny)
-            draft.write_value(document, {**document.value, "permission": permission})
-    softer = [rule for rule in shared if rule.action != "allow" and rule.tool != "*" and rule not in denies]
+            role = RoleRules(document.value["permission"])
+            carried.update(deny for deny in denies if role.take(deny, owners.near(deny.pattern)))
+            draft.write_value(document, {**document.value, "permission": role.permission})
+
+    softer = [
+        rule for rule in shared if rule.action != "allow" and rule.tool != "*" and not _is_carried(rule)
+    ]
     if softer:
-        limits = ", ".join(f"{rule.tool} `{rule.pattern}` {rule.action}" for rule in softer)
+        limits = _listed([f"{rule.tool} `{rule.pattern}` {rule.action}" for rule in softer])
         cause = f"a role's own rules outrank your project-wide {limits}; bind the crew with house_rules"
         draft.notes.append(Note(".opencode/agents", cause))
     if carried:
-        patterns = ", ".join(f"`{deny.pattern}`" for deny in denies if deny in carried)
+        patterns = _listed([f"`{deny.pattern}`" for deny in denies if deny in carried])
         draft.notes.append(
             Note(".opencode/agents", f"the crew keeps to your project-wide denies: {patterns}")
         )
 
 
-def _with_deny(block: dict[str, Any], deny: Rule, shared: list[Rule], crew: list[Rule]) -> dict[str, Any]:
-    """The deny goes last, followed by those of the owner's exceptions to it that the role had anyway."""
-    added = {deny.pattern.replace(f"{Path.home()}/", "~/", 1): "deny"}
-    for rule in for_tool(shared[shared.index(deny) :], deny.tool):
-        if rule.action == "allow" and contains(deny.pattern, rule.pattern):
-            winners = (
-                decide(crew, deny.tool, text) for text in witnesses(rule.pattern, for_tool(crew, deny.tool))
-            )
-            if block.get(rule.pattern) == "allow" or all(
-                winner and winner.action == "allow" for winner in winners
-            ):
-                added[rule.pattern] = "allow"
-    return {pattern: action for pattern, action in block.items() if pattern not in added} | added
+class RoleRules:
+    def __init__(self, permission: dict[str, Any]) -> None:
+        self.permission = dict(permission)
+        self.from_template = Neighbours(flatten(permission))
+        self.copied: set[str] = set()
+
+    def take(self, deny: Rule, owners: list[Rule]) -> bool:
+        """Add the deny if the role would get past it. `owners` are the owner's rules that may meet it."""
+        crews = self.from_template.near(deny.pattern)
+        if not find_leak(deny, owners, crews):
+            return False
+        block = self.block_of(deny.tool)
+        for rule in crews:
+            # The deny would leave such a rule without effect, and `ocrew check` would report it.
+            if rule.tool == deny.tool and rule.action != "deny" and contains(deny.pattern, rule.pattern):
+                block.pop(rule.pattern, None)
+        added = {portable(deny.pattern): "deny"} | dict.fromkeys(_exceptions(deny, owners, crews), "allow")
+        for pattern, action in added.items():
+            block.pop(pattern, None)
+            block[pattern] = action
+        return True
+
+    def block_of(self, tool: str) -> dict[str, Any]:
+        """A copy that may be changed, since parsed values are shared."""
+        if tool not in self.copied:
+            self.copied.add(tool)
+            self.permission[tool] = dict(as_block(self.permission.get(tool)))
+        block: dict[str, Any] = self.permission[tool]
+        return block
+
+
+def portable(pattern: str) -> str:
+    return pattern.replace(f"{Path.home()}/", "~/", 1) if pattern.startswith("/") else pattern
+
+
+def _exceptions(deny: Rule, owners: list[Rule], crews: list[Rule]) -> list[str]:
+    """Those of the owner's exceptions to a deny that the role had anyway."""
+    patterns, own = [], for_tool(crews, deny.tool)
+    for rule in for_tool(owners[owners.index(deny) :], deny.tool):
+        if rule.action != "allow" or not contains(deny.pattern, rule.pattern):
+            continue
+        winners = [decide(own, deny.tool, text) for text in witnesses(rule.pattern, own)]
+        is_same_rule = Rule(deny.tool, rule.pattern, "allow") in own
+        if is_same_rule or all(winner and winner.action == "allow" for winner in winners):
+            patterns.append(rule.pattern)
+    return patterns
+
+
+def _is_carried(rule: Rule) -> bool:
+    return rule.action == "deny" and rule.pattern != "*" and rule.tool in CARRIED_TOOLS
+
+
+def _listed(texts: list[str]) -> str:
+    rest = len(texts) - MOST_LISTED
+    return ", ".join(texts[:MOST_LISTED]) + (f" and {rest} more" if rest > 0 else "")

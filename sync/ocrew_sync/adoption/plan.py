@@ -1,128 +1,148 @@
 """The first plan for an existing repository: nothing of the owner's is replaced."""
 
-from functools import partial
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
-from ocrew_sync.adoption.access import keep_access, setups
+from ocrew_guard.core.records import EMPTY
+from ocrew_sync.adoption import joining
+from ocrew_sync.adoption.access import Setups, keep_access
 from ocrew_sync.adoption.denies import carry_denies
 from ocrew_sync.adoption.detect import detect_answers
+from ocrew_sync.adoption.originals import record_originals
+from ocrew_sync.adoption.stripping import GUIDE
 from ocrew_sync.core.errors import OcrewError
-from ocrew_sync.core.git import ask_git
-from ocrew_sync.core.text import split_lines
-from ocrew_sync.documents.jsonc import parse_jsonc
-from ocrew_sync.documents.nodes import Document
-from ocrew_sync.documents.rewrite import rewrite
 from ocrew_sync.merging.documents import as_map
 from ocrew_sync.merging.result import Merged, Note
-from ocrew_sync.merging.values import ValueMerge
-from ocrew_sync.permissions.layers import Setup
-from ocrew_sync.permissions.rules import as_block
-from ocrew_sync.planning.baseline import BASELINE_FILE
+from ocrew_sync.planning.baseline import BASELINE_FILE, Baseline, Record, parse_baseline
 from ocrew_sync.planning.draft import Draft
+from ocrew_sync.planning.guest import ignoring
+from ocrew_sync.planning.guest.fitting import Fitting
+from ocrew_sync.planning.guest.ignoring import GITIGNORE
+from ocrew_sync.planning.guest.paths import STATE_FILE, crew_files
+from ocrew_sync.planning.guest.readme import README
+from ocrew_sync.planning.guest.record import Adoption, Original, read_adoption, write_adoption
 from ocrew_sync.planning.syncer import Syncer
-from ocrew_sync.project.discovery import ANSWERS_FILE
-from ocrew_sync.project.folder import Folder
-from ocrew_sync.project.layout import CONFIG_FILES
+from ocrew_sync.project.discovery import repository_top
+from ocrew_sync.project.folder import Files
+from ocrew_sync.project.layout import CONFIG_FILE, CONFIG_FILES, agent_name
+from ocrew_sync.rendering.answers import Given
+from ocrew_sync.rendering.files import Render
 
-# These would change what the owner's agents, and OpenCode's own, run on or may do.
-LEFT_TO_THE_OWNER = ("model", "agent")
-
-
-def plan_adoption(syncer: Syncer, folder: Folder) -> Draft:
-    root = Path(folder.root)
-    if folder.read(ANSWERS_FILE) is not None:
-        if folder.under(".ocrew/guard"):
-            return syncer.plan(folder, root)
-        raise OcrewError(
-            "another Copier template keeps its answers here; rename the file, "
-            "give its new name to `copier update -a`, and adopt again",
-            ANSWERS_FILE,
-        )
-    before = setups(root, Draft(folder))
-    found = detect_answers(root, syncer.first_template())
-    return syncer.plan_first(folder, root, found, _join, partial(_fit_in, folder, before))
+# The crew does without these if the owner has a file of the same name.
+DISPENSABLE = (".opencode/.gitattributes", ".opencode/.npmrc", ".opencode/node_modules/.gitignore")
 
 
-def _fit_in(folder: Folder, before: dict[int, Setup], draft: Draft) -> None:
-    """Leave the owner's agents as they were `before`, and say what the crew changes for the repository."""
-    root = Path(folder.root)
-    config = draft.configs()[0]
-    value = as_map(config)
-    has_agents = any(source.own for source in before[1].sources.files)
-    if has_agents and draft.original(config.file) is None:
-        value = _without_owners_part(value)
-    if draft.original("AGENTS.md") is None and folder.read("CLAUDE.md"):
-        # OpenCode reads CLAUDE.md only while there is no AGENTS.md.
-        value = {**value, "instructions": list(dict.fromkeys([*value.get("instructions", ()), "CLAUDE.md"]))}
-    draft.write_value(config, value)
-    if has_agents:
-        keep_access(root, draft, before, config.file)
-        carry_denies(
-            draft, [rule for rule in before[1].shared_rules if Path(rule.file or "/").is_relative_to(root)]
-        )
-    if draft.read(".forgejo/workflows/crew.yml") and not folder.under(".forgejo/workflows"):
-        for workflows in filter(folder.under, (".gitea/workflows", ".github/workflows")):
-            cause = "Forgejo stops running these now that .forgejo/workflows exists; move them there"
-            draft.notes.append(Note(workflows, cause))
-    for ignored in (
-        ask_git(root, "check-ignore", ".opencode/agents", config.file, BASELINE_FILE) or ""
-    ).splitlines():
-        draft.notes.append(Note(ignored, "git ignores this, so other clones and CI will not have it"))
+def is_adopted(files: Files) -> bool:
+    draft = Draft(files)
+    has_crew = draft.read(BASELINE_FILE) is not None or bool(files.under(".ocrew/guard"))
+    return has_crew and draft.read(draft.answers_file) is not None
 
 
-def _join(path: str, mine: str, theirs: str) -> Merged | None:
-    if path in CONFIG_FILES:
-        return _join_config(parse_jsonc(mine, path), parse_jsonc(theirs, path))
-    if path == "AGENTS.md":
-        # The owner's file has its own title.
-        addition = theirs.partition("\n\n")[2] if theirs.startswith("# ") else theirs
-    elif path == ".gitignore":
-        addition = _missing_lines(mine, theirs)
-    else:
-        return None
-    if "\0" in mine:
-        raise OcrewError("the file is not UTF-8 text", path, 1)
-    gap = "" if not mine or not addition else "\n" if mine.endswith("\n") else "\n\n"
-    return Merged(mine + gap + addition, theirs)
+def plan_adoption(syncer: Syncer, files: Files, root: Path, known: Mapping[str, Given] = EMPTY) -> Draft:
+    """`root` is a folder that has the same files. `known` are answers that it cannot give by itself."""
+    if is_adopted(files):
+        return _fit_again(syncer.plan(files, root))
+    found = detect_answers(root, syncer.first_template()) | dict(known)
+    if repository_top(root) not in (None, root):
+        found["subfolder"] = Given(True)
+    return syncer.plan_first(files, root, found, Repository(files, root))
 
 
-def _missing_lines(mine: str, theirs: str) -> str:
-    known = {line.strip().strip("/") for line in mine.split("\n")}
-    groups = (
-        # An exception is repeated, because it must follow the pattern that it narrows.
-        [
-            line
-            for line in split_lines(group.strip() + "\n")
-            if line[0] in "#!" or line.strip().strip("/") not in known
-        ]
-        for group in theirs.split("\n\n")
-    )
-    return "\n".join("".join(lines) for lines in groups if any(line[0] not in "#!" for line in lines))
+def _fit_again(draft: Draft) -> Draft:
+    """The repository may have taken up a tool since it got its crew."""
+    before = read_adoption(draft) or Adoption()
+    baseline = parse_baseline(draft.read(BASELINE_FILE) or b"")
+    trial = draft.copy()
+    fitted = Fitting(trial, before).fit(baseline)
+    if {edit.file for edit in fitted.edits} <= {edit.file for edit in before.edits}:
+        return draft
+    write_adoption(trial, fitted)
+    trial.write_last(BASELINE_FILE, trial.text(BASELINE_FILE) or "")
+    return trial
 
 
-def _join_config(mine: Document, theirs: Document) -> Merged:
-    merge = ValueMerge(prefer=None)
-    own, crew = as_map(mine), _without_owners_part(theirs.value)
-    if "enabled_providers" in own:
-        # The guard would lift the owner's list along with its own lock, so the list only gains the crew's.
-        crew["enabled_providers"] = list(crew.get("provider") or [theirs.value["model"].split("/")[0]])
-        crew.pop("policies", None)
-    elif isinstance(own.get("policies"), list) and "policies" in crew:
-        own = {**own, "policies": crew.pop("policies") + own["policies"]}
-    # On OpenCode 2 the guard's lock on a role would replace the owner's agent of that name.
-    crew["agents"] = {
-        name: lock for name, lock in crew.get("agents", {}).items() if name not in as_block(own.get("agent"))
-    }
-    if isinstance(own.get("tools"), dict) and "*" not in as_block(own.get("permission")):
-        # These switches come before all of `permission`, and would be left behind the new deny.
-        own = {**own, "tools": {"*": False} | own["tools"]}
-    value, _ = merge.merge_maps({}, own, crew, ())
-    notes = tuple(
-        f"kept your {clash.subject}: {clash.mine} (the crew's is {clash.template})" for clash in merge.clashes
-    )
-    return Merged(rewrite(mine, value, new=theirs).text, theirs.text, notes=notes)
+class Repository:
+    """The host of the crew's first plan."""
 
+    def __init__(self, files: Files, root: Path) -> None:
+        self.files, self.root = files, root
+        # A pull request is for everybody, so one person's own configuration must not shape it.
+        self.setups = Setups(root, personal=not files.is_commit)
+        self.before = self.setups.after(Draft(files))
+        self.templates_gitignore = ""
+        self.new_names: dict[str, str] = {}
 
-def _without_owners_part(config: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in config.items() if key not in LEFT_TO_THE_OWNER}
+    def renames(self, render: Render) -> list[dict[str, str]]:
+        taken: set[str | None] = set()
+        for setup in self.before.values():
+            taken.update(one.name for one in setup.definitions if one.source.own)
+            taken.update(source.name for source in setup.sources.files if source.own)
+        roles = {name for name in map(agent_name, render.files) if name}
+        ids = {role["name"]: role["id"] for role in render.computed.get("team", ())}
+        for name in sorted(taken & roles & ids.keys(), key=str):
+            new_name = f"crew-{name}"
+            while new_name in taken | roles:
+                new_name = f"o{new_name}"
+            self.new_names[str(name)] = new_name
+        return [{"name": ids[name], "rename": new_name} for name, new_name in self.new_names.items()]
+
+    def prepare(self, draft: Draft, render: Render) -> dict[str, Record]:
+        for name, new_name in self.new_names.items():
+            draft.notes.append(Note(draft.answers_file, f"you have a {name}, so the crew's is {new_name}"))
+        records = {README: Record()}
+        for path in DISPENSABLE:
+            if self.files.look(path) is not None:
+                records[path] = Record(is_owners=True)
+        if GITIGNORE in render.files:
+            self.templates_gitignore = render.files.pop(GITIGNORE).text
+        self.step_around_private_config(draft)
+        return records
+
+    def step_around_private_config(self, draft: Draft) -> None:
+        """A configuration that git ignores is each person's own, and a pull would overwrite it unasked."""
+        private = ignoring.ignored(draft, CONFIG_FILES)
+        if CONFIG_FILE in private and CONFIG_FILES[0] not in private and draft.read(CONFIG_FILES[0]) is None:
+            draft.write_text(CONFIG_FILES[0], "{\n}\n")
+
+    def join(self, path: str, mine: str, theirs: str) -> Merged | None:
+        if path in CONFIG_FILES and self.files.read(path) is None:
+            return Merged(theirs, theirs)
+        return joining.join(path, mine, theirs)
+
+    def adapt(self, draft: Draft) -> None:
+        """Leave the owner's agents as they were, and say what the crew changes for the repository."""
+        config = draft.configs()[0]
+        value = as_map(config)
+        has_agents = any(source.own for source in self.before[1].sources.files)
+        if has_agents and draft.original(config.file) is None:
+            value = joining.without_owners_part(value)
+        if draft.original(GUIDE) is None and self.files.look("CLAUDE.md"):
+            # OpenCode reads CLAUDE.md only while there is no AGENTS.md.
+            instructions = dict.fromkeys([*value.get("instructions", ()), "CLAUDE.md"])
+            value = {**value, "instructions": list(instructions)}
+        draft.write_value(config, value)
+        if has_agents:
+            keep_access(self.setups, draft, self.before, config.file)
+            shared = self.before[1].shared_rules
+            carry_denies(draft, [rule for rule in shared if Path(rule.file or "/").is_relative_to(self.root)])
+        if draft.read(".forgejo/workflows/crew.yml") and not self.files.under(".forgejo/workflows"):
+            for workflows in filter(self.files.under, (".gitea/workflows", ".github/workflows")):
+                cause = "Forgejo stops running these now that .forgejo/workflows exists; move them there"
+                draft.notes.append(Note(workflows, cause))
+
+    def finish(self, draft: Draft, baseline: Baseline) -> Baseline:
+        if self.files.is_commit:
+            draft.write(STATE_FILE, draft.original(STATE_FILE))
+        adoption = record_originals(draft, baseline)
+        if draft.original(STATE_FILE) is not None:
+            adoption = adoption._replace(originals={**adoption.originals, STATE_FILE: Original()})
+        if b"\0" in (self.files.look(GITIGNORE) or b""):
+            raise OcrewError("the file is not UTF-8 text", GITIGNORE, 1)
+        fitting = Fitting(draft, adoption)
+        fitting.grant(ignoring.defaults_first(draft, self.templates_gitignore))
+        write_adoption(draft, fitting.fit(baseline))
+        shared = adoption.originals.keys() & crew_files(draft, baseline)
+        for path in sorted(shared & ignoring.ignored(draft, shared) if shared else ()):
+            draft.notes.append(Note(path, "git ignores this, so other clones and CI will not have it"))
+        # The owner's from the start: no later change of the template's ignore rules applies here.
+        return baseline._replace(files=baseline.files | {GITIGNORE: Record(is_owners=True)})

@@ -11,7 +11,6 @@ from ocrew_sync.planning.baseline import BASELINE_FILE, Baseline, parse_baseline
 from ocrew_sync.planning.draft import Draft
 from ocrew_sync.planning.earlier_rules import was_delivered
 from ocrew_sync.planning.versions import Versions, versions_of
-from ocrew_sync.project.discovery import ANSWERS_FILE
 from ocrew_sync.rendering.answers import Given, answers_in
 from ocrew_sync.rendering.source import absolute_location
 
@@ -39,7 +38,7 @@ class Stored(NamedTuple):
 
 
 def read_stored(draft: Draft, root: Path) -> Stored:
-    document = parse_yaml(draft.text(ANSWERS_FILE) or "", ANSWERS_FILE)
+    document = parse_yaml(draft.text(draft.answers_file) or "", draft.answers_file)
     answers = answers_in(document)
     location, commit = (answers[name].value if name in answers else None for name in ("_src_path", "_commit"))
     if not isinstance(location, str) or not location.isprintable():
@@ -78,20 +77,11 @@ def first_answers(stored: Stored, root: Path) -> dict[str, Given]:
     """The answers that the files were made from, which the owner may have edited since."""
     from ocrew_sync.core.git import ask_git
 
-    made = ask_git(
-        root,
-        "log",
-        "-1",
-        "--format=%H",
-        "-s",
-        "--no-textconv",
-        "--no-show-signature",
-        "-G^_commit:",
-        "--",
-        ANSWERS_FILE,
-    )
-    text = made and ask_git(root, "cat-file", "blob", f"{made}:./{ANSWERS_FILE}")
-    answers = answers_in(parse_yaml(text, ANSWERS_FILE)) if text else {}
+    file = stored.document.file
+    only_the_id = ("--format=%H", "-s", "--no-textconv", "--no-show-signature")
+    made = ask_git(root, "log", "-1", *only_the_id, "-G^_commit:", "--", file)
+    text = made and ask_git(root, "cat-file", "blob", f"{made}:./{file}")
+    answers = answers_in(parse_yaml(text, file)) if text else {}
     if "_commit" not in answers or answers["_commit"].value != stored.commit:
         answers = dict(stored.answers)
     # Left out of the base, a house deny counts as incoming, and is sure to arrive.

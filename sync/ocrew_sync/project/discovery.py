@@ -8,6 +8,9 @@ from typing import NamedTuple
 from ocrew_sync.core.errors import OcrewError
 
 ANSWERS_FILE = ".copier-answers.yml"
+# Where the answers go if another Copier template keeps its own in the usual place.
+OWN_ANSWERS_FILE = ".ocrew/answers.yml"
+ANSWERS_FILES = (OWN_ANSWERS_FILE, ANSWERS_FILE)
 # A folder with such a name may be a project, but is not searched any deeper.
 NOT_SEARCHED = frozenset({"node_modules", "__pycache__", "site-packages", "vendor", "target", "dist"})
 # Nor is a folder that holds one of these: a virtual environment, or a cache.
@@ -18,7 +21,12 @@ Test = Callable[[Collection[str]], bool]
 
 
 def has_crew(names: Collection[str]) -> bool:
-    return ".ocrew" in names and ANSWERS_FILE in names
+    return ".ocrew" in names and (ANSWERS_FILE in names or ".opencode" in names)
+
+
+def answers_path(root: Path) -> Path:
+    own = root / OWN_ANSWERS_FILE
+    return own if own.is_file() else root / ANSWERS_FILE
 
 
 class Search(NamedTuple):

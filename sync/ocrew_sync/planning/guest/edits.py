@@ -1,0 +1,92 @@
+"""Change a tool's file in a way that can be taken back, whatever else the owner does to that file."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ocrew_sync.core.text import split_lines
+from ocrew_sync.planning.draft import Draft
+from ocrew_sync.planning.guest.record import Edit
+
+START = "ocrew: lines for the crew's files. `ocrew remove` takes them out."
+END = "ocrew: end"
+BLOCK = re.compile(rf"(?:^\n)?^(?:#|//) {re.escape(START)}\n.*?^(?:#|//) {END}$\n?", re.MULTILINE | re.DOTALL)
+# These are as long as each other, so a formatter wraps the lines that follow as it did before.
+EXPORT, NAMED = "export default ", "const linted = "
+
+
+class Wish(NamedTuple):
+    """The text that a tool's file should have. None if ocrew cannot edit it."""
+
+    tool: str
+    file: str
+    text: str | None
+
+
+def block(lines: Iterable[str], comment: str = "#") -> str:
+    return "".join(f"{line}\n" for line in (f"{comment} {START}", *lines, f"{comment} {END}"))
+
+
+def appended(text: str, addition: str) -> str:
+    """With an empty line between the two."""
+    if not text:
+        return addition
+    return text.removesuffix("\n") + "\n\n" + addition
+
+
+def with_lines(draft: Draft, tool: str, file: str, lines: Iterable[str]) -> Wish:
+    return Wish(tool, file, appended(draft.text(file) or "", block(lines)))
+
+
+def as_pattern(path: str) -> str:
+    """The line of an ignore file that matches this path alone."""
+    return "/" + re.sub(r"([\\*?\[ ])", r"\\\1", path)
+
+
+def make_edit(draft: Draft, file: str, text: str) -> Edit:
+    before = draft.text(file)
+    old, new = split_lines(before or ""), split_lines(text)
+    start = 0
+    while start < min(len(old), len(new)) and old[start] == new[start]:
+        start += 1
+    old, new = old[start:], new[start:]
+    while old and new and old[-1] == new[-1]:
+        del old[-1], new[-1]
+    draft.write_text(file, text)
+    return Edit(file, "".join(old), "".join(new), made=before is None)
+
+
+def take_back(draft: Draft, edit: Edit) -> bool:
+    """False if nothing of the edit was left to take back."""
+    before = draft.text(edit.file)
+    if before is None:
+        return False
+    head, found, tail = before.rpartition(edit.new)
+    if not found:
+        text = _without_remains(before, edit)
+    elif tail and edit.old and not edit.old.endswith("\n"):
+        # The old line was the file's last, and is no longer.
+        text = f"{head}{edit.old}\n{tail}"
+    else:
+        text = head + edit.old + tail
+    if edit.made and not text.strip():
+        draft.write(edit.file, None)
+    else:
+        draft.write_text(edit.file, text)
+    return text != before
+
+
+def _without_remains(text: str, edit: Edit) -> str:
+    """For an edit that a person or a formatter has changed since."""
+    if START in edit.new:
+        return BLOCK.sub("", text)
+    if NAMED in edit.new:
+        return text.replace(NAMED, EXPORT, 1)
+    for entry in re.findall(r"""["']([^"'\s]*(?:[./]\w|ocrew|opencode)[^"'\s]*)["']""", edit.new):
+        if entry not in edit.old:
+            quoted = rf"""["']{re.escape(entry)}["']"""
+            text = re.sub(rf",\s*{quoted}|{quoted},?\s*", "", text, count=1)
+    for line in split_lines(edit.new):
+        if re.match(r"\s*(- |\|\^)", line) and line not in edit.old:
+            text = text.replace(line, "", 1)
+    return text

@@ -1,0 +1,120 @@
+"""Keep the crew's files out of the packages that a repository publishes."""
+
+import re
+import tomllib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from ocrew_sync.core.errors import OcrewError
+from ocrew_sync.documents.nodes import value_at
+from ocrew_sync.planning.draft import Draft
+from ocrew_sync.planning.guest.edits import Wish, appended, as_pattern, block, with_lines
+from ocrew_sync.planning.guest.lists import Style, extended
+from ocrew_sync.planning.guest.paths import MADE_BY_OPENCODE, STATE_FILE, CrewPaths
+
+TOML = Style(trailing_comma=True)
+NEXT_TABLE = re.compile(r"^[ \t]*\[+[\w.\"' -]+\]+[ \t]*(#.*)?$|\Z", re.MULTILINE)
+
+
+def npm(draft: Draft, paths: CrewPaths) -> Iterator[Wish]:
+    """A new .npmignore at the top would switch .gitignore off, so each of the crew's folders gets one."""
+    package = draft.value("package.json")
+    if not isinstance(package, dict) or package.get("private") is True:
+        return
+    files = package.get("files")
+    if isinstance(files, list) and not any(str(pattern).startswith(("*", ".")) for pattern in files):
+        return
+    if files is None and draft.read(".npmignore") is not None:
+        yield with_lines(draft, "npm", ".npmignore", map(as_pattern, [*paths.added, STATE_FILE]))
+        return
+    for top in sorted({path.partition("/")[0] for path in paths.added if "/" in path}):
+        inside = [path.removeprefix(f"{top}/") for path in paths.added if path.startswith(f"{top}/")]
+        lines = [as_pattern(path) for path in inside if path] or ["*"]
+        if lines != ["*"] and draft.read(f"{top}/.npmignore") is None:
+            # The new file stands in for the folder's .gitignore.
+            lines += (draft.text(f"{top}/.gitignore") or "").splitlines()
+            if top == ".opencode":
+                lines += [name for name in MADE_BY_OPENCODE if name not in lines]
+        yield with_lines(draft, "npm", f"{top}/.npmignore", lines)
+
+
+def hatch(draft: Draft, paths: CrewPaths) -> Iterator[Wish]:
+    project = _toml(draft, "pyproject.toml")
+    if not _backend(project).startswith("hatchling"):
+        return
+    file, build = "pyproject.toml", "tool.hatch.build"
+    if "build" in _toml(draft, "hatch.toml"):
+        file, build = "hatch.toml", "build"
+    shared = value_at(_toml(draft, file), build.split(".")) or {}
+    sdist = value_at(shared, ("targets", "sdist")) or {}
+    if "only-include" not in shared | sdist:
+        # A target's list takes the place of the shared one.
+        table = build if "exclude" in shared and "exclude" not in sdist else f"{build}.targets.sdist"
+        yield _with_excludes(draft, "Hatch", file, table, _anchored(paths))
+
+
+def flit(draft: Draft, paths: CrewPaths) -> Iterator[Wish]:
+    """`flit build` takes all that git tracks."""
+    if _backend(_toml(draft, "pyproject.toml")).startswith("flit"):
+        yield _with_excludes(draft, "Flit", "pyproject.toml", "tool.flit.sdist", paths.added)
+
+
+def setuptools(draft: Draft, paths: CrewPaths) -> Iterator[Wish]:
+    """With setuptools-scm it takes all that git tracks, and check-manifest wants it to."""
+    setup = "".join(draft.text(file) or "" for file in ("pyproject.toml", "setup.py", "setup.cfg", "tox.ini"))
+    backend = _backend(_toml(draft, "pyproject.toml")) or "setuptools"
+    manifest = draft.text("MANIFEST.in")
+    takes_all = re.search(r"setuptools[-_]scm|use_scm_version|check-manifest|\bpbr\b", setup)
+    reaches_everywhere = re.search(r"^(global-include|graft \.$|include \*)", manifest or "", re.MULTILINE)
+    if backend.startswith(("setuptools", "pbr")) and (takes_all or reaches_everywhere):
+        lines = [f"prune {path[:-1]}" if path.endswith("/") else f"exclude {path}" for path in paths.added]
+        if manifest is None:
+            lines.append("exclude MANIFEST.in")
+        yield with_lines(draft, "setuptools", "MANIFEST.in", lines)
+
+
+def cargo(draft: Draft, paths: CrewPaths) -> Iterator[Wish]:
+    package = _toml(draft, "Cargo.toml").get("package")
+    if isinstance(package, dict) and "include" not in package and package.get("publish") is not False:
+        yield _with_excludes(draft, "Cargo", "Cargo.toml", "package", _anchored(paths))
+
+
+def _anchored(paths: CrewPaths) -> list[str]:
+    return [as_pattern(path.rstrip("/")) for path in paths.added]
+
+
+def _backend(project: dict[str, Any]) -> str:
+    return str(value_at(project, ("build-system", "build-backend")) or "")
+
+
+def _toml(draft: Draft, file: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(draft.text(file) or "")
+    except tomllib.TOMLDecodeError as error:
+        raise OcrewError(str(error), file) from None
+
+
+def _with_excludes(draft: Draft, tool: str, file: str, table: str, items: Sequence[str]) -> Wish:
+    """TOML has several ways to write a table. The edit is for the usual one, and is checked by parsing."""
+    keys = [*table.split("."), "exclude"]
+    held = value_at(_toml(draft, file), keys) or []
+    text = _with_exclude_list(draft.text(file) or "", table, items)
+    try:
+        is_right = isinstance(held, list) and value_at(tomllib.loads(text), keys) == [*held, *items]
+    except tomllib.TOMLDecodeError:
+        is_right = False
+    return Wish(tool, file, text if is_right else None)
+
+
+def _with_exclude_list(text: str, table: str, items: Sequence[str]) -> str:
+    new_list = extended("exclude = []\n", len("exclude = "), items, TOML)
+    header = re.search(rf"^[ \t]*\[{re.escape(table)}\].*\n", text, re.MULTILINE)
+    if header is None:
+        return appended(text, block([f"[{table}]", *new_list.splitlines()]))
+    following = NEXT_TABLE.search(text, header.end())
+    body = text[header.end() : following.start() if following else None]
+    if found := re.search(r"^[ \t]*exclude[ \t]*=[ \t]*\[", body, re.MULTILINE):
+        return extended(text, header.end() + found.end() - 1, items, TOML)
+    # Comments at the end of the body belong to the next table.
+    end = header.end() + len(re.sub(r"(^[ \t]*(#.*)?\n)+\Z", "", body, flags=re.MULTILINE))
+    return text[:end].removesuffix("\n") + "\n" + new_list + text[end:]
