@@ -98,6 +98,12 @@ workflow_folder:
   ask: false
   validator: "{% if workflow_folder not in ['', '.gitea', '.github'] %}give .gitea or .github, or nothing{% endif %}"
 
+subfolder:
+  type: bool
+  help: Whether the project lies below the top of its repository, where no forge reads workflows
+  default: false
+  ask: false
+
 forge_files:
   type: json
   when: false

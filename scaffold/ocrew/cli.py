@@ -17,6 +17,7 @@ from ocrew_sync.core.interrupts import interruptible_once
 COMMANDS = {
     "new": "create a project with a crew",
     "adopt": "add the crew to an existing repository",
+    "remove": "take the crew out of a repository",
     "sync": "apply the template to projects, keeping hand edits",
     "check": "find faults in OpenCode agents and configuration",
     "explain": "say whether a call is allowed, and which rule decides",

@@ -24,7 +24,7 @@ from ocrew_sync.permissions.searches import (
     Search,
     search,
 )
-from ocrew_sync.project.discovery import ANSWERS_FILE
+from ocrew_sync.project.discovery import answers_path
 
 # These have no duty by which the settings would name them.
 WRITERS = ("writer", "blogger")
@@ -90,7 +90,7 @@ def _check_default(project: Project, setup: Setup, agent: Agent) -> Iterator[Fin
 
 def _roles_with_chosen_edits(root: Path) -> set[str]:
     """The answer `roles` can say what a role edits, and then the template's idea of its job is void."""
-    path = root / ANSWERS_FILE
+    path = answers_path(root)
     entry = parse_yaml(read_text(path), str(path)).find(["roles"]) if path.is_file() else None
     if entry is None or not isinstance(entry.node.value, list):
         return set()

@@ -16,7 +16,7 @@ from ocrew_sync.permissions.defaults import tool_on
 from ocrew_sync.permissions.definitions import Definition
 from ocrew_sync.permissions.layers import Agent, Setup
 from ocrew_sync.permissions.rules import as_block
-from ocrew_sync.project.discovery import ANSWERS_FILE
+from ocrew_sync.project.discovery import answers_path
 
 LITERAL_START = re.compile(r"[^*?\\]*?(?= \*$|[*?\\]|$)", re.DOTALL)
 
@@ -89,7 +89,7 @@ def _dead_rules(
 
 def _is_house_deny(project: Project, rule: Rule) -> bool:
     """An owner's house rule is there to take away what the template allows."""
-    path = project.sources.root / ANSWERS_FILE
+    path = answers_path(project.sources.root)
     if project.guard is None or rule.action == "allow" or not path.is_file():
         return False
     entry = parse_yaml(read_text(path), str(path)).find(["house_rules"])

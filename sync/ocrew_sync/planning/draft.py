@@ -10,6 +10,7 @@ from ocrew_sync.documents.rewrite import rewrite
 from ocrew_sync.merging.result import Conflict, Note
 from ocrew_sync.planning.proof_records import Proof
 from ocrew_sync.planning.versions import Upgrade
+from ocrew_sync.project.discovery import ANSWERS_FILE, OWN_ANSWERS_FILE
 from ocrew_sync.project.folder import Files
 from ocrew_sync.project.layout import CONFIG_FILES
 from ocrew_sync.rendering.files import digest
@@ -38,6 +39,18 @@ class Draft:
         self.upgrade: Upgrade | None = None
         # Through links one file can have several paths; this has the one under which it is changed.
         self.changed_as: dict[str, str] = {}
+
+    @property
+    def answers_file(self) -> str:
+        return ANSWERS_FILE if self.read(OWN_ANSWERS_FILE) is None else OWN_ANSWERS_FILE
+
+    def copy(self) -> "Draft":
+        """One in which to try further changes."""
+        twin = Draft(self.files)
+        twin.found, twin.changes, twin.changed_as = self.found, dict(self.changes), dict(self.changed_as)
+        twin.conflicts, twin.notes, twin.proof = list(self.conflicts), list(self.notes), self.proof
+        twin.upgrade = self.upgrade
+        return twin
 
     def original(self, path: str) -> bytes | None:
         if path not in self.found:

@@ -10,7 +10,6 @@ from ocrew_sync.merging.result import Note
 from ocrew_sync.planning.draft import Draft
 from ocrew_sync.planning.stored import Stored
 from ocrew_sync.project import workflows
-from ocrew_sync.project.discovery import ANSWERS_FILE
 from ocrew_sync.project.folder import Files
 from ocrew_sync.project.layout import SETTINGS_FILE
 from ocrew_sync.project.origin import forge_at, origin_of
@@ -60,7 +59,9 @@ def answers_after_move(draft: Draft, stored: Stored, given: Answers) -> Answers:
         rendered["runner_label"] = USUAL_RUNNERS.get(before, "docker")
         stale = [name for name in stale if _text(stored.answers, name).rstrip("/") == rendered.get(name)]
     if "forge_url" in stale and "forge_url" not in given and (url := _text(stored.answers, "forge_url")):
-        draft.notes.append(Note(ANSWERS_FILE, f"forge_url is no longer {url}; -d forge_url=URL sets it"))
+        draft.notes.append(
+            Note(draft.answers_file, f"forge_url is no longer {url}; -d forge_url=URL sets it")
+        )
     owners = workflows.OwnersFiles(draft.files, stored.baseline.files if stored.baseline else ())
     if stored.baseline:
         for path in workflows.workflows_in(owners, f".{before}"):

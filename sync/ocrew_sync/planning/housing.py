@@ -1,6 +1,6 @@
 """Render a project with its house: the data file of this run, or else the house file that it follows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,7 +13,6 @@ from ocrew_sync.house.places import Houses, as_seen_from
 from ocrew_sync.house.record import HouseRecord
 from ocrew_sync.merging.result import Note, Side
 from ocrew_sync.planning.draft import Draft
-from ocrew_sync.project.discovery import ANSWERS_FILE
 from ocrew_sync.project.folder import OutsideProject
 from ocrew_sync.rendering.answers import Given
 from ocrew_sync.rendering.source import LOGIN, Sources
@@ -53,8 +52,12 @@ class Housing:
         template: Template,
         stored: Mapping[str, Given],
         record: HouseRecord | None,
+        renames: Sequence[dict[str, str]] = (),
     ) -> Answers:
-        """Conflicts and notes go to the draft. `record` is None if the origins were never recorded."""
+        """Conflicts and notes go to the draft. `record` is None if the origins were never recorded.
+
+        `renames` are entries of `roles` that become the project's own, like those typed with -d.
+        """
 
         def default_of(name: str) -> Any:
             others = {other: given for other, given in stored.items() if other != name}
@@ -64,9 +67,14 @@ class Housing:
         place = _text_of(new_place or stored.get(PLACE))
         delivery, applied = self.delivery(draft, root, place, record or HouseRecord())
         layering = Layering(stored, record, self.side, default_of)
-        layering.apply(_without_place(self.typed), delivery)
-        draft.conflicts += layering.conflicts
-        draft.notes += layering.notes
+        typed = _without_place(self.typed)
+        if renames:
+            typed["roles"] = Given(
+                [entry.value for entry in entries_of("roles", typed.get("roles"))] + [*renames]
+            )
+        layering.apply(typed, delivery)
+        draft.conflicts += (conflict._replace(file=draft.answers_file) for conflict in layering.conflicts)
+        draft.notes += (note._replace(file=draft.answers_file) for note in layering.notes)
         _refuse_links_into_the_guard(draft, template, (layering.stored | layering.given).get("house_files"))
         if new_place:
             layering.given[PLACE] = new_place
@@ -85,7 +93,7 @@ class Housing:
         if data_file and not (place and data_file.path == (root / place).resolve()):
             if place and data_file.digest != last.digest:
                 text = f"the project follows {place}, and the next sync without a data file returns to it"
-                draft.notes.append(Note(ANSWERS_FILE, text))
+                draft.notes.append(Note(draft.answers_file, text))
             delivery = Delivery(_without_place(data_file.answers))
             applied = HouseRecord(DATA_FILE, data_file.digest)
         elif place:

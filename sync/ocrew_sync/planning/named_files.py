@@ -6,14 +6,14 @@ from contextlib import suppress
 from ocrew_sync.core.errors import OcrewError, WrongCall
 from ocrew_sync.planning.baseline import BASELINE_FILE, parse_baseline
 from ocrew_sync.planning.resolution import is_name_for
-from ocrew_sync.project.discovery import ANSWERS_FILE
+from ocrew_sync.project.discovery import ANSWERS_FILES
 from ocrew_sync.project.folder import Files
 from ocrew_sync.project.layout import CONFIG_FILES
 
 
 def names_not_in(files: Files, names: Iterable[str]) -> list[str]:
     """Those of the names that mean no file of this project."""
-    paths = [ANSWERS_FILE, *CONFIG_FILES]
+    paths = [*ANSWERS_FILES, *CONFIG_FILES]
     with suppress(OcrewError, OSError):
         paths += parse_baseline(files.read(BASELINE_FILE) or b"").files
     with suppress(OcrewError):

@@ -1,9 +1,8 @@
 """One project, from its answers to a finished plan: answers, render, plan, baseline."""
 
 import os
-from collections.abc import Callable
 from pathlib import Path
-from typing import Literal, NamedTuple, Self
+from typing import Literal, NamedTuple, Protocol, Self
 
 from ocrew_sync.core.errors import OcrewError, WrongCall, describe
 from ocrew_sync.house.file import House
@@ -19,7 +18,7 @@ from ocrew_sync.planning.history import History, made_from
 from ocrew_sync.planning.housing import Housing
 from ocrew_sync.planning.leftovers import Leftovers
 from ocrew_sync.planning.opened_shell import keep_denies_of_configs
-from ocrew_sync.planning.planner import Join, Planner, Policy
+from ocrew_sync.planning.planner import Planner, Policy
 from ocrew_sync.planning.proof.claims import agents_left_to_owner, claim_for, denies_of_opened_shell
 from ocrew_sync.planning.proof.evaluation import Evaluator
 from ocrew_sync.planning.proof.settling import Settlement
@@ -27,7 +26,7 @@ from ocrew_sync.planning.proof_records import Declined, Proof
 from ocrew_sync.planning.resolution import Resolution
 from ocrew_sync.planning.stored import Stored, answers_to_keep, read_stored
 from ocrew_sync.planning.versions import Upgrade, versions_of
-from ocrew_sync.project.discovery import ANSWERS_FILE
+from ocrew_sync.project.discovery import ANSWERS_FILE, OWN_ANSWERS_FILE
 from ocrew_sync.project.folder import Files
 from ocrew_sync.rendering.answers import Given, with_answers
 from ocrew_sync.rendering.files import Render
@@ -89,6 +88,23 @@ class Target(NamedTuple):
     declined: tuple[Declined, ...] = ()
 
 
+class Host(Protocol):
+    """A repository that has files of its own when it gets a crew."""
+
+    def renames(self, render: Render) -> list[dict[str, str]]:
+        """Entries of the answer `roles` that move the crew out of the way of the owner's agents."""
+
+    def prepare(self, draft: Draft, render: Render) -> dict[str, Record]:
+        """The records of the files that the template is not to write."""
+
+    def join(self, path: str, mine: str, theirs: str) -> Merged | None: ...
+
+    def adapt(self, draft: Draft) -> None:
+        """Change the planned files, before their denies are proved."""
+
+    def finish(self, draft: Draft, baseline: Baseline) -> Baseline: ...
+
+
 class Syncer:
     """Plans any number of projects, opening each template once."""
 
@@ -130,30 +146,32 @@ class Syncer:
         return self.template(self.location or BUILTIN, self.options.ref)
 
     def plan_first(
-        self,
-        files: Files,
-        root: Path,
-        found: dict[str, Given],
-        join: Join | None = None,
-        adapt: Callable[[Draft], None] | None = None,
+        self, files: Files, root: Path, found: dict[str, Given], host: Host | None = None
     ) -> Draft:
-        """Plan a project that has no crew yet. `found` are answers that the caller's own outrank.
-
-        `adapt` changes the planned files before their denies are proved.
-        """
+        """Plan a project that has no crew yet. `found` are answers that the caller's own outrank."""
         template = self.first_template()
         draft = Draft(files)
         answers = self.housing.answers(draft, root, template, {}, HouseRecord())
         found = first_forge_answers(files, answers.given, found)
         render = template.render(answers.given, found, root.name, needs=lambda _: True)
-        draft.write(ANSWERS_FILE, render.files.pop(ANSWERS_FILE).data)
-        records = Planner(draft, {}, render, Policy(self.options.resolution, join)).plan()
-        origin = made_from(template.source.commit, draft.text(ANSWERS_FILE) or "")
+        if host and (renames := host.renames(render)):
+            draft = Draft(files)
+            answers = self.housing.answers(draft, root, template, {}, HouseRecord(), renames)
+            render = template.render(answers.given, found, root.name, needs=lambda _: True)
+        answers_file = ANSWERS_FILE if draft.read(ANSWERS_FILE) is None else OWN_ANSWERS_FILE
+        draft.write(answers_file, render.files.pop(ANSWERS_FILE).data)
+        base = host.prepare(draft, render) if host else {}
+        policy = Policy(self.options.resolution, host.join if host else None)
+        records = Planner(draft, base, render, policy).plan()
+        origin = made_from(template.source.commit, draft.text(answers_file) or "")
         baseline = Baseline(records, self.options.ref, answers.record, origin)
-        if adapt:
-            adapt(draft)
+        if host:
+            host.adapt(draft)
             baseline = baseline._replace(owners_agents=agents_left_to_owner(draft, records))
-        draft.write_last(BASELINE_FILE, format_baseline(self.prove(draft, root, render, baseline)))
+        baseline = self.prove(draft, root, render, baseline)
+        if host:
+            baseline = host.finish(draft, baseline)
+        draft.write_last(BASELINE_FILE, format_baseline(baseline))
         return draft
 
     def plan(self, files: Files, root: Path) -> Draft:
@@ -168,11 +186,11 @@ class Syncer:
         draft.notes += notes_on_excused(render)
         for name in stored.answers:
             if name not in render.answers and not name.startswith("_"):
-                draft.notes.append(Note(ANSWERS_FILE, f"the template has no answer {name}; it has no effect"))
+                cause = f"the template has no answer {name}; it has no effect"
+                draft.notes.append(Note(draft.answers_file, cause))
         if self.options.all_answers.keys() & {"stack", "test_command"} == {"stack"}:
-            draft.notes.append(
-                Note(ANSWERS_FILE, "test_command stays as it is; set it with -d if the stack needs another")
-            )
+            cause = "test_command stays as it is; set it with -d if the stack needs another"
+            draft.notes.append(Note(draft.answers_file, cause))
         return self.plan_toward(draft, stored, root, Target(template, render, ref, answers.record))
 
     def plan_like(self, files: Files, synced: Files, root: Path) -> Draft:
@@ -197,6 +215,11 @@ class Syncer:
         if last.made_from is None:
             keep_denies_of_configs(draft, baseline.files)
         baseline = self.prove(draft, root, target.render, baseline)
+        is_upgrade = stored.baseline is not None and last.made_from is None
+        if is_upgrade or any(change.before is None for change in draft.changes.values()):
+            from ocrew_sync.planning.guest.fitting import refit  # few syncs add a file
+
+            baseline = refit(draft, baseline, is_upgrade)
 
         source, commit = target.template.source, stored.commit
         origin: dict[str, str | None] = {}
@@ -206,7 +229,7 @@ class Syncer:
         if origin or draft.changes or baseline != stored.baseline:
             origin["_commit"] = commit = source.commit
         answers_text = target.answers_text or with_answers(stored.document, origin | target.render.answers)
-        draft.write_text(ANSWERS_FILE, answers_text)
+        draft.write_text(draft.answers_file, answers_text)
         if draft.changes or baseline != stored.baseline:
             baseline = baseline._replace(made_from=made_from(commit, answers_text))
         if baseline != stored.baseline:

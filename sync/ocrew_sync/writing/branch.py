@@ -1,12 +1,14 @@
 """Sync onto a branch, from commit to commit, so that no working tree is touched."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 from ocrew_sync.core.errors import OcrewError, WrongCall
 from ocrew_sync.core.git import ask_git, commit_id, git, identity
+from ocrew_sync.planning.draft import Draft
 from ocrew_sync.planning.syncer import Outcome, Syncer, failure, outcome_of
-from ocrew_sync.project.discovery import ANSWERS_FILE
+from ocrew_sync.project.discovery import ANSWERS_FILE, ANSWERS_FILES, OWN_ANSWERS_FILE
 from ocrew_sync.project.tree import Blob, Tree, commit_tree, list_blobs, store, write_tree
 from ocrew_sync.writing.message import commit_message, signed, trailer
 
@@ -18,6 +20,11 @@ class BranchResult(NamedTuple):
     commit: str | None
 
 
+class BranchWork(NamedTuple):
+    plan: Callable[[Tree, Path], Draft]
+    message: Callable[[list[Outcome]], str]
+
+
 def sync_branch(
     repository: Path,
     branch: str,
@@ -26,7 +33,21 @@ def sync_branch(
     dry_run: bool = False,
     only: list[str] | None = None,
 ) -> BranchResult:
-    """Sync every project in `start`, or those whose folders `only` names (`""` is the top, else `sub/`).
+    def plan(tree: Tree, root: Path) -> Draft:
+        if not tree.blobs.keys() & ANSWERS_FILES:
+            raise OcrewError("the crew is not committed yet; commit it once, then sync with --branch")
+        if not tree.under(".opencode"):
+            raise OcrewError("git does not track .opencode/ here, so a branch cannot carry its rules")
+        return syncer.plan(tree, root)
+
+    work = BranchWork(plan, lambda outcomes: _message(outcomes, syncer.options.commit_message))
+    return change_branch(repository, branch, start, work, dry_run, only)
+
+
+def change_branch(
+    repository: Path, branch: str, start: str, work: BranchWork, dry_run: bool, only: list[str] | None
+) -> BranchResult:
+    """Change every project in `start`, or those whose folders `only` names (`""` is the top, else `sub/`).
 
     A branch that holds only sync's commits is made anew on `start`; one with a person's commits is added to.
     """
@@ -47,11 +68,7 @@ def sync_branch(
         project = repository / prefix
         try:
             tree = Tree(repository, blobs, prefix, files)
-            if ANSWERS_FILE not in tree.blobs:
-                raise OcrewError("the crew is not committed yet; commit it once, then sync with --branch")
-            if not tree.under(".opencode"):
-                raise OcrewError("git does not track .opencode/ here, so a branch cannot carry its rules")
-            draft = syncer.plan(tree, project.absolute())
+            draft = work.plan(tree, project.absolute())
         except (OcrewError, OSError) as error:
             outcomes.append(failure(str(project), error))
             continue
@@ -62,7 +79,7 @@ def sync_branch(
         return BranchResult(outcomes, None if parent == start_id else parent)
 
     tree_id = write_tree(repository, parent, store(repository, files))
-    message = signed(_message(outcomes, syncer.options.commit_message), tree_id)
+    message = signed(work.message(outcomes), tree_id)
     if tip and _is_same_commit(repository, tip, tree_id, parent, message):
         return BranchResult(outcomes, tip)
     commit = commit_tree(repository, tree_id, parent, message)
@@ -84,8 +101,9 @@ def _is_same_commit(repository: Path, commit: str, tree: str, parent: str, messa
 def _project_folders(blobs: dict[str, Blob]) -> list[str]:
     folders = (path.removesuffix(ANSWERS_FILE) for path in blobs if f"/{path}".endswith(f"/{ANSWERS_FILE}"))
     found = [folder for folder in folders if any(path.startswith(f"{folder}.ocrew/") for path in blobs)]
+    found += (path.removesuffix(OWN_ANSWERS_FILE) for path in blobs if path.endswith(OWN_ANSWERS_FILE))
     # Sorted, a project comes before those inside it, whose proof depends on its files.
-    return sorted(found)
+    return sorted(set(found))
 
 
 def _has_persons_commits(repository: Path, start: str, tip: str) -> bool:

@@ -11,7 +11,7 @@ from ocrew_sync.merging.files import merge_file
 from ocrew_sync.planning.baseline import BASELINE_FILE
 from ocrew_sync.planning.draft import Change
 from ocrew_sync.planning.syncer import Syncer
-from ocrew_sync.project.discovery import ANSWERS_FILE, repository_top
+from ocrew_sync.project.discovery import ANSWERS_FILES, repository_top
 from ocrew_sync.project.folder import Folder
 from ocrew_sync.project.tree import Blob, Tree, commit_tree, list_blobs, store, write_tree
 from ocrew_sync.writing.message import commit_message, signed
@@ -39,7 +39,7 @@ class Committer:
     def commit(self, syncer: Syncer) -> str | None:
         """Sync the last commit as the folder was synced. None if it gains nothing by that."""
         committed = Tree(self.top, list_blobs(self.top, self.head), self.prefix)
-        if ANSWERS_FILE not in committed.blobs:
+        if not committed.blobs.keys() & ANSWERS_FILES:
             raise OcrewError("the crew is not committed yet; commit it once, then sync with --commit")
         draft = syncer.plan_like(committed, self.folder, Path(self.folder.root))
         changes = self.not_ignored(list(draft.changes.values()), committed)
@@ -81,6 +81,6 @@ class Committer:
 
     def rebased(self, change: Change, held: str) -> str:
         before, after = decode(change.before or b""), decode(change.after or b"")
-        if change.path in (BASELINE_FILE, ANSWERS_FILE) or held == before:
+        if change.path in (BASELINE_FILE, *ANSWERS_FILES) or held == before:
             return after
         return merge_file(change.path, before, held, after, (), "template").text

@@ -8,7 +8,7 @@ from ocrew_sync.merging.files import merge_file
 from ocrew_sync.merging.result import Note
 from ocrew_sync.planning.draft import Change, Draft
 from ocrew_sync.planning.syncer import Outcome, outcome_of
-from ocrew_sync.project.discovery import ANSWERS_FILE
+from ocrew_sync.project.discovery import ANSWERS_FILES
 from ocrew_sync.project.folder import Folder
 from ocrew_sync.writing.apply import apply_undo
 from ocrew_sync.writing.journal import last_changes
@@ -19,7 +19,7 @@ def undo(
 ) -> Outcome:
     """Undo the last sync, or the adoption if `before_crew_goes` is given to take out its hooks."""
     changes = last_changes(folder)
-    was_adoption = any(change.path == ANSWERS_FILE and change.before is None for change in changes)
+    was_adoption = any(change.path in ANSWERS_FILES and change.before is None for change in changes)
     if before_crew_goes and not was_adoption:
         raise OcrewError(
             "the adoption is not the last change that ocrew made here; revert it with git", project
