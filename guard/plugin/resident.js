@@ -8,6 +8,7 @@ const LAST_WORDS_KEPT = 2000
 
 export class Resident {
   waiting = new Map() // request number -> the function that takes its answer
+  obeying = new Map() // request number -> the function that takes its orders
   lastNumber = 0
   lastWords = "" // the end of what the process wrote to standard error
   rules = "" // what it was last told, as JSON
@@ -41,11 +42,16 @@ export class Resident {
     this.rules = json
   }
 
-  /** Resolves to the answer, which is `{failure}` if the process dies or hangs, or if `signal` aborts. */
-  async ask(request, signal) {
+  /**
+   * Resolves to the answer, which is `{failure}` if the process dies or hangs, or if `signal` aborts.
+   * Until then, `obey(order, send)` gets the guard's orders, and a function that sends news back.
+   */
+  async ask(request, signal, obey) {
     if (signal?.aborted) return { failure: signal.reason?.message }
     const number = ++this.lastNumber
     const answered = new Promise((resolve) => this.waiting.set(number, resolve))
+    const send = (news) => this.write("news", number, JSON.stringify(news))
+    if (obey) this.obeying.set(number, (order) => obey(order, send))
     const stop = () => {
       this.write("stop", number)
       this.waiting.get(number)({ failure: signal.reason?.message })
@@ -56,6 +62,7 @@ export class Resident {
     const answer = await answered
     signal?.removeEventListener("abort", stop)
     this.waiting.delete(number)
+    this.obeying.delete(number)
     this.restIfDone()
     return answer
   }
@@ -65,7 +72,9 @@ export class Resident {
     if (!start) return // a wrapper around python3 may print something of its own
     this.missedBeats = 0
     try {
-      this.waiting.get(Number(number))?.(JSON.parse(line.slice(start.length)))
+      const said = JSON.parse(line.slice(start.length))
+      const takers = "order" in said ? this.obeying : this.waiting
+      takers.get(Number(number))?.(said)
     } catch {
       this.fail("Its answer was cut short.")
     }

@@ -13,6 +13,7 @@ from ocrew_guard.core import processes
 from ocrew_guard.ledger.ballots import Ballot
 from ocrew_guard.ledger.findings import Finding
 from ocrew_guard.ledger.fix_loop import FixLoop
+from ocrew_guard.ledger.runs import Run
 from ocrew_guard.ledger.workflow_events import Assignment, Plan, Resolution, WorkStarted
 
 # By role, how many agents were started and how many tokens of each kind they used.
@@ -84,6 +85,7 @@ class Board:
     reviewed: dict[str, str] = field(default_factory=dict)  # the digests that the findings are about
     by_hand: list[str] = field(default_factory=list)
     checkpoint: LastCheckpoint | None = None
+    run: Run | None = None
     decisions: list[Resolution] = field(default_factory=list)
     usage: Usage = field(default_factory=dict)
     planning_usage: Usage = field(default_factory=dict)  # spent before there was a unit to count it on

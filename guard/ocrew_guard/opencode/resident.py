@@ -6,9 +6,12 @@ forks another worker whenever all are busy, and ends when OpenCode closes its st
 The plugin writes lines of the form `VERB NUMBER JSON`, and reads answers of the form `NUMBER JSON`:
 
     ask     answer this request
+    news    pass this on to the work on the request with this number
     stop    end the work on the request with this number
     rules   these are the agents' rules from now on; there is no answer
     ping    answer at once, to show that the guard is alive
+
+Before its answer, a request that runs a plan or a script gives orders, in lines of the same form.
 """
 
 from __future__ import annotations
@@ -20,7 +23,7 @@ import select
 import sys
 from typing import BinaryIO
 
-from ocrew_guard.opencode.worker import Worker, failure
+from ocrew_guard.opencode.worker import ORDER, Worker, failure
 from ocrew_guard.rules.rulebook import Rulebook
 
 IDLE_WORKERS_KEPT = 4
@@ -65,14 +68,19 @@ class Resident:
             worker = self.idle.pop() if self.idle else self._new_worker()
             self.busy[worker] = number
             worker.send(content)
+        elif verb == b"news":
+            for worker in self._working_on(number):
+                worker.send(content)
         elif verb == b"stop":
-            for worker in self.busy:
-                if self.busy[worker] == number:
-                    worker.interrupt()
+            for worker in self._working_on(number):
+                worker.interrupt()
         elif verb == b"rules":
             self._take_rules(content)
         else:
             self._answer(number, b"{}\n")
+
+    def _working_on(self, number: bytes) -> list[Worker]:
+        return [worker for worker in self.busy if self.busy[worker] == number]
 
     def _new_worker(self) -> Worker:
         not_its_own = [self.requests, self.answers.fileno()]
@@ -88,13 +96,24 @@ class Resident:
             self.idle.pop().dismiss()
 
     def _hear_from(self, worker: Worker) -> None:
-        answer = worker.receive()
+        lines = worker.receive()
         if worker in self.idle:  # it was killed
             self.idle.remove(worker)
             worker.dismiss()
             return
-        self._answer(self.busy.pop(worker), answer or failure("It was stopped before it answered."))
-        is_usable = answer and not worker.interrupted and worker.rulebook is self.rulebook
+        if lines is None:
+            worker.is_spent = True
+            lines = [failure("It was stopped before it answered.")]
+        for line in lines:
+            self._answer(self.busy[worker], line)
+            if line.startswith(ORDER):
+                worker.is_spent = True  # late news would be taken for its next request
+            else:
+                self._release(worker)
+
+    def _release(self, worker: Worker) -> None:
+        del self.busy[worker]
+        is_usable = not worker.is_spent and worker.rulebook is self.rulebook
         if is_usable and len(self.idle) < IDLE_WORKERS_KEPT:
             self.idle.append(worker)
         else:

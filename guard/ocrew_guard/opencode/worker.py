@@ -12,16 +12,21 @@ import threading
 import time
 import traceback
 from collections.abc import Iterable
-from typing import NoReturn
+from typing import BinaryIO, Callable, NoReturn
 
 from ocrew_guard.core import tree_events
 from ocrew_guard.core.errors import GuardError
 from ocrew_guard.core.project import Project
+from ocrew_guard.core.records import decode, encode
 from ocrew_guard.opencode import events
 from ocrew_guard.rules.rulebook import Rulebook
+from ocrew_guard.scheduling.link import News, Order
 
 # How long a worker may go on recording a turn's end after OpenCode has gone, or cleaning up once interrupted.
 SECONDS_TO_FINISH = 10
+BYTES_AT_A_TIME = 1 << 16
+# How a line begins that is an order to the plugin, and not yet the answer.
+ORDER = b'{"order"'
 
 
 def failure(cause: str) -> bytes:
@@ -34,7 +39,8 @@ class Worker:
 
     def __init__(self, root: str, rulebook: Rulebook | None, not_its_own: Iterable[int]) -> None:
         self.rulebook = rulebook
-        self.interrupted = False
+        self.is_spent = False  # it gets no further request
+        self.unfinished_line = bytearray()
         self.channel, far_channel = socket.socketpair()
         # Nothing is ever written to this pipe. Its closing tells even a busy worker that the guard is gone.
         far_lifeline, self.lifeline = os.pipe()
@@ -56,22 +62,49 @@ class Worker:
         with contextlib.suppress(ConnectionError):  # `receive` reports its death
             self.channel.sendall(request + b"\n")
 
-    def receive(self) -> bytes:
-        """The line that answers its request, or nothing if it died."""
-        with contextlib.suppress(ConnectionError), self.channel.makefile("rb") as stream:
-            line = stream.readline()
-            if line.endswith(b"\n"):
-                return line
-        return b""
+    def receive(self) -> list[bytes] | None:
+        """The lines that it has finished since the last call, or None if it died."""
+        try:
+            received = self.channel.recv(BYTES_AT_A_TIME)
+        except ConnectionError:
+            return None
+        if not received:
+            return None
+        self.unfinished_line += received
+        if b"\n" not in received:
+            return []
+        *lines, self.unfinished_line = self.unfinished_line.split(b"\n")
+        return [bytes(line) + b"\n" for line in lines]
 
     def interrupt(self) -> None:
-        self.interrupted = True
+        self.is_spent = True
         with contextlib.suppress(ProcessLookupError):
             os.kill(self.pid, signal.SIGTERM)
 
     def dismiss(self) -> None:
         self.channel.close()
         os.close(self.lifeline)
+
+
+class PluginLink:
+    """How a run reaches the plugin. Once it listens, the worker's channel is the run's for good."""
+
+    def __init__(self, channel: socket.socket, lines: BinaryIO) -> None:
+        self.channel = channel
+        self.lines = lines
+        self.is_taken = False
+
+    def send(self, order: Order) -> None:
+        self.channel.sendall(json.dumps(encode(order)).encode() + b"\n")
+
+    def listen(self, hear: Callable[[News], None]) -> None:
+        def pass_on() -> None:
+            with contextlib.suppress(ConnectionError):
+                for line in self.lines:
+                    hear(decode(News, json.loads(line)))
+
+        self.is_taken = True
+        threading.Thread(target=pass_on, daemon=True).start()
 
 
 class Work:
@@ -86,18 +119,21 @@ class Work:
         try:
             signal.signal(signal.SIGTERM, _unwind)
             threading.Thread(target=self._end_with_the_guard, args=[lifeline], daemon=True).start()
-            for line in channel.makefile("rb"):
-                channel.sendall(self._answer(line))
+            link = PluginLink(channel, channel.makefile("rb"))
+            for line in link.lines:
+                channel.sendall(self._answer(line, link))
+                if link.is_taken:
+                    break
         finally:
             os._exit(0)  # the callers above belong to the resident guard, and must not go on here
 
-    def _answer(self, line: bytes) -> bytes:
+    def _answer(self, line: bytes, link: PluginLink) -> bytes:
         try:
             request = json.loads(line)
             self.runs_a_tool = request["event"] == "tool"
             project = Project(self.root)
             tree_events.enable(project.top)
-            answer = events.handle(project, {**request, "rulebook": self.rulebook})
+            answer = events.handle(project, {**request, "rulebook": self.rulebook, "link": link})
             return json.dumps(answer).encode() + b"\n"
         except (GuardError, OSError) as error:
             return failure(str(error))

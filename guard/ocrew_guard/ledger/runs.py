@@ -1,0 +1,64 @@
+"""A run is a plan or a script that code carries out. These are its events, and what the state keeps."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ocrew_guard.core import processes
+from ocrew_guard.ledger.kinds import event
+
+
+@event("run.started")
+class RunStarted(NamedTuple):
+    name: str
+    session: str
+    process: processes.Process  # of the scheduler
+
+
+@event("run.phase")
+class PhaseBegan(NamedTuple):
+    name: str
+
+
+@event("run.job")
+class JobOpened(NamedTuple):
+    session: str
+    phase: str
+
+
+@event("run.skipped")
+class JobSkipped(NamedTuple):
+    role: str
+    title: str
+    outcome: str  # refused or failed
+    reason: str
+
+
+@event("run.ended")
+class RunEnded(NamedTuple):
+    outcome: str
+
+
+@dataclass
+class Phase:
+    name: str
+    started: int = 0  # subagents
+    ended: int = 0
+    tokens: int = 0
+
+
+@dataclass
+class Run:
+    name: str
+    process: processes.Process
+    outcome: str = ""
+    phase: str = ""
+    skipped: int = 0
+    phases: dict[str, Phase] = field(default_factory=dict)
+    phase_of: dict[str, str] = field(default_factory=dict)  # by a subagent's session
+
+    def status(self) -> str:
+        if self.outcome:
+            return self.outcome
+        return "running" if processes.alive(self.process) else "interrupted"

@@ -1,0 +1,126 @@
+"""What a script's calls returned, kept so that a rerun goes on where the last run stopped.
+
+A script has one file of JSON lines, which goes once the script has run to its end with nothing left undone.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import json
+import os
+import time
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+from ocrew_guard import ledger
+from ocrew_guard.core import git
+from ocrew_guard.core.files import read_text, write_atomically
+from ocrew_guard.core.project import Project
+from ocrew_guard.core.records import Mismatch, decode, encode
+from ocrew_guard.delivery import testing
+from ocrew_guard.policy import changes
+
+JOURNALS_KEPT = 20
+
+
+class Entry(NamedTuple):
+    """A `question` asks for the tests, gates, findings or budget. `ended` says that the script did."""
+
+    kind: Literal["begun", "agent", "question", "ended"]
+    key: str = ""
+    value: Any = None
+    escalations: Sequence[str] = ()  # an agent with any has not finished
+    head: str = ""  # with `written`, the commit and the crew's uncommitted files after an agent
+    written: Sequence[str] = ()
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]
+
+
+class Journal:
+    def __init__(self, project: Project, script: str, args: str, conversation: str, fresh: bool) -> None:
+        self.project = project
+        self.folder = os.path.join(project.state_dir, "runs", f"journals@{project.worktree}")
+        self.path = os.path.join(self.folder, f"{digest([script, args])}.jsonl")
+        self.conversation = conversation
+        self.occurrences: Counter[str] = Counter()
+        self.entries = [] if fresh else self._still_valid(_read(self.path) or self._of_earlier_draft())
+        self.known = {entry.key: entry for entry in self.entries if entry.kind != "begun"}
+        # The script's clock and its random numbers start from this, and so are the same in a rerun.
+        self.began: float = self.entries[0].value if self.entries else time.time()
+
+    def begin(self) -> None:
+        entries = [Entry("begun", self.conversation, self.began), *self.entries[1:]]
+        write_atomically(self.path, "".join(map(_line, entries)))
+        for path in self._newest_first()[JOURNALS_KEPT:]:
+            os.remove(path)
+
+    def key_for(self, call: object) -> str:
+        """Equal calls are told apart by their order."""
+        name = digest(call)
+        self.occurrences[name] += 1
+        return f"{name}-{self.occurrences[name]}"
+
+    def record_agent(self, key: str, value: Any, escalations: Sequence[str]) -> None:
+        written = list(ledger.read(self.project).worktree(self.project.worktree).authors)
+        self._append(Entry("agent", key, value, escalations, git.head(self.project), written))
+
+    def record_question(self, key: str, value: Any) -> None:
+        self._append(Entry("question", key, value))
+
+    def end(self, left_undone: bool) -> None:
+        if left_undone:
+            self._append(Entry("ended", value=self._content()))
+        else:
+            with contextlib.suppress(FileNotFoundError):
+                os.remove(self.path)
+
+    def _append(self, entry: Entry) -> None:
+        with open(self.path, "a", encoding="ascii") as file:
+            file.write(_line(entry))
+            file.flush()
+            os.fsync(file.fileno())
+
+    def _content(self) -> str:
+        return testing.fingerprint(self.project, changes.digests(self.project, changes.dirty(self.project)))
+
+    def _newest_first(self) -> list[str]:
+        names = os.listdir(self.folder) if os.path.isdir(self.folder) else []
+        return sorted((os.path.join(self.folder, name) for name in names), key=os.path.getmtime, reverse=True)
+
+    def _of_earlier_draft(self) -> list[Entry]:
+        """A script that broke off is usually mended before it is run again, which changes its name here."""
+        for path in self._newest_first()[:1]:
+            entries = _read(path)
+            if entries and entries[0].key == self.conversation:
+                return [entry for entry in entries if entry.kind != "question"]
+        return []
+
+    def _still_valid(self, entries: list[Entry]) -> list[Entry]:
+        """Nothing, if the files have moved on since the script ended, or its work was thrown away."""
+        if entries and entries[-1].kind == "ended" and entries[-1].value != self._content():
+            return []
+        while entries and entries[-1].kind != "agent":
+            entries.pop()  # no paid call depends on these answers, so they are asked anew
+        if not entries or entries[0].kind != "begun":
+            return []
+        last = entries[-1]
+        is_uncommitted = last.written and last.head == git.head(self.project)
+        if is_uncommitted and changes.dirty(self.project).keys().isdisjoint(last.written):
+            return []
+        return entries
+
+
+def _line(entry: Entry) -> str:
+    return json.dumps(encode(entry)) + "\n"
+
+
+def _read(path: str) -> list[Entry]:
+    entries = []
+    for line in read_text(path).splitlines():
+        with contextlib.suppress(ValueError, Mismatch):  # a kill cut it short
+            entries.append(decode(Entry, json.loads(line)))
+    return entries

@@ -1,0 +1,55 @@
+"""What a script can ask about the work, as the plain values that it receives."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ocrew_guard import ledger
+from ocrew_guard.core.errors import Refusal
+from ocrew_guard.core.project import Actor, Project
+from ocrew_guard.core.records import encode
+from ocrew_guard.delivery import gates, testing
+from ocrew_guard.policy import changes, watch
+from ocrew_guard.workflow import budget, conversations, overview
+
+
+def test(project: Project, lead: Actor, may_reuse: bool) -> dict[str, Any]:
+    """With `may_reuse`, the last run counts while no file has changed."""
+    state = ledger.read(project)
+    try:
+        watch.require_unpaused(project, state)
+        run = testing.current(project, state, changes.dirty(project)) if may_reuse else None
+        run = run or testing.run(project, lead.role)
+    except Refusal as refusal:
+        return {"passed": False, "output": str(refusal)}
+    passed = gates.judged(project, ledger.read(project), run) in gates.GOOD_TESTS
+    return {"passed": passed, "output": run.output}
+
+
+def state_of_gates(project: Project) -> dict[str, Any]:
+    state = ledger.read(project)
+    summary = gates.summary(project, state)
+    return {
+        "tests": summary.tests in gates.GOOD_TESTS,
+        "review": summary.review == "approved" and not gates.disputed(project, state),
+        "paths": summary.paths,
+    }
+
+
+def findings(project: Project) -> list[dict[str, Any]]:
+    state = ledger.read(project)
+    authors = state.worktree(project.worktree).authors
+    found = []
+    for row in overview.build(project, state).findings:
+        writers = [role for role in authors.get(row.path, ()) if role in project.settings.roles]
+        found.append({**encode(row), "author": writers[-1] if writers else None})
+    return found
+
+
+def remaining_budget(project: Project, lead: Actor) -> dict[str, Any]:
+    state = ledger.read(project)
+    unit = conversations.unit_for(state, project.worktree, lead.session, continues_plan=False)
+    limits = budget.of(project.settings, state.unit(unit))
+    kept = len(project.settings.duties.closers)
+    left = max(0, limits.cap - limits.used - kept)
+    return {"preset": limits.preset, "left": left, "fix_rounds": limits.fix_rounds}
