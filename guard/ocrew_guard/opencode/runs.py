@@ -93,7 +93,11 @@ class Runs:
             text, args.args, journal.began, self._known_agents(project), saved.roles_by_duty(project)
         )
         name = f"the script {args.name}" if args.name else "a script"
-        return _with_facts(project, ScriptRun(scheduler, journal, program).run(name, start))
+        script_run = ScriptRun(scheduler, journal, program, self._may_use(actor.role, "crew_test"))
+        return _with_facts(project, script_run.run(name, start))
+
+    def _may_use(self, role: str, tool_name: str) -> bool:
+        return not (self.rulebook and self.rulebook.of(role).withholding(tool_name))
 
     def _known_agents(self, project: Project) -> Sequence[str]:
         return list(self.rulebook.agents) if self.rulebook else project.settings.roles
@@ -114,7 +118,7 @@ class Runs:
             raise Refusal(
                 f"That is no subagent. The roles: {listed(subagents & {*project.settings.roles}, 30)}."
             )
-        if job.check and self.rulebook and self.rulebook.of(job.role).withholding(RESULT_TOOL):
+        if job.check and not self._may_use(job.role, RESULT_TOOL):
             raise Refusal(f"{job.role} can take no schema: its file does not allow {RESULT_TOOL}.")
         return str(allowed["prompt"])
 

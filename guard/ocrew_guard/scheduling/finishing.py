@@ -62,7 +62,7 @@ class Finishing:
             if summary.tests == "failed":
                 self._fix_tests(state, summary.paths)
             elif summary.tests not in gates.GOOD_TESTS:
-                self._test(state)
+                self._test(state, summary.paths)
             elif summary.review not in ("approved", "changes") or self._closing_tasks_of(
                 self.settings.reviewer
             ):
@@ -79,9 +79,7 @@ class Finishing:
 
     def _begin(self, step: str, phase: str) -> None:
         """Taking a step twice on the same files would only go round in circles."""
-        content = testing.fingerprint(
-            self.project, changes.digests(self.project, changes.dirty(self.project))
-        )
+        content = testing.fingerprint(self.project, list(changes.dirty(self.project)))
         if (step, content) in self.steps_taken:
             raise NeedsJudgement(
                 f"After {step}, the gate stands where it stood.\n{self.last_replies}".strip()
@@ -101,11 +99,11 @@ class Finishing:
     def _job_of(self, state: State, task: Task, brief: str) -> Job:
         return plan_jobs.for_task(self.project, self._board(state), task, brief)
 
-    def _test(self, state: State) -> None:
+    def _test(self, state: State, paths: list[str]) -> None:
         self._begin("a run of the tests", "tests")
         try:
             watch.require_unpaused(self.project, state)
-            testing.run(self.project, self.scheduler.lead.role)
+            testing.run(self.project, self.scheduler.lead.role, paths)
         except Refusal as refusal:
             raise NeedsJudgement(str(refusal)) from None
 

@@ -85,7 +85,7 @@ class Journal:
             os.fsync(file.fileno())
 
     def _content(self) -> str:
-        return testing.fingerprint(self.project, changes.digests(self.project, changes.dirty(self.project)))
+        return testing.fingerprint(self.project, list(changes.dirty(self.project)))
 
     def _newest_first(self) -> list[str]:
         names = os.listdir(self.folder) if os.path.isdir(self.folder) else []

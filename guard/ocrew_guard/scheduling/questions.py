@@ -9,17 +9,20 @@ from ocrew_guard.core.errors import Refusal
 from ocrew_guard.core.project import Actor, Project
 from ocrew_guard.core.records import encode
 from ocrew_guard.delivery import gates, testing
-from ocrew_guard.policy import changes, watch
+from ocrew_guard.policy import watch
 from ocrew_guard.workflow import budget, conversations, overview
 
 
 def test(project: Project, lead: Actor, may_reuse: bool) -> dict[str, Any]:
     """With `may_reuse`, the last run counts while no file has changed."""
+    if not project.settings.test_command.strip():
+        return {"passed": True, "output": gates.TEST_STATES["no-command"]}
     state = ledger.read(project)
+    paths = gates.change_of(project, state).paths
     try:
         watch.require_unpaused(project, state)
-        run = testing.current(project, state, changes.dirty(project)) if may_reuse else None
-        run = run or testing.run(project, lead.role)
+        run = testing.current(project, state, paths) if may_reuse else None
+        run = run or testing.run(project, lead.role, paths)
     except Refusal as refusal:
         return {"passed": False, "output": str(refusal)}
     passed = gates.judged(project, ledger.read(project), run) in gates.GOOD_TESTS

@@ -27,7 +27,7 @@ GO_ON = "Run it again and it goes on: finished calls are replayed at no cost."
 
 
 class ScriptRun:
-    def __init__(self, scheduler: Scheduler, journal: Journal, program: str) -> None:
+    def __init__(self, scheduler: Scheduler, journal: Journal, program: str, may_test: bool) -> None:
         self.scheduler = scheduler
         self.project = scheduler.project
         self.journal = journal
@@ -40,6 +40,7 @@ class ScriptRun:
         self.replayed = 0
         self.refusals_in_a_row = 0
         self.questions_in_a_row = 0
+        self.may_test = may_test
         self.has_tested = False
         # From then on, a recorded verdict or answer may be about other files than those at hand.
         self.files_may_differ = False
@@ -117,6 +118,8 @@ class ScriptRun:
             return questions.findings(self.project)
         if question == "budget":
             return questions.remaining_budget(self.project, self.scheduler.lead)
+        if not self.may_test:
+            return {"passed": False, "output": "Your rules do not allow crew_test."}
         result = questions.test(self.project, self.scheduler.lead, may_reuse=self.has_tested)
         self.has_tested = True
         return result
