@@ -8,13 +8,13 @@ roles:
     duties: [lead]
     mode: primary
     tier: reasoning
-    tools: [glob, grep, list, skill, question, crew_plan, crew_resolve, crew_escalate, crew_test]
+    tools: [glob, grep, list, skill, question, crew_plan, crew_run, crew_resolve, crew_escalate, crew_test]
     forge: [issue_list, issue_read, issue_create, issue_update, comment, pr_list, pr_read, ci_status]
     rules: [read, outside, delegate]
   - name: frontend
     description: Builds React and Next.js interfaces, their styles and their state
     tier: standard
-    tools: &author_tools [glob, grep, list, skill, lsp, crew_claim, crew_test, crew_vote, crew_escalate]
+    tools: &author_tools [glob, grep, list, skill, lsp, crew_claim, crew_test, crew_vote, crew_result, crew_escalate]
     forge: [issue_read]
     rules: &author_rules [read, outside, edit_code, not_ci, any_command, not_publish, not_deploy, not_root]
   - name: backend
@@ -27,7 +27,7 @@ roles:
     description: Answers a question from the web and library documentation, with sources
     duties: [research]
     tier: fast
-    tools: [glob, grep, list, skill, webfetch, websearch, crew_claim, crew_vote, crew_escalate]
+    tools: [glob, grep, list, skill, webfetch, websearch, crew_claim, crew_vote, crew_result, crew_escalate]
     forge: []
     rules: [read, outside, edit_notes]
   - name: qa
@@ -40,7 +40,7 @@ roles:
   - name: writer
     description: Writes technical documentation, READMEs and guides
     tier: standard
-    tools: &writer_tools [glob, grep, list, skill, crew_claim, crew_vote, crew_escalate]
+    tools: &writer_tools [glob, grep, list, skill, crew_claim, crew_vote, crew_result, crew_escalate]
     forge: [issue_read]
     rules: [read, outside, edit_prose, not_requirements]
   - name: blogger
@@ -54,14 +54,14 @@ roles:
     duties: [review]
     read_only: true
     tier: review
-    tools: [glob, grep, list, skill, lsp, crew_review, crew_vote, crew_escalate]
+    tools: [glob, grep, list, skill, lsp, crew_review, crew_vote, crew_result, crew_escalate]
     forge: [issue_read, pr_list, pr_read, pr_diff, pr_review, ci_status]
     rules: [read, outside, any_command, not_publish, not_deploy, not_root]
   - name: devops
     description: Owns CI, containers and releases, and commits, tags and pushes past the gates
     duties: [commit]
     tier: standard
-    tools: [glob, grep, list, skill, crew_git, crew_test, crew_claim, crew_vote, crew_escalate]
+    tools: [glob, grep, list, skill, crew_git, crew_test, crew_claim, crew_vote, crew_result, crew_escalate]
     forge: [issue_read, comment, pr_list, pr_read, pr_open, ci_status]
     rules: [read, outside, edit_release, any_command, not_publish, not_deploy, not_root]
 

@@ -92,13 +92,13 @@ export class Guard {
   }
 
   /** Resolves to the guard's answer. Rejects if the guard refuses, or does not work. */
-  async ask(event, fields, signal) {
+  async ask(event, fields, signal, obey) {
     const resident = await this.start()
-    if (resident !== this.resident) return this.ask(event, fields, signal) // replaced while it started
+    if (resident !== this.resident) return this.ask(event, fields, signal, obey) // replaced while it started
     resident.useRules(this.rules)
     // One of the guard's own tools may run the tests, so it has until the person stops it.
     const limit = event === "tool" ? signal : AbortSignal.timeout(SECONDS_TO_DECIDE * 1000)
-    const answer = await resident.ask(this.request(event, fields), limit)
+    const answer = await resident.ask(this.request(event, fields), limit, obey)
     if (this.stopped) resident.retire()
     signal?.throwIfAborted()
     return accepted(answer)

@@ -8,9 +8,16 @@ import { modelsOnOpenCode1, modelsOnOpenCode2 } from "./models.js"
 import { addHooks, bridgeOnOpenCode1 } from "./opencode1.js"
 import { bridgeOnOpenCode2 } from "./opencode2.js"
 import { plainOnOpenCode1, plainOnOpenCode2 } from "./plain.js"
+import { scriptCommandsOnOpenCode1, scriptCommandsOnOpenCode2 } from "./scripts.js"
 
 // Each takes the guard and OpenCode's input, and returns its hooks.
-const FEATURES_ON_OPENCODE_1 = [accessOnOpenCode1, modelsOnOpenCode1, bridgeOnOpenCode1, fallbackOnOpenCode1]
+const FEATURES_ON_OPENCODE_1 = [
+  accessOnOpenCode1,
+  modelsOnOpenCode1,
+  bridgeOnOpenCode1,
+  fallbackOnOpenCode1,
+  scriptCommandsOnOpenCode1,
+]
 // Each takes the guard and OpenCode's context, adds its hooks, and may return a function that cleans up.
 const FEATURES_ON_OPENCODE_2 = [
   accessOnOpenCode2,
@@ -18,6 +25,7 @@ const FEATURES_ON_OPENCODE_2 = [
   fallbackOnOpenCode2,
   modelsOnOpenCode2,
   bridgeOnOpenCode2,
+  scriptCommandsOnOpenCode2,
 ]
 // In their place after `ocrew guard off`.
 const PLAIN_ON_OPENCODE_1 = [plainOnOpenCode1, accessOnOpenCode1]

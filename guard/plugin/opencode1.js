@@ -1,6 +1,7 @@
 // The bridge from OpenCode 1's hooks to the guard.
 import { CLOSED, report } from "./guard.js"
-import { Sessions, spokenText } from "./sessions.js"
+import { spokenText } from "./sessions.js"
+import { hostOnOpenCode1, SessionsWithJobs } from "./subagents.js"
 import { trimmingOnOpenCode1 } from "./trimming.js"
 
 const HOUSEKEEPING_AGENTS = ["title", "summary", "compaction"]
@@ -52,8 +53,8 @@ function switchCrewOn(config, crew) {
 function crewToolHooks(tools, sessions) {
   const tool = {}
   for (const { name, description, input } of tools) {
-    const execute = async (args, { sessionID, agent, abort }) => {
-      const output = await sessions.tool(sessionID, agent, name, args, abort)
+    const execute = async (args, { sessionID, agent, abort, ask }) => {
+      const output = await sessions.tool(sessionID, agent, name, args, abort, ask)
       return { title: output.split("\n", 1)[0], output } // `opencode run` prints the title
     }
     tool[name] = { description, args: input.properties, execute }
@@ -124,7 +125,7 @@ function callHooks(sessions) {
 
 export function bridgeOnOpenCode1(guard, { client }) {
   let rules // OpenCode 1 reads the agents once, and cannot list them while it loads its plugins
-  const sessions = new Sessions(guard, {
+  const sessions = new SessionsWithJobs(guard, hostOnOpenCode1(client), {
     describe: async (id) => (await client.session.get({ path: { id } })).data,
     async closingReply(id) {
       const last = (await client.session.messages({ path: { id }, query: { limit: 1 } })).data.at(-1)

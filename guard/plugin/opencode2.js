@@ -4,7 +4,8 @@ import timers from "node:timers/promises"
 import url from "node:url"
 import { endsTurn, watchEvents } from "./events.js"
 import { CLOSED, report } from "./guard.js"
-import { Sessions, spokenText } from "./sessions.js"
+import { spokenText } from "./sessions.js"
+import { hostOnOpenCode2, SessionsWithJobs } from "./subagents.js"
 import { trimmingOnOpenCode2 } from "./trimming.js"
 
 const FORGE_WAIT = { tries: 50, milliseconds: 100 }
@@ -97,7 +98,7 @@ async function hookPrompts(ctx, guard, sessions) {
 }
 
 export async function bridgeOnOpenCode2(guard, ctx) {
-  const sessions = new Sessions(guard, {
+  const sessions = new SessionsWithJobs(guard, hostOnOpenCode2(ctx), {
     describe: (sessionID) => ctx.session.get({ sessionID }),
     async closingReply(sessionID) {
       const last = (await ctx.session.context({ sessionID })).findLast(({ type }) => type === "assistant")

@@ -33,9 +33,9 @@ export class Sessions {
   }
 
   /** Asks the guard for a decision under the rules that hold now. OpenCode 2 reloads them as they are saved. */
-  async decide(event, fields, signal) {
+  async decide(event, fields, signal, obey) {
     this.guard.useRules(await this.listRules())
-    return this.guard.ask(event, fields, signal)
+    return this.guard.ask(event, fields, signal, obey)
   }
 
   /** Who is acting in a session, which counts as working from now on. */
@@ -127,9 +127,9 @@ export class Sessions {
   }
 
   /** Runs one of the guard's own tools. */
-  async tool(session, role, tool, args, signal) {
+  async tool(session, role, tool, args, signal, obey) {
     const actor = await this.actor(session, role)
-    const answer = await this.decide("tool", { ...actor, tool, args }, signal)
+    const answer = await this.decide("tool", { ...actor, tool, args }, signal, obey)
     return answer.text
   }
 

@@ -27,6 +27,7 @@ COMMANDS = {
     "work": "start, list and finish units of work",
     "claim": "list, take and release claims on files",
     "guard": "decide what the guard leaves to a person",
+    "script": "list, check and save workflow scripts",
     "router": "compare and apply the OmniRoute profiles",
     "forge": "set up the repository on Forgejo or GitHub",
     "mcp": "serve the forge tools to OpenCode",

@@ -15,7 +15,7 @@ from ocrew_guard.core.files import locked
 from ocrew_guard.core.project import Project
 from ocrew_guard.core.records import Record, decode
 from ocrew_guard.core.settings import SHARED
-from ocrew_guard.ledger import board_steps, budget_steps, gate_steps, snapshots, steps  # noqa: F401 (for their steps)
+from ocrew_guard.ledger import board_steps, budget_steps, gate_steps, run_steps, snapshots, steps  # noqa: F401 (for their steps)
 from ocrew_guard.ledger.folding import fold_in
 from ocrew_guard.ledger.kinds import FORMAT, KINDS, Event, as_json
 from ocrew_guard.ledger.state import State

@@ -63,8 +63,8 @@ def _dispatch(project: Project, actor: Actor, request: protocol.Request, fields:
     if event == "after":
         return after.conclude(project, actor, decode(protocol.ToolCall, fields))
     if event == "tool":
-        args, rulebook = fields.get("args", {}), fields.get("rulebook")
-        return protocol.ToolAnswer(tools.run(project, actor, request.tool, args, rulebook))
+        args, rulebook, link = fields.get("args", {}), fields.get("rulebook"), fields.get("link")
+        return protocol.ToolAnswer(tools.run(project, actor, request.tool, args, rulebook, link))
     if event == "start":
         return turns.start(project)
     if event == "prompt":

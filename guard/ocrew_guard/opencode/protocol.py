@@ -25,6 +25,12 @@ class ToolOffer(NamedTuple):
     input: Schema
 
 
+class ScriptCommand(NamedTuple):
+    name: str
+    description: str
+    agent: str
+
+
 class StartAnswer(NamedTuple):
     python: str
     shell: str
@@ -32,6 +38,7 @@ class StartAnswer(NamedTuple):
     roles: Sequence[str]
     router: str
     tools: list[ToolOffer]
+    commands: list[ScriptCommand]
 
 
 class Prompt(NamedTuple):
@@ -41,6 +48,7 @@ class Prompt(NamedTuple):
     files: Sequence[str] = ()  # their paths
     task: str = ""  # the title that a delegation gave it
     command: str | None = None  # None where OpenCode does not tell
+    wants_result: bool = False  # a script has given this subagent a schema
     rulebook: Any = None  # as in ToolCall
 
 

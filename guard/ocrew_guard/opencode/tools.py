@@ -12,21 +12,26 @@ from ocrew_guard.core.project import Actor, Project
 from ocrew_guard.core.schema import tool
 from ocrew_guard.delivery import commit_requests, gates, git_tool, old_code, review, testing
 from ocrew_guard.ledger.events import Remark, Verdict
+from ocrew_guard.opencode.runs import Runs
 from ocrew_guard.policy import claims, freeze, secrets, watch
 from ocrew_guard.policy.paths import covers
 from ocrew_guard.rules.rulebook import Rulebook
+from ocrew_guard.scheduling.link import Link
 from ocrew_guard.tracking import held_changes, ownership, tracker
 from ocrew_guard.tracking.calls import Findings
 from ocrew_guard.tracking.intent import Intent
 from ocrew_guard.workflow import fix_rounds, view
 from ocrew_guard.workflow.tools import TOOLS as WORKFLOW_TOOLS
-from ocrew_guard.workflow.tools import plan_tool
 
 OUTPUT_OF_A_PASS = 600
 
 
-def run(project: Project, actor: Actor, name: str, args: object, rulebook: Rulebook | None) -> str:
-    chosen = next((offered for offered in (plan_tool(rulebook), *TOOLS) if offered.name == name), None)
+def run(
+    project: Project, actor: Actor, name: str, args: object, rulebook: Rulebook | None, link: Link | None
+) -> str:
+    chosen = next(
+        (offered for offered in (*Runs(rulebook, link).tools(), *TOOLS) if offered.name == name), None
+    )
     if chosen is None:
         raise Refusal(f"The guard has no tool {name}. Ask the person to restart OpenCode.")
     watch.require_unpaused(project, ledger.read(project))

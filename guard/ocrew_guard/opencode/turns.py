@@ -13,6 +13,7 @@ from ocrew_guard.core.project import MAIN_WORKTREE, Actor, Project
 from ocrew_guard.delivery import githooks
 from ocrew_guard.ledger.events import TurnEnded, TurnStarted, WorktreeGone
 from ocrew_guard.ledger.workflow_events import TokensUsed
+from ocrew_guard.opencode import runs
 from ocrew_guard.opencode.protocol import Idle, Prompt, PromptAnswer, StartAnswer, ToolOffer
 from ocrew_guard.opencode.tools import TOOLS
 from ocrew_guard.policy import claims, secrets
@@ -38,13 +39,15 @@ def start(project: Project) -> StartAnswer:
         view.rewrite(project)
         with contextlib.suppress(OSError):  # with a read-only home folder, the doctor asks instead
             trust.remember(project)
+    script_tools, commands = runs.script_offers(project)
     return StartAnswer(
         python=os.path.realpath(sys.executable),
         shell=launch.wrapper(project),
         prefix=project.prefix,
         roles=settings.roles,
         router=settings.router_url.rstrip("/") + "/v1",
-        tools=[ToolOffer(tool.name, tool.description, tool.arguments) for tool in TOOLS],
+        tools=[ToolOffer(tool.name, tool.description, tool.arguments) for tool in TOOLS] + script_tools,
+        commands=commands,
     )
 
 
@@ -66,7 +69,8 @@ def prompt(project: Project, actor: Actor, request: Prompt) -> PromptAnswer:
         notes.append(secrets.mask(briefing.for_subagent(project, actor), known))
     else:
         command = slash_commands.recognise(project, text, request.command)
-        notes += [command.instructions, _begin_conversation(project, actor, text, command.name)]
+        instructions = command.instructions or runs.instructions_for(project, text)
+        notes += [instructions, _begin_conversation(project, actor, text, command.name)]
         if request.rulebook and actor.role == project.settings.lead:
             notes.append(briefing.for_lead(project, request.rulebook))
     return PromptAnswer(
@@ -74,7 +78,7 @@ def prompt(project: Project, actor: Actor, request: Prompt) -> PromptAnswer:
         typed=[secrets.mask_prompt(project, command.as_typed(part), known) for part in request.typed],
         attached=[secrets.mask_attachment(project, part, known) for part in request.attached],
         detach=detach,
-        withheld=brief.useless_tools(),
+        withheld=brief.useless_tools(request.wants_result),
     )
 
 

@@ -30,8 +30,9 @@ class Brief(NamedTuple):
     task: str = ""
     ballot: str = ""
 
-    def useless_tools(self) -> tuple[str, ...]:
-        return WORKING_TOOLS if self.ballot else VOTING_TOOLS
+    def useless_tools(self, wants_result: bool) -> tuple[str, ...]:
+        useless = WORKING_TOOLS if self.ballot else VOTING_TOOLS
+        return useless if wants_result else (*useless, "crew_result")
 
 
 def read(board: Board, text: str) -> Brief:

@@ -107,7 +107,7 @@ def _check_limits(settings: Settings, unit: Unit, role: str, brief: Brief) -> st
     return fix_rounds.objection(duties, unit, limits.fix_rounds, role, brief.task)
 
 
-def _admit(tx: ledger.Transaction, actor: Actor, brief: Brief) -> str:
+def admit(tx: ledger.Transaction, actor: Actor, brief: Brief) -> str:
     """Refuse the subagent, or return the unit that pays for it."""
     project, state = tx.project, tx.state
     continues_plan = bool(brief.task or brief.ballot)
@@ -153,7 +153,7 @@ def start(project: Project, actor: Actor, text: str) -> Brief:
             tx.append(spawn)
             return Brief()
         brief = briefs.read(tx.state.board(project.worktree), text)
-        spawn = spawn._replace(unit=_admit(tx, actor, brief))
+        spawn = spawn._replace(unit=admit(tx, actor, brief))
         if brief.ballot:
             _start_voter(tx, spawn, brief.ballot)
         else:

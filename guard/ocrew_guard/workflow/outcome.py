@@ -30,12 +30,12 @@ def describe(project: Project, child: str) -> str:
         if commit.session == child:
             lines.append(f"Committed {commit.commit[:12]}: tests {commit.tests}, review {commit.review}.")
     if not any(turn.parent == session.parent for turn in state.turns.values()):
-        lines += _of_the_whole(data)
+        lines += of_the_whole(data)
         lines.append(f"Next: {next_step(project, state, data, child)}")
     return "\n".join(filter(None, lines))
 
 
-def _of_the_whole(data: Overview) -> list[str]:
+def of_the_whole(data: Overview) -> list[str]:
     lines = list(data.gates.notes)
     if data.gates.paths:
         lines.append(f"Gates: {view.headlines(data)['Gates']}.")

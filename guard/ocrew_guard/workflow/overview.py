@@ -18,7 +18,7 @@ from ocrew_guard.ledger.state import Claim, Override, State
 from ocrew_guard.ledger.workflow_events import Escalation, ModelSwitched, Plan, Resolution
 from ocrew_guard.personal import opt_out
 from ocrew_guard.policy import claims, freeze
-from ocrew_guard.workflow import budget, forge_link
+from ocrew_guard.workflow import budget, forge_link, progress
 
 FORMAT = 1
 
@@ -102,6 +102,7 @@ class Overview(NamedTuple):
     checkpoint: LastCheckpoint | None
     roles: Usage
     roles_ever: Usage
+    run: progress.Progress | None
 
 
 def build(project: Project, state: State) -> Overview:
@@ -137,6 +138,7 @@ def build(project: Project, state: State) -> Overview:
         checkpoint=board.checkpoint,
         roles=_usage(board, unit),
         roles_ever=board.usage,
+        run=progress.of(board.run),
     )
 
 

@@ -71,6 +71,7 @@ class PlanArguments(NamedTuple):
     epic: Annotated[int, "The epic's issue"] = 0
     issue: Annotated[int, "An existing implementation issue"] = 0
     by_hand: ByHand = ()
+    run: Annotated[bool, "Then carry it out by code: tasks, gates, fixes and commit"] = False
 
     def design_given(self) -> dict[str, str]:
         return self.design.given() if self.design else {}

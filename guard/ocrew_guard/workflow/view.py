@@ -39,6 +39,8 @@ def headlines(data: Overview) -> dict[str, str]:
         f"fix rounds per gate: {limits.fix_rounds}"
     )
     lines["Gates"] = _gates(data.gates)
+    if data.run:
+        lines["Run"] = data.run.headline()
     if data.fix_loops:
         lines["Failing"] = "; ".join(_fix_loop(loop, limits.fix_rounds) for loop in data.fix_loops)
     if data.paused:
@@ -100,6 +102,7 @@ def lists(data: Overview) -> dict[str, list[str]]:
     ballots = sorted(data.ballots, key=lambda ballot: not ballot.closed)
     sections = {
         "Open escalations": [_escalation(row) for row in data.escalations],
+        "Phases": data.run.phase_lines() if data.run else [],
         "Findings": [_finding(finding) for finding in data.findings],
         "Ballots": [_ballot(ballot) for ballot in ballots[-RECENT_SHOWN:]],
         "Claims": _claims(data.claims)[-OPEN_TASKS_SHOWN:],
