@@ -23,7 +23,7 @@ const SHORT_TEXTS = {
   glob: "Find files by a pattern such as `src/**/*.ts`, optionally under `path`.",
   grep:
     "Search for a regular expression; gives files, line numbers and lines. " +
-    "Narrow it with `path`, or with `include` such as `*.{ts,tsx}`.",
+    "Narrow it with `path`, or with `include` such as `*.{ts,tsx}`. Otherwise it skips the crew's own folders.",
   webfetch: "Fetch a web page, as Markdown by default. `timeout` is in seconds.",
   question:
     "Ask the person. Put the option that you recommend first; one for their own answer is added. " +

@@ -77,7 +77,7 @@ def _escalation(row: EscalationRow) -> str:
         origin += ", closed there but not yet by a person here"
     frozen = listed([*raised.tasks, *raised.paths])
     options = "".join(f" ({number}) {option}" for number, option in enumerate(raised.options, 1))
-    return f"{raised.id} ({origin}): {raised.title}. {raised.question}{options} Frozen: {frozen}"
+    return f"{raised.id} ({origin}): {raised.title}. Frozen: {frozen}. {raised.question}{options}"
 
 
 def _decision(resolution: Resolution) -> str:
