@@ -82,7 +82,7 @@ def replay(opencode: OpenCode, project: Path, job: str, with_crew: bool) -> Cost
     _prepare(project, model, with_crew)
     answers = recording["crew"] if with_crew else {"*": recording["plain"]}
     scripts = [model.script(role, *map(_turn, turns)) for role, turns in answers.items()]
-    opencode.prompt(project, recording["request"])
+    opencode.run(project, recording["request"])
 
     results = [result or "" for script in scripts for result in script.results]
     committed = git(project, "show", "--name-only", "--format=").split()

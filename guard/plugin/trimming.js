@@ -36,5 +36,7 @@ export function trimmingOnOpenCode2(guard, ctx, sessions) {
     }
     for (const name of sessions.withheld(sessionID)) delete tools[name]
     for (const [name, tool] of Object.entries(tools)) shortenOnOpenCode2(name, tool)
+    // `opencode run` prints "Unknown" for a call with no arguments. Such a call is still accepted.
+    if (tools.crew_test) tools.crew_test.input = { ...tools.crew_test.input, required: ["old_code"] }
   })
 }

@@ -94,6 +94,19 @@ def test_each_role_is_given_what_it_would_fetch_and_the_lead_the_next_step(crew,
     assert "tests passed, review approved" in outcome(boss, devops.end("done"))
 
 
+def test_the_lead_hears_of_a_refused_commit_whatever_the_reply_says(boss):
+    boss.delegate("backend").write("a.py", "KEY = 'AKIA" + "Q7RT2MZP5XW3KD6H'\n").end("done")
+    reviewer = boss.delegate("reviewer")
+    reviewer.tool("crew_review", verdict="approve")
+    told = outcome(boss, reviewer.end("done"))
+    assert "a.py" in told and "Next: settle what stops the commit" in told
+
+    devops = boss.delegate("devops")
+    with pytest.raises(Refused):
+        devops.tool("crew_git", action="commit", message="Add a key")
+    assert "The last commit was refused" in outcome(boss, devops.end("done"))
+
+
 def test_the_lead_is_told_to_stop_when_the_fix_loop_has_ended(crew, boss):
     put(crew.root, {".ocrew/local/settings.json": '{"budget": "lean"}'})
     for text in ("first\n", "second\n"):

@@ -151,7 +151,7 @@ def _review(project: Project, actor: Actor, args: ReviewArguments) -> str:
 TOOLS = [
     tool(
         "crew_claim",
-        "Reserve files or folders against other agents. Rarely needed: an edit claims its own file.",
+        "Reserve paths against other agents (an edit does so by itself), or undo your changes to them.",
         ClaimArguments,
         _claim,
     ),

@@ -7,7 +7,7 @@ from ocrew_guard.core import git
 from ocrew_guard.core.files import load_cache, save_cache
 from ocrew_guard.core.project import Actor, Project
 from ocrew_guard.delivery import git_tool, review
-from ocrew_guard.policy import changes
+from ocrew_guard.policy import changes, secrets
 from ocrew_guard.rules.rulebook import Rulebook
 from ocrew_guard.workflow import view
 
@@ -91,4 +91,6 @@ def _since_last_verdict(project: Project) -> str:
         return ""
     options = ("--no-color", "--no-ext-diff", "--no-textconv", "--no-renames", "--no-prefix")
     diff = git.git(project, "-c", "core.quotePath=false", "diff", *options, judged_tree, tree, check=False)
-    return diff if len(diff) <= review.LONGEST_DIFF else ""
+    if len(diff) > review.LONGEST_DIFF:
+        return ""
+    return secrets.mask(diff, secrets.known(project), assignments=True)

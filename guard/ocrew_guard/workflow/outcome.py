@@ -12,7 +12,6 @@ from ocrew_guard.workflow.overview import Overview, TaskRow
 from ocrew_guard.workflow.slash_commands import PLAN, RESOLVE
 
 PATHS_SHOWN = 30
-FINISH = "give the person your closing reply."
 
 
 def describe(project: Project, child: str) -> str:
@@ -39,6 +38,7 @@ def of_the_whole(data: Overview) -> list[str]:
     lines = list(data.gates.notes)
     if data.gates.paths:
         lines.append(f"Gates: {view.headlines(data)['Gates']}.")
+    lines += [*data.gates.notes, *_other_obstacles(data)]
     sections = view.lists(data)
     if data.gates.review == "stale":  # they are about an earlier form of the change
         sections.pop("Findings", None)
@@ -46,6 +46,11 @@ def of_the_whole(data: Overview) -> list[str]:
         if title in sections:
             lines += [f"{title}:", *(f"- {item}" for item in sections[title])]
     return [*lines, f"Subagents left: {data.budget.cap - data.budget.used}."]
+
+
+def _other_obstacles(data: Overview) -> list[str]:
+    """What stops a commit besides the two gates, whose state has a line of its own."""
+    return [text for text in data.gates.missing if not text.startswith(("Tests: ", "Review: "))]
 
 
 def _of_task(task: TaskRow) -> str:
@@ -94,7 +99,9 @@ def _towards_the_commit(project: Project, state: State, data: Overview, ready: l
         return f"send {role} its task {planned[0]}" if planned else f"send {role}"
 
     if not summary.paths:
-        return f"{send(ready[0].owner)}." if ready else f"send what is left of the request, or {FINISH}"
+        if ready:
+            return f"{send(ready[0].owner)}."
+        return "send what is left of the request, or give the person your closing reply."
     last_run = state.worktree(project.worktree).tests
     # The commit runs stale tests by itself, so a pass need not be repeated before the review.
     passed_before = summary.tests == "stale" and last_run and last_run.result != "failed"
@@ -107,4 +114,6 @@ def _towards_the_commit(project: Project, state: State, data: Overview, ready: l
         if summary.tests in gates.GOOD_TESTS or passed_before:
             return f"once all is written, {send(settings.reviewer)}."
         return f"once all is written, run crew_test; if it passes, {send(settings.reviewer)}."
+    if _other_obstacles(data):
+        return f"settle what stops the commit, with the person if need be; then {send(settings.committer)}."
     return f"{send(settings.committer)} to commit."
