@@ -11,7 +11,7 @@ from ocrew_guard.core.errors import Refusal
 from ocrew_guard.core.people import shells_dir
 from ocrew_guard.core.project import Actor, Project
 from ocrew_guard.ledger.state import State
-from ocrew_guard.opencode import limits, permissions
+from ocrew_guard.opencode import limits, permissions, searches
 from ocrew_guard.opencode.calls import Call, resolve
 from ocrew_guard.opencode.protocol import BeforeAnswer, Memo, ShellMemo, ToolCall
 from ocrew_guard.policy import claims, freeze, reading, scan, secrets, watch
@@ -53,6 +53,8 @@ def decide(project: Project, actor: Actor, request: ToolCall) -> BeforeAnswer:
     if call.tool == "edit":
         freeze.check_edit(project, state, actor, call.paths)
         answer = _prepare_edit(project, actor, call)
+    elif call.tool == "grep":
+        searches.skip_the_crews_files(project, actor.role, call)
     elif call.tool == "delegate":
         delegation.check_resume(state, call.agent, call.child)
     elif call.tool.startswith(SENT_AWAY):

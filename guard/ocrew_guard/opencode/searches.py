@@ -10,7 +10,7 @@ from itertools import islice
 
 from ocrew_guard.core.project import Project
 from ocrew_guard.opencode import permissions
-from ocrew_guard.opencode.calls import KINDS
+from ocrew_guard.opencode.calls import KINDS, Call
 from ocrew_guard.opencode.protocol import ToolCall
 from ocrew_guard.policy.paths import is_secret
 from ocrew_guard.policy.reading import MAX_NAME, denying_rule
@@ -19,6 +19,14 @@ from ocrew_guard.rules.operands import SEARCHERS
 from ocrew_guard.rules.wildcard import matches_path
 
 WITHHELD = "[withheld by ocrew: you may not read this file]"
+WITHOUT_THE_CREWS_FILES = "!**/{.ocrew,.opencode}/**"
+
+
+def skip_the_crews_files(project: Project, role: str, call: Call) -> None:
+    """The guard's source holds most common words, and would crowd the project's own lines out of a search."""
+    is_broad = not call.args.get("include") and project.relative(str(call.args.get("path") or ".")) == "."
+    if is_broad and role in project.settings.roles:
+        call.args["include"] = WITHOUT_THE_CREWS_FILES
 
 
 def without_closed_files(
