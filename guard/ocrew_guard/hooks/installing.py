@@ -1,0 +1,86 @@
+"""Giving a clone the check of claims, and giving the clone back as it was."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+
+from ocrew_guard import ledger
+from ocrew_guard.core.files import keep_current, locked, read_text
+from ocrew_guard.core.project import OWN_HOOKS, Project
+from ocrew_guard.hooks import chaining, redirection, scripts
+from ocrew_guard.ledger import claim_mark
+from ocrew_guard.policy.paths import covers
+
+# Present if the clone had no .git/hooks.
+MADE_FOLDER = "made-hooks-folder"
+
+
+def install(project: Project) -> None:
+    """Quick when all is in place. It runs before every turn and claim, as a manager may have come since."""
+    with locked(os.path.join(project.shared_dir, "install.lock")):
+        _keep_spare(project)
+        prefixes = _register(project)
+        keep_current(os.path.join(project.shared_dir, scripts.CHECK_FILE), scripts.CHECK)
+        if os.path.exists(ledger.path_of(project)):
+            with ledger.transaction(project) as tx:  # 0.1.0 made claims without the mark
+                claim_mark.update(project, tx.state)
+        folder = os.path.join(project.common_dir, "hooks")
+        if not os.path.lexists(folder):
+            keep_current(os.path.join(project.shared_dir, MADE_FOLDER), "")
+        if not os.path.islink(folder):  # or its files are tracked, or shared, and not ours to move
+            chaining.put_in(folder)
+        config = redirection.read(project, project.top)
+        if redirection.is_needed(project, config):
+            redirection.put_in(project, config, prefixes)
+        else:
+            redirection.take_out(project, config)
+        _protect_own_hooks(project, config.folder)
+
+
+def uninstall(project: Project) -> None:
+    """Needs none of the project's files."""
+    redirection.take_out(project, redirection.read(project, project.top))
+    folder = os.path.join(project.common_dir, "hooks")
+    if not os.path.islink(folder):
+        chaining.take_out(folder)
+    with contextlib.suppress(OSError):
+        os.remove(os.path.join(project.shared_dir, MADE_FOLDER))
+        os.rmdir(folder)
+
+
+def _register(project: Project) -> list[str]:
+    """Add this project to those whose claims the hook checks, and return the folders of all."""
+    path = os.path.join(project.shared_dir, "roots")
+    roots = sorted({*read_text(path).splitlines(), "./" + project.prefix})
+    keep_current(path, "".join(f"{root}\n" for root in roots))
+    return [root.removeprefix("./") for root in roots]
+
+
+def _protect_own_hooks(project: Project, hooks_path: str) -> None:
+    """A person's git runs hooks outside the sandbox, so an agent must not edit them, wherever they are."""
+    folders = [os.path.join(project.top, os.path.expanduser(hooks_path))] if hooks_path else []
+    folders += [os.path.join(project.common_dir, name) for name in ("hooks", "hooks-chained")]
+    places = {os.path.realpath(f"{folder}/{hook}") for folder in folders for hook in scripts.ALL_HOOKS}
+    patterns = {
+        os.path.relpath(place, top)
+        for top in project.worktrees().values()
+        for place in places
+        if covers(top, place) and not covers(project.common_dir, place)
+    }
+    keep_current(os.path.join(project.shared_dir, OWN_HOOKS), "".join(f"{p}\n" for p in sorted(patterns)))
+
+
+def _keep_spare(project: Project) -> None:
+    """Copy the project's guard into the git folder, for branches that do not have one."""
+    spare = os.path.join(project.shared_dir, "spare", "guard")
+    texts = {
+        name: read_text(project.absolute(f".ocrew/guard/{name}")) for name in ("source.txt", "__main__.py")
+    }
+    if not all(texts.values()):
+        return
+    if os.path.exists(os.path.join(spare, "events.py")):  # 0.1.0 kept a folder of modules here
+        shutil.rmtree(spare)
+    for name, text in texts.items():
+        keep_current(os.path.join(spare, name), text)
