@@ -11,7 +11,7 @@ from typing import Any
 from ocrew_guard.core import people
 from ocrew_guard.core.errors import GuardError, Refusal
 from ocrew_guard.core.project import Project
-from ocrew_guard.delivery import githooks
+from ocrew_guard.hooks import installing
 from ocrew_guard.opencode import offline
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.git import git, identity
@@ -93,7 +93,7 @@ def _install_hooks(root: Path) -> None:
     try:
         project = Project(str(root))
         people.require_person(project)
-        githooks.install(project)
+        installing.install(project)
         offline.prepare(project)
     except (GuardError, Refusal, OSError) as error:
         print(f"ocrew: the git hooks are not installed yet: {error}", file=sys.stderr)
@@ -103,7 +103,7 @@ def undo_setup(root: Path) -> None:
     try:
         project = Project(str(root))
         people.require_person(project)
-        githooks.uninstall(project)
+        installing.uninstall(project)
     except (GuardError, Refusal) as error:
         raise OcrewError(f"the git hooks could not be removed: {error}", root) from None
     # The guard leaves this empty, to keep OpenCode's npm run short.

@@ -66,7 +66,6 @@ def _refusals(project: Project, trusted: bool) -> list[Check]:
         return []
     parts = {
         "guard": trust.foreign_guard(project),
-        "hooks": trust.foreign_hooks(project),
         "plugin": trust.foreign_plugins(project),
     }
     foreign = [path for paths in parts.values() for path in paths]
@@ -76,9 +75,9 @@ def _refusals(project: Project, trusted: bool) -> list[Check]:
 
 
 def _try_out(project: Project, line: int | None) -> list[Check]:
-    """These checks run the clone's guard, its hooks and its plugins."""
+    """These checks run the clone's guard and its plugins."""
     root = Path(project.root)
-    with without_foreign_programs(project, hooks=True):
+    with without_foreign_programs(project):
         checks = _guard(root)
         guard_runs = checks[0].level == "ok"
         return [*checks, _plugin(root, line if guard_runs else None)]
@@ -86,7 +85,7 @@ def _try_out(project: Project, line: int | None) -> list[Check]:
 
 def _offer(project: Project, line: int | None) -> Offer:
     alone = ["--standalone"] if line == 2 else []
-    with without_foreign_programs(project, hooks=True), tempfile.TemporaryDirectory() as folder:
+    with without_foreign_programs(project), tempfile.TemporaryDirectory() as folder:
         # As a probe, the plugin starts without setting the clone up.
         root, probe = Path(project.root), os.path.join(folder, "started")
         return read_offer(lambda *words: _run(root, "opencode", *words, *alone, OCREW_PROBE=probe).stdout)

@@ -58,9 +58,9 @@ def run(*args: str, root: Path | None = None) -> int:
     project = open_project(root or find_root(Path.cwd()))
     crew_dir = project.absolute(".ocrew")
     if args[0] in REACH_THE_CLONES_GUARD:
-        _require_trust(project, runs_hooks=args[0] == "health")
+        _require_trust(project)
     if _only_looks(args) or args[0] == "health":
-        with plain_git.without_foreign_programs(project, hooks=args[0] == "health"):
+        with plain_git.without_foreign_programs(project):
             return main(crew_dir, args)
     return main(crew_dir, args)
 
@@ -71,11 +71,9 @@ def _only_looks(args: Sequence[str]) -> bool:
     return args[0] in ONLY_LOOK
 
 
-def _require_trust(project: Project, runs_hooks: bool) -> None:
+def _require_trust(project: Project) -> None:
     from ocrew import trust  # it renders the template, which no other command here needs
 
     foreign = trust.foreign_guard(project)
-    if runs_hooks:
-        foreign += trust.foreign_hooks(project)
     if foreign and not trust.person_agrees(project, foreign):
         raise OcrewError(trust.refusal(foreign))

@@ -11,7 +11,8 @@ from ocrew.forge.location import CHOSEN
 from ocrew_guard.core import people
 from ocrew_guard.core.errors import Refusal
 from ocrew_guard.core.project import MAIN_WORKTREE, Project
-from ocrew_guard.delivery import githooks
+from ocrew_guard.hooks import installing
+from ocrew_guard.ledger import claim_mark
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.git import ask_git
 from ocrew_sync.merging.result import Note
@@ -92,7 +93,7 @@ class Clone:
         if self.other_crews():
             self.leave_roots()
             return
-        githooks.uninstall(self.project)
+        installing.uninstall(self.project)
         for key in CHOSEN.values():
             ask_git(self.root, "config", "--local", "--unset-all", key)
         shutil.rmtree(self.project.shared_dir, ignore_errors=True)
@@ -101,6 +102,7 @@ class Clone:
         """The hooks check the claims of each project that this file lists."""
         own, roots_file = f"./{self.project.prefix}", Path(self.project.shared_dir, "roots")
         if self.project.worktree == MAIN_WORKTREE:
+            Path(claim_mark.path_of(self.project)).unlink(missing_ok=True)
             roots_file.write_text(
                 "".join(f"{root}\n" for root in roots_file.read_text().splitlines() if root != own)
             )

@@ -9,9 +9,9 @@ from ocrew_guard.core.project import Project
 
 
 @contextmanager
-def without_foreign_programs(project: Project, *, hooks: bool = False) -> Iterator[None]:
+def without_foreign_programs(project: Project) -> Iterator[None]:
     """Holds for every git that this process starts. A filter that the person has worked with still runs."""
-    settings = {} if hooks else {"core.hooksPath": os.devnull}
+    settings = {"core.hooksPath": os.devnull}
     settings["core.fsmonitor"] = "false"  # a submodule may have its own
     for code in trust.unknown(project, trust.git_programs(project)):
         settings[code.name] = trust.harmless_value(code.name) or ""

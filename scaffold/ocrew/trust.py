@@ -9,7 +9,6 @@ from pathlib import Path
 from ocrew_guard.core import trust
 from ocrew_guard.core.errors import listed
 from ocrew_guard.core.project import Project
-from ocrew_guard.delivery import githooks
 from ocrew_sync.permissions.sources import CONFIG_NAMES, Source, read_sources
 from ocrew_sync.rendering.source import builtin_source
 from ocrew_sync.rendering.template import Template
@@ -20,10 +19,6 @@ OWN_SERVER = ["ocrew", "mcp"]
 def foreign_guard(project: Project) -> list[str]:
     """The guard's files that this ocrew would not write, and that the person has not worked with."""
     return _foreign(project, trust.guard_files(project))
-
-
-def foreign_hooks(project: Project) -> list[str]:
-    return _foreign(project, trust.hook_files(project))
 
 
 def foreign_plugins(project: Project) -> list[str]:
@@ -65,13 +60,9 @@ def _foreign(project: Project, codes: Iterable[trust.Code]) -> list[str]:
 
 @cache
 def _own_digests() -> set[str]:
-    """Of the files and hooks that this ocrew writes into every project."""
+    """Of the files that this ocrew writes into every project."""
     files = Template(builtin_source()).render({}, {}, "project").files
-    digests = {file.digest for path, file in files.items() if path not in CONFIG_NAMES}
-    for hook in githooks.ALL_HOOKS:
-        for find_next in (githooks.MOVED_ASIDE, githooks.MANAGED):
-            digests.add(trust.digest(githooks.script(hook, find_next).encode()))
-    return digests
+    return {file.digest for path, file in files.items() if path not in CONFIG_NAMES}
 
 
 def _names_no_program(config: Source) -> bool:

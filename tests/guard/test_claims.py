@@ -101,7 +101,6 @@ def test_the_commit_guard_blocks_from_a_linked_worktree(project, linked, before_
     put(linked, {"src/app.py": "x\n", "README.md": "x\n"})
     assert "claimed by backend" in try_git(linked, "commit", "-am", "Both").stderr
     git(linked, "commit", "-qm", "Unclaimed", "README.md")
-    assert try_git(linked, "commit", "--allow-empty", "--no-verify", "-m", "x", OCREW_AGENT="qa").returncode
 
 
 def test_a_merge_or_rebase_is_never_blocked_and_an_override_passes_once(project, linked):

@@ -5,7 +5,7 @@ import pytest
 from ocrew_guard.policy.secrets import MASK
 from ocrew_guard.rules.evaluation import Rule
 from ocrew_guard.rules.rulebook import Rulebook
-from tests.guard.driver import Agent, Refused, approve, commit, configure, person, put, try_git, work
+from tests.guard.driver import Agent, Refused, approve, commit, configure, person, put, work
 from tests.support.projects import git
 
 
@@ -48,13 +48,7 @@ def test_the_sandbox_closes_secrets_claims_and_the_reviewers_tree(project):
     assert git(project, "status", "--short") == ""
 
 
-def test_the_hooks_and_commands_know_an_agent_by_its_variable(project, tmp_path):
-    git(tmp_path, "init", "-q", "--bare", "remote")
-    for hook, command in {
-        "pre-commit": ["commit", "--allow-empty", "-m", "x"],
-        "pre-push": ["push", tmp_path / "remote", "main"],
-    }.items():
-        assert f"(hook {hook})" in try_git(project, *command, OCREW_AGENT="qa").stderr
+def test_a_command_knows_an_agent_by_its_variable(project):
     asked = person(project, "override", "review", "--reason", "Please", env={"OCREW_AGENT": "qa"})
     assert "Only a person" in asked.stderr
 

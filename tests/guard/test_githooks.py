@@ -1,9 +1,13 @@
+import os
 import shutil
 import subprocess
 import sys
 
 import pytest
 
+from ocrew_guard.core.project import Project
+from ocrew_guard.hooks import installing, scripts
+from ocrew_guard.sandbox import git_locks
 from tests.guard.driver import Agent, Refused, person, put, try_git
 from tests.support import tools
 from tests.support.projects import git
@@ -22,6 +26,7 @@ def add_hooks(folder, *names):
 @pytest.fixture
 def log(tmp_path, monkeypatch):
     monkeypatch.setenv("LOG", str(tmp_path / "log"))
+    (tmp_path / "log").touch()
     return lambda: (tmp_path / "log").read_text().split()
 
 
@@ -49,11 +54,11 @@ def test_existing_hooks_keep_their_name_helpers_and_input(project, tmp_path, log
 
 
 def test_husky_is_chained_in_every_worktree(project, tmp_path, log):
-    husky = ["node", tools.npm_package("husky", "husky@9.1.7") / "bin.js"]
+    install_husky = ["node", tools.npm_package("husky", "husky@9.1.7") / "bin.js"]
     add_hooks(project / ".husky", "pre-commit", "post-commit")
-    subprocess.run(husky, cwd=project, check=True)
+    subprocess.run(install_husky, cwd=project, check=True)
     person(project, "install")
-    subprocess.run(husky, cwd=project, check=True)  # as every `npm install` does
+    subprocess.run(install_husky, cwd=project, check=True)  # as every `npm install` does
     git(project, "worktree", "add", "-q", tmp_path / "linked")
 
     git(project, "commit", "--allow-empty", "-qm", "Chained")
@@ -82,6 +87,7 @@ def test_a_hooks_folder_that_links_to_tracked_files_is_left_alone(project, log):
 
 @pytest.mark.parametrize("broken", [".ocrew/guard/source.txt", ".ocrew/settings.json"])
 def test_a_broken_guard_says_so_at_a_commit_with_the_way_past(project, broken):
+    person(project, "claim", "take", "src")
     put(project, {broken: "def ("})
     refused = try_git(project, "commit", "-am", "Change")
     assert refused.returncode == 1 and "THE GUARD IS BROKEN" in refused.stderr
@@ -89,8 +95,40 @@ def test_a_broken_guard_says_so_at_a_commit_with_the_way_past(project, broken):
     git(project, "commit", "--no-verify", "-qam", "Change")
 
 
-@pytest.mark.parametrize("first", ["pre-commit", "ocrew"])
-def test_pre_commit_is_chained_whichever_came_first(project, log, monkeypatch, first):
+def test_while_nothing_is_claimed_no_python_starts(project, tmp_path):
+    put(tmp_path, {"bin/python3": "#!/bin/sh\nexit 9\n"})
+    (tmp_path / "bin/python3").chmod(0o755)
+    path = f"{tmp_path}/bin:{os.environ['PATH']}"
+
+    def commit():
+        return try_git(project, "commit", "--allow-empty", "-m", "Mine", PATH=path).returncode
+
+    assert [hook.name for hook in (project / ".git/hooks").iterdir() if not hook.suffix] == ["pre-commit"]
+    assert commit() == 0
+    person(project, "claim", "take", "src")
+    assert commit() == 1
+    person(project, "claim", "release")
+    assert commit() == 0
+
+
+def test_an_agents_git_meets_hooks_of_its_own(project, tmp_path):
+    git(tmp_path, "init", "-q", "--bare", "remote")
+    git(project, "worktree", "add", "-q", tmp_path / "linked")
+    as_agent = [f"{key}={value}" for key, value in git_locks.config(Project(str(project))).items()]
+    options = [word for setting in as_agent for word in ("-c", setting)]
+    for command in (["update-ref", "refs/heads/new", "HEAD"], ["tag", "v1"]):
+        assert "may not commit, tag" in try_git(tmp_path / "linked", *options, *command).stderr
+        assert try_git(project, *command).returncode == 0
+    assert "may not commit, tag" in try_git(project, *options, "hook", "run", "pre-push").stderr
+
+
+def git_files(project):
+    """The config and the hooks, with their modes."""
+    paths = [project / ".git/config", *project.glob(".git/hooks*"), *project.glob(".git/hooks*/*")]
+    return {str(path): (path.is_file() and path.read_bytes(), path.lstat().st_mode) for path in paths}
+
+
+def pre_commit(project, monkeypatch):
     def pip(folder):
         tools.run_installer(
             sys.executable, "-m", "uv", "pip", "install", "--target", folder, "pre-commit==4.3.0"
@@ -99,13 +137,99 @@ def test_pre_commit_is_chained_whichever_came_first(project, log, monkeypatch, f
     monkeypatch.setenv("PYTHONPATH", str(tools.installed("pre-commit", ["pre-commit==4.3.0"], pip)))
     hook = "{id: note, name: note, language: system, entry: sh -c 'echo ran >> $LOG', always_run: true}"
     put(project, {".pre-commit-config.yaml": f"repos: [{{repo: local, hooks: [{hook}]}}]\n"})
-    git(project, "add", "-A")
-    if first == "pre-commit":
-        person(project, "uninstall")
-    subprocess.run([sys.executable, "-m", "pre_commit", "install"], cwd=project, check=True)
-    person(project, "install")
+    return [sys.executable, "-m", "pre_commit", "install"]
 
-    git(project, "commit", "-qm", "Add pre-commit")
-    assert log() == ["ran"]
-    assert blocked_by_claim(project)
+
+def husky(project, monkeypatch):
+    put(project, {".husky/pre-commit": "echo ran >> $LOG\n"})
+    return ["node", tools.npm_package("husky", "husky@9.1.7") / "bin.js"]
+
+
+def lefthook(project, monkeypatch):
+    folder = tools.npm_package("lefthook", f"lefthook-{tools.PLATFORM}@2.3.3") / "bin"
+    monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}")
+    put(project, {"lefthook.yml": "pre-commit:\n  jobs:\n    - run: echo ran >> $LOG\n"})
+    return ["lefthook", "install"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("manager", [pre_commit, husky, lefthook])
+@pytest.mark.parametrize("first", ["manager", "ocrew"])
+def test_a_hook_manager_works_whichever_came_first(project, log, monkeypatch, manager, first):
+    command = manager(project, monkeypatch)
+    git(project, "add", "-A")
+    if first == "manager":
+        person(project, "uninstall")
+        subprocess.run(command, cwd=project, check=True)
+        person(project, "install")
+        assert "ok    hooks" in person(project, "health").stdout
+
+    for number in (1, 2):
+        subprocess.run(command, cwd=project, check=True)
+        assert "fail  hooks" not in person(project, "health").stdout
+        put(project, {"README.md": f"Version {number}\n"})
+        runs = len(log())
+        git(project, "commit", "-qam", "Nothing is claimed")
+        assert len(log()) == runs + 1
+
+        person(project, "claim", "take", "src")
+        assert "ok    hooks" in person(project, "health").stdout
+        put(project, {"README.md": "Unclaimed\n", "src/app.py": f"value = 1{number}\n"})
+        git(project, "-c", "user.name=Colleague", "commit", "-qm", "Beside the claim", "README.md")
+        assert len(log()) == runs + 2
+        assert "is claimed" in try_git(project, "-c", "user.name=Colleague", "commit", "-am", "In it").stderr
+        person(project, "claim", "release")
+
+    person(project, "uninstall")
+    left = git_files(project)
+    assert not any(b"ocrew" in (content or b"").replace(b"ocrew-tests", b"") for content, _ in left.values())
+    subprocess.run(command, cwd=project, check=True)
+    assert git_files(project) == left
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("manager", [husky, lefthook])
+def test_the_doctor_notices_a_manager_that_came_during_a_claim(project, monkeypatch, manager):
+    person(project, "claim", "take", "src")
+    subprocess.run(manager(project, monkeypatch), cwd=project, check=True)
+    assert "fail  hooks" in person(project, "health").stdout
+    person(project, "install")
     assert "ok    hooks" in person(project, "health").stdout
+
+
+@pytest.mark.parametrize("before", ["own hooks", "linked hook", "no folder", "hooksPath"])
+def test_uninstalling_gives_back_hooks_and_config_exactly(project, before):
+    installing.uninstall(Project(str(project)))
+    hooks = project / ".git/hooks"
+    if before == "own hooks":
+        add_hooks(hooks, "pre-commit", "commit-msg")
+    elif before == "linked hook":
+        (hooks / "pre-commit").symlink_to("../../README.md")
+    elif before == "no folder":
+        shutil.rmtree(hooks)
+    else:
+        git(project, "config", "core.hooksPath", ".githooks")
+    had = git_files(project)
+
+    person(project, "claim", "take", "src")
+    assert git_files(project) != had
+    shutil.rmtree(project / ".ocrew")
+    installing.uninstall(Project(str(project)))
+    assert git_files(project) == had
+
+
+def test_the_hooks_of_0_1_0_give_way_to_the_persons_own(project, log):
+    hooks, aside = project / ".git/hooks", project / ".git/hooks-chained"
+    old = f"#!/bin/sh\n{scripts.SIGNATURE}\nexit 1\n"
+    put(hooks, dict.fromkeys(("pre-commit", "commit-msg", "pre-push", "reference-transaction"), old))
+    add_hooks(hooks, "post-merge")
+    add_hooks(aside, "pre-commit", "pre-push")
+    (aside / "helper.sh").unlink()
+    (aside / "helper.sh").symlink_to("../hooks/helper.sh")
+    assert "fail  hooks" in person(project, "health").stdout
+
+    person(project, "install")
+    assert [hook.name for hook in hooks.iterdir() if scripts.is_ours(hook)] == ["pre-commit"]
+    assert (hooks / "pre-push").read_text() == LOGGING_HOOK
+    git(project, "commit", "--allow-empty", "-qm", "Chained")
+    assert log() == ["pre-commit", "helped", "0"]

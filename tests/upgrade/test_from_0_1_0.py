@@ -72,6 +72,7 @@ def test_no_old_file_or_folder_is_left(project, tmp_path):
     assert run("new", tmp_path / "new", "--defaults")[0] == 0
     assert entries(project) == entries(tmp_path / "new")
     assert snapshot(project / ".git/ocrew/spare/guard") == snapshot(project / ".ocrew/guard")
+    assert [hook.name for hook in (project / ".git/hooks").iterdir() if not hook.suffix] == ["pre-commit"]
 
 
 def test_the_hooks_hold_the_claims_with_the_new_guard_with_the_spare_and_on_an_old_branch(project):

@@ -13,6 +13,7 @@ from ocrew_guard.core.errors import Refusal, listed
 from ocrew_guard.core.project import Project
 from ocrew_guard.core.records import encode
 from ocrew_guard.core.settings import SHARED
+from ocrew_guard.hooks import installing
 from ocrew_guard.ledger.events import OverrideGranted
 from ocrew_guard.ledger.kinds import as_json
 from ocrew_guard.policy import claims, overrides
@@ -62,6 +63,7 @@ def run(project: Project, args: Namespace) -> int:
 def _take(project: Project, me: claims.Holder, paths: list[str], args: Namespace) -> str:
     if not paths:
         raise Refusal("Name the files or folders to claim.")
+    installing.install(project)
     with ledger.transaction(project) as tx:
         claims.take(tx, me, paths, "person", args.message)
     return f"Claimed {listed(paths)} for {me.name}, until `ocrew claim release`."
@@ -91,8 +93,10 @@ def _release(project: Project, me: claims.Holder, paths: list[str], args: Namesp
 def pre_commit(project: Project, args: Namespace) -> int:
     if os.path.exists(project.absolute(SHARED)):
         _ = project.settings  # unusable settings stop the crew, and a commit is where a person hears of it
-    if not claims.live(ledger.read(project)):
-        return 0
+    with ledger.transaction(project) as tx:
+        claims.release_dead(tx)  # or their mark would send every later commit here
+        if not tx.state.claims:
+            return 0
     # `git commit -a` and `git commit PATH` stage into an index of their own.
     index = os.path.abspath(os.environ.get("GIT_INDEX_FILE") or os.path.join(project.git_dir, "index"))
     staged = git.changed_names(project, "--cached", env={"GIT_INDEX_FILE": index})

@@ -6,19 +6,19 @@ from argparse import Namespace
 
 from ocrew_guard.cli.command import Command
 from ocrew_guard.core.project import Project
-from ocrew_guard.delivery import githooks
+from ocrew_guard.hooks import installing
 from ocrew_guard.opencode import offline
 
 
 def _install(project: Project, args: Namespace) -> int:
-    githooks.install(project)
+    installing.install(project)
     offline.prepare(project)
     return 0
 
 
 def _uninstall(project: Project, args: Namespace) -> int:
-    githooks.uninstall(project)
-    print("Removed the git hooks. They come back at the next run of OpenCode with the plugin.")
+    installing.uninstall(project)
+    print("Removed the git hook. It comes back at the next run of OpenCode with the plugin.")
     return 0
 
 

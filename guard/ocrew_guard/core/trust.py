@@ -26,14 +26,6 @@ OPENCODE_SETTINGS = (
     ".opencode/opencode.json",
     ".opencode/opencode.jsonc",
 )
-# The hooks that a commit sets off before it is made.
-COMMIT_HOOKS = (
-    "pre-commit",
-    "prepare-commit-msg",
-    "commit-msg",
-    "reference-transaction",
-    "post-index-change",
-)
 # Git's settings that name a program or switch one on, each with a value that makes it harmless.
 GIT_PROGRAMS = {
     "core.fsmonitor": "false",
@@ -83,14 +75,6 @@ def opencode_files(project: Project) -> list[Code]:
     return _read(paths)
 
 
-def hook_files(project: Project) -> list[Code]:
-    paths: set[str] = set()
-    for top in project.worktrees().values():
-        folder = git.git(project, "rev-parse", "--git-path", "hooks", cwd=top, check=False)
-        paths.update(os.path.join(top, folder, hook) for hook in COMMIT_HOOKS)
-    return _read(sorted(paths))
-
-
 def git_programs(project: Project) -> list[Code]:
     """Those in the clone's own configuration. The person's and the system's are theirs."""
     words = git.git(project, "config", "--list", "--show-scope", "-z").split("\0")
@@ -111,7 +95,7 @@ def harmless_value(key: str) -> str | None:
 
 def remember(project: Project) -> None:
     """Trust all that the clone holds now."""
-    present = [*guard_files(project), *opencode_files(project), *hook_files(project), *git_programs(project)]
+    present = [*guard_files(project), *opencode_files(project), *git_programs(project)]
     digests = dict.fromkeys([*(code.digest for code in present), *_remembered(project)])
     keep_current(_record(project), "".join(f"{one}\n" for one in list(digests)[:DIGESTS_KEPT]))
 

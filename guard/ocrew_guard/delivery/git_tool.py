@@ -10,8 +10,9 @@ from ocrew_guard.core import git
 from ocrew_guard.core.errors import GuardError, Refusal, listed, setting
 from ocrew_guard.core.files import locked
 from ocrew_guard.core.project import Actor, Project
-from ocrew_guard.delivery import commit_requests, committing, gates, githooks, own_hooks, publishing
+from ocrew_guard.delivery import commit_requests, committing, gates, own_hooks, publishing
 from ocrew_guard.delivery.own_hooks import Hook
+from ocrew_guard.hooks import installing
 from ocrew_guard.ledger.events import Commit, Merged, Pushed, RefMoved, Tagged
 from ocrew_guard.ledger.gate_events import GitRefused
 from ocrew_guard.policy import changes, secrets
@@ -37,7 +38,7 @@ def act(project: Project, actor: Actor, args: Arguments) -> str:
         raise Refusal(f"Only {committer} writes to git. Leave that to it. {setting('committer')}")
     if args.action != "status" and gates.is_person_busy(project):
         raise Refusal(gates.IN_THE_MIDDLE)
-    githooks.install(project)
+    installing.install(project)
     with locked(project.cache("git")):
         said = _attempt(project, actor, args)
         if not args.push or args.action not in ("commit", "tag", "merge") or git.merging(project):

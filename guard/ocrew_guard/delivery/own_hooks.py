@@ -18,7 +18,7 @@ from ocrew_guard.core.files import read_text, write_atomically
 from ocrew_guard.core.project import Project
 from ocrew_guard.delivery import checkout, confined
 from ocrew_guard.delivery.checkout import Checkout
-from ocrew_guard.delivery.githooks import SIGNATURE
+from ocrew_guard.hooks.scripts import is_ours
 from ocrew_guard.policy import changes, secrets
 from ocrew_guard.policy.paths import covers
 from ocrew_guard.policy.tool_folders import locate
@@ -53,7 +53,7 @@ def find(project: Project, hook: str) -> str:
     folders = [configured] if configured else [os.path.join(project.common_dir, name) for name in FOLDERS]
     for folder in folders:
         path = os.path.normpath(os.path.join(project.top, folder, hook))
-        if os.access(path, os.X_OK) and not _is_ours(path):
+        if os.access(path, os.X_OK) and not is_ours(path):
             return path
     return ""
 
@@ -61,10 +61,6 @@ def find(project: Project, hook: str) -> str:
 def _configured_folder(project: Project) -> str:
     paths = git.git(project, "config", "--type=path", "--get-all", "core.hooksPath", check=False)
     return next((path for path in reversed(paths.splitlines()) if not path.endswith("/ocrew/hooks")), "")
-
-
-def _is_ours(path: str) -> bool:
-    return SIGNATURE in read_text(path, 200)
 
 
 def require_approval(project: Project, commit: str, hook: Hook, outcome: str) -> None:
@@ -140,11 +136,12 @@ def _tree_as_left(project: Project, copy: Checkout, tree: str) -> str:
 
 
 def _furnish(project: Project, copy: Checkout) -> None:
-    """Give the copy the person's hooks, without ocrew's own."""
+    """Give the copy the person's hooks. The check of claims among them finds no claims there."""
+    samples = shutil.ignore_patterns("*.sample")
     for name in FOLDERS:
         folder = os.path.join(project.common_dir, name)
         if os.path.isdir(folder):
-            shutil.copytree(folder, os.path.join(copy.git_dir, name), symlinks=True, ignore=_not_theirs)
+            shutil.copytree(folder, os.path.join(copy.git_dir, name), symlinks=True, ignore=samples)
     configured = os.path.join(_configured_folder(project) or ".git/hooks", "")
     for name in changes.dirty(project):
         path = os.path.normpath(project.prefix + name)
@@ -153,10 +150,6 @@ def _furnish(project: Project, copy: Checkout) -> None:
         if is_setting and os.path.isfile(source) and os.path.realpath(target) == target:
             os.makedirs(os.path.dirname(target), exist_ok=True)
             shutil.copy(source, target)
-
-
-def _not_theirs(folder: str, names: list[str]) -> list[str]:
-    return [name for name in names if name.endswith(".sample") or _is_ours(os.path.join(folder, name))]
 
 
 def _run(project: Project, copy: Checkout, hook: Hook) -> str:

@@ -15,7 +15,15 @@ from ocrew_guard.core.files import locked
 from ocrew_guard.core.project import Project
 from ocrew_guard.core.records import Record, decode
 from ocrew_guard.core.settings import SHARED
-from ocrew_guard.ledger import board_steps, budget_steps, gate_steps, run_steps, snapshots, steps  # noqa: F401 (for their steps)
+from ocrew_guard.ledger import (  # noqa: F401 (some only register their steps)
+    board_steps,
+    budget_steps,
+    claim_mark,
+    gate_steps,
+    run_steps,
+    snapshots,
+    steps,
+)
 from ocrew_guard.ledger.folding import fold_in
 from ocrew_guard.ledger.kinds import FORMAT, KINDS, Event, as_json
 from ocrew_guard.ledger.state import State
@@ -96,6 +104,7 @@ def transaction(project: Project) -> Iterator[Transaction]:
             yield current
         finally:
             if current.lines:
+                claim_mark.update(project, current.state)
                 with open(descriptor, "ab", closefd=False) as file:
                     file.write("".join(current.lines).encode())
                 os.fsync(descriptor)

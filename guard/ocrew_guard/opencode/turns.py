@@ -10,7 +10,7 @@ from ocrew_guard import ledger
 from ocrew_guard.core import people, processes, trust
 from ocrew_guard.core.files import write_atomically
 from ocrew_guard.core.project import MAIN_WORKTREE, Actor, Project
-from ocrew_guard.delivery import githooks
+from ocrew_guard.hooks import installing
 from ocrew_guard.ledger.events import TurnEnded, TurnStarted, WorktreeGone
 from ocrew_guard.ledger.workflow_events import TokensUsed
 from ocrew_guard.opencode import runs
@@ -34,7 +34,7 @@ def start(project: Project) -> StartAnswer:
     if "OCREW_PROBE" in os.environ:  # the doctor is asking whether OpenCode gets this far
         write_atomically(os.environ["OCREW_PROBE"], "")
     else:
-        githooks.install(project)
+        installing.install(project)
         _clear_the_dead(project)
         view.rewrite(project)
         with contextlib.suppress(OSError):  # with a read-only home folder, the doctor asks instead
@@ -83,7 +83,7 @@ def prompt(project: Project, actor: Actor, request: Prompt) -> PromptAnswer:
 
 
 def _begin_conversation(project: Project, actor: Actor, text: str, command: str) -> str:
-    githooks.install(project)
+    installing.install(project)
     _clear_the_dead(project)
     tracker.survey(project, actor)
     return conversations.begin_turn(project, actor, text, command)

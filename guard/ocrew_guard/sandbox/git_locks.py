@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 
 from ocrew_guard.core.files import keep_current
@@ -20,6 +21,9 @@ LOCKS = {
     "checkout.workers": "reset, restore or check out files",
 }
 MESSAGE = "ocrew: an agent's shell may not"
+# These also stop git's plumbing, which reads none of the keys above. Only an agent's git is sent to them.
+REFUSAL = f'echo "{MESSAGE} commit, tag, push or move a ref." >&2; exit 1'
+HOOKS = {"pre-push": REFUSAL, "reference-transaction": f'if [ "$1" = prepared ]; then {REFUSAL}; fi'}
 
 
 def conditional_includes(project: Project, *also: str) -> list[str]:
@@ -36,6 +40,10 @@ def config(project: Project) -> dict[str, str]:
     for key, verb in LOCKS.items():
         section, name = key.split(".")
         text += f"[{section}]\n\t{name} = {MESSAGE} {verb}\n"
+    hooks = os.path.join(project.shared_dir, "agent-hooks")
+    for name, body in HOOKS.items():
+        keep_current(os.path.join(hooks, name), f"#!/bin/sh\n{body}\n", 0o755)
+    text += f"[core]\n\thooksPath = {json.dumps(hooks, ensure_ascii=False)}\n"
     path = os.path.join(project.shared_dir, "agents.gitconfig")
     keep_current(path, text + "[credential]\n\thelper =\n")
     return dict.fromkeys(conditional_includes(project, "/modules/"), path)
