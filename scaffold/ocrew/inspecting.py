@@ -49,7 +49,8 @@ def find_opencode_projects(paths: Sequence[Path]) -> list[Path]:
 
 
 def _is_configured(root: Path) -> bool:
-    names = (*CONFIG_NAMES, *AGENT_FOLDERS, *MODE_FOLDERS)
+    # OpenCode does not read the last of these, and `check` is to say so.
+    names = (*CONFIG_NAMES, *AGENT_FOLDERS, *MODE_FOLDERS, "command", "commands", "config.json")
     places = (*(root / name for name in CONFIG_NAMES), *(root / ".opencode" / name for name in names))
     return any(map(os.path.exists, places))
 

@@ -16,6 +16,7 @@ def rules(tool, *lines):
 
 # The files, then the finding's id, severity, line and a part of its message.
 FAULTS = [
+    ({".opencode/config.json": {"permission": "deny"}}, "unread-file", "warning", 1, "does not read"),
     ({"opencode.json": '{\n"a": 1\n"b": 2}'}, "invalid-json", "error", 3, "does not start"),
     ({"opencode.json": "[]"}, "invalid-json", "error", 1, "no object"),
     ({"opencode.json": '{"model": "a/b",\n"model": "a/c"}'}, "duplicate-key", "warning", 2, "line 1"),

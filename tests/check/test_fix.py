@@ -57,7 +57,7 @@ AMBIGUOUS = [
 @pytest.mark.parametrize(("before", "after"), REPAIRS, ids=map(str, range(len(REPAIRS))))
 def test_repair_is_minimal_and_final(tmp_path, before, after, saved_as):
     put(tmp_path, {AGENT: saved_as(before)})
-    assert run(tmp_path, "check", "--fix").status == 0
+    assert run(tmp_path, "check", "--fix", *(["--widen"] if "*: allow" in before else [])).status == 0
     assert (tmp_path / AGENT).read_bytes() == saved_as(after)
     assert report(tmp_path, "check", "--fix")["fixed"] == []
 

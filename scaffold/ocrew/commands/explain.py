@@ -17,6 +17,7 @@ from ocrew_sync.permissions.callers import callers_of
 from ocrew_sync.permissions.explanation import checked_call, explain, usable_setups
 from ocrew_sync.permissions.guard import read_guard
 from ocrew_sync.permissions.matrix import ABILITIES, Matrix, matrix
+from ocrew_sync.permissions.memo import Memo
 from ocrew_sync.permissions.sources import Sources, read_sources, uses_opencode
 from ocrew_sync.project.discovery import enclosing_project
 
@@ -103,10 +104,11 @@ def _run_matrix(args: argparse.Namespace) -> int:
 
 def _survey(args: argparse.Namespace, paths: list[str], question: Callable[[Sources], T]) -> Survey[T]:
     """A project that cannot be read does not hide the others."""
+    memo = Memo()
 
     def ask(root: Path) -> T | OcrewError:
         try:
-            return question(read_sources(root, args.personal))
+            return question(read_sources(root, args.personal, memo=memo))
         except OcrewError as error:
             return error
 

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
 from ocrew_guard.rules.evaluation import Rule
 from ocrew_sync.checks.catalog import Finding, found
-from ocrew_sync.checks.project import Project, example_of, quoted
+from ocrew_sync.checks.project import Block, Project, example_of, place_of, quoted, where
 from ocrew_sync.permissions.calls import hiding_rule, rule_for
 from ocrew_sync.permissions.defaults import tool_on
 from ocrew_sync.permissions.layers import Agent, Setup
@@ -38,39 +39,46 @@ BEYOND_PROSE = BEYOND_MARKDOWN._replace(
 
 def check_access(project: Project) -> Iterator[Finding]:
     for setup, agent in project.agents():
-        yield from _unattended(project, setup, agent)
-        if project.guard and (agent.builtin or agent.name in project.guard.settings.roles):
-            continue  # the crew's checks cover these
-        no_edit = rule_for(setup, agent, "edit", SOURCE_FILE)
-        restricted = no_edit.action == "deny" and no_edit.file and not search(setup, agent, EDIT_SOURCE).call
-        if restricted:
-            yield from shell_writes(project, setup, agent, no_edit)
-            yield from _delegated_write(project, setup, agent, no_edit)
-        if not project.guarded:
-            yield from _edits_agents(project, setup, agent, bool(restricted))
-            yield from _env_readable(project, setup, agent)
-        yield from _nesting(project, setup, agent)
-    for setup, one, agent in project.blocks() if not project.guarded else ():
-        yield from _prefix_bypass(setup, agent, one.rules(setup.line))
+        yield from project.once(setup, (_unattended, agent), partial(_unattended, project, setup, agent))
+        has_crews_checks = project.guard and (agent.builtin or agent.name in project.guard.settings.roles)
+        if not has_crews_checks:
+            yield from _check_agent(project, setup, agent)
+    if not project.guarded:
+        for block in project.blocks:
+            yield from _prefix_bypass(block)
 
 
-def shell_writes(project: Project, setup: Setup, agent: Agent, no_edit: Rule) -> Iterator[Finding]:
-    read_only = project.guard.settings.read_only if project.guard and project.guarded else ()
-    if hiding_rule(setup, agent, "bash") or agent.name in read_only:
+def _check_agent(project: Project, setup: Setup, agent: Agent) -> Iterator[Finding]:
+    no_edit = rule_for(setup, agent, "edit", SOURCE_FILE)
+    is_told_not_to_edit = no_edit.action == "deny" and no_edit.file is not None
+    restricted = is_told_not_to_edit and search(setup, agent, EDIT_SOURCE).call is None
+    if restricted:
+        yield from _shell_writes(project, setup, agent, no_edit)
+        yield from _delegated_write(project, setup, agent, no_edit)
+    if not project.guarded:
+        yield from _edits_agents(project, setup, agent, restricted)
+        yield from _env_readable(project, setup, agent)
+    yield from _nesting(project, setup, agent)
+
+
+def _shell_writes(project: Project, setup: Setup, agent: Agent, no_edit: Rule) -> Iterator[Finding]:
+    is_read_only = project.guard and project.guarded and agent.name in project.guard.settings.read_only
+    if is_read_only or hiding_rule(setup, agent, "bash"):
         return
     allows = [rule for rule in agent.rules_for(tool_on(setup.line, "bash")) if rule.action == "allow"]
     starts = ["echo x", *(rule.pattern.replace("*", "").strip() for rule in allows)]
-    calls = [Call("bash", f"{start} > {SOURCE_FILE}") for start in starts if start and start[:2] != "cd"]
-    reach = permitted(
-        setup, agent, [*calls, *WRITING_OPTIONS.calls(setup, agent), *RUN_ANYTHING.calls(setup, agent)]
-    )
+    calls = [
+        Call("bash", f"{start} > {SOURCE_FILE}") for start in starts if start and not start.startswith("cd")
+    ]
+    calls += [*WRITING_OPTIONS.calls(setup, agent), *RUN_ANYTHING.calls(setup, agent)]
+    reach = permitted(setup, agent, calls)
     place = project.place(agent, no_edit if no_edit not in setup.shared_rules else None)
     if reach.level == "yes" and reach.call and reach.rule:
         yield found(
             "shell-writes",
             place,
             f"{agent.name} may not edit {SOURCE_FILE}, but may run `{reach.call.text}` "
-            f"({project.where(reach.rule, place[0])}).",
+            f"({where(reach.rule, place.file)}).",
             "Deny `bash`, or allow only exact commands.",
         )
     else:
@@ -97,9 +105,8 @@ def _edits_agents(project: Project, setup: Setup, agent: Agent, restricted: bool
 def _env_readable(project: Project, setup: Setup, agent: Agent) -> Iterator[Finding]:
     rule = rule_for(setup, agent, "read", ".env")
     # With `cat` at hand, the question was no protection anyway.
-    if (rule.action, rule.pattern) == ("allow", "*") and rule_for(
-        setup, agent, "bash", "cat .env"
-    ).action != "allow":
+    has_cat = rule_for(setup, agent, "bash", "cat .env").action == "allow"
+    if rule.action == "allow" and rule.pattern == "*" and not has_cat:
         message = "This allow lifts OpenCode's default question, so `.env` is read without asking."
         yield found("env-readable", project.place(agent, rule), message, 'Add `"*.env": deny` under `read`.')
 
@@ -108,12 +115,10 @@ def _delegated_write(project: Project, setup: Setup, agent: Agent, no_edit: Rule
     if agent.mode == "subagent" and setup.nesting_limit < 2:
         return
     for name, reach in delegates_of(setup, agent):
-        chosen = reach.rule and reach.rule.pattern != "*"
-        if (
-            reach.level == "yes"
-            and not chosen
-            and search(setup, setup.agents[name], EDIT_SOURCE).level == "yes"
-        ):
+        is_chosen = reach.rule and reach.rule.pattern != "*"
+        if is_chosen or reach.level != "yes":
+            continue
+        if search(setup, setup.agents[name], EDIT_SOURCE).level == "yes":
             message = f"{agent.name} may not edit, but may delegate to {name}, which does not inherit that."
             remedy = 'List the agents that it needs under `task`, after `"*": deny`.'
             yield found("delegated-write", project.place(agent, no_edit), message, remedy)
@@ -134,16 +139,24 @@ def _nesting(project: Project, setup: Setup, agent: Agent) -> Iterator[Finding]:
         )
 
 
-def _prefix_bypass(setup: Setup, agent: Agent, rules: list[Rule]) -> Iterator[Finding]:
-    for rule in rules:
-        if rule.action == "deny" and rule.tool == tool_on(setup.line, "bash") and rule.pattern[:1].isalpha():
-            command = example_of(rule)[1]
-            if rule_for(setup, agent, "bash", f"CI=1 {command}").action == "allow":
-                if rule_for(setup, agent, "bash", command).action == "deny":
-                    message = f"{quoted(rule)} misses `CI=1 {command}`, which is allowed."
-                    remedy = 'Start from `"*": deny` or `ask`, and allow what is needed.'
-                    yield found("prefix-bypass", (rule.file, rule.line), message, remedy)
-                return
+def _prefix_bypass(block: Block) -> Iterator[Finding]:
+    """One example is enough for a block."""
+    setup, agent = block.setup, block.agent
+    for rule in block.rules:
+        if (
+            rule.action != "deny"
+            or rule.tool != tool_on(setup.line, "bash")
+            or not rule.pattern[:1].isalpha()
+        ):
+            continue
+        _, command = example_of(rule)
+        if rule_for(setup, agent, "bash", f"CI=1 {command}").action != "allow":
+            continue
+        if rule_for(setup, agent, "bash", command).action == "deny":
+            message = f"{quoted(rule)} misses `CI=1 {command}`, which is allowed."
+            remedy = 'Start from `"*": deny` or `ask`, and allow what is needed.'
+            yield found("prefix-bypass", place_of(rule), message, remedy)
+        return
 
 
 def live_asks(setup: Setup, agent: Agent) -> Iterator[tuple[Rule, Call]]:
@@ -155,17 +168,19 @@ def live_asks(setup: Setup, agent: Agent) -> Iterator[tuple[Rule, Call]]:
 
 
 def _unattended(project: Project, setup: Setup, agent: Agent) -> Iterator[Finding]:
-    strict = project.options.unattended
-    for rule, call in live_asks(setup, agent) if strict or agent.mode == "subagent" else ():
-        if strict or (rule.file and not project.guard):
-            place = project.place(agent, rule)
-            yield found(
-                "unattended-ask",
-                place,
-                f"Under `opencode run` nobody answers when {agent.name} asks about `{call}` "
-                f"({project.where(rule, place[0])}). OpenCode 1 then stops the agent and still exits 0.",
-                "For unattended runs, write `allow` or `deny`.",
-                None if strict else "note",
-            )
-            if not strict:
-                return
+    """Without --unattended, only the first ask that a subagent was given is worth a note."""
+    if project.options.unattended:
+        asks, severity = list(live_asks(setup, agent)), "error"
+    elif agent.mode == "subagent" and not project.guard:
+        asks, severity = [(rule, call) for rule, call in live_asks(setup, agent) if rule.file][:1], "note"
+    else:
+        return
+    for rule, call in asks:
+        place = project.place(agent, rule)
+        message = (
+            f"Under `opencode run` nobody answers when {agent.name} asks about `{call}` "
+            f"({where(rule, place.file)}). OpenCode 1 then stops the agent and still exits 0."
+        )
+        yield found(
+            "unattended-ask", place, message, "For unattended runs, write `allow` or `deny`.", severity
+        )

@@ -1,7 +1,8 @@
 """Every check, by its stable id. A finding may be less severe than its check's worst case."""
 
-from collections.abc import Callable
 from typing import NamedTuple
+
+from ocrew_sync.checks.edits import Edit
 
 SEVERITIES = ("note", "warning", "error")
 
@@ -15,6 +16,7 @@ class Check(NamedTuple):
 CHECKS = {
     "unreadable": Check("error", "A file cannot be opened, or is past a limit of size or nesting"),
     "invalid-json": Check("error", "A config does not parse"),
+    "unread-file": Check("warning", "A config has a name that OpenCode does not read"),
     "invalid-yaml": Check("error", "Frontmatter does not parse, so the agent loses its rules", True),
     "duplicate-key": Check("error", "A key appears twice", True),
     "tab-indent": Check("error", "Frontmatter is indented with tabs", True),
@@ -24,7 +26,7 @@ CHECKS = {
     "unquoted-colon": Check(
         "warning", "An unquoted colon loses the frontmatter when OpenCode 1 reloads", True
     ),
-    "bad-value": Check("error", "A value stops OpenCode 1, and OpenCode 2 skips it", True),
+    "bad-value": Check("error", "A wrong or missing value makes OpenCode stop, or drop its entry", True),
     "misspelt-key": Check("error", "A key is misspelt, misplaced or from another tool", True),
     "unknown-key": Check("note", "Metadata is sent to the provider as request options"),
     "opencode2-only": Check("warning", "Syntax of OpenCode 2 that OpenCode 1 ignores or refuses"),
@@ -66,8 +68,13 @@ CHECKS = {
 }
 
 
+class Place(NamedTuple):
+    file: str
+    line: int | None = None
+
+
 class Finding(NamedTuple):
-    """`message` says what OpenCode really does. `fix` returns the file's repaired text."""
+    """`message` says what OpenCode really does."""
 
     id: str
     severity: str
@@ -75,17 +82,12 @@ class Finding(NamedTuple):
     line: int
     message: str
     remedy: str
-    fixable: bool
-    fix: Callable[[], str] | None = None
+    fix: Edit | None = None
 
 
 def found(
-    check: str,
-    place: tuple[object, int | None],
-    message: str,
-    remedy: str,
-    severity: str | None = None,
-    fix: Callable[[], str] | None = None,
+    check: str, place: Place, message: str, remedy: str, severity: str | None = None, fix: Edit | None = None
 ) -> Finding:
-    severity = severity or CHECKS[check].severity
-    return Finding(check, severity, str(place[0]), place[1] or 1, message, remedy, fix is not None, fix)
+    return Finding(
+        check, severity or CHECKS[check].severity, place.file, place.line or 1, message, remedy, fix
+    )

@@ -1,171 +1,163 @@
-"""Keys and values that OpenCode refuses, or accepts and ignores."""
+"""Keys that OpenCode accepts and ignores, or that only one line knows."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ocrew_guard.rules.evaluation import ACTIONS
+from ocrew_sync.checks.agent_files import tab_indent
 from ocrew_sync.checks.catalog import Finding, found
-from ocrew_sync.checks.edits import Fix, edit_header, rename_key, set_value
-from ocrew_sync.checks.files import tab_indent
-from ocrew_sync.checks.project import Project
-from ocrew_sync.documents.nodes import value_at
+from ocrew_sync.checks.consequences import fate_on_2
+from ocrew_sync.checks.edits import rename_key
+from ocrew_sync.checks.project import Project, place_in
+from ocrew_sync.checks.servers import check_server_keys
 from ocrew_sync.permissions.defaults import SYNONYMS, TOOLS
-from ocrew_sync.permissions.definitions import Definition, definitions_in
-from ocrew_sync.permissions.schema import AGENT_KEYS, NATIVE_KEYS, ONLY_ON_2, Problem
-from ocrew_sync.permissions.spelling import closest, letters, tool_meant
+from ocrew_sync.permissions.definitions import Definition
+from ocrew_sync.permissions.layers import definitions_of
+from ocrew_sync.permissions.schema import AGENT_KEYS, NATIVE_KEYS, ONLY_ON_2
+from ocrew_sync.permissions.spelling import closest, letters
 
 AGENT_NAMES = ("permission", "name", *AGENT_KEYS)
-CONFIG_NAMES = ("permission", "tools", "agent", "model", "provider", "default_agent", "instructions")
-CONFIG_NAMES_ON_2 = ("permissions", "agents", "providers")
+RULE_CONFIG_NAMES = ("permission", "tools", "agent", "model", "provider", "default_agent", "instructions")
+CONFIG_NAMES = (*RULE_CONFIG_NAMES, "mcp", "command", "plugin", "formatter", "compaction", "small_model")
+CONFIG_NAMES_ON_2 = ("permissions", "agents", "providers", "commands", "plugins")
 RULE_KEYS = ("permission", "tools", "disable")
 FOREIGN_KEYS = ("allowedtools", "disallowedtools", "permissionmode", "readonly")
 METADATA = (
     *("id", "category", "type", "version", "author", "owner", "tags", "skills", "dependencies"),
     *("fallback_models", "title", "license"),
 )
-FLAG_WORDS = {"yes": True, "on": True, "true": True, "no": False, "off": False, "false": False}
+FOR_BOTH_LINES = {"permissions": "a `permission` map", "disabled": "`disable`"}
 
 
 def check_keys(project: Project) -> Iterator[Finding]:
-    yield from _check_values(project)
+    memo = project.sources.memo
     for source in project.sources.files:
-        if source.own and not tab_indent(source):
-            for definition in definitions_in(source, 1):
-                yield from _check_syntax(project, definition)
-                yield from _check_names(project, definition)
+        if not source.own or tab_indent(source):
+            continue
+        for definition in memo.call(definitions_of, source, 1):
+            yield from _check_syntax(project, definition)
+            yield from memo.call(_misspelt_keys, definition)
+            if definition.name is None:
+                yield from check_server_keys(project, definition)
+            elif not definition.native and 1 in project.lines:
+                yield from _keys_only_1_uses(definition)
 
 
-def _check_values(project: Project) -> Iterator[Finding]:
-    effects: dict[object, tuple[Definition, Problem, list[str]]] = {}
-    for setup in project.setups:
-        for one in setup.definitions:
-            for problem in one.problems(setup.line) if not tab_indent(one.source) else ():
-                # Two of these have checks of their own.
-                bare_model = (
-                    problem.path == ("model",) and "provider/" in problem.cause and 1 in project.lines
-                )
-                if problem.path != ("permissions",) and not bare_model:
-                    key = one.source.path, one.path, problem.path
-                    effects.setdefault(key, (one, problem, []))[2].append(_effect(setup.line, one))
-    for one, problem, consequences in effects.values():
-        remedy, fix = _repair(one, problem)
-        message = f"{problem.cause[0].upper()}{problem.cause[1:]}. {', and '.join(consequences)}."
-        yield found("bad-value", (one.source.path, one.line_of(*problem.path)), message, remedy, fix=fix)
+def _first_of(keys: Iterable[str], value: dict[str, Any]) -> str | None:
+    return next((key for key in keys if key in value), None)
 
 
-def _effect(line: int, one: Definition) -> str:
-    if line == 1 and not one.native and one.source.kind != "mode":
-        return "OpenCode 1 does not start"
-    return f"OpenCode {line} runs without {'it' if one.name is None else 'this definition of the agent'}"
-
-
-def _repair(one: Definition, problem: Problem) -> tuple[str, Fix]:
-    path = tuple(map(str, problem.path))
-    value = value_at(one.raw, path)
-    word = str(value).lower()
-    if path == ("tools",) and isinstance(value, str | list):
-        names = re.findall(r"\w+", value if isinstance(value, str) else " ".join(map(str, value)))
-        tools = dict.fromkeys(tool for name in names if (tool := name if name in TOOLS else tool_meant(name)))
-        rules = ", ".join(['"*": deny', *(f"{tool}: allow" for tool in tools)])
-        return f"To allow only these tools, write `permission: {{{rules}}}`.", None
-    if path == ("color",) and value is None and one.source.kind != "config":
-        bare = re.compile(r"^(color:[ \t]+)(#[0-9a-fA-F]{6})\b", re.MULTILINE)
-        return "Put it in quotes: `#` starts a comment.", edit_header(
-            one.source, lambda t: bare.sub(r'\1"\2"', t)
-        )
-    meant: object = None
-    if "must be true or false" in problem.cause:
-        meant = FLAG_WORDS.get(word)
-    elif "must be allow, ask or deny" in problem.cause:
-        meant = word if word in ACTIONS else {"true": "allow", "false": "deny"}.get(word)
-    if meant is None:
-        return "Give it such a value, or remove the key.", None
-    return f"Write `{str(meant).lower()}`.", set_value(one, path, meant)
-
-
-def _check_syntax(project: Project, one: Definition) -> Iterator[Finding]:
-    value, in_json = one.value, one.source.kind == "config"
-
-    def at(key: str) -> tuple[object, int]:
-        return one.source.path, one.line_of(key)
-
+def _check_syntax(project: Project, definition: Definition) -> Iterator[Finding]:
+    value, in_json = definition.value, definition.source.kind == "config"
     if "permissions" in value and not isinstance(value["permissions"], list):
-        if in_json:
-            effect = "OpenCode 1 does not start, and OpenCode 2 ignores these rules"
-        else:
-            effect = "OpenCode 1 runs the agent without these rules, and OpenCode 2 drops the agent"
-        fixable = "permission" not in value and not one.native
-        fix = rename_key(one, ["permissions"], "permission") if fixable else None
-        message = f"`permissions` is OpenCode 2's key for a list of rules. {effect}."
-        yield found("misspelt-key", at("permissions"), message, "Rename it to `permission`.", fix=fix)
+        yield _plural_permission(project, definition)
         return
-    if one.native:
-        for key in (key for key in RULE_KEYS if key in value):
-            message = f"Under `agents`, which is OpenCode 2's syntax, both lines ignore `{key}`."
-            yield found("mixed-syntax", at(key), message, "Move the agent under `agent`.")
-    elif in_json and one.name is not None and "permissions" in value:
+    if definition.native:
+        for key in RULE_KEYS:
+            if key in value:
+                message = f"Under `agents`, which is OpenCode 2's syntax, both lines ignore `{key}`."
+                yield found(
+                    "mixed-syntax", place_in(definition, key), message, "Move the agent under `agent`."
+                )
+    elif in_json and definition.name is not None and "permissions" in value:
         message = "Under `agent`, a `permissions` list stops OpenCode 1, and OpenCode 2 ignores it."
-        yield found("mixed-syntax", at("permissions"), message, "Write a `permission` map.")
+        yield found("mixed-syntax", place_in(definition, "permissions"), message, "Write a `permission` map.")
         return
-    new = next((key for key in ONLY_ON_2 if key in value), None)
-    old = next((key for key in RULE_KEYS if key in value), None)
-    if new and old and not in_json and 2 in project.lines:
-        message = f"Beside `{new}`, OpenCode 2 ignores `{old}`; OpenCode 1 ignores `{new}`."
-        fix = rename_key(one, [new], "disable") if new == "disabled" and "disable" not in value else None
+    new_key = _first_of(ONLY_ON_2, value)
+    if new_key and not in_json:
+        yield from _new_key_in_header(project, definition, new_key)
+    elif new_key == "permissions" and project.options.line != 2:
+        yield found(
+            "opencode2-only",
+            place_in(definition, new_key),
+            "This list is OpenCode 2 (V2) syntax, and OpenCode 1 does not start with it.",
+            "For both lines, write a `permission` map. For OpenCode 2 alone, pass --opencode 2.",
+            None if 1 in project.lines else "note",
+        )
+
+
+def _plural_permission(project: Project, definition: Definition) -> Finding:
+    effect = "OpenCode 1 does not start, and OpenCode 2 ignores these rules"
+    if definition.source.kind != "config":
+        on_2 = fate_on_2(project, definition.source.name) or "OpenCode 2 drops the agent"
+        effect = f"OpenCode 1 runs the agent without these rules, and {on_2}"
+    fix = None
+    if "permission" not in definition.value and not definition.native:
+        fix = rename_key(definition, ["permissions"], "permission")
+    message = f"`permissions` is OpenCode 2's key for a list of rules. {effect}."
+    place = place_in(definition, "permissions")
+    return found("misspelt-key", place, message, "Rename it to `permission`.", fix=fix)
+
+
+def _new_key_in_header(project: Project, definition: Definition, new_key: str) -> Iterator[Finding]:
+    place, old_key = place_in(definition, new_key), _first_of(RULE_KEYS, definition.value)
+    if old_key and 2 in project.lines:
+        message = f"Beside `{new_key}`, OpenCode 2 ignores `{old_key}`; OpenCode 1 ignores `{new_key}`."
+        fix = None
+        if new_key == "disabled" and "disable" not in definition.value:
+            fix = rename_key(definition, [new_key], "disable")
         remedy = "Write `disable`." if fix else "Use OpenCode 1's keys alone: they work on both."
         yield found(
-            "mixed-syntax", at(new), message, remedy, "warning" if new == "permissions" else None, fix
+            "mixed-syntax", place, message, remedy, "warning" if new_key == "permissions" else None, fix
         )
-    elif new == "permissions" and in_json and project.options.line != 2:
-        message = "This list is OpenCode 2 (V2) syntax, and OpenCode 1 does not start with it."
-        remedy = "For both lines, write a `permission` map. For OpenCode 2 alone, pass --opencode 2."
-        yield found("opencode2-only", at(new), message, remedy, None if 1 in project.lines else "note")
-    elif new and not in_json and 1 in project.lines:
-        message = f"`{new}` is OpenCode 2 (V2) syntax. OpenCode 1 runs the agent without it."
-        instead = {"permissions": "a `permission` map", "disabled": "`disable`"}.get(new, "OpenCode 1's keys")
+    elif 1 in project.lines:
+        message = f"`{new_key}` is OpenCode 2 (V2) syntax. OpenCode 1 runs the agent without it."
+        instead = FOR_BOTH_LINES.get(new_key, "OpenCode 1's keys")
         remedy = f"For both lines, write {instead}. For OpenCode 2 alone, pass --opencode 2."
-        yield found("opencode2-only", at(new), message, remedy)
+        yield found("opencode2-only", place, message, remedy)
 
 
-def _check_names(project: Project, one: Definition) -> Iterator[Finding]:
-    top_level = one.name is None
-    names = CONFIG_NAMES if top_level else tuple(NATIVE_KEYS) if one.native else AGENT_NAMES
-    known = (*names, *(("mode", *CONFIG_NAMES_ON_2) if top_level else ("permissions", *AGENT_NAMES)))
-    known += ONLY_ON_2 if one.source.kind != "config" else ()
-    for key, value in one.value.items():
-        if key in known:
+def _misspelt_keys(definition: Definition) -> list[Finding]:
+    names: tuple[str, ...]
+    if definition.name is None:
+        names, also_known = CONFIG_NAMES, ["mode", *CONFIG_NAMES_ON_2]
+    else:
+        names = tuple(NATIVE_KEYS) if definition.native else AGENT_NAMES
+        also_known = ["permissions", *AGENT_NAMES]
+    if definition.source.kind != "config":
+        also_known += ONLY_ON_2
+    findings = []
+    for key, value in definition.value.items():
+        if key in names or key in also_known:
             continue
-        place = one.source.path, one.line_of(key)
         meant = closest(key, names) or (closest(key, ["permissions"]) and "permission")
         if meant and letters(key) not in ("models", "modes"):
-            certain = meant not in one.value and not (isinstance(value, list) and meant in RULE_KEYS)
-            yield found(
-                "misspelt-key",
-                place,
-                f"OpenCode has no key `{key}`, and runs without what it says.",
-                f"Rename it to `{meant}`.",
-                None if meant in RULE_KEYS else "warning",
-                rename_key(one, [key], meant) if certain else None,
-            )
+            findings.append(_misspelling(definition, key, meant))
         elif (key in (*TOOLS, *SYNONYMS, "*") and _looks_like_rules(value)) or letters(key) in FOREIGN_KEYS:
             message = f"`{key}` is no key at this level, so it restricts nothing."
-            yield found("misspelt-key", place, message, "Put the rules under `permission`.")
-    metadata = [key for key in one.value if key in METADATA]
-    if top_level or one.native or 1 not in project.lines:
-        return
-    if metadata:
+            place = place_in(definition, key)
+            findings.append(found("misspelt-key", place, message, "Put the rules under `permission`."))
+    return findings
+
+
+def _misspelling(definition: Definition, key: str, meant: str) -> Finding:
+    is_wrong_kind = isinstance(definition.value[key], list) and meant in RULE_KEYS
+    # Renaming `plugin` or `mcp` into place would start programs, which is for a person to do.
+    starts_programs = definition.name is None and meant not in RULE_CONFIG_NAMES
+    is_certain = meant not in definition.value and not is_wrong_kind and not starts_programs
+    return found(
+        "misspelt-key",
+        place_in(definition, key),
+        f"OpenCode has no key `{key}`, and runs without what it says.",
+        f"Rename it to `{meant}`.",
+        None if meant in RULE_KEYS else "warning",
+        rename_key(definition, [key], meant) if is_certain else None,
+    )
+
+
+def _keys_only_1_uses(definition: Definition) -> Iterator[Finding]:
+    if metadata := [key for key in definition.value if key in METADATA]:
         yield found(
             "unknown-key",
-            (one.source.path, one.line_of(metadata[0])),
+            place_in(definition, metadata[0]),
             f"OpenCode 1 sends `{'`, `'.join(metadata)}` to the provider with each request.",
             "Turn them into comments if the provider refuses unknown options.",
         )
-    if not one.path and one.name != one.source.name:
+    if not definition.path and definition.name != definition.source.name:
         yield found(
             "name-differs",
-            (one.source.path, one.line_of("name")),
-            f"The agent is `{one.name}` on OpenCode 1 and `{one.source.name}` on OpenCode 2.",
+            place_in(definition, "name"),
+            f"The agent is `{definition.name}` on OpenCode 1 and `{definition.source.name}` on OpenCode 2.",
             "Remove `name`, or name the file after it.",
         )
 

@@ -2,155 +2,184 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from itertools import accumulate
 
 from ocrew_guard.rules.evaluation import Rule, decide
 from ocrew_guard.rules.wildcard import contains, longest_word
 from ocrew_sync.checks.catalog import Finding, found
-from ocrew_sync.checks.edits import Fix, set_value
-from ocrew_sync.checks.project import OUTCOMES, Project, example_of, quoted, severity_of
-from ocrew_sync.core.text import read_text
-from ocrew_sync.documents.yaml_nodes import parse_yaml
+from ocrew_sync.checks.edits import Edit, MoveFirst, edit_key
+from ocrew_sync.checks.project import (
+    OUTCOMES,
+    Block,
+    Project,
+    example_of,
+    place_of,
+    quoted,
+    severity_of,
+    where,
+)
 from ocrew_sync.permissions.calls import hiding_rule
 from ocrew_sync.permissions.defaults import tool_on
 from ocrew_sync.permissions.definitions import Definition
-from ocrew_sync.permissions.layers import Agent, Setup
 from ocrew_sync.permissions.rules import as_block
-from ocrew_sync.project.discovery import answers_path
 
-LITERAL_START = re.compile(r"[^*?\\]*?(?= \*$|[*?\\]|$)", re.DOTALL)
+SPECIAL = re.compile(r"[*?\\]")
+LONGEST_START = 200
 
 
 def check_order(project: Project) -> Iterator[Finding]:
-    for setup, one, agent in project.blocks():
-        rules = one.rules(setup.line)
-        yield from _dead_rules(project, setup, one, agent, rules)
-        layers = setup.configs if one.name is None else agent.definitions
-        if setup.line == 1 and len(layers) > 1:
-            yield from _reordered(project, one, agent, rules, layers)
-        if one.name is not None:
-            yield from _lifted_denies(project, setup, agent, rules)
+    for block in project.blocks:
+        yield from _dead_rules(project, block)
+        key = _check_layers, block.definition, block.agent
+        yield from project.once(block.setup, key, partial(_check_layers, project, block))
 
 
 def covers(wide: Rule, narrow: Rule) -> bool:
-    return contains(wide.tool, narrow.tool) and contains(wide.pattern, narrow.pattern)
+    if wide.tool != narrow.tool and (wide.tool.isalnum() or not contains(wide.tool, narrow.tool)):
+        return False
+    return wide.pattern == "*" or contains(wide.pattern, narrow.pattern)
 
 
 def shadowed(rules: list[Rule]) -> Iterator[tuple[Rule, Rule]]:
     """Each rule that a later one covers with another action, with the last rule that covers it."""
     # A wider pattern's literal start begins the narrower one, and its longest word is in it. Looking for
     # those first keeps long lists quick.
-    later: dict[str, list[tuple[int, Rule, str]]] = {}
+    later_by_start: dict[str, list[tuple[int, str]]] = {}
     pairs = []
-    for index, rule in reversed(list(enumerate(rules))):
-        start = LITERAL_START.match(rule.pattern)
-        assert start
-        starts = later.keys() & accumulate(start[0][:200], initial="")
-        rivals = [(at, wide) for text in starts for at, wide, part in later[text] if part in rule.pattern]
-        if any(wide.action != rule.action and covers(wide, rule) for _, wide in rivals):
-            _, last = max(rival for rival in rivals if covers(rival[1], rule))
-            pairs += [(rule, last)] if last.action != rule.action else []
-        later.setdefault(start[0][:200], []).append((index, rule, longest_word(rule.pattern)))
+    for position, rule in reversed(list(enumerate(rules))):
+        start = _literal_start(rule.pattern)
+        rivals = []
+        for prefix in later_by_start.keys() & accumulate(start, initial=""):
+            rivals += [at for at, word in later_by_start[prefix] if word in rule.pattern]
+        if any(rules[at].action != rule.action and covers(rules[at], rule) for at in rivals):
+            last = rules[max(at for at in rivals if covers(rules[at], rule))]
+            if last.action != rule.action:
+                pairs.append((rule, last))
+        later_by_start.setdefault(start, []).append((position, longest_word(rule.pattern)))
     return reversed(pairs)
 
 
-def _dead_rules(
-    project: Project, setup: Setup, one: Definition, agent: Agent, rules: list[Rule]
-) -> Iterator[Finding]:
-    switches = [rule[1:] for rule in one.switches().values() if isinstance(rule, Rule)]
-    by_winner: dict[Rule, list[Rule]] = {}
-    for rule, winner in shadowed(rules):
-        if not (rule[1:] in switches and rule.tool == winner.tool):
-            by_winner.setdefault(winner, []).append(rule)
-    for winner, losers in by_winner.items():
+def _literal_start(pattern: str) -> str:
+    return SPECIAL.split(pattern.removesuffix(" *"), maxsplit=1)[0][:LONGEST_START]
+
+
+def _losers_by_winner(definition: Definition, line: int) -> dict[Rule, list[Rule]]:
+    # A switch that `permission` replaces has a check of its own. The lines name its tool differently.
+    switches = {rule._replace(tool="") for rule in definition.switches().values() if isinstance(rule, Rule)}
+    losers: dict[Rule, list[Rule]] = {}
+    for rule, winner in shadowed(definition.rules(line)):
+        if rule.tool != winner.tool or rule._replace(tool="") not in switches:
+            losers.setdefault(winner, []).append(rule)
+    return losers
+
+
+def _dead_rules(project: Project, block: Block) -> Iterator[Finding]:
+    setup, definition, agent = block
+    for winner, losers in project.sources.memo.call(_losers_by_winner, definition, setup.line).items():
         rule = max(losers, key=lambda loser: loser.action == "deny")
         tool, text = example_of(rule)
-        real = decide(agent.rules, tool, text)
+        real = agent.decide(tool, text)
         if real is None or real.action == rule.action or _is_house_deny(project, winner):
             continue
-        hidden = hiding_rule(setup, agent, tool) == winner
-        effect = (
-            f"OpenCode hides `{tool}` from the model"
-            if hidden
-            else f"{tool} `{text}` {OUTCOMES[real.action]}"
-        )
+        effect = f"{tool} `{text}` {OUTCOMES[real.action]}"
+        if hiding_rule(setup, agent, tool) == winner:
+            effect = f"OpenCode hides `{tool}` from the model"
         more = f" The same goes for {len(losers) - 1} more." if len(losers) > 1 else ""
         wide = f'`"{winner.tool}": {winner.action}`' if winner.tool != rule.tool else quoted(winner)
         yield found(
             "dead-rule",
-            (rule.file, rule.line),
+            place_of(rule),
             f"{quoted(rule)} on line {rule.line} always loses to {wide} on line {winner.line}, "
             f"because the last match wins.{more} As it is, {effect}.",
             f"Move line {winner.line} above the narrower rules.",
             "error" if winner.pattern == "*" else severity_of(rule.action, real.action),
-            _catch_all_first(setup, one, winner),
+            _catch_all_first(block, winner),
         )
 
 
 def _is_house_deny(project: Project, rule: Rule) -> bool:
     """An owner's house rule is there to take away what the template allows."""
-    path = answers_path(project.sources.root)
-    if project.guard is None or rule.action == "allow" or not path.is_file():
+    if project.guard is None or rule.action == "allow":
         return False
-    entry = parse_yaml(read_text(path), str(path)).find(["house_rules"])
-    return any(
-        isinstance(house, dict)
-        and (tool_on(1, str(house.get("tool"))), house.get("pattern") or "*", house.get("action"))
-        == (tool_on(1, rule.tool), rule.pattern, rule.action)
-        for house in (entry.node.value if entry and isinstance(entry.node.value, list) else ())
-    )
+    for entry in project.listed_answer("house_rules"):
+        is_same_tool = tool_on(1, str(entry.get("tool"))) == tool_on(1, rule.tool)
+        if (
+            is_same_tool
+            and (entry.get("pattern") or "*") == rule.pattern
+            and entry.get("action") == rule.action
+        ):
+            return True
+    return False
 
 
-def _catch_all_first(setup: Setup, one: Definition, winner: Rule) -> Fix:
+def _catch_all_first(block: Block, winner: Rule) -> Edit | None:
     """A `*` is plainly the default. Between two other patterns, either may be the mistake."""
-    permission = as_block(one.value.get("permission"))
-    if winner.pattern != "*" or one.native:
+    definition = block.definition
+    if winner.pattern != "*" or definition.native:
         return None
+    path, permission = (*definition.path, "permission"), as_block(definition.value.get("permission"))
     if winner.tool == "*":
-        movable = "*" in permission and next(iter(permission)) != "*"
-        return set_value(one, ["permission"], {"*": None} | permission) if movable else None
-    for key, block in permission.items():
-        if winner.tool in (key, tool_on(setup.line, key)) and "*" in list(as_block(block))[1:]:
-            return set_value(one, ["permission", key], {"*": None} | block)
+        return edit_key(definition, MoveFirst(path, "*")) if "*" in list(permission)[1:] else None
+    for tool, patterns in permission.items():
+        if winner.tool in (tool, tool_on(block.setup.line, tool)) and "*" in list(as_block(patterns))[1:]:
+            return edit_key(definition, MoveFirst((*path, tool), "*"))
     return None
 
 
-def _reordered(
-    project: Project, one: Definition, agent: Agent, rules: list[Rule], layers: list[Definition]
-) -> Iterator[Finding]:
-    at = next(index for index, layer in enumerate(layers) if layer is one)
-    earlier = [rule for layer in layers[:at] for rule in layer.rules(1)]
-    repeated = {rule[:2] for rule in earlier} | {rule.tool for rule in earlier}
-    for rule in (rule for rule in rules if rule.tool in repeated):
-        call = example_of(rule)
-        real = decide(agent.rules, *call)
-        if real and real.action != rule.action and decide(rules, *call) is rule and real in earlier + rules:
-            first = next(other for other in earlier if other.tool == rule.tool)
-            first = next((other for other in earlier if other[:2] == rule[:2]), first)
-            yield found(
+def _check_layers(project: Project, block: Block) -> Iterator[Finding]:
+    if block.setup.line == 1 and (finding := _reordered(block)):
+        yield finding
+    if block.definition.name is not None:
+        yield from _lifted_denies(project, block)
+
+
+def _reordered(block: Block) -> Finding | None:
+    earlier_layers = block.layers[: block.layers.index(block.definition)]
+    earlier = [rule for layer in earlier_layers for rule in layer.rules(1)]
+    repeated_tools = {rule.tool for rule in earlier}
+    for rule in block.rules:
+        if rule.tool not in repeated_tools:
+            continue
+        tool, text = example_of(rule)
+        real = block.agent.decide(tool, text)
+        if real is None or real.action == rule.action or decide(block.rules, tool, text) is not rule:
+            continue
+        if real in earlier + block.rules:
+            same_tool = [other for other in earlier if other.tool == rule.tool]
+            first = next((other for other in same_tool if other.pattern == rule.pattern), same_tool[0])
+            return found(
                 "merge-order",
-                (rule.file, rule.line),
-                f"OpenCode 1 merges this block into {project.where(first, rule.file)}, and keys keep their "
-                f"first place. So {quoted(real)} ({project.where(real, rule.file)}) comes after "
-                f"{quoted(rule)}, and {call[0]} `{call[1]}` {OUTCOMES[real.action]}.",
+                place_of(rule),
+                f"OpenCode 1 merges this block into {where(first, rule.file)}, and keys keep their "
+                f"first place. So {quoted(real)} ({where(real, rule.file)}) comes after "
+                f"{quoted(rule)}, and {tool} `{text}` {OUTCOMES[real.action]}.",
                 "Keep these rules in one of the two places.",
                 severity_of(rule.action, real.action),
             )
-            return
+    return None
 
 
-def _lifted_denies(project: Project, setup: Setup, agent: Agent, rules: list[Rule]) -> Iterator[Finding]:
-    allows = [rule for rule in rules if rule.action == "allow"]
-    for deny in (rule for rule in setup.shared_rules if rule.action == "deny" and allows):
-        call = example_of(deny)
+def _lifted_denies(project: Project, block: Block) -> Iterator[Finding]:
+    setup, agent = block.setup, block.agent
+    allows = [rule for rule in block.rules if rule.action == "allow"]
+    for deny in setup.shared_rules:
+        if deny.action != "deny" or deny.tool == deny.pattern == "*":
+            continue
         wider = [allow for allow in allows if covers(allow, deny) and not covers(deny, allow)]
-        if wider and decide(setup.shared_rules, *call) is deny and decide(agent.rules, *call) in wider:
-            if project.guard and project.guard.judge(setup, agent.name, *call).refusal:
-                continue
-            yield found(
-                "deny-lifted",
-                (wider[-1].file, wider[-1].line),
-                f"An agent's rules come after the project's, so this allow lifts {quoted(deny)} "
-                f"({project.where(deny, wider[-1].file)}): {call[0]} `{call[1]}` is allowed.",
-                "Repeat the deny below this line.",
-            )
+        tool, text = example_of(deny)
+        if (
+            not wider
+            or decide(setup.shared_rules, tool, text) is not deny
+            or agent.decide(tool, text) not in wider
+        ):
+            continue
+        if project.guard and project.guard.judge(setup, agent.name, tool, text).refusal:
+            continue
+        yield found(
+            "deny-lifted",
+            place_of(wider[-1]),
+            f"An agent's rules come after the project's, so this allow lifts {quoted(deny)} "
+            f"({where(deny, wider[-1].file)}): {tool} `{text}` is allowed.",
+            "Repeat the deny below this line.",
+        )

@@ -3,13 +3,15 @@
 import os
 import re
 from collections.abc import Iterator
+from functools import lru_cache, partial
+from pathlib import Path
 from typing import NamedTuple
 
 from ocrew_guard.rules.evaluation import ACTIONS, Rule
 from ocrew_guard.rules.wildcard import examples, matches
 from ocrew_sync.checks.catalog import Finding, found
-from ocrew_sync.checks.edits import Fix, set_value
-from ocrew_sync.checks.project import OUTCOMES, Project, quoted
+from ocrew_sync.checks.edits import Edit, Respell, edit_key
+from ocrew_sync.checks.project import OUTCOMES, Block, Project, filled, place_of, quoted
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.permissions.calls import judge
 from ocrew_sync.permissions.defaults import tool_on
@@ -20,6 +22,9 @@ from ocrew_sync.permissions.rules import as_block
 BRACES = re.compile(r"\{([^{},]*),[^{}]*\}")
 # `[id]` is a common folder name, so only a range or a class in an extension counts.
 CLASS = re.compile(r"\[(\w)-\w\]|(?<=\.)\[(\w)\w+\]")
+ANY_DEPTH = re.compile(r"(^|/)\*\*/(?=.)")
+STAR_AT_A_WORD = re.compile(r"\*(?=\w)|(?<=\w)\*")
+TAKES_ARGUMENTS = re.compile(r"git (push|commit|reset|clean)|rm|sudo|curl|wget|ssh")
 CHAIN = re.compile(r"\|\|?|&&|;")
 EVERYDAY = (
     *("git add .", "git status", "git diff", "git log --format=%h", "git show HEAD", "git branch", "ls -la"),
@@ -36,30 +41,47 @@ class Miss(NamedTuple):
     remedy: str
     better: str | None = None
     also: bool = False
-    severity: str | None = None
 
 
 def check_patterns(project: Project) -> Iterator[Finding]:
-    for setup, one, agent in project.blocks():
-        for rule in one.rules(setup.line):
-            tool = tool_on(1, rule.tool) if setup.line == 2 else rule.tool
-            if tool in ("read", "edit"):
-                miss = _path_miss(setup, rule.pattern)
-            elif tool == "bash":
-                miss = _command_miss(rule)
-                yield from _too_wide(setup, agent, rule)
-            else:
-                continue
-            if miss and (real := _action(setup, agent, tool, miss.text)) and _matters(rule.action, real):
-                lines = " on OpenCode 1" if rule.pattern.startswith("/") else ""
-                yield found(
-                    "pattern-misses",
-                    (rule.file, rule.line),
-                    f"{quoted(rule)} misses `{miss.text}`, which {OUTCOMES[real]}{lines}: {miss.cause}.",
-                    miss.remedy,
-                    miss.severity,
-                    _fix(one, rule, miss),
-                )
+    for block in project.blocks:
+        names = project.sources.memo.call(_plain_names, block.definition, block.setup.line)
+        folders = _folders_among(project.sources.top, names)
+        key = _check_block, block.definition, block.agent, folders
+        yield from project.once(block.setup, key, partial(_check_block, block, folders))
+
+
+def _plain_names(definition: Definition, line: int) -> list[str]:
+    patterns = [
+        rule.pattern for rule in definition.rules(line) if rule.tool in ("read", "edit", "write", "patch")
+    ]
+    return [pattern for pattern in patterns if "*" not in pattern and "?" not in pattern]
+
+
+def _folders_among(top: Path, names: list[str]) -> frozenset[str]:
+    return frozenset(name for name in names if os.path.isdir(os.path.join(top, name)))
+
+
+def _check_block(block: Block, folders: frozenset[str]) -> Iterator[Finding]:
+    setup, definition, agent = block
+    for rule in block.rules:
+        tool = tool_on(1, rule.tool) if setup.line == 2 else rule.tool
+        if tool in ("read", "edit"):
+            miss = _path_miss(setup.line, rule.pattern, rule.pattern in folders)
+        elif tool == "bash":
+            miss = _command_miss(rule.pattern, rule.action)
+            yield from _too_wide(setup, agent, rule)
+        else:
+            continue
+        if miss is None:
+            continue
+        real = _action(setup, agent, tool, miss.text)
+        if real and _matters(rule.action, real):
+            only_on_1 = " on OpenCode 1" if rule.pattern.startswith("/") else ""
+            message = f"{quoted(rule)} misses `{miss.text}`, which {OUTCOMES[real]}{only_on_1}: {miss.cause}."
+            yield found(
+                "pattern-misses", place_of(rule), message, miss.remedy, fix=_fix(definition, rule, miss)
+            )
 
 
 def _action(setup: Setup, agent: Agent, tool: str, text: str) -> str | None:
@@ -73,86 +95,82 @@ def _action(setup: Setup, agent: Agent, tool: str, text: str) -> str | None:
 
 
 def _matters(intended: str, real: str) -> bool:
-    return real != "allow" if intended == "allow" else ACTIONS.index(real) < ACTIONS.index(intended)
+    if intended == "allow":
+        return real != "allow"
+    return ACTIONS.index(real) < ACTIONS.index(intended)
 
 
-def _filled(pattern: str) -> str:
-    return re.sub(r"\*+|\?", "x", pattern)
-
-
-def _path_miss(setup: Setup, pattern: str) -> Miss | None:
+@lru_cache(maxsize=8192)
+def _path_miss(line: int, pattern: str, is_folder: bool) -> Miss | None:
     if pattern.startswith("./"):
-        return Miss(_filled(pattern[2:]), "paths never start with `./`", "Remove the `./`.", pattern[2:])
+        return Miss(filled(pattern[2:]), "paths never start with `./`", "Remove the `./`.", pattern[2:])
     if BRACES.search(pattern) or CLASS.search(pattern):
         plain = CLASS.sub(lambda found: found[1] or found[2], BRACES.sub(r"\1", pattern))
-        return Miss(_filled(plain), "only `*` and `?` are special", "Write one rule for each name.")
-    if re.search(r"(^|/)\*\*/.", pattern):
-        flat = re.sub(r"(^|/)\*\*/(?=.)", r"\1", pattern)
-        text = flat.replace("*", "") if flat.endswith(".env*") else _filled(flat)
+        return Miss(filled(plain), "only `*` and `?` are special", "Write one rule for each name.")
+    if ANY_DEPTH.search(pattern):
+        flat = ANY_DEPTH.sub(r"\1", pattern)
+        text = flat.replace("*", "") if flat.endswith(".env*") else filled(flat)
         if not matches(pattern, text):
             return Miss(text, "`**/` needs a folder in its place", f"Add `{flat}`.", flat, also=True)
-    if pattern.startswith("/") and setup.line == 1:
+    if pattern.startswith("/") and line == 1:
         remedy = "Use a path from the project's root, or start the pattern with `*`."
-        return Miss(_filled(pattern), "it matches paths from the repository's root", remedy)
-    if pattern and not re.search(r"[*?]", pattern):
+        return Miss(filled(pattern), "it matches paths from the repository's root", remedy)
+    if pattern and filled(pattern) == pattern and (is_folder or pattern.endswith("/")):
         folder = pattern.rstrip("/")
-        if pattern.endswith("/") or os.path.isdir(setup.sources.top / folder):
-            return Miss(f"{folder}/x", "a folder does not stand for its files", f"Write `{folder}/*`.")
+        return Miss(f"{folder}/x", "a folder does not stand for its files", f"Write `{folder}/*`.")
     return None
 
 
-def _command_miss(rule: Rule) -> Miss | None:
-    pattern = rule.pattern
-    if CHAIN.search(pattern) and not re.search(r"['\"\\(]", pattern):
-        parts = [part.strip() for part in CHAIN.split(pattern)]
-        text = CHAIN.sub(lambda found: f" {found[0]} ", _filled(re.sub(r"\*(?=\w)|(?<=\w)\*", "", pattern)))
-        if all(parts):
-            cause = "each command of a pipeline or chain is matched alone"
-            return Miss(" ".join(text.split()), cause, "Write a rule for each command.")
+@lru_cache(maxsize=8192)
+def _command_miss(pattern: str, action: str) -> Miss | None:
+    is_chain = CHAIN.search(pattern) and not re.search(r"['\"\\(]", pattern)
+    if is_chain and all(part.strip() for part in CHAIN.split(pattern)):
+        text = CHAIN.sub(r" \g<0> ", filled(STAR_AT_A_WORD.sub("", pattern)))
+        cause = "each command of a pipeline or chain is matched alone"
+        return Miss(" ".join(text.split()), cause, "Write a rule for each command.")
     if BRACES.search(pattern):
-        return Miss(_filled(BRACES.sub(r"\1", pattern)), "braces are plain text", "Write one rule for each.")
+        return Miss(filled(BRACES.sub(r"\1", pattern)), "braces are plain text", "Write one rule for each.")
     if re.fullmatch(r"\w+:\*|git [\w-]+:\*", pattern):
-        return Miss(f"{pattern[:-2]} x", "`:*` is another tool's syntax", f"Write `{pattern[:-2]} *`.")
+        command = pattern.removesuffix(":*")
+        return Miss(f"{command} x", "`:*` is another tool's syntax", f"Write `{command} *`.")
     if pattern.startswith("^"):
         text = re.sub(r"\.\*|\$$", "", pattern[1:]).strip()
         return Miss(text, "patterns are no regular expressions", "Use `*` and `?` alone.")
-    if rule.action != "allow" and re.fullmatch(r"cd( \*|\*)?", pattern):
+    if action != "allow" and pattern in ("cd", "cd *", "cd*"):
         return Miss("cd x", "OpenCode checks no rule for `cd`", "Use `external_directory`.")
-    if rule.action == "deny" and re.fullmatch(
-        r"git (push|commit|reset|clean)|rm|sudo|curl|wget|ssh", pattern
-    ):
+    if action == "deny" and TAKES_ARGUMENTS.fullmatch(pattern):
         return Miss(f"{pattern} x", "the whole command must match", f"Write `{pattern} *`.", f"{pattern} *")
     return None
 
 
-def _fix(one: Definition, rule: Rule, miss: Miss) -> Fix:
+def _fix(definition: Definition, rule: Rule, miss: Miss) -> Edit | None:
     """Widening an allow is left to a person."""
     tool = tool_on(1, rule.tool)
-    block = as_block(as_block(one.value.get("permission")).get(tool))
-    if miss.better is None or rule.action == "allow" or rule.pattern not in block or miss.better in block:
+    patterns = as_block(as_block(definition.value.get("permission")).get(tool))
+    if (
+        miss.better is None
+        or rule.action == "allow"
+        or rule.pattern not in patterns
+        or miss.better in patterns
+    ):
         return None
-    mended = {}
-    for pattern, action in block.items():
-        if pattern != rule.pattern or miss.also:
-            mended[pattern] = action
-        if pattern == rule.pattern:
-            mended[miss.better] = action
-    return set_value(one, ["permission", tool], mended)
+    path = (*definition.path, "permission", tool)
+    return edit_key(definition, Respell(path, rule.pattern, miss.better, miss.also))
 
 
 def _too_wide(setup: Setup, agent: Agent, rule: Rule) -> Iterator[Finding]:
     if rule.action != "deny" or not re.match(r"\*+\w", rule.pattern):
         return
-    word = examples(rule.pattern)[0].strip()
-    others = agent.with_rules([other for other in agent.rules if other != rule])
+    at_start_of_word = rf"(?<!\w){re.escape(examples(rule.pattern)[0].strip())}"
     for command in EVERYDAY:
-        inside_word = matches(rule.pattern, command) and not re.search(rf"(?<!\w){re.escape(word)}", command)
-        if inside_word and _action(setup, agent, "bash", command) == "deny" != _action(
-            setup, others, "bash", command
+        if not matches(rule.pattern, command) or re.search(at_start_of_word, command):
+            continue
+        without_it = agent.with_rules([other for other in agent.rules if other != rule])
+        if (
+            _action(setup, agent, "bash", command) == "deny"
+            and _action(setup, without_it, "bash", command) != "deny"
         ):
             bare = rule.pattern.lstrip("*")
             message = f"{quoted(rule)} also matches inside a word, so `{command}` is denied."
-            yield found(
-                "pattern-too-wide", (rule.file, rule.line), message, f"Write `{bare}` and `* {bare}`."
-            )
+            yield found("pattern-too-wide", place_of(rule), message, f"Write `{bare}` and `* {bare}`.")
             return

@@ -2,19 +2,24 @@
 
 import os
 import re
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
 
 from ocrew_guard.rules.evaluation import Rule
 from ocrew_guard.rules.wildcard import examples
-from ocrew_sync.permissions.calls import rule_for
+from ocrew_sync.checks.catalog import Finding, Place
+from ocrew_sync.core.text import read_text
+from ocrew_sync.documents.nodes import value_at
+from ocrew_sync.documents.yaml_nodes import parse_yaml
 from ocrew_sync.permissions.defaults import default_rules
 from ocrew_sync.permissions.definitions import Definition
 from ocrew_sync.permissions.guard import Guard
 from ocrew_sync.permissions.layers import Agent, Setup
 from ocrew_sync.permissions.sources import Sources
+from ocrew_sync.project.discovery import answers_path
 
-Place = tuple[object, int | None]
 OUTCOMES = {"allow": "is allowed", "ask": "is asked about", "deny": "is denied"}
 
 
@@ -24,7 +29,27 @@ class Options(NamedTuple):
     unattended: bool = False
 
 
-class Project(NamedTuple):
+class Block(NamedTuple):
+    """A definition that takes effect on one line, with the agent that its rules end up in."""
+
+    setup: Setup
+    definition: Definition
+    agent: Agent
+
+    @property
+    def rules(self) -> list[Rule]:
+        return self.definition.rules(self.setup.line)
+
+    @property
+    def layers(self) -> list[Definition]:
+        """The definitions that OpenCode merges this one with, itself included."""
+        return self.setup.configs if self.definition.name is None else self.agent.definitions
+
+
+@dataclass(frozen=True)
+class Project:
+    """Its own files are named from its root, in rules and findings too."""
+
     sources: Sources
     setups: list[Setup]
     guard: Guard | None
@@ -38,59 +63,102 @@ class Project(NamedTuple):
     def guarded(self) -> bool:
         return self.guard is not None and not self.guard.missing
 
-    def definitions(self) -> Iterator[tuple[Setup, Definition]]:
-        """The project's own, once for each line."""
-        return ((setup, one) for setup in self.setups for one in setup.definitions if one.source.own)
-
-    def blocks(self) -> Iterator[tuple[Setup, Definition, Agent]]:
-        """Each definition that takes effect, with the agent that its rules end up in."""
-        for setup, one in self.definitions():
-            agent = plain_agent(setup) if one.name is None else setup.agents.get(one.name)
-            if agent and (one.name is None or any(one is other for other in agent.definitions)):
-                yield setup, one, agent
+    @cached_property
+    def blocks(self) -> list[Block]:
+        blocks = []
+        for setup in self.setups:
+            for definition in setup.definitions:
+                if not definition.source.own:
+                    continue
+                if definition.name is None:
+                    blocks.append(Block(setup, definition, plain_agent(setup)))
+                elif (agent := setup.agents.get(definition.name)) and definition in agent.definitions:
+                    blocks.append(Block(setup, definition, agent))
+        return blocks
 
     def agents(self) -> Iterator[tuple[Setup, Agent]]:
         """Those that the project itself defines or changes."""
         for setup in self.setups:
-            yield from ((setup, a) for a in setup.agents.values() if any(d.source.own for d in a.definitions))
+            for agent in setup.agents.values():
+                if is_own(agent):
+                    yield setup, agent
+
+    def listed_answer(self, name: str) -> list[dict[str, Any]]:
+        """The entries of one of a crew's answers."""
+        entries = value_at(self._answers, [name])
+        if not isinstance(entries, list):
+            return []
+        return [entry for entry in entries if isinstance(entry, dict)]
+
+    @cached_property
+    def _answers(self) -> Any:
+        path = answers_path(self.sources.root)
+        return parse_yaml(read_text(path), str(path)).value if path.is_file() else None
+
+    def once(self, setup: Setup, key: Hashable, check: Callable[[], Iterable[Finding]]) -> list[Finding]:
+        """Run a check once for all projects. Besides `key`, it may read the configs and ask the guard."""
+        surroundings = setup.identity, self.guard and self.guard.identity, self.options
+        return self.sources.memo.once((surroundings, key), lambda: list(check()))
 
     def place(self, agent: Agent, rule: Rule | None) -> Place:
         """The rule's line if it is in the project, or else the agent's."""
-        if rule and rule.file and rule.file.startswith(f"{self.sources.root}{os.sep}"):
-            return rule.file, rule.line
-        for one in reversed([*self.setups[0].configs, *agent.definitions]):
-            if one.source.own:
-                return one.source.path, one.line_of("permission")
-        return self.sources.root / "opencode.json", 1
+        if rule and rule.file and not rule.file.startswith((os.sep, "$")):
+            return Place(rule.file, rule.line)
+        for definition in reversed([*self.setups[0].configs, *agent.definitions]):
+            if definition.source.own:
+                return place_in(definition, "permission")
+        return Place("opencode.json")
 
-    def where(self, rule: Rule, seen_from: object = None) -> str:
-        if rule.file is None:
-            return "OpenCode's default"
-        if rule.file == str(seen_from):
-            return f"line {rule.line}"
-        return f"{rule.file.removeprefix(f'{self.sources.root}{os.sep}')}:{rule.line}"
 
-    def access_without_rules(self) -> str:
-        setup = self.setups[0]
-        actions = {rule_for(setup, plain_agent(setup), tool, "x").action for tool in ("edit", "bash")}
-        return "full access" if actions == {"allow"} else "only the project-wide rules"
+def is_own(agent: Agent) -> bool:
+    return any(definition.source.own for definition in agent.definitions)
+
+
+def place_of(rule: Rule) -> Place:
+    return Place(str(rule.file), rule.line)
+
+
+def place_in(definition: Definition, *keys: str | int) -> Place:
+    return Place(definition.file, definition.line_of(*keys))
+
+
+def where(rule: Rule, seen_from: str | None) -> str:
+    if rule.file is None:
+        return "OpenCode's default"
+    if rule.file == seen_from:
+        return f"line {rule.line}"
+    return f"{rule.file}:{rule.line}"
 
 
 def plain_agent(setup: Setup) -> Agent:
     """An agent with no rules of its own."""
-    return Agent("", "all", default_rules(setup.line, "") + setup.shared_rules, [])
+
+    def make() -> Agent:
+        return Agent("", "all", default_rules(setup.line, "") + setup.shared_rules, [])
+
+    return setup.sources.memo.once((plain_agent, setup.identity), make)
 
 
 def example_of(rule: Rule) -> tuple[str, str]:
     """A tool and a text that the rule matches."""
     tool, pattern = examples(rule.tool)[0], rule.pattern
     if tool in ("bash", "shell"):
-        pattern = re.sub(r"^\*+(?=\w)|(?<=\w) ?\*+$", "", re.sub(r"(?<=\w)\*+(?=\w)", " ", pattern))
-    return tool, re.sub(r"\*+|\?", "x", pattern)
+        # To read like a command, a star between words becomes a space, and one at either end goes.
+        pattern = re.sub(r"(?<=\w)\*+(?=\w)", " ", pattern)
+        pattern = re.sub(r"^\*+(?=\w)|(?<=\w) ?\*+$", "", pattern)
+    return tool, filled(pattern)
+
+
+def filled(pattern: str) -> str:
+    return re.sub(r"\*+|\?", "x", pattern)
 
 
 def quoted(rule: Rule) -> str:
     return f'`"{rule.pattern}": {rule.action}`'
+
+
+def sentence(cause: str) -> str:
+    return f"{cause[0].upper()}{cause[1:]}."
 
 
 def severity_of(intended: str, real: str) -> str:

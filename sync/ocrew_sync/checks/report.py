@@ -1,27 +1,34 @@
 """Run every check on one project."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from ocrew_sync.checks.access import check_access
-from ocrew_sync.checks.catalog import SEVERITIES, Finding, found
+from ocrew_sync.checks.agent_files import check_agent_files
+from ocrew_sync.checks.catalog import SEVERITIES, Finding, Place, found
+from ocrew_sync.checks.config_files import check_config_files
 from ocrew_sync.checks.crew import check_crew
-from ocrew_sync.checks.files import check_files
 from ocrew_sync.checks.keys import check_keys
 from ocrew_sync.checks.order import check_order
 from ocrew_sync.checks.patterns import check_patterns
 from ocrew_sync.checks.project import Options, Project
 from ocrew_sync.checks.references import check_references
 from ocrew_sync.checks.tool_names import check_tool_names
-from ocrew_sync.checks.waivers import apply_waivers
+from ocrew_sync.checks.twins import check_twins
+from ocrew_sync.checks.values import check_values
+from ocrew_sync.checks.waivers import Waived, apply_waivers
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.permissions.explanation import setups_for
 from ocrew_sync.permissions.guard import read_guard
+from ocrew_sync.permissions.memo import Memo
 from ocrew_sync.permissions.sources import read_sources
 
 FAMILIES = (
-    check_files,
+    check_config_files,
+    check_agent_files,
+    check_twins,
+    check_values,
     check_keys,
     check_tool_names,
     check_order,
@@ -30,67 +37,81 @@ FAMILIES = (
     check_access,
     check_crew,
 )
-
-
 # The two lines may trace these to different rules of one agent.
 ABOUT_AN_AGENT = ("shell-writes", "delegated-write")
+# On a line that holds many keys, only the wording tells two of these apart.
+ABOUT_A_KEY = ("bad-value", "misspelt-key", "inert-key")
 
 
 class Summary(NamedTuple):
-    """A report without its parsed files and repairs, which a worker can send and a fleet's run can keep."""
+    """A report without its parsed files, which a worker can send and a fleet's run can keep."""
 
     root: Path
     lines: list[int]
     files: list[Path]
     findings: list[Finding]
-    waived: list[tuple[Finding, str]]
+    waived: list[Waived]
 
 
 class Report(NamedTuple):
+    """Here a finding's file is a whole path."""
+
     project: Project
     findings: list[Finding]
-    waived: list[tuple[Finding, str]]
+    waived: list[Waived]
 
     def summary(self) -> Summary:
         sources = self.project.sources
-        return Summary(
-            sources.root,
-            self.project.lines,
-            [source.path for source in sources.files if source.own],
-            [finding._replace(fix=None) for finding in self.findings],
-            [(finding._replace(fix=None), reason) for finding, reason in self.waived],
-        )
+        files = [sources.root / source.path for source in sources.files if source.own]
+        return Summary(sources.root, self.project.lines, files, self.findings, self.waived)
 
 
-def check_project(root: Path, options: Options, texts: Mapping[Path, str] | None = None) -> Report:
-    sources = read_sources(root, options.personal, texts)
-    project = Project(sources, setups_for(sources, options.line), None, options)
-    findings: list[Finding] = []
+def check_project(
+    root: Path, options: Options, texts: Mapping[Path, str] | None = None, memo: Memo | None = None
+) -> Report:
+    """`texts` stand in for files. Projects that are checked with one `memo` share their work."""
+    sources = read_sources(root, options.personal, texts, memo or Memo())
+    findings = []
+    for source in sources.files:
+        if source.error and source.unreadable:
+            findings.append(_unreadable(source.error, str(source.path), "Mend or remove the file."))
     try:
-        project = project._replace(guard=read_guard(sources.root))
+        guard = read_guard(sources.root)
     except OcrewError as error:
-        findings.append(_unreadable(error))
+        guard = None
+        findings.append(_unreadable(error, str(error.file), "Mend the file."))
+    project = Project(sources, setups_for(sources, options.line), guard, options)
     for family in FAMILIES:
         try:
             findings.extend(family(project))
         except OcrewError as error:
-            findings.append(_unreadable(error))
-    # Both lines often find the same fault; the more severe account of it stays.
-    unique: dict[object, Finding] = {}
+            findings.append(_unreadable(error, str(error.file), "Mend the file."))
+
+    def located(finding: Finding) -> Finding:
+        return finding._replace(file=sources.whole_path(finding.file))
+
+    standing, waived = apply_waivers(_without_repeats(findings), sources.files)
+    standing = sorted(map(located, standing), key=lambda finding: (finding.file, finding.line, finding.id))
+    return Report(project, standing, [Waived(located(finding), reason) for finding, reason in waived])
+
+
+def _without_repeats(findings: list[Finding]) -> list[Finding]:
+    """Both lines often find the same fault; the more severe account of it stays."""
+    unique: dict[Hashable, Finding] = {}
     for finding in sorted(findings, key=lambda finding: -SEVERITIES.index(finding.severity)):
-        # On a line that holds many keys, only the wording tells two faults apart.
-        detail = (
-            finding.message.split(".")[0] if finding.id in ("bad-value", "misspelt-key", "inert-key") else ""
-        )
-        if (finding.id, finding.severity) == ("unattended-ask", "error"):
-            detail = finding.message
-        place = finding.message if finding.id in ABOUT_AN_AGENT else finding.line
-        unique.setdefault((finding.file, place, finding.id, detail), finding)
-    standing, waived = apply_waivers(list(unique.values()), sources.files)
-    return Report(
-        project, sorted(standing, key=lambda finding: (finding.file, finding.line, finding.id)), waived
-    )
+        unique.setdefault((finding.file, finding.id, _fault_of(finding)), finding)
+    return list(unique.values())
 
 
-def _unreadable(error: OcrewError) -> Finding:
-    return found("unreadable", (error.file, error.line), f"Not checked: {error.cause}.", "Mend the file.")
+def _fault_of(finding: Finding) -> Hashable:
+    if finding.id in ABOUT_AN_AGENT:
+        return finding.message
+    if finding.id in ABOUT_A_KEY:
+        return finding.line, finding.message.partition(".")[0]
+    if finding.id == "unattended-ask" and finding.severity == "error":
+        return finding.line, finding.message
+    return finding.line
+
+
+def _unreadable(error: OcrewError, file: str, remedy: str) -> Finding:
+    return found("unreadable", Place(file, error.line), f"Not checked: {error.cause}.", remedy)

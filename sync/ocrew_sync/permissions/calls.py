@@ -1,7 +1,7 @@
 """Judge one tool call as OpenCode does: every text that it checks, and the rule that decides each."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from ocrew_guard.rules.evaluation import ACTIONS, Rule, decide, matching
@@ -52,13 +52,12 @@ def hiding_rule(setup: Setup, agent: Agent, tool: str) -> Rule | None:
 
 def judge(setup: Setup, agent: Agent, tool: str, text: str) -> Verdict:
     tool = tool_on(setup.line, tool)
-    hider = hiding_rule(setup, agent, tool)
     steps = [Step(name, one, rule_for(setup, agent, name, one)) for name, one in _checks(setup, tool, text)]
-    if hider:
-        return Verdict(
-            [step for step in steps if step.tool == tool] or [Step(tool, text, hider)], hidden=True
-        )
-    return Verdict(steps)
+    hider = hiding_rule(setup, agent, tool)
+    if hider is None:
+        return Verdict(steps)
+    own_steps = [step for step in steps if step.tool == tool]
+    return Verdict(own_steps or [Step(tool, text, hider)], hidden=True)
 
 
 def rule_for(setup: Setup, agent: Agent, tool: str, text: str) -> Rule:
@@ -70,27 +69,39 @@ def rule_for(setup: Setup, agent: Agent, tool: str, text: str) -> Rule:
     return agent.decide(tool, text) or Rule("*", "*", "ask")
 
 
-def _checks(setup: Setup, tool: str, text: str) -> Iterator[tuple[str, str]]:
-    if tool in ("read", "edit") and setup.sources.root == setup.sources.top and _is_plain(text):
-        yield tool, text
-    elif tool in ("read", "edit"):
-        path = _absolute(setup, os.path.expanduser(text) if setup.line == 2 else text)
-        outside = list(_outside(setup, path))
-        yield from outside
-        if setup.line == 2:
-            yield tool, path if outside else os.path.relpath(path, setup.sources.root)
-        else:
-            yield tool, "" if path == str(setup.sources.top) else os.path.relpath(path, setup.sources.top)
-    elif tool in ("bash", "shell"):
-        try:
-            commands = split(text, setup.line)
-        except UnreadableCommand as error:
-            raise OcrewError(str(error)) from None
-        for path in (path for command in commands for path in paths_checked(command, setup.line)):
-            yield from _outside(setup, _absolute(setup, path))
-        yield from ((tool, command.text) for command in commands if command.checked)
+def _checks(setup: Setup, tool: str, text: str) -> Iterable[tuple[str, str]]:
+    """Each tool and text that OpenCode holds against the rules for this call."""
+    if tool in ("read", "edit"):
+        return _checks_of_path(setup, tool, text)
+    if tool in ("bash", "shell"):
+        return _checks_of_command(setup, tool, text)
+    return [(tool, text)]
+
+
+def _checks_of_path(setup: Setup, tool: str, text: str) -> list[tuple[str, str]]:
+    root, top = setup.sources.root, setup.sources.top
+    if root == top and _is_plain(text):
+        return [(tool, text)]
+    path = _absolute(setup, os.path.expanduser(text) if setup.line == 2 else text)
+    outside = list(_outside(setup, path))
+    if setup.line == 1:
+        checked = "" if path == str(top) else os.path.relpath(path, top)
     else:
-        yield tool, text
+        checked = path if outside else os.path.relpath(path, root)
+    return [*outside, (tool, checked)]
+
+
+def _checks_of_command(setup: Setup, tool: str, text: str) -> Iterator[tuple[str, str]]:
+    try:
+        commands = setup.sources.memo.call(split, text, setup.line)
+    except UnreadableCommand as error:
+        raise OcrewError(str(error)) from None
+    for command in commands:
+        for path in paths_checked(command, setup.line):
+            yield from _outside(setup, _absolute(setup, path))
+    for command in commands:
+        if command.checked:
+            yield tool, command.text
 
 
 def _is_plain(path: str) -> bool:

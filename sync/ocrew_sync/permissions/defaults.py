@@ -33,15 +33,19 @@ def data_folder() -> str:
 
 def default_rules(line: int, agent: str) -> list[Rule]:
     blocks = _blocks_on_1() if line == 1 else _blocks_on_2()
-    return flatten(blocks[""]) + flatten(blocks[agent] if agent in BUILT_IN_MODES else None)
+    rules = flatten(blocks[""])
+    if agent in BUILT_IN_MODES:
+        rules += flatten(blocks[agent])
+    return rules
 
 
 def closing_rules(line: int, rules: list[Rule]) -> list[Rule]:
     """What OpenCode appends after everything that people wrote."""
     if line == 2:
-        return flatten({"browser": "deny", "skill": {"browser": "deny"}})
-    output = Rule("external_directory", f"{data_folder()}/tool-output/*", "allow")
-    return [] if any(rule[:3] == (*output[:2], "deny") for rule in rules) else [output]
+        return [Rule("browser", "*", "deny"), Rule("skill", "browser", "deny")]
+    tool, output = "external_directory", f"{data_folder()}/tool-output/*"
+    is_denied = any(rule.pattern == output and rule.tool == tool and rule.action == "deny" for rule in rules)
+    return [] if is_denied else [Rule(tool, output, "allow")]
 
 
 def _blocks_on_1() -> dict[str, object]:

@@ -66,12 +66,12 @@ def written_for_2(setup: Setup) -> bool:
 def usable_setups(sources: Sources, line: int | None) -> list[Setup]:
     for source in sources.files:
         if source.error and source.unreadable:
-            raise source.error
+            raise OcrewError(source.error.cause, sources.whole_path(str(source.path)), source.error.line)
     setups = setups_for(sources, line)
     for setup in setups:
         if error := setup.fatal:
             advice = "OpenCode 1 does not start; run `ocrew check`, or pass --opencode 2"
-            raise OcrewError(f"{error.cause}\n  {advice}", error.file, error.line)
+            raise OcrewError(f"{error.cause}\n  {advice}", sources.whole_path(str(error.file)), error.line)
     return setups
 
 

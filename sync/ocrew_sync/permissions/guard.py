@@ -46,7 +46,9 @@ class Guard:
         self.settings = NO_SETTINGS if SHARED in missing else self.project.settings
         self._rulebooks: dict[int, Rulebook] = {}
         # The guard keeps a list of the whole tree. Links such as AGENTS.md are in the top folder.
-        self._links = [entry.name for entry in os.scandir(root) if entry.is_symlink()]
+        self._links = {entry.name: os.readlink(entry) for entry in os.scandir(root) if entry.is_symlink()}
+        # Equal for two projects whose guards say the same to the usual calls.
+        self.identity = repr((self.settings, missing, self._links))
 
     @property
     def is_of_first_release(self) -> bool:

@@ -1,6 +1,7 @@
 """What each agent can do, each answer with a concrete call that shows it."""
 
 from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from ocrew_sync.permissions import searches
@@ -96,7 +97,8 @@ def _widest(*reaches: Reach) -> Reach:
 def _matrix_on(setup: Setup, guard: Guard | None, abilities: Collection[str]) -> Matrix:
     own: Matrix = {}
     for name, agent in setup.agents.items():
-        own[name] = {ability: _own_reach(setup, agent, guard, ABILITIES[ability]) for ability in abilities}
+        key = _own_row, setup.identity, agent, guard and guard.identity, tuple(abilities)
+        own[name] = setup.sources.memo.once(key, partial(_own_row, setup, agent, guard, abilities))
     table: Matrix = {}
     for name, reached in agents_reached(setup).items():
         row = table[name] = dict(own[name])
@@ -107,6 +109,10 @@ def _matrix_on(setup: Setup, guard: Guard | None, abilities: Collection[str]) ->
             if able and not row[ability].call:
                 row[ability] = own[able[0]][ability]._replace(level="delegated", through=able[0])
     return table
+
+
+def _own_row(setup: Setup, agent: Agent, guard: Guard | None, abilities: Collection[str]) -> dict[str, Reach]:
+    return {ability: _own_reach(setup, agent, guard, ABILITIES[ability]) for ability in abilities}
 
 
 def _own_reach(setup: Setup, agent: Agent, guard: Guard | None, ability: Ability) -> Reach:

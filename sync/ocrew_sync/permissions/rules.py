@@ -10,7 +10,9 @@ from ocrew_sync.documents.nodes import Document, value_at
 
 def as_block(value: Any) -> dict[str, Any]:
     """A lone action is short for `{"*": action}`, for all tools or for one."""
-    return {"*": value} if isinstance(value, str) else value if isinstance(value, dict) else {}
+    if isinstance(value, str):
+        return {"*": value}
+    return value if isinstance(value, dict) else {}
 
 
 def in_javascript_order(block: dict[str, Any]) -> Iterable[tuple[str, Any]]:
@@ -27,14 +29,16 @@ def _is_index(key: str) -> bool:
 
 def flatten(permission: Any, source: Document | None = None, path: tuple[str, ...] = ()) -> list[Rule]:
     """The rules of a `permission` value. Given its document and path, they know their lines."""
-    return [
-        Rule(tool, pattern, action, source.file, source.line_of(*path, tool, pattern))
-        if source
-        else Rule(tool, pattern, action)
-        for tool, block in in_javascript_order(as_block(permission))
-        for pattern, action in in_javascript_order(as_block(block))
-        if action in ACTIONS
-    ]
+    rules = []
+    for tool, block in in_javascript_order(as_block(permission)):
+        for pattern, action in in_javascript_order(as_block(block)):
+            if action not in ACTIONS:
+                continue
+            if source:
+                rules.append(Rule(tool, pattern, action, source.file, source.line_of(*path, tool, pattern)))
+            else:
+                rules.append(Rule(tool, pattern, action))
+    return rules
 
 
 def witnesses(pattern: str, others: Iterable[Rule]) -> list[str]:

@@ -65,24 +65,22 @@ class Search(NamedTuple):
         for rule in agent.rules_for(tool_on(setup.line, self.tool)):
             if rule.action == "deny" or not rule.file:
                 continue
-            for call in _suggested(self, rule.pattern):
+            for call in _suggested(self.tool, self.usual, rule.pattern):
                 # Where a later rule decides the call, that rule's own examples speak for it.
-                if rule_for(setup, agent, *call) == rule:
+                if self.counts(call.text) and rule_for(setup, agent, *call) == rule:
                     yield call
 
 
 @cache
-def _suggested(search: Search, pattern: str) -> list[Call]:
+def _suggested(tool: str, usual: tuple[str, ...], pattern: str) -> list[Call]:
     pattern = LEADING_STAR.sub("", pattern)
     texts = examples(pattern)
-    if search.tool in ("read", "edit"):
+    if tool in ("read", "edit"):
         folder = re.sub(r"/[*/]+$", "/", pattern).replace("*", "x")
         texts = [text for text in reversed(texts) if not text.endswith("/")]
         if folder.endswith("/"):
-            texts = [folder + os.path.basename(path) for path in search.usual] + texts
-    return [
-        Call(search.tool, text) for text in texts if text.strip() and search.counts and search.counts(text)
-    ]
+            texts = [folder + os.path.basename(path) for path in usual] + texts
+    return [Call(tool, text) for text in texts if text.strip()]
 
 
 def is_source(path: str) -> bool:

@@ -24,9 +24,9 @@ def closest(name: str, names: Iterable[str]) -> str | None:
 def _one_slip_apart(left: str, right: str) -> bool:
     if abs(len(left) - len(right)) > 1:
         return False
-    at = next(
-        (i for i, (a, b) in enumerate(zip(left, right, strict=False)) if a != b), min(len(left), len(right))
-    )
+    at = 0
+    while at < min(len(left), len(right)) and left[at] == right[at]:
+        at += 1
     left, right = left[at:], right[at:]
     swapped = left[:2] == right[:2][::-1] and left[2:] == right[2:]
     # In a short word, another letter makes another word: task and talk, list and lint.

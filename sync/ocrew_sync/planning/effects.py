@@ -65,7 +65,8 @@ def effects_of(changes: Iterable[Change]) -> list[Effect]:
 
 def widenings_of(changes: Iterable[Change]) -> list[Effect]:
     """The effects that nobody should miss. Most changes only add denies, and need no evaluation."""
-    effects = effects_of(change for change in changes if change.before and not _only_adds_denies(change))
+    changed = [change for change in changes if change.before and has_rules(change.path)]
+    effects = effects_of(change for change in changed if not _only_adds_denies(change))
     return [effect for effect in effects if effect.widens or effect.withdrawn]
 
 
@@ -82,8 +83,6 @@ def without_repeats(effects: Sequence[Effect]) -> list[Effect]:
 
 @lru_cache(maxsize=256)
 def _only_adds_denies(change: Change) -> bool:
-    if not has_rules(change.path):
-        return True
     old, new = _rule_lines(change.before), _rule_lines(change.after)
     position = 0
     for line in new:
@@ -109,6 +108,7 @@ def _effects_in_file(change: Change) -> tuple[Effect, ...]:
     return tuple(effects)
 
 
+@lru_cache(maxsize=256)
 def _rule_lines(data: bytes | None) -> list[bytes]:
     lines = (data or b"").split(b"\n")
     return [line.rstrip(b",\r") for line in lines if b"allow" in line or b"ask" in line or b"deny" in line]
