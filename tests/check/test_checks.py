@@ -164,7 +164,14 @@ FINE = [
     rules("bash", '"*": ask', '"npm run test:*": allow', '"[ -f *": allow', "'sh -c \"a | b\"': allow"),
     rules("read", '"*.pem": deny', '"**/*.pem": deny', '"app/[id]/secret.ts": deny'),
     {"opencode.jsonc": '// top\n{"model": "{env:MODEL}", /* c */ "agent": {"a": {"steps": {env:N},},},}'},
-    {"opencode.json": {"mcp": {"web": {}}, "permission": {"web_search": "deny"}, "theme": "x", "mode": {}}},
+    {
+        "opencode.json": {
+            "mcp": {"web": {"enabled": True}},
+            "permission": {"web_search": "deny"},
+            "theme": "x",
+            "mode": {},
+        }
+    },
     {"opencode.json": {"permission": {"edit": "deny"}}, AGENT: agent("permission:\n  edit: allow")},
     {"opencode.json": {"agent": {"a": {"mode": "all"}}}, AGENT: "Only the prompt.\n\n---\n\nMore.\n"},
     {"opencode.json": {"provider": {"openai": {"models": {"x": {}}}}, "model": "openai/gpt-5"}},

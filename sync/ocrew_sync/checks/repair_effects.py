@@ -54,7 +54,7 @@ def _among(changed: Collection[Path], *suspects: list[Path]) -> Collection[Path]
 def _widenings(before: Project, after: Project) -> Iterator[tuple[Setup, Agent, str]]:
     old_setups = [load(before.sources, line) for line in (1, 2)]
     # The lines may know one agent by different names, so its definitions tell whether any line loaded it.
-    loaded = set()
+    loaded: set[tuple[str, tuple[str, ...]]] = set()
     for old in old_setups:
         for agent in old.agents.values():
             loaded.update((one.file, one.path) for one in agent.definitions)
