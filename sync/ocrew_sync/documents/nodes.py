@@ -15,7 +15,7 @@ Path = tuple[str, ...]
 class Node:
     """A value and its span. A map or list also has `entries`, unless it is an alias."""
 
-    __slots__ = ("alias_of", "anchor", "end", "entries", "flow", "start", "value")
+    __slots__ = ("alias_of", "anchor", "end", "entries", "flow", "keyed", "start", "value")
 
     def __init__(self, value: Any, start: int, end: int, flow: bool = False) -> None:
         self.value = value
@@ -23,6 +23,7 @@ class Node:
         self.end = end
         self.flow = flow
         self.entries: list[Entry] = []
+        self.keyed: dict[str, Entry] | None = None
         self.anchor: str | None = None
         self.alias_of: Node | None = None
 
@@ -31,9 +32,10 @@ class Node:
         entries = (self.alias_of or self).entries
         if isinstance(key, int):
             return entries[key] if key < len(entries) else None
-        for entry in reversed(entries):
-            if entry.key == key:
-                return entry
+        if self.keyed is None:
+            self.keyed = {entry.key: entry for entry in entries}
+        if key in self.keyed:
+            return self.keyed[key]
         for entry in entries:
             if entry.key == MERGE_KEY:
                 for source in merge_sources(entry.node):

@@ -9,7 +9,8 @@ from typing import Any
 from ocrew_guard.rules.evaluation import ACTIONS, Rule
 from ocrew_sync.permissions.defaults import PATH_TOOLS, tool_on
 from ocrew_sync.permissions.rules import as_block, in_javascript_order
-from ocrew_sync.permissions.schema import Problem, agent_problems, config_problems, is_native
+from ocrew_sync.permissions.schema import agent_problems, config_problems, is_native
+from ocrew_sync.permissions.shapes import Problem
 from ocrew_sync.permissions.sources import Source
 
 ENV_VARIABLE = re.compile(r"\{env:([^}]+)\}")
@@ -37,12 +38,18 @@ class Definition:
         self.value: dict[str, Any] = raw if isinstance(raw, dict) else {}
         self.file = str(source.path)
         self._rules: dict[int, list[Rule]] = {}
+        self._problems: dict[int, list[Problem]] = {}
         self._rule_sets: dict[int, frozenset[Rule]] = {}
 
     def line_of(self, *path: str | int) -> int:
         return self.source.line_of(*self.path, *path)
 
     def problems(self, line: int) -> list[Problem]:
+        if line not in self._problems:
+            self._problems[line] = self._find_problems(line)
+        return self._problems[line]
+
+    def _find_problems(self, line: int) -> list[Problem]:
         if self.name is None:
             return config_problems(self.value, line)
         return agent_problems(self.raw, line, self.native, self.source.kind == "config")

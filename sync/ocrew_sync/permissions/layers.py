@@ -1,7 +1,7 @@
 """What one OpenCode line makes of all its sources: the agents, each with its rules in effect order."""
 
-from collections.abc import Iterable, Sequence
-from functools import reduce
+from collections.abc import Hashable, Iterable, Sequence
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 from ocrew_guard.rules.evaluation import Rule, for_tool, last_match
@@ -9,8 +9,12 @@ from ocrew_guard.rules.wildcard import longest_word
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.permissions.defaults import BUILT_IN_MODES, INTERNAL_AGENTS, closing_rules, default_rules
 from ocrew_sync.permissions.definitions import Definition, Tree, definitions_in, rules_of, with_one_edit
+from ocrew_sync.permissions.pattern_sets import PatternIndex
 from ocrew_sync.permissions.rules import merge_deep
-from ocrew_sync.permissions.sources import Sources
+from ocrew_sync.permissions.sources import Source, Sources
+
+# From this many rules for one tool on, an index is quicker than trying each.
+LEAST_FOR_INDEX = 150
 
 
 class Agent:
@@ -18,6 +22,7 @@ class Agent:
         self.name, self.mode, self.rules, self.definitions = name, mode, rules, definitions
         self.builtin = name in BUILT_IN_MODES
         self._by_tool: dict[str, list[Rule]] = {}
+        self._indexes: dict[str, PatternIndex] = {}
 
     def rules_for(self, tool: str) -> list[Rule]:
         if tool not in self._by_tool:
@@ -27,7 +32,12 @@ class Agent:
         return self._by_tool[tool]
 
     def decide(self, tool: str, text: str) -> Rule | None:
-        return last_match(self.rules_for(tool), text)
+        rules = self.rules_for(tool)
+        if len(rules) >= LEAST_FOR_INDEX:
+            if tool not in self._indexes:
+                self._indexes[tool] = PatternIndex(rule.pattern for rule in rules)
+            rules = [rules[position] for position in self._indexes[tool].near(text)]
+        return last_match(rules, text)
 
     def with_rules(self, rules: list[Rule]) -> "Agent":
         return Agent(self.name, self.mode, rules, self.definitions)
@@ -44,6 +54,8 @@ class Setup(NamedTuple):
     shared_rules: list[Rule]
     policies: list[Rule]
     fatal: OcrewError | None
+    # Equal for two projects if an agent that they share gets the same verdicts in both.
+    identity: Hashable = None
 
     @property
     def nesting_limit(self) -> int:
@@ -65,19 +77,34 @@ def setting(key: str, definitions: Iterable[Definition]) -> Any:
     return found.value[key] if found else None
 
 
+def definitions_of(source: Source, line: int) -> tuple[Definition, ...]:
+    return tuple(definitions_in(source, line))
+
+
 def load(sources: Sources, line: int) -> Setup:
-    everything = [one for source in sources.by_line[line] for one in definitions_in(source, line)]
+    files, folder = tuple(sources.by_line[line]), sources.root.parts[len(sources.top.parts) :]
+    setup = sources.memo.once((load, line, folder, files), lambda: _load(sources, line, folder))
+    return setup._replace(sources=sources)
+
+
+def _load(sources: Sources, line: int, folder: tuple[str, ...]) -> Setup:
+    """`folder` leads from the top of the repository to the project."""
+    memo = sources.memo
+    everything = [one for source in sources.by_line[line] for one in memo.call(definitions_of, source, line)]
     configs = [one for one in everything if one.name is None]
-    written = [one for one in everything if one.name is not None]
-    shared = shared_rules(line, configs)
+    shared = memo.call(shared_rules, line, tuple(configs))
+    identity = line, folder, tuple(configs)
     agents = {}
-    for name, own in by_agent(written).items():
-        if agent := resolve_agent(line, name, own, shared):
+    for name, own in by_agent(everything).items():
+        if agent := memo.once((identity, name, tuple(own)), partial(resolve_agent, line, name, own, shared)):
             agents[name] = agent
-    # An earlier file's policy outranks a later one's.
-    policies = [rule for config in reversed(configs) for rule in config.rule_list("policies") if line == 2]
-    fatal = next(filter(None, map(refusal_by_1, everything)), None) if line == 1 else None
-    return Setup(line, sources, agents, configs, everything, shared, policies, fatal)
+    policies, fatal = [], None
+    if line == 1:
+        fatal = next(filter(None, map(refusal_by_1, everything)), None)
+    else:
+        # An earlier file's policy outranks a later one's.
+        policies = [rule for config in reversed(configs) for rule in config.rule_list("policies")]
+    return Setup(line, sources, agents, configs, everything, shared, policies, fatal, identity)
 
 
 def has_list_syntax(definition: Definition) -> bool:
@@ -93,7 +120,8 @@ def refusal_by_1(definition: Definition) -> OcrewError | None:
         return OcrewError("`permissions` is for OpenCode 2", source.path, definition.line_of("permissions"))
     if not definition.native and source.kind != "mode":
         for problem in definition.problems(1):
-            return OcrewError(problem.cause, source.path, definition.line_of(*problem.path))
+            if problem.is_fatal:
+                return OcrewError(problem.cause, source.path, definition.line_of(*problem.path))
     return None
 
 

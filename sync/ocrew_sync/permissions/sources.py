@@ -12,6 +12,7 @@ from ocrew_sync.core.text import read_text
 from ocrew_sync.documents.frontmatter import OPENING, parse_header, split_frontmatter
 from ocrew_sync.documents.jsonc import parse_jsonc
 from ocrew_sync.documents.nodes import Document, ParseError
+from ocrew_sync.permissions.memo import Memo
 from ocrew_sync.project.discovery import repository_top
 from ocrew_sync.project.folder import markdown_names
 
@@ -66,25 +67,33 @@ class Sources(NamedTuple):
     root: Path
     top: Path
     by_line: dict[int, list[Source]]
+    files: list[Source]
+    memo: Memo
 
-    @property
-    def files(self) -> list[Source]:
-        return list({source.path: source for line in LINES for source in self.by_line[line]}.values())
+    def whole_path(self, file: str) -> str:
+        """A variable that holds a config keeps its name."""
+        return file if file.startswith("$") else os.path.join(self.root, file)
 
 
 def uses_opencode(names: Collection[str]) -> bool:
     return ".opencode" in names or any(name in names for name in CONFIG_NAMES)
 
 
-def read_sources(root: Path, personal: bool = False, texts: Mapping[Path, str] | None = None) -> Sources:
-    """`personal` adds the person's global configuration. `texts` stand in for files, or add new ones."""
+def read_sources(
+    root: Path, personal: bool = False, texts: Mapping[Path, str] | None = None, memo: Memo | None = None
+) -> Sources:
+    """`personal` adds the person's global configuration. `texts` stand in for files, or add new ones.
+
+    With a `memo`, the project's own files are named from its root, so that other projects can share them.
+    """
     root = root.resolve()
     top = repository_top(root) or root
-    reader = _DiskReader(root, {os.path.realpath(path): text for path, text in (texts or {}).items()})
+    reader = _DiskReader(root, {os.path.realpath(path): text for path, text in (texts or {}).items()}, memo)
     folders = [os.path.join(folder, "") for folder in (root, *root.parents)]
     inside = len(root.relative_to(top).parts) + 1
     by_line = {line: reader.in_order(line, folders[:inside], folders[inside:], personal) for line in LINES}
-    return Sources(root, top, by_line)
+    files = {source.path: source for line in LINES for source in by_line[line]}
+    return Sources(root, top, by_line, list(files.values()), memo or Memo())
 
 
 class Reader(ABC):
@@ -183,25 +192,43 @@ def _permission_in_variable() -> Iterator[Source]:
 
 
 class _DiskReader(Reader):
-    def __init__(self, root: Path, texts: dict[str, str]) -> None:
-        self.root, self.texts = root, texts
-        self.read: dict[str, Source] = {}
+    def __init__(self, root: Path, texts: dict[str, str], memo: Memo | None) -> None:
+        self.prefix, self.texts, self.memo = os.path.join(root, ""), texts, memo
+        self.sources: dict[str, Source | None] = {}
+        self.listings: dict[str, list[str]] = {}
 
     def source(self, path: str, kind: Kind, name: str) -> Source | None:
-        if path not in self.read and (os.path.isfile(path) or path in self.texts):
-            source = Source(Path(path), kind, name, Path(path).is_relative_to(self.root))
-            given = self.texts.get(os.path.realpath(path)) if self.texts else None
-            try:
-                self.read[path] = parse(source._replace(text=read_text(path) if given is None else given))
-            except OcrewError as error:
-                self.read[path] = source._replace(error=error)
-            except OSError as error:
-                self.read[path] = source._replace(error=OcrewError(str(error.strerror), path))
-        return self.read.get(path)
+        if path not in self.sources:
+            exists = os.path.isfile(path) or path in self.texts
+            self.sources[path] = self.read(path, kind, name) if exists else None
+        return self.sources[path]
+
+    def read(self, path: str, kind: Kind, name: str) -> Source:
+        is_own = path.startswith(self.prefix)
+        shown = path.removeprefix(self.prefix) if self.memo else path
+        text = self.texts.get(os.path.realpath(path)) if self.texts else None
+        try:
+            text = read_text(path) if text is None else text
+        except OcrewError as error:
+            return Source(Path(shown), kind, name, is_own, error=error)
+        except OSError as error:
+            return Source(Path(shown), kind, name, is_own, error=OcrewError(str(error.strerror), path))
+        if self.memo:
+            return self.memo.call(_parsed, shown, kind, name, is_own, text)
+        return _parsed(shown, kind, name, is_own, text)
+
+    def has_folder(self, folder: str) -> bool:
+        return bool(self.texts) or os.path.isdir(folder)
 
     def markdown_files(self, folder: str) -> list[str]:
-        added = (path for path in self.texts if path.endswith(".md") and path.startswith(folder))
-        return sorted({*(folder + name for name in markdown_names(folder)), *added})
+        if folder not in self.listings:
+            added = [path for path in self.texts if path.endswith(".md") and path.startswith(folder)]
+            self.listings[folder] = sorted({*(folder + name for name in markdown_names(folder)), *added})
+        return self.listings[folder]
+
+
+def _parsed(path: str, kind: Kind, name: str, is_own: bool, text: str) -> Source:
+    return parse(Source(Path(path), kind, name, is_own, text))
 
 
 def parse(source: Source) -> Source:
