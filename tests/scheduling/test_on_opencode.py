@@ -9,6 +9,7 @@ import httpx
 import psutil
 import pytest
 
+from benchmarks.cost import replay
 from tests.guard import driver
 from tests.support.model import Fail, Hang, call, write
 from tests.support.opencode import OpenCode, wait_until
@@ -183,3 +184,8 @@ def test_one_saved_script_under_each_budget(opencode, project):
         assert f"Write {preset}.py" in author.requests[0].prompt
         assert git(project, "show", "--name-only", "--format=") == f"{preset}.py"
         assert status(project)["budget"]["used"] == subagents
+
+
+def test_one_script_takes_a_typo_to_its_commit_in_half_of_what_plain_opencode_sends(opencode, tmp_path):
+    cost = replay(opencode, tmp_path / "p", "typo-script", with_crew=True)
+    assert cost.characters <= 96_000 and not cost.refused, cost

@@ -29,12 +29,12 @@ RESULT_TOOL = "crew_result"
 RUN_TEXT = """\
 Run subagents from a Python script, with no turn of yours between steps. Use top-level await; the last \
 expression is the result. No files or network. All rules and the budget hold.
-await agent(role, prompt, schema=None, tier=None, paths=None): its reply (opens with DONE if done), or a \
-value of the JSON schema; None if refused or failed. paths are claimed.
+await agent(role, prompt, schema=None, tier=None, paths=None): a fresh subagent's reply, or a value of the \
+JSON schema; None if refused or failed. paths are claimed. is_done(reply): whether it reports success.
 await parallel([agent(...), ...]) and await pipeline(items, *stages) give lists; a stage takes the last \
 one's result, and None ends an item.
-await test(): {passed, output}. gates(): {tests, review} as bools. findings(): [{id, path, message, \
-status: blocking|minor|dismissed, author}]. budget(): {preset, left, fix_rounds}. phase(name).
+As dicts: await test(): passed, output. gates(): tests, review (bools). budget(): preset, left, fix_rounds. \
+findings(): a list with id, path, message, author, status (blocking, minor, dismissed). phase(name).
 The reviewer's verdict and the commit are agent() calls. A rerun replays finished calls."""
 RESULT_TEXT = "Hand in your result, as JSON in the schema that your brief gives."
 RESULT_INPUT = {

@@ -16,6 +16,7 @@ class Job(NamedTuple):
     paths: Sequence[str] = ()  # claimed for its turn
     tier: str = ""
     check: Check | None = None  # with one, it must hand in a value through crew_result
+    is_private: bool = False  # its reply stays out of the state
 
 
 class Ending(NamedTuple):

@@ -42,10 +42,13 @@ def state_of_gates(project: Project) -> dict[str, Any]:
 def findings(project: Project) -> list[dict[str, Any]]:
     state = ledger.read(project)
     authors = state.worktree(project.worktree).authors
+    data = overview.build(project, state)
+    decided = [ballot.id for ballot in data.ballots if ballot.closed]
     found = []
-    for row in overview.build(project, state).findings:
+    for row in data.findings:
         writers = [role for role in authors.get(row.path, ()) if role in project.settings.roles]
-        found.append({**encode(row), "author": writers[-1] if writers else None})
+        author = writers[-1] if writers else None
+        found.append({**encode(row), "author": author, "decided": row.id in decided})
     return found
 
 

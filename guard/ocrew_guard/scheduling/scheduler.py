@@ -20,13 +20,12 @@ from ocrew_guard.core.errors import Refusal
 from ocrew_guard.core.project import Actor, Project
 from ocrew_guard.core.wording import one_line
 from ocrew_guard.ledger.runs import JobOpened, JobSkipped, PhaseBegan, RunEnded, RunStarted
-from ocrew_guard.ledger.workflow_events import Reported
 from ocrew_guard.policy import claims, secrets
 from ocrew_guard.policy.paths import overlap
 from ocrew_guard.scheduling import admission
 from ocrew_guard.scheduling.jobs import Ending, Job
 from ocrew_guard.scheduling.link import Link, News, Order
-from ocrew_guard.workflow import view
+from ocrew_guard.workflow import reports, view
 
 AT_ONCE = 8
 REMINDER = "Your result has not arrived. Hand it in now with crew_result."
@@ -144,10 +143,9 @@ class Scheduler:
 
     def _send_brief(self, slot: Slot, news: News) -> None:
         slot.session = news.text
-        subagent = Actor(slot.job.role, slot.session, self.lead.session, self.lead.pid)
         try:
             with ledger.transaction(self.project) as tx:
-                admission.claim_paths(tx, subagent, slot.job)
+                admission.claim_paths(tx, self._subagent(slot), slot.job)
                 tx.append(JobOpened(slot.session, slot.phase))
         except Refusal as refusal:
             self._close(slot, news.job, Ending("refused", str(refusal)))
@@ -167,9 +165,12 @@ class Scheduler:
     def _take_reply(self, slot: Slot, news: News) -> None:
         reply = self._masked(news.text)
         if slot.job.check is None:
+            if slot.job.is_private:
+                report = reports.read_reply(reply)
+                self._report(slot, report.status if report else "done")
             self._close(slot, news.job, Ending("finished", reply))
         elif slot.ending:
-            self._report_result(slot)
+            self._report(slot, "done")
             self._close(slot, news.job, slot.ending._replace(text=reply))
         elif slot.reminded or self._escalations_of(slot):
             self._close(slot, news.job, Ending("failed", f"It handed in no result, and said: {reply}"))
@@ -177,13 +178,16 @@ class Scheduler:
             slot.reminded = True
             self.link.send(Order("prompt", news.job, REMINDER))
 
-    def _report_result(self, slot: Slot) -> None:
-        """Without the value, which other subagents would see in the state before they give their own."""
-        with ledger.transaction(self.project) as tx:
-            name = tx.state.session(slot.session).task
-            task = tx.state.board(self.project.worktree).tasks.get(name)
-            if task and task.status == "running":
-                tx.append(Reported(slot.job.role, slot.session, name, "done", "Result handed in.", []))
+    def _report(self, slot: Slot, status: reports.Status) -> None:
+        """Without its content, which later subagents would see in the state before they give their own."""
+        state = ledger.read(self.project)
+        task = state.board(self.project.worktree).tasks.get(state.session(slot.session).task)
+        if task and task.status == "running":
+            report = reports.ReportArguments(status, "Given to the script.")
+            reports.crew_report(self.project, self._subagent(slot), report)
+
+    def _subagent(self, slot: Slot) -> Actor:
+        return Actor(slot.job.role, slot.session, self.lead.session, self.lead.pid)
 
     def _close(self, slot: Slot, number: int, ending: Ending) -> None:
         slot.ending = ending

@@ -148,7 +148,8 @@ class ScriptRun:
 
     def _job(self, call: AgentCall) -> Job:
         title = one_line(call.prompt.strip().partition("\n")[0], 60)
-        job = Job(call.role, call.prompt, title, claims.claimable(self.project, call.paths), call.tier)
+        paths = claims.claimable(self.project, call.paths)
+        job = Job(call.role, call.prompt, title, paths, call.tier, is_private=True)
         if call.paths:
             job = job._replace(brief=f"{job.brief}\n\nYour paths: {', '.join(job.paths)}")
         if call.schema is None:

@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from pydantic_monty import (
+    AsyncFunctionSnapshot,
     AsyncMonty,
     AsyncMontySession,
     MontyError,
@@ -73,13 +74,22 @@ async def check(start: Start) -> None:
     found = mistakes.in_script(start.script, start.agents)
     async with _session(start.began) as session:
         try:
-            await session.feed_start(start.script, inputs=_inputs(start), print_callback=lambda *_: None)
+            at = await session.feed_start(start.script, inputs=_inputs(start), print_callback=lambda *_: None)
+            # About a module that it does not know, the checker first asks the host.
+            while isinstance(at, AsyncFunctionSnapshot) and str(at.function_name) == "import_stubs":
+                at = await at.resume_auto()
         except MontyTypingError as error:
-            found += DIAGNOSTIC.sub(r"line \1: ", error.display()).strip().splitlines()
+            found += _certain_mistakes(error)
         except MontyError as error:
             found = found or [_described(error)]
     if found:
         raise Mistaken("\n".join(found[:MISTAKES_SHOWN]))
+
+
+def _certain_mistakes(error: MontyTypingError) -> list[str]:
+    """The checker also objects to whatever might be None, which ordinary scripts are full of."""
+    lines = DIAGNOSTIC.sub(r"line \1: ", error.display()).strip().splitlines()
+    return [line for line in lines if not re.search(r"\bNone\b", line.rpartition("found ")[2])]
 
 
 async def run(start: Start, functions: Functions) -> str:

@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 from ocrew.scripts import interpreter, mistakes, schemas
 from ocrew_guard.core.records import decode, encode
 from ocrew_guard.scheduling.messages import AgentCall, FromRunner, Start, ToRunner
+from ocrew_guard.workflow.reports import read_reply
 
 
 class Guard:
@@ -26,6 +27,7 @@ class Guard:
         return {
             "_start_agent": self.agent,
             "test": self.test,
+            "is_done": _is_done,
             "gates": lambda: self.ask(FromRunner("gates")).result(),
             "findings": lambda: self.ask(FromRunner("findings")).result(),
             "budget": lambda: self.ask(FromRunner("budget")).result(),
@@ -67,6 +69,12 @@ class Guard:
                     self.say(FromRunner("checked", text=faults, value=value))
         finally:
             os._exit(0)
+
+
+def _is_done(reply: object) -> bool:
+    """As the guard reads a reply, since models dress the status up in many ways."""
+    report = read_reply(reply) if isinstance(reply, str) else None
+    return report is not None and report.status == "done"
 
 
 def serve() -> None:

@@ -4,10 +4,11 @@ LENSES = ["correctness and edge cases", "security and secrets", "what the tests 
 
 
 async def put_to_quorum(name):
-    # The guard counts the votes, and refuses the third voter if the first two agree.
+    """The guard counts up to three votes. The third is needed only if the first two differ."""
     brief = f"Ballot: {name}\nTry to refute this finding from the code, then vote."
     await parallel([agent(roles["reviewer"], brief), agent(roles["reviewer"], brief)])
-    await agent(roles["reviewer"], brief)
+    if any(finding["id"] == name and not finding["decided"] for finding in findings()):
+        await agent(roles["reviewer"], brief)
 
 
 phase("lenses")

@@ -11,7 +11,7 @@ limits = budget()
 
 async def build(part):
     reply = await agent(part["author"], f"{part['task']}\nIt is a part of: {args}", paths=part["paths"])
-    return part if reply and reply.startswith("DONE") else None
+    return part if is_done(reply) else None
 
 
 async def write_tests(part):
