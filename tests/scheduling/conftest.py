@@ -1,4 +1,4 @@
-"""The plugin's part in a run, played in this process. The scheduler and the script runner are the real ones."""
+"""The plugin's part in a run, played in this process. The scheduler and the runner are real."""
 
 import os
 import shutil

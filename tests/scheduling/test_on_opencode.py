@@ -84,6 +84,7 @@ def test_results_tiers_refusals_and_an_endless_loop(opencode, project):
     reminded = model.script("#late", "I think so.", call("crew_result", value={"ok": False}))
     fast = model.script("#fast", "Quickly.")
     model.script("#fails", Fail(400, "no such thing"))
+    assert "line 1" in run(opencode, project, "await agnet()")
     result = run(
         opencode,
         project,

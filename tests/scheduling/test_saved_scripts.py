@@ -60,7 +60,7 @@ def test_partitions_are_built_tested_reviewed_and_committed(plugin):
 
 def test_a_person_saves_the_last_script_and_checks_it(plugin):
     root = plugin.crew.root
-    assert "no script" in ocrew("script", "save", "look", cwd=root).stderr
+    assert "No script" in ocrew("script", "save", "look", cwd=root).stderr
     plugin.run('"""Look something up."""\nawait agent("research", args or "Anything")')
     assert ocrew("script", "save", "look", cwd=root).returncode == 0
     assert "exists" in ocrew("script", "save", "look", cwd=root).stderr

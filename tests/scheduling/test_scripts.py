@@ -154,7 +154,7 @@ calls += [agent("backend", "Read @.env", paths=["src"]), agent("backend", "Go", 
 
 def test_the_gates_hold_and_a_loop_until_green_passes_them(plugin):
     def try_to_commit(agent):
-        with pytest.raises(Refused, match="Review|Tests"):
+        with pytest.raises(Refused, match=r"Review|Tests"):
             agent.tool("crew_git", action="commit", message="Too early")
 
     plugin.does |= {
@@ -193,7 +193,8 @@ await agent("qa", "Three")
     assert "Subagents run: 0." in plugin.run(script)
     plugin.crew.conversation("E1", "resolve-escalation").tool("crew_resolve", **RESOLUTION)
     later = Plugin(plugin.crew)
-    assert "Replayed from an earlier run: 3" in later.run(script)
+    assert "crew_run with the name last goes on" in later.lead.heard
+    assert "Replayed from an earlier run: 3" in later.tool("crew_run", name="last")
     assert later.roles == ["frontend", "qa"]
     assert "Subagents run: 5." in later.run(script)
 
@@ -202,6 +203,14 @@ def test_a_mended_script_keeps_what_its_draft_paid_for(plugin):
     assert "line 2: IndexError" in plugin.run('first = await agent("backend", "One")\nfirst[99]')
     plugin.run(TWO_STEPS)
     assert plugin.roles == ["backend", "frontend"]
+    assert "Subagents run: 2." in plugin.run(TWO_STEPS)
+
+
+def test_a_drafts_verdict_is_not_replayed_after_work_by_hand(plugin):
+    plugin.run('verdict = await agent("reviewer", "Review")\nverdict[99]')
+    plugin.lead.delegate("backend").write("a.py").end()
+    plugin.run('await agent("reviewer", "Review")')
+    assert plugin.roles == ["reviewer", "reviewer"]
 
 
 def test_a_verdict_is_not_replayed_once_the_files_may_differ(plugin):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ocrew_guard.ledger import runs
+from ocrew_guard.ledger import events, runs
 from ocrew_guard.ledger import workflow_events as workflow
 from ocrew_guard.ledger.folding import Fold, drop_oldest, step
 
@@ -12,7 +12,7 @@ KEPT_SESSIONS = 250
 
 @step(runs.RunStarted)
 def _run_started(fold: Fold, event: runs.RunStarted) -> None:
-    fold.board.run = runs.Run(event.name, event.process)
+    fold.board.run = runs.Run(event.name, event.way_on, event.process)
 
 
 @step(runs.PhaseBegan)
@@ -77,5 +77,12 @@ def _tokens_used(fold: Fold, event: workflow.TokensUsed) -> None:
 def _prompted(fold: Fold, event: workflow.Prompted) -> None:
     """A run that is over would otherwise ride along in every later prompt."""
     run = fold.board.run
-    if run and run.outcome == "finished":
+    if run and run.outcome in ("finished", "refused"):
+        fold.board.run = None
+
+
+@step(events.Commit)
+def _committed(fold: Fold, event: events.Commit) -> None:
+    """What a run left undone has been finished in some other way."""
+    if fold.board.run and fold.board.run.outcome:
         fold.board.run = None

@@ -12,6 +12,7 @@ from ocrew_guard.ledger.kinds import event
 @event("run.started")
 class RunStarted(NamedTuple):
     name: str
+    way_on: str
     session: str
     process: processes.Process  # of the scheduler
 
@@ -51,6 +52,7 @@ class Phase:
 @dataclass
 class Run:
     name: str
+    way_on: str
     process: processes.Process
     outcome: str = ""
     phase: str = ""

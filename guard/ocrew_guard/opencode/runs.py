@@ -7,7 +7,6 @@ from typing import Annotated, NamedTuple
 
 from ocrew_guard import ledger
 from ocrew_guard.core.errors import Refusal, listed
-from ocrew_guard.core.files import write_atomically
 from ocrew_guard.core.project import Actor, Project
 from ocrew_guard.core.schema import Tool, tool
 from ocrew_guard.opencode import before
@@ -17,7 +16,7 @@ from ocrew_guard.scheduling import plans, runner, saved
 from ocrew_guard.scheduling.jobs import Job
 from ocrew_guard.scheduling.journal import Journal
 from ocrew_guard.scheduling.link import Link
-from ocrew_guard.scheduling.messages import Start
+from ocrew_guard.scheduling.messages import Example, Start
 from ocrew_guard.scheduling.scheduler import Scheduler
 from ocrew_guard.scheduling.scripts import ScriptRun
 from ocrew_guard.workflow import outcome, overview, planning, view
@@ -80,21 +79,15 @@ class Runs:
         installed, program = runner.installed(project), runner.program(project)
         if installed is None or program is None:
             raise Refusal("Scripts need ocrew to be installed. Delegate, or use crew_plan with `run`.")
-        if bool(args.script) == bool(args.name):
-            raise Refusal("Give either `script` or `name`.")
-        text = args.script or saved.named(saved.available(project, installed.examples), args.name).text
+        text, words = _chosen_script(project, args, installed.examples)
         if args.show:
             return text
         scheduler = self._scheduler(project, actor)
-        if args.script:
-            write_atomically(saved.last_script_path(project), text)
-        journal = Journal(project, text, args.args, actor.session, args.fresh)
-        start = Start(
-            text, args.args, journal.began, self._known_agents(project), saved.roles_by_duty(project)
-        )
-        name = f"the script {args.name}" if args.name else "a script"
-        script_run = ScriptRun(scheduler, journal, program, self._may_use(actor.role, "crew_test"))
-        return _with_facts(project, script_run.run(name, start))
+        journal = Journal(project, text, words, actor.session, args.fresh)
+        start = Start(text, words, journal.began, self._known_agents(project), saved.roles_by_duty(project))
+        script_run = ScriptRun(scheduler, journal, start, program, self._may_use(actor.role, "crew_test"))
+        name = f"the script {args.name}" if saved.is_name(args.name) else "a script"
+        return _with_facts(project, script_run.run(name))
 
     def _may_use(self, role: str, tool_name: str) -> bool:
         return not (self.rulebook and self.rulebook.of(role).withholding(tool_name))
@@ -121,6 +114,17 @@ class Runs:
         if job.check and not self._may_use(job.role, RESULT_TOOL):
             raise Refusal(f"{job.role} can take no schema: its file does not allow {RESULT_TOOL}.")
         return str(allowed["prompt"])
+
+
+def _chosen_script(project: Project, args: RunArguments, examples: list[Example]) -> tuple[str, str]:
+    """Its text, and its variable `args`."""
+    if bool(args.script) == bool(args.name):
+        raise Refusal("Give either `script` or `name`.")
+    if args.script:
+        return args.script, args.args
+    if args.name == saved.LAST:
+        return saved.last(project)
+    return saved.named(saved.available(project, examples), args.name).text, args.args
 
 
 def _no_result_wanted(project: Project, actor: Actor, args: object) -> str:

@@ -87,24 +87,26 @@ class Worker:
 
 
 class PluginLink:
-    """How a run reaches the plugin. Once it listens, the worker's channel is the run's for good."""
+    """How a run reaches the plugin. From its first order on, the worker's channel is the run's for good."""
 
     def __init__(self, channel: socket.socket, lines: BinaryIO) -> None:
         self.channel = channel
         self.lines = lines
         self.is_taken = False
 
+    def listen(self, hear: Callable[[News], None]) -> None:
+        self.hear = hear
+
     def send(self, order: Order) -> None:
+        if not self.is_taken:
+            self.is_taken = True
+            threading.Thread(target=self._pass_news_on, daemon=True).start()
         self.channel.sendall(json.dumps(encode(order)).encode() + b"\n")
 
-    def listen(self, hear: Callable[[News], None]) -> None:
-        def pass_on() -> None:
-            with contextlib.suppress(ConnectionError):
-                for line in self.lines:
-                    hear(decode(News, json.loads(line)))
-
-        self.is_taken = True
-        threading.Thread(target=pass_on, daemon=True).start()
+    def _pass_news_on(self) -> None:
+        with contextlib.suppress(ConnectionError):
+            for line in self.lines:
+                self.hear(decode(News, json.loads(line)))
 
 
 class Work:

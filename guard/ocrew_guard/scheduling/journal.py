@@ -23,6 +23,7 @@ from ocrew_guard.delivery import testing
 from ocrew_guard.policy import changes
 
 JOURNALS_KEPT = 20
+SECONDS_OF_A_DAY = 86_400
 
 
 class Entry(NamedTuple):
@@ -32,8 +33,10 @@ class Entry(NamedTuple):
     key: str = ""
     value: Any = None
     escalations: Sequence[str] = ()  # an agent with any has not finished
-    head: str = ""  # with `written`, the commit and the crew's uncommitted files after an agent
-    written: Sequence[str] = ()
+    # How things stood after an agent:
+    head: str = ""
+    written: Sequence[str] = ()  # the crew's uncommitted files
+    content: str = ""  # a fingerprint of both
 
 
 def digest(value: object) -> str:
@@ -47,7 +50,10 @@ class Journal:
         self.path = os.path.join(self.folder, f"{digest([script, args])}.jsonl")
         self.conversation = conversation
         self.occurrences: Counter[str] = Counter()
-        self.entries = [] if fresh else self._still_valid(_read(self.path) or self._of_earlier_draft())
+        self.source = self.path if os.path.exists(self.path) else self._earlier_draft()
+        self.entries = [] if fresh else self._still_valid(_read(self.source))
+        if self.source != self.path:  # questions are known only by their order, which may have changed
+            self.entries = [entry for entry in self.entries if entry.kind != "question"]
         self.known = {entry.key: entry for entry in self.entries if entry.kind != "begun"}
         # The script's clock and its random numbers start from this, and so are the same in a rerun.
         self.began: float = self.entries[0].value if self.entries else time.time()
@@ -55,8 +61,16 @@ class Journal:
     def begin(self) -> None:
         entries = [Entry("begun", self.conversation, self.began), *self.entries[1:]]
         write_atomically(self.path, "".join(map(_line, entries)))
+        if self.source != self.path:
+            os.remove(self.source)
         for path in self._newest_first()[JOURNALS_KEPT:]:
             os.remove(path)
+
+    def is_about_other_files(self) -> bool:
+        """Whether these are a draft's records, and the crew's change is no longer as the draft left it."""
+        if self.source == self.path or not self.entries:
+            return False
+        return self.entries[-1].content != testing.fingerprint(self.project, self._written())
 
     def key_for(self, call: object) -> str:
         """Equal calls are told apart by their order."""
@@ -65,15 +79,16 @@ class Journal:
         return f"{name}-{self.occurrences[name]}"
 
     def record_agent(self, key: str, value: Any, escalations: Sequence[str]) -> None:
-        written = list(ledger.read(self.project).worktree(self.project.worktree).authors)
-        self._append(Entry("agent", key, value, escalations, git.head(self.project), written))
+        written = self._written()
+        content = testing.fingerprint(self.project, written)
+        self._append(Entry("agent", key, value, escalations, git.head(self.project), written, content))
 
     def record_question(self, key: str, value: Any) -> None:
         self._append(Entry("question", key, value))
 
     def end(self, left_undone: bool) -> None:
         if left_undone:
-            self._append(Entry("ended", value=self._content()))
+            self._append(Entry("ended", content=self._content()))
         else:
             with contextlib.suppress(FileNotFoundError):
                 os.remove(self.path)
@@ -84,6 +99,9 @@ class Journal:
             file.flush()
             os.fsync(file.fileno())
 
+    def _written(self) -> list[str]:
+        return sorted(ledger.read(self.project).worktree(self.project.worktree).authors)
+
     def _content(self) -> str:
         return testing.fingerprint(self.project, list(changes.dirty(self.project)))
 
@@ -91,27 +109,31 @@ class Journal:
         names = os.listdir(self.folder) if os.path.isdir(self.folder) else []
         return sorted((os.path.join(self.folder, name) for name in names), key=os.path.getmtime, reverse=True)
 
-    def _of_earlier_draft(self) -> list[Entry]:
+    def _earlier_draft(self) -> str:
         """A script that broke off is usually mended before it is run again, which changes its name here."""
         for path in self._newest_first()[:1]:
             entries = _read(path)
             if entries and entries[0].key == self.conversation:
-                return [entry for entry in entries if entry.kind != "question"]
-        return []
+                return path
+        return self.path
 
     def _still_valid(self, entries: list[Entry]) -> list[Entry]:
-        """Nothing, if the files have moved on since the script ended, or its work was thrown away."""
-        if entries and entries[-1].kind == "ended" and entries[-1].value != self._content():
+        """Nothing, if the files have moved on since the script ended, or the run was given up."""
+        if entries and entries[-1].kind == "ended" and entries[-1].content != self._content():
             return []
         while entries and entries[-1].kind != "agent":
             entries.pop()  # no paid call depends on these answers, so they are asked anew
         if not entries or entries[0].kind != "begun":
             return []
-        last = entries[-1]
-        is_uncommitted = last.written and last.head == git.head(self.project)
-        if is_uncommitted and changes.dirty(self.project).keys().isdisjoint(last.written):
-            return []
-        return entries
+        return [] if self._was_given_up(entries[-1]) else entries
+
+    def _was_given_up(self, last: Entry) -> bool:
+        """None of its work waits for a commit: it was thrown away, or the project moved on long ago."""
+        if not changes.dirty(self.project).keys().isdisjoint(last.written):
+            return False
+        if last.head == git.head(self.project):
+            return bool(last.written)
+        return time.time() - os.path.getmtime(self.source) > SECONDS_OF_A_DAY
 
 
 def _line(entry: Entry) -> str:

@@ -22,7 +22,7 @@ MOST_ATTEMPTS = 2
 
 def run(scheduler: Scheduler) -> str:
     """What the lead is told."""
-    with scheduler.run_named("the plan"):
+    with scheduler.run_named("the plan", "crew_plan with run"):
         graph = Graph(scheduler)
         try:
             graph.work_through()

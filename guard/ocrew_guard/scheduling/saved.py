@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from ocrew_guard.core.errors import Refusal, listed
-from ocrew_guard.core.files import read_text
+from ocrew_guard.core.files import read_text, write_atomically
 from ocrew_guard.core.project import Project
 from ocrew_guard.core.wording import one_line
 from ocrew_guard.scheduling.messages import Example
 from ocrew_guard.workflow import slash_commands
 
 FOLDER = ".opencode/crew-scripts"
+LAST = "last"  # stands for the script that ran last
 NAME = re.compile(r"[A-Za-z0-9][\w-]*", re.ASCII)
 TYPED_COMMAND = re.compile(rf'\s*"?/({NAME.pattern})(?![\w/.-])')
 DOCSTRING = re.compile(r"^(?:\"\"\"|''')\s*(.*?)(?:\"\"\"|'''|$)", re.MULTILINE)
@@ -31,6 +33,13 @@ class Script(NamedTuple):
         return one_line(found[1], 120) if found else "Run this saved script"
 
 
+class Last(NamedTuple):
+    """Kept so that a new conversation can go on with it, and a person can save it."""
+
+    text: str
+    args: str
+
+
 def available(project: Project, examples: Sequence[Example]) -> dict[str, Script]:
     """By name. A saved script takes the place of an example of its name."""
     scripts = {name: Script(name, text) for name, text in examples}
@@ -39,9 +48,13 @@ def available(project: Project, examples: Sequence[Example]) -> dict[str, Script
         name, extension = os.path.splitext(entry)
         file = f"{FOLDER}/{entry}"
         # A link could lead to a secret, or to a file that agents may write.
-        if extension == ".py" and NAME.fullmatch(name) and project.relative(file) == file:
+        if extension == ".py" and is_name(name) and project.relative(file) == file:
             scripts[name] = Script(name, read_text(project.absolute(file)).replace("\r\n", "\n"), file)
     return scripts
+
+
+def is_name(name: str) -> bool:
+    return bool(NAME.fullmatch(name)) and name != LAST
 
 
 def named(scripts: dict[str, Script], name: str) -> Script:
@@ -57,9 +70,19 @@ def commands(project: Project, examples: Sequence[Example]) -> list[Script]:
     return [script for script in scripts if not os.path.exists(f"{folder}/{script.name}.md")]
 
 
-def last_script_path(project: Project) -> str:
-    """Where the script that the lead wrote last is kept, for `ocrew script save`."""
-    return os.path.join(project.state_dir, "runs", f"last@{project.worktree}.py")
+def remember(project: Project, script: Last) -> None:
+    write_atomically(_path_of_last(project), json.dumps(script))
+
+
+def last(project: Project) -> Last:
+    stored = read_text(_path_of_last(project))
+    if not stored:
+        raise Refusal("No script has run in this worktree yet.")
+    return Last(*json.loads(stored))
+
+
+def _path_of_last(project: Project) -> str:
+    return os.path.join(project.state_dir, "runs", f"last@{project.worktree}.json")
 
 
 def roles_by_duty(project: Project) -> dict[str, str]:

@@ -58,12 +58,13 @@ class Scheduler:
         self.outcome = "interrupted"  # until the run says otherwise
 
     @contextlib.contextmanager
-    def run_named(self, name: str) -> Iterator[None]:
+    def run_named(self, name: str, way_on: str) -> Iterator[None]:
+        """`way_on` is the call that goes on with the run, should it not finish."""
         with ledger.transaction(self.project) as tx:
             other = tx.state.board(self.project.worktree).run
             if other and other.status() == "running":
                 raise Refusal(f"The run of {other.name} is still going on in this worktree. Wait for it.")
-            tx.append(RunStarted(name, self.lead.session, processes.identify(os.getpid())))
+            tx.append(RunStarted(name, way_on, self.lead.session, processes.identify(os.getpid())))
         self.link.listen(lambda news: self.inbox.put(functools.partial(self._hear, news)))
         try:
             yield

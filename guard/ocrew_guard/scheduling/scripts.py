@@ -12,7 +12,7 @@ from ocrew_guard.core.errors import Refusal, listed
 from ocrew_guard.core.records import encode
 from ocrew_guard.core.wording import one_line
 from ocrew_guard.policy import claims, secrets
-from ocrew_guard.scheduling import questions
+from ocrew_guard.scheduling import questions, saved
 from ocrew_guard.scheduling.jobs import Ending, Job
 from ocrew_guard.scheduling.journal import Journal
 from ocrew_guard.scheduling.messages import AgentCall, FromRunner, Start, ToRunner
@@ -27,10 +27,13 @@ GO_ON = "Run it again and it goes on: finished calls are replayed at no cost."
 
 
 class ScriptRun:
-    def __init__(self, scheduler: Scheduler, journal: Journal, program: str, may_test: bool) -> None:
+    def __init__(
+        self, scheduler: Scheduler, journal: Journal, start: Start, program: str, may_test: bool
+    ) -> None:
         self.scheduler = scheduler
         self.project = scheduler.project
         self.journal = journal
+        self.start = start
         self.runner = Runner(program, lambda said: scheduler.inbox.put(functools.partial(self._hear, said)))
         self.closing = ""  # once there is one, nothing more starts
         self.ran_to_its_end = False
@@ -43,13 +46,13 @@ class ScriptRun:
         self.may_test = may_test
         self.has_tested = False
         # From then on, a recorded verdict or answer may be about other files than those at hand.
-        self.files_may_differ = False
+        self.files_may_differ = journal.is_about_other_files()
 
-    def run(self, name: str, start: Start) -> str:
+    def run(self, name: str) -> str:
         """What the lead is told."""
         try:
-            with self.scheduler.run_named(name):
-                self.runner.send(start)
+            with self.scheduler.run_named(name, f"crew_run with the name {saved.LAST}"):
+                self.runner.send(self.start)
                 while not self.closing:
                     self.scheduler.step()
                 self.scheduler.drain()
@@ -83,6 +86,7 @@ class ScriptRun:
             raise Refusal(f"The script has a mistake, so no subagent was started.\n{message.text}")
         if message.kind == "sound":
             self.journal.begin()
+            saved.remember(self.project, saved.Last(self.start.script, self.start.args))
         elif message.kind == "done":
             self.ran_to_its_end = True
             self._stop(f"Result: {message.text}")

@@ -9,6 +9,7 @@ from ocrew_guard.ledger.runs import Phase, Run
 
 class Progress(NamedTuple):
     name: str
+    way_on: str
     status: str
     phase: str
     skipped: int
@@ -20,6 +21,8 @@ class Progress(NamedTuple):
             text += f" in the phase {self.phase}"
         if self.skipped:
             text += f"; subagents refused or failed: {self.skipped}"
+        if self.status in ("interrupted", "stopped"):
+            text += f"; {self.way_on} goes on with it"
         return text
 
     def phase_lines(self) -> list[str]:
@@ -34,4 +37,4 @@ class Progress(NamedTuple):
 def of(run: Run | None) -> Progress | None:
     if run is None:
         return None
-    return Progress(run.name, run.status(), run.phase, run.skipped, list(run.phases.values()))
+    return Progress(run.name, run.way_on, run.status(), run.phase, run.skipped, list(run.phases.values()))

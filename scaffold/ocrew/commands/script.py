@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ocrew.scripts import examples
 from ocrew_guard.core.errors import Refusal
-from ocrew_guard.core.files import read_text, write_atomically
+from ocrew_guard.core.files import write_atomically
 from ocrew_guard.core.project import Project
 from ocrew_guard.core.records import encode
 from ocrew_guard.scheduling import saved
@@ -26,9 +26,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(title="actions", metavar="ACTION")
     actions.add_parser("list", help="list the saved scripts and the examples").set_defaults(action=_list)
     show = actions.add_parser("show", help="print a script")
-    show.add_argument("name", nargs="?", help="default: the one that the orchestrator wrote last")
+    show.add_argument("name", nargs="?", help="default: the one that ran last")
     show.set_defaults(action=_show)
-    save = actions.add_parser("save", help="keep the script that the orchestrator wrote last")
+    save = actions.add_parser("save", help="keep the script that ran last")
     save.add_argument("name", help="it becomes the command /NAME")
     save.set_defaults(action=_save)
     check = actions.add_parser("check", help="look for mistakes, and start no subagent")
@@ -54,10 +54,7 @@ def _project(args: argparse.Namespace) -> Project:
 
 
 def _last_script(project: Project) -> str:
-    text = read_text(saved.last_script_path(project))
-    if not text:
-        raise OcrewError("the orchestrator has written no script in this worktree yet")
-    return text.rstrip() + "\n"
+    return saved.last(project).text.rstrip() + "\n"
 
 
 def _list(args: argparse.Namespace) -> int:
@@ -79,8 +76,8 @@ def _show(args: argparse.Namespace) -> int:
 
 def _save(args: argparse.Namespace) -> int:
     project = _project(args)
-    if not saved.NAME.fullmatch(args.name):
-        raise OcrewError("a script's name has only letters, digits, - and _")
+    if not saved.is_name(args.name):
+        raise OcrewError("a script's name has only letters, digits, - and _, and is not `last`")
     file = f"{saved.FOLDER}/{args.name}.py"
     if os.path.lexists(project.absolute(file)):
         raise OcrewError("this script exists; remove it, or choose another name", file)
