@@ -110,6 +110,8 @@ def main() -> None:
                 for worker in ("plain", "crew"):
                     cost = replay(opencode, Path(scratch, f"{job}-{worker}"), job, worker == "crew")
                     print(f"{f'OpenCode {line}, {job}, {worker}':32}", *(f"{count:15,}" for count in cost))
+            cost = replay(opencode, Path(scratch, "typo-script"), "typo-script", with_crew=True)
+            print(f"{f'OpenCode {line}, typo, script':32}", *(f"{count:15,}" for count in cost))
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from ocrew_guard.core.files import write_atomically
 from ocrew_guard.core.project import MAIN_WORKTREE, Actor, Project
 from ocrew_guard.hooks import installing
 from ocrew_guard.ledger.events import TurnEnded, TurnStarted, WorktreeGone
+from ocrew_guard.ledger.runs import RunEnded
 from ocrew_guard.ledger.workflow_events import TokensUsed
 from ocrew_guard.opencode import runs
 from ocrew_guard.opencode.protocol import Idle, Prompt, PromptAnswer, StartAnswer, ToolOffer
@@ -120,6 +121,9 @@ def _clear_the_dead(project: Project) -> None:
         for session, turn in list(tx.state.turns.items()):
             if not processes.alive(turn.process):
                 tx.append(TurnEnded(turn.role, session, died=True, worktree=turn.worktree))
+        run = tx.state.board(project.worktree).run
+        if run and not run.outcome and not processes.alive(run.process):
+            tx.append(RunEnded("interrupted"))
         for name in list(tx.state.worktrees):
             if name != MAIN_WORKTREE and not os.path.isdir(
                 os.path.join(project.common_dir, "worktrees", name)
