@@ -1,7 +1,7 @@
 """Edits to YAML's indented maps and lists. A member moves with the comments above it."""
 
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 from ocrew_sync.core.text import split_lines
 from ocrew_sync.documents.comments import Comments
@@ -20,6 +20,14 @@ from ocrew_sync.documents.spelling import yaml_text
 FIRST_CONTENT = re.compile(r"^[ \t]*+[^#\s]", re.MULTILINE)
 
 
+class Staying(NamedTuple):
+    """The text of each member that stays, by its key, and the comments that have no member to stand above."""
+
+    texts: dict[str, str]
+    last_comments: str
+    indent: str
+
+
 class BlockEditor:
     """`before` and `after` are the template's comments; where they differ, the owner's file follows."""
 
@@ -29,68 +37,64 @@ class BlockEditor:
         self.before, self.after = before, after
         self.expand_merges = expand_merges
         self.flow = FlowEditor(document, None)
-        self.recommented = {
-            path[:length]
-            for path in before.keys() | after.keys()
-            if before.get(path) != after.get(path)
-            for length in range(len(path))
-        }
-        self.step = "  "
-        for entry in document.root.entries:
-            if _is_block_map(entry.node):
-                self.step = indent_at(self.text, entry.node.entries[0].start) or self.step
-                break
+        self.has_new_comments = _maps_with_new_comments(before, after)
+        self.indent_step = _indent_step(document)
 
     def edit_root(self, value: Any) -> str:
         root, text = self.document.root, self.text
         if not root.entries:
-            kept = text[: root.start] + text[root.end :] if self.document.text else ""
-            return kept + "".join(self.new_member("", (key,), item) for key, item in value.items())
+            comments = text[: root.start] + text[root.end :] if self.document.text else ""
+            return comments + self.new_members("", (), value)
         # Comments above the first key are about the whole file, so they stay on top.
         start = line_start(text, root.start)
         edited = text[:start] + self.rearrange(root, value, (), start) + text[line_end(text, root.end) :]
         return edited if self.document.text.endswith("\n") else edited.removesuffix("\n")
 
     def rearrange(self, node: Node, value: Any, path: Path, position: int) -> str:
-        text, wanted, is_map = self.text, members(value), isinstance(value, dict)
-        # The text of each member that stays. The comments of one that goes pass to the next.
-        held: dict[str, str] = {}
-        orphans = ""
+        """The lines of a map or list that starts at `position`, with the members and order of `value`."""
+        texts, last_comments, indent = self.staying_members(node, value, path, position)
+        pieces = []
+        last = node.entries[-1]
+        above = self.text[last.start : last.start + 1]
+        for key, item in members(value).items():
+            if key in texts:
+                pieces.append(texts[key])
+                above = texts[key]
+            elif MERGE_KEY in texts and key in node.value and same(node.value[key], item):
+                # The `<<` line supplies this key, and goes where the first such key belongs.
+                pieces.append(texts[MERGE_KEY])
+                texts[MERGE_KEY] = ""
+            elif isinstance(value, dict):
+                # A new pattern is quoted like the one above it.
+                quote = _start_of_last_line(above) if len(path) > 1 else ""
+                pieces.append(self.new_member(indent, (*path, key), item, quote))
+            else:
+                pieces.append(f"{indent}- {yaml_text(item)}\n")
+        return texts.get(MERGE_KEY, "") + "".join(pieces) + last_comments
+
+    def staying_members(self, node: Node, value: Any, path: Path, position: int) -> Staying:
+        text, wanted = self.text, members(value)
+        texts: dict[str, str] = {}
+        # The comments of a member that goes pass to the next one that stays.
+        comments = ""
         for key, entry in keyed_entries(node):
             content = FIRST_CONTENT.search(text, position)
             if content is None:
-                raise ParseError(
-                    "two keys share a line", self.document.file, self.document.line_at(entry.start)
-                )
+                line = self.document.line_at(entry.start)
+                raise ParseError("two keys share a line", self.document.file, line)
             start, end = content.start(), line_end(text, entry.node.end)
             indent, here = content[0][:-1], (*path, key)
-            lead = self.lead(text[position:start], here, indent)
-            if key in wanted:
-                own = self.member(entry, wanted[key], here, start, end) if is_map else text[start:end]
-                held[key], orphans = orphans + lead + own, ""
-            elif key == MERGE_KEY and not self.expand_merges:
-                held[key], orphans = orphans + lead + text[start:end], ""
+            comments += self.lines_above(text[position:start], here, indent)
+            if key in wanted and isinstance(value, dict):
+                texts[key], comments = comments + self.edit_member(entry, wanted[key], here, start, end), ""
+            elif key in wanted or (key == MERGE_KEY and not self.expand_merges):
+                texts[key], comments = comments + text[start:end], ""
             else:
-                orphans += lead + self.owners_comments(entry, here, indent)
+                comments += self.owners_comments(entry, here, indent)
             position = end
+        return Staying(texts, comments, indent)
 
-        pieces = []
-        # A new key is quoted like the one above it.
-        quote = text[node.entries[-1].start]
-        for key, item in wanted.items():
-            if key in held:
-                pieces.append(held[key])
-                quote = held[key].rstrip("\n").rpartition("\n")[2].lstrip()[:1]
-            elif MERGE_KEY in held and key in node.value and same(node.value[key], item):
-                pieces.append(held[MERGE_KEY])
-                held[MERGE_KEY] = ""
-            elif is_map:
-                pieces.append(self.new_member(indent, (*path, key), item, quote if len(path) > 1 else ""))
-            else:
-                pieces.append(f"{indent}- {yaml_text(item)}\n")
-        return held.get(MERGE_KEY, "") + "".join(pieces) + orphans
-
-    def lead(self, lines: str, path: Path, indent: str) -> str:
+    def lines_above(self, lines: str, path: Path, indent: str) -> str:
         """The comments and blank lines above a key, with the template's comments brought up to date."""
         before, after = self.before.get(path, []), self.after.get(path, [])
         if before == after:
@@ -99,21 +103,24 @@ class BlockEditor:
         known = {line.strip() for line in kept}.union(before)
         return "".join(kept + [f"{indent}{line}\n" for line in after if line not in known])
 
-    def member(self, entry: Entry, value: Any, path: Path, start: int, end: int) -> str:
+    def edit_member(self, entry: Entry, value: Any, path: Path, start: int, end: int) -> str:
+        """The new text for the lines from `start` to `end`, which hold one member of a map."""
         text, node = self.text, entry.node
-        if same(node.value, value) and not (path in self.recommented and _is_block_map(node)):
+        if same(node.value, value) and not (path in self.has_new_comments and _is_block_map(node)):
             return text[start:end]
         is_block = bool(node.entries) and not node.flow
         if is_block and value and can_edit_inside(node, value):
             inside = line_end(text, entry.key_end)
             return text[start:inside] + self.rearrange(node, value, path, inside)
-        key = text[start : entry.key_end] + text[entry.key_end : node.start].partition(":")[0] + ":"
+        before_colon = text[entry.key_end : node.start].partition(":")[0]
+        key = f"{text[start : entry.key_end]}{before_colon}:"
         indent = indent_at(text, entry.start)
         if is_block:
             return f"{self.owners_comments(entry, path, indent)}{key}{self.spell(indent, path, value)}"
         if can_edit_inside(node, value) or not _takes_lines(value):
             gap = " " if node.start == node.end else ""
             return text[start : node.start] + gap + self.flow.edit(node, value, path) + text[node.end : end]
+        # A value on the key's line gives way to lines below it. An anchor and a comment stay on that line.
         anchor = f" &{node.anchor}" if node.anchor else ""
         return key + anchor + text[node.end : end - 1] + self.spell(indent, path, value)
 
@@ -134,18 +141,42 @@ class BlockEditor:
             found += (f"{indent}{line}\n" for line in [*self.flow.comments_in(entry), remark] if line)
         return "".join(found)
 
+    def new_members(self, indent: str, path: Path, value: dict[str, Any]) -> str:
+        return "".join(self.new_member(indent, (*path, key), item) for key, item in value.items())
+
     def new_member(self, indent: str, path: Path, value: Any, quote: str = "") -> str:
-        lead = "".join(f"{indent}{line}\n" for line in self.after.get(path, ()))
-        return f"{lead}{indent}{yaml_text(path[-1], quote)}:{self.spell(indent, path, value)}"
+        comments = "".join(f"{indent}{line}\n" for line in self.after.get(path, ()))
+        return f"{comments}{indent}{yaml_text(path[-1], quote)}:{self.spell(indent, path, value)}"
 
     def spell(self, indent: str, path: Path, value: Any) -> str:
         """What follows a key's colon, to the end of its last line."""
         if not _takes_lines(value):
             return f" {yaml_text(value)}\n"
-        inner = indent + self.step
+        inner = indent + self.indent_step
         if isinstance(value, list):
             return "\n" + "".join(f"{inner}- {yaml_text(item)}\n" for item in value)
-        return "\n" + "".join(self.new_member(inner, (*path, key), item) for key, item in value.items())
+        return "\n" + self.new_members(inner, path, value)
+
+
+def _maps_with_new_comments(before: Comments, after: Comments) -> set[Path]:
+    """The paths of the maps that hold, at any depth, a key whose comment the template changed."""
+    paths: set[Path] = set()
+    for path in before.keys() | after.keys():
+        if before.get(path) != after.get(path):
+            paths.update(path[:length] for length in range(len(path)))
+    return paths
+
+
+def _indent_step(document: Document) -> str:
+    """What the file indents its first nested map by."""
+    for entry in document.root.entries:
+        if _is_block_map(entry.node):
+            return indent_at(document.text, entry.node.entries[0].start) or "  "
+    return "  "
+
+
+def _start_of_last_line(text: str) -> str:
+    return text.rstrip("\n").rpartition("\n")[2].lstrip()[:1]
 
 
 def _is_block_map(node: Node) -> bool:

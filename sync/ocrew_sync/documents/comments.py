@@ -46,10 +46,16 @@ def template_comments(
     for path, lines in comments_above(old).items():
         if lines == after.get(path) or value_at(mine.value, path) is not None:
             continue
-        for heir, own in comments_above(mine).items():
-            if heir[:-1] == path[:-1] and set(lines) <= set(own):
-                before[heir] = before.pop(path) + before.get(heir, [])
-                if value_at(value, path) is None:
-                    after[heir] = after.pop(path, []) + after.get(heir, [])
-                break
+        if sibling := _sibling_below(mine, path, lines):
+            before[sibling] = before.pop(path) + before.get(sibling, [])
+            if value_at(value, path) is None:
+                after[sibling] = after.pop(path, []) + after.get(sibling, [])
     return before, after
+
+
+def _sibling_below(document: Document, path: Path, comment: list[str]) -> Path | None:
+    """The key of the same map that has all these lines above it."""
+    for other, lines in comments_above(document).items():
+        if other[:-1] == path[:-1] and set(comment) <= set(lines):
+            return other
+    return None

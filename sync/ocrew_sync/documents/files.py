@@ -15,5 +15,6 @@ def parse_file(file: str, text: str) -> Document | None:
         return parse_jsonc(text, file)
     if file.endswith((".yml", ".yaml")):
         return parse_yaml(text, file)
-    parts = split_frontmatter(text) if file.endswith(".md") else None
-    return parts and parse_header(parts.header, file)
+    if file.endswith(".md") and (parts := split_frontmatter(text)):
+        return parse_header(parts.header, file)
+    return None

@@ -40,13 +40,13 @@ def parse_header(header: str, file: str) -> Document:
     try:
         return parse_yaml(header, file, first_line=2)
     except ParseError as error:
-        loose = {match[1]: match[2].rstrip() for match in UNQUOTED_WITH_COLON.finditer(header)}
-        if error.kind != "syntax" or not loose:
+        unquoted = {match[1]: match[2].rstrip() for match in UNQUOTED_WITH_COLON.finditer(header)}
+        if error.kind != "syntax" or not unquoted:
             raise
     # A stand-in of the same length keeps every position true.
     masked = UNQUOTED_WITH_COLON.sub(_masked, header)
     document = parse_yaml(masked, file, first_line=2)
-    for key, text in loose.items():
+    for key, text in unquoted.items():
         if entry := document.root.entry(key):
             entry.node.value = document.value[key] = text
     return document._replace(text=header)

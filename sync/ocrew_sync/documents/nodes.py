@@ -67,6 +67,11 @@ class Document(NamedTuple):
     def value(self) -> Any:
         return self.root.value
 
+    @property
+    def is_header(self) -> bool:
+        """The header of a Markdown file starts below its opening line."""
+        return self.first_line > 1
+
     def line_at(self, offset: int) -> int:
         return self.first_line + self.text.count("\n", 0, offset)
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.documents.block import BlockEditor
-from ocrew_sync.documents.comments import template_comments
+from ocrew_sync.documents.comments import Comments, template_comments
 from ocrew_sync.documents.flow import FlowEditor
 from ocrew_sync.documents.frontmatter import parse_header
 from ocrew_sync.documents.jsonc import parse_jsonc
@@ -23,7 +23,10 @@ def rewrite(
     Comments that changed between the template's `old` and `new` versions change with it.
     """
     is_block = document.syntax == "yaml" and not document.root.flow
-    before, after = template_comments(document, value, old, new) if is_block else ({}, {})
+    before: Comments = {}
+    after: Comments = {}
+    if is_block:
+        before, after = template_comments(document, value, old, new)
     if same(document.value, value) and before == after:
         return document
     for attempt in range(PASSES):
@@ -47,4 +50,6 @@ def rewrite(
 def _parse_like(document: Document, text: str) -> Document:
     if document.syntax == "json":
         return parse_jsonc(text, document.file)
-    return parse_header(text, document.file) if document.first_line > 1 else parse_yaml(text, document.file)
+    if document.is_header:
+        return parse_header(text, document.file)
+    return parse_yaml(text, document.file)

@@ -22,15 +22,17 @@ def merge_documents(
     clashes, still_unsettled = merge.clashes, []
     for path in _kept_permissions(new, value):
         before, after, merged = (value_at(side, path) for side in (old, new, value))
-        if not same(after, merged) and (unsettled or not same(before, after)):
-            sides = Sides(as_block(before), as_block(value_at(own, path)), as_block(after))
-            precedence = Precedence(path, sides, merged, prefer)
-            contested = any(clash.path[: len(path)] == path for clash in clashes)
-            if (settled := precedence.settle(unsettled, contested)) is not None:
-                value = with_value(value, path, settled)
-            clashes += precedence.clashes
-            notes += precedence.notes
-            still_unsettled += precedence.unsettled
+        is_edited, has_incoming = not same(after, merged), unsettled or not same(before, after)
+        if not (is_edited and has_incoming):
+            continue
+        sides = Sides(as_block(before), as_block(value_at(own, path)), as_block(after))
+        precedence = Precedence(path, sides, merged, prefer)
+        is_contested = any(clash.path[: len(path)] == path for clash in clashes)
+        if (settled := precedence.settle(unsettled, is_contested)) is not None:
+            value = with_value(value, path, settled)
+        clashes += precedence.clashes
+        notes += precedence.notes
+        still_unsettled += precedence.unsettled
     result = rewrite(mine, value, base, theirs)
     return Merged(
         result.text,

@@ -41,9 +41,8 @@ def is_only_reformatted(file: str, base: str, mine: str) -> bool:
         old, own = parse_file(file, base), parse_file(file, mine)
         if old is None or own is None:
             return file.endswith(".md") and is_same_prose(base, mine)
-        return same(old.value, own.value) and is_same_prose(
-            *(PUNCTUATION.sub("", text) for text in (base, mine))
-        )
+        old_words, own_words = PUNCTUATION.sub("", base), PUNCTUATION.sub("", mine)
+        return same(old.value, own.value) and is_same_prose(old_words, own_words)
     return False
 
 
@@ -61,19 +60,27 @@ def _merge(
     if own is None:
         raise OcrewError("the file must start with a --- line, or OpenCode ignores its rules")
     data = merge_documents(parse_file(file, base) or parse_yaml("", file), own, new, unsettled, prefer)
+    if file.endswith(".md"):
+        return _with_merged_body(data, file, base, mine, theirs, prefer)
+    return data
+
+
+def _with_merged_body(
+    header: Merged, file: str, base: str, mine: str, theirs: str, prefer: Side | None
+) -> Merged:
     old_parts, own_parts, new_parts = map(split_frontmatter, (base, mine, theirs))
-    if not (file.endswith(".md") and own_parts and new_parts):
-        return data
-    body_line = data.text.count("\n") + 3
+    assert own_parts and new_parts
+    # The body starts below the header and the two lines around it.
+    body_line = header.text.count("\n") + 3
     old_body = old_parts.body if old_parts else base
     body = merge_lines(file, old_body, own_parts.body, new_parts.body, prefer, body_line)
     closing = own_parts.closing
     if body.text and not closing.endswith("\n"):
         closing += "\n"
-    return data._replace(
-        text=str(own_parts._replace(header=data.text, closing=closing, body=body.text)),
-        base=str(new_parts._replace(header=data.base, body=body.base)),
-        conflicts=data.conflicts + body.conflicts,
+    return header._replace(
+        text=str(own_parts._replace(header=header.text, closing=closing, body=body.text)),
+        base=str(new_parts._replace(header=header.base, body=body.base)),
+        conflicts=header.conflicts + body.conflicts,
     )
 
 

@@ -10,11 +10,20 @@ from ocrew_sync.merging.result import Conflict, Merged, Side
 
 MOST_STEPS_JOINED = 20
 
-# One of difflib's opcodes.
-Step = tuple[str, int, int, int, int]
+
+class Step(NamedTuple):
+    """One of difflib's opcodes."""
+
+    kind: str
+    start: int
+    end: int
+    new_start: int
+    new_end: int
 
 
 class Hunk(NamedTuple):
+    """One side's change: the lines that it has in place of the base's from `start` to `end`."""
+
     start: int
     end: int
     is_mine: bool
@@ -46,29 +55,44 @@ def merge_lines(
         merged += old[position:start]
         next_base += old[position:start]
         was = old[start:end]
-        is_reformatted = file.endswith(".md") and was and is_same_prose("".join(was), "".join(own))
-        if own == was or (new != was and is_reformatted):
-            own = new
-        elif new == was or (new and _holds(own, new) and not _holds(was, new)):
-            pass
-        elif old and not was:
-            own = new if _holds(new, own) else new + own
-        elif own != new and prefer is None:
+        lines = _merge_region(file, was, own, new, has_base=bool(old))
+        if lines is None and prefer is None:
             conflicts.append(Conflict(file, first_line + len(merged), "text", _shown(own), _shown(new)))
-            new = was
-        elif prefer == "template":
-            own = new
-        merged += own
+            lines, new = own, was
+        elif lines is None:
+            lines = new if prefer == "template" else own
+        merged += lines
         next_base += new
         position = end
     text = "".join(merged + old[position:])
     if mine and not mine.endswith("\n"):
         text = text.removesuffix("\n")
-    held = "".join(next_base + old[position:]) if conflicts else theirs
-    if conflicts and _whole_lines(held) != old:
+    if not conflicts:
+        return Merged(text, theirs)
+    held_back = "".join(next_base + old[position:])
+    if _whole_lines(held_back) != old:
         # Report the conflicts as the next run will see them, with the clean changes already in.
-        return merge_lines(file, held, text, theirs, prefer, first_line)
-    return Merged(text, held, tuple(conflicts))
+        return merge_lines(file, held_back, text, theirs, prefer, first_line)
+    return Merged(text, held_back, tuple(conflicts))
+
+
+def _merge_region(
+    file: str, was: list[str], own: list[str], new: list[str], has_base: bool
+) -> list[str] | None:
+    """None if the two sides' changes conflict."""
+    if own == was:
+        return new
+    if new == was:
+        return own
+    if was and file.endswith(".md") and is_same_prose("".join(was), "".join(own)):
+        # The owner's change is only a formatter's.
+        return new
+    if own == new or (new and _contains(own, new) and not _contains(was, new)):
+        return own
+    if has_base and not was:
+        # Both sides added lines at one place.
+        return new if _contains(new, own) else new + own
+    return None
 
 
 def lines_before_agreement(base: str, mine: str, theirs: str) -> str:
@@ -81,16 +105,17 @@ def lines_before_agreement(base: str, mine: str, theirs: str) -> str:
     for start, end, own, new in _regions(old, mine, theirs):
         was = old[start:end]
         added_by_both = {line for line in own if line.strip() and line not in was}.intersection(new)
-        held = was if own == new else [line for line in new if line not in added_by_both]
-        has_agreed = has_agreed or held != new
-        lines += old[position:start] + held
+        templates_own = was if own == new else [line for line in new if line not in added_by_both]
+        has_agreed = has_agreed or templates_own != new
+        lines += old[position:start] + templates_own
         position = end
     return "".join(lines + old[position:]) if has_agreed else theirs
 
 
 def _regions(old: list[str], mine: str, theirs: str) -> Iterator[Region]:
     hunks = sorted(_hunks(old, _whole_lines(mine), True) + _hunks(old, _whole_lines(theirs), False))
-    for start, end, group in _overlapping(hunks):
+    for group in _overlapping(hunks):
+        start, end = group[0].start, max(hunk.end for hunk in group)
         own = _applied(old, start, end, [hunk for hunk in group if hunk.is_mine])
         new = _applied(old, start, end, [hunk for hunk in group if not hunk.is_mine])
         yield Region(start, end, own, new)
@@ -101,42 +126,50 @@ def _whole_lines(text: str) -> list[str]:
 
 
 def _hunks(old: list[str], new: list[str], is_mine: bool) -> list[Hunk]:
-    steps = SequenceMatcher(None, old, new).get_opcodes()
+    steps = [Step(*opcode) for opcode in SequenceMatcher(None, old, new).get_opcodes()]
     hunks = []
     at = 0
     while at < len(steps):
-        kind, start, end, new_start, new_end = steps[at]
-        last = _end_of_reformatting(old, new, steps, at) if is_mine and kind != "equal" else None
-        if last is not None:
-            _, _, end, _, new_end = steps[last]
+        step = steps[at]
+        lines = new[step.new_start : step.new_end]
+        if step.kind == "equal":
+            pass
+        elif is_mine and (last := _end_of_reformatting(old, new, steps, at)) is not None:
+            hunks.append(
+                Hunk(step.start, steps[last].end, is_mine, new[step.new_start : steps[last].new_end])
+            )
             at = last
-        if last is None and kind == "replace" and end - start == new_end - new_start:
-            pairs = enumerate(new[new_start:new_end], start)
-            hunks += [Hunk(number, number + 1, is_mine, [line]) for number, line in pairs]
-        elif kind != "equal":
-            hunks.append(Hunk(start, end, is_mine, new[new_start:new_end]))
+        elif len(lines) == step.end - step.start:
+            # Lines that are replaced one for one can each merge on their own.
+            for number, line in enumerate(lines, step.start):
+                hunks.append(Hunk(number, number + 1, is_mine, [line]))
+        else:
+            hunks.append(Hunk(step.start, step.end, is_mine, lines))
         at += 1
     return hunks
 
 
 def _end_of_reformatting(old: list[str], new: list[str], steps: Sequence[Step], first: int) -> int | None:
     """A rewrapped paragraph can span several steps of a diff, because any two blank lines match."""
-    _, start, _, new_start, _ = steps[first]
     for at in range(first, min(first + MOST_STEPS_JOINED, len(steps))):
-        _, _, end, _, new_end = steps[at]
-        if is_same_prose("".join(old[start:end]), "".join(new[new_start:new_end])):
+        before = old[steps[first].start : steps[at].end]
+        after = new[steps[first].new_start : steps[at].new_end]
+        if is_same_prose("".join(before), "".join(after)):
             return at
     return None
 
 
-def _overlapping(hunks: list[Hunk]) -> list[tuple[int, int, list[Hunk]]]:
-    groups: list[tuple[int, int, list[Hunk]]] = []
+def _overlapping(hunks: list[Hunk]) -> list[list[Hunk]]:
+    """Group sorted hunks that change the same lines, or add lines at the same place."""
+    groups: list[list[Hunk]] = []
+    start = end = -1
     for hunk in hunks:
-        if groups and (hunk.start < groups[-1][1] or (hunk.start, hunk.end) == groups[-1][:2]):
-            start, end, members = groups.pop()
-            groups.append((start, max(end, hunk.end), [*members, hunk]))
+        if hunk.start < end or (hunk.start, hunk.end) == (start, end):
+            groups[-1].append(hunk)
+            end = max(end, hunk.end)
         else:
-            groups.append((hunk.start, hunk.end, [hunk]))
+            groups.append([hunk])
+            start, end = hunk.start, hunk.end
     return groups
 
 
@@ -148,7 +181,7 @@ def _applied(old: list[str], start: int, end: int, hunks: list[Hunk]) -> list[st
     return lines + old[start:end]
 
 
-def _holds(lines: list[str], part: list[str]) -> bool:
+def _contains(lines: list[str], part: list[str]) -> bool:
     return "\n" + "".join(part) in "\n" + "".join(lines)
 
 

@@ -4,67 +4,20 @@ A deny goes after every broader allow. An allow never goes after a deny of the o
 that lies wholly inside an incoming deny is a true disagreement: it stays in force, and is reported.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection
+from functools import cached_property
 from typing import Any, NamedTuple
 
-from ocrew_guard.rules.evaluation import ACTIONS, Rule, decide, for_tool
-from ocrew_guard.rules.wildcard import contains, examples, matches
+from ocrew_guard.rules.evaluation import ACTIONS, Rule, decide
+from ocrew_guard.rules.wildcard import contains, examples
 from ocrew_sync.documents.nodes import Path, same
 from ocrew_sync.documents.spelling import yaml_text
+from ocrew_sync.merging.incoming import Block, find_leak, incoming_rules
 from ocrew_sync.merging.ordering import RuleBlock
 from ocrew_sync.merging.result import Clash, Side
 from ocrew_sync.merging.values import only_repeats_the_default, subject_of
 from ocrew_sync.permissions.neighbours import Neighbours
-from ocrew_sync.permissions.rules import as_block, flatten, witnesses
-
-Block = dict[str, Any]
-
-
-def incoming_rules(base: Any, theirs: Any) -> Iterator[Rule]:
-    """Rules that are new or changed, and denies whose place among the others changed."""
-    for tool, value in as_block(theirs).items():
-        old, new = as_block(as_block(base).get(tool)), as_block(value)
-        if tool == "*" or same(old, new):
-            continue
-        overtaking = _overtaking_denies(old, new)
-        for pattern, action in new.items():
-            if pattern == "*" and not old and only_repeats_the_default(new):
-                continue
-            if old.get(pattern) != action or pattern in overtaking:
-                yield Rule(tool, pattern, action)
-
-
-def _overtaking_denies(old: Block, new: Block) -> set[str]:
-    """The denies that now follow an allow which used to follow them."""
-    old_place = {pattern: place for place, pattern in enumerate(old)}
-    found, latest_allow = set(), -1
-    for pattern, action in new.items():
-        if pattern not in old:
-            continue
-        if action != "deny":
-            latest_allow = max(latest_allow, old_place[pattern])
-        elif old_place[pattern] < latest_allow:
-            found.add(pattern)
-    return found
-
-
-def find_leak(
-    deny: Rule, meant: Sequence[Rule], actual: Sequence[Rule], but: Collection[str] = ()
-) -> Rule | None:
-    """The rule in `actual` that lets through a call which `meant` denies by this rule."""
-    tools = [deny.tool]
-    if "*" in deny.tool:
-        named = (rule.tool for rule in actual if "*" not in rule.tool and matches(deny.tool, rule.tool))
-        tools = [examples(deny.tool)[-1], *named]
-    for tool in dict.fromkeys(tools):
-        wanted, found = for_tool(meant, tool), for_tool(actual, tool)
-        for text in witnesses(deny.pattern, [rule for rule in found if rule.action != "deny"]):
-            winner = decide(found, tool, text) or Rule(tool, "*", "allow")
-            if winner.action != "deny" and not (winner.tool == deny.tool and winner.pattern in but):
-                intended = decide(wanted, tool, text)
-                if intended and intended.action == "deny":
-                    return winner
-    return None
+from ocrew_sync.permissions.rules import as_block, flatten
 
 
 class Sides(NamedTuple):
@@ -82,17 +35,22 @@ class Precedence:
         self.path, self.sides, self.prefer = path, sides, prefer
         self.original = merged
         self.merged = dict(as_block(merged))
-        self.meant, self.own = Neighbours(flatten(sides.theirs)), Neighbours(flatten(sides.mine))
+        self.meant = Neighbours(flatten(sides.theirs))
         self.open_blocks: dict[str, tuple[RuleBlock, RuleBlock]] = {}
         self.clashes: list[Clash] = []
         self.notes: list[str] = []
         self.unsettled: list[Path] = []
 
-    def settle(self, unsettled: Collection[Path], contested: bool) -> Any:
-        """While any rule here is `contested`, settling it may yet open a deny, so all stay unsettled."""
+    @cached_property
+    def own(self) -> Neighbours:
+        return Neighbours(flatten(self.sides.mine))
+
+    def settle(self, unsettled: Collection[Path], is_contested: bool) -> Any:
+        """The reordered value. Settling a conflict may yet open a deny, so until then all stay unsettled."""
         waiting = set(unsettled)
         incoming = dict.fromkeys(incoming_rules(self.sides.base, self.sides.theirs))
-        incoming |= dict.fromkeys(rule for rule in self.meant.rules if self.path_of(rule) in waiting)
+        if waiting:
+            incoming |= dict.fromkeys(rule for rule in self.meant.rules if self.path_of(rule) in waiting)
         for rule in incoming:
             if rule.action != "deny":
                 self.place_allow(rule)
@@ -101,7 +59,7 @@ class Precedence:
         self.drop_repeated_defaults()
         denies = [rule for rule in incoming if rule.action == "deny" and not self.is_overruled(rule)]
         self.place_denies(denies)
-        if contested or self.clashes:
+        if is_contested or self.clashes:
             placed = set(denies)
             self.unsettled = [self.path_of(rule) for rule in self.meant.rules if rule in placed]
         return self.original if same(self.merged, as_block(self.original)) else self.merged
@@ -116,14 +74,20 @@ class Precedence:
             self.open_blocks[tool] = RuleBlock(as_block(self.merged.get(tool)), template), RuleBlock(template)
         return self.open_blocks[tool]
 
-    def store(self) -> Neighbours:
-        """Put the blocks back into the merged value, and return its rules."""
+    def store(self) -> bool:
+        """Put the blocks back into the merged value. True if that changes it."""
+        has_changed = False
         for tool, (edited, _) in self.open_blocks.items():
             block = edited.as_map()
             if not same(block, as_block(self.merged.get(tool))):
                 # Some tools take no map, even of one catch-all.
                 self.merged[tool] = block["*"] if list(block) == ["*"] else block
-        self.open_blocks.clear()
+                has_changed = True
+        if has_changed:
+            self.open_blocks.clear()
+        return has_changed
+
+    def merged_rules(self) -> Neighbours:
         return Neighbours(flatten(self.merged))
 
     def is_overruled(self, deny: Rule) -> bool:
@@ -171,15 +135,16 @@ class Precedence:
                     block.remove("*")
 
     def place_denies(self, denies: list[Rule]) -> None:
-        actual = self.store()
+        self.store()
+        actual = self.merged_rules()
         rivals: dict[Rule, list[str]] = {}
         # Placing one deny can carry an exception past another, so go on until nothing moves.
         for _ in range(len(denies) + 1):
-            before, self.clashes = actual.rules, []
+            self.clashes = []
             rivals = {rule: self.place_deny(rule, actual) for rule in denies}
-            actual = self.store()
-            if actual.rules == before:
+            if not self.store():
                 break
+            actual = self.merged_rules()
         # What still gets through comes from outside the tool's own block.
         for deny in denies:
             leak = self.leak_of(deny, actual, rivals[deny])
@@ -189,12 +154,12 @@ class Precedence:
             is_all_new = deny.tool not in self.sides.mine and deny.tool in self.merged
             if self.prefer == "template" or (is_all_new and contains(leak.tool, deny.tool)):
                 self.merged[deny.tool] = self.merged.pop(deny.tool)
-                actual = self.store()
+                actual = self.merged_rules()
             elif self.prefer is None:
                 self.clash(deny, leak)
 
-    def leak_of(self, deny: Rule, actual: Neighbours, but: Collection[str] = ()) -> Rule | None:
-        return find_leak(deny, self.meant.near(deny.pattern), actual.near(deny.pattern), but)
+    def leak_of(self, deny: Rule, actual: Neighbours, known: Collection[str] = ()) -> Rule | None:
+        return find_leak(deny, self.meant.near(deny.pattern), actual.near(deny.pattern), known)
 
     def place_deny(self, deny: Rule, actual: Neighbours) -> list[str]:
         """Returns the owner's patterns that disagree and stay."""
@@ -203,6 +168,7 @@ class Precedence:
             if self.leak_of(deny, actual) is None:
                 return []
             block.append(deny.pattern, "deny")
+        # The allows that must come before the deny, those that must follow it, and the owner's among those.
         broader, followers, rivals = [], [], []
         for pattern in block.touching(deny.pattern, denies=False):
             if template.actions.get(pattern, "deny") != "deny" and template.is_before(deny.pattern, pattern):

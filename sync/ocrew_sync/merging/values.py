@@ -1,7 +1,7 @@
 """Merge parsed values by key, with the order of keys as data."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from ocrew_sync.documents.members import members
 from ocrew_sync.documents.nodes import Path, same
@@ -10,6 +10,7 @@ from ocrew_sync.merging.ordering import merged_order
 from ocrew_sync.merging.result import Clash, Side
 from ocrew_sync.permissions.rules import as_block
 
+# Stands for the value of a key that a side does not have.
 MISSING: Any = object()
 
 
@@ -25,68 +26,78 @@ def only_repeats_the_default(block: dict[str, Any]) -> bool:
     return len(block) > 1 and "*" in block and all(action == "deny" for action in block.values())
 
 
+class MergedValue(NamedTuple):
+    """Either may be MISSING."""
+
+    value: Any
+    next_base: Any
+
+
 class ValueMerge:
     def __init__(self, prefer: Side | None) -> None:
         self.prefer = prefer
         self.clashes: list[Clash] = []
 
-    def merge(self, base: Any, mine: Any, theirs: Any, path: Path = ()) -> tuple[Any, Any]:
-        """The merged value and the next base; either may be MISSING."""
+    def merge(self, base: Any, mine: Any, theirs: Any, path: Path = ()) -> MergedValue:
         if same(base, theirs) or same(mine, theirs):
-            return mine, theirs
+            return MergedValue(mine, theirs)
         if same(base, mine):
-            return theirs, theirs
+            return MergedValue(theirs, theirs)
         depth = depth_in_permission(path)
-        sides = (base, mine, theirs)
         if mine is MISSING and (depth is not None or isinstance(theirs, dict)):
-            # What the owner took out stays out. A deny that must win is put back by the rule check.
-            return mine, theirs
+            # What the owner took out stays out. A deny that must win is put back by the proof.
+            return MergedValue(mine, theirs)
         if depth in (1, 2) and mine == "deny" and theirs is MISSING:
             # Both sides took the same access away.
-            return mine, theirs
-        if depth in (0, 1) and any(isinstance(side, dict) for side in sides):
-            if mine == "deny":
-                return mine, theirs
+            return MergedValue(mine, theirs)
+        if depth in (0, 1) and any(isinstance(side, dict) for side in (base, mine, theirs)):
             return self.merge_blocks(base, mine, theirs, path)
-        if all(isinstance(side, dict) for side in (mine, theirs)):
+        if isinstance(mine, dict) and isinstance(theirs, dict):
             return self.merge_maps(base if isinstance(base, dict) else {}, mine, theirs, path)
-        if all(map(is_set, (mine, theirs))) and path[-1:] != ("command",):
+        # The words of a command are texts in a list too, but they have a meaning only together.
+        if is_set(mine) and is_set(theirs) and path[-1:] != ("command",):
             old = members(base) if isinstance(base, list) else {}
-            return list(self.merge_maps(old, members(mine), members(theirs), path)[0].values()), theirs
+            merged = self.merge_maps(old, members(mine), members(theirs), path)
+            return MergedValue(list(merged.value.values()), theirs)
         if self.prefer is None:
             self.clashes.append(Clash(path, subject_of(path), _shown(mine), _shown(theirs)))
-            return mine, base
-        chosen = mine if self.prefer == "mine" else theirs
-        return chosen, theirs
+            return MergedValue(mine, base)
+        return MergedValue(mine if self.prefer == "mine" else theirs, theirs)
 
-    def merge_blocks(self, base: Any, mine: Any, theirs: Any, path: Path) -> tuple[Any, Any]:
-        old, own, new = (dict(as_block(side)) for side in (base, mine, theirs))
+    def merge_blocks(self, base: Any, mine: Any, theirs: Any, path: Path) -> MergedValue:
+        """Merge rules, where each side may be a map or a lone action."""
+        if mine == "deny":
+            return MergedValue(mine, theirs)
+        old, own, new = dict(as_block(base)), as_block(mine), as_block(theirs)
         if base is MISSING and only_repeats_the_default(new):
             old = {"*": "deny"}
         elif theirs is MISSING and only_repeats_the_default(old) and own.get("*", "deny") != "deny":
             del old["*"]
         merged, next_base = self.merge_maps(old, own, new, path)
-        held = theirs if same(next_base, new) else next_base
+        if same(next_base, new):
+            next_base = theirs
         if isinstance(mine, str) and list(merged) == ["*"]:
-            return merged["*"], held
-        return merged or MISSING, held
+            return MergedValue(merged["*"], next_base)
+        return MergedValue(merged or MISSING, next_base)
 
     def merge_maps(
         self, base: dict[str, Any], mine: dict[str, Any], theirs: dict[str, Any], path: Path
-    ) -> tuple[dict[str, Any], dict[str, Any]]:
+    ) -> MergedValue:
         values, next_base = {}, {}
         for key in theirs | base | mine:
-            value, held = self.merge(
+            merged = self.merge(
                 base.get(key, MISSING), mine.get(key, MISSING), theirs.get(key, MISSING), (*path, key)
             )
-            if value is not MISSING:
-                values[key] = value
-            if held is not MISSING:
-                next_base[key] = held
-        return {key: values[key] for key in merged_order(base, mine, theirs, values)}, next_base
+            if merged.value is not MISSING:
+                values[key] = merged.value
+            if merged.next_base is not MISSING:
+                next_base[key] = merged.next_base
+        ordered = {key: values[key] for key in merged_order(base, mine, theirs, values)}
+        return MergedValue(ordered, next_base)
 
 
 def is_set(value: Any) -> bool:
+    """A list of texts merges item by item."""
     return isinstance(value, list) and all(isinstance(item, str) for item in value)
 
 

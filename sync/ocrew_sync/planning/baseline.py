@@ -158,8 +158,8 @@ def format_baseline(baseline: Baseline) -> str:
     if baseline.placed:
         fields.append(f'"placed": {_format_rows(baseline.placed)}')
     files = ",\n".join(_format_record(path, baseline.files[path]) for path in sorted(baseline.files))
-    fields.append(f'"files": {{\n{files}\n}}')
-    return "{" + ",\n".join(fields) + "}\n"
+    head = ",\n".join(fields)
+    return f'{{{head},\n"files": {{\n{files}\n}}}}\n'
 
 
 def _format_rows(rows: Iterable[Declined | Placed]) -> str:

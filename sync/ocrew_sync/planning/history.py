@@ -29,7 +29,9 @@ class History:
 
     def render_again(self, answers: dict[str, Given]) -> Render:
         error = OcrewError("no commit is recorded")
-        for location in self.locations if self.stored.commit else ():
+        if not self.stored.commit:
+            raise error
+        for location in self.locations:
             try:
                 return self.open_template(location, self.stored.commit).render({}, answers, self.root.name)
             except (OcrewError, OSError) as failure:

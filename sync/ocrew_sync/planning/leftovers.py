@@ -11,8 +11,8 @@ from pathlib import Path
 
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.documents.files import parse_file
+from ocrew_sync.documents.nodes import Document, value_at, without_key
 from ocrew_sync.documents.nodes import Path as KeyPath
-from ocrew_sync.documents.nodes import value_at, without_key
 from ocrew_sync.documents.spelling import yaml_text
 from ocrew_sync.merging.result import Conflict
 from ocrew_sync.merging.values import subject_of
@@ -28,15 +28,13 @@ from ocrew_sync.project.tree import past_versions
 @lru_cache(maxsize=256)
 def allows_in(path: str, text: str | None) -> frozenset[KeyPath]:
     """The key path of each allow. A file that does not parse has none."""
+    allows = set()
     with suppress(OcrewError):
         if text and has_rules(path) and (document := parse_file(path, text)):
-            return frozenset(
-                (*at, rule.tool, rule.pattern)
-                for at in permission_paths(document.value)
-                for rule in flatten(value_at(document.value, at))
-                if rule.action == "allow"
-            )
-    return frozenset()
+            for at in permission_paths(document.value):
+                rules = flatten(value_at(document.value, at))
+                allows.update([(*at, rule.tool, rule.pattern) for rule in rules if rule.action == "allow"])
+    return frozenset(allows)
 
 
 class Leftovers:
@@ -53,15 +51,16 @@ class Leftovers:
 
     def once_delivered(self, path: str, allows: frozenset[KeyPath]) -> set[KeyPath]:
         found: set[KeyPath] = set()
-        for baseline in self.past_baselines if allows else ():
+        if not allows:
+            return found
+        for baseline in self.past_baselines:
             found |= allows & allows_in(path, baseline.files.get(path, Record()).text)
         return found
 
     def is_by_hand(self, update: Update) -> bool:
-        base, mine, theirs = (
-            allows_in(update.path, text) for text in (update.base, update.mine, update.theirs)
-        )
-        return not self.once_delivered(update.path, (mine & theirs) - base)
+        """Whether the allows that the file has ahead of the update were typed, not left by a git merge."""
+        in_both = allows_in(update.path, update.mine) & allows_in(update.path, update.theirs)
+        return not self.once_delivered(update.path, in_both - allows_in(update.path, update.base))
 
     def settle(self, before: Mapping[str, Record], after: Mapping[str, Record]) -> dict[str, Record]:
         """Report or remove what is left over, and return the records with the allows that are the owner's."""
@@ -83,24 +82,28 @@ class Leftovers:
         unknown = extra - set(record.own_allows) - allows_in(path, old.text)
         leftovers = sorted(self.once_delivered(path, unknown))
         side = self.resolution.side_for(path, place)
-        document = self.draft.document(place)
-        if leftovers and document and side == "template":
-            self.draft.keep_copy(place)
-            value = document.value
-            for at in leftovers:
-                is_lone = isinstance(value_at(value, at[:-1]), str)
-                value = without_key(value, at[:-1] if is_lone else at)
-            self.draft.write_value(document, value)
-        elif leftovers and document and side is None:
-            for at in leftovers:
-                own = f"{yaml_text(at[-1])}: allow"
-                theirs = "(withdrawn; a git merge may have left it here)"
-                self.draft.conflicts.append(
-                    Conflict(place, document.line_of(*at), subject_of(at[:-1]), own, theirs)
-                )
         if leftovers and side == "mine":
             return record._replace(own_allows=tuple(sorted(extra)))
+        if leftovers and (document := self.draft.document(place)):
+            if side == "template":
+                self.remove(document, leftovers)
+            else:
+                self.report(document, leftovers)
         # A hand edit alone is no reason to write the baseline.
         if record.text == old.text:
             return record
         return record._replace(own_allows=tuple(sorted(extra.difference(leftovers))))
+
+    def remove(self, document: Document, allows: list[KeyPath]) -> None:
+        self.draft.keep_copy(document.file)
+        value = document.value
+        for at in allows:
+            is_lone_action = isinstance(value_at(value, at[:-1]), str)
+            value = without_key(value, at[:-1] if is_lone_action else at)
+        self.draft.write_value(document, value)
+
+    def report(self, document: Document, allows: list[KeyPath]) -> None:
+        for at in allows:
+            mine, theirs = f"{yaml_text(at[-1])}: allow", "(withdrawn; a git merge may have left it here)"
+            conflict = Conflict(document.file, document.line_of(*at), subject_of(at[:-1]), mine, theirs)
+            self.draft.conflicts.append(conflict)

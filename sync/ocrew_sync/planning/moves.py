@@ -9,20 +9,28 @@ from ocrew_sync.rendering.files import Render
 
 def template_moves(base: Mapping[str, Record], render: Render) -> dict[str, str]:
     """The new path of each. Roles look alike, so a role moves only by its name or by the answers."""
-    added = {
-        path: file.text for path, file in render.files.items() if path not in base and file.kind == "merged"
-    }
+    added = {}
+    for path, file in render.files.items():
+        if path not in base and file.kind == "merged":
+            added[path] = file.text
     moves = {}
     for old, record in base.items():
         if old in render.files or not record.text:
             continue
-        if name := agent_name(old):
-            found = [new for new in added if agent_name(new) == name or new == render.moves.get(old)]
-        else:
-            found = [new for new in added if "/" in old and new.partition("/")[2] == old.partition("/")[2]]
-            others = {new: text for new, text in added.items() if not agent_name(new)}
-            found = found or lookalikes(record.text, others, [])
+        found = _possible_new_paths(old, record.text, added, render)
         if len(found) == 1:
             moves[old] = found[0]
             del added[found[0]]
     return moves
+
+
+def _possible_new_paths(old: str, text: str, added: Mapping[str, str], render: Render) -> list[str]:
+    if name := agent_name(old):
+        return [new for new in added if agent_name(new) == name or new == render.moves.get(old)]
+    others = {new: new_text for new, new_text in added.items() if not agent_name(new)}
+    return [new for new in added if differ_in_top_folder(old, new)] or lookalikes(text, others, [])
+
+
+def differ_in_top_folder(old: str, new: str) -> bool:
+    """Whether all after the first folder is the same, as with .forgejo/x and .github/x."""
+    return "/" in old and old.partition("/")[2] == new.partition("/")[2]

@@ -32,30 +32,42 @@ class Places:
             return Whereabouts(place)
         if not record.text or record.is_deleted or "/" not in path:
             return Whereabouts()
+        others = self.unknown_files_near(path)
+        rivals = [one.text for other, one in self.base.items() if one.text and other != path]
+        candidates = lookalikes(record.text, others, rivals)
+        name = agent_name(path)
+        namesakes = [other for other in candidates if name and agent_name(other) == name]
+        if len(namesakes) == 1:
+            place = namesakes[0]
+        elif len(candidates) == 1 and _is_same_file(path, record.text, others[candidates[0]]):
+            place = candidates[0]
+        else:
+            return Whereabouts(None, tuple(candidates))
+        self.taken.add(place)
+        return Whereabouts(place)
+
+    def unknown_files_near(self, path: str) -> dict[str, str]:
+        """The text of each file of the same kind and folder that is none of the template's."""
         folders = AGENT_FOLDERS if agent_name(path) else [posixpath.dirname(path)]
         suffix = posixpath.splitext(path)[1]
-        others = {}
+        texts = {}
         for folder in folders:
             for other in self.draft.files.under(folder):
                 if other.endswith(suffix) and other not in self.taken:
-                    others[other] = self.draft.text(other) or ""
-        rivals = [one.text for other, one in self.base.items() if one.text and other != path]
-        candidates = lookalikes(record.text, others, rivals)
-        namesakes = [
-            other for other in candidates if agent_name(path) and agent_name(other) == agent_name(path)
-        ]
-        certain = namesakes or candidates
-        if len(certain) == 1 and (namesakes or _is_same_file(path, record.text, others[certain[0]])):
-            self.taken.add(certain[0])
-            return Whereabouts(certain[0])
-        return Whereabouts(None, tuple(candidates))
+                    texts[other] = self.draft.text(other) or ""
+        return texts
 
     def known_place(self, path: str, record: Record) -> str | None:
-        places = [record.moved_to, path]
+        places = [record.moved_to]
+        # A first sync takes the configuration that OpenCode ranks highest, and later ones stay with it.
+        if path != CONFIG_FILE or record.text:
+            places.append(path)
         if path == CONFIG_FILE:
-            # A first sync takes the configuration that OpenCode ranks highest, and later ones stay with it.
-            places = [*places, *CONFIG_FILES] if record.text else [record.moved_to, *CONFIG_FILES]
-        return next((place for place in places if place and self.draft.read(place) is not None), None)
+            places += CONFIG_FILES
+        for place in places:
+            if place and self.draft.read(place) is not None:
+                return place
+        return None
 
 
 def _is_same_file(path: str, base: str, other: str) -> bool:
@@ -64,7 +76,10 @@ def _is_same_file(path: str, base: str, other: str) -> bool:
     if old is None or new is None:
         return is_same_prose(base, other)
     with suppress(OcrewError):
-        documents = (parse_file(path, text) for text in (base, other))
-        before, after = (value_at(document and document.value, ("description",)) for document in documents)
-        return before == after and is_same_prose(old.body, new.body)
+        return _description(path, base) == _description(path, other) and is_same_prose(old.body, new.body)
     return False
+
+
+def _description(path: str, text: str) -> object:
+    document = parse_file(path, text)
+    return value_at(document.value, ["description"]) if document else None

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import stat
 from collections.abc import Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -69,6 +70,10 @@ def is_listed(path: str, patterns: Iterable[str]) -> bool:
         elif any(fnmatchcase(part, wanted[0]) for part in parts):
             return True
     return False
+
+
+def is_executable(entry: os.DirEntry[str]) -> bool:
+    return bool(entry.stat().st_mode & stat.S_IXUSR)
 
 
 def walk(folder: Path | str, prefix: str = "") -> Iterator[tuple[str, os.DirEntry[str]]]:

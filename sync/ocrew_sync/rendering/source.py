@@ -33,10 +33,8 @@ def lacks_commit(source: Source, recorded: str, recorded_location: str) -> bool:
         return False
     if BUILTIN in (source.location, recorded_location):
         return is_same_place and _version(source.commit) < _version(recorded)
-    if (
-        ask_git(source.folder, "merge-base", "--is-ancestor", "--end-of-options", recorded, "HEAD")
-        is not None
-    ):
+    is_ancestor = ("merge-base", "--is-ancestor", "--end-of-options", recorded, "HEAD")
+    if ask_git(source.folder, *is_ancestor) is not None:
         return False
     if commit_id(source.folder, recorded):
         return True
@@ -94,38 +92,36 @@ class Sources:
             raise OcrewError(
                 "no template here; name one with --template, or use --template builtin", location
             )
-        if is_local and ref is None and folder.is_dir() and not (folder / "objects").is_dir():
+        if is_local and ref is None and _is_working_folder(folder):
             return Source(folder, location, _describe(folder) if (folder / ".git").exists() else None)
         folder = self.clone(location, ref)
         return Source(folder, LOGIN.sub("", location), _describe(folder))
 
     def clone(self, location: str, ref: str | None) -> Path:
         folder = Path(mkdtemp(dir=self.share()))
-        url = next(
-            (
-                full + location[len(short) :]
-                for short, full in SHORTCUTS.items()
-                if location.startswith(short)
-            ),
-            location,
-        )
         try:
-            git(folder, "clone", "--quiet", "--no-checkout", "--", url, ".")
+            git(folder, "clone", "--quiet", "--no-checkout", "--", _url_of(location), ".")
         except GitError as error:
             raise OcrewError(LOGIN.sub("", error.cause), LOGIN.sub("", location)) from None
         ref = ref or _newest_tag(git(folder, "tag").split()) or "HEAD"
         commit = commit_id(folder, ref) or commit_id(folder, f"origin/{ref}")
         if commit is None:
             raise OcrewError(f"the repository has no branch, tag or commit {ref}", LOGIN.sub("", location))
-        git(
-            folder,
-            "checkout",
-            "--quiet",
-            "--detach",
-            commit,
-            env={"GIT_CONFIG_PARAMETERS": "'core.autocrlf=false'"},
-        )
+        as_committed = {"GIT_CONFIG_PARAMETERS": "'core.autocrlf=false'"}
+        git(folder, "checkout", "--quiet", "--detach", commit, env=as_committed)
         return folder
+
+
+def _is_working_folder(path: Path) -> bool:
+    """A bare repository or a bundle has to be cloned."""
+    return path.is_dir() and not (path / "objects").is_dir()
+
+
+def _url_of(location: str) -> str:
+    for shortcut, address in SHORTCUTS.items():
+        if location.startswith(shortcut):
+            return address + location.removeprefix(shortcut)
+    return location
 
 
 def _describe(folder: Path) -> str | None:
@@ -133,7 +129,7 @@ def _describe(folder: Path) -> str | None:
 
 
 def _newest_tag(tags: list[str]) -> str | None:
-    from packaging.version import VERSION_PATTERN, Version
+    from packaging.version import VERSION_PATTERN, Version  # slow to import, and only a clone needs it
 
     versions = [tag for tag in tags if re.fullmatch(VERSION_PATTERN, tag, re.VERBOSE | re.IGNORECASE)]
     return max((tag for tag in versions if not Version(tag).is_prerelease), key=Version, default=None)

@@ -12,7 +12,7 @@ from ocrew_sync.core.text import read_bytes
 from ocrew_sync.documents.yaml_nodes import parse_yaml
 from ocrew_sync.project.discovery import ANSWERS_FILE
 from ocrew_sync.rendering.answers import Given, answers_in, with_answers
-from ocrew_sync.rendering.files import Kind, Render, Rendered, walk
+from ocrew_sync.rendering.files import Kind, Render, Rendered, is_executable, walk
 from ocrew_sync.rendering.source import BUILTIN, Source
 
 
@@ -25,17 +25,8 @@ def render_with_copier(
     ask: bool = False,
 ) -> Render:
     with TemporaryDirectory(prefix="ocrew-copier-") as scratch:
-        # Without its .git, Copier takes the folder as it is instead of choosing a tag.
         template, project = Path(scratch, "template"), Path(scratch, "project", folder_name)
-        wanted = ("copier.yml", "template", "guard") if source.location == BUILTIN else None
-
-        def left_out(folder: str, names: list[str]) -> list[str]:
-            on_top = wanted and Path(folder) == source.folder
-            return [
-                name for name in names if name in (".git", ".venv") or (on_top and name not in (wanted or ()))
-            ]
-
-        shutil.copytree(source.folder, template, symlinks=True, ignore=left_out)
+        _copy_template(source, template)
         try:
             worker = copier.run_copy(
                 str(template),
@@ -50,11 +41,10 @@ def render_with_copier(
             )
         except Exception as error:
             raise OcrewError(f"Copier cannot render the template: {error}", source.location) from None
-        files = {
-            path: Rendered(read_bytes(entry.path), bool(entry.stat().st_mode & 0o100), kind_of(path))
-            for path, entry in walk(project)
-            if not entry.is_symlink()
-        }
+        files = {}
+        for path, entry in walk(project):
+            if not entry.is_symlink():
+                files[path] = Rendered(read_bytes(entry.path), is_executable(entry), kind_of(path))
     if ANSWERS_FILE not in files:
         raise OcrewError(f"the template must write {ANSWERS_FILE}", source.location)
     document = parse_yaml(files[ANSWERS_FILE].text, ANSWERS_FILE)
@@ -62,3 +52,15 @@ def render_with_copier(
     files[ANSWERS_FILE] = Rendered(text.encode(), False, "merged")
     answers = {name: document.value[name] for name in answers_in(document) if name[0] != "_"}
     return Render(answers, files, worker.answers.combined)
+
+
+def _copy_template(source: Source, copy: Path) -> None:
+    """Without its .git, Copier takes the folder as it is instead of choosing a tag."""
+
+    def left_out(folder: str, names: list[str]) -> set[str]:
+        if source.location == BUILTIN and Path(folder) == source.folder:
+            # In a checkout, the built-in template lies among the rest of ocrew.
+            return set(names) - {"copier.yml", "template", "guard"}
+        return {".git", ".venv"}
+
+    shutil.copytree(source.folder, copy, symlinks=True, ignore=left_out)

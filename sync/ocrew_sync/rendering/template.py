@@ -14,7 +14,7 @@ from ocrew_sync.project.discovery import ANSWERS_FILE
 from ocrew_sync.rendering.answers import ENTRY_NUMBER, Given
 from ocrew_sync.rendering.engine import Engine, Variables
 from ocrew_sync.rendering.errors import BeyondSubset
-from ocrew_sync.rendering.files import Kind, Render, Rendered, is_listed, walk
+from ocrew_sync.rendering.files import Kind, Render, Rendered, is_executable, is_listed, walk
 from ocrew_sync.rendering.questions import Question, refuse_unknown
 from ocrew_sync.rendering.soundness import refuse_broken_rules, refuse_broken_settings
 from ocrew_sync.rendering.source import BUILTIN, Source
@@ -138,15 +138,16 @@ class Template:
             raise OcrewError("_subdirectory leads out of the template", self.source.location)
         found = SourceFiles({}, {})
         for path, entry in walk(top):
-            executable = bool(entry.stat().st_mode & 0o100)
             if entry.is_symlink():
                 raise BeyondSubset
             if is_listed(path.removesuffix(SUFFIX), self.config.get("_exclude", ())):
                 continue
             if path.endswith(SUFFIX) or "{" in path:
-                found.templated[path] = executable
+                found.templated[path] = is_executable(entry)
             else:
-                found.copied[path] = Rendered(read_bytes(entry.path), executable, self.kind_of(path))
+                found.copied[path] = Rendered(
+                    read_bytes(entry.path), is_executable(entry), self.kind_of(path)
+                )
         return found
 
     def render_directly(

@@ -24,7 +24,7 @@ class Leak(NamedTuple):
     example: str
 
 
-class _Meant:
+class _ToolPromises:
     """One tool's promises, with the rules of their list that apply to the tool."""
 
     def __init__(self, tool: str, promises: list[Promise], rules: list[Rule]) -> None:
@@ -35,11 +35,11 @@ class _Meant:
         tools = _applying(tool, tuple(dict.fromkeys(rule.tool for rule in rules)))
         applying = [at for at in range(first, len(rules)) if rules[at].tool in tools]
         self.rules = [rules[at] for at in applying]
-        self.lifting = [(at, rules[at].pattern) for at in applying if rules[at].action != "deny"]
-        self.lifting_index = PatternIndex(pattern for _, pattern in self.lifting)
+        self.allows = [(at, rules[at].pattern) for at in applying if rules[at].action != "deny"]
+        self.allows_index = PatternIndex(pattern for _, pattern in self.allows)
 
     def exceptions_to(self, promise: Promise, denied: str) -> list[str]:
-        nearby = (self.lifting[number] for number in self.lifting_index.near(denied))
+        nearby = (self.allows[number] for number in self.allows_index.near(denied))
         return [pattern for at, pattern in nearby if at > promise.position]
 
     def in_doubt(self, actual: list[Rule]) -> Iterable[int]:
@@ -75,13 +75,13 @@ def _applying(tool: str, named_tools: tuple[str, ...]) -> frozenset[str]:
 
 
 @lru_cache(maxsize=256)
-def _by_tool(line: int, promises: Promises, named_tools: tuple[str, ...]) -> dict[str, _Meant]:
+def _by_tool(line: int, promises: Promises, named_tools: tuple[str, ...]) -> dict[str, _ToolPromises]:
     rules = [as_resolved(rule, line) for rule in promises.rules]
     found: dict[str, list[Promise]] = {}
     for promise in promises.by_key.values():
         for tool in _tools_to_try(rules[promise.position].tool, promise.is_default, named_tools):
             found.setdefault(tool, []).append(promise)
-    return {tool: _Meant(tool, of_tool, rules) for tool, of_tool in found.items()}
+    return {tool: _ToolPromises(tool, of_tool, rules) for tool, of_tool in found.items()}
 
 
 def as_resolved(rule: Rule, line: int) -> Rule:
@@ -103,7 +103,7 @@ def _tools_to_try(denied: str, is_default: bool, others: Sequence[str]) -> list[
     return list(dict.fromkeys(tools))
 
 
-def _leaks_of_tool(tool: str, meant: _Meant, actual: list[Rule]) -> Iterator[Leak]:
+def _leaks_of_tool(tool: str, meant: _ToolPromises, actual: list[Rule]) -> Iterator[Leak]:
     in_doubt = list(meant.in_doubt(actual))
     if not in_doubt:
         return

@@ -53,6 +53,12 @@ def list_item(rule: Rule) -> dict[str, str]:
     return {"action": tool_on(2, rule.tool), "resource": rule.pattern, "effect": rule.action}
 
 
+def with_items_last(items: list[Any], denies: Sequence[Rule]) -> list[Any]:
+    """Put the denies, once each, at the end of OpenCode 2's list of rules."""
+    last = [list_item(deny) for deny in dict.fromkeys(denies)]
+    return [item for item in items if item not in last] + last
+
+
 def other_spellings(pattern: str) -> list[str]:
     """Patterns that together match the same calls. OpenCode 1 takes them for new keys, which go last."""
     if pattern.endswith(" *"):

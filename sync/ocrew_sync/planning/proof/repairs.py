@@ -12,7 +12,8 @@ from ocrew_sync.permissions.definitions import Definition
 from ocrew_sync.permissions.rules import as_block
 from ocrew_sync.planning.draft import Draft
 from ocrew_sync.planning.proof.evaluation import Failure, is_persons_agent
-from ocrew_sync.planning.proof.placing import list_item, other_spellings, with_denies_last
+from ocrew_sync.planning.proof.placing import list_item, other_spellings, with_denies_last, with_items_last
+from ocrew_sync.planning.proof.promises import Promises
 from ocrew_sync.planning.proof_records import Placed
 from ocrew_sync.project.layout import CONFIG_FILES
 
@@ -57,6 +58,7 @@ class Repairs:
         self.placed = dict.fromkeys(placed)
 
     def place(self, failures: Sequence[Failure], keep_narrower: bool, respell: bool = False) -> None:
+        """With `respell` each deny is written as a new key, which OpenCode 1 cannot hold in an old place."""
         by_spot: dict[Spot, list[Failure]] = {}
         for failure in failures:
             if spot := self.spot_for(failure):
@@ -85,7 +87,9 @@ class Repairs:
                 if is_same_tool:
                     tool = self.key_of(one, failure) or tool
                 return Spot(one.file, (*one.path, "permission", tool), goes_last=not is_same_tool)
-        for file in CONFIG_FILES if holder is None else ():
+        if holder:
+            return None
+        for file in CONFIG_FILES:
             if self.draft.files.look(file) is not None or file in self.draft.changes:
                 return Spot(file, ("agent", failure.agent.name, "permission", tool), goes_last=True)
         return None
@@ -105,18 +109,16 @@ class Repairs:
             if respell and not spot.goes_last:
                 patterns = other_spellings(failure.deny.pattern)
             denies |= dict.fromkeys(patterns, failure)
-        held = value_at(document.value, spot.at)
+        present = value_at(document.value, spot.at)
         if spot.at[-1] == LIST_KEY:
-            items, wanted = held or [], [list_item(failure.deny) for failure in failures]
+            items = present or []
             added = [failure.deny.pattern for failure in failures if list_item(failure.deny) not in items]
-            items = [item for item in items if item not in wanted]
-            items += (item for at, item in enumerate(wanted) if item not in wanted[:at])
+            items = with_items_last(items, [failure.deny for failure in failures])
             self.draft.write_value(document, with_value(document.value, spot.at, items))
         else:
-            added = [pattern for pattern in denies if pattern not in as_block(held)]
-            permission = _with_block(
-                as_block(value_at(document.value, spot.at[:-1])), spot, denies, keep_narrower
-            )
+            added = [pattern for pattern in denies if pattern not in as_block(present)]
+            permission = as_block(value_at(document.value, spot.at[:-1]))
+            permission = _with_block(permission, spot, denies, keep_narrower)
             self.draft.write_value(document, with_value(document.value, spot.at[:-1], permission))
         for pattern in sorted(denies.keys() & added):
             failure = denies[pattern]
@@ -147,14 +149,14 @@ class Repairs:
     def remove(self, file: str, at: Path, deny: Rule) -> None:
         with suppress(OcrewError):
             document = self.draft.document(self.draft.path_in_changes(file))
-            held = document and value_at(document.value, at)
-            if document is None or not held:
+            if document is None:
                 return
+            present = value_at(document.value, at)
             rest: Any
-            if isinstance(held, list):
-                rest = [item for item in held if item != list_item(deny)]
-            elif as_block(held).get(deny.pattern) == "deny":
-                rest = without_key(as_block(held), [deny.pattern])
+            if present and isinstance(present, list):
+                rest = [item for item in present if item != list_item(deny)]
+            elif as_block(present).get(deny.pattern) == "deny":
+                rest = without_key(as_block(present), [deny.pattern])
             else:
                 return
             value = with_value(document.value, at, rest)
@@ -174,8 +176,11 @@ def _with_block(
         # A default comes first, and the other rules override it.
         block = {"*": "deny"} | {pattern: action for pattern, action in block.items() if pattern != "*"}
     exceptions: set[str] = set()
-    for promises in {failure.promises for failure in denies.values()}:
-        first = min(f.leak.promise.position for f in denies.values() if f.promises is promises)
+    first_positions: dict[Promises, int] = {}
+    for failure in denies.values():
+        position = failure.leak.promise.position
+        first_positions[failure.promises] = min(position, first_positions.get(failure.promises, position))
+    for promises, first in first_positions.items():
         exceptions.update(rule.pattern for rule in promises.rules[first:] if rule.action != "deny")
     block = with_denies_last(block, ordinary, exceptions, keep_narrower)
     # Some tools take no map, even of one catch-all.

@@ -67,9 +67,10 @@ class DraftReader(Reader):
     def read(self, path: str, kind: Kind, name: str) -> Parsed | None:
         try:
             is_own = self.is_own(path)
-            data = (
-                self.draft.read(self.draft.path_in_changes(path)) if is_own else self.draft.files.look(path)
-            )
+            if is_own:
+                data = self.draft.read(self.draft.path_in_changes(path))
+            else:
+                data = self.draft.files.look(path)
         except OcrewError as error:
             return Parsed(Source(Path(path), kind, name, False, error=error))
         except OSError as error:

@@ -9,14 +9,14 @@ from ocrew_guard.rules.evaluation import Rule
 from ocrew_sync.core.text import decode
 from ocrew_sync.documents.spelling import yaml_text
 from ocrew_sync.merging.result import Conflict, Note, Side
-from ocrew_sync.merging.values import subject_of
 from ocrew_sync.permissions.sources import Source
 from ocrew_sync.planning.baseline import LOCAL_DECLINED_FILE, format_declined, parse_declined
 from ocrew_sync.planning.draft import Draft
+from ocrew_sync.planning.proof.breaches import as_breach, conflict_of
 from ocrew_sync.planning.proof.evaluation import Evaluation, Evaluator, Failure, Role, is_personal
 from ocrew_sync.planning.proof.promises import HousePromises
-from ocrew_sync.planning.proof.repairs import Repairs, has_deny, is_delivered, pins_of
-from ocrew_sync.planning.proof_records import Breach, Declined, DenyKey, Placed, Proof
+from ocrew_sync.planning.proof.repairs import Repairs, has_deny, is_delivered
+from ocrew_sync.planning.proof_records import PROJECT_WIDE, Declined, DenyKey, Placed, Proof
 from ocrew_sync.planning.resolution import Resolution
 from ocrew_sync.project.layout import CONFIG_FILE, agent_name
 
@@ -43,7 +43,7 @@ class Settlement:
         self.contested_files = {conflict.file for conflict in draft.conflicts}
         data = draft.read(LOCAL_DECLINED_FILE)
         self.declined_here = parse_declined(decode(data)) if data else ()
-        self.shared, self.personal = (_by_deny(one) for one in (claim.declined, self.declined_here))
+        self.shared, self.personal = _by_deny(claim.declined), _by_deny(self.declined_here)
 
     def settle(self) -> Claim:
         """Change the draft, give it its proof, and return the claim for the next run."""
@@ -59,8 +59,10 @@ class Settlement:
             if not choices:
                 breaches.append(failure)
             for choice in choices:
-                is_private = _has_personal_part(failure) and choice not in self.shared.get(failure.key, ())
-                (personal if is_private else shared).add(choice)
+                if _has_personal_part(failure) and choice not in self.shared.get(failure.key, ()):
+                    personal.add(choice)
+                else:
+                    shared.add(choice)
         self.report(breaches, evaluation.unreadable)
         if self.draft.conflicts:
             # A broken file hides what it lets through, and mending it must not ask everything again.
@@ -68,11 +70,11 @@ class Settlement:
         if not personal.issubset(self.declined_here):
             self.draft.write_text(LOCAL_DECLINED_FILE, format_declined(personal.union(self.declined_here)))
         self.draft.proof = Proof(
-            len(evaluation.denies) - 1,
-            sum(evaluation.denies.values()),
-            tuple(map(_as_breach, breaches)),
-            tuple(sorted(shared | personal)),
-            tuple(str(source.path) for source in evaluation.unreadable),
+            agents=len(evaluation.denies.keys() - {PROJECT_WIDE}),
+            denies=sum(evaluation.denies.values()),
+            breaches=tuple(map(as_breach, breaches)),
+            declined=tuple(sorted(shared | personal)),
+            unreadable=tuple(str(source.path) for source in evaluation.unreadable),
         )
         undecided = {failure.key for failure in breaches}.intersection(self.claim.undecided)
         return self.claim._replace(
@@ -123,8 +125,12 @@ class Settlement:
         return evaluation
 
     def note_placing(self, path: str, failures: list[Failure]) -> None:
-        here = (one for one in failures if (spot := self.repairs.spot_for(one)) and spot.file == path)
-        patterns = list(dict.fromkeys(f"`{_subject(one.deny)}`" for one in here))
+        moved: dict[str, None] = {}
+        for failure in failures:
+            spot = self.repairs.spot_for(failure)
+            if spot and spot.file == path:
+                moved[f"`{_subject(failure.deny)}`"] = None
+        patterns = list(moved)
         if len(patterns) > MOST_PATTERNS_IN_A_NOTE:
             patterns[MOST_PATTERNS_IN_A_NOTE:] = [f"and {len(patterns) - MOST_PATTERNS_IN_A_NOTE} more"]
         text = f"these denies now follow your broader allows, so that they hold: {', '.join(patterns)}"
@@ -168,7 +174,7 @@ class Settlement:
                 self.draft.conflicts.append(Conflict(str(source.path), line, "unreadable", cause, wanted))
         denies: dict[Conflict, dict[str, None]] = {}
         for failure in breaches:
-            conflict = _conflict_of(failure)
+            conflict = conflict_of(failure)
             if (conflict.file, conflict.line) not in reported and not unreadable:
                 shown = f"{yaml_text(failure.deny.pattern)}: deny"
                 if failure.leaking_tool != failure.deny.tool:
@@ -194,33 +200,3 @@ def _has_personal_part(failure: Failure) -> bool:
     """Whether the person's own configuration has a part in it, so that teammates may not have the leak."""
     files = [failure.leak.rule.file or "", *(one.file for one in failure.agent.definitions)]
     return any(map(is_personal, files))
-
-
-def _as_breach(failure: Failure) -> Breach:
-    conflict, deny, leak = _conflict_of(failure), failure.deny, failure.leak
-    agent, origin = failure.agent.name, leak.promise.origin
-    return Breach(
-        agent, deny.tool, deny.pattern, origin, failure.line, leak.example, conflict.file, conflict.line
-    )
-
-
-def _conflict_of(failure: Failure) -> Conflict:
-    """The owner's side of the conflict."""
-    rule, holder = failure.leak.rule, failure.holder
-    for pin in pins_of(failure):
-        if not is_delivered(pin, failure):
-            at = ("permission", failure.deny.tool, failure.deny.pattern)
-            mine = f"this entry moves the rule ahead of the allows in {rule.file}"
-            return Conflict(pin.file, pin.line_of(*at), subject_of((*pin.path, *at[:2])), mine, "")
-    mine = f"{yaml_text(rule.pattern)}: {rule.action}"
-    keys = ["permission", failure.leaking_tool]
-    if failure.leaking_tool != failure.deny.tool:
-        mine = f"{yaml_text(rule.tool)}: {mine}"
-        keys.pop()
-    if holder:
-        return Conflict(holder.file, rule.line or 1, subject_of((*holder.path, *keys)), mine, "")
-    subject = f"{subject_of(keys)}, for the agent {failure.agent.name}"
-    if rule.file:
-        return Conflict(rule.file, rule.line or 1, subject, mine, "")
-    file = failure.agent.definitions[-1].file if failure.agent.definitions else CONFIG_FILE
-    return Conflict(file, 1, subject, "(no such rule, so OpenCode allows it)", "")
