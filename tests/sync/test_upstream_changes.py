@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import pytest
@@ -215,10 +216,8 @@ def test_denies_of_tools_by_wildcard_win_or_are_reported(project, own, denied, s
 
 def test_a_widening_shows_without_being_asked_for(project):
     assert "→" not in run("sync", project, house(rule("npm owner*")))[1]
-    assert (
-        "backend: `npm owner*` deny → allow (bash, WIDENS"
-        in run("sync", project, house(rule("npm token*")))[1]
-    )
+    output = run("sync", project, house(rule("npm token*")))[1]
+    assert re.search(r"backend.*:\n +`npm owner\*` deny → allow \(bash, WIDENS", output)
 
 
 @pytest.mark.parametrize("side", ["mine", "template"])
