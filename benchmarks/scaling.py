@@ -1,61 +1,105 @@
-"""The commands that have no peer, each on a small and a large input."""
+"""Time commands on small and large inputs. Run: python benchmarks/scaling.py [PART...]"""
 
 import shutil
+import sys
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from scenario import BIN, LAST_RULE, answer_options, call, commit, edit_by_hand
-from timing import medians, timed
+from scenario import LAST_RULE, OCREW, call, commit, make_fleet, make_template, own_home
+from timing import Cost, medians, report, timed
 
 import guard
 
-OCREW = BIN / "ocrew"
-AGENT = "---\ndescription: Agent {0}\npermission:\n  bash:\n    'run-{0} *': allow\n---\nDo job {0}.\n"
+ROUNDS = 3
+FEW_RULES, MANY_RULES = 200, 2000
+BACKEND = ".opencode/agents/backend.md"
+HOUSE_DENY = '--data=house_rules=[{"tool": "bash", "pattern": "* --wipe *", "action": "deny"}]'
+OWN_AGENT = "---\ndescription: Runs jobs\npermission:\n  bash:\n{rules}---\nRun the jobs.\n"
 
 
-def _show(label: str, folder: Path, *words: str) -> None:
-    (cost,) = medians([lambda: timed(OCREW, *words, cwd=folder)], rounds=3)
-    print(f"{' '.join(words):28}{label:40}{cost.wall * 1000:8.0f} ms", flush=True)
+def _allows(count: int) -> str:
+    return "".join(f'    "./job-{number} *": allow\n' for number in range(count))
 
 
-def _fleet(folder: Path, size: int) -> None:
-    for number in range(size):
-        call(OCREW, "new", folder / f"app{number}", *answer_options(number))
-        edit_by_hand(folder / f"app{number}", number)
-    for words in (["check"], ["explain", "--can", "push"], ["status"]):
-        _show(f"repos: {size}", folder, *words)
+def _with_own_rules(project: Path, rules: str) -> None:
+    (project / ".opencode/agents").mkdir(parents=True)
+    (project / ".opencode/agents/jobs.md").write_text(OWN_AGENT.format(rules=rules))
+    commit(project)
 
 
-def _foreign_agents(folder: Path, count: int) -> None:
-    (folder / ".opencode/agents").mkdir(parents=True)
-    for number in range(count):
-        (folder / f".opencode/agents/own{number}.md").write_text(AGENT.format(number))
-    _show(f"the owner's agents: {count}", folder, "adopt", "--dry-run")
+def _without_crew(project: Path, count: int) -> None:
+    _with_own_rules(project, _allows(count))
 
 
-def _hand_edits(folder: Path, count: int) -> None:
-    call(OCREW, "new", folder)
-    agent = folder / ".opencode/agents/backend.md"
-    rules = "".join(f'    "./job-{number} *": allow\n' for number in range(count))
-    agent.write_text(agent.read_text().replace(LAST_RULE, LAST_RULE + rules))
-    _show(f"hand edits: {count}", folder, "promote")
+def _with_slips(project: Path, count: int) -> None:
+    """Each deny is dead, because a wider allow follows it."""
+    slip = '    "./job-{0} --wipe *": deny\n    "./job-{0} *": allow\n'
+    _with_own_rules(project, "".join(slip.format(number) for number in range(count)))
 
 
-def _long_life(folder: Path) -> None:
-    def show(label: str) -> None:
-        for words in (["status"], ["claim"], ["work", "list"]):
-            _show(label, folder, *words)
-
-    call(OCREW, "new", folder)
-    show("a new project")
-    guard.add_files(folder)
-    commit(folder)
-    guard.add_history(folder)
-    show(f"{guard.FILES:,} files, {guard.EVENTS:,} events")
+def _with_hand_edits(project: Path, count: int) -> None:
+    call(OCREW, "new", project)
+    agent = project / BACKEND
+    agent.write_text(agent.read_text().replace(LAST_RULE, LAST_RULE + _allows(count)))
 
 
-def measure(scratch: Path) -> None:
-    for make, sizes in ((_fleet, (1, 100)), (_foreign_agents, (1, 100)), (_hand_edits, (1, 300))):
-        for size in sizes:
-            make(scratch, size)
-            shutil.rmtree(scratch)
-    _long_life(scratch)
+def _on_copy(original: Path, words: Sequence[str]) -> Callable[[], Cost]:
+    def run() -> Cost:
+        copy = shutil.copytree(original, original.with_name("copy"), symlinks=True)
+        cost = timed(OCREW, *words, cwd=copy)
+        shutil.rmtree(copy)
+        return cost
+
+    return run
+
+
+def rules(scratch: Path) -> None:
+    """Ten times the rules are to take at most ten times as long."""
+    cases = {
+        "adopt": (_without_crew, ["adopt"]),
+        "promote": (_with_hand_edits, ["promote"]),
+        "sync, hand-edited": (_with_hand_edits, ["sync", HOUSE_DENY]),
+        "check --fix": (_with_slips, ["check", "--fix"]),
+    }
+    for work, (make, words) in cases.items():
+        runs = []
+        for count in (FEW_RULES, MANY_RULES):
+            project = scratch / f"{words[0]}{count}"
+            make(project, count)
+            runs.append(_on_copy(project, words))
+        few, many = medians(runs, ROUNDS)
+        report(f"{work}, {FEW_RULES} rules", few, f"{MANY_RULES:,} rules", many)
+
+
+def _show(label: str, folder: Path, words: Sequence[str]) -> None:
+    (cost,) = medians([lambda: timed(OCREW, *words, cwd=folder)], ROUNDS)
+    report(f"{' '.join(words)}, {label}", cost)
+
+
+def fleet(scratch: Path) -> None:
+    hundred = make_fleet(scratch / "hundred", make_template(scratch / "template"), 100)
+    for words in (["check"], ["explain", "--matrix"], ["explain", "--can", "push"], ["status"]):
+        _show("1 repo", hundred / "app0", words)
+        _show("100 repos", hundred, words)
+
+
+def long_life(scratch: Path) -> None:
+    commands = (["status"], ["claim"], ["work", "list"])
+    project = scratch / "old"
+    call(OCREW, "new", project)
+    for words in commands:
+        _show("a new project", project, words)
+    guard.add_files(project)
+    commit(project)
+    guard.add_history(project)
+    print(f"Large is {guard.FILES:,} files and {guard.EVENTS:,} ledger events.")
+    for words in commands:
+        _show("large", project, words)
+
+
+PARTS = {"rules": rules, "fleet": fleet, "long-life": long_life}
+
+if __name__ == "__main__":
+    with own_home() as home:
+        for part in sys.argv[1:] or ["rules", "fleet"]:
+            PARTS[part](home)

@@ -1,18 +1,47 @@
 """One template with one change, and projects made from it by each tool."""
 
+import compileall
 import json
+import os
+import platform
 import shutil
 import subprocess
 import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+
+from ocrew_sync.planning.syncer import Options, Syncer
+from ocrew_sync.project.folder import NoFiles, replace_file
+from ocrew_sync.rendering.answers import Given
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 BIN = Path(sys.executable).parent
+OCREW = BIN / "ocrew"
 STACKS = ("python", "node", "go", "rust", "python,node")
 BUDGETS = ("lean", "standard", "thorough")
 OLD, NEW = "v1.0.0", "v2.0.0"
 NEW_DENY = "git filter-branch *"
 LAST_RULE = '    "git rebase *": deny\n'
+IDENTITY = "[user]\nname = Benchmark\nemail = benchmark@example.test\n"
+
+
+@contextmanager
+def own_home() -> Iterator[Path]:
+    """A scratch folder that is also the home folder, so that nobody's configuration or cache plays a part."""
+    # An installer compiles the packages; a checkout has to catch up.
+    for package in ("scaffold", "sync", "guard"):
+        compileall.compile_dir(CHECKOUT / package, quiet=1)
+    machine = f"{platform.machine()}, {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}"
+    print(f"Python {platform.python_version()}, {machine}")
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, ".gitconfig").write_text(IDENTITY)
+        os.environ.update(
+            HOME=scratch, XDG_CACHE_HOME=f"{scratch}/cache", XDG_CONFIG_HOME=f"{scratch}/config"
+        )
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        yield Path(scratch)
 
 
 def call(*command: object, cwd: Path | None = None) -> None:
@@ -66,7 +95,9 @@ def answers_of(number: int) -> dict[str, str]:
         "budget": BUDGETS[number % len(BUDGETS)],
         "forge_url": "https://forge.example.test" if number % 2 else "",
     }
-    return answers | ({"test_command": f"make test-{number}"} if number % 4 == 3 else {})
+    if number % 4 == 3:
+        answers["test_command"] = f"make test-{number}"
+    return answers
 
 
 def answer_options(number: int) -> list[str]:
@@ -82,11 +113,7 @@ def edit_by_hand(project: Path, number: int) -> None:
 
 
 def make_fleet(folder: Path, template: Path, size: int) -> Path:
-    """Projects at the old version that follow the template, as `ocrew new` leaves them apart from `.git`."""
-    from ocrew_sync.planning.syncer import Options, Syncer
-    from ocrew_sync.project.folder import NoFiles, replace_file
-    from ocrew_sync.rendering.answers import Given
-
+    """Repositories at the template's old version, with their hand edits committed."""
     call("git", "checkout", "-q", OLD, cwd=template)
     with Syncer(Options({}, str(template))) as syncer:
         for number in range(size):
@@ -95,6 +122,7 @@ def make_fleet(folder: Path, template: Path, size: int) -> Path:
             for change in syncer.plan_first(NoFiles(), project, answers).changes.values():
                 replace_file(project / change.path, change.after or b"", change.executable)
             edit_by_hand(project, number)
+            commit(project)
     call("git", "checkout", "-q", "-", cwd=template)
     return folder
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import psutil
 
-ROUNDS = 7
+ROUNDS = 5
 
 
 class Cost(NamedTuple):

@@ -17,14 +17,24 @@ DENY = house(rule("npm owner*", agents=["backend", "qa"]))
 def small(tmp_path):
     """The template with one file of each kind, so that breaking every single write stays quick."""
     files = copy_template(tmp_path / "small") / "template/project"
-    for folder in (".ocrew", ".forgejo", ".opencode/commands", ".opencode/plugins"):
+    for folder in (".ocrew", ".opencode/commands", ".opencode/plugins"):
         shutil.rmtree(files / folder, ignore_errors=True)
     next((files / ".opencode/agents").iterdir()).rename(
         files / ".opencode/agents/{% yield role from team[2:3] %}{{ role.name }}{% endyield %}.md.jinja"
     )
+    next(files.glob("*forge_file*")).unlink()
     (files / ".ocrew/guard").mkdir(parents=True)
     (files / ".ocrew/guard/__main__.py").write_text("")
     return tmp_path / "small"
+
+
+def state_of(folder):
+    """All that a later run can find. A journal differs from run to run by its time, so its size stands in."""
+    state = []
+    for path in sorted(folder.rglob("*")):
+        content = path.read_bytes() if path.is_file() else None
+        state.append((path.relative_to(folder), len(content) if "-sync" in path.name else hash(content)))
+    return tuple(state)
 
 
 def break_every_write(fault, work, prepare, *args, done_is_refused=False):
@@ -33,6 +43,7 @@ def break_every_write(fault, work, prepare, *args, done_is_refused=False):
     before = snapshot(work)
     assert run(*args)[0] == 0
     expected = snapshot(work)
+    recovered = set()
     for nth in itertools.count(1):
         shutil.rmtree(work)
         prepare()
@@ -45,11 +56,16 @@ def break_every_write(fault, work, prepare, *args, done_is_refused=False):
         if fault == "full":
             assert "No space left on device" in " ".join(output.split())
             assert snapshot(work) == before
+        # Many faults leave the same files, and one recovery shows them all.
+        if (state := state_of(work)) in recovered:
+            continue
+        recovered.add(state)
         if not (done_is_refused and snapshot(work) == expected):
             assert run(*args)[0] == 0, nth
         assert snapshot(work) == expected, nth
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", ["kill", "full"])
 @pytest.mark.parametrize("more", [[], ["--undo"]])
 def test_sync_broken_at_every_write(project, tmp_path, fault, more):
@@ -60,17 +76,23 @@ def test_sync_broken_at_every_write(project, tmp_path, fault, more):
     break_every_write(fault, work, lambda: shutil.copytree(project, work), "sync", work, *(more or [DENY]))
 
 
+@pytest.mark.slow
 def test_a_commit_killed_at_any_step_is_finished_by_a_rerun(project, tmp_path):
     steps = ("subprocess.Popen", "os.rename")
+    recovered = set()
     for nth in itertools.count(1):
         work = shutil.copytree(project, tmp_path / str(nth))
         if faulty("kill", nth, "sync", work, DENY, "--commit", events=steps)[0] == 0:
             break
+        if (state := state_of(work)) in recovered:
+            continue
+        recovered.add(state)
         assert run("sync", work, DENY, "--commit")[0] == 0
         assert (git(work, "status", "-s"), git(work, "rev-list", "--count", "HEAD")) == ("", "2"), nth
     assert nth > 10
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", ["kill", "full"])
 def test_adopt_broken_at_every_write(tmp_path, small, fault):
     work = tmp_path / "work"
@@ -84,6 +106,7 @@ def test_adopt_broken_at_every_write(tmp_path, small, fault):
     break_every_write(fault, work, prepare, "adopt", work, "--template", small)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("fault", "folder"), [("kill", "."), ("kill", "new"), ("full", "new")])
 def test_new_broken_at_every_write(tmp_path, small, fault, folder):
     work = tmp_path / "work"

@@ -54,15 +54,32 @@ def test_a_save_at_the_last_moment_is_kept(project, monkeypatch, by_rename, can_
     assert snapshot(project) == before | {BACKEND: saved}
 
 
-def test_an_unreadable_project_in_a_fleet_is_reported(project, tmp_path):
-    shutil.copytree(project, tmp_path / "closed").chmod(0)
+def as_ordinary_user(*args):
     # Without these capabilities root obeys file modes like any other user.
     ordinary = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
-    command = [*ordinary, sys.executable, "-m", "ocrew", "sync", tmp_path, DENY]
-    done = subprocess.run(command, capture_output=True, text=True)
+    return subprocess.run([*ordinary, sys.executable, "-m", "ocrew", *args], capture_output=True, text=True)
+
+
+def test_an_unreadable_project_in_a_fleet_is_reported(project, tmp_path):
+    shutil.copytree(project, tmp_path / "closed").chmod(0)
+    done = as_ordinary_user("sync", tmp_path, DENY)
     (tmp_path / "closed").chmod(0o755)
     assert (done.returncode, action(project / BACKEND, "bash", "frob")) == (1, "deny")
     assert "this folder cannot be read" in done.stdout
+
+
+@pytest.mark.parametrize(("words", "status"), [(["check"], 2), (["explain", "--matrix"], 1), (["status"], 1)])
+def test_the_commands_that_only_read_report_an_unreadable_folder_too(project, tmp_path, words, status):
+    (project / "database").mkdir(0)
+    with_data = as_ordinary_user(*words, tmp_path)
+    (tmp_path / "closed").mkdir(0)
+    with_project = as_ordinary_user(*words, tmp_path)
+    (project / "database").rmdir()
+    (tmp_path / "closed").rmdir()
+    assert (with_data.returncode, with_project.returncode) == (0, status)
+    assert "database: this folder cannot be read" in with_data.stderr
+    assert "closed: this folder cannot be read" in with_project.stderr
+    assert with_project.stdout
 
 
 def test_root_leaves_another_users_project_theirs(project):

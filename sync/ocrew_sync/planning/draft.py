@@ -105,8 +105,7 @@ class Draft:
     def write_value(self, document: Document, value: dict[str, Any]) -> None:
         whole, edited = self.text(document.file) or "", rewrite(document, value).text
         start = 0
-        if document.first_line > 1:
-            # A Markdown header starts below the opening line.
+        if document.is_header:
             start = whole.index("\n") + 1
         self.write_text(document.file, whole[:start] + edited + whole[start + len(document.text) :])
 
@@ -118,9 +117,8 @@ class Draft:
     def keep_copy(self, path: str) -> None:
         """Before the owner's text gives way, put it where they can find it."""
         if self.files.is_commit:
-            self.notes.append(
-                Note(path, "your version gave way to the template's, and stays in git's history")
-            )
+            text = "your version gave way to the template's, and stays in git's history"
+            self.notes.append(Note(path, text))
             return
         data = self.original(path) or b""
         copy = f"{KEPT_FOLDER}/{path.lstrip('.')}.{digest(data)[:8]}"

@@ -11,7 +11,7 @@ from ocrew_sync.merging.files import is_only_reformatted, merge_file
 from ocrew_sync.merging.result import Conflict, Merged, Note
 from ocrew_sync.planning.baseline import Record, record_of
 from ocrew_sync.planning.draft import Draft
-from ocrew_sync.planning.moves import template_moves
+from ocrew_sync.planning.moves import differ_in_top_folder, template_moves
 from ocrew_sync.planning.namesakes import namesakes, remove_namesakes
 from ocrew_sync.planning.places import Places
 from ocrew_sync.planning.resolution import Resolution
@@ -123,9 +123,8 @@ class Planner:
         if candidates and side != "mine":
             chosen = [other for other in candidates if self.policy.resolution.names(other)] or candidates
             if side is None or len(chosen) > 1:
-                self.draft.conflicts += (
-                    _rename_question(path, other, len(candidates)) for other in candidates
-                )
+                for other in candidates:
+                    self.draft.conflicts.append(_rename_question(path, other, len(candidates)))
                 return record
             place = chosen[0]
         if place is None:
@@ -153,13 +152,11 @@ class Planner:
         if side == "template" and merge_file(place, base, mine, theirs, record.unsettled).conflicts:
             self.draft.keep_copy(place)
         merge_base = before_agreement(place, base, mine, merged.base)
-        if merge_base != merged.base and not self.policy.is_by_hand(
-            Update(path, last, mine, theirs, merged.text)
-        ):
+        update = Update(path, last, mine, theirs, merged.text)
+        if merge_base != merged.base and not self.policy.is_by_hand(update):
             merge_base = before_agreement(place, base, last, merged.base)
-        return self.accept(path, place, merged)._replace(
-            merge_base=None if merge_base == merged.base else merge_base, own_allows=record.own_allows
-        )
+        accepted = self.accept(path, place, merged)._replace(own_allows=record.own_allows)
+        return accepted if merge_base == merged.base else accepted._replace(merge_base=merge_base)
 
     def accept(self, path: str, place: str, merged: Merged) -> Record:
         self.draft.write_text(place, merged.text)
@@ -205,7 +202,7 @@ class Planner:
         for old, new in template_moves(self.base, self.render).items():
             place = self.places.find(old, self.base[old]).place
             # When a whole folder moves, a deleted file stays deleted, and a renamed one is not left behind.
-            with_folder = "/" in old and old.partition("/")[2] == new.partition("/")[2]
+            with_folder = differ_in_top_folder(old, new)
             if (place or with_folder) and self.draft.read(new) is None:
                 self.base[new] = self.base.pop(old)._replace(moved_to=place)
                 if place and (place == old or with_folder):
@@ -242,6 +239,6 @@ def _rename_question(path: str, candidate: str, candidates: int) -> Conflict:
 def is_untouched(path: str, data: bytes, record: Record) -> bool:
     if record.text is not None:
         return is_only_reformatted(path, record.text, decode(data))
-    return digest(data) == record.sha256 or (
-        record.shape is not None and shape_of(path, data) == record.shape
-    )
+    if digest(data) == record.sha256:
+        return True
+    return record.shape is not None and shape_of(path, data) == record.shape

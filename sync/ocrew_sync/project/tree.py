@@ -30,11 +30,12 @@ class Blob(NamedTuple):
 
 
 def list_blobs(repository: Path, commit: str) -> dict[str, Blob]:
-    rows = (
-        row.split("\t", 1)
-        for row in git(repository, "ls-tree", "-rz", "--full-tree", commit).split("\0")[:-1]
-    )
-    return {path: Blob(fields[:6], fields.rpartition(" ")[2]) for fields, path in rows}
+    blobs = {}
+    for row in git(repository, "ls-tree", "-rz", "--full-tree", commit).split("\0")[:-1]:
+        fields, path = row.split("\t", 1)
+        mode, _kind, blob_id = fields.split()
+        blobs[path] = Blob(mode, blob_id)
+    return blobs
 
 
 def read_blobs(repository: Path, ids: list[str]) -> dict[str, bytes]:
@@ -138,12 +139,12 @@ def store(repository: Path, files: Contents) -> bytes:
         ids = git(repository, "hash-object", "-w", "--no-filters", "--stdin-paths", stdin=names).split()
     id_of = dict(zip(present, ids, strict=True))
     nothing = "0" * len(ids[0] if ids else git(repository, "hash-object", "--stdin"))
-    lines = (
-        f"{EXECUTABLE if executable else REGULAR} {id_of[path]}\t{path}\0"
-        if path in id_of
-        else f"0 {nothing}\t{path}\0"
-        for path, (_, executable) in files.items()
-    )
+    lines = []
+    for path, (_, executable) in files.items():
+        if path in id_of:
+            lines.append(f"{EXECUTABLE if executable else REGULAR} {id_of[path]}\t{path}\0")
+        else:
+            lines.append(f"0 {nothing}\t{path}\0")
     return os.fsencode("".join(lines))
 
 

@@ -63,24 +63,31 @@ class Committer:
         return [change for change, path in zip(changes, paths, strict=True) if path not in ignored]
 
     def staged(self) -> dict[str, Blob]:
-        rows = (row.split("\t", 1) for row in git(self.top, "ls-files", "-sz").split("\0")[:-1])
-        return {path: Blob(*fields.split()[:2]) for fields, path in rows}
+        blobs = {}
+        for row in git(self.top, "ls-files", "-sz").split("\0")[:-1]:
+            fields, path = row.split("\t", 1)
+            mode, blob_id, _stage = fields.split()
+            blobs[path] = Blob(mode, blob_id)
+        return blobs
 
     def carry_over(self, changes: Sequence[Change], tree: Tree) -> dict[str, tuple[bytes | None, bool]]:
         """Each change, made to the version of its file that this tree has."""
         files = {}
         for change in changes:
             path = tree.resolve(change.path)
-            held, after = tree.read(path), change.after
-            if held is None and change.before is not None:
-                continue
-            if held is not None and after is not None and change.before is not None and held != change.before:
-                after = encode(self.rebased(change, decode(held)), like=held)
+            present, after = tree.read(path), change.after
+            if change.before is not None and present != change.before:
+                if present is None:
+                    # The owner has deleted the file here.
+                    continue
+                if after is not None:
+                    after = encode(_applied_to(decode(present), change), like=present)
             files[self.prefix + path] = after, change.executable or tree.is_executable(path)
         return files
 
-    def rebased(self, change: Change, held: str) -> str:
-        before, after = decode(change.before or b""), decode(change.after or b"")
-        if change.path in (BASELINE_FILE, *ANSWERS_FILES) or held == before:
-            return after
-        return merge_file(change.path, before, held, after, (), "template").text
+
+def _applied_to(text: str, change: Change) -> str:
+    before, after = decode(change.before or b""), decode(change.after or b"")
+    if change.path in (BASELINE_FILE, *ANSWERS_FILES) or text == before:
+        return after
+    return merge_file(change.path, before, text, after, (), "template").text

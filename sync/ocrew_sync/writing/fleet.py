@@ -11,8 +11,9 @@ from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.workers import LEAST_FOR_WORKERS, in_parallel
 from ocrew_sync.planning.named_files import names_not_in, unknown_file_error
 from ocrew_sync.planning.syncer import Outcome, Syncer, failure, outcome_of
-from ocrew_sync.project.discovery import ANSWERS_FILE, in_linked_worktree, repository_top
+from ocrew_sync.project.discovery import in_linked_worktree, repository_top
 from ocrew_sync.project.folder import Folder
+from ocrew_sync.project.unreadable import may_hide_a_project
 from ocrew_sync.writing.apply import applied, locked, recover
 from ocrew_sync.writing.branch import sync_branch
 from ocrew_sync.writing.commit import Committer
@@ -55,10 +56,8 @@ def sync_projects(
 
 
 def unreadable_outcome(folder: Path) -> Outcome:
-    """Inside a repository such a folder is most likely a program's data, and does not fail the run."""
     cause = "this folder cannot be read, so no project in it was synced"
-    is_data = repository_top(folder.parent) is not None and not os.path.lexists(folder / ANSWERS_FILE)
-    return Outcome(str(folder), "skipped" if is_data else "failed", error=cause)
+    return Outcome(str(folder), "failed" if may_hide_a_project(folder) else "skipped", error=cause)
 
 
 def refuse_unknown_files(names: Sequence[str], projects: Sequence[Path]) -> None:
@@ -80,16 +79,21 @@ def _groups(projects: Sequence[Path], mode: Mode) -> list[list[Path]]:
     known = set(real.values())
     groups: dict[str, list[Path]] = {}
     for project in projects:
-        key = folder = real[project]
         if mode.commit or mode.branch:
-            key = str(repository_top(project) or key)
+            key = str(repository_top(project) or real[project])
         else:
-            while folder != "/":
-                folder = os.path.dirname(folder)
-                if folder in known:
-                    key = folder
+            key = _outermost(real[project], known)
         groups.setdefault(key, []).append(project)
     return [sorted(group, key=lambda project: real[project].split("/")) for group in groups.values()]
+
+
+def _outermost(project: str, projects: set[str]) -> str:
+    outermost = folder = project
+    while folder != "/":
+        folder = os.path.dirname(folder)
+        if folder in projects:
+            outermost = folder
+    return outermost
 
 
 def _sync_group(projects: list[Path], syncer: Syncer, mode: Mode) -> list[Outcome]:

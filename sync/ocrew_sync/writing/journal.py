@@ -18,7 +18,9 @@ FORMAT = 1
 
 def format_journal(changes: Sequence[Change], run: int) -> bytes:
     """A line of JSON with each path and the sizes of its two contents, and then those contents."""
-    contents = [data for change in changes for data in (change.before, change.after)]
+    contents: list[bytes | None] = []
+    for change in changes:
+        contents += change.before, change.after
     paths = [change.path for change in changes]
     header = {"format": FORMAT, "run": run, "paths": paths, "sizes": _sizes(contents)}
     return b"".join([json.dumps(header).encode(), b"\n", *filter(None, contents)])
@@ -38,9 +40,8 @@ def read_journal(folder: Folder, name: str) -> list[Change] | None:
     except FileNotFoundError:
         return None
     except (ValueError, KeyError, TypeError):
-        raise OcrewError(
-            "the record of the last sync is damaged; delete it and sync again", name, 1
-        ) from None
+        cause = "the record of the last sync is damaged; delete it and sync again"
+        raise OcrewError(cause, name, 1) from None
 
 
 def last_changes(folder: Folder) -> list[Change]:

@@ -49,12 +49,13 @@ def _add(staged: str, place: str) -> bool:
 
 def _exchange(left: str, right: str) -> bool:
     """False where the system or the file system cannot do it."""
+    # Audit hooks learn of this rename as they do of those that Python makes.
     sys.audit("os.rename", left, right, -1, -1)
     if hasattr(_libc, "renameat2"):
         return not _libc.renameat2(AT_FDCWD, os.fsencode(left), AT_FDCWD, os.fsencode(right), EXCHANGE)
-    return hasattr(_libc, "renamex_np") and not _libc.renamex_np(
-        os.fsencode(left), os.fsencode(right), EXCHANGE
-    )
+    if hasattr(_libc, "renamex_np"):
+        return not _libc.renamex_np(os.fsencode(left), os.fsencode(right), EXCHANGE)
+    return False
 
 
 def _replace(staged: str, place: str, expected: bytes) -> bool:
