@@ -3,12 +3,14 @@
 import argparse
 import os
 import re
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.permissions.sources import AGENT_FOLDERS, CONFIG_NAMES, LINES, MODE_FOLDERS, uses_opencode
-from ocrew_sync.project.discovery import enclosing_project, find_projects
+from ocrew_sync.project.discovery import Search, enclosing_project, search
+from ocrew_sync.project.unreadable import may_hide_a_project
 
 CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
@@ -26,9 +28,10 @@ def add_view_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
-def find_opencode_projects(paths: Sequence[Path]) -> list[Path]:
+def find_opencode_projects(paths: Sequence[Path]) -> Search:
     """Projects at, under or around the paths. A file stands for the project that it is in."""
     projects: dict[Path, None] = {}
+    unreadable: list[Path] = []
     for path in paths:
         whole = Path(os.path.abspath(path))
         if not whole.exists():
@@ -38,14 +41,22 @@ def find_opencode_projects(paths: Sequence[Path]) -> list[Path]:
         elif whole.is_file():
             found = list(filter(None, [enclosing_project(whole.parent, uses_opencode)]))
         else:
-            found = find_projects([whole], uses_opencode)
+            found, closed = search([whole], uses_opencode)
+            unreadable += report_unreadable(closed)
         found = [root.resolve() for root in found if _is_configured(root)]
         if not found:
             raise OcrewError(
                 "no OpenCode project here: found no opencode.json and no agents in .opencode", path
             )
         projects |= dict.fromkeys(found)
-    return list(projects)
+    return Search(list(projects), unreadable)
+
+
+def report_unreadable(folders: Sequence[Path]) -> list[Path]:
+    """Name each folder. Returns those that may hide a project, and so fail the run."""
+    for folder in folders:
+        print(f"ocrew: {printable(shown_path(folder))}: this folder cannot be read", file=sys.stderr)
+    return [folder for folder in folders if may_hide_a_project(folder)]
 
 
 def _is_configured(root: Path) -> bool:

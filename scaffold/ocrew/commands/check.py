@@ -45,7 +45,7 @@ def run(args: argparse.Namespace) -> int:
     if (args.dry_run or args.widen) and not args.fix:
         raise OcrewError("--dry-run and --widen go with --fix; without it, check writes nothing anyway")
     options, memo = Options(args.opencode, args.personal, args.unattended), Memo()
-    roots = find_opencode_projects(args.paths or [Path()])
+    roots, unreadable = find_opencode_projects(args.paths or [Path()])
 
     def check(root: Path) -> Checked:
         report = check_project(root, options, memo=memo)
@@ -68,7 +68,7 @@ def run(args: argparse.Namespace) -> int:
         print_json(checked_as_json(projects, findings))
     else:
         print_checked(projects, findings, args.fix, args.dry_run)
-    if any(finding.id == "unreadable" for finding in findings):
+    if unreadable or any(finding.id == "unreadable" for finding in findings):
         return 2
     return int(any(finding.severity != "note" for finding in findings))
 

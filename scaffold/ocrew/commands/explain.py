@@ -112,9 +112,11 @@ def _survey(args: argparse.Namespace, paths: list[str], question: Callable[[Sour
         except OcrewError as error:
             return error
 
-    projects = find_opencode_projects([args.folder / path for path in paths or ["."]])
+    projects, unreadable = find_opencode_projects([args.folder / path for path in paths or ["."]])
     results = list(with_progress(in_parallel(ask, projects), len(projects), "Reading"))
     survey: Survey[T] = Survey({}, {})
+    for folder in unreadable:
+        survey.errors[folder] = OcrewError("this folder cannot be read", folder)
     for root, result in zip(projects, results, strict=True):
         if not isinstance(result, OcrewError):
             survey.answers[root] = result

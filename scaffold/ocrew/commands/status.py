@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ocrew import handover, output
-from ocrew.inspecting import printable
+from ocrew.inspecting import printable, report_unreadable
 from ocrew.plain_git import without_foreign_programs
 from ocrew_guard.cli.status import report
 from ocrew_guard.core.errors import GuardError
@@ -15,7 +15,7 @@ from ocrew_sync.core.workers import in_parallel
 from ocrew_sync.planning.draft import Draft
 from ocrew_sync.planning.stored import read_stored
 from ocrew_sync.planning.versions import Versions
-from ocrew_sync.project.discovery import enclosing_project, find_projects
+from ocrew_sync.project.discovery import Search, enclosing_project, search
 from ocrew_sync.project.folder import Folder
 
 Report = dict[str, Any]
@@ -92,7 +92,8 @@ def work_cells(data: Report) -> list[str]:
 
 def run(args: argparse.Namespace) -> int:
     here = None if args.paths else enclosing_project(Path())
-    projects = [here] if here else find_projects(args.paths or ["."])
+    projects, closed = Search([here], []) if here else search(args.paths or ["."])
+    unreadable = report_unreadable(closed)
     if not projects:
         raise OcrewError(
             "no project with a crew; add one with `ocrew adopt`", ", ".join(args.paths) or Path.cwd()
@@ -110,4 +111,4 @@ def run(args: argparse.Namespace) -> int:
         output.print_json({"projects": reports})
     else:
         output.print_table(HEADER, map(row, projects, reports), STYLES)
-    return int(any("error" in one for one in reports))
+    return int(bool(unreadable) or any("error" in one for one in reports))

@@ -5,7 +5,7 @@ from typing import Any
 
 from ocrew_guard.rules.evaluation import Rule, decide, for_tool
 from ocrew_guard.rules.wildcard import contains
-from ocrew_sync.merging.precedence import find_leak
+from ocrew_sync.merging.incoming import find_leak
 from ocrew_sync.merging.result import Note
 from ocrew_sync.permissions.neighbours import Neighbours
 from ocrew_sync.permissions.rules import as_block, flatten, witnesses

@@ -36,10 +36,6 @@ class Search(NamedTuple):
     unreadable: list[Path]
 
 
-def find_projects(paths: Iterable[str | Path], is_project: Test = has_crew) -> list[Path]:
-    return search(paths, is_project).projects
-
-
 def search(paths: Iterable[str | Path], is_project: Test = has_crew) -> Search:
     """Projects at or under the paths, or else around them. `is_project` sees a folder's entry names."""
     projects: dict[str, Path] = {}
