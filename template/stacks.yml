@@ -287,6 +287,7 @@ php:
     edit_tests: ["Tests/*", "*/Tests/*"]
     edit_test_setup: ["*phpunit.xml*", "*phpunit.dist.xml"]
     edit_release: ["*composer.json"]
+  packed_by_git_archive: true
   default_test: vendor/bin/phpunit
   nothing_to_run: ["phpunit: not found", "phpunit: No such file"]
   test:

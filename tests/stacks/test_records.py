@@ -2,6 +2,7 @@
 
 import json
 import os
+import tarfile
 
 import copier
 import pytest
@@ -125,6 +126,14 @@ def test_ci_calls_only_the_linters_that_a_project_has_set_up(everything, tmp_pat
     env = os.environ | {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}"}
     assert [step(repo, name, *stack.split(), env=env).returncode for name in ("install", "lint")] == [0, 0]
     assert (tmp_path / "calls").read_text().splitlines() == calls
+
+
+def test_a_php_package_holds_none_of_the_crews_folders(everything, tmp_path):
+    git(everything, "archive", "--output", tmp_path / "package.tar", "HEAD")
+    with tarfile.open(tmp_path / "package.tar") as package:
+        files = [member.name for member in package if member.isfile()]
+    assert "README.md" in files
+    assert [name for name in files if name.startswith((".ocrew/", ".opencode/"))] == []
 
 
 def test_a_repository_without_tests_gets_no_command_and_is_told(tmp_path):
