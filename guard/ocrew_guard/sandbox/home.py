@@ -33,12 +33,17 @@ DROPPED_VARIABLES = (
     *("NPM_CONFIG_CACHE", "*_CACHE_DIR", "*_CACHE_FOLDER", "CCACHE_DIR", "SCCACHE_DIR", "CARGO_TARGET_DIR"),
     *("HF_HUB_CACHE", "PRE_COMMIT_HOME", "COREPACK_HOME", "WORKON_HOME", "GOTMPDIR", "XDG_RUNTIME_DIR"),
 )
-FOLDERS_OF_PROGRAMS = (".local/bin", "go/bin", ".cargo/bin")
+FOLDERS_OF_PROGRAMS = (".local/bin", "go/bin", ".cargo/bin", ".gems/bin", ".dotnet/tools")
 
 
 def variables(home: str) -> dict[str, str]:
     found = {variable: home + usual.removeprefix("~") for usual, variable in MOVABLE}
     path = [*os.get_exec_path(), *(os.path.join(home, folder) for folder in FOLDERS_OF_PROGRAMS)]
+    # Gems are installed beside Ruby itself unless this says otherwise. The last colon keeps Ruby's own.
+    persons_gems = filter(None, (os.environ.get("GEM_HOME"), os.environ.get("GEM_PATH")))
+    found.update(GEM_HOME=f"{home}/.gems", GEM_PATH=os.pathsep.join([f"{home}/.gems", *persons_gems, ""]))
+    # A build server of .NET would keep the confinement of the command that started it, and serve other roles.
+    found.update(MSBUILDDISABLENODEREUSE="1", UseSharedCompilation="false")
     return {**found, "HOME": home, "PATH": os.pathsep.join(path)}
 
 

@@ -32,6 +32,7 @@ MANAGED = (
     *("~/.asdf", "~/.asdfrc", "~/.tool-versions", "~/.volta", "~/.fnm", "~/.local/share/fnm", "~/.jdks"),
     *("~/.local/share/mise", "~/.config/mise/config.toml", "~/.local/state/mise/trusted-configs"),
     *("~/.ghcup", "~/.opam", "~/.nix-profile"),
+    *("~/.rubies", "~/.gem/ruby", "~/.local/share/gem/ruby"),
 )
 # Commands get a folder of their own in place of each of these, so that they can install further versions.
 VERSIONS = ("~/.rustup/toolchains", "~/.local/share/uv/python", "~/.cache/ms-playwright", "~/sdk")
