@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from ocrew.forge.server import build_server
+from ocrew_guard.opencode.runs import RESULT_TOOL
 from ocrew_guard.opencode.tools import TOOLS
 from ocrew_guard.workflow.tools import TOOLS as WORKFLOW_TOOLS
 from tests.support.projects import CHECKOUT, make_project, ocrew
@@ -30,6 +31,7 @@ def project(request, tmp_path_factory):
 def test_every_tool_and_command_in_a_prompt_exists_and_is_offered(project):
     served = asyncio.run(build_server(mirror=None).list_tools())
     existing = {tool.name for tool in TOOLS} | {f"forge_{tool.name}" for tool in served}
+    existing |= {"crew_run", RESULT_TOOL}  # the tools of scripts are declared apart
     agents, commands = documents(project, "agents"), documents(project, "commands")
     assert set(commands) == {"plan-epic", "implement-plan", "resolve-escalation"}
     texts = [*agents.values(), *((agents[header["agent"]][0], body) for header, body in commands.values())]
