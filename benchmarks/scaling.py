@@ -32,9 +32,10 @@ def _without_crew(project: Path, count: int) -> None:
 
 
 def _with_slips(project: Path, count: int) -> None:
-    """Each deny is dead, because a wider allow follows it."""
-    slip = '    "./job-{0} --wipe *": deny\n    "./job-{0} *": allow\n'
-    _with_own_rules(project, "".join(slip.format(number) for number in range(count)))
+    """Half of the slips are a repeated key, and half a path that `./` keeps from matching."""
+    repeated = "".join(f'    "job-{number} *": deny\n' * 2 for number in range(count // 2))
+    missing = "".join(f'    "./vault-{number}/*": deny\n' for number in range(count // 2))
+    _with_own_rules(project, f"{repeated}  edit:\n{missing}")
 
 
 def _with_hand_edits(project: Path, count: int) -> None:

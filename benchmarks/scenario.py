@@ -32,7 +32,7 @@ def own_home() -> Iterator[Path]:
     """A scratch folder that is also the home folder, so that nobody's configuration or cache plays a part."""
     # An installer compiles the packages; a checkout has to catch up.
     for package in ("scaffold", "sync", "guard"):
-        compileall.compile_dir(CHECKOUT / package, quiet=1)
+        compileall.compile_dir(CHECKOUT / package, quiet=2)
     machine = f"{platform.machine()}, {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}"
     print(f"Python {platform.python_version()}, {machine}")
     with tempfile.TemporaryDirectory() as scratch:

@@ -32,12 +32,13 @@ def app(cache, template, tmp_path):
     return tmp_path / "app"
 
 
-def test_a_second_run_needs_no_jinja_and_still_proves_the_denies(app):
+def test_a_second_run_needs_no_slow_import_and_still_proves_the_denies(app):
     append(app / ".opencode/opencode.json", '{"agent": {"build": {"permission": {"bash": "allow"}}}}')
-    code = "import sys, ocrew.cli; print(ocrew.cli.main(['sync', '--check']), 'jinja2' in sys.modules)"
+    slow = "{'jinja2', 'copier', 'inspect', 'multiprocessing', 'ocrew_guard.core.settings'}"
+    code = f"import sys, ocrew.cli; print(ocrew.cli.main(['sync', '--check']), {slow} & sys.modules.keys())"
     done = subprocess.run([sys.executable, "-c", code], cwd=app, capture_output=True, text=True)
     assert "conflict" in done.stdout
-    assert done.stdout.endswith("1 False\n")
+    assert done.stdout.endswith("1 set()\n")
 
 
 @pytest.mark.parametrize(
