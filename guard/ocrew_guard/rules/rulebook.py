@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ocrew_guard.core.errors import GuardError
-from ocrew_guard.core.project import Project
 from ocrew_guard.rules.evaluation import ACTIONS, Rule, for_tool, last_match
+
+if TYPE_CHECKING:
+    from ocrew_guard.core.project import Project
 
 # What each OpenCode line calls a rule's tool, pattern and action.
 FIELDS = {1: ("permission", "pattern", "action"), 2: ("action", "resource", "effect")}

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 KeyPath = tuple[str | int, ...]
@@ -21,8 +20,7 @@ class Shape(Protocol):
     def problems(self, value: Any, path: KeyPath) -> Iterator[Problem]: ...
 
 
-@dataclass(frozen=True)
-class Kind:
+class Kind(NamedTuple):
     name: str
     fits: Callable[[Any], bool]
 
@@ -32,8 +30,7 @@ class Kind:
             yield Problem(path, f"{subject} must be {self.name}, but is {_shown(value)}")
 
 
-@dataclass(frozen=True)
-class Record:
+class Record(NamedTuple):
     """A map with known keys. Any other key passes."""
 
     keys: Mapping[str, Shape]
@@ -51,8 +48,7 @@ class Record:
                 yield Problem((*path, key), f"`{path[-1]}` lacks the key `{key}`")
 
 
-@dataclass(frozen=True)
-class MapOf:
+class MapOf(NamedTuple):
     entry: Shape
 
     def problems(self, value: Any, path: KeyPath) -> Iterator[Problem]:
@@ -63,8 +59,7 @@ class MapOf:
             yield from self.entry.problems(item, (*path, key))
 
 
-@dataclass(frozen=True)
-class Either:
+class Either(NamedTuple):
     """A value of the `plain` kind, or else one of the `other` shape."""
 
     plain: Kind

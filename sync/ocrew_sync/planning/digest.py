@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from ocrew_guard.core.settings import SHARED as SETTINGS_FILE
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.text import decode
 from ocrew_sync.documents.files import parse_file
@@ -13,7 +12,7 @@ from ocrew_sync.documents.frontmatter import split_frontmatter
 from ocrew_sync.documents.nodes import value_at
 from ocrew_sync.planning.draft import Change
 from ocrew_sync.planning.effects import Effect
-from ocrew_sync.project.layout import CONFIG_FILES, agent_name
+from ocrew_sync.project.layout import CONFIG_FILES, SETTINGS_FILE, agent_name
 
 GUARD_CODE = (".ocrew/guard/", ".ocrew/ci/", ".opencode/plugins/")
 COMMAND_OR_SKILL = re.compile(r"\.opencode/(command|skill)s?/([^/]+?)(?:\.md|/.+)")
