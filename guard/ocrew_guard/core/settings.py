@@ -24,6 +24,7 @@ SHARED = ".ocrew/settings.json"
 PERSONAL = ".ocrew/local/settings.json"
 EVERY_ROLE = "*"
 AUTO = "auto"
+LARGEST_CAP = 10**15  # the plugin's numbers are exact up to here
 TIERS = ("reasoning", "standard", "fast", "review")
 ADDRESS = re.compile(r"https?://([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?(/[\w.~/-]*)?", re.ASCII)
 VARIABLE_PATTERN = re.compile(r"[A-Za-z0-9_*?]+")
@@ -58,6 +59,9 @@ class Sandbox(NamedTuple):
 class Limits(NamedTuple):
     subagents: int
     fix_rounds: int
+    tokens: int = 100_000_000  # for a unit of work
+    minutes: float = 180  # for one turn
+    repeats: int = 20  # of one failing call
 
 
 class Settings(NamedTuple):
@@ -189,6 +193,9 @@ def _check_values(settings: Settings) -> None:
     for name, limits in settings.budgets.items():
         if min(limits) < 0:
             raise Mismatch("has a limit below 0", "budgets", name)
+        for cap in ("tokens", "minutes", "repeats"):
+            if not 0 < getattr(limits, cap) <= LARGEST_CAP:
+                raise Mismatch(f"must be above 0, and at most {LARGEST_CAP:,}", "budgets", name, cap)
     if settings.test_timeout < 0:
         raise Mismatch("must not be below 0", "test_timeout")
     _check_models(settings)

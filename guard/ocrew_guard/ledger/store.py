@@ -22,6 +22,7 @@ from ocrew_guard.ledger import (  # noqa: F401 (some only register their steps)
     gate_steps,
     run_steps,
     snapshots,
+    spending,
     steps,
 )
 from ocrew_guard.ledger.folding import fold_in

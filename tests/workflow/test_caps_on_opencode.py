@@ -1,0 +1,85 @@
+"""A model that never stops, on both real OpenCode lines."""
+
+import json
+
+import pytest
+
+from tests.guard.driver import configure, person
+from tests.support.model import Hang, call, delegate, edit, read, shell, write
+from tests.support.projects import git
+
+pytestmark = pytest.mark.slow
+TOKENS_OF_A_STEP = 110
+FOREVER = 40
+
+
+def limit(crew, opencode, **caps):
+    roomy = {"tokens": 10**6, "minutes": 60, "repeats": 30}
+    configure(crew.root, router_url=opencode.model.url, budgets={"standard": roomy | caps})
+
+
+def checkpointed(crew, path):
+    return git(crew.root, "show", f"{crew.status['checkpoint']['commit']}:{path}").strip()
+
+
+def test_one_failing_call_repeated_ends_the_turn_and_mending_between_failures_does_not(crew, opencode):
+    limit(crew, opencode, repeats=3)
+    model = opencode.model
+    failing = shell("exit 3")
+    loops = {
+        "#command": [write("kept.py", "kept\n"), *[failing] * FOREVER],
+        "#edit": [read("README.md"), edit("README.md", "no such text", "x")] * FOREVER,
+        "#refused": [shell("git push")] * FOREVER,
+        "#unknown": [call("no_such_tool")] * FOREVER,
+        "#arguments": [call("read", wrong=1)] * FOREVER,
+        "#mending": [failing, failing, write("a.py"), failing, failing, write("b.py"), failing, "DONE"],
+    }
+    scripts = {key: model.script(key, *turns) for key, turns in loops.items()}
+    lead = model.script("#lead", *[delegate("backend", key) for key in loops])
+
+    opencode.prompt(crew.root, "#lead")
+
+    assert [len(script.requests) for script in scripts.values()] == [4, 6, 3, 3, 3, 8]
+    assert all("Send a brief with another approach" in result for result in lead.results[:5]), lead.results
+    assert list(crew.tasks.values()) == ["partial"] * 5 + ["done"]
+    assert checkpointed(crew, "kept.py") == "kept"
+    assert not crew.status["claims"]
+
+
+def test_spent_tokens_end_the_subagent_and_then_a_lead_that_goes_on(crew, opencode):
+    limit(crew, opencode, tokens=6 * TOKENS_OF_A_STEP)
+    model = opencode.model
+    author = model.script("#endless", *[write(f"f{n}.py", "kept\n") for n in range(FOREVER)])
+    lead = model.script("#lead", *[delegate("backend", f"#endless {n}") for n in range(FOREVER)])
+
+    session = opencode.prompt(crew.root, "#lead")
+
+    # OpenCode may tell of a step's tokens only after the next one has begun.
+    assert len(author.requests) in (6, 7) and len(lead.requests) in (6, 7)
+    assert all("ocrew guard raise --tokens N" in result for result in lead.results[:5]), lead.results
+    assert "Send another prompt to go on" in json.dumps(session.messages()[-3:])
+    assert crew.used == 1 and checkpointed(crew, "f4.py") == "kept"
+    assert f"{len(author.requests) * TOKENS_OF_A_STEP}" in person(crew.root, "status").stdout
+
+    person(crew.root, "raise", "--tokens", 10_000)
+    model.script("#lead", delegate("backend", "#rest"))
+    model.script("#rest", write("rest.py"), "DONE")
+    session.prompt("Go on.")
+    assert list(crew.tasks.values()) == ["partial", "done"]
+
+
+def test_time_ends_a_hung_model_and_a_hung_command_and_the_lead_may_wait_for_both(crew, opencode):
+    limit(crew, opencode, minutes=0.1)
+    model = opencode.model
+    model.script("#model", write("kept.py", "kept\n"), Hang())
+    model.script("#command", shell("sleep 600", timeout=600_000), *[read("README.md")] * FOREVER)
+    lead = model.script("#lead", [delegate("backend", "#model"), delegate("frontend", "#command")])
+
+    opencode.prompt(crew.root, "#lead")
+
+    assert lead.requests[-1].system.count("ocrew guard raise --minutes N") == 2
+    assert [event["role"] for event in crew.events("cap")] in (
+        ["backend", "frontend"],
+        ["frontend", "backend"],
+    )
+    assert checkpointed(crew, "kept.py") == "kept"
