@@ -186,9 +186,9 @@ protections:
 tiers: [reasoning, standard, fast, review]
 
 budgets:
-  lean: {subagents: 10, fix_rounds: 1}
-  standard: {subagents: 20, fix_rounds: 2}
-  thorough: {subagents: 180, fix_rounds: 5}
+  lean: {subagents: 10, fix_rounds: 1, tokens: 40000000, minutes: 120, repeats: 15}
+  standard: {subagents: 20, fix_rounds: 2, tokens: 100000000, minutes: 180, repeats: 20}
+  thorough: {subagents: 180, fix_rounds: 5, tokens: 800000000, minutes: 360, repeats: 30}
 
 # What the answers are checked against.
 pattern_tools: [read, edit, bash, task, glob, grep, list, lsp, skill, external_directory]

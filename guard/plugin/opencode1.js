@@ -1,8 +1,9 @@
 // The bridge from OpenCode 1's hooks to the guard.
 import { CLOSED, report } from "./guard.js"
 import { spokenText } from "./sessions.js"
-import { hostOnOpenCode1, SessionsWithJobs } from "./subagents.js"
+import { hostOnOpenCode1 } from "./subagents.js"
 import { trimmingOnOpenCode1 } from "./trimming.js"
+import { capsOnOpenCode1, SessionsWithCaps } from "./turn_caps.js"
 
 const HOUSEKEEPING_AGENTS = ["title", "summary", "compaction"]
 
@@ -115,7 +116,7 @@ function callHooks(sessions) {
     },
     async event({ event: { type, properties } }) {
       const part = type === "message.part.updated" ? properties.part : {}
-      if (part.type === "step-finish") sessions.countTokens(part.sessionID, part.tokens)
+      if (part.type === "step-finish") sessions.countTokens(part.sessionID, part.tokens, part.cost)
       if (part.state?.status === "error")
         await sessions.after(part.sessionID, part.callID, false).catch(report)
       if (type === "session.idle") await sessions.idle(properties.sessionID).catch(report)
@@ -125,7 +126,7 @@ function callHooks(sessions) {
 
 export function bridgeOnOpenCode1(guard, { client }) {
   let rules // OpenCode 1 reads the agents once, and cannot list them while it loads its plugins
-  const sessions = new SessionsWithJobs(guard, hostOnOpenCode1(client), {
+  const sessions = new SessionsWithCaps(guard, hostOnOpenCode1(client), {
     describe: async (id) => (await client.session.get({ path: { id } })).data,
     async closingReply(id) {
       const last = (await client.session.messages({ path: { id }, query: { limit: 1 } })).data.at(-1)
@@ -143,5 +144,6 @@ export function bridgeOnOpenCode1(guard, { client }) {
     ...callHooks(sessions),
   }
   addHooks(hooks, trimmingOnOpenCode1(sessions))
+  addHooks(hooks, capsOnOpenCode1(client, sessions))
   return hooks
 }

@@ -5,8 +5,9 @@ import url from "node:url"
 import { endsTurn, watchEvents } from "./events.js"
 import { CLOSED, report } from "./guard.js"
 import { spokenText } from "./sessions.js"
-import { hostOnOpenCode2, SessionsWithJobs } from "./subagents.js"
+import { hostOnOpenCode2 } from "./subagents.js"
 import { trimmingOnOpenCode2 } from "./trimming.js"
+import { capsOnOpenCode2, SessionsWithCaps } from "./turn_caps.js"
 
 const FORGE_WAIT = { tries: 50, milliseconds: 100 }
 
@@ -98,7 +99,7 @@ async function hookPrompts(ctx, guard, sessions) {
 }
 
 export async function bridgeOnOpenCode2(guard, ctx) {
-  const sessions = new SessionsWithJobs(guard, hostOnOpenCode2(ctx), {
+  const sessions = new SessionsWithCaps(guard, hostOnOpenCode2(ctx), {
     describe: (sessionID) => ctx.session.get({ sessionID }),
     async closingReply(sessionID) {
       const last = (await ctx.session.context({ sessionID })).findLast(({ type }) => type === "assistant")
@@ -112,8 +113,11 @@ export async function bridgeOnOpenCode2(guard, ctx) {
   await hookCalls(ctx, guard, sessions)
   await hookPrompts(ctx, guard, sessions)
   await trimmingOnOpenCode2(guard, ctx, sessions)
+  await capsOnOpenCode2(ctx, sessions)
   const stopWatching = watchEvents(ctx, (event) => {
-    if (event.type === "session.step.ended") sessions.countTokens(event.data.sessionID, event.data.tokens)
+    const { type, data } = event
+    if (type === "session.step.ended") sessions.countTokens(data.sessionID, data.tokens, data.cost)
+    sessions.notePermission(type, data)
     if (endsTurn(event)) sessions.idle(event.data.sessionID).catch(report)
   })
   // The plugin was deleted or replaced. A step that is under way would go on without the hooks above.

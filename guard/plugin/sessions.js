@@ -138,14 +138,14 @@ export class Sessions {
     this.known.get(session).model = `${providerID}/${id}`
   }
 
-  countTokens(session, tokens) {
+  countTokens(session, tokens, cost) {
     const known = this.known.get(session)
     if (!known || !tokens) return
     const model = known.model ?? ""
     known.usage[model] ??= {}
     const sums = known.usage[model]
     const { input, output, reasoning, cache } = tokens
-    const step = { input, output, reasoning, cache_read: cache?.read, cache_write: cache?.write }
+    const step = { input, output, reasoning, cache_read: cache?.read, cache_write: cache?.write, cost }
     for (const [name, value] of Object.entries(step)) sums[name] = (sums[name] ?? 0) + (value ?? 0)
   }
 

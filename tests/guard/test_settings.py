@@ -41,7 +41,7 @@ def test_personal_lists_add_and_objects_merge_at_every_depth():
     assert merged.secrets == (("*.env", "*.tfvars"), ("*.env.example", "demo.env"), ("*_TOKEN",), ("~/.ssh",))
     assert merged.read_only == ("reviewer", "research")
     assert merged.needs_of("qa") == settings.Needs(env=("CI_TOKEN",), files=(".env.test",))
-    assert merged.budgets["lean"] == (12, 1)
+    assert merged.budgets["lean"] == settings.Limits(12, 1)
 
 
 @pytest.mark.parametrize("text", ["", "// nothing yet\n", '{"protected": [], "secrets": {},}\r\n'])

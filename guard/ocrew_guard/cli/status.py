@@ -15,7 +15,7 @@ from ocrew_guard.core.wording import one_line
 from ocrew_guard.ledger.board import LastCheckpoint
 from ocrew_guard.ledger.state import Override
 from ocrew_guard.personal import opt_out
-from ocrew_guard.workflow import forge_link, overview, view
+from ocrew_guard.workflow import caps, forge_link, overview, view
 
 RECENT_SHOWN = 5
 TOKENS = ("input", "output", "reasoning", "cache_read", "cache_write")
@@ -78,6 +78,24 @@ def _task_table(tasks: list[overview.TaskRow]) -> list[str]:
     return lines
 
 
+def _dollars(cost: float | None) -> str:
+    if cost is None:
+        return "-"
+    return f"${cost:,.2f}" if cost >= 1 else f"${cost:.4f}"
+
+
+def _spending(spending: caps.Spending) -> list[str]:
+    heading = f"Tokens of each agent ({spending.tokens:,} of {spending.tokens_allowed:,} used)"
+    header = ["ROLE", "TASK", "TOKENS"]
+    rows = [[row.role, row.task or "-", f"{row.tokens:,}"] for row in spending.sessions]
+    if spending.cost:
+        heading += f", {_dollars(spending.cost)} in all"
+        header.append("COST")
+        for cells, row in zip(rows, spending.sessions):
+            cells.append(_dollars(row.cost))
+    return [heading, *table(header, rows, "  ")]
+
+
 def render(data: overview.Overview) -> str:
     heading = data.project + (f" (unit {data.unit})" if data.unit else "")
     headlines = view.headlines(data)
@@ -98,6 +116,8 @@ def render(data: overview.Overview) -> str:
         ]
         header = [name.upper().replace("_", " ") for name in ("role", "agents", *TOKENS)]
         blocks.append(["Agents and tokens", *table(header, rows, "  ")])
+    if data.spending.sessions:
+        blocks.append(_spending(data.spending))
     return "\n\n".join("\n".join(block) for block in blocks)
 
 

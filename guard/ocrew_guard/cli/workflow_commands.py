@@ -10,8 +10,9 @@ from ocrew_guard.cli.command import Command
 from ocrew_guard.core import people
 from ocrew_guard.core.errors import GuardError
 from ocrew_guard.core.project import Project
+from ocrew_guard.core.settings import LARGEST_CAP
 from ocrew_guard.ledger.workflow_events import BudgetRaised
-from ocrew_guard.workflow import budget, escalations
+from ocrew_guard.workflow import budget, caps, escalations
 
 
 def configure_resolve(parser: argparse.ArgumentParser) -> None:
@@ -47,11 +48,16 @@ def resolve(project: Project, args: argparse.Namespace) -> int:
 def configure_raise(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--subagents", type=int, default=0, metavar="N", help="allow N more subagents")
     parser.add_argument("--fix-rounds", type=int, default=0, metavar="N", help="allow N more fix rounds")
+    parser.add_argument("--tokens", type=int, default=0, metavar="N", help="allow N more tokens")
+    parser.add_argument("--minutes", type=int, default=0, metavar="N", help="allow each turn N more minutes")
 
 
 def raise_budget(project: Project, args: argparse.Namespace) -> int:
-    if min(args.subagents, args.fix_rounds) < 0 or not (args.subagents or args.fix_rounds):
-        raise GuardError("Say how many more to allow, with --subagents N or --fix-rounds N.")
+    amounts = (args.subagents, args.fix_rounds, args.tokens, args.minutes)
+    if min(amounts) < 0 or not 0 < max(amounts) <= LARGEST_CAP:
+        raise GuardError(
+            "Say how many more to allow, with --subagents N, --fix-rounds N, --tokens N or --minutes N."
+        )
     by = people.name(project)
     with ledger.transaction(project) as tx:
         unit = tx.state.board(project.worktree).unit
@@ -60,9 +66,14 @@ def raise_budget(project: Project, args: argparse.Namespace) -> int:
                 "No unit of work is open here. For a larger budget from the start, set `budget` in "
                 ".ocrew/local/settings.json."
             )
-        tx.append(BudgetRaised(unit, args.subagents, args.fix_rounds, by))
-        limits = budget.of(project.settings, tx.state.unit(unit))
+        tx.append(BudgetRaised(unit, args.subagents, args.fix_rounds, by, args.tokens, args.minutes))
+    settings, raised = project.settings, tx.state.unit(unit)
+    limits = budget.of(settings, raised)
     print(f"Subagents used: {limits.used} of {limits.cap}. Fix rounds per gate: {limits.fix_rounds}.")
+    if args.tokens:
+        print(f"Tokens used: {caps.tokens_used(raised):,} of {caps.tokens_allowed(settings, raised):,}.")
+    if args.minutes:
+        print(f"Minutes for each turn: {caps.minutes_allowed(settings, raised):g}.")
     return 0
 
 

@@ -31,6 +31,9 @@ def add_usage(usage: Usage, more: Usage) -> None:
 class Session:
     role: str = ""
     unit: str = ""
+    tokens: int = 0
+    cost: float = 0  # in dollars
+    stopped: str = ""  # why a cap ended its last turn
     # Of a person's conversation:
     command: str = ""
     may_resolve: list[str] = field(default_factory=list)
@@ -47,6 +50,8 @@ class Unit:
     refused: int = 0
     more_subagents: int = 0
     more_rounds: int = 0
+    more_tokens: int = 0
+    more_minutes: int = 0
     authored: bool = False
     committed: bool = False
     loops: dict[str, FixLoop] = field(default_factory=dict)  # by the gate that failed

@@ -84,6 +84,7 @@ class TokensUsed(NamedTuple):
     session: str
     model: str
     tokens: dict[str, int]
+    cost: float | None = None  # in dollars, where OpenCode knows the model's prices
 
 
 @event("budget.raised")
@@ -92,6 +93,8 @@ class BudgetRaised(NamedTuple):
     subagents: int
     fix_rounds: int
     by: str
+    tokens: int = 0
+    minutes: int = 0
 
 
 class Plan(NamedTuple):

@@ -17,7 +17,7 @@ from ocrew_guard.ledger.workflow_events import ModelSwitched
 from ocrew_guard.opencode import after, arrangement, before, protocol, tools, turns
 from ocrew_guard.personal import opt_out
 from ocrew_guard.policy import secrets
-from ocrew_guard.workflow import outcome
+from ocrew_guard.workflow import caps, outcome
 
 
 def main(crew_dir: str) -> int:
@@ -69,6 +69,8 @@ def _dispatch(project: Project, actor: Actor, request: protocol.Request, fields:
         return turns.start(project)
     if event == "prompt":
         return turns.prompt(project, actor, decode(protocol.Prompt, fields))
+    if event == "meter":
+        return caps.judge(project, actor, decode(caps.Readings, fields))
     if event == "outcome":
         return protocol.ToolAnswer(outcome.describe(project, decode(protocol.Outcome, fields).child))
     if event in arrangement.ANSWERS:

@@ -8,6 +8,7 @@ from typing import Annotated, Any, NamedTuple
 from ocrew_guard.core.records import EMPTY, Key
 from ocrew_guard.core.schema import Schema
 from ocrew_guard.policy import watch
+from ocrew_guard.workflow.caps import ModelUsage
 
 
 class Request(NamedTuple):
@@ -102,7 +103,7 @@ class ToolAnswer(NamedTuple):
 
 
 class Idle(NamedTuple):
-    usage: Mapping[str, dict[str, int]] = EMPTY  # by model, the tokens of each kind
+    usage: ModelUsage = EMPTY
     reply: str = ""  # a subagent's closing reply
 
 

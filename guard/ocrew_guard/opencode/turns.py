@@ -13,7 +13,6 @@ from ocrew_guard.core.project import MAIN_WORKTREE, Actor, Project
 from ocrew_guard.hooks import installing
 from ocrew_guard.ledger.events import TurnEnded, TurnStarted, WorktreeGone
 from ocrew_guard.ledger.runs import RunEnded
-from ocrew_guard.ledger.workflow_events import TokensUsed
 from ocrew_guard.opencode import runs
 from ocrew_guard.opencode.protocol import Idle, Prompt, PromptAnswer, StartAnswer, ToolOffer
 from ocrew_guard.opencode.tools import TOOLS
@@ -22,7 +21,7 @@ from ocrew_guard.policy.paths import is_secret
 from ocrew_guard.policy.secrets import inventory
 from ocrew_guard.sandbox import launch
 from ocrew_guard.tracking import tracker
-from ocrew_guard.workflow import briefing, conversations, delegation, slash_commands, view
+from ocrew_guard.workflow import briefing, caps, conversations, delegation, slash_commands, view
 from ocrew_guard.workflow.briefs import Brief
 
 SUBAGENT_PREAMBLE = "You are a subagent spawned by another session."
@@ -102,8 +101,7 @@ def _begin_subagent(project: Project, actor: Actor, text: str, title: str) -> Br
 def idle(project: Project, actor: Actor, request: Idle) -> None:
     tracker.end_turn(project, actor.session)
     with ledger.transaction(project) as tx:
-        for model, tokens in request.usage.items():
-            tx.append(TokensUsed(actor.role, actor.session, model, tokens))
+        caps.record_usage(tx, actor, request.usage)
         claims.release_turn(tx, actor.session)
         open_turn = actor.session in tx.state.turns
         if open_turn:

@@ -19,7 +19,7 @@ from ocrew_guard.ledger.board_steps import UNPLANNED
 from ocrew_guard.ledger.state import State
 from ocrew_guard.ledger.workflow_events import HandedOff, Spawned, SpawnRefused, UnitOpened
 from ocrew_guard.policy import claims, freeze, overrides
-from ocrew_guard.workflow import briefs, budget, checkpoints, conversations, fix_rounds, reports
+from ocrew_guard.workflow import briefs, budget, caps, checkpoints, conversations, fix_rounds, reports
 from ocrew_guard.workflow.briefs import Brief
 from ocrew_guard.workflow.slash_commands import PLAN, RESOLVE
 
@@ -92,6 +92,9 @@ def _check_order(project: Project, state: State, actor: Actor, brief: Brief) -> 
 
 
 def _check_limits(settings: Settings, unit: Unit, role: str, brief: Brief) -> str:
+    spent = caps.tokens_spent(settings, unit)
+    if spent:
+        return f"{spent} Stop, and tell them."
     limits, duties = budget.of(settings, unit), settings.duties
     counted_as = budget.VOTER if brief.ballot else role
     if not budget.may_start(duties, counted_as, limits.used, limits.cap):

@@ -22,6 +22,7 @@ def describe(project: Project, child: str) -> str:
         return ""
     data = overview.build(project, state)
     lines = [_of_task(task) for task in data.tasks if task.id == session.task]
+    lines.append(session.stopped)
     own = [path for path in data.gates.paths if session.role in gates.authors_of(project, state, [path])]
     if own:
         lines.append(f"Changed by {session.role}: {listed(own, PATHS_SHOWN)}.")
@@ -63,6 +64,10 @@ def next_step(project: Project, state: State, data: Overview, child: str) -> str
     session = state.session(child)
     if data.paused:
         return f"stop, and tell the person that the crew is paused {view.headlines(data)['Paused']}."
+    if data.spending.tokens >= data.spending.tokens_allowed:
+        return (
+            "stop, and tell the person that the tokens are spent: `ocrew guard raise --tokens N` allows more."
+        )
     for loop in data.fix_loops:
         if loop.ended and not session.ballot:
             return f"the {loop.gate} gate's fix loop has ended: {loop.ended}. {fix_rounds.MORE_ROUNDS}"

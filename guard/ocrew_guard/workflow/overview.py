@@ -18,7 +18,7 @@ from ocrew_guard.ledger.state import Claim, Override, State
 from ocrew_guard.ledger.workflow_events import Escalation, ModelSwitched, Plan, Resolution
 from ocrew_guard.personal import opt_out
 from ocrew_guard.policy import claims, freeze
-from ocrew_guard.workflow import budget, forge_link, progress
+from ocrew_guard.workflow import budget, caps, forge_link, progress
 
 FORMAT = 1
 
@@ -90,6 +90,7 @@ class Overview(NamedTuple):
     off: bool
     damage: str | None
     budget: BudgetRow
+    spending: caps.Spending
     fix_loops: list[FixLoopRow]
     findings: list[FindingRow]
     ballots: list[BallotRow]
@@ -126,6 +127,7 @@ def build(project: Project, state: State) -> Overview:
         off=opt_out.is_off(project),
         damage=ledger.damage(project, state) or None,
         budget=BudgetRow(*limits, refused=unit.refused),
+        spending=caps.spending(project.settings, state, board.unit),
         fix_loops=_fix_loops(unit, limits.fix_rounds),
         findings=[_finding(board, finding) for finding in board.findings],
         ballots=[_ballot(ballot) for ballot in board.ballots.values()],

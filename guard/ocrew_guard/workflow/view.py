@@ -103,6 +103,7 @@ def lists(data: Overview) -> dict[str, list[str]]:
     sections = {
         "Open escalations": [_escalation(row) for row in data.escalations],
         "Phases": data.run.phase_lines() if data.run else [],
+        "Ended by a cap": [row.stopped for row in data.spending.sessions if row.stopped][-RECENT_SHOWN:],
         "Findings": [_finding(finding) for finding in data.findings],
         "Ballots": [_ballot(ballot) for ballot in ballots[-RECENT_SHOWN:]],
         "Claims": _claims(data.claims)[-OPEN_TASKS_SHOWN:],
