@@ -109,8 +109,12 @@ def test_repeated_interrupts_stop_a_fleet_cleanly(fresh, tmp_path):
     for number in range(60):
         shutil.copytree(fresh, tmp_path / f"app{number:02}", ignore=shutil.ignore_patterns(".git"))
     command = [sys.executable, "-m", "ocrew", "sync", tmp_path, DENY]
+
+    def prepare():
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # tests that run in the background inherit "ignore"
+
     process = subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True, preexec_fn=prepare
     )
     # A stopped run cannot finish before the first interrupt arrives.
     while not (tmp_path / "app01/.ocrew/local").exists():
