@@ -1,6 +1,7 @@
 """Find a call that one list of rules lets through more readily than another."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 from ocrew_guard.rules.evaluation import ACTIONS, Rule
@@ -50,19 +51,20 @@ def _tools_named(rules: Sequence[Rule]) -> list[str]:
 
 
 def _widening_of(tool: str, old: Sequence[Rule], new: Sequence[Rule]) -> Widening | None:
-    old_index = PatternIndex(rule.pattern for rule in old)
-    new_index = PatternIndex(rule.pattern for rule in new)
+    near_old = cache(PatternIndex(rule.pattern for rule in old).near)
+    near_new = cache(PatternIndex(rule.pattern for rule in new).near)
     for new_position, opener in enumerate(new):
         if opener.action == "deny":
             continue
-        for old_position in old_index.near(opener.pattern):
+        for old_position in near_old(opener.pattern):
             closer = old[old_position]
             if ACTIONS.index(opener.action) >= ACTIONS.index(closer.action):
                 continue
-            # The text must escape each later rule on both sides. The longer pattern meets fewer of them.
-            longer = max(opener.pattern, closer.pattern, key=len)
-            later = [old[at].pattern for at in old_index.near(longer) if at > old_position]
-            later += [new[at].pattern for at in new_index.near(longer) if at > new_position]
+            # The text must escape each later rule on both sides. Only those near both patterns can match it.
+            in_old = min(near_old(opener.pattern), near_old(closer.pattern), key=len)
+            in_new = min(near_new(opener.pattern), near_new(closer.pattern), key=len)
+            later = [old[at].pattern for at in in_old if at > old_position]
+            later += [new[at].pattern for at in in_new if at > new_position]
             if tool in ("read", "edit"):
                 later.append(NO_SUCH_PATH)
             text = shared_text(opener.pattern, closer.pattern, later)
