@@ -1,11 +1,13 @@
 """The plugin's part in a run, played in this process. The scheduler and the runner are real."""
 
+import contextlib
 import os
 import shutil
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
 import pytest
 
 from ocrew_guard.scheduling.link import News
@@ -32,6 +34,14 @@ def approve(agent):
 
 def commit(agent):
     agent.tool("crew_git", action="commit", message="Do the work")
+
+
+def have_ended(processes):
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                return False
+    return True
 
 
 class Plugin:

@@ -11,6 +11,7 @@ import pytest
 
 from benchmarks.cost import replay
 from tests.guard import driver
+from tests.scheduling.conftest import have_ended
 from tests.support.model import Fail, Hang, call, write
 from tests.support.opencode import OpenCode, wait_until
 from tests.support.projects import git, make_project, ocrew
@@ -47,10 +48,6 @@ def runners(opencode):
     family = psutil.Process(opencode._server.pid).children(recursive=True)
     (runner,) = [one for one in family if one.status() != "zombie" and "script" in one.cmdline()]
     return [runner, *runner.children()]
-
-
-def have_ended(processes):
-    return all(not one.is_running() or one.status() == "zombie" for one in processes)
 
 
 def test_ten_tasks_cost_two_requests_of_the_orchestrator_and_need_no_ocrew(opencode, project, tmp_path):

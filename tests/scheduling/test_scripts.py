@@ -2,6 +2,7 @@
 
 import json
 import os
+import queue
 import shutil
 
 import psutil
@@ -9,10 +10,13 @@ import pytest
 
 from ocrew_guard.rules.evaluation import Rule
 from ocrew_guard.rules.rulebook import Rulebook
+from ocrew_guard.scheduling.messages import Start
+from ocrew_guard.scheduling.runner import Runner
 from ocrew_guard.scheduling.scripts import ScriptRun
 from tests.guard import driver
 from tests.guard.driver import Refused
-from tests.scheduling.conftest import HandIn, Later, Plugin
+from tests.scheduling.conftest import HandIn, Later, Plugin, have_ended
+from tests.support.opencode import wait_until
 from tests.support.projects import git
 from tests.workflow.samples import ESCALATION, RESOLUTION
 
@@ -178,6 +182,7 @@ passed
 
 def test_a_loop_that_starts_no_subagent_ends(plugin):
     assert "500 calls with no subagent" in plugin.run("while True:\n    budget()")
+    assert "TimeoutError" in plugin.run('phase("spinning")\nwhile True:\n    pass')
 
 
 def test_a_rerun_replays_with_the_same_answers_clock_and_dice_and_then_forgets(plugin):
@@ -249,10 +254,22 @@ def test_a_killed_runner_fails_the_call_loses_nothing_and_leaves_no_process(plug
     monkeypatch.setattr(ScriptRun, "_hear", hear_and_kill)
     with pytest.raises(Refused, match="runner stopped"):
         plugin.run(script)
-    assert not [one for one in psutil.wait_procs(killed, timeout=5)[1] if one.status() != "zombie"]
+    wait_until(lambda: have_ended(killed))
     assert plugin.crew.status["run"]["status"] == "interrupted"
     assert result_of(plugin.run(script)) == "DONE: Finished."
     assert plugin.roles == ["backend", "qa"]
+
+
+def test_the_runner_and_its_interpreter_end_when_the_guard_is_gone(plugin):
+    heard = queue.SimpleQueue()
+    runner = Runner(shutil.which("ocrew"), heard.put)
+    runner.send(Start('await agent("backend", "One")', "", 0, ["backend"], {}))
+    assert [heard.get().kind, heard.get().kind] == ["sound", "agent"]
+    [interpreter] = psutil.Process(runner.process.pid).children()
+    runner.process.stdin.close()
+    assert heard.get() is None
+    wait_until(lambda: have_ended([interpreter]))
+    runner.stop()
 
 
 def test_an_ocrew_that_is_too_old_or_inside_the_project_is_not_offered(plugin, monkeypatch, tmp_path):

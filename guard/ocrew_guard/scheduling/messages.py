@@ -16,7 +16,7 @@ class Start(NamedTuple):
     args: str
     began: float
     agents: Sequence[str]  # all that OpenCode knows
-    roles: dict[str, str]  # by duty
+    roles: dict[str, Any]  # the script's variable of this name
 
 
 class AgentCall(NamedTuple):

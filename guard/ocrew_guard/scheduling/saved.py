@@ -85,10 +85,11 @@ def _path_of_last(project: Project) -> str:
     return os.path.join(project.state_dir, "runs", f"last@{project.worktree}.json")
 
 
-def roles_by_duty(project: Project) -> dict[str, str]:
+def roles_by_duty(project: Project) -> dict[str, object]:
     """A script's variable `roles`, by which it fits a crew whose roles were renamed."""
     settings = project.settings
     return {
+        "authors": [role for role in settings.roles if settings.duties.is_author(role)],
         "researcher": settings.researcher,
         "tester": settings.tester,
         "reviewer": settings.reviewer,

@@ -11,7 +11,7 @@ from ocrew.scripts import examples
 from ocrew_guard.core.errors import Refusal
 from ocrew_guard.core.files import write_atomically
 from ocrew_guard.core.project import Project
-from ocrew_guard.core.records import encode
+from ocrew_guard.core.records import Mismatch, encode
 from ocrew_guard.scheduling import saved
 from ocrew_guard.scheduling.messages import PROTOCOL, Installed, Start
 from ocrew_sync.core.errors import OcrewError
@@ -115,5 +115,8 @@ def _describe(args: argparse.Namespace) -> int:
 def _serve(args: argparse.Namespace) -> int:
     from ocrew.scripts import serving
 
-    serving.serve()
+    try:
+        serving.serve()
+    except (json.JSONDecodeError, Mismatch):
+        raise OcrewError("this action is for the guard; in OpenCode, run a script as /NAME") from None
     return 0

@@ -24,7 +24,7 @@ from ocrew.scripts.examples import SANDBOXED
 from ocrew_guard.scheduling.messages import Start
 
 # Time counts only while the script computes, and not while it waits for a subagent.
-LIMITS = ResourceLimits(max_feed_duration_secs=10, max_memory=128_000_000, max_suspensions=50_000)
+LIMITS = ResourceLimits(max_feed_duration_secs=3, max_memory=128_000_000, max_suspensions=50_000)
 # The interpreter is ended if it is silent for this long by the clock, whatever it does.
 SECONDS_OF_SILENCE = 120
 LONGEST_RESULT = 20_000

@@ -27,6 +27,7 @@ class Budget(TypedDict):
     fix_rounds: int
 
 class Roles(TypedDict):
+    authors: list[str]
     researcher: str
     tester: str
     reviewer: str

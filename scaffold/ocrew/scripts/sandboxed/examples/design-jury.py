@@ -5,7 +5,7 @@ JURORS = 5 if budget()["preset"] == "thorough" else 3
 DESIGN = {"type": "string", "minLength": 1}
 
 phase("designs")
-brief = f"Read the code, change nothing, and design this in under 300 words: {args}\nAim for "
+brief = f"Give no verdict. Read the code, and design this in under 300 words: {args}\nAim for "
 drafts = await parallel([agent(roles["reviewer"], brief + angle, DESIGN, "reasoning") for angle in ANGLES])
 designs = [design for design in drafts if design]
 
@@ -13,7 +13,9 @@ phase("jury")
 score = {"type": "integer", "minimum": 0, "maximum": 10}
 scores = {"type": "array", "items": score, "minItems": len(designs), "maxItems": len(designs)}
 listing = "\n\n".join(f"Design {number}:\n{design}" for number, design in enumerate(designs, 1))
-brief = f"Score each design, in order, against the code and this question: {args}\n\n{listing}"
+brief = (
+    f"Give no verdict. Score each design, in order, against the code and this question: {args}\n\n{listing}"
+)
 jurors = JURORS if len(designs) > 1 else 0
 votes = await parallel([agent(roles["reviewer"], brief, scores) for _ in range(jurors)])
 

@@ -1,12 +1,12 @@
 """Split a job into parts; each is built, tested by another author and reviewed. Then commit."""
 
-TEXT = {"type": "string"}
+TEXTS = {"type": "array", "items": {"type": "string"}}
 PART = {
     "type": "object",
-    "properties": {"task": TEXT, "author": TEXT, "paths": {"type": "array", "items": TEXT, "minItems": 1}},
+    "properties": {"task": {"type": "string"}, "author": {"enum": roles["authors"]}, "paths": TEXTS},
     "required": ["task", "author", "paths"],
 }
-limits = budget()
+SUBAGENTS_PER_PART = 4
 
 
 async def build(part):
@@ -21,7 +21,7 @@ async def write_tests(part):
 
 async def review(part):
     brief = f"Give no verdict yet. List the real faults in {part['paths']}, built for: {part['task']}"
-    faults = await agent(roles["reviewer"], brief, {"type": "array", "items": TEXT})
+    faults = await agent(roles["reviewer"], brief, TEXTS)
     if faults:
         await agent(part["author"], "Fix these:\n" + "\n".join(faults), paths=part["paths"])
     return part
@@ -31,24 +31,30 @@ async def trouble():
     """What keeps the change from its commit, or nothing."""
     tests = await test()
     if not tests["passed"]:
-        return tests["output"]
+        return f"The tests fail:\n{tests['output']}"
     await agent(roles["reviewer"], f"Review the whole change: {args}")
-    return "\n".join(f"{one['path']}: {one['message']}" for one in findings() if one["status"] == "blocking")
+    return "" if gates()["review"] else f"The review has not approved it: {findings()}"
 
 
-phase("split")
-most = max(1, (limits["left"] - 1) // 4)
-brief = f"Give no verdict. Split this into up to {most} parts with disjoint paths: {args}\n"
-brief += "A part's author is the role that builds it: backend, frontend or writer."
-parts = await agent(roles["reviewer"], brief, {"type": "array", "items": PART, "maxItems": most}) or []
+async def main():
+    phase("split")
+    most = max(1, (budget()["left"] - 1) // SUBAGENTS_PER_PART)
+    brief = f"Give no verdict. Split this into up to {most} parts with disjoint paths: {args}"
+    parts = await agent(roles["reviewer"], brief, {"type": "array", "items": PART, "maxItems": most})
+    if not parts:
+        return "The job was not split."
 
-phase("parts")
-built = [part for part in await pipeline(parts, build, write_tests, review) if part]
+    phase("parts")
+    built = await pipeline(parts, build, write_tests, review)
+    if None in built:
+        return {"not built": [part for part in parts if part not in built]}
 
-phase("gates")
-left = await trouble() if built and built == parts else "Not every part was built."
-for _ in range(limits["fix_rounds"]):
-    if left and built == parts and built and await agent(built[0]["author"], f"Fix this:\n{left}"):
-        left = await trouble()
+    phase("gates")
+    left = await trouble()
+    for _ in range(budget()["fix_rounds"]):
+        if left and await agent(parts[0]["author"], f"Fix this. {left}"):
+            left = await trouble()
+    return left or await agent(roles["committer"], f"Commit the change: {args}")
 
-left or await agent(roles["committer"], f"Commit the change: {args}")
+
+await main()
