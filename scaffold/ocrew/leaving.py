@@ -133,8 +133,8 @@ class Clone:
             packages = {}
         except (ValueError, AttributeError):
             return False
-        is_tracked = self.has_git and ask_git(folder, "ls-files", "--", ".", ":!node_modules", ":!*/*")
-        owners = set((is_tracked or "").splitlines()) & set(MADE_BY_OPENCODE)
+        tracked = ask_git(folder, "ls-files") or ""
+        owners = set(tracked.splitlines()).intersection(MADE_BY_OPENCODE)
         return not owners and all(name.startswith("@opencode") for name in packages)
 
 

@@ -7,7 +7,8 @@ from ocrew_sync.documents.jsonc import parse_jsonc
 from ocrew_sync.permissions.calls import judge
 from ocrew_sync.permissions.layers import load
 from ocrew_sync.permissions.sources import read_sources
-from tests.support.fleet import BACKEND, action, commit_all, house, rule, run, snapshot, sync
+from tests.adoption.repos import lay_out
+from tests.support.fleet import BACKEND, action, house, rule, run, snapshot, sync
 from tests.support.model import shell, write
 from tests.support.opencode import provider_config
 from tests.support.projects import git
@@ -42,15 +43,6 @@ CALLS = [
     ("read", ".env"),
 ]
 CALLS += [("webfetch", "*"), ("docs_search", "*"), ("own_tool", "*"), ("task", "dba")]
-
-
-def lay_out(root, files):
-    for path, text in files.items():
-        (root / path).parent.mkdir(parents=True, exist_ok=True)
-        (root / path).write_bytes(text.encode())
-    git(root, "init", "-q")
-    commit_all(root)
-    return root
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from ocrew_guard.rules.evaluation import ACTIONS, Rule, decide, for_tool, last_match
-from ocrew_guard.rules.wildcard import examples
+from ocrew_guard.rules.wildcard import contains, examples
 from ocrew_sync.adoption.denies import portable
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.documents.nodes import value_at, with_value
@@ -121,6 +121,7 @@ def _stacked(inherited: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
 def _as_permission(rules: list[Rule], agent: Agent) -> dict[str, Any]:
     """The rules as a map, without the tools that the agent's own rules decide in full."""
     blocks: dict[str, dict[str, str]] = {}
+    defaults = [rule for rule in rules if rule.file is None]
     for rule in rules:
         if _is_folder_of_this_machine(rule):
             continue
@@ -131,6 +132,10 @@ def _as_permission(rules: list[Rule], agent: Agent) -> dict[str, Any]:
         if rule.pattern == "*":
             block.clear()
         block.pop(rule.pattern, None)
+        for default in defaults:
+            # Left in, a default that this rule overrides would be a finding of `ocrew check`.
+            if rule.file and default.tool == rule.tool and contains(rule.pattern, default.pattern):
+                block.pop(default.pattern, None)
         block[portable(rule.pattern)] = rule.action
         blocks[rule.tool] = block
 

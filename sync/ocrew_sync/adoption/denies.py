@@ -18,13 +18,13 @@ MOST_LISTED = 10
 
 def carry_denies(draft: Draft, shared: list[Rule]) -> None:
     """An agent's allow beats a project-wide deny, so the crew's files repeat the owner's, as hand edits."""
-    owners = Neighbours(shared)
-    denies = [rule for rule in shared if _is_carried(rule)]
+    owners = {tool: Neighbours(for_tool(shared, tool)) for tool in CARRIED_TOOLS}
+    denies = {rule: owners[rule.tool].near(rule.pattern) for rule in shared if _is_carried(rule)}
     carried: set[Rule] = set()
     for change in list(draft.changes.values()):
         if change.before is None and agent_name(change.path) and (document := draft.document(change.path)):
             role = RoleRules(document.value["permission"])
-            carried.update(deny for deny in denies if role.take(deny, owners.near(deny.pattern)))
+            carried.update(deny for deny, near in denies.items() if role.take(deny, near))
             draft.write_value(document, {**document.value, "permission": role.permission})
 
     softer = [

@@ -41,7 +41,7 @@ def _tree_before_crew(root: Path) -> Tree | None:
     if top is None:
         return None
     only_the_id = ("--format=%H", "-s", "--no-show-signature", "--no-renames")
-    arrival = ask_git(root, "log", "-1", *only_the_id, "--diff-filter=A", "--", ".ocrew/settings.json")
+    arrival = ask_git(root, "log", "-1", *only_the_id, "--diff-filter=A", "--", ".ocrew/README.md")
     commit = commit_id(root, f"{arrival}^" if arrival else "HEAD")
     if commit is None:
         return None

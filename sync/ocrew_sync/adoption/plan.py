@@ -13,6 +13,7 @@ from ocrew_sync.adoption.stripping import GUIDE
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.merging.documents import as_map
 from ocrew_sync.merging.result import Merged, Note
+from ocrew_sync.permissions.rules import as_block
 from ocrew_sync.planning.baseline import BASELINE_FILE, Baseline, Record, parse_baseline
 from ocrew_sync.planning.draft import Draft
 from ocrew_sync.planning.guest import ignoring
@@ -134,6 +135,8 @@ class Repository:
         if self.files.is_commit:
             draft.write(STATE_FILE, draft.original(STATE_FILE))
         adoption = record_originals(draft, baseline)
+        if as_block(as_map(draft.configs()[0]).get("permission")).get("*") != "deny":
+            adoption = adoption._replace(keeps_open_default=True)
         if draft.original(STATE_FILE) is not None:
             adoption = adoption._replace(originals={**adoption.originals, STATE_FILE: Original()})
         if b"\0" in (self.files.look(GITIGNORE) or b""):

@@ -7,31 +7,28 @@ from pathlib import Path
 from ocrew_sync.adoption import stripping
 from ocrew_sync.adoption.authorship import has_owners_writing
 from ocrew_sync.adoption.past import Past, inherited_facts
+from ocrew_sync.adoption.remains import has_traces, recall
 from ocrew_sync.adoption.stripping import GUIDE, facts_in
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.text import decode, split_lines
 from ocrew_sync.documents.nodes import value_at, without_key
 from ocrew_sync.merging.result import Note
 from ocrew_sync.permissions.rules import as_block
-from ocrew_sync.planning.baseline import BASELINE_FILE, Baseline, Record, parse_baseline, record_of
+from ocrew_sync.planning.baseline import BASELINE_FILE, Baseline, Record
 from ocrew_sync.planning.draft import Draft
 from ocrew_sync.planning.guest import ignoring, readme
 from ocrew_sync.planning.guest.edits import take_back
 from ocrew_sync.planning.guest.ignoring import GITIGNORE
 from ocrew_sync.planning.guest.paths import STATE_FILE
-from ocrew_sync.planning.guest.record import ADOPTION_FILE, Adoption, Original, read_adoption
+from ocrew_sync.planning.guest.record import ADOPTION_FILE, Adoption, Original
 from ocrew_sync.planning.history import made_from
 from ocrew_sync.planning.places import Places
-from ocrew_sync.planning.stored import read_stored
 from ocrew_sync.planning.syncer import Syncer
 from ocrew_sync.project.folder import Folder, OutsideProject
 from ocrew_sync.project.layout import AGENT_FOLDERS, CONFIG_FILES, agent_name
-from ocrew_sync.rendering.source import BUILTIN
 
 # These mean nothing without the crew, whoever edited them.
 MACHINERY = (".ocrew/", ".opencode/plugins/")
-SIGNS_OF_A_CREW = (BASELINE_FILE, ADOPTION_FILE, ".ocrew/settings.json", ".opencode/plugins/ocrew.js")
-LOCK = b"ocrew-guard-not-loaded"
 
 
 class Removal:
@@ -40,11 +37,10 @@ class Removal:
     def __init__(self, syncer: Syncer, folder: Folder) -> None:
         self.root, self.draft = Path(folder.root), Draft(folder)
         self.set_aside: list[str] = []
-        self.adoption = read_adoption(self.draft) or Adoption()
-        self.has_crew = any(folder.look(path) is not None for path in SIGNS_OF_A_CREW) or any(
-            LOCK in (folder.look(path) or b"") for path in CONFIG_FILES
-        )
-        self.baseline = _baseline_of(syncer, self.draft, self.root) if self.has_crew else Baseline({})
+        self.has_crew = has_traces(folder)
+        self.adoption, self.baseline = Adoption(), Baseline({})
+        if self.has_crew:
+            self.adoption, self.baseline = recall(syncer, folder)
         self.past = Past(folder)
 
     def plan(self) -> Draft:
@@ -228,19 +224,3 @@ class Removal:
 
     def note(self, path: str, text: str) -> None:
         self.draft.notes.append(Note(path, text))
-
-
-def _baseline_of(syncer: Syncer, draft: Draft, root: Path) -> Baseline:
-    """If it is lost, or stock Copier made the project, the template is rendered in its place."""
-    if data := draft.read(BASELINE_FILE):
-        return parse_baseline(data)
-    if draft.read(draft.answers_file) is None:
-        render = syncer.template(BUILTIN, None).render({}, {}, root.name)
-        return Baseline({path: record_of(path, file) for path, file in render.files.items()})
-    stored = read_stored(draft, root)
-    records = syncer.base_records(draft, stored, root)
-    if records is None:
-        render = syncer.template(stored.location, None).render({}, stored.answers, root.name)
-        records = {path: record_of(path, file) for path, file in render.files.items()}
-    draft.notes.clear()
-    return Baseline(records)

@@ -76,10 +76,21 @@ def take_back(draft: Draft, edit: Edit) -> bool:
     return text != before
 
 
+def _rest_of_block(text: str, edit: Edit) -> str:
+    """In an ignore file each line stands alone, so those that the owner put among the crew's can stay."""
+    crews = set(split_lines(edit.new))
+    lines = [line for line in split_lines(text.lstrip("\n"))[1:-1] if line.strip()]
+    if not edit.file.endswith(("ignore", ".in")):
+        return ""
+    if lines and crews.isdisjoint(lines):
+        return text  # It is another edit's block.
+    return "".join(line for line in lines if line not in crews)
+
+
 def _without_remains(text: str, edit: Edit) -> str:
     """For an edit that a person or a formatter has changed since."""
     if START in edit.new:
-        return BLOCK.sub("", text)
+        return BLOCK.sub(lambda found: _rest_of_block(found[0], edit), text)
     if NAMED in edit.new:
         return text.replace(NAMED, EXPORT, 1)
     for entry in re.findall(r"""["']([^"'\s]*(?:[./]\w|ocrew|opencode)[^"'\s]*)["']""", edit.new):

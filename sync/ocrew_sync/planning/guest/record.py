@@ -39,10 +39,12 @@ class Adoption(NamedTuple):
     """`added` has the facts that adoption wrote beyond the template's, and `paths` what the edits name.
 
     `knows_originals` is false for a project that got its crew from 0.1.0, which recorded none.
+    `keeps_open_default` says that the owner's project-wide `"*"` rule stayed in place of the crew's deny.
     """
 
     format: int = FORMAT
     knows_originals: bool = False
+    keeps_open_default: bool = False
     originals: Mapping[str, Original] = EMPTY
     added: Mapping[str, tuple[str, ...]] = EMPTY
     paths: tuple[str, ...] = ()
