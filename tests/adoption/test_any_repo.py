@@ -17,6 +17,7 @@ from tests.support.fleet import (
     sync,
 )
 from tests.support.model import delegate, write
+from tests.support.opencode import provider_config
 from tests.support.projects import git
 from tests.support.released import repo_adopted_by_0_1_0
 
@@ -112,6 +113,17 @@ def test_check_finds_nothing_new(tmp_path, permission):
     assert findings() <= before
 
 
+def test_a_role_that_a_house_brings_later_gives_way_too(tmp_path):
+    own = {".opencode/agents/dba.md": "Our dba.\n", ".opencode/agents/devops.md": "Our devops.\n"}
+    repo = lay_out(tmp_path / "repo", own)
+    adopted(repo)
+    write_files(tmp_path, {"house.yml": "roles: [{name: dba, like: backend}]"})
+    assert sync(repo, "--house", tmp_path / "house.yml", "--commit")[0] == 0
+    assert (sync(repo)[1]["status"], git(repo, "status", "-s")) == ("current", "")
+    assert sorted(path.stem for path in repo.glob(".opencode/agents/crew-*")) == ["crew-dba", "crew-devops"]
+    assert all(text in (repo / path).read_text() for path, text in own.items())
+
+
 def test_many_folders_are_adopted_though_one_fails(tmp_path):
     repos = [lay_out(tmp_path / name, {"opencode.json": text}) for name, text in (("a", "{"), ("b", "{}"))]
     status, output = run("adopt", *repos, "--json")
@@ -149,8 +161,10 @@ def test_beside_another_copier_template_both_update(tmp_path):
 
 def test_the_crew_and_the_owners_namesakes_both_work_in_opencode(opencode, tmp_path):
     agents = {"backend": {"mode": "subagent", "prompt": "Our backend."}}
-    own = "---\nmode: primary\n---\nOur own lead.\n"
-    files = {".opencode/agent/orchestrator.md": own, "opencode.json": json.dumps({"agent": agents})}
+    config = provider_config(opencode.model) | {"agent": agents}
+    [(provider, entry)] = config["provider"].items()
+    own = f"---\nmode: primary\nmodel: {provider}/{next(iter(entry['models']))}\n---\nOur own lead.\n"
+    files = {".opencode/agent/orchestrator.md": own, "opencode.json": json.dumps(config)}
     repo = lay_out(tmp_path, files)
     adopted(repo, "-d", f"router_url={opencode.model.url}")
     opencode.model.script("crew-orchestrator", delegate("crew-backend"))

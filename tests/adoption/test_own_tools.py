@@ -23,7 +23,14 @@ NODE_TOOLS = (
     "prettier@3",
     "typescript@5",
 )
-PYTHON_TOOLS = ("flit==3.12.0", "hatchling==1.27.0", "setuptools==80.9.0", "setuptools-scm==8.3.1", "build")
+PYTHON_TOOLS = (
+    "flit==3.12.0",
+    "flit_core==3.12.0",
+    "hatchling==1.27.0",
+    "setuptools==80.9.0",
+    "setuptools-scm==8.3.1",
+    "build",
+)
 PACKAGE = '{\n  "name": "shop",\n  "version": "1.0.0",\n  "type": "module",\n  "main": "index.js"%s\n}\n'
 PROJECT = '[project]\nname = "shop"\nversion = "1"\ndescription = "A shop"\n\n[build-system]\nrequires = []\n'
 SDIST = "python -m build -nxs -o $OUT . >/dev/null 2>&1 && tar tf $OUT/*.gz"
@@ -46,7 +53,7 @@ FIXTURES = {
         NODE | {"biome.json": '{\n  "formatter": {\n    "lineWidth": 40\n  }\n}\n'},
     ),
     "knip": ("knip --include files", NODE | {"package.json": PACKAGE % ',\n  "scripts": {"k": "knip"}'}),
-    "markdownlint": ("markdownlint --dot .", {".markdownlint.json": "{}\n", "AGENTS.md": "# Ours\n"}),
+    "markdownlint": ("markdownlint --dot .", {".markdownlint.json": "{}\n", "README.md": "# Ours\n"}),
     "npm": (
         "npm pack --dry-run --json | grep path | grep -v 'AGENTS\\|opencode.json\\|copier-answers'",
         NODE | {".gitignore": "*.log\n", "a.log": "", "dist/a.js": ""},
@@ -113,7 +120,9 @@ def test_the_result_is_the_same(tmp_path, path, tool):
 )
 def test_pre_commit_passes_over_the_crew_and_nothing_else(tmp_path, exclude):
     config = ".pre-commit-config.yaml"
-    repo = lay_out(tmp_path, {config: exclude + "repos: []", "app.py": "", "vendor/a.py": ""})
+    repo = lay_out(
+        tmp_path, {config: exclude + "repos: []", ".gitignore": "", "app.py": "", "vendor/a.py": ""}
+    )
     before = snapshot(repo)
     assert f"{config}: makes pre-commit pass over" in adopted(repo)
     pattern = yaml.safe_load((repo / config).read_text())["exclude"]

@@ -22,10 +22,11 @@ from ocrew_sync.planning.guest.ignoring import GITIGNORE
 from ocrew_sync.planning.guest.paths import STATE_FILE, crew_files
 from ocrew_sync.planning.guest.readme import README
 from ocrew_sync.planning.guest.record import Adoption, Original, read_adoption, write_adoption
+from ocrew_sync.planning.namesakes import give_way
 from ocrew_sync.planning.syncer import Syncer
 from ocrew_sync.project.discovery import repository_top
 from ocrew_sync.project.folder import Files
-from ocrew_sync.project.layout import CONFIG_FILE, CONFIG_FILES, agent_name
+from ocrew_sync.project.layout import CONFIG_FILE, CONFIG_FILES
 from ocrew_sync.rendering.answers import Given
 from ocrew_sync.rendering.files import Render
 
@@ -71,25 +72,15 @@ class Repository:
         self.setups = Setups(root, personal=not files.is_commit)
         self.before = self.setups.after(Draft(files))
         self.templates_gitignore = ""
-        self.new_names: dict[str, str] = {}
 
     def renames(self, render: Render) -> list[dict[str, str]]:
         taken: set[str | None] = set()
         for setup in self.before.values():
             taken.update(one.name for one in setup.definitions if one.source.own)
             taken.update(source.name for source in setup.sources.files if source.own)
-        roles = {name for name in map(agent_name, render.files) if name}
-        ids = {role["name"]: role["id"] for role in render.computed.get("team", ())}
-        for name in sorted(taken & roles & ids.keys(), key=str):
-            new_name = f"crew-{name}"
-            while new_name in taken | roles:
-                new_name = f"o{new_name}"
-            self.new_names[str(name)] = new_name
-        return [{"name": ids[name], "rename": new_name} for name, new_name in self.new_names.items()]
+        return give_way([name for name in taken if name], taken, render)
 
     def prepare(self, draft: Draft, render: Render) -> dict[str, Record]:
-        for name, new_name in self.new_names.items():
-            draft.notes.append(Note(draft.answers_file, f"you have a {name}, so the crew's is {new_name}"))
         records = {README: Record()}
         for path in DISPENSABLE:
             if self.files.look(path) is not None:

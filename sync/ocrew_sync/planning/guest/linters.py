@@ -49,12 +49,12 @@ def eslint(draft: Draft, paths: CrewPaths) -> Iterator[Wish]:
     else:
         yield Wish("ESLint", file, None)
         return
+    # No wording of these lines would suit every style, so the file passes over itself too.
     lines = [
-        "/* eslint-disable */",
         "// prettier-ignore",
         f"{statement}.then((own) => [own, {{ ignores: [",
-        *(f"  {Style().quoted(path)}," for path in _as_globs(paths.touched)),
-        f'] }}, {{ files: ["{file}"], linterOptions: {{ reportUnusedDisableDirectives: false }} }}].flat())',
+        *(f"  {Style().quoted(path)}," for path in [*_as_globs(paths.touched), file]),
+        "] }].flat())",
     ]
     if re.search(r";$", text, re.MULTILINE):
         lines[-1] += ";"
@@ -82,18 +82,22 @@ def biome(draft: Draft, paths: CrewPaths) -> Iterator[Wish]:
 
 
 def knip(draft: Draft, paths: CrewPaths) -> Iterator[Wish]:
-    """It reports the plugin as a file that nothing uses."""
+    """It reports the plugin as a file that nothing uses, unless `project` says where to look."""
     if file := _first_of(draft, ("knip.json", "knip.jsonc", ".knip.json", ".knip.jsonc")):
         config = _read(draft, file)
         keys = ["workspaces", "."] if value_at(config.value, ("workspaces", ".")) else []
-        yield Wish("knip", file, with_json_items(config, (*keys, "ignore"), [PLUGIN], Style()))
+        if _looks_everywhere(value_at(config.value, (*keys, "project"))):
+            yield Wish("knip", file, with_json_items(config, (*keys, "ignore"), [PLUGIN], Style()))
     elif file := _first_of(draft, ("knip.ts", "knip.js", "knip.config.ts", "knip.config.js")):
-        yield Wish("knip", file, _with_script_item(draft.text(file) or "", "ignore", PLUGIN))
+        text = draft.text(file) or ""
+        project = re.search(r"project:\s*(\[[^\]]*\]|.*)", text)
+        if _looks_everywhere(project and project[1]):
+            yield Wish("knip", file, _with_script_item(text, "ignore", PLUGIN))
     elif _uses(draft, "knip"):
         package = _read(draft, "package.json")
         if value_at(package.value, ("knip",)) is None:
             yield Wish("knip", ".knip.json", f'{{\n  "ignore": ["{PLUGIN}"]\n}}\n')
-        else:
+        elif _looks_everywhere(value_at(package.value, ("knip", "project"))):
             yield Wish(
                 "knip", "package.json", with_json_items(package, ("knip", "ignore"), [PLUGIN], Style(0))
             )
@@ -152,6 +156,10 @@ def pre_commit(draft: Draft, paths: CrewPaths) -> Iterator[Wish]:
         written_now = "'" + pattern.replace("'", "''") + "'"
     start = entry.node.start
     yield Wish("pre-commit", file, config.text[:start] + written_now + config.text[start + len(written) :])
+
+
+def _looks_everywhere(patterns: object) -> bool:
+    return patterns is None or bool(re.search(r"""(^|["'])(\./)?\*\*""", str(patterns)))
 
 
 def _with_ignores(draft: Draft, tool: str, file: str, key: str, items: Sequence[str]) -> Wish:
