@@ -11,6 +11,7 @@ import tarfile
 from tests.support.projects import CHECKOUT
 
 ARCHIVE = CHECKOUT / "tests/upgrade/project-0.1.0.tar.xz"
+ADOPTED_ARCHIVE = CHECKOUT / "tests/upgrade/adopted-0.1.0.tar.xz"
 
 
 def unpack(folder, name):
@@ -23,6 +24,13 @@ def unpack(folder, name):
 def project_from_0_1_0(folder):
     """Unpack the project into this folder, and return its root."""
     return unpack(folder, "shop")
+
+
+def repo_adopted_by_0_1_0(folder):
+    """It has its own agents, configuration and ignore rules. The tag `before` is from before the crew."""
+    with tarfile.open(ADOPTED_ARCHIVE) as archive:
+        archive.extractall(folder)
+    return folder / "adopted"
 
 
 def template_of_0_1_0(folder):

@@ -114,9 +114,13 @@ def _env_readable(project: Project, setup: Setup, agent: Agent) -> Iterator[Find
 def _delegated_write(project: Project, setup: Setup, agent: Agent, no_edit: Rule) -> Iterator[Finding]:
     if agent.mode == "subagent" and setup.nesting_limit < 2:
         return
-    for name, reach in delegates_of(setup, agent):
-        is_chosen = reach.rule and reach.rule.pattern != "*"
-        if is_chosen or reach.level != "yes":
+    delegates = dict(delegates_of(setup, agent))
+    chosen = {name for name, reach in delegates.items() if reach.rule and reach.rule.pattern != "*"}
+    if project.guard and "general" in chosen:
+        # It is meant to have edits made, so the crew's arrival gave it nothing new.
+        chosen.update(project.guard.settings.roles)
+    for name, reach in delegates.items():
+        if name in chosen or reach.level != "yes":
             continue
         if search(setup, setup.agents[name], EDIT_SOURCE).level == "yes":
             message = f"{agent.name} may not edit, but may delegate to {name}, which does not inherit that."

@@ -22,6 +22,9 @@ from ocrew_sync.permissions.searches import (
     Search,
     search,
 )
+from ocrew_sync.planning.draft import Draft
+from ocrew_sync.planning.guest.record import read_adoption
+from ocrew_sync.project.folder import Folder
 
 # These have no duty by which the settings would name them.
 WRITERS = ("writer", "blogger")
@@ -93,6 +96,9 @@ def _check_default(project: Project, setup: Setup, agent: Agent) -> Iterator[Fin
     rule = rule_for(setup, agent, "new_tool", "*")
     # What a role only inherits is reported once, for the agent without a name.
     if rule.action == "deny" or (agent.name and (rule.file is None or rule in setup.shared_rules)):
+        return
+    adoption = read_adoption(Draft(Folder(project.sources.root)))
+    if not agent.name and adoption and adoption.keeps_open_default:
         return
     who = agent.name or "An agent with a slip in its frontmatter"
     message = f"{who} gets every tool that no rule names, such as `new_tool` from an MCP server."

@@ -13,7 +13,7 @@ from ocrew_sync.checks.catalog import Finding, found
 from ocrew_sync.checks.edits import Edit, Respell, edit_key
 from ocrew_sync.checks.project import OUTCOMES, Block, Project, filled, place_of, quoted
 from ocrew_sync.core.errors import OcrewError
-from ocrew_sync.permissions.calls import judge
+from ocrew_sync.permissions.calls import judge, rule_for
 from ocrew_sync.permissions.defaults import tool_on
 from ocrew_sync.permissions.definitions import Definition
 from ocrew_sync.permissions.layers import Agent, Setup
@@ -48,7 +48,16 @@ def check_patterns(project: Project) -> Iterator[Finding]:
         names = project.sources.memo.call(_plain_names, block.definition, block.setup.line)
         folders = _folders_among(project.sources.top, names)
         key = _check_block, block.definition, block.agent, folders
-        yield from project.once(block.setup, key, partial(_check_block, block, folders))
+        for finding in project.once(block.setup, key, partial(_check_block, block, folders)):
+            yield _where_it_began(finding, block) if project.guard else finding
+
+
+def _where_it_began(finding: Finding, block: Block) -> Finding:
+    """Adoption repeats project-wide rules in the agents' files, and their faults are not new for that."""
+    for rule in block.setup.shared_rules:
+        if rule.file and finding.message.startswith(quoted(rule)):
+            return finding._replace(file=rule.file, line=rule.line or 1)
+    return finding
 
 
 def _plain_names(definition: Definition, line: int) -> list[str]:
@@ -77,6 +86,12 @@ def _check_block(block: Block, folders: frozenset[str]) -> Iterator[Finding]:
             continue
         real = _action(setup, agent, tool, miss.text)
         if real and _matters(rule.action, real):
+            if (
+                definition.name is None
+                and real == "deny"
+                and rule_for(setup, agent, tool, miss.text).tool == "*"
+            ):
+                continue  # The project's catch-all decides only for an agent that has no rules of its own.
             only_on_1 = " on OpenCode 1" if rule.pattern.startswith("/") else ""
             message = f"{quoted(rule)} misses `{miss.text}`, which {OUTCOMES[real]}{only_on_1}: {miss.cause}."
             yield found(

@@ -26,9 +26,9 @@ def _agree(left: str, right: str) -> bool:
 
 
 class _PrefixIndex:
-    def __init__(self, keys: Iterable[str]) -> None:
+    def __init__(self, keys: Iterable[tuple[int, str]]) -> None:
         self.positions: dict[str, list[int]] = {}
-        for position, key in enumerate(keys):
+        for position, key in keys:
             self.positions.setdefault(key, []).append(position)
         self.keys = sorted(self.positions)
         self.lengths = sorted({len(key) for key in self.keys})
@@ -52,17 +52,23 @@ class PatternIndex:
 
     @cached_property
     def by_start(self) -> _PrefixIndex:
-        return _PrefixIndex([start for start, _ in self.ends])
+        return _PrefixIndex((at, start) for at, (start, _) in enumerate(self.ends) if start)
+
+    @cached_property
+    def open_by_end(self) -> _PrefixIndex:
+        """Those that start with a wildcard agree with every start, so only their ends tell them apart."""
+        return _PrefixIndex((at, end) for at, (start, end) in enumerate(self.ends) if not start)
 
     @cached_property
     def by_end(self) -> _PrefixIndex:
-        return _PrefixIndex([end for _, end in self.ends])
+        return _PrefixIndex((at, end) for at, (_, end) in enumerate(self.ends))
 
     def near(self, pattern: str) -> list[int]:
         """In order, the positions of all patterns that overlap this one, and of a few that do not."""
         start, end = _fixed_ends(pattern)
         if len(start) >= len(end):
             found = [at for at in self.by_start.agreeing(start) if _agree(end, self.ends[at][1])]
+            found += self.open_by_end.agreeing(end)
         else:
             found = [at for at in self.by_end.agreeing(end) if _agree(start, self.ends[at][0])]
         return sorted(found)

@@ -66,12 +66,12 @@ class Housing:
         new_place = self.new_place(root)
         place = _text_of(new_place or stored.get(PLACE))
         delivery, applied = self.delivery(draft, root, place, record or HouseRecord())
-        layering = Layering(stored, record, self.side, default_of)
         typed = _without_place(self.typed)
-        if renames:
-            typed["roles"] = Given(
-                [entry.value for entry in entries_of("roles", typed.get("roles"))] + [*renames]
-            )
+        if renames and "roles" in typed:
+            typed["roles"] = _with_entries(typed["roles"], renames)
+        elif renames:
+            stored = {**stored, "roles": _with_entries(stored.get("roles"), renames)}
+        layering = Layering(stored, record, self.side, default_of)
         layering.apply(typed, delivery)
         draft.conflicts += (conflict._replace(file=draft.answers_file) for conflict in layering.conflicts)
         draft.notes += (note._replace(file=draft.answers_file) for note in layering.notes)
@@ -121,6 +121,10 @@ class Housing:
                 place,
             )
         return house
+
+
+def _with_entries(roles: Given | None, entries: Sequence[dict[str, str]]) -> Given:
+    return Given([*(entry.value for entry in entries_of("roles", roles)), *entries])
 
 
 def _text_of(place: Given | None) -> str:

@@ -1,13 +1,15 @@
 """What a project already has under a name that the template wants to use."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.documents.jsonc import parse_jsonc
 from ocrew_sync.documents.nodes import Document, value_at, with_value, without_key
+from ocrew_sync.merging.result import Note
 from ocrew_sync.planning.draft import Draft
 from ocrew_sync.project.layout import AGENT_FOLDERS, CONFIG_FILES, agent_name
+from ocrew_sync.rendering.files import Render
 
 
 def namesakes(draft: Draft, path: str) -> dict[str, int]:
@@ -20,6 +22,33 @@ def namesakes(draft: Draft, path: str) -> dict[str, int]:
     for config in _configs_defining(draft, name):
         found[config.file] = config.line_of("agent", name)
     return found
+
+
+def give_way(names: Iterable[str], taken: Container[str | None], render: Render) -> list[dict[str, str]]:
+    """Entries of the answer `roles` that give the roles with these names others, which are not `taken`."""
+    ids = {role["name"]: role["id"] for role in render.computed.get("team", ())}
+    entries = []
+    for name in sorted(ids.keys() & names):
+        new_name = f"crew-{name}"
+        while new_name in taken or new_name in ids:
+            new_name = f"o{new_name}"
+        entries.append({"name": ids[name], "rename": new_name})
+    return entries
+
+
+def later_renames(draft: Draft, render: Render) -> list[dict[str, str]]:
+    """In an adopted repository, a role that arrives later gives way to the owner's agent too."""
+    clashes = [conflict.template for conflict in draft.conflicts if conflict.subject == "name clash"]
+    if not clashes or draft.read(".ocrew/adoption.json") is None:
+        return []
+    taken = {agent_name(path) for path in draft.files.under(".opencode")}
+    names = [agent_name(clash.removeprefix("the crew's ")) or "" for clash in clashes]
+    return give_way(names, taken, render)
+
+
+def notes_on_renames(draft: Draft, renames: Iterable[dict[str, str]]) -> Iterator[Note]:
+    for entry in renames:
+        yield Note(draft.answers_file, f"you have a {entry['name']}, so the crew's is {entry['rename']}")
 
 
 def remove_namesakes(draft: Draft, path: str, crews_config: str) -> None:

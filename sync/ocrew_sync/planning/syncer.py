@@ -17,6 +17,7 @@ from ocrew_sync.planning.forges import answers_after_move, first_forge_answers
 from ocrew_sync.planning.history import History, made_from
 from ocrew_sync.planning.housing import Housing
 from ocrew_sync.planning.leftovers import Leftovers
+from ocrew_sync.planning.namesakes import later_renames, notes_on_renames
 from ocrew_sync.planning.opened_shell import keep_denies_of_configs
 from ocrew_sync.planning.planner import Planner, Policy
 from ocrew_sync.planning.proof.claims import agents_left_to_owner, claim_for, denies_of_opened_shell
@@ -157,7 +158,8 @@ class Syncer:
         if host and (renames := host.renames(render)):
             draft = Draft(files)
             answers = self.housing.answers(draft, root, template, {}, HouseRecord(), renames)
-            render = template.render(answers.given, found, root.name, needs=lambda _: True)
+            draft.notes += notes_on_renames(draft, renames)
+            render = template.render(answers.given, found | answers.stored, root.name, needs=lambda _: True)
         answers_file = ANSWERS_FILE if draft.read(ANSWERS_FILE) is None else OWN_ANSWERS_FILE
         draft.write(answers_file, render.files.pop(ANSWERS_FILE).data)
         base = host.prepare(draft, render) if host else {}
@@ -175,12 +177,16 @@ class Syncer:
         return draft
 
     def plan(self, files: Files, root: Path) -> Draft:
+        return self.plan_with(files, root, renames=[])
+
+    def plan_with(self, files: Files, root: Path, renames: list[dict[str, str]]) -> Draft:
         draft = Draft(files)
+        draft.notes += notes_on_renames(draft, renames)
         stored = read_stored(draft, root)
         ref = self.options.ref or (None if self.location else stored.ref)
         template = self.template(self.location or stored.location, ref)
         self.refuse_downgrade(stored, template.source)
-        answers = self.housing.answers(draft, root, template, answers_to_keep(stored), stored.house)
+        answers = self.housing.answers(draft, root, template, answers_to_keep(stored), stored.house, renames)
         last = answers_after_move(draft, stored._replace(answers=answers.stored), answers.given)
         render = template.render(answers.given, last, root.name)
         draft.notes += notes_on_excused(render)
@@ -191,7 +197,10 @@ class Syncer:
         if self.options.all_answers.keys() & {"stack", "test_command"} == {"stack"}:
             cause = "test_command stays as it is; set it with -d if the stack needs another"
             draft.notes.append(Note(draft.answers_file, cause))
-        return self.plan_toward(draft, stored, root, Target(template, render, ref, answers.record))
+        self.plan_toward(draft, stored, root, Target(template, render, ref, answers.record))
+        if not renames and (renames := later_renames(draft, render)):
+            return self.plan_with(files, root, renames)
+        return draft
 
     def plan_like(self, files: Files, synced: Files, root: Path) -> Draft:
         """Bring another version of a project to the template and answers that `synced` has."""
