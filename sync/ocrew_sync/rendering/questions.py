@@ -17,6 +17,11 @@ MAX_ANSWER_CHARACTERS = 1_000_000
 NO = ("", "false", "no", "n", "off", "0", "none", "null", "~")
 
 
+@lru_cache(maxsize=256)
+def from_json(text: str) -> Any:
+    return json.loads(text)
+
+
 @lru_cache(maxsize=64)
 def _from_yaml(text: str) -> Any:
     return parse_yaml(text, "the answer").value
@@ -33,7 +38,7 @@ def _to_bool(value: Any) -> bool:
 
 
 def _to_json_value(value: Any) -> Any:
-    return json.loads(value) if isinstance(value, str) else value
+    return from_json(value) if isinstance(value, str) else value
 
 
 def _to_yaml_value(value: Any) -> Any:

@@ -1,6 +1,5 @@
 """Render a Copier template directly, which is hundreds of times quicker than Copier for a fleet."""
 
-import json
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -15,7 +14,7 @@ from ocrew_sync.rendering.answers import ENTRY_NUMBER, Given
 from ocrew_sync.rendering.engine import Engine, Variables
 from ocrew_sync.rendering.errors import BeyondSubset
 from ocrew_sync.rendering.files import Kind, Render, Rendered, is_executable, is_listed, walk
-from ocrew_sync.rendering.questions import Question, refuse_unknown
+from ocrew_sync.rendering.questions import Question, from_json, refuse_unknown
 from ocrew_sync.rendering.soundness import refuse_broken_rules, refuse_broken_settings
 from ocrew_sync.rendering.source import BUILTIN, Source
 
@@ -194,6 +193,6 @@ class Template:
             raise BeyondSubset
         listing = f"{{% for item in {items} %}}{{{{ item | to_json }}}}\n{{% endfor %}}"
         for item in self.engine.render_text(source, listing, variables).splitlines():
-            variables.set(name, json.loads(item), item)
+            variables.set(name, from_json(item), item)
             yield self.engine.render_text(path, path, variables)
         variables.unset(name)
