@@ -149,6 +149,9 @@ def test_a_persons_own_agent_gets_the_house_denies_from_the_plugin(project, tmp_
     status, report = sync(project, house(rule("frob push*"), rule("~/vault/*", tool="external_directory")))
     assert (status, report["proof"]["holds"], report["proof"]["declined"]) == (0, True, [])
     assert snapshot(tmp_path / "config") == before
+    monkeypatch.chdir(project)
+    explanation = run("explain", "helper", "bash", "frob push x")[1]
+    assert explanation.startswith("deny on OpenCode 1 and 2") and ".ocrew/settings.json:" in explanation
 
 
 @pytest.mark.parametrize("header", [json.dumps(ALLOW), "mode: subagent"])

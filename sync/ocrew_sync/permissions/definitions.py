@@ -156,6 +156,13 @@ def rules_of(tree: Tree, line: int) -> list[Rule]:
     return rules
 
 
+def as_resolved(rule: Rule, line: int) -> Rule:
+    """A rule in the first line's spelling, as that line of OpenCode holds it."""
+    if line == 2 and (tool := tool_on(2, rule.tool)) != rule.tool:
+        rule = rule._replace(tool=tool)
+    return at_home(rule, line)
+
+
 def at_home(rule: Rule, line: int) -> Rule:
     """OpenCode expands the home folder at the start of a pattern; its second line only in paths."""
     home = HOME.match(rule.pattern) if rule.pattern.startswith(("~", "$")) else None

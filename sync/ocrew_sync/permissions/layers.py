@@ -1,17 +1,22 @@
 """What one OpenCode line makes of all its sources: the agents, each with its rules in effect order."""
 
 from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
 from functools import partial, reduce
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from ocrew_guard.rules.evaluation import Rule, for_tool, last_match
 from ocrew_guard.rules.wildcard import longest_word
 from ocrew_sync.core.errors import OcrewError
+from ocrew_sync.core.text import read_text
 from ocrew_sync.permissions.defaults import BUILT_IN_MODES, INTERNAL_AGENTS, closing_rules, default_rules
 from ocrew_sync.permissions.definitions import Definition, Tree, definitions_in, rules_of, with_one_edit
+from ocrew_sync.permissions.house_denies import denies_from_plugin
 from ocrew_sync.permissions.pattern_sets import PatternIndex
 from ocrew_sync.permissions.rules import merge_deep
 from ocrew_sync.permissions.sources import Source, Sources
+from ocrew_sync.project.layout import SETTINGS_FILE
 
 # From this many rules for one tool on, an index is quicker than trying each.
 LEAST_FOR_INDEX = 150
@@ -84,7 +89,23 @@ def definitions_of(source: Source, line: int) -> tuple[Definition, ...]:
 def load(sources: Sources, line: int) -> Setup:
     files, folder = tuple(sources.by_line[line]), sources.root.parts[len(sources.top.parts) :]
     setup = sources.memo.once((load, line, folder, files), lambda: _load(sources, line, folder))
-    return setup._replace(sources=sources)
+    return setup._replace(sources=sources, agents=_with_house_denies(setup.agents, sources, line))
+
+
+def _with_house_denies(agents: dict[str, Agent], sources: Sources, line: int) -> dict[str, Agent]:
+    """The plugin adds them to each agent that comes from outside the repository."""
+    if all(source.own for source in sources.files):
+        return agents
+    settings_file = sources.whole_path(SETTINGS_FILE)
+    denies: tuple[Rule, ...] = ()
+    with suppress(OcrewError, OSError):
+        denies = denies_from_plugin(settings_file, read_text(settings_file), line)
+    changed = {}
+    for name, agent in agents.items():
+        files = [Path(sources.whole_path(one.file)) for one in agent.definitions]
+        if denies and not agent.builtin and not any(file.is_relative_to(sources.top) for file in files):
+            changed[name] = agent.with_rules([*agent.rules, *denies])
+    return agents | changed
 
 
 def _load(sources: Sources, line: int, folder: tuple[str, ...]) -> Setup:

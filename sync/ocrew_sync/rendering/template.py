@@ -1,5 +1,6 @@
 """Render a Copier template directly, which is hundreds of times quicker than Copier for a fleet."""
 
+import json
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress

@@ -1,23 +1,19 @@
 """Evaluate every promise for every agent, on both lines of OpenCode."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from ocrew_guard.rules.evaluation import Rule
 from ocrew_guard.rules.wildcard import contains
-from ocrew_sync.core.errors import OcrewError
-from ocrew_sync.documents.nodes import value_at
-from ocrew_sync.merging.values import is_set
 from ocrew_sync.permissions.defaults import BUILT_IN_MODES, SYNONYMS, default_rules
 from ocrew_sync.permissions.definitions import Definition
+from ocrew_sync.permissions.house_denies import denies_from_plugin
 from ocrew_sync.permissions.layers import Agent, by_agent, resolve_agent, shared_rules
-from ocrew_sync.permissions.rules import as_block
 from ocrew_sync.permissions.sources import LINES, Source
 from ocrew_sync.planning.draft import Draft
-from ocrew_sync.planning.proof.leaks import Leak, as_resolved, find_leaks
+from ocrew_sync.planning.proof.leaks import Leak, find_leaks
 from ocrew_sync.planning.proof.promises import HousePromises, Promises
 from ocrew_sync.planning.proof.resolving import DraftReader, parse_source
 from ocrew_sync.planning.proof_records import PROJECT_WIDE, Declined, DenyKey
@@ -130,7 +126,9 @@ class Evaluator:
             agents[PROJECT_WIDE] = []
             for name, written in agents.items():
                 role = _role_of(written, by_file) or roles.get(name)
-                added = _denies_added_by_plugin(draft) if is_persons_agent(name, written) else ()
+                added: tuple[Rule, ...] = ()
+                if is_persons_agent(name, written):
+                    added = denies_from_plugin(SETTINGS_FILE, draft.text(SETTINGS_FILE) or "", line)
                 subject = Subject(line, name, configs, tuple(written), added)
                 verdict = self.verdict(subject, _house_promises(house, name, role), role)
                 if verdict is not None:
@@ -150,16 +148,6 @@ def _house_promises(house: HousePromises, name: str, role: Role | None) -> Promi
     if name == PROJECT_WIDE:
         return None
     return house.promises_for([name, role.name] if role else [name])
-
-
-def _denies_added_by_plugin(draft: Draft) -> tuple[Rule, ...]:
-    """Sync never edits a person's own agent. The plugin gives it the house's denies, from the settings."""
-    rules = []
-    with suppress(OcrewError):
-        for tool, patterns in as_block(value_at(draft.value(SETTINGS_FILE), ["house_denies"])).items():
-            if is_set(patterns):
-                rules += [Rule(tool, pattern, "deny") for pattern in patterns]
-    return tuple(rules)
 
 
 def is_personal(file: str) -> bool:
@@ -182,7 +170,7 @@ def _resolve(subject: Subject) -> Agent | None:
     agent = resolve_agent(line, name, subject.written, shared)
     if agent is None:
         return None
-    return agent.with_rules(agent.rules + [as_resolved(rule, line) for rule in subject.added_by_plugin])
+    return agent.with_rules(agent.rules + list(subject.added_by_plugin))
 
 
 def _verdict(subject: Subject, house: Promises | None, role: Role | None) -> Verdict | None:

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from ocrew_guard.rules.evaluation import Rule
 from ocrew_guard.rules.wildcard import contains, examples, matches
-from ocrew_sync.permissions.defaults import tool_on
-from ocrew_sync.permissions.definitions import at_home
+from ocrew_sync.permissions.definitions import as_resolved
 from ocrew_sync.permissions.pattern_sets import PatternIndex, shared_text
 from ocrew_sync.planning.proof.promises import Promise, Promises
 
@@ -82,12 +81,6 @@ def _by_tool(line: int, promises: Promises, named_tools: tuple[str, ...]) -> dic
         for tool in _tools_to_try(rules[promise.position].tool, promise.is_default, named_tools):
             found.setdefault(tool, []).append(promise)
     return {tool: _ToolPromises(tool, of_tool, rules) for tool, of_tool in found.items()}
-
-
-def as_resolved(rule: Rule, line: int) -> Rule:
-    if line == 2 and (tool := tool_on(2, rule.tool)) != rule.tool:
-        rule = Rule(tool, rule.pattern, rule.action)
-    return at_home(rule, line)
 
 
 def _tools_to_try(denied: str, is_default: bool, others: Sequence[str]) -> list[str]:
