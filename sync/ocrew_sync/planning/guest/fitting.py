@@ -103,6 +103,8 @@ def _mend_gitignore(fitting: Fitting, baseline: Baseline) -> Baseline:
     if not crews or mine.startswith(ignoring.TEMPLATE_HEADING):
         return baseline
     fitting.draft.write_text(GITIGNORE, owners)
+    # The file is the owner's from now on, so nothing in it is left to settle.
+    fitting.draft.conflicts = [one for one in fitting.draft.conflicts if one.file != GITIGNORE]
     lines = [line for line in crews if line and line[0] != "#" and line not in ignoring.PUBLISHED]
     fitting.grant([Wish("git", GITIGNORE, f"{block(lines)}\n{owners}")])
     return baseline._replace(files=baseline.files | {GITIGNORE: Record(is_owners=True)})
