@@ -12,8 +12,9 @@ from ocrew.upgrade import finish_upgrade
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.text import decode
 from ocrew_sync.merging.result import Note
+from ocrew_sync.planning.outcome import Outcome
 from ocrew_sync.planning.resolution import Resolution
-from ocrew_sync.planning.syncer import Outcome, Syncer
+from ocrew_sync.planning.syncer import Syncer
 from ocrew_sync.project.discovery import search
 from ocrew_sync.writing.fleet import Mode, refuse_unknown_files, sync_projects, unreadable_outcome
 

@@ -1,17 +1,15 @@
 """One project, from its answers to a finished plan: answers, render, plan, baseline."""
 
-import os
 from pathlib import Path
-from typing import Literal, NamedTuple, Protocol, Self
+from typing import NamedTuple, Protocol, Self
 
-from ocrew_sync.core.errors import OcrewError, WrongCall, describe
+from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.house.file import House
 from ocrew_sync.house.record import HouseRecord
 from ocrew_sync.merging.files import merge_file
-from ocrew_sync.merging.result import Conflict, Merged, Note
+from ocrew_sync.merging.result import Merged, Note
 from ocrew_sync.planning.baseline import BASELINE_FILE, Baseline, Record, format_baseline
-from ocrew_sync.planning.draft import Change, Draft
-from ocrew_sync.planning.drift import hand_edited_files
+from ocrew_sync.planning.draft import Draft
 from ocrew_sync.planning.earlier_rules import notes_on_excused
 from ocrew_sync.planning.forges import answers_after_move, first_forge_answers
 from ocrew_sync.planning.history import History, made_from
@@ -23,7 +21,7 @@ from ocrew_sync.planning.planner import Planner, Policy
 from ocrew_sync.planning.proof.claims import agents_left_to_owner, claim_for, denies_of_opened_shell
 from ocrew_sync.planning.proof.evaluation import Evaluator
 from ocrew_sync.planning.proof.settling import Settlement
-from ocrew_sync.planning.proof_records import Declined, Proof
+from ocrew_sync.planning.proof_records import Declined
 from ocrew_sync.planning.resolution import Resolution
 from ocrew_sync.planning.stored import Stored, answers_to_keep, read_stored
 from ocrew_sync.planning.versions import Upgrade, versions_of
@@ -33,8 +31,6 @@ from ocrew_sync.rendering.answers import Given, with_answers
 from ocrew_sync.rendering.files import Render
 from ocrew_sync.rendering.source import BUILTIN, Source, Sources, absolute_location, lacks_commit
 from ocrew_sync.rendering.template import Template
-
-Status = Literal["current", "updated", "pending", "conflict", "skipped", "failed", "undone"]
 
 
 class Options(NamedTuple):
@@ -51,31 +47,6 @@ class Options(NamedTuple):
     @property
     def all_answers(self) -> dict[str, Given]:
         return (self.data_file.answers if self.data_file else {}) | self.answers
-
-
-class Outcome(NamedTuple):
-    project: str
-    status: Status
-    changes: tuple[Change, ...] = ()
-    conflicts: tuple[Conflict, ...] = ()
-    notes: tuple[Note, ...] = ()
-    error: str | None = None
-    commit: str | None = None
-    proof: Proof | None = None
-    upgrade: Upgrade | None = None
-    # Only a preview looks for these.
-    edited: tuple[str, ...] | None = None
-
-
-def outcome_of(project: str, draft: Draft, written: bool) -> Outcome:
-    status: Status = "current"
-    if draft.conflicts:
-        status = "conflict"
-    elif draft.changes:
-        status = "updated" if written else "pending"
-    changes, notes = tuple(draft.changes.values()), tuple(dict.fromkeys(draft.notes))
-    outcome = Outcome(project, status, changes, tuple(draft.conflicts), notes, proof=draft.proof)
-    return outcome._replace(upgrade=draft.upgrade, edited=None if written else hand_edited_files(draft))
 
 
 class Target(NamedTuple):
@@ -285,9 +256,3 @@ class Syncer:
 
     def join(self, path: str, mine: str, theirs: str) -> Merged:
         return merge_file(path, "", mine, theirs, (), self.options.resolution.side_for(path))
-
-
-def failure(project: str, error: OcrewError | OSError) -> Outcome:
-    if isinstance(error, WrongCall):
-        raise error
-    return Outcome(project, "failed", error=describe(error).replace(os.path.realpath(project) + "/", ""))

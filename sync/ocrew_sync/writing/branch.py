@@ -7,7 +7,8 @@ from typing import NamedTuple
 from ocrew_sync.core.errors import OcrewError, WrongCall
 from ocrew_sync.core.git import ask_git, commit_id, git, identity
 from ocrew_sync.planning.draft import Draft
-from ocrew_sync.planning.syncer import Outcome, Syncer, failure, outcome_of
+from ocrew_sync.planning.outcome import Outcome, failure, outcome_of
+from ocrew_sync.planning.syncer import Syncer
 from ocrew_sync.project.discovery import ANSWERS_FILE, ANSWERS_FILES, OWN_ANSWERS_FILE
 from ocrew_sync.project.tree import Blob, Tree, commit_tree, list_blobs, store, write_tree
 from ocrew_sync.writing.message import commit_message, signed, trailer

@@ -10,7 +10,8 @@ from typing import NamedTuple, TypeVar
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.workers import LEAST_FOR_WORKERS, in_parallel
 from ocrew_sync.planning.named_files import names_not_in, unknown_file_error
-from ocrew_sync.planning.syncer import Outcome, Syncer, failure, outcome_of
+from ocrew_sync.planning.outcome import Outcome, failure, outcome_of
+from ocrew_sync.planning.syncer import Syncer
 from ocrew_sync.project.discovery import in_linked_worktree, repository_top
 from ocrew_sync.project.folder import Folder
 from ocrew_sync.project.unreadable import may_hide_a_project

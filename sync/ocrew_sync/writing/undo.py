@@ -7,7 +7,7 @@ from ocrew_sync.core.text import decode
 from ocrew_sync.merging.files import merge_file
 from ocrew_sync.merging.result import Note
 from ocrew_sync.planning.draft import Change, Draft
-from ocrew_sync.planning.syncer import Outcome, outcome_of
+from ocrew_sync.planning.outcome import Outcome, outcome_of
 from ocrew_sync.project.discovery import ANSWERS_FILES
 from ocrew_sync.project.folder import Folder
 from ocrew_sync.writing.apply import apply_undo
