@@ -12,8 +12,8 @@ from ocrew.output import count, paint, print_json, print_table
 from ocrew_sync.merging.result import Conflict
 from ocrew_sync.planning.digest import Digest, digest_of, rule_lines
 from ocrew_sync.planning.effects import Effect, effects_of, widenings_of, without_repeats
+from ocrew_sync.planning.outcome import Outcome
 from ocrew_sync.planning.proof_records import Proof
-from ocrew_sync.planning.syncer import Outcome
 
 STATUS_STYLES = {
     "updated": "green",

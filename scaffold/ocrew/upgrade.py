@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from ocrew_sync.planning.syncer import Outcome
+from ocrew_sync.planning.outcome import Outcome
 
 OLD_MODULE = ".ocrew/guard/events.py"
 COMPILED = (".ocrew/guard/__pycache__", ".ocrew/ci/__pycache__")

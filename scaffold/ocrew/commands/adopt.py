@@ -16,7 +16,8 @@ from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.git import git
 from ocrew_sync.documents.spelling import yaml_text
 from ocrew_sync.planning.draft import Draft
-from ocrew_sync.planning.syncer import Outcome, Syncer, failure, outcome_of
+from ocrew_sync.planning.outcome import Outcome, failure, outcome_of
+from ocrew_sync.planning.syncer import Syncer
 from ocrew_sync.project.discovery import repository_top
 from ocrew_sync.project.folder import Folder
 from ocrew_sync.writing.apply import applied, locked, recover

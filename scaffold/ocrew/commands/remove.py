@@ -7,7 +7,8 @@ from ocrew.leaving import Clone
 from ocrew.report import Detail, entry_for, exit_status, print_as_json, print_as_text
 from ocrew_sync.adoption.removal import Removal
 from ocrew_sync.core.errors import OcrewError
-from ocrew_sync.planning.syncer import Options, Outcome, Syncer, outcome_of
+from ocrew_sync.planning.outcome import Outcome, outcome_of
+from ocrew_sync.planning.syncer import Options, Syncer
 from ocrew_sync.project.folder import Folder
 from ocrew_sync.writing.apply import applied, locked, recover
 

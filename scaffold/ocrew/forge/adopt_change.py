@@ -12,7 +12,8 @@ from ocrew.forge.sync_description import branch_changes, left_over
 from ocrew_sync.adoption.plan import is_adopted, plan_adoption
 from ocrew_sync.core.git import git
 from ocrew_sync.planning.draft import Draft
-from ocrew_sync.planning.syncer import Outcome, Syncer
+from ocrew_sync.planning.outcome import Outcome
+from ocrew_sync.planning.syncer import Syncer
 from ocrew_sync.project.tree import Tree, list_blobs
 from ocrew_sync.rendering.answers import Given
 from ocrew_sync.writing.branch import BranchWork, change_branch

@@ -15,7 +15,7 @@ from ocrew.forge.interface import Forge, Repository
 from ocrew.forge.records import Details, PullRequest
 from ocrew_sync.core.errors import OcrewError, WrongCall, describe
 from ocrew_sync.core.git import GitError, commit_id, git
-from ocrew_sync.planning.syncer import Outcome
+from ocrew_sync.planning.outcome import Outcome
 
 BASE = "refs/base"
 WHOLE_HISTORY = 2**31 - 1

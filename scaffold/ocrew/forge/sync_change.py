@@ -8,7 +8,8 @@ from ocrew.forge.rollout import Description
 from ocrew.forge.sync_description import describe_branch
 from ocrew_sync.planning.draft import Draft
 from ocrew_sync.planning.named_files import names_not_in
-from ocrew_sync.planning.syncer import Options, Outcome, Syncer
+from ocrew_sync.planning.outcome import Outcome
+from ocrew_sync.planning.syncer import Options, Syncer
 from ocrew_sync.project.folder import Files
 from ocrew_sync.writing.branch import sync_branch
 from ocrew_sync.writing.message import SYNCED_BY

@@ -13,8 +13,8 @@ from ocrew_sync.core.git import git
 from ocrew_sync.planning.digest import digest_of, rule_lines
 from ocrew_sync.planning.draft import Change, Draft
 from ocrew_sync.planning.effects import effects_of, without_repeats
+from ocrew_sync.planning.outcome import Outcome
 from ocrew_sync.planning.stored import read_stored
-from ocrew_sync.planning.syncer import Outcome
 from ocrew_sync.planning.versions import Upgrade
 from ocrew_sync.project.tree import Tree, list_blobs, read_blobs
 from ocrew_sync.writing.message import opening
