@@ -152,3 +152,28 @@ def test_a_file_that_git_no_longer_ignores_is_committed_with_the_rest(project):
     assert "git ignores it" in gate(project)
     deliver(project, {".gitignore": (project / ".gitignore").read_text().replace("helper.py\n", "")})
     assert git(project, "show", "HEAD:src/helper.py") == "a = 1"
+
+
+def test_installed_folders_that_git_does_not_ignore_are_lent_and_are_nobodys_change(project, mode):
+    start_with(project, {".gitignore": "WORKFLOW_STATE.md\n.ocrew/local/\n__pycache__/\n"})
+    installed = [".venv/lib/a.py", "env/pyvenv.cfg", "env/b.py", "web/node_modules/dep/index.js"]
+    put(project, dict.fromkeys([*installed, "env/__pycache__/b.pyc", "web/draft.js"], ""))
+    configure(project, test_command=f"cat {' '.join(installed)} && ! test -e web/draft.js")
+    said = deliver(project, {"src/b.py": ""})
+    assert "Left uncommitted: web/draft.js." in said
+    assert git(project, "show", "--name-only", "--format=") == "src/b.py"
+
+
+def test_the_crews_edit_of_an_ignored_or_installed_file_does_not_reach_the_tests(project, mode):
+    ignore(project, "local_*.py")
+    theirs = {"src/local_a.py": "a = 1\n", "src/local_b.py": "b = 1\n", "node_modules/dep/index.js": "1\n"}
+    put(project, theirs)
+    work(project, {"src/local_a.py": "a = 1\nCREW = 1\n", "src/local_b.py": "CREW = 2\n", "src/b.py": ""})
+    with Agent(project, "backend") as backend:
+        backend.shell("echo CREW > node_modules/dep/index.js")
+    configure(project, test_command=f"cat {' '.join(theirs)}")
+    said = gate(project)
+    assert "a = 1\nb = 1\n" in said and "CREW" not in said and "Tests failed" in said
+
+    put(project, {"node_modules/dep/index.js": "installed again\n"})
+    assert "Tests passed" in gate(project)

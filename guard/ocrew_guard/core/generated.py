@@ -2,24 +2,52 @@
 
 from __future__ import annotations
 
+import glob
 import os
+from collections.abc import Callable
+from functools import cache
 
-INSTALLED = frozenset({".git", "node_modules", "__pycache__", ".next", ".tox", ".nox", "site-packages"})
-MARKS = frozenset({"pyvenv.cfg", "CACHEDIR.TAG"})
-# People give these names to their own folders too, so they count only where git ignores them.
+# An untracked folder with one of these names or marks is installed, whether or not git ignores it.
+INSTALLED_PACKAGES = frozenset(
+    ("node_modules", "bower_components", ".pnpm-store", ".venv", "site-packages", ".tox", ".nox", ".pixi")
+)
+INSTALLED = frozenset((*INSTALLED_PACKAGES, ".git", "__pycache__", ".next"))
+ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
+MARKS = frozenset((*ENVIRONMENT_MARKS, "CACHEDIR.TAG"))
+
+# The rest count only where git ignores them, since some projects commit them.
+BUILT_PACKAGES = frozenset(("vendor", "Pods", ".yarn"))
 BUILT = frozenset(
     {
-        *("dist", "build", "_build", ".build", "target", "bin", "obj", "vendor", "deps", "Pods", "_site"),
-        *("coverage", "htmlcov", ".nyc_output", "test-results", "playwright-report", "storybook-static"),
-        *(".venv", "venv", ".eggs", ".hypothesis", ".cache", ".gradle", ".kotlin", ".dart_tool", ".yarn"),
+        *(".build", "Pods", "_site", "htmlcov", ".nyc_output", "test-results", "playwright-report"),
+        *("storybook-static", ".eggs", ".hypothesis", ".cache", ".gradle", ".kotlin", ".dart_tool", ".yarn"),
         *(".nuxt", ".output", ".svelte-kit", ".astro", ".angular", ".docusaurus", ".turbo", ".parcel-cache"),
-        *(".pnpm-store", "bower_components", ".stack-work", "dist-newstyle", ".zig-cache", "zig-out"),
+        *(".stack-work", "dist-newstyle", ".zig-cache", "zig-out"),
+        *(".pytest_cache", ".mypy_cache", ".ruff_cache"),
     }
 )
 BUILT_ENDINGS = (
     *(".egg-info", ".pyc", ".o", ".so", ".class", ".tsbuildinfo"),
     *(".log", ".coverage", "coverage.xml", ".eslintcache", ".DS_Store"),
 )
+# People give these names to their own folders too. So one of the patterns must match, from inside the
+# folder: the build file of a tool that makes it, or something that only such a tool leaves there.
+EVIDENCE = {
+    "target": ("../Cargo.toml", "../pom.xml", "../build.sbt", "../project.clj", "../dbt_project.yml"),
+    "build": (
+        *("../build.gradle*", "../settings.gradle*", "../pubspec.yaml", "../binding.gyp"),
+        *("../svelte.config.*", "../docusaurus.config.*", "../react-router.config.*", "asset-manifest.json"),
+        *("CMakeCache.txt", "*/CMakeCache.txt", "build.ninja", "bdist.*", "doctrees", "*.o", "*.js.map"),
+    ),
+    "dist": ("../package.json", "../.goreleaser.y*ml", "../*.cabal", "*.whl", "*.js.map"),
+    "out": ("_next", "*.js.map"),
+    "_build": ("../mix.exs", "../rebar.config", "../dune-project", "../conf.py", "doctrees"),
+    "bin": ("../*.??proj", "../.classpath"),
+    "obj": ("../*.??proj", "*.o"),
+    "vendor": ("modules.txt", "autoload.php", "bundle", "*/.cargo-checksum.json", "*.dist-info"),
+    "deps": ("../mix.exs",),
+    "coverage": ("lcov*", "coverage-*.json", "clover.xml", "cobertura*.xml", ".resultset.json"),
+}
 
 
 def is_installed(name: str) -> bool:
@@ -31,6 +59,39 @@ def is_marked(folder: str) -> bool:
     return any(os.path.lexists(f"{folder}/{mark}") for mark in MARKS)
 
 
-def is_built(name: str) -> bool:
-    """For a file or folder that git ignores."""
-    return name in BUILT or name.endswith(BUILT_ENDINGS)
+def installed_under(root: str) -> Callable[[str], str]:
+    """A function that gives the outermost installed folder in a path from this root, or nothing."""
+
+    @cache
+    def installed_part(path: str) -> str:
+        parent, _, name = path.rpartition("/")
+        if parent and installed_part(parent):
+            return installed_part(parent)
+        return path if is_installed(name) or (name != ".." and is_marked(f"{root}/{path}")) else ""
+
+    return installed_part
+
+
+def has_build_name(name: str) -> bool:
+    """A guess, for decisions by which nothing can be lost."""
+    return name in BUILT or name in EVIDENCE or name.endswith(BUILT_ENDINGS)
+
+
+def is_built(full: str) -> bool:
+    """Whether a tool makes this ignored file or folder again."""
+    name = os.path.basename(full)
+    if name in EVIDENCE:
+        return is_marked(full) or any(glob.glob(f"{glob.escape(full)}/{sign}") for sign in EVIDENCE[name])
+    return has_build_name(name)
+
+
+def is_remade(full: str) -> bool:
+    """Whether this ignored file or folder is installed or built."""
+    return is_installed(os.path.basename(full)) or is_marked(full) or is_built(full)
+
+
+def holds_packages(folder: str) -> bool:
+    name = os.path.basename(folder)
+    if name in INSTALLED_PACKAGES or (name in BUILT_PACKAGES and is_built(folder)):
+        return True
+    return any(os.path.exists(f"{folder}/{mark}") for mark in ENVIRONMENT_MARKS)

@@ -19,10 +19,6 @@ from ocrew_guard.policy.paths import covers
 from ocrew_guard.policy.secrets import inventory, standins
 from ocrew_guard.tracking import tracker
 
-PACKAGES = frozenset(
-    ("node_modules", "vendor", ".tox", ".nox", ".yarn", ".pnpm-store", ".pixi", "Pods", "bower_components")
-)
-ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 # These could keep code alive that is no longer in the tree, or are of no use to a test.
 NEVER_LENT = frozenset(("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".opencode", ".ocrew"))
 # These tools tell by file times what to rebuild, so the copy has folders of its own, which it keeps.
@@ -51,7 +47,7 @@ def build_caches(build_files: Iterable[str]) -> list[str]:
 
 
 def written_by_crew(project: Project) -> list[str]:
-    """Ignored text that an agent wrote, which a fresh clone would lack. No clone has secrets or programs."""
+    """Ignored text that an agent wrote or changed, which a fresh clone would lack. No clone has secrets or programs."""
     secret = {*inventory.current(project).named, *inventory.current(project).private}
     paths = (path for path in tracker.ignored_by_crew(project) if path not in secret)
     return [path for path in paths if b"\0" not in read_bytes(project.absolute(path), BYTES_THAT_TELL_TEXT)]
@@ -69,6 +65,7 @@ class Lender:
         self._secrets = standins.for_role(project, project.settings.tester, scan.scan(project).secret)
         self._secret_paths = self._from_top(inventory.current(project).private)
         self._left_out = self._from_top(self.withheld)
+        self._persons_versions = tracker.persons_versions(project, self.withheld)
         self._left_out.update(os.path.relpath(top, project.top) for top in project.worktrees().values())
 
     def lend_ignored(self, submodule: str, caches: list[str]) -> None:
@@ -77,6 +74,8 @@ class Lender:
         for path in ignored:
             self._lend(os.path.join(submodule, path))
         if not submodule:
+            for path, content in self._persons_versions.items():
+                self._lend_version(path, content)
             for path in self._from_top(inventory.current(self.project).named) & self._secret_paths:
                 self._lend(path)  # a .env that nobody has told git to ignore
 
@@ -116,6 +115,13 @@ class Lender:
             else:
                 shutil.copy2(source, target)
 
+    def _lend_version(self, path: str, content: bytes) -> None:
+        """An ignored file of the person's, as it was before the crew changed it."""
+        target = os.path.normpath(os.path.join(self.copy, self.project.prefix, path))
+        if os.path.realpath(target) == target and not os.path.lexists(target):
+            write_atomically(target, content)
+            shutil.copymode(self.project.absolute(path), target)
+
     def _lend_secret(self, path: str) -> None:
         name, target = git.from_top(self.project, path), os.path.join(self.copy, path)
         if name in self._secrets.blanked_files:
@@ -126,20 +132,22 @@ class Lender:
             self.share(path, Share(os.path.realpath(self.project.absolute(name)), writable=False))
 
     def _lend_folder(self, path: str, is_small: bool) -> None:
-        source, name = os.path.join(self.project.top, path), os.path.basename(path)
+        source = os.path.join(self.project.top, path)
         if not os.access(source, os.R_OK | os.X_OK):
             return
-        is_installed = name in PACKAGES or any(os.path.exists(f"{source}/{m}") for m in ENVIRONMENT_MARKS)
+        is_installed = generated.holds_packages(source)
         is_small = not is_installed and (is_small or _is_small(source))
         if is_small or any(covers(path, other) for other in self._left_out):
             os.mkdir(os.path.join(self.copy, path))
             for child in os.listdir(source):
                 self._lend(f"{path}/{child}", is_small)
         else:
-            is_rebuilt = any(
-                generated.is_built(part) or generated.is_installed(part) for part in path.split("/")
-            )
-            self.share(path, Share(source, writable=is_installed or is_rebuilt))
+            self.share(path, Share(source, writable=is_installed or self._is_remade(path)))
+
+    def _is_remade(self, path: str) -> bool:
+        while path and not generated.is_remade(os.path.join(self.project.top, path)):
+            path = os.path.dirname(path)
+        return bool(path)
 
 
 def _is_small(folder: str) -> bool:

@@ -21,9 +21,8 @@ from ocrew_guard.policy.secrets import files, shapes
 from ocrew_guard.policy.tool_folders import stamp
 from ocrew_guard.rules.wildcard import matches_path
 
-# What installers and builds fill. A file in one of these is examined only when a tool reads it.
-INSTALLED = frozenset((*generated.INSTALLED, "vendor", ".venv", "venv", ".yarn", ".pnpm-store", ".opencode"))
-BUILT = frozenset(("dist", "build", "out", "target", "coverage", "htmlcov", ".cache", ".gradle", ".turbo"))
+# What installers fill. No file in one of these counts as the person's secret.
+INSTALLED = frozenset((*generated.INSTALLED, *generated.BUILT_PACKAGES, ".opencode"))
 MOST_FILES_OF_A_FOLDER = 200
 MOST_FILES = 2000
 MOST_CHARACTERS = 5_000_000
@@ -160,7 +159,7 @@ def _files_in(project: Project, top_folder: str) -> Iterator[str]:
         if not pending:
             return
         folder = pending.popleft()
-        if os.path.basename(folder) in INSTALLED | BUILT:
+        if os.path.basename(folder) in INSTALLED or generated.is_built(project.absolute(folder)):
             continue
         entries = _entries(project, folder)
         if any(entry.name in (".git", *generated.MARKS) for entry in entries):
