@@ -3,7 +3,7 @@
 import pytest
 
 from tests.gates.steps import deliver, devops, gate, start_with
-from tests.guard.driver import Refused, approve, commit, person, put, try_git, work
+from tests.guard.driver import Refused, approve, commit, configure, person, put, try_git, work
 from tests.support.projects import git
 
 KEY = "AKIA" + "Q7ZP2LW6XC4VB5NM"
@@ -92,3 +92,23 @@ def test_what_a_person_stages_during_a_merge_stays_out_of_it(project, remote):
     git(project, "add", "diary.txt")
     with pytest.raises(Refused, match=r"diary\.txt holds a person's"):
         deliver(project, {"src/app.py": "value = 5\n"})
+
+
+@pytest.mark.parametrize("used", ["value", "other"])
+def test_a_merge_without_conflicts_is_committed_only_if_its_tree_passes(project, remote, used):
+    configure(project, test_command="for file in src/*.py; do python3 $file || exit 1; done")
+    start_with(project, {"src/app.py": "value = other = 1\n"})
+    git(project, "switch", "-qc", "theirs")
+    start_with(project, {"src/use.py": f"from app import {used}\n"})
+    git(project, "push", "-q", "origin", "theirs")
+    git(project, "switch", "-q", "main")
+    deliver(project, {"src/app.py": "value = 1\n"})
+    before = git(project, "rev-parse", "HEAD")
+
+    said = devops(project, "merge", name="theirs", push=True)
+    if used == "other":
+        assert "tests fail on the merged tree" in said and "ImportError" in said and "Pushed" not in said
+        assert git(project, "rev-parse", "HEAD") == before
+        deliver(project, {"src/use.py": "from app import value\n"})
+    parents, message = git(project, "log", "-1", "--format=%p%n%B").split("\n", 1)
+    assert len(parents.split()) == 2 and "Crew-Tests: passed" in message

@@ -107,7 +107,7 @@ def _pass_gates(project: Project, actor: Actor, wanted: Sequence[str], cause: st
         if granted:
             overridden[guard] = granted
         elif guard == "tests" and run:
-            faults.append(f"{_failed_tests(run)}\n{overrides.hint(guard)}")
+            faults.append(f"{failed_tests(run)}\n{overrides.hint(guard)}")
         else:
             faults.append(f"{text}\n{overrides.hint(guard)}" if guard else text)
     if faults:
@@ -196,7 +196,7 @@ def _fulfils(project: Project, request: CommitRequest, paths: list[str]) -> bool
     return is_here and not set(request.filed.paths).isdisjoint(paths)
 
 
-def _failed_tests(run: TestRun) -> str:
+def failed_tests(run: TestRun) -> str:
     return (
         f"{testing.describe(run)} Send this to the authors:\n{run.output[-2000:].strip()}\n"
         'If they failed before this change, a person can say so: ocrew guard accept-red --reason "..."'

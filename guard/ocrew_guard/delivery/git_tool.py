@@ -10,7 +10,7 @@ from ocrew_guard.core import git
 from ocrew_guard.core.errors import GuardError, Refusal, listed, setting
 from ocrew_guard.core.files import locked
 from ocrew_guard.core.project import Actor, Project
-from ocrew_guard.delivery import commit_requests, committing, gates, own_hooks, publishing
+from ocrew_guard.delivery import commit_requests, committing, gates, own_hooks, publishing, testing
 from ocrew_guard.delivery.own_hooks import Hook
 from ocrew_guard.hooks import installing
 from ocrew_guard.ledger.events import Commit, Merged, Pushed, RefMoved, Tagged
@@ -198,7 +198,14 @@ def _merge(project: Project, actor: Actor, args: Arguments) -> str:
             f"The merge of {name} has conflicts in {listed(conflicts, 50)}. Do not resolve them: "
             "report them, so that the authors do. After the gates, the action `commit` concludes the merge."
         )
-    evidence = Commit(actor.role, actor.session, authors=[], tests="not-needed", review="not-needed")
+    tests = _test_merged_tree(project, actor)
+    if tests not in gates.GOOD_TESTS:
+        ledger.log(project, Merged(name=name, role=actor.role))
+        return _failed_merge(project, name)
+    command = project.settings.test_command
+    evidence = Commit(
+        actor.role, actor.session, authors=[], tests=tests, review="not-needed", test_command=command
+    )
     tree = git.git(project, "write-tree")
     verdict = own_hooks.before_a_commit(project, tree, args.message or f"Merge {name}", "pre-merge-commit")
     if verdict.complaint:
@@ -206,6 +213,27 @@ def _merge(project: Project, actor: Actor, args: Arguments) -> str:
     made = committing.write(project, verdict.message, evidence, {})
     ledger.log(project, Merged(name=name, commit=made.commit, role=actor.role))
     return _after_a_merge(project, f"Merged {name} as {made.commit[:12]}.")
+
+
+def _test_merged_tree(project: Project, actor: Actor) -> str:
+    """Two sides that each pass can fail together. Returns the state of the tests."""
+    state = ledger.read(project)
+    paths = gates.change_of(project, state).paths
+    if git.git(project, "write-tree") == git.git(project, "rev-parse", "HEAD^{tree}"):
+        return "not-needed"
+    if gates.tests_state(project, state, paths) in gates.UNTESTED:
+        testing.run(project, actor.role, paths)
+    tests = gates.tests_state(project, ledger.read(project), paths)
+    return "failed" if tests == "red-base" else tests  # only the reviewer tells a new failure from an old one
+
+
+def _failed_merge(project: Project, name: str) -> str:
+    run = ledger.read(project).worktree(project.worktree).tests
+    return (
+        f"The merge of {name} has no conflicts, but it stays open: the tests fail on the merged tree. Report "
+        "that, so that the authors mend it. After the gates, the action `commit` concludes the merge.\n"
+        + (committing.failed_tests(run) if run else "")
+    )
 
 
 def _after_a_merge(project: Project, said: str) -> str:

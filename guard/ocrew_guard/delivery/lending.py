@@ -47,7 +47,7 @@ def build_caches(build_files: Iterable[str]) -> list[str]:
 
 
 def written_by_crew(project: Project) -> list[str]:
-    """Ignored text that an agent wrote or changed, which a fresh clone would lack. No clone has secrets or programs."""
+    """Ignored text that an agent wrote or changed. No fresh clone has that, nor any secret or program."""
     secret = {*inventory.current(project).named, *inventory.current(project).private}
     paths = (path for path in tracker.ignored_by_crew(project) if path not in secret)
     return [path for path in paths if b"\0" not in read_bytes(project.absolute(path), BYTES_THAT_TELL_TEXT)]

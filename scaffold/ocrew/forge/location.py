@@ -101,12 +101,11 @@ def locate(root: Path, url: str = "", repository: str = "") -> Location:
     """The arguments are what the person typed, and go before everything that is stored."""
     answers = read_answers(root)
     kind = kind_in(root, answers)
-    addresses = remotes(root).values()
     if url:
         url = server_url(url, "--url")
     elif named := str(answers.get("forge_url") or ""):
         url = server_url(named, answers_path(root))
-        _require_choice(root, kind, url, [remote for remote in addresses if repository_of(remote, url)])
+        _require_choice(root, kind, url)
     else:
         url = setting(root, CHOSEN[kind]) or url_from_environment(kind)
     if not url:
@@ -120,23 +119,19 @@ def locate(root: Path, url: str = "", repository: str = "") -> Location:
         return Location(kind, url, repository_name(repository, "--repo"))
     if named := str(answers.get("forge_repo") or ""):
         return Location(kind, url, repository_name(named, answers_path(root)))
-    for remote in addresses:
+    for remote in remotes(root).values():
         if name := repository_of(remote, url):
             return Location(kind, url, name)
     return Location(kind, url, "")
 
 
-def _require_choice(root: Path, kind: str, url: str, remotes_there: list[str]) -> None:
-    """Anyone who can commit can change the answers, so they alone never say where the token goes."""
+def _require_choice(root: Path, kind: str, url: str) -> None:
+    """Only the person says where the token goes. Anyone can commit an answer, or offer a clone."""
     home = url_from_environment(kind)
     # github.com has token variables of its own, which no other server is sent.
     if url in (GITHUB, home, setting(root, CHOSEN[kind])):
         return
-    # An SSH remote vouches for the host, but not for sending the token there in clear.
-    vouched = any(url.startswith("https:") or remote.startswith("http:") for remote in remotes_there)
-    if vouched and not home:
-        return
-    why = f"{HOME_VARIABLES[kind]} is {home}" if home else "only this file names it"
+    why = f"{HOME_VARIABLES[kind]} is {home}" if home else "you have not named that server"
     raise OcrewError(
         f"{token_variables(kind, url)[0]} was not sent to {url}: {why}.\n"
         f"If that is your forge, a person confirms it with:\n  ocrew forge --url {url} --trust",
