@@ -14,6 +14,7 @@ import pytest
 from mcp import Client
 
 from ocrew.cli import main
+from ocrew.forge.location import remember
 from ocrew.forge.mirror import Mirror
 from ocrew.forge.server import build_server
 from ocrew_guard import ledger
@@ -56,6 +57,7 @@ class Clone:
         host.api("POST", f"/orgs/{owner}/repos", name=repository, private=private)
         if proxy:
             git(root, "remote", "add", "origin", f"{proxy.url}/{clone.name}.git")
+            remember(root, host.kind, proxy.url)
         clone.push()
         host.await_push(clone.name)
         return clone

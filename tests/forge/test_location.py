@@ -36,12 +36,13 @@ def test_remotes_on_the_server_are_recognised(remote, name):
     assert repository_of(remote, URL) == name
 
 
-def test_the_answers_alone_never_decide_where_the_token_goes(root):
-    with pytest.raises(OcrewError, match="only this file names it"):
+@pytest.mark.parametrize("remote", ["git@forge.example.test:acme/shop.git", f"{URL}/acme/shop.git"])
+def test_neither_the_answers_nor_a_remote_decide_where_the_token_goes(root, remote):
+    git(root, "remote", "add", "origin", remote)
+    with pytest.raises(OcrewError, match=f"(?s)you have not named that server.*--url {URL} --trust"):
         locate(root)
-    git(root, "remote", "add", "origin", "git@forge.example.test:acme/shop.git")
-    assert locate(root) == Location("forgejo", URL, "acme/shop")
     remember(root, "forgejo", URL)
+    assert locate(root) == Location("forgejo", URL, "acme/shop")
     for changed in ("https://other.example.test", "http://forge.example.test"):
         answer(root, changed)
         with pytest.raises(OcrewError, match="was not sent"):

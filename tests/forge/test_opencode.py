@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from ocrew.forge.location import HOME_VARIABLES
 from tests.forge.clones import Clone, only_on
 from tests.support.model import Model, call, delegate, write
 from tests.support.opencode import OpenCode, wait_until
@@ -51,7 +52,7 @@ def test_the_server_delivers_the_last_event_as_it_is_stopped(clone):
 
 @pytest.mark.parametrize(("line", "host"), [(1, "gitea"), (2, "github")], indirect=["host"])
 def test_an_epic_becomes_a_pull_request_by_way_of_another_clone(line, host, tmp_path):
-    env = {host.token_variable: host.token}
+    env = {host.token_variable: host.token, HOME_VARIABLES[host.kind]: host.url}
     with Model(line) as model, OpenCode(line, tmp_path / "home", model, env) as opencode:
         answers = {
             "router_url": model.url,

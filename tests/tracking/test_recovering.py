@@ -136,7 +136,10 @@ def test_data_too_large_to_save_is_read_only_and_builds_stay_writable(project, d
     monkeypatch.setattr(changes, "LARGEST_READ", 1000)
     monkeypatch.setattr(inventory, "MOST_FILES_IN_A_FOLDER", 3)
     large = {"dev.sqlite3": "x" * 2000} | {f"data/{number}": "row" for number in range(5)}
-    put(project, large | {"dist/app.js": "built", "node_modules/a/index.js": "installed"})
+    put(
+        project,
+        large | {"package.json": "{}", "dist/app.js": "built", "node_modules/a/index.js": "installed"},
+    )
     put(project, {"build.sh": "rm -rf out; mkdir out; cd out; touch 1 2 3 4 5\n"})
     backend = delegate("backend")
     assert "ocrew guard open path" in backend.shell("rm -rf data dev.sqlite3; echo > dev.sqlite3")

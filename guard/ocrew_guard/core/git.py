@@ -8,6 +8,7 @@ import signal
 import subprocess
 from collections.abc import Iterable, Mapping
 
+from ocrew_guard.core import generated
 from ocrew_guard.core.errors import GuardError
 from ocrew_guard.core.project import Project
 
@@ -94,11 +95,18 @@ def without_hooks(*settings: str) -> dict[str, str]:
 
 
 def unknown_files(project: Project, folder: str = "") -> tuple[list[str], list[str]]:
-    """The untracked files, and the ignored files and folders, from the top of the folder's repository."""
+    """The untracked files, and the ignored files and folders, from the top of the folder's repository.
+
+    An installed folder counts as ignored even where nobody has told git so.
+    """
     options = ("--porcelain", "-z", "--untracked-files=all", "--ignored=matching", "--ignore-submodules=all")
     entries = git(project, "status", "--no-renames", *options, cwd=folder).split("\0")
-    untracked = [entry[3:] for entry in entries if entry.startswith("??")]
-    return untracked, [entry[3:].rstrip("/") for entry in entries if entry.startswith("!!")]
+    installed_part = generated.installed_under(folder or project.top)
+    unknown = [entry[3:] for entry in entries if entry.startswith("??")]
+    ignored = [entry[3:].rstrip("/") for entry in entries if entry.startswith("!!")]
+    installed = set(map(installed_part, unknown)) - {""}
+    ignored = [path for path in ignored if installed_part(path) not in installed]
+    return [path for path in unknown if not installed_part(path)], [*ignored, *sorted(installed)]
 
 
 def nul_separated(paths: Iterable[str]) -> bytes:

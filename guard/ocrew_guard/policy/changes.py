@@ -9,7 +9,7 @@ import stat
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from ocrew_guard.core import git
+from ocrew_guard.core import generated, git
 from ocrew_guard.core.files import read_bytes
 from ocrew_guard.core.project import Project
 from ocrew_guard.ledger import Transaction
@@ -22,10 +22,12 @@ LARGEST_READ = 64_000_000
 
 
 def dirty(project: Project, *only: str) -> dict[str, str]:
-    """Each path that differs from HEAD or is untracked, with git's two status letters."""
+    """Each path that differs from HEAD or is untracked, with git's two letters. Installed files are not."""
     options = ("--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=all")
     entries = git.git(project, "status", *options, "--", *only).split("\0")
-    return {git.from_top(project, e[3:]): e[:2] for e in entries if e and not e.endswith("/")}
+    status = {git.from_top(project, e[3:]): e[:2] for e in entries if e and not e.endswith("/")}
+    installed_part = generated.installed_under(project.root)
+    return {path: code for path, code in status.items() if code != "??" or not installed_part(path)}
 
 
 class Version(NamedTuple):

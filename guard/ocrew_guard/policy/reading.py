@@ -105,7 +105,7 @@ def untracked_closed(project: Project, rules: AgentRules) -> list[str]:
         rule.action != "deny" or rule.pattern.removeprefix(project.prefix) in secrets for rule in read_rules
     ):
         return []
-    skipped = [f"--exclude={name}/" for name in (*INSTALLED, ".venv")]
+    skipped = [f"--exclude={name}/" for name in INSTALLED]
     listing = git(project, "ls-files", "-zt", "--cached", "--others", *skipped, cwd=project.top)
     needed = project.settings.needs_of(rules.name).files
     denied = [rule.pattern for rule in read_rules if rule.action == "deny"]

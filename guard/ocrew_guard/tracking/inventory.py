@@ -6,7 +6,6 @@ import contextlib
 import os
 import re
 from collections.abc import Collection
-from functools import cache
 from typing import Literal, NamedTuple
 
 from ocrew_guard.core import generated, git
@@ -43,16 +42,15 @@ def take(project: Project, scope: Collection[str] | None, passed_over: Collectio
     for other in project.worktrees().values():
         if other.startswith(project.top + "/"):
             skipped.add(project.relative(other))
-    marked = cache(lambda folder: generated.is_marked(project.absolute(folder)))
+    installed_part = generated.installed_under(project.root)
     for name, loose in _from_git(project, scope).items():
         path = git.from_top(project, name.rstrip("/"))
         if within(skipped, path):
             continue
         if loose.kind in ("untracked", "data") and not loose.base:
-            folders = [path[: slash.start()] for slash in re.finditer("/", path)]
-            if any(map(generated.is_installed, path.split("/"))) or any(map(marked, folders)):
+            if installed_part(path):
                 continue
-            if loose.kind == "data" and generated.is_built(os.path.basename(path)):
+            if loose.kind == "data" and generated.is_built(project.absolute(path)):
                 continue
         if name.endswith("/"):
             _add_folder(project, inventory, path, skipped)

@@ -53,7 +53,8 @@ class Memory:
     git_stamps: list[str] = field(default_factory=list)  # empty before the first look
     protected: list[str] = field(default_factory=list)
     patterns: list[str] = field(default_factory=list)  # by which those were protected
-    edited_builds: list[str] = field(default_factory=list)  # what edits wrote into build folders
+    # The digest of each file that an agent wrote into an installed or built folder.
+    written_builds: dict[str, str] = field(default_factory=dict)
     bytes_saved: int = 0
     data_folders: list[str] = field(default_factory=list)
     unsaved_files: list[str] = field(default_factory=list)

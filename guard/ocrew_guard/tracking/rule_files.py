@@ -45,6 +45,6 @@ def _is_new(project: Project, remembered: Memory, path: str) -> bool:
 
 def _is_in_a_build(project: Project, path: str) -> bool:
     """A dependency's own files are left as they came."""
-    if not any(map(generated.is_built, path.split("/")[:-1])):
+    if not any(map(generated.has_build_name, path.split("/")[:-1])):
         return False
     return not git.git(project, "ls-files", "--others", "--exclude-standard", "--", path)

@@ -10,9 +10,10 @@ from collections.abc import Iterator, Sequence
 from ocrew_guard.core import generated, git, processes
 from ocrew_guard.core.errors import Refusal, listed
 from ocrew_guard.core.project import Actor, Project
-from ocrew_guard.policy.paths import expand, outermost, overlap, within
+from ocrew_guard.policy import changes
+from ocrew_guard.policy.paths import covers, expand, outermost, overlap, within
 from ocrew_guard.rules.rulebook import Rulebook
-from ocrew_guard.tracking import memory
+from ocrew_guard.tracking import losses, memory, saves
 from ocrew_guard.tracking.calls import Findings, OpenCall
 from ocrew_guard.tracking.intent import Intent
 from ocrew_guard.tracking.looking import look
@@ -72,8 +73,7 @@ def end(project: Project, call_id: str, succeeded: bool = True) -> Findings:
         if not only_reads:
             _look(project, remembered, call.edited)
         if succeeded:
-            built = [path for path in call.edited if any(map(generated.is_built, path.split("/")))]
-            remembered.edited_builds = sorted({*remembered.edited_builds, *built})
+            remembered.written_builds.update(changes.digests(project, _in_builds(project, call)))
         findings, call.findings = call.findings, Findings()
         for other in remembered.calls:
             if other.ended and other.session == call.session:
@@ -109,15 +109,42 @@ def read_only(project: Project, role: str) -> list[str]:
 
 
 def ignored_by_crew(project: Project) -> list[str]:
-    """The files that git ignores and that the crew wrote itself, by an edit or a command that names them."""
-    paths = memory.load(project).edited_builds
+    """The ignored or installed files that the crew changed last, by an edit or a command that names them."""
+    written = memory.load(project).written_builds
+    paths = [path for path, digest in written.items() if changes.digest(project, path) == digest]
+    installed = list(filter(generated.installed_under(project.root), paths))
+    if installed:
+        installed = git.git(project, "ls-files", "-z", "--others", "--", *installed).split("\0")
     for path, seen in memory.load_files(project).items():
-        if seen.kind == "data" and not (seen.persons or seen.doubt):
+        if seen.kind == "data" and (seen.changer or not (seen.persons or seen.doubt)):
             paths.append(path)
     existing = git.nul_separated(path for path in paths if os.path.isfile(project.absolute(path)))
     env = {"GIT_LITERAL_PATHSPECS": "0"}
     ignored = git.git(project, "check-ignore", "-z", "--stdin", stdin=existing, env=env, check=False)
-    return sorted(set(ignored.split("\0")) - {""})
+    return sorted({*ignored.split("\0"), *installed} - {""})
+
+
+def persons_versions(project: Project, paths: Sequence[str]) -> dict[str, bytes]:
+    """For those of these files that were the person's, the last version of theirs that was saved."""
+    files = memory.load_files(project, paths)
+    lost = {loss.path: loss.digest for loss in losses.load(project)}
+    versions = {}
+    for path in paths:
+        seen = files.get(path)
+        if seen and seen.persons and (digest := seen.precious or lost.get(path)):
+            versions[path] = saves.read(project, digest)
+    return versions
+
+
+def _in_builds(project: Project, call: OpenCall) -> Iterator[str]:
+    """The files that a call wrote by name where the guard does not look."""
+    installed_part = generated.installed_under(project.root)
+    for path in call.intent.written:
+        # A command's own log is no source.
+        names = path.split("/") if call.is_edit else path.split("/")[:-1]
+        is_unwatched = installed_part(path) or any(map(generated.has_build_name, names))
+        if is_unwatched and covers(".", path) and os.path.isfile(project.absolute(path)):
+            yield path
 
 
 def _look(project: Project, remembered: Memory, edited: Sequence[str] = (), thorough: bool = False) -> None:

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ocrew_guard import ledger
-from ocrew_guard.core import files, git
+from ocrew_guard.core import files, generated, git
 from ocrew_guard.core.errors import GuardError
 from ocrew_guard.core.project import Project
 from ocrew_guard.ledger.workflow_events import CheckpointFailed, CheckpointSaved
@@ -87,8 +87,11 @@ def _snapshot(project: Project) -> Snapshot:
     closed = inventory.current(project)
     with _private_index(project) as env:
         _git(project, "read-tree", "--reset", git.head(project) or "--empty", env=env)
-        listing = _git(project, "ls-files", "-z", "--modified", "--others", "--exclude-standard", env=env)
-        keep = {path: _may_keep(project, path, secret) for path in _names(listing) if path != VIEW_FILE}
+        installed_part = generated.installed_under(project.root)
+        loose = _names(_git(project, "ls-files", "-z", "--modified", env=env))
+        untracked = _names(_git(project, "ls-files", "-z", "--others", "--exclude-standard", env=env))
+        loose += [path for path in untracked if not installed_part(path)]
+        keep = {path: _may_keep(project, path, secret) for path in loose if path != VIEW_FILE}
         # Agents can read git's objects, and a mirror push sends them.
         for path in keep:
             if path in closed.private or matches_path(path, closed.denied):

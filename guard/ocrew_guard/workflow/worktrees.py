@@ -9,7 +9,7 @@ import re
 from typing import NamedTuple
 
 from ocrew_guard import ledger
-from ocrew_guard.core import files, git, processes, settings
+from ocrew_guard.core import files, generated, git, processes, settings
 from ocrew_guard.core.errors import GuardError, Refusal, listed
 from ocrew_guard.core.project import MAIN_WORKTREE, Project
 from ocrew_guard.ledger.kinds import WorktreeName
@@ -19,11 +19,8 @@ from ocrew_guard.workflow import notes, view
 
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 NEEDED = (".ocrew/guard/__main__.py", ".opencode/plugins/ocrew.js")
-# Ignored files that a tool makes again. Any other may be someone's only copy.
-REMADE = re.compile(
-    r"(^|/)(__pycache__|node_modules|\.venv|\.next|\.tox|\.\w+_cache|\.hypothesis|[^/]+\.egg-info|target|dist"
-    r"|coverage|\.coverage|\.DS_Store|WORKFLOW_STATE\.md|\.opencode/(\.gitignore|package[\w-]*\.json|bun\.lock))(/|$)"
-)
+# Ignored files that the guard or OpenCode makes again.
+REMADE = re.compile(r"(^|/)(WORKFLOW_STATE\.md|\.opencode/(\.gitignore|package[\w-]*\.json|bun\.lock))(/|$)")
 
 
 class Work(NamedTuple):
@@ -119,7 +116,7 @@ def _only_copies(main_top: str, top: str, ignored: list[str]) -> list[str]:
     found = []
     for path in ignored:
         here, there = os.path.join(top, path), os.path.join(main_top, path)
-        if REMADE.search(path):
+        if REMADE.search(path) or generated.is_remade(here.rstrip("/")):
             continue
         if path.endswith("/"):
             inside = [path + _listed_name(entry) for entry in os.scandir(here)]
