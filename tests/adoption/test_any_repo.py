@@ -98,6 +98,7 @@ def test_a_plain_sync_cures_what_0_1_0_adopted(tmp_path):
     [
         {"read": {"*.env.*": "deny"}},
         {"read": {"**/keys.json": "deny", "/tmp/*": "allow"}, "bash": {"curl *|*sh*": "deny"}},
+        {"edit": {"/tmp/*": "allow"}},
         {"*": "allow", "bash": {"git *": "deny", "git status": "allow"}},
     ],
 )

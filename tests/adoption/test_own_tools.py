@@ -152,6 +152,22 @@ def test_entries_go_from_a_list_that_the_owner_has_changed_since(tmp_path):
     assert json.loads(config.read_text()) == {"files": {"includes": ["**", "!old", "!new"]}}
 
 
+def test_alternatives_go_from_a_pattern_that_the_owner_has_changed_since(tmp_path):
+    config = tmp_path / ".pre-commit-config.yaml"
+    adopted(lay_out(tmp_path, {config.name: "exclude: ^a/\nrepos: []\n"}))
+    replace(config, "^a/", "^a/|^b/")
+    removed(tmp_path)
+    assert yaml.safe_load(config.read_text())["exclude"] == "^a/|^b/"
+
+
+def test_a_project_from_new_gets_the_same_edits_by_adopting(tmp_path):
+    assert run("new", tmp_path / "p", "--defaults", "-d", "stack=[node]")[0] == 0
+    write_files(tmp_path / "p", NODE)
+    assert "makes npm pass over" in adopted(tmp_path / "p")
+    removed(tmp_path / "p")
+    assert sorted(snapshot(tmp_path / "p")) == [".gitignore", "index.js", "package.json"]
+
+
 def test_a_tool_taken_up_later_is_told_by_adopting_again_and_an_owners_no_is_final(tmp_path):
     adopted(lay_out(tmp_path, {"app.js": ""}))
     write_files(tmp_path, {".prettierrc": "{}"})

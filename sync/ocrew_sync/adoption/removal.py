@@ -61,6 +61,8 @@ class Removal:
                 self.note(path, "is a link that leads out of the project, and stays")
         for path in {edit.file for edit in self.adoption.edits}:
             self.restore_layout(path)
+            if ".ocrew" in self.text(path):
+                self.note(path, "still names the crew's files, in lines that were changed since")
         self.warn_of_bare_secrets()
         self.remove_answers(answers_file)
         draft.write(ADOPTION_FILE, None)

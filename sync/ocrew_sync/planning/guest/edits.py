@@ -11,6 +11,8 @@ from ocrew_sync.planning.guest.record import Edit
 START = "ocrew: lines for the crew's files. `ocrew remove` takes them out."
 END = "ocrew: end"
 BLOCK = re.compile(rf"(?:^\n)?^(?:#|//) {re.escape(START)}\n.*?^(?:#|//) {END}$\n?", re.MULTILINE | re.DOTALL)
+QUOTED_PATH = re.compile(r"""["']([^"'\s]*(?:[./]\w|ocrew|opencode)[^"'\s]*)["']""")
+YAML_ITEM_OR_ALTERNATIVE = re.compile(r"^ *(?:- |\|\^).*\n|\|\^[^|'\s]+", re.MULTILINE)
 # These are as long as each other, so a formatter wraps the lines that follow as it did before.
 EXPORT, NAMED = "export default ", "const linted = "
 
@@ -93,11 +95,11 @@ def _without_remains(text: str, edit: Edit) -> str:
         return BLOCK.sub(lambda found: _rest_of_block(found[0], edit), text)
     if NAMED in edit.new:
         return text.replace(NAMED, EXPORT, 1)
-    for entry in re.findall(r"""["']([^"'\s]*(?:[./]\w|ocrew|opencode)[^"'\s]*)["']""", edit.new):
+    for entry in QUOTED_PATH.findall(edit.new):
         if entry not in edit.old:
             quoted = rf"""["']{re.escape(entry)}["']"""
             text = re.sub(rf",\s*{quoted}|{quoted},?\s*", "", text, count=1)
-    for line in split_lines(edit.new):
-        if re.match(r"\s*(- |\|\^)", line) and line not in edit.old:
-            text = text.replace(line, "", 1)
+    for item in YAML_ITEM_OR_ALTERNATIVE.findall(edit.new):
+        if item not in edit.old:
+            text = text.replace(item, "", 1)
     return text
