@@ -49,15 +49,24 @@ def check_patterns(project: Project) -> Iterator[Finding]:
         folders = _folders_among(project.sources.top, names)
         key = _check_block, block.definition, block.agent, folders
         for finding in project.once(block.setup, key, partial(_check_block, block, folders)):
-            yield _where_it_began(finding, block) if project.guard else finding
+            origin = _origin_of(finding, block) if project.guard else None
+            if origin is None or (block.definition.name is None and not _meets_catch_all(origin, block)):
+                yield finding
+            elif origin.action != "allow":
+                yield finding._replace(file=str(origin.file), line=origin.line or 1)
 
 
-def _where_it_began(finding: Finding, block: Block) -> Finding:
+def _origin_of(finding: Finding, block: Block) -> Rule | None:
     """Adoption repeats project-wide rules in the agents' files, and their faults are not new for that."""
     for rule in block.setup.shared_rules:
         if rule.file and finding.message.startswith(quoted(rule)):
-            return finding._replace(file=rule.file, line=rule.line or 1)
-    return finding
+            return rule
+    return None
+
+
+def _meets_catch_all(rule: Rule, block: Block) -> bool:
+    """What a project-wide allow misses is denied by the crew's catch-all, which no agent is left with."""
+    return rule.action == "allow" and rule_for(block.setup, block.agent, rule.tool, "").tool == "*"
 
 
 def _plain_names(definition: Definition, line: int) -> list[str]:
@@ -86,12 +95,6 @@ def _check_block(block: Block, folders: frozenset[str]) -> Iterator[Finding]:
             continue
         real = _action(setup, agent, tool, miss.text)
         if real and _matters(rule.action, real):
-            if (
-                definition.name is None
-                and real == "deny"
-                and rule_for(setup, agent, tool, miss.text).tool == "*"
-            ):
-                continue  # The project's catch-all decides only for an agent that has no rules of its own.
             only_on_1 = " on OpenCode 1" if rule.pattern.startswith("/") else ""
             message = f"{quoted(rule)} misses `{miss.text}`, which {OUTCOMES[real]}{only_on_1}: {miss.cause}."
             yield found(
