@@ -1,58 +1,52 @@
-"""What the resident guard adds to a tool call, before and after it. Run: python benchmarks/guard.py"""
+"""Tool calls in real OpenCode, with the guard and with no ocrew. Run: python -m benchmarks.guard [SECONDS]
 
+A call lasts from the scripted model's answer until OpenCode's next request, which carries the result.
+"""
+
+import itertools
 import json
 import os
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-ROUNDS = 40
+from tests.support.model import Call, Model, Request, read, shell, write
+from tests.support.opencode import OpenCode, provider_config
+from tests.support.projects import git, ocrew
+
+SECONDS_TO_COMPARE = 15  # for each OpenCode line and size of project
+ROUNDS_IN_A_TURN = 3
 EVENTS = 100_000
 FILES, FILES_PER_FOLDER = 50_000, 20
-# What the plugin starts: the interpreter itself, with no virtual environment around it.
-PYTHON = os.path.realpath(sys.executable)
-CALLS = {
-    "read": {"path": "README.md"},
-    "write": {"path": "src/app.py", "content": "x"},
-    "shell": {"command": "ls"},
-}
+UNCOMMITTED_FILES = 20
+WORDS = "Words to read back"
+# The tests turn parts of OpenCode's runtime off to start sooner. A person has them on.
+AS_INSTALLED = {"BUN_JSC_useFTLJIT": None, "BUN_JSC_numberOfGCMarkers": None}
 
 
-def _ask(guard: subprocess.Popen[str], event: str, **fields: Any) -> dict[str, Any]:
-    request = {"event": event, "role": "backend", "session": "s", "pid": os.getpid(), **fields}
-    print("ask 1", json.dumps(request), file=guard.stdin, flush=True)
-    answer = json.loads(guard.stdout.readline().removeprefix("1 "))
-    if answer.keys() & {"failure", "refuse"}:
-        raise RuntimeError(f"the call was not allowed: {answer}")
-    return answer
+@dataclass
+class Timings:
+    """In seconds."""
 
+    reads: list[float] = field(default_factory=list)
+    writes: list[float] = field(default_factory=list)
+    commands: list[float] = field(default_factory=list)
+    prompts: list[float] = field(default_factory=list)  # until the first model request
 
-def _call_milliseconds(guard: subprocess.Popen[str], tool: str, **fields: Any) -> float:
-    call = {"tool": tool, "args": CALLS[tool], "id": "call", **fields}
-    started = time.perf_counter()
-    decision = _ask(guard, "before", **call)
-    _ask(guard, "after", **call, memo=decision["memo"], ok=True, texts=["output"])
-    return (time.perf_counter() - started) * 1000
-
-
-def _decisions(project: Path) -> dict[str, float]:
-    """The median for each tool. The tool itself does not run."""
-    command = [PYTHON, "-I", "-S", str(project / ".ocrew/guard/__main__.py"), "serve"]
-    medians = {}
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as guard:
-        _ask(guard, "start")
-        for tool in CALLS:
-            times = [_call_milliseconds(guard, tool) for _ in range(ROUNDS)]
-            medians[f"{tool}_ms"] = round(statistics.median(times), 1)
-    return medians
+    def medians(self) -> dict[str, float]:
+        calls = {"read": self.reads, "write": self.writes, "shell": self.commands}
+        rows = {name: statistics.median(times) for name, times in calls.items()}
+        rows["the three together"] = sum(rows.values())
+        rows["a turn's start, with the save"] = statistics.median(self.prompts)
+        return rows
 
 
 def add_history(project: Path) -> None:
     """Finished turns: each starts, claims a file, changes it, and lets go of it."""
+    (project / ".git/ocrew").mkdir(exist_ok=True)
     with (project / ".git/ocrew/ledger.jsonl").open("a") as ledger:
         for turn in range(EVENTS // 5):
             path = f"src/file{turn % 100}.py"
@@ -75,24 +69,104 @@ def add_files(project: Path) -> None:
         (folder / f"file{number}.py").touch()
 
 
-def measure() -> dict[str, dict[str, float]]:
-    results = {}
-    for name, grow in (
-        ("new_project", None),
-        (f"{EVENTS}_events", add_history),
-        (f"{FILES}_files", add_files),
-    ):
-        with tempfile.TemporaryDirectory() as folder:
-            project = Path(folder, "app")
-            new = [sys.executable, "-m", "ocrew", "new", str(project), "--defaults"]
-            subprocess.run(new, capture_output=True, check=True)
-            (project / ".git/ocrew").mkdir(exist_ok=True)
-            if grow:
-                grow(project)
-            time.sleep(2)  # the guard reads a folder again until it has been still for this long
-            results[name] = _decisions(project)
-    return results
+def make_project(project: Path, opencode: OpenCode, is_guarded: bool, is_large: bool) -> None:
+    if is_guarded:
+        home = {"HOME": str(opencode.home), "PATH": os.environ["PATH"]}
+        done = ocrew("new", project, "--defaults", f"-drouter_url={opencode.model.url}", env=home)
+        if done.returncode:
+            raise RuntimeError(done.stderr)
+    else:
+        project.mkdir()
+        git(project, "init", "--quiet")
+        (project / "opencode.json").write_text(json.dumps(provider_config(opencode.model)))
+    (project / "words.txt").write_text(f"{WORDS}\n" * 50)
+    if is_large:
+        add_files(project)
+    for key, value in (("user.name", "Timing"), ("user.email", "timing@example.test"), ("gc.auto", "0")):
+        git(project, "config", key, value)
+    git(project, "add", "--all")
+    git(project, "commit", "--quiet", "--message", "Add files")
+    if is_guarded and is_large:
+        add_history(project)
+
+
+def edit_as_the_person(project: Path) -> None:
+    """Uncommitted work, which the guard saves before the turn."""
+    for number in range(UNCOMMITTED_FILES):
+        (project / f"draft{number}.txt").write_text(f"{number} at {time.time()}\n" * 200)
+
+
+def time_turn(opencode: OpenCode, project: Path, rounds: int) -> Timings:
+    """One prompt in a new session, answered with rounds of a read, a write and a shell call."""
+    moments = []
+    answers: list[Call | str] = []
+    content = f"x = {time.time_ns()}\n"
+    written = [f"src/app{number}.py" for number in range(rounds)]
+    for path in written:
+        answers += [read("words.txt"), write(path, content), shell("ls src")]
+    answers.append("Done.")
+
+    def answer(_request: Request) -> Call | str:
+        moments.append(time.perf_counter())
+        return answers[len(moments) - 1]
+
+    opencode.model.reset()
+    script = opencode.model.script("*", *[answer] * len(answers))
+    session = opencode.session(project, "backend" if (project / ".ocrew").exists() else "build")
+    edit_as_the_person(project)
+    started = time.perf_counter()
+    session.prompt()
+
+    results = [result or "" for result in script.results]
+    was_read = len(results) == rounds * 3 and all(WORDS in result for result in results[0::3])
+    was_written = all((project / path).read_text() == content for path in written)
+    if not (was_read and was_written and all("app0.py" in result for result in results[2::3])):
+        raise RuntimeError("a call failed:\n" + "\n".join(results))
+    prompt, *calls = (end - start for start, end in itertools.pairwise([started, *moments]))
+    return Timings(calls[0::3], calls[1::3], calls[2::3], [prompt])
+
+
+def compare(opencode: OpenCode, plain: Path, guarded: Path, seconds: float) -> None:
+    """The first turn loads a project and starts the sandbox, so it counts for that alone."""
+    first = {project: time_turn(opencode, project, rounds=1) for project in (plain, guarded)}
+    later = {plain: Timings(), guarded: Timings()}
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        for project, timings in later.items():
+            turn = time_turn(opencode, project, ROUNDS_IN_A_TURN)
+            timings.reads += turn.reads
+            timings.writes += turn.writes
+            timings.commands += turn.commands
+            timings.prompts += turn.prompts
+    without, with_guard = later[plain].medians(), later[guarded].medians()
+    for work in without:
+        report(work, without[work], with_guard[work])
+    report("first command, starting the sandbox", first[plain].commands[0], first[guarded].commands[0])
+    print(f"  {len(later[plain].reads)} calls of each kind on each side")
+    opencode.reset()
+
+
+def report(work: str, plain: float, guarded: float) -> None:
+    print(f"  {work:38}{plain * 1000:8.0f}{guarded * 1000:12.0f}{guarded / plain:8.2f}x", flush=True)
+
+
+def main(seconds: float) -> None:
+    print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}")
+    with tempfile.TemporaryDirectory() as scratch, Model() as model:
+        for line in (1, 2):
+            model.line = line
+            with OpenCode(line, Path(scratch, f"home{line}"), model, AS_INSTALLED) as opencode:
+                for size in ("small", "large"):
+                    plain, guarded = Path(scratch, f"{size}-plain"), Path(scratch, f"{size}-guarded")
+                    if not plain.exists():  # both lines use the same projects
+                        make_project(plain, opencode, is_guarded=False, is_large=size == "large")
+                        make_project(guarded, opencode, is_guarded=True, is_large=size == "large")
+                        os.sync()
+                    if size == "small":  # so that neither side pays for what OpenCode loads at first use
+                        time_turn(opencode, plain, rounds=1)
+                    print(f"{f'OpenCode {line}, {size}':40}{'plain ms':>8}{'guarded ms':>12}")
+                    compare(opencode, plain, guarded, seconds)
 
 
 if __name__ == "__main__":
-    print(json.dumps(measure(), indent=2))
+    main(float(sys.argv[1]) if sys.argv[1:] else SECONDS_TO_COMPARE)
