@@ -180,8 +180,9 @@ passed
     assert git(plugin.crew.root, "log", "-1", "--format=%s") == "Do the work"
 
 
-def test_a_loop_that_starts_no_subagent_ends(plugin):
-    assert "500 calls with no subagent" in plugin.run("while True:\n    budget()")
+def test_a_loop_that_starts_no_subagent_ends(plugin, monkeypatch):
+    monkeypatch.setattr("ocrew_guard.scheduling.scripts.MOST_QUESTIONS_IN_A_ROW", 20)
+    assert "20 calls with no subagent" in plugin.run("while True:\n    budget()")
     assert "TimeoutError" in plugin.run('phase("spinning")\nwhile True:\n    pass')
 
 
@@ -202,6 +203,14 @@ await agent("qa", "Three")
     assert "Replayed from an earlier run: 3" in later.tool("crew_run", name="last")
     assert later.roles == ["frontend", "qa"]
     assert "Subagents run: 5." in later.run(script)
+
+
+def test_a_script_reads_the_tokens_that_are_left(plugin):
+    plugin.does["research"] = lambda agent: agent.end(usage={"a/b": {"input": 700}})
+    script = (
+        'before = budget()\nawait agent("research", "Look")\nbefore["tokens_left"] - budget()["tokens_left"]'
+    )
+    assert result_of(plugin.run(script)) == 700
 
 
 def test_a_mended_script_keeps_what_its_draft_paid_for(plugin):

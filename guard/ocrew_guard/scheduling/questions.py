@@ -10,7 +10,7 @@ from ocrew_guard.core.project import Actor, Project
 from ocrew_guard.core.records import encode
 from ocrew_guard.delivery import gates, testing
 from ocrew_guard.policy import watch
-from ocrew_guard.workflow import budget, conversations, overview
+from ocrew_guard.workflow import budget, caps, conversations, overview
 
 
 def test(project: Project, lead: Actor, may_reuse: bool) -> dict[str, Any]:
@@ -54,8 +54,9 @@ def findings(project: Project) -> list[dict[str, Any]]:
 
 def remaining_budget(project: Project, lead: Actor) -> dict[str, Any]:
     state = ledger.read(project)
-    unit = conversations.unit_for(state, project.worktree, lead.session, continues_plan=False)
-    limits = budget.of(project.settings, state.unit(unit))
+    unit = state.unit(conversations.unit_for(state, project.worktree, lead.session, continues_plan=False))
+    limits = budget.of(project.settings, unit)
     kept = len(project.settings.duties.closers)
     left = max(0, limits.cap - limits.used - kept)
-    return {"preset": limits.preset, "left": left, "fix_rounds": limits.fix_rounds}
+    tokens = max(0, caps.tokens_allowed(project.settings, unit) - caps.tokens_used(unit))
+    return {"preset": limits.preset, "left": left, "tokens_left": tokens, "fix_rounds": limits.fix_rounds}

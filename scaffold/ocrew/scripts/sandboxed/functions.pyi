@@ -24,6 +24,7 @@ class Finding(TypedDict):
 class Budget(TypedDict):
     preset: str
     left: int
+    tokens_left: int
     fix_rounds: int
 
 class Roles(TypedDict):
