@@ -25,7 +25,7 @@ from timing import Cost, medians, peak_megabytes, report, timed
 
 from ocrew_sync.rendering.memory import cache_folder
 
-LOOP_SAMPLE = 3
+LOOP_SAMPLE = 2
 
 
 class Benchmarks:
@@ -42,7 +42,8 @@ class Benchmarks:
             if is_first:
                 shutil.rmtree(cache_folder("renders"), ignore_errors=True)
             cost = timed(*command, cwd=self.work)
-            assert_updated(*(path.parent for path in self.work.glob("**/.opencode")))
+            is_fleet = not (self.work / ".opencode").exists()
+            assert_updated(*(self.work.iterdir() if is_fleet else [self.work]))
             return cost
 
         return run

@@ -51,7 +51,7 @@ def call(*command: object, cwd: Path | None = None) -> None:
 
 
 def commit(repo: Path, tag: str | None = None) -> None:
-    call("git", "init", "-q", cwd=repo)
+    call("git", "init", "-q", "--template=", cwd=repo)
     call("git", "add", "-A", cwd=repo)
     call("git", "-c", "core.hooksPath=/dev/null", "commit", "-qm", "Change", cwd=repo)
     if tag:
