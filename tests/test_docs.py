@@ -10,13 +10,17 @@ import jinja2
 import pytest
 import yaml
 
+from benchmarks.cost import replay
 from ocrew.cli import COMMANDS, build_parser
+from ocrew_guard.cli.commands import COMMANDS as GUARD_COMMANDS
+from ocrew_guard.core.settings import Settings
 from ocrew_sync.rendering.source import builtin_source
 from ocrew_sync.rendering.template import Template
 from tests.support.fleet import run
-from tests.support.projects import CHECKOUT, ocrew
+from tests.support.projects import CHECKOUT, git, ocrew
 
-PAGES = {page.name: page for page in [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]}
+TOP_PAGES = (CHECKOUT / "README.md", CHECKOUT / "CHANGELOG.md")
+PAGES = {page.name: page for page in [*TOP_PAGES, *sorted(CHECKOUT.glob("docs/*.md"))]}
 CREW = Template(builtin_source()).crew()
 HANDED_OVER = ("work", "claim", "guard")
 NEXT_COMMAND = "=== next command ==="
@@ -36,12 +40,54 @@ def test_a_transcript_is_what_really_happens(page, tmp_path):
     assert done.stdout.split(f"{NEXT_COMMAND}\n")[:-1] == [output for _, output in steps]
 
 
+def test_the_first_feature_goes_as_shown(warm_opencodes, tmp_path, monkeypatch):
+    opencode, project = warm_opencodes(1), tmp_path / "spans"
+    runs, start = [], opencode.run
+    monkeypatch.setattr(opencode, "run", lambda *arguments: runs.append(start(*arguments)))
+    replay(opencode, project, "feature", with_crew=True)
+    outputs = [
+        runs[0].stderr,
+        git(project, "log", "-1"),
+        git(project, "status", "--short"),
+        ocrew("status", project).stdout,
+    ]
+    opencode.reset()
+    for shown, real in zip(blocks("first-feature.md", "text"), outputs, strict=True):
+        assert plain_lines(shown) <= plain_lines(real), real
+
+
+def plain_lines(text):
+    """Without colours, and without the numbers of tasks, since parallel ones start in any order."""
+    return {line.strip() for line in re.sub(r"\x1b\[[\d;]*m|\+\d", "", text).split("\n") if line.strip()}
+
+
+def guard_parsers():
+    parsers = {}
+    for command in GUARD_COMMANDS:
+        parsers[command.name] = argparse.ArgumentParser(prog=command.name)
+        command.configure(parsers[command.name])
+    return parsers
+
+
 def test_every_command_in_a_shell_block_parses():
     lines = [line for page in PAGES for block in blocks(page, "sh") for line in block.split("\n")]
     commands = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("ocrew ")]
     assert commands
     for words in commands:
         assert build_parser().parse_args(words).run
+        if words[0] in HANDED_OVER:
+            name, *arguments = words[1:] if words[0] == "guard" else words
+            guard_parsers()[name].parse_args(arguments)
+
+
+def test_every_setting_is_described():
+    described = set(re.findall(r"`(\w+)[`.]", PAGES["settings.md"].read_text()))
+    assert set(Settings._fields) - described == {"format"}
+
+
+def test_the_readme_leads_to_every_page():
+    linked = set(re.findall(r"\(docs/([\w-]+\.md)", PAGES["README.md"].read_text()))
+    assert set(PAGES) - linked == {"README.md", "CHANGELOG.md"}
 
 
 @pytest.mark.parametrize("example", blocks("house.md", "yaml"), ids=lambda text: text.partition(":")[0])
@@ -137,8 +183,26 @@ def commands():
             if action.dest != "help" and action.help != argparse.SUPPRESS and name not in HANDED_OVER
         ]
         options = "\n" + table(["Argument", "Meaning"], rows) if rows else ""
+        if name in HANDED_OVER:
+            options = "\n" + table(["Command", "Does"], handed_over(name))
         sections.append(f"### `ocrew {name}`\n\n{summary[0].upper()}{summary[1:]}.\n{options}")
     return "\n".join(sections)
+
+
+def handed_over(name):
+    """The usage and the summary of each of the guard's commands that `ocrew NAME` leads to."""
+    parsers = guard_parsers()
+    if name == "guard":
+        summaries = {one.name: one.help for one in GUARD_COMMANDS if one.name not in (*HANDED_OVER, "status")}
+    else:
+        [actions] = [one for one in parsers[name]._actions if one.choices]
+        parsers = actions.choices
+        summaries = {one.dest: one.help for one in actions._choices_actions}
+    return [(usage(parsers[action]), summary) for action, summary in summaries.items()]
+
+
+def usage(parser):
+    return code([" ".join(word for word in parser.format_usage().split()[1:] if word != "[-h]")])
 
 
 def value_of(action):
