@@ -194,6 +194,8 @@ def handed_over(name):
     parsers = guard_parsers()
     if name == "guard":
         summaries = {one.name: one.help for one in GUARD_COMMANDS if one.name not in (*HANDED_OVER, "status")}
+    elif name == "claim":
+        summaries = {name: COMMANDS[name]}
     else:
         [actions] = [one for one in parsers[name]._actions if one.choices]
         parsers = actions.choices
