@@ -13,14 +13,13 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from benchmarks.large import add_files, add_history
 from tests.support.model import Call, Model, Request, read, shell, write
 from tests.support.opencode import OpenCode, provider_config
 from tests.support.projects import git, ocrew
 
 SECONDS_TO_COMPARE = 15  # for each OpenCode line and size of project
 ROUNDS_IN_A_TURN = 3
-EVENTS = 100_000
-FILES, FILES_PER_FOLDER = 50_000, 20
 UNCOMMITTED_FILES = 20
 WORDS = "Words to read back"
 # The tests turn parts of OpenCode's runtime off to start sooner. A person has them on.
@@ -42,31 +41,6 @@ class Timings:
         rows["the three together"] = sum(rows.values())
         rows["a turn's start, with the save"] = statistics.median(self.prompts)
         return rows
-
-
-def add_history(project: Path) -> None:
-    """Finished turns: each starts, claims a file, changes it, and lets go of it."""
-    (project / ".git/ocrew").mkdir(exist_ok=True)
-    with (project / ".git/ocrew/ledger.jsonl").open("a") as ledger:
-        for turn in range(EVENTS // 5):
-            path = f"src/file{turn % 100}.py"
-            who = {"v": 1, "at": 0, "tree": ".", "role": "backend", "session": f"old{turn}", "task": ""}
-            claim = {"holder": "backend", "task_id": "", "scope": "turn", "process": None}
-            events = (
-                {"kind": "turn.start", "parent": "root", "process": None},
-                {"kind": "claim", "paths": [path], **claim},
-                {"kind": "change", "paths": {path: "f0"}, "shared": []},
-                {"kind": "release", "paths": [path]},
-                {"kind": "turn.end"},
-            )
-            ledger.writelines(json.dumps(who | event) + "\n" for event in events)
-
-
-def add_files(project: Path) -> None:
-    for number in range(FILES):
-        folder = project / f"src/part{number // 1000}/module{number // FILES_PER_FOLDER}"
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / f"file{number}.py").touch()
 
 
 def make_project(project: Path, opencode: OpenCode, is_guarded: bool, is_large: bool) -> None:
