@@ -5,10 +5,9 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import large
 from scenario import LAST_RULE, OCREW, call, commit, make_fleet, make_template, own_home
 from timing import Cost, medians, report, timed
-
-import guard
 
 ROUNDS = 3
 FEW_RULES, MANY_RULES = 200, 2000
@@ -90,10 +89,10 @@ def long_life(scratch: Path) -> None:
     call(OCREW, "new", project)
     for words in commands:
         _show("a new project", project, words)
-    guard.add_files(project)
+    large.add_files(project)
     commit(project)
-    guard.add_history(project)
-    print(f"Large is {guard.FILES:,} files and {guard.EVENTS:,} ledger events.")
+    large.add_history(project)
+    print(f"Large is {large.FILES:,} files and {large.EVENTS:,} ledger events.")
     for words in commands:
         _show("large", project, words)
 
