@@ -1,7 +1,9 @@
 import json
+import re
 
 import copier
 import pytest
+import yaml
 
 from tests.adoption.repos import adopted, clone_of, lay_out, removed, write_files
 from tests.support.fleet import (
@@ -84,10 +86,13 @@ def test_only_files_that_are_of_use_are_added(tmp_path):
 def test_a_plain_sync_cures_what_0_1_0_adopted(tmp_path):
     repo = repo_adopted_by_0_1_0(tmp_path)
     assert ignored(repo, [".env.ci"]) == [".env.ci"]
+    write_files(repo, {".pre-commit-config.yaml": "repos: []\n"})
     assert sync(repo)[0] == 0
     commit_all(repo)
     assert ignored(repo, [".env.ci", ".env.local"]) == [".env.local"]
     assert not (repo / "README.md").exists()
+    exclude = yaml.safe_load((repo / ".pre-commit-config.yaml").read_text())["exclude"]
+    assert re.search(exclude, ".ocrew/guard/source.txt")
     assert "/.ocrew/" in (repo / ".prettierignore").read_text()
     assert (clone_of(repo) / ".ocrew/profiles.yml").exists()
     assert sync(repo)[1]["status"] == "current"

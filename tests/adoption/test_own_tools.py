@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+import tarfile
 import tomllib
 
 import pytest
@@ -141,6 +142,19 @@ def test_cargo_leaves_the_crew_out(tmp_path, exclude):
     assert ("/a" in excluded) == bool(exclude)
     removed(tmp_path)
     assert (tmp_path / "Cargo.toml").read_text() == manifest
+
+
+def test_a_gem_and_a_composer_package_leave_the_crew_out(tmp_path):
+    gemspec = "Gem::Specification.new do |s|\n  s.files = `git ls-files`.split\nend\n"
+    repo = lay_out(tmp_path, {"shop.gemspec": gemspec, "composer.json": '{"name": "acme/shop"}'})
+    before = snapshot(repo)
+    adopted(repo)
+    assert (repo / "shop.gemspec").read_text().count("    .ocrew/\n") == 1
+    git(repo, "archive", "--output=.git/shop.tar", "HEAD")
+    with tarfile.open(repo / ".git/shop.tar") as archive:
+        assert {entry.name for entry in archive if entry.isfile()} == set(before)
+    removed(repo)
+    assert snapshot(repo) == before
 
 
 def test_entries_go_from_a_list_that_the_owner_has_changed_since(tmp_path):

@@ -135,6 +135,12 @@ class Repository:
         fitting = Fitting(draft, adoption)
         fitting.grant(ignoring.defaults_first(draft, self.templates_gitignore))
         write_adoption(draft, fitting.fit(baseline))
+        top = repository_top(self.root)
+        if top and top != self.root and (top / ".pre-commit-config.yaml").exists():
+            cause = (
+                "add this folder to `exclude` in the .pre-commit-config.yaml above, as it has a large file"
+            )
+            draft.notes.append(Note(".ocrew", cause))
         shared = adoption.originals.keys() & crew_files(draft, baseline)
         for path in sorted(shared & ignoring.ignored(draft, shared) if shared else ()):
             draft.notes.append(Note(path, "git ignores this, so other clones and CI will not have it"))

@@ -82,7 +82,7 @@ def _rest_of_block(text: str, edit: Edit) -> str:
     """In an ignore file each line stands alone, so those that the owner put among the crew's can stay."""
     crews = set(split_lines(edit.new))
     lines = [line for line in split_lines(text.lstrip("\n"))[1:-1] if line.strip()]
-    if not edit.file.endswith(("ignore", ".in")):
+    if not edit.file.endswith(("ignore", ".in", "attributes")):
         return ""
     if lines and crews.isdisjoint(lines):
         return text  # It is another edit's block.

@@ -23,11 +23,13 @@ TOOLS = (
     linters.cspell,
     linters.dprint_and_deno,
     linters.pre_commit,
+    packagers.composer,
     packagers.npm,
     packagers.hatch,
     packagers.flit,
     packagers.setuptools,
     packagers.cargo,
+    packagers.rubygems,
 )
 
 

@@ -1,5 +1,6 @@
 """Keep the crew's files out of the packages that a repository publishes."""
 
+import os
 import re
 import tomllib
 from collections.abc import Iterator, Sequence
@@ -11,7 +12,10 @@ from ocrew_sync.planning.draft import Draft
 from ocrew_sync.planning.guest.edits import Wish, appended, as_pattern, block, with_lines
 from ocrew_sync.planning.guest.lists import Style, extended
 from ocrew_sync.planning.guest.paths import MADE_BY_OPENCODE, STATE_FILE, CrewPaths
+from ocrew_sync.project.folder import Folder
+from ocrew_sync.project.tree import Tree
 
+GEMSPEC = re.compile(r"^Gem::Specification\.new.* do \|(?P<name>\w+)\|[\s\S]*?\n(?=end\b)", re.MULTILINE)
 TOML = Style(trailing_comma=True)
 NEXT_TABLE = re.compile(r"^[ \t]*\[+[\w.\"' -]+\]+[ \t]*(#.*)?$|\Z", re.MULTILINE)
 
@@ -77,6 +81,39 @@ def cargo(draft: Draft, paths: CrewPaths) -> Iterator[Wish]:
     package = _toml(draft, "Cargo.toml").get("package")
     if isinstance(package, dict) and "include" not in package and package.get("publish") is not False:
         yield _with_excludes(draft, "Cargo", "Cargo.toml", "package", _anchored(paths))
+
+
+def rubygems(draft: Draft, paths: CrewPaths) -> Iterator[Wish]:
+    """A gemspec is code, so a statement at its end filters whatever list it has made."""
+    for file in _names_at_the_top(draft):
+        text = draft.text(file) if file.endswith(".gemspec") else None
+        if not text or "ls-files" not in text:
+            continue
+        found = GEMSPEC.search(text)
+        if found is None:
+            yield Wish("RubyGems", file, None)
+            continue
+        lines = ["  crew = %w[", *(f"    {path}" for path in paths.added), "  ]"]
+        lines.append(
+            f"  {found['name']}.files = {found['name']}.files.reject {{ |path| path.start_with?(*crew) }}"
+        )
+        yield Wish("RubyGems", file, text[: found.end()] + block(lines) + text[found.end() :])
+
+
+def composer(draft: Draft, paths: CrewPaths) -> Iterator[Wish]:
+    """`composer archive` reads only the attributes at the top."""
+    package = draft.value("composer.json")
+    if isinstance(package, dict) and "name" in package and package.get("type") != "project":
+        lines = [f"{path} export-ignore" for path in _anchored(paths)]
+        if draft.read(".gitattributes") is None:
+            lines.append("/.gitattributes export-ignore")
+        yield with_lines(draft, "Composer", ".gitattributes", lines)
+
+
+def _names_at_the_top(draft: Draft) -> list[str]:
+    if isinstance(draft.files, Tree):
+        return [path for path in draft.files.blobs if "/" not in path]
+    return sorted(os.listdir(draft.files.root)) if isinstance(draft.files, Folder) else []
 
 
 def _anchored(paths: CrewPaths) -> list[str]:
