@@ -1,4 +1,6 @@
+import cProfile
 import json
+import pstats
 import re
 
 import copier
@@ -128,6 +130,20 @@ def test_a_role_that_a_house_brings_later_gives_way_too(tmp_path):
     assert (sync(repo)[1]["status"], git(repo, "status", "-s")) == ("current", "")
     assert sorted(path.stem for path in repo.glob(".opencode/agents/crew-*")) == ["crew-dba", "crew-devops"]
     assert all(text in (repo / path).read_text() for path, text in own.items())
+
+
+@pytest.mark.slow
+def test_ten_times_the_owners_rules_is_at_most_ten_times_the_work(tmp_path):
+    def calls(rules):
+        commands = {f"tool{number} *": ("deny", "allow")[number % 2] for number in range(rules // 2)}
+        paths = {f"*secret{number}.txt": "deny" for number in range(rules // 2)}
+        config = json.dumps({"permission": {"bash": commands, "read": paths}}, indent=2)
+        repo = lay_out(tmp_path / str(rules), {"opencode.json": config})
+        with cProfile.Profile() as profile:
+            assert run("adopt", repo, "--dry-run")[0] == 0
+        return pstats.Stats(profile).total_calls
+
+    assert 10 * calls(200) >= calls(2000)
 
 
 def test_many_folders_are_adopted_though_one_fails(tmp_path):

@@ -104,7 +104,7 @@ def composer(draft: Draft, paths: CrewPaths) -> Iterator[Wish]:
     """`composer archive` reads only the attributes at the top."""
     package = draft.value("composer.json")
     if isinstance(package, dict) and "name" in package and package.get("type") != "project":
-        lines = [f"{path} export-ignore" for path in _anchored(paths)]
+        lines = [f"{path} export-ignore" for path in [*_anchored(paths), f"/{STATE_FILE}"]]
         if draft.read(".gitattributes") is None:
             lines.append("/.gitattributes export-ignore")
         yield with_lines(draft, "Composer", ".gitattributes", lines)
