@@ -33,7 +33,8 @@ from ocrew_guard.ledger.state import State
 Entry = dict[str, Any]
 # Ends a line that a kill cut short, so that it can never be read as an event.
 TORN = b" <torn>\n"
-BYTES_BETWEEN_SNAPSHOTS = 8192
+# Every read folds the events since the snapshot again, and a tool call reads up to five times.
+BYTES_BETWEEN_SNAPSHOTS = 2048
 TAIL_BYTES = 256
 DAMAGED_LINES_KEPT = 50
 
