@@ -23,6 +23,16 @@ TOP_PAGES = (CHECKOUT / "README.md", CHECKOUT / "CHANGELOG.md")
 PAGES = {page.name: page for page in [*TOP_PAGES, *sorted(CHECKOUT.glob("docs/*.md"))]}
 CREW = Template(builtin_source()).crew()
 HANDED_OVER = ("work", "claim", "guard")
+TRANSCRIPTS = (
+    "README.md",
+    "adopt.md",
+    "checks.md",
+    "editing.md",
+    "fleet.md",
+    "house.md",
+    "remove.md",
+    "sync.md",
+)
 NEXT_COMMAND = "=== next command ==="
 
 
@@ -30,14 +40,20 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", PAGES[page].read_text(), re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["README.md", "editing.md", "fleet.md", "house.md", "sync.md", "adopt.md"])
+@pytest.mark.parametrize("page", TRANSCRIPTS)
 def test_a_transcript_is_what_really_happens(page, tmp_path):
     steps = re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", "".join(blocks(page, "console")), re.MULTILINE)
     script = "".join(f"{command}\necho '{NEXT_COMMAND}'\n" for command, _ in steps)
     done = subprocess.run(["bash", "-c", script], cwd=tmp_path, input="", capture_output=True, text=True)
     assert steps
     assert done.stderr == ""
-    assert done.stdout.split(f"{NEXT_COMMAND}\n")[:-1] == [output for _, output in steps]
+    real = without_line_numbers(done.stdout).split(f"{NEXT_COMMAND}\n")[:-1]
+    assert real == [without_line_numbers(output) for _, output in steps]
+
+
+def without_line_numbers(text):
+    """They move with every rule that the template gains."""
+    return re.sub(r"\.(md|json):\d+", r".\1", text)
 
 
 def test_the_first_feature_goes_as_shown(warm_opencodes, tmp_path, monkeypatch):
