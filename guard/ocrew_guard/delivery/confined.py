@@ -16,6 +16,7 @@ from ocrew_guard.core.files import write_atomically
 from ocrew_guard.core.project import Actor, Project
 from ocrew_guard.delivery.checkout import Checkout
 from ocrew_guard.policy import scan, secrets, watch
+from ocrew_guard.policy.secrets import strays
 from ocrew_guard.sandbox import hints, launch, reach
 from ocrew_guard.sandbox.confinement import Confinement
 
@@ -69,7 +70,8 @@ def run(project: Project, checkout: Checkout, job: Job) -> Ended:
     if paused:
         raise Refusal(paused)
     output = output.replace(checkout.top, project.top)
-    return Ended(exit_code, secrets.mask(output, secrets.known(project), assignments=True))
+    output = secrets.mask(output, secrets.known(project), assignments=True)
+    return Ended(exit_code, strays.mask(project, output))
 
 
 def _in_place(project: Project, checkout: Checkout, confinement: Confinement) -> Confinement:

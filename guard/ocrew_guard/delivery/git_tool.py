@@ -56,7 +56,7 @@ def _attempt(project: Project, actor: Actor, args: Arguments) -> str:
     except (Refusal, GuardError) as refusal:
         if args.action in REMEMBERED:
             reason = secrets.mask(str(refusal), secrets.known(project)).removeprefix(committing.NOT_COMMITTED)
-            ledger.log(project, GitRefused(args.action, reason[:500], actor.role))
+            ledger.log(project, GitRefused(args.action, reason[:500], actor.role, actor.session))
         raise
 
 

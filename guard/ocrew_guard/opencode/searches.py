@@ -9,16 +9,15 @@ from functools import cache
 from itertools import islice
 
 from ocrew_guard.core.project import Project
-from ocrew_guard.opencode import permissions
+from ocrew_guard.opencode import diffs, permissions
 from ocrew_guard.opencode.calls import KINDS, Call
 from ocrew_guard.opencode.protocol import ToolCall
 from ocrew_guard.policy.paths import is_secret
-from ocrew_guard.policy.reading import MAX_NAME, denying_rule
+from ocrew_guard.policy.reading import MAX_NAME, WITHHELD, denying_rule
 from ocrew_guard.rules.invocations import invocations
 from ocrew_guard.rules.operands import SEARCHERS
 from ocrew_guard.rules.wildcard import matches_path
 
-WITHHELD = "[withheld by ocrew: you may not read this file]"
 WITHOUT_THE_CREWS_FILES = "!**/{.ocrew,.opencode}/**"
 
 
@@ -37,9 +36,11 @@ def without_closed_files(
         return [_filter_listing(text, is_closed) for text in texts]
     if KINDS.get(request.tool, request.tool) != "shell" or not request.rulebook:
         return texts
+    command = str(request.args.get("command", ""))
+    texts = [diffs.without_closed_hunks(project, request.rulebook, role, text, command) for text in texts]
     start = project.absolute(str(request.args.get("workdir") or "."))
     folders = []
-    for invocation in invocations(str(request.args.get("command", "")), start):
+    for invocation in invocations(command, start):
         if invocation.program in SEARCHERS or (
             invocation.program == "git" and "grep" in invocation.arguments
         ):

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Annotated, Literal, NamedTuple
 
 from ocrew_guard import ledger
+from ocrew_guard.core import git
 from ocrew_guard.core.errors import Refusal, listed
 from ocrew_guard.core.project import Actor, Project
 from ocrew_guard.core.schema import Range
@@ -78,14 +79,26 @@ def _record(tx: ledger.Transaction, actor: Actor, report: ReportArguments) -> st
     worktree, name = tx.project.worktree, tx.state.session(actor.session).task
     task = tx.state.board(worktree).tasks.get(name)
     frozen_by = freeze.holding(tx.state, worktree, name) if task else []
-    status = "blocked" if frozen_by else report.status
+    refusal = _standing_refusal(tx, actor) if report.status == "done" else ""
+    status = "blocked" if frozen_by or refusal else report.status
+    summary = one_line(refusal, SUMMARY_LENGTH) or one_line(report.summary)
     by_hand = [one_line(check) for check in report.by_hand]
-    tx.append(Reported(actor.role, actor.session, name, status, one_line(report.summary), by_hand))
+    tx.append(Reported(actor.role, actor.session, name, status, summary, by_hand))
     if task and task.planned and status == "done":
         claims.release_task(tx, name)
     if frozen_by:
         return f"Recorded as {status}: escalation {listed(frozen_by)} is open."
-    return f"Recorded as {status}."
+    return f"Recorded as {status}. {refusal}".strip()
+
+
+def _standing_refusal(tx: ledger.Transaction, actor: Actor) -> str:
+    """A commit or push that this subagent was refused, and that has not succeeded since."""
+    here = tx.state.worktree(tx.project.worktree)
+    for action, reason in here.refused.items():
+        is_needless = action == "commit" and not (here.authors or here.held or git.merging(tx.project))
+        if here.refused_to.get(action) == actor.session and not is_needless:
+            return f"The {action} was refused: {reason.strip()}"
+    return ""
 
 
 def crew_report(project: Project, actor: Actor, args: ReportArguments) -> str:
