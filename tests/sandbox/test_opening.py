@@ -56,6 +56,11 @@ def test_a_failure_that_the_sandbox_did_not_cause_gets_no_hint(backend):
     assert "No such file" in said and "[ocrew]" not in said
 
 
+def test_the_program_that_complains_is_not_the_path_to_open(backend):
+    said = backend.shell("/bin/bash -c 'echo x > AGENTS.md'")
+    assert "keeps git's files, protected files" in said and "open path /bin" not in said
+
+
 def test_an_opening_for_the_project_and_every_role(project, home):
     for _ in range(2):
         person(project, "open", "path", home / "data", "--write", "--project")

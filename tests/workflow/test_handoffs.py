@@ -201,3 +201,15 @@ def test_a_plan_gives_each_path_to_a_role_that_may_edit_it(crew, boss, line):
     )
     record(task("A", "docs/x.rst", owner="writer"))
     assert "writer only *.md, *.rst;" in limits()
+
+
+def test_done_does_not_count_after_a_refused_commit(crew, boss):
+    boss.delegate("backend").write("a.py").end("done")
+    devops = boss.delegate("devops")
+    with pytest.raises(Refused, match="no verdict"):
+        devops.tool("crew_git", action="commit", message="Add a")
+    devops.end("done")
+    boss.delegate("devops", "Only say what the status is.").end("done")
+    _, refused, other = crew.events("report")
+    assert (refused["status"], other["status"]) == ("blocked", "done")
+    assert "The commit was refused: Review" in refused["summary"]

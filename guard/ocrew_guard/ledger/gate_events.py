@@ -30,6 +30,7 @@ class GitRefused(NamedTuple):
     action: str
     reason: str
     role: str
+    session: str = ""
 
 
 @event("commits.released")

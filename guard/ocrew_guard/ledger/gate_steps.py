@@ -24,6 +24,7 @@ def _reformatted(fold: Fold, event: gate_events.Reformatted) -> None:
 @step(gate_events.GitRefused)
 def _git_refused(fold: Fold, event: gate_events.GitRefused) -> None:
     fold.here.refused[event.action] = event.reason
+    fold.here.refused_to[event.action] = event.session
 
 
 @step(gate_events.CommitsReleased)

@@ -14,7 +14,7 @@ from ocrew_guard.core.records import Mismatch, decode, encode
 from ocrew_guard.ledger.events import CallRefused
 from ocrew_guard.ledger.kinds import RECORDS
 from ocrew_guard.ledger.workflow_events import ModelSwitched
-from ocrew_guard.opencode import after, arrangement, before, protocol, tools, turns
+from ocrew_guard.opencode import after, arrangement, before, diffs, protocol, tools, turns
 from ocrew_guard.personal import opt_out
 from ocrew_guard.policy import secrets
 from ocrew_guard.workflow import caps, outcome
@@ -52,6 +52,7 @@ def _answer(project: Project, fields: dict[str, Any]) -> object:
         if not request.tool:
             return protocol.Refused(str(refusal))
         reason = secrets.mask(str(refusal), secrets.known(project))
+        reason = diffs.without_closed_hunks(project, fields.get("rulebook"), actor.role, reason)
         ledger.log(project, CallRefused(actor.role, actor.session, request.tool, reason[:500]))
         return protocol.Refused(opt_out.with_way_out(project, actor, reason))
 
@@ -64,7 +65,8 @@ def _dispatch(project: Project, actor: Actor, request: protocol.Request, fields:
         return after.conclude(project, actor, decode(protocol.ToolCall, fields))
     if event == "tool":
         args, rulebook, link = fields.get("args", {}), fields.get("rulebook"), fields.get("link")
-        return protocol.ToolAnswer(tools.run(project, actor, request.tool, args, rulebook, link))
+        text = tools.run(project, actor, request.tool, args, rulebook, link)
+        return protocol.ToolAnswer(diffs.without_closed_hunks(project, rulebook, actor.role, text))
     if event == "start":
         return turns.start(project)
     if event == "prompt":

@@ -9,7 +9,7 @@ from ocrew_guard.core.project import Project
 from ocrew_guard.opencode.calls import Resolved
 from ocrew_guard.opencode.protocol import ToolCall
 from ocrew_guard.policy import secrets
-from ocrew_guard.policy.secrets import inventory
+from ocrew_guard.policy.secrets import inventory, strays
 from ocrew_guard.rules.rulebook import Rulebook
 
 
@@ -24,7 +24,8 @@ def masked(project: Project, request: ToolCall, resolved: Resolved, texts: Seque
         path in listed.private or path.startswith("../") for path in shown
     )
     known = secrets.known(project)
-    return [secrets.mask(text, known, assignments=may_quote_a_secret_file) for text in texts]
+    texts = [secrets.mask(text, known, assignments=may_quote_a_secret_file) for text in texts]
+    return [strays.mask(project, text) for text in texts]
 
 
 def _files_found(project: Project, request: ToolCall, texts: Sequence[str]) -> list[str]:

@@ -13,7 +13,7 @@ from ocrew_guard.core.project import MAIN_WORKTREE, Actor, Project
 from ocrew_guard.hooks import installing
 from ocrew_guard.ledger.events import TurnEnded, TurnStarted, WorktreeGone
 from ocrew_guard.ledger.runs import RunEnded
-from ocrew_guard.opencode import runs
+from ocrew_guard.opencode import diffs, runs
 from ocrew_guard.opencode.protocol import Idle, Prompt, PromptAnswer, StartAnswer, ToolOffer
 from ocrew_guard.opencode.tools import TOOLS
 from ocrew_guard.policy import claims, secrets
@@ -66,7 +66,8 @@ def prompt(project: Project, actor: Actor, request: Prompt) -> PromptAnswer:
     brief, command = Brief(), slash_commands.Command()
     if actor.parent:
         brief = _begin_subagent(project, actor, text, secrets.mask(request.task, known))
-        notes.append(secrets.mask(briefing.for_subagent(project, actor), known))
+        told = secrets.mask(briefing.for_subagent(project, actor), known)
+        notes.append(diffs.without_closed_hunks(project, request.rulebook, actor.role, told))
     else:
         command = slash_commands.recognise(project, text, request.command)
         instructions = command.instructions or runs.instructions_for(project, text)

@@ -97,10 +97,12 @@ def named_secret(project: Project, path: str) -> bool:
 def is_protected(project: Project, path: str) -> bool:
     if named_protected(project, path) or ".git" in path.lower().split("/"):
         return True
-    places = [project.common_dir]
-    if path.startswith("../"):
-        places += [place for name in PERSONAL_CONFIG for place in expand(project, name)]
-    return any(covers(place, project.absolute(path)) for place in places)
+    full = project.absolute(path)
+    return covers(project.common_dir, full) or (path.startswith("../") and is_personal_config(project, full))
+
+
+def is_personal_config(project: Project, full: str) -> bool:
+    return any(covers(place, full) for name in PERSONAL_CONFIG for place in expand(project, name))
 
 
 def is_secret(project: Project, path: str) -> bool:

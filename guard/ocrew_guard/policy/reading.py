@@ -29,6 +29,7 @@ LOADING_OPTIONS = ("--env-file", "--env-file-if-exists", "--envfile", "--dotenv"
 # Every operand of these is a file, so `ocrew explain` can judge one that does not exist yet.
 VIEWERS = ("cat", "head", "tail", "less", "more")
 FILE_NAME = re.compile(r"(?!-|\d+$)[^$`]+")
+WITHHELD = "[withheld by ocrew: you may not read this file]"
 DO_WITHOUT = "Work without its content, or report what you need from it; programs may still load it."
 
 

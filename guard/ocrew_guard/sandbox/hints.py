@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shutil
 import stat
 from shlex import quote
 
@@ -96,6 +97,8 @@ def _about_paths(project: Project, confinement: Confinement, command: str, outpu
     sockets = bubblewrap.persons_sockets()
     named = [(line, path) for line in output.splitlines() for path in PATH.findall(line)]
     for line, spelt in named[-MOST_PATHS_TRIED:]:
+        if line.startswith(f"{spelt}: ") and shutil.which(spelt):
+            continue  # the program that complains
         path = _as_the_person_knows_it(project, spelt.rstrip("."))
         real = os.path.realpath(path)
         if covers(project.top, path):  # it may be a symlink that leads out

@@ -11,7 +11,7 @@ from ocrew_guard.core.files import read_text
 from ocrew_guard.core.project import Project
 from ocrew_guard.core.settings import Needs
 from ocrew_guard.policy import mirrors
-from ocrew_guard.policy.paths import covers, expand, hidden_places, named_secret
+from ocrew_guard.policy.paths import covers, expand, hidden_places, is_personal_config, named_secret
 from ocrew_guard.policy.scan import Found
 from ocrew_guard.policy.secrets import standins
 from ocrew_guard.policy.tool_folders import locate, locate_all
@@ -89,6 +89,8 @@ def outside_path(project: Project, path: str) -> str:
         if covers(cache, path) and not os.path.lexists(path):
             return locate(usual) + path.removeprefix(cache)
     if seatbelt.is_this_system() or any(covers(folder, path) for folder in crew):
+        return path
+    if is_personal_config(project, path):  # in a home folder under /tmp, it is still the person's
         return path
     in_scratch = scratch_path(crew.scratch, path)
     if os.path.lexists(path) and (not os.path.lexists(in_scratch) or _is_mounted(project, path)):
