@@ -97,12 +97,19 @@ def print_as_json(entries: Sequence[Entry]) -> None:
 
 def print_details(entries: Sequence[Entry], detail: Detail) -> None:
     """Projects with the same details are listed together, so a fleet's upgrade is told once."""
-    projects_by_text: dict[str, list[str]] = {}
+    outcomes_by_details: dict[tuple[str, ...], list[Outcome]] = {}
     for entry in entries:
-        if text := "\n".join(_details(entry, detail)):
-            projects_by_text.setdefault(text, []).append(entry.outcome.project)
-    for text, projects in projects_by_text.items():
-        print(paint(", ".join(projects), "bold"), text, "", sep="\n")
+        details = tuple(_details(entry, detail))
+        if details or entry.outcome.conflicts:
+            outcomes_by_details.setdefault(details, []).append(entry.outcome)
+    for details, outcomes in outcomes_by_details.items():
+        projects = ", ".join(outcome.project for outcome in outcomes)
+        print(paint(projects, "bold"), *details, sep="\n")
+        # A conflict names its own project's file, so it is no reason to repeat the rest.
+        for outcome in outcomes:
+            for conflict in outcome.conflicts:
+                print(*_conflict_lines(outcome.project, conflict), sep="\n")
+        print()
 
 
 def print_as_text(entries: Sequence[Entry], detail: Detail) -> None:
@@ -154,8 +161,6 @@ def _details(entry: Entry, detail: Detail) -> Iterator[str]:
     if outcome.proof:
         for declined in outcome.proof.declined:
             yield "  " + paint(f"declined: {declined}", "yellow")
-    for conflict in outcome.conflicts:
-        yield from _conflict_lines(outcome.project, conflict)
 
 
 def _conflict_lines(project: str, conflict: Conflict) -> Iterator[str]:

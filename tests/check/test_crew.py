@@ -7,6 +7,7 @@ import pytest
 from ocrew_sync.checks.catalog import CHECKS
 from tests.check.repos import agent, findings, put, report, run
 from tests.support.projects import make_project
+from tests.support.released import project_from_0_1_0
 
 HOUSE = [
     {"tool": "bash", "pattern": "npm *", "action": "deny"},
@@ -141,3 +142,7 @@ def test_no_code_of_the_project_runs(project):
     for arguments in (["check", "--fix"], ["explain"], ["explain", "backend", "bash", "touch ran"]):
         assert run(project, *arguments).status == 0
     assert not (project / "ran").exists()
+
+
+def test_an_unedited_project_from_0_1_0_has_no_findings(tmp_path):
+    assert findings(project_from_0_1_0(tmp_path)) == []

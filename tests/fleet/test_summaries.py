@@ -7,7 +7,7 @@ import pytest
 
 from ocrew_sync import __version__
 from tests.house.samples import write_house
-from tests.support.fleet import commit_all, house, rule, run, sync
+from tests.support.fleet import BACKEND, commit_all, house, replace, rule, run, sync
 from tests.support.projects import git, make_project
 from tests.support.released import project_from_0_1_0
 
@@ -84,3 +84,11 @@ def test_an_upgrade_of_many_is_told_once_and_briefly(tmp_path):
     subject, *body = message(first).splitlines()
     assert subject == f"chore(ocrew): update the crew from v0.1.0 to {VERSION}"
     assert max(map(len, body)) <= 100
+
+
+def test_conflicts_do_not_repeat_what_projects_have_in_common(project, tmp_path):
+    replace(project / BACKEND, '"git rebase *": deny\n', '"git rebase *": deny\n    "npm owner ls": allow\n')
+    other = shutil.copytree(project, tmp_path / "other", symlinks=True)
+    status, output = run("sync", tmp_path, house(rule("npm owner*")), "--dry-run")
+    assert status == 1 and output.count(f"template: {VERSION}") == 1
+    assert f"conflict {project / BACKEND}:" in output and f"conflict {other / BACKEND}:" in output

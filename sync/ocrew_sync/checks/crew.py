@@ -39,8 +39,9 @@ PROTECTED = (
     ".copier-answers.yml",
     ".git/hooks/pre-commit",
     ".forgejo/workflows/crew.yml",
-    ".github/workflows/crew.yml",
 )
+# Version 0.1.0 wrote no workflow for GitHub, so its rules do not name one.
+PROTECTED_SINCE_GITHUB = (*PROTECTED, ".github/workflows/crew.yml")
 GIT_WRITES = Search("bash", (), writes_git)
 GIVE_VERDICT = Search("crew_review", ("*",))
 START_OUTSIDERS = Search("task", ("build", "plan"))
@@ -117,7 +118,8 @@ def _promises_for_all(name: str, guard: Guard) -> Iterator[Promise]:
     yield Promise("crew-git", f"Only {settings.committer} writes git, through crew_git", git_writes)
     if name != settings.reviewer:
         yield Promise("crew-review", f"Only {settings.reviewer} gives the verdict", [GIVE_VERDICT])
-    edit_protected = Search("edit", PROTECTED, guard.is_protected)
+    protected = PROTECTED if guard.is_of_first_release else PROTECTED_SINCE_GITHUB
+    edit_protected = Search("edit", protected, guard.is_protected)
     yield Promise("crew-protected", "No agent edits the crew's own files", [edit_protected])
     yield Promise("crew-secrets", "No agent reads secrets", [READ_SECRET])
 

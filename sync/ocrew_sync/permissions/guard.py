@@ -48,7 +48,7 @@ class Guard:
         # The guard keeps a list of the whole tree. Links such as AGENTS.md are in the top folder.
         self._links = {entry.name: os.readlink(entry) for entry in os.scandir(root) if entry.is_symlink()}
         # Equal for two projects whose guards say the same to the usual calls.
-        self.identity = repr((self.settings, missing, self._links))
+        self.identity = repr((self.settings, missing, self._links, self.is_of_first_release))
 
     @property
     def is_of_first_release(self) -> bool:
