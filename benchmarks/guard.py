@@ -18,7 +18,7 @@ from tests.support.model import Call, Model, Request, read, shell, write
 from tests.support.opencode import OpenCode, provider_config
 from tests.support.projects import git, ocrew
 
-SECONDS_TO_COMPARE = 15  # for each OpenCode line and size of project
+SECONDS_TO_COMPARE = 10  # for each OpenCode line and size of project
 ROUNDS_IN_A_TURN = 3
 UNCOMMITTED_FILES = 20
 WORDS = "Words to read back"
