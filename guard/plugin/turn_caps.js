@@ -4,6 +4,7 @@ import { tellOnOpenCode1 } from "./models.js"
 import { SessionsWithJobs } from "./subagents.js"
 
 const SECONDS_BETWEEN_REPORTS = 5
+const NO_CAPS = { tokens: Infinity, seconds: Infinity, repeats: Infinity }
 // Calls that change nothing, so that a call which failed before them will fail again.
 const LOOKING = ["read", "grep", "glob", "list", "lsp", "skill", "todowrite", "webfetch", "websearch"]
 
@@ -14,7 +15,10 @@ class Meter {
   failures = new Map() // a call -> how often it has failed since something last changed
   mostRepeated = { tool: "", repeats: 0 }
   questions = new Set() // what the person has been asked and has not answered
-  next = { tokens: 0, seconds: 0, repeats: 0 } // the readings at which the guard is told again
+  allowed = NO_CAPS // the readings at which the turn ends, as the guard last said
+  nextReport = 0 // in seconds
+  checking // the report that is on its way
+  wasCutShort = false
   stop = "" // the guard's reason for ending the turn
   notices = [] // why subagents of this turn were cut short, which OpenCode reports only as "cancelled"
 
@@ -33,7 +37,8 @@ class Meter {
   }
 
   isDue() {
-    const { tokens, seconds, repeats } = this.next
+    if (this.seconds >= this.nextReport) return true
+    const { tokens, seconds, repeats } = this.allowed
     return this.tokens >= tokens || this.seconds >= seconds || this.mostRepeated.repeats >= repeats
   }
 }
@@ -56,7 +61,7 @@ export class SessionsWithCaps extends SessionsWithJobs {
     for (const [session, meter] of this.meters) {
       if (meter.questions.size || parents.includes(session)) continue
       meter.seconds++
-      if (meter.stop || meter.seconds >= meter.secondsAllowed) this.cutShort(session, meter).catch(report)
+      if (meter.stop || meter.seconds >= meter.allowed.seconds) this.cutShort(session, meter).catch(report)
     }
   }
 
@@ -66,9 +71,8 @@ export class SessionsWithCaps extends SessionsWithJobs {
     if (!meter.stop || this.meters.get(session) !== meter) return
     const isNews = !meter.wasCutShort
     meter.wasCutShort = true
-    const [job, { parent }] = [this.jobs.get(session), this.known.get(session)]
-    if (job) job.cutShortBy = meter.stop
-    else if (isNews) this.meters.get(parent)?.notices.push(`[ocrew] ${meter.stop}`)
+    const { parent } = this.known.get(session)
+    if (isNews && !this.jobs.has(session)) this.meters.get(parent)?.notices.push(`[ocrew] ${meter.stop}`)
     await this.host.abort(session)
     if (isNews && !parent) await this.tellPerson(`[ocrew] ${meter.stop}`, session)
   }
@@ -92,11 +96,10 @@ export class SessionsWithCaps extends SessionsWithJobs {
     known.usage = {}
     const readings = { usage, tokens, seconds, call: mostRepeated.tool, repeats: mostRepeated.repeats }
     const { stop, allowed } = await this.guard.ask("meter", { session, role, parent, ...readings })
-    const { seconds: secondsAllowed = Infinity, ...others } = allowed ?? {}
     meter.stop = stop
-    meter.secondsAllowed = secondsAllowed
-    meter.next = { tokens: Infinity, repeats: Infinity, ...others }
-    meter.next.seconds = Math.min(secondsAllowed, seconds + SECONDS_BETWEEN_REPORTS)
+    meter.allowed = allowed ?? NO_CAPS
+    meter.nextReport = seconds + SECONDS_BETWEEN_REPORTS
+    if (stop && this.jobs.has(session)) this.jobs.get(session).cappedBy = stop
   }
 
   /** An error before a model request ends the turn on both lines, and shows the reason. */

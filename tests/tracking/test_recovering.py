@@ -144,7 +144,7 @@ def test_data_too_large_to_save_is_read_only_and_builds_stay_writable(project, d
     backend = delegate("backend")
     assert "ocrew guard open path" in backend.shell("rm -rf data dev.sqlite3; echo > dev.sqlite3")
     for path in ("dev.sqlite3", "data/1"):
-        with pytest.raises(Refused, match="too large to save"):
+        with pytest.raises(Refused, match="has no saved copy"):
             backend.edit(path, "")
     assert {name: (project / name).read_text() for name in large} == large
     assert not {b"built", b"installed"} & set(copies(project))
@@ -233,7 +233,7 @@ def test_old_saves_are_pruned_but_not_what_is_still_lost(project, delegate, monk
 def test_a_call_reads_only_what_changed(project, delegate, monkeypatch):
     put(project, {f"notes/{number}.md": "note" for number in range(50)})
     backend, scopes, take = delegate("backend"), [], inventory.take
-    backend.shell("true")
+    backend.shell("sh -c ./missing")  # the sandbox starts, and the guard looks at what that left
     monkeypatch.setattr(inventory, "take", lambda *args: scopes.append(args[1]) or take(*args))
     monkeypatch.setattr("ocrew_guard.policy.scan._walk", None)
     backend.call("read", path="README.md")

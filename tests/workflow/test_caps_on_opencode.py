@@ -1,6 +1,7 @@
 """A model that never stops, on both real OpenCode lines."""
 
 import json
+import time
 
 import pytest
 
@@ -83,3 +84,44 @@ def test_time_ends_a_hung_model_and_a_hung_command_and_the_lead_may_wait_for_bot
         ["frontend", "backend"],
     )
     assert checkpointed(crew, "kept.py") == "kept"
+
+
+def test_a_script_hears_why_its_subagents_were_ended_and_the_status_shows_their_cost(crew, opencode):
+    limit(crew, opencode, minutes=0.1, repeats=2)
+    config = json.loads((crew.root / "opencode.json").read_text())
+    dollars_for_a_million = {"input": 1000, "output": 10_000}
+    config["provider"]["omniroute"]["models"]["agent-backend"]["cost"] = dollars_for_a_million
+    (crew.root / "opencode.json").write_text(json.dumps(config))
+    model = opencode.model
+    model.script("#loops", *[read("missing.txt")] * FOREVER)
+    model.script("#hangs", Hang())
+    script = 'await parallel([agent("backend", "#loops"), agent("research", "#hangs")])'
+    lead = model.script("orchestrator", call("crew_run", script=script))
+
+    opencode.prompt(crew.root)
+
+    assert "same failing read call 2 times" in lead.results[0], lead.results
+    assert "allows a turn 0.1 minutes" in lead.results[0], lead.results
+    costs = {row["role"]: row["cost"] for row in crew.status["spending"]["sessions"]}
+    assert costs == {"orchestrator": None, "backend": 0.4, "research": None}
+
+
+def test_a_wait_for_the_person_takes_no_time_and_a_conversation_that_hangs_is_ended(crew, opencode):
+    limit(crew, opencode, minutes=0.1)
+    agent = crew.root / ".opencode/agents/orchestrator.md"
+    agent.write_text(agent.read_text().replace('read:\n    "*": allow', 'read:\n    "*": ask'))
+    lead = opencode.model.script("orchestrator", read("README.md"), Hang())
+    session = opencode.session(crew.root)
+    session.answer = "once"
+    answer_questions, patience = session._answer_questions, []
+
+    def answer_late():
+        if lead.requests and not patience:
+            patience.append(time.sleep(8))
+        answer_questions()
+
+    session._answer_questions = answer_late
+    session.prompt()
+
+    assert session.asked and len(lead.requests) == 2
+    assert [event["cap"] for event in crew.events("cap")] == ["minutes"]

@@ -26,10 +26,15 @@ def read_text(path: str, limit: int = -1) -> str:
 def write_atomically(path: str, data: str | bytes, mode: int = 0o644) -> None:
     os.makedirs(os.path.dirname(path), exist_ok=True)
     draft = f"{path}.{os.urandom(4).hex()}.tmp"
-    with open(draft, "wb") as file:
-        file.write(data.encode(errors="surrogateescape") if isinstance(data, str) else data)
-        os.fchmod(file.fileno(), mode)
-    os.replace(draft, path)
+    try:
+        with open(draft, "wb") as file:
+            os.fchmod(file.fileno(), mode)
+            file.write(data.encode(errors="surrogateescape") if isinstance(data, str) else data)
+        os.replace(draft, path)
+    except BaseException:  # on a full disk, each attempt would leave another draft
+        with contextlib.suppress(OSError):
+            os.remove(draft)
+        raise
 
 
 def keep_current(path: str, text: str, mode: int = 0o644) -> None:

@@ -15,6 +15,7 @@ MAX_DEPTH = 50
 STRING = r'"(?:[^"\\\n]|\\.)*"?'
 STRING_OR_COMMENT = re.compile(rf"({STRING})|//[^\n]*|/\*[\s\S]*?(?:\*/|\Z)")
 STRING_OR_TRAILING_COMMA = re.compile(rf"({STRING})|,(?=\s*[\]}}])")
+NUL_OR_HALF_A_PAIR = re.compile(r"[\0\ud800-\udfff]")
 TOKEN = re.compile("(?P<string>" + STRING + r")(?P<colon>\s*:)?|[][}{]")
 
 
@@ -45,7 +46,16 @@ def parse(name: str, text: str) -> JsonFile:
         raise GuardError(f"{name}: holds a number that is too long") from None
     if not isinstance(value, dict):
         raise GuardError(f"{name}:1: must hold an object")
+    _require_usable_texts(name, plain)
     return JsonFile(name, value, _lines_of_keys(name, plain))
+
+
+def _require_usable_texts(name: str, text: str) -> None:
+    """JSON can spell characters that no path, variable or command can hold."""
+    for string in re.finditer(STRING, text) if "\\u" in text else ():
+        if NUL_OR_HALF_A_PAIR.search(json.loads(string[0])):
+            line = text.count("\n", 0, string.start()) + 1
+            raise GuardError(f"{name}:{line}: a \\u escape here stands for no usable character")
 
 
 def _plain_json(text: str) -> str:

@@ -6,8 +6,10 @@ import contextlib
 import ctypes
 import hashlib
 import os
+import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -42,6 +44,18 @@ def alive(process: Process | None) -> bool:
         pass
     state, started = _status(process.pid)
     return state != "Z" and started == process.started
+
+
+@contextlib.contextmanager
+def group_ended_afterwards(group: int) -> Iterator[None]:
+    """Kill a process group when the block is left, and also if this process is killed inside it."""
+    # Either closes the pipe on which the shell waits.
+    command = ["/bin/sh", "-c", 'read -r _; kill -s KILL -- "-$1"', "sh", str(group)]
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, cwd="/", start_new_session=True
+    ):
+        yield
 
 
 @cache

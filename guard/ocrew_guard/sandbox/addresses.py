@@ -35,6 +35,8 @@ def parse(text: str, default_port: int = 0) -> Target:
     host, port = text, ""
     if text.startswith("["):
         host, _, rest = text[1:].partition("]")
+        if rest and not rest.startswith(":"):
+            raise ValueError(f"{text!r} is not a host")
         port = rest.removeprefix(":")
     elif text.count(":") == 1:
         host, _, port = text.partition(":")

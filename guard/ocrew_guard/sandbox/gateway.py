@@ -62,8 +62,14 @@ class Gateway:
                 host_lines=self.bridges.host_lines() if self.bridges else "",
                 crews_ports=list(self.dev_servers.shown) if self.dev_servers else [],
                 refused=refused,
+                has_processes=self._has_processes(),
             )
         client.sendall(json.dumps(encode(answer)).encode())
+
+    def _has_processes(self) -> bool:
+        if self.holder:
+            return bool(self.holder.processes())
+        return any(_signal_group(int(name), 0) for name in os.listdir(self.orders.folder) if name.isdigit())
 
     def _admit(self, role: str, network: Network) -> None:
         self.networks[role] = network

@@ -5,11 +5,13 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
 from typing import NamedTuple
 
+from ocrew_guard.core import processes
 from ocrew_guard.core.errors import GuardError
 from ocrew_guard.core.files import locked
 from ocrew_guard.core.project import Project
@@ -52,6 +54,7 @@ class Answer(NamedTuple):
     host_lines: str
     crews_ports: list[int]  # on the person's localhost
     refused: list[str]  # the reasons, since a command of this role last ended
+    has_processes: bool = False  # of commands, which may have ended
 
 
 def folder_of(crew: CrewFolders, owner: int) -> str:
@@ -67,6 +70,11 @@ def ask(crew: CrewFolders, owner: int, question: Question) -> Answer | None:
         with line.makefile("rb") as answer:
             return decode(Answer, json.load(answer))
     return None
+
+
+def has_processes(project: Project, owner: int) -> bool:
+    answer = ask(folders.of(project), owner, Question(role=""))
+    return answer is not None and answer.has_processes
 
 
 def admit(project: Project, crew: CrewFolders, owner: int, question: Question) -> Answer:
@@ -87,11 +95,7 @@ def admit(project: Project, crew: CrewFolders, owner: int, question: Question) -
 def _start(project: Project, crew: CrewFolders, owner: int) -> None:
     can_discard = proof.prove(project.top, crew.temporary)
     link = folder_of(crew, owner)
-    # A gateway that hangs ends when it wakes and finds its socket gone.
-    folders.remove(os.path.realpath(link))
-    for entry in os.scandir(crew.temporary):
-        if entry.is_symlink() and not os.path.exists(entry.path):
-            os.remove(entry.path)
+    _remove_remains(crew, owner)
     folder = f"{link}-{os.urandom(3).hex()}"
     os.mkdir(folder)
     os.symlink(folder, link)
@@ -122,6 +126,18 @@ def _start(project: Project, crew: CrewFolders, owner: int) -> None:
     said = started.stdout.decode(errors="replace").strip()
     if said:
         raise GuardError(f"The sandbox's gateway did not start: {said.splitlines()[-1]}")
+
+
+def _remove_remains(crew: CrewFolders, owner: int) -> None:
+    """What killed gateways left. One that only hangs ends when it wakes and finds its socket gone."""
+    for name in os.listdir(crew.temporary):
+        found = re.fullmatch(r"gateway-(\d+)-\w+", name)
+        if found and (int(found[1]) == owner or not processes.alive(processes.identify(int(found[1])))):
+            for parent in crew:
+                folders.remove(os.path.join(parent, name))
+    for entry in os.scandir(crew.temporary):
+        if entry.is_symlink() and not os.path.exists(entry.path):
+            os.remove(entry.path)
 
 
 def _layers(crew: CrewFolders, work_folder: str) -> list[Layer]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 import subprocess
 import tempfile
 
@@ -14,6 +15,7 @@ from ocrew_guard.sandbox.holder import Holder
 
 SHELL = ("/bin/sh", "-c")
 TRIAL = 'cd "$0"; echo new > open/file; echo new > open/kept; cat open/secret closed; echo new > closed'
+BYTES_FOR_A_TRIAL = 1 << 20
 APPARMOR_SWITCH = "/proc/sys/kernel/apparmor_restrict_unprivileged_userns"
 MARKS_OF_A_CONTAINER = ("/.dockerenv", "/run/.containerenv")
 INSTALLERS = {
@@ -49,6 +51,9 @@ def prove(worktree: str, folder: str) -> bool:
                 return False
             return _prove_bubblewrap(confinement, trial, worktree)
         except (GuardError, OSError) as error:
+            # That is no fault of the sandbox, and so no reason to run anything without it.
+            if shutil.disk_usage(folder).free < BYTES_FOR_A_TRIAL:
+                raise GuardError(f"The disk that holds {folder} is full. Make room, and try again.") from None
             raise NoSandbox(str(error)) from None
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import contextlib
+import re
 import socket
 from typing import Callable, NamedTuple
 from urllib.parse import SplitResult, unquote, urlsplit
@@ -15,6 +16,7 @@ from ocrew_guard.sandbox.confinement import Network
 
 LONGEST_HEAD = 1 << 16
 SECONDS_TO_CONNECT = 15
+CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f]")
 FOR_THE_PROXY = ("proxy-authorization", "proxy-connection", "connection", "keep-alive")
 
 
@@ -74,11 +76,17 @@ def _read_request(client: socket.socket) -> Request:
         received += more
     head, _, early = received.partition(b"\r\n\r\n")
     first, *headers = head.decode("latin-1").split("\r\n")
+    # The next proxy might read these differently, and so find a request for a host that was never judged.
+    if any(CONTROL_CHARACTER.search(line) for line in (first, *headers)) or "\t" in first:
+        raise ValueError("it holds a control character")
     method, url, version = first.split(" ")
     if method == "CONNECT":
         target = addresses.parse(url, 443)
     elif url.startswith("http://"):
-        target = addresses.parse(urlsplit(url).netloc.rpartition("@")[2], 80)
+        authority = urlsplit(url).netloc
+        if "\\" in authority:
+            raise ValueError("its address holds a backslash")
+        target = addresses.parse(authority.rpartition("@")[2], 80)
     else:
         raise ValueError("it takes CONNECT, and http:// addresses")
     return Request(method, url, version, headers, target, early)

@@ -3,9 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import socket
 import threading
+import time
 from typing import Callable
+
+# An installer that opens too many connections at once must not end the listener for good.
+PASSING_ERRORS = (errno.ECONNABORTED, errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)
+SECONDS_BEFORE_RETRY = 0.05
 
 
 def serve(listener: socket.socket, handle: Callable[[socket.socket], None]) -> None:
@@ -16,10 +22,15 @@ def serve(listener: socket.socket, handle: Callable[[socket.socket], None]) -> N
             handle(client)
 
     def accept() -> None:
-        with listener, contextlib.suppress(OSError):
+        with listener:
             while True:
-                with contextlib.suppress(ConnectionAbortedError):
+                try:
                     client = listener.accept()[0]
+                except OSError as error:
+                    if error.errno not in PASSING_ERRORS:
+                        return
+                    time.sleep(SECONDS_BEFORE_RETRY)
+                else:
                     threading.Thread(target=handle_and_close, args=[client], daemon=True).start()
 
     listener.listen(socket.SOMAXCONN)

@@ -16,7 +16,7 @@ from ocrew_guard.core.project import Project
 from ocrew_guard.ledger.state import Worktree
 from ocrew_guard.policy.changes import DELETED
 from ocrew_guard.policy.paths import is_protected, is_secret
-from ocrew_guard.tracking import contents, saves
+from ocrew_guard.tracking import contents, losses, saves
 from ocrew_guard.tracking.calls import OpenCall
 from ocrew_guard.tracking.decisions import Decisions
 from ocrew_guard.tracking.losses import How, Loss
@@ -58,6 +58,10 @@ class Attribution:
         change = change._replace(new=new._replace(changer=""))
         if new.kind == "merged" and not self._naming(change):
             return self._by_merge(change)
+        if old and self._person_takes_edit_back(change, old):
+            self.decided.written[self.here.authors[path][0]][path] = new.digest
+            self.decided.unshared.append(path)
+            return _nobodys(change.new)._replace(beneath="")
         if self.here.written.get(path) == new.digest:
             return self._as_recorded(change)
         makers = self._naming(change) or self._implying(change)
@@ -89,6 +93,20 @@ class Attribution:
             if before and contents.is_reformatted(before, self._content(change.new)):
                 found = formatting
         return sorted(found, key=lambda call: not call.may_edit(self.project, change.path))[:1]
+
+    def _person_takes_edit_back(self, change: Change, old: Seen) -> bool:
+        """Then a file that held both their edit and the crew's is the crew's alone."""
+        path = change.path
+        if path not in self.here.shared or path not in self.here.authors or old.base != change.new.base:
+            return False
+        if not old.precious or change.is_gone or any(not call.ended for call in self.suspects(change)):
+            return False
+        if any(loss.path == path for loss in losses.load(self.project)):
+            return False  # a part of an earlier edit of theirs may be left in it
+        edited = saves.read(self.project, old.precious)
+        return contents.takes_edit_back(
+            self._beneath(old), edited, self._content(old), self._content(change.new)
+        )
 
     def _as_recorded(self, change: Change) -> Seen:
         """One of the guard's own tools wrote it, or somebody has put the crew's version back."""
@@ -147,7 +165,10 @@ class Attribution:
             for call in suspects:
                 may_take = call.may_edit(self.project, change.path)
                 (call.findings.unclear if may_take else call.findings.outside).append(change.path)
-        return _precious(change)._replace(doubt=suspects[0].id)
+        judged = _precious(change)._replace(doubt=suspects[0].id)
+        if suspects[0].ended and not (judged.copied or change.is_gone):
+            return judged._replace(persons=True)  # with no copy, only being read-only protects it
+        return judged
 
     def _by_merge(self, change: Change) -> Seen:
         """What a merge wrote is nobody's, but a conflict that a person has worked on is worth saving."""
@@ -170,9 +191,7 @@ class Attribution:
         now = contents.difference(base, self._content(new))
         if old.digest == new.digest or (now.is_part_of(before) and now.overlaps(before)):
             self.decided.written[self.here.authors[path][0]][path] = new.digest
-            if new.precious and contents.lines(saves.read(self.project, new.precious)) <= contents.lines(
-                base
-            ):
+            if old.precious and self._is_committed(old, base):
                 self.decided.unshared.append(path)
                 return _nobodys(new)
             return new
@@ -180,6 +199,13 @@ class Attribution:
             return self._by_person(change)
         self.decided.settled.append(path)
         return _precious(change._replace(old=None, new=new))._replace(persons=True, doubt="")
+
+    def _is_committed(self, seen: Seen, committed: bytes) -> bool:
+        """Whether this content of HEAD holds the person's edit."""
+        edited = saves.read(self.project, seen.precious)
+        if contents.lines(edited) <= contents.lines(committed):
+            return True
+        return bool(seen.beneath) and contents.is_applied(self._beneath(seen), edited, committed)
 
     def _check_loss(self, change: Change, calls: list[OpenCall], unclear: bool = False) -> Seen:
         path, old, new = change.path, change.old, change.new
@@ -200,8 +226,12 @@ class Attribution:
     def _keeps_edit(self, change: Change, old: Seen) -> bool:
         if change.is_gone:
             return False
-        base = saves.read(self.project, old.beneath) if old.beneath else self.blob(old.base)
-        return contents.keeps_edit(base, saves.read(self.project, old.precious), self._content(change.new))
+        edited = saves.read(self.project, old.precious)
+        return contents.keeps_edit(self._beneath(old), edited, self._content(change.new))
+
+    def _beneath(self, seen: Seen) -> bytes:
+        """The version on which the person made their edit."""
+        return saves.read(self.project, seen.beneath) if seen.beneath else self.blob(seen.base)
 
     def _is_committable(self, change: Change) -> bool:
         if not change.is_loose or change.new.kind == "data":

@@ -43,6 +43,7 @@ class OpenCall:
     session: str
     process: Process
     intent: Intent
+    request: str = ""  # OpenCode's id of the call
     is_edit: bool = False
     sandboxed: bool = False
     closed: list[str] = field(default_factory=list)  # what others have claimed or frozen

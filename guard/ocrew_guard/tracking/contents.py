@@ -41,6 +41,18 @@ def keeps_edit(base: bytes, edited: bytes, now: bytes) -> bool:
     return edit.is_part_of(difference(base, now))
 
 
+def is_applied(base: bytes, edited: bytes, other: bytes) -> bool:
+    """Whether `other`, which need not stem from `base`, shows the edit from `base` to `edited`."""
+    edit, present = difference(base, edited), lines(other)
+    return bool(edit.added or edit.removed) and edit.added <= present and not edit.removed & present
+
+
+def takes_edit_back(base: bytes, edited: bytes, before: bytes, now: bytes) -> bool:
+    """Whether the step from `before` to `now` undoes the edit from `base` to `edited`, and does no more."""
+    undoing = difference(edited, base)
+    return bool(undoing.added or undoing.removed) and difference(before, now) == undoing
+
+
 def is_reformatted(old: bytes, new: bytes) -> bool:
     """A formatter brings no new words, and a person who types nearly always does."""
     return set(WORD.findall(new.lower())) <= set(WORD.findall(old.lower())) | THEIR_WORDS

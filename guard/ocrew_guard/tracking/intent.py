@@ -183,7 +183,7 @@ def _places(project: Project, invocation: Invocation, words: list[str]) -> list[
     """Each path that lies in the worktree, both as a link and as the file that it leads to."""
     places = []
     for word in words:
-        if not word or "\0" in word or "\n" in word:
+        if not word or "\0" in invocation.path(word) or "\n" in word:
             continue
         for full in _expanded(invocation, word):
             folder, name = os.path.split(full)

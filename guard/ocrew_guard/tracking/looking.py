@@ -12,11 +12,12 @@ from ocrew_guard.core import files, generated, git, tree_events
 from ocrew_guard.core.project import Project
 from ocrew_guard.policy import changes, scan
 from ocrew_guard.policy.changes import DELETED
-from ocrew_guard.policy.paths import REWRITTEN, named_secret, outermost, within
+from ocrew_guard.policy.paths import REWRITTEN, outermost, within
 from ocrew_guard.tracking import inventory, losses, memory, rule_files, saves
 from ocrew_guard.tracking.attribution import Attribution, Change
 from ocrew_guard.tracking.decisions import Decisions
-from ocrew_guard.tracking.inventory import Inventory, Loose
+from ocrew_guard.tracking.inventory import Inventory, Kind, Loose
+from ocrew_guard.tracking.keys import KeyFinder
 from ocrew_guard.tracking.losses import Loss
 from ocrew_guard.tracking.memory import Memory, Seen
 
@@ -78,6 +79,7 @@ class _Look:
         if scope is None:
             remembered.bytes_saved = sum(seen.size for seen in self.files.values() if seen.copied)
         self.staged: list[Loss] = []
+        self.keys = KeyFinder(project)
 
     def run(self, git_moved: bool) -> None:
         project, remembered = self.project, self.remembered
@@ -90,6 +92,7 @@ class _Look:
         # A rebase puts the crew's changes away until it ends.
         rebasing = any(os.path.exists(os.path.join(project.git_dir, name)) for name in git.REBASING)
         paths = [path for path in {*self.files, *found.files} if self._in_scope(path)]
+        paths.sort(key=lambda path: path.count("/"))  # keys are likeliest near the top
         seen = [
             self._see(path, found.files.get(path)) for path in paths if not (rebasing and path in recorded)
         ]
@@ -111,7 +114,7 @@ class _Look:
 
     def _see(self, path: str, loose: Loose | None) -> Change:
         old = self.files.get(path)
-        new = self._read(path, old)
+        new = self._read(path, old, loose.kind if loose else "tracked")
         if old:
             new = old._replace(
                 digest=new.digest,
@@ -129,7 +132,7 @@ class _Look:
                 self._save_staged(path, loose.staged)
         return Change(path, old, new, is_loose=loose is not None)
 
-    def _read(self, path: str, old: Seen | None) -> Seen:
+    def _read(self, path: str, old: Seen | None, kind: Kind) -> Seen:
         """Reads the file and copies it, unless it has not changed."""
         full = os.path.join(self.project.root, path)
         stamp = files.stamp(full)
@@ -140,22 +143,19 @@ class _Look:
             return Seen(digest)
         self.remembered.bytes_saved += status.st_size - (old.size if old and old.copied else 0)
         copied = False
-        if content is not None and self.remembered.bytes_saved <= MOST_BYTES_SAVED and self._may_copy(path):
-            copied = saves.keep(self.project, digest, content)
+        if content is not None and self.remembered.bytes_saved <= MOST_BYTES_SAVED:
+            is_secret = self.keys.by_name(path) or self.keys.by_content(path, kind, content)
+            copied = not is_secret and saves.keep(self.project, digest, content)
         if not copied:
             self.remembered.bytes_saved -= status.st_size
         if not scan.settled(status.st_ctime_ns):
             stamp = ""
         return Seen(digest, stat.S_IMODE(status.st_mode), status.st_size, status.st_ino, stamp, copied)
 
-    def _may_copy(self, path: str) -> bool:
-        """The sandbox keeps a secret file from harm, so a second copy of its keys would be only a risk."""
-        return self.project.settings.sandbox.mode == "off" or not named_secret(self.project, path)
-
     def _save_staged(self, path: str, blob: str) -> None:
         content = git.run(self.project, "cat-file", "blob", blob).stdout
         digest = changes.digest_of("f", content)
-        if self._may_copy(path) and saves.keep(self.project, digest, content):
+        if not self.keys.by_name(path) and saves.keep(self.project, digest, content):
             self.staged.append(Loss(path, digest, 0o644, "staged", "", time.time(), certain=True, open=False))
 
     def _sort_folders(self, found: Inventory, passed_over: Collection[str]) -> None:
@@ -195,7 +195,7 @@ class _Look:
         unsaved = [path for path in self.remembered.unsaved_files if not self._in_scope(path)]
         for path, seen in self.files.items():
             is_unsaved = seen.persons and not seen.copied and seen.digest != DELETED
-            if is_unsaved and self._in_scope(path) and self._may_copy(path):
+            if is_unsaved and self._in_scope(path) and not self.keys.by_name(path):
                 unsaved.append(path)
         self.remembered.unsaved_files = unsaved
         if self.thorough:
@@ -203,6 +203,7 @@ class _Look:
             for seen in self.files.values():
                 needed.update((seen.digest, seen.precious, seen.earlier, seen.beneath))
             saves.prune(project, needed)
+            saves.prune_set_aside(project, losses.oldest_kept())
             saves.prune_removed_worktrees(project, losses.oldest_kept())
 
 

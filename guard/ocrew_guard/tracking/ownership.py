@@ -19,7 +19,8 @@ TAKE = "crew_claim with `take: true`"
 RECOVER = "`ocrew work recover`"
 HELD_NOTICES = {
     "shared": "{paths}: not committed, since it holds a person's edit as well as the crew's. They can commit "
-    'it, or run `ocrew guard override shared --reason "..."`.',
+    "only their lines (`git commit -p`), take them out again, or let the crew commit both: "
+    '`ocrew guard override shared --reason "..."`.',
     "unclear": "{paths}: not committed, since it changed during a command of {role} and may be a person's. "
     f"If the crew made it, a role that may edit it calls {TAKE}.",
     "outside": "{paths}: not committed, since {role} changed it and may not edit it. A role that may can "

@@ -29,9 +29,7 @@ class Recovered(NamedTuple):
 
 def recover(project: Project, only: Sequence[str], version: str, by: str) -> Recovered:
     """With no `version`, each file gets the last version that was surely the person's."""
-    aside = os.path.join(
-        saves.folder(project), "set-aside", f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
-    )
+    aside = os.path.join(saves.set_aside_folder(project), f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}")
     with memory.held(project) as remembered:
         look(project, remembered)
         chosen = _chosen(losses.load(project), only, version)

@@ -29,6 +29,11 @@ def copy_path(project: Project, digest: str) -> str:
     return os.path.join(folder(project), "copies", digest)
 
 
+def set_aside_folder(project: Project) -> str:
+    """Holds a folder for each recovery, with what had to make way."""
+    return os.path.join(folder(project), "set-aside")
+
+
 def keep(project: Project, digest: str, content: bytes) -> bool:
     """Whether a copy exists now."""
     if os.path.exists(copy_path(project, digest)):
@@ -67,6 +72,13 @@ def prune_removed_worktrees(project: Project, oldest: float) -> None:
         part = os.path.join(project.saves_dir, name)
         if not any(name.endswith(f"@{worktree}") for worktree in names) and os.stat(part).st_mtime < oldest:
             shutil.rmtree(part, ignore_errors=True)
+
+
+def prune_set_aside(project: Project, oldest: float) -> None:
+    with contextlib.suppress(FileNotFoundError), os.scandir(set_aside_folder(project)) as recoveries:
+        for recovery in recoveries:
+            if recovery.stat().st_mtime < oldest:
+                shutil.rmtree(recovery.path, ignore_errors=True)
 
 
 def prune(project: Project, needed: Collection[str]) -> None:

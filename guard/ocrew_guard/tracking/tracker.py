@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from ocrew_guard.core import generated, git, processes
 from ocrew_guard.core.errors import Refusal, listed
@@ -34,9 +34,30 @@ def new_call(actor: Actor, intent: Intent, rulebook: Rulebook | None = None) -> 
 def survey(project: Project, actor: Actor) -> None:
     """At a prompt. A person's own prompt gets a look at everything, and old saves are pruned."""
     with memory.held(project) as remembered:
-        if not actor.parent:  # what changed between two runs is the person's, even beside a dev server
-            remembered.calls = [call for call in remembered.calls if not call.ended]
+        # Background processes ended with their OpenCode, so what has changed since is the person's.
+        remembered.calls = [
+            call for call in remembered.calls if not call.ended or processes.alive(call.process)
+        ]
         _look(project, remembered, thorough=not actor.parent)
+
+
+@contextlib.contextmanager
+def following_leftovers(project: Project, actor: Actor, running: bool) -> Iterator[None]:
+    """Around a look between two runs. `running` says whether commands have left processes behind.
+
+    Those are suspects for as long as they run, and for one look more.
+    """
+    yield
+    if not (running or memory.load(project).calls):
+        return
+    with memory.held(project) as remembered:
+        lingering = [call for call in remembered.calls if call.ended and call.process.pid == actor.pid]
+        if not running:
+            remembered.calls = [call for call in remembered.calls if call not in lingering]
+        elif not lingering:  # a program went to the background by itself
+            unknown = new_call(actor, Intent(opaque=True, lingers=True))
+            unknown.sandboxed = unknown.ended = True
+            remembered.calls.append(unknown)
 
 
 def begin(project: Project, call: OpenCall) -> None:
@@ -101,6 +122,19 @@ def end_turn(project: Project, session: str) -> None:
             left = [call for call in remembered.calls if call.session == session and not call.ended]
             look(project, remembered)
             _close(remembered, left)
+
+
+def abandon(project: Project, requests: Collection[str]) -> None:
+    """The guard failed during these calls, each given as `SESSION ID`.
+
+    Left open, they would claim whatever the person saves next.
+    """
+    with memory.held(project) as remembered:
+        left = [call for call in remembered.calls if f"{call.session} {call.request}" in requests]
+        for call in left:
+            call.vague = True
+        look(project, remembered)
+        _close(remembered, left)
 
 
 def read_only(project: Project, role: str) -> list[str]:
@@ -181,6 +215,7 @@ def _read_only(project: Project, remembered: Memory, role: str) -> list[str]:
 
 def unsaved_notice(paths: list[str]) -> str:
     return (
-        f"{listed(paths)} is read-only: it is the person's, and too large to save or the disk is full. Work "
-        f"on a copy in /tmp, or ask them to run `ocrew guard open path {shlex.quote(paths[0])} --write`."
+        f"{listed(paths)} is read-only: it is the person's, and has no saved copy (it is too large or holds "
+        f"keys, or the disk is full). Work on a copy in /tmp, or ask them to run "
+        f"`ocrew guard open path {shlex.quote(paths[0])} --write`."
     )

@@ -1,0 +1,1 @@
+from tests.sandbox.conftest import backend, disk, home, pristine, project  # noqa: F401
