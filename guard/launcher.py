@@ -14,6 +14,7 @@ SOURCE = os.path.join(HERE, "source.txt")
 CACHE = os.path.join(HERE, "__pycache__", f"source.{sys.implementation.cache_tag}")
 # In source.txt, a line with this and a path begins each module.
 SEPARATOR = "\n#### "
+PYC_HEADER_BYTES = 16
 
 
 def compile_modules() -> dict[str, bytes]:
@@ -40,12 +41,25 @@ def load_modules() -> dict[str, bytes]:
         if cached_stamp == stamp:
             return dict(cached)
     modules = compile_modules()
+    draft = f"{CACHE}.{os.getpid()}"
     with contextlib.suppress(OSError):
         os.makedirs(os.path.dirname(CACHE), exist_ok=True)
-        with open(f"{CACHE}.{os.getpid()}", "wb") as draft:
-            marshal.dump((stamp, modules), draft)
-        os.replace(draft.name, CACHE)
+        with open(draft, "wb") as written:
+            marshal.dump((stamp, modules), written)
+        os.replace(draft, CACHE)
+    with contextlib.suppress(OSError):
+        os.remove(draft)
     return modules
+
+
+def remove_own_cache_if_cut_short() -> None:
+    """On a full disk Python keeps a part of its compiled copy of this file, and then cannot run it again."""
+    path = os.path.join(HERE, "__pycache__", f"__main__.{sys.implementation.cache_tag}.pyc")
+    with contextlib.suppress(OSError), open(path, "rb") as file:
+        try:
+            marshal.loads(file.read()[PYC_HEADER_BYTES:])
+        except (EOFError, ValueError):
+            os.remove(path)
 
 
 class Importer:
@@ -92,4 +106,5 @@ def run(words: list[str]) -> int:
 
 
 if __name__ == "__main__":
+    remove_own_cache_if_cut_short()
     sys.exit(run(sys.argv[1:]))

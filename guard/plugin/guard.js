@@ -50,6 +50,8 @@ export class Guard {
   crew = { python: "python3" }
   /** Every agent's rules as OpenCode resolved them, in JSON. */
   rules = ""
+  /** The calls during which the guard failed, until it has been told of them. */
+  unanswered = new Set()
 
   constructor(line, directory) {
     this.line = line
@@ -98,7 +100,10 @@ export class Guard {
     resident.useRules(this.rules)
     // One of the guard's own tools may run the tests, so it has until the person stops it.
     const limit = event === "tool" ? signal : AbortSignal.timeout(SECONDS_TO_DECIDE * 1000)
-    const answer = await resident.ask(this.request(event, fields), limit, obey)
+    const request = this.request(event, fields)
+    const answer = await resident.ask(request, limit, obey)
+    if (!("failure" in answer)) for (const call of request.unanswered) this.unanswered.delete(call)
+    else if (fields?.id) this.unanswered.add(`${fields.session} ${fields.id}`)
     if (this.stopped) resident.retire()
     signal?.throwIfAborted()
     return accepted(answer)
@@ -120,6 +125,6 @@ export class Guard {
 
   request(event, fields) {
     const { line, directory } = this
-    return { event, line, directory, pid: process.pid, ...fields }
+    return { event, line, directory, pid: process.pid, unanswered: [...this.unanswered], ...fields }
   }
 }

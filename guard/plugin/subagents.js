@@ -53,7 +53,7 @@ class Run {
       job.tell("replied", { text: await this.host.prompt(job, text) })
     } catch (error) {
       // OpenCode turns the guard's refusal into a bare server error.
-      job.tell(job.refusal ? "refused" : "failed", { text: reasonOf(job.refusal ?? job.cutShortBy ?? error) })
+      job.tell(job.refusal ? "refused" : "failed", { text: reasonOf(job.refusal ?? job.cappedBy ?? error) })
     }
     job.busy = false
   }

@@ -8,10 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 
-from tests.guard.driver import configure, trail
+from tests.guard.driver import configure, put, trail
 from tests.support.model import call, delegate, read, write
 from tests.support.opencode import OpenCode, wait_until
 from tests.support.projects import git
+from tests.tracking.sorting import owners
 
 # It is told apart from every other process by its duration.
 ENDLESS = f"sleep 9{os.getpid()}"
@@ -124,6 +125,18 @@ def test_a_guard_that_dies_or_hangs_refuses_the_call_and_comes_back(opencode, ro
     assert sorted(path.name for path in routed.glob("src/*.py")) == ["app.py", "back.py"]
     assert all("The guard is not working" in result for result in results[:3])
     assert "# App" in results[4]
+
+
+def test_a_call_that_the_guard_died_in_does_not_claim_what_the_person_saves_next(opencode, routed):
+    begun = "events.handle(Project(self.root), request)"
+    add_to_the_guard(routed, f"if request.get('tool') == 'write': {begun}; os.kill(os.getpid(), 9)")
+
+    def save():
+        put(routed, {"src/mine.py": "mine\n"})
+
+    as_backend(opencode, routed, write("src/mine.py"), after(save, read("README.md")))
+
+    assert owners(routed)["src/mine.py"] in ("person", "unclear")
 
 
 def test_a_long_test_run_blocks_no_other_call_and_ends_when_it_is_stopped(opencode, routed):

@@ -112,7 +112,8 @@ def recover(project: Project, args: argparse.Namespace) -> int:
         result = recovery.recover(project, only, args.id, people.name(project))
         print(f"Recovered {listed(result.paths)}." if result.paths else "Nothing of yours is lost.")
         if result.displaced:
-            print(f"What {listed(result.displaced)} held just now is in\n{result.aside}")
+            print(f"What {listed(result.displaced)} held just now is kept for {losses.DAYS_KEPT} days in")
+            print(result.aside)
     return 0
 
 

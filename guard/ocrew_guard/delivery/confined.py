@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import shlex
-import signal
 import subprocess
 import tempfile
 from collections.abc import Callable
 from typing import NamedTuple
 
+from ocrew_guard.core import processes
 from ocrew_guard.core.errors import Refusal, setting
 from ocrew_guard.core.files import write_atomically
 from ocrew_guard.core.project import Actor, Project
@@ -124,13 +123,13 @@ def _wait_for(arguments: list[str], folder: str, job: Job, seconds: int) -> tupl
             start_new_session=True,
         )
         try:
-            process.communicate(job.stdin.encode(), seconds)
+            with processes.group_ended_afterwards(process.pid):
+                process.communicate(job.stdin.encode(), seconds)
             exit_code, ending = process.returncode, ""
         except subprocess.TimeoutExpired:
             exit_code, ending = TIMED_OUT, f"\nStopped after {seconds} s. {setting('test_timeout')}"
         finally:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
+            process.kill()  # in case the block above was never entered
             process.wait()
         log.seek(max(0, os.fstat(log.fileno()).st_size - BYTES_READ))
         return exit_code, log.read().decode(errors="replace") + ending

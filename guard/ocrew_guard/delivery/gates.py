@@ -107,8 +107,8 @@ def blockers(project: Project, state: State, change: Change, session: str = "") 
     shared = _with_a_persons_edit(project, state, change)
     if shared:
         text = (
-            f"{listed(shared)} holds a person's uncommitted edit too. Ask them to commit it themselves or to "
-            "let the crew commit both, or name other `paths`."
+            f"{listed(shared)} holds a person's uncommitted edit too. They can commit only their lines "
+            "(`git commit -p`), take them out again, or let the crew commit both. Or name other `paths`."
         )
         found.append(Blocker(text, "shared"))
     return found

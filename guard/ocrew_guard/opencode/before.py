@@ -67,6 +67,7 @@ def decide(project: Project, actor: Actor, request: ToolCall) -> BeforeAnswer:
 def _prepare_edit(project: Project, actor: Actor, call: Call) -> BeforeAnswer:
     inside = [path for path in call.paths if covers(project.top, project.absolute(path))]
     tracked = tracker.new_call(actor, Intent(written=inside))
+    tracked.request = call.id
     tracked.is_edit = True
     tracker.begin(project, tracked)
     with tracker.dropped_on_error(project, tracked), ledger.transaction(project) as tx:
@@ -94,6 +95,7 @@ def _prepare_shell(
     tracked = tracker.new_call(
         actor, intent.of_command(project, str(call.args.get("command", "")), folder), request.rulebook
     )
+    tracked.request = call.id
     tracked.closed = off_limits(project, state, actor)
     tracked.sandboxed = project.settings.sandbox.mode != "off"
     tracked.intent.lingers |= bool(call.args.get("background"))

@@ -17,6 +17,7 @@ from ocrew_guard.ledger.workflow_events import ModelSwitched
 from ocrew_guard.opencode import after, arrangement, before, diffs, protocol, tools, turns
 from ocrew_guard.personal import opt_out
 from ocrew_guard.policy import secrets
+from ocrew_guard.tracking import tracker
 from ocrew_guard.workflow import caps, outcome
 
 
@@ -46,6 +47,8 @@ def handle(project: Project, given: dict[str, Any]) -> dict[str, Any]:
 def _answer(project: Project, fields: dict[str, Any]) -> object:
     request = decode(protocol.Request, fields)
     actor = Actor(request.role, request.session, request.parent, request.pid or os.getppid())
+    if request.unanswered:
+        tracker.abandon(project, request.unanswered)
     try:
         return _dispatch(project, actor, request, fields)
     except Refusal as refusal:

@@ -18,6 +18,7 @@ class Request(NamedTuple):
     parent: str = ""
     pid: int = 0
     tool: str = ""
+    unanswered: Sequence[str] = ()  # the calls during which the guard failed, each as `SESSION ID`
 
 
 class ToolOffer(NamedTuple):

@@ -19,7 +19,7 @@ from ocrew_guard.opencode.tools import TOOLS
 from ocrew_guard.policy import claims, secrets
 from ocrew_guard.policy.paths import is_secret
 from ocrew_guard.policy.secrets import inventory
-from ocrew_guard.sandbox import launch
+from ocrew_guard.sandbox import gateway_client, launch
 from ocrew_guard.tracking import tracker
 from ocrew_guard.workflow import briefing, caps, conversations, delegation, slash_commands, view
 from ocrew_guard.workflow.briefs import Brief
@@ -86,8 +86,13 @@ def prompt(project: Project, actor: Actor, request: Prompt) -> PromptAnswer:
 def _begin_conversation(project: Project, actor: Actor, text: str, command: str) -> str:
     installing.install(project)
     _clear_the_dead(project)
-    tracker.survey(project, actor)
+    with _following_leftovers(project, actor):
+        tracker.survey(project, actor)
     return conversations.begin_turn(project, actor, text, command)
+
+
+def _following_leftovers(project: Project, actor: Actor) -> contextlib.AbstractContextManager[None]:
+    return tracker.following_leftovers(project, actor, gateway_client.has_processes(project, actor.pid))
 
 
 def _begin_subagent(project: Project, actor: Actor, text: str, title: str) -> Brief:
@@ -100,7 +105,8 @@ def _begin_subagent(project: Project, actor: Actor, text: str, title: str) -> Br
 
 
 def idle(project: Project, actor: Actor, request: Idle) -> None:
-    tracker.end_turn(project, actor.session)
+    with contextlib.nullcontext() if actor.parent else _following_leftovers(project, actor):
+        tracker.end_turn(project, actor.session)
     with ledger.transaction(project) as tx:
         caps.record_usage(tx, actor, request.usage)
         claims.release_turn(tx, actor.session)
