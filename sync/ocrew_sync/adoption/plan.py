@@ -31,7 +31,12 @@ from ocrew_sync.rendering.answers import Given
 from ocrew_sync.rendering.files import Render
 
 # The crew does without these if the owner has a file of the same name.
-DISPENSABLE = (".opencode/.gitattributes", ".opencode/.npmrc", ".opencode/node_modules/.gitignore")
+DISPENSABLE = (
+    ".opencode/.gitattributes",
+    ".opencode/.npmrc",
+    ".opencode/biome.jsonc",
+    ".opencode/node_modules/.gitignore",
+)
 
 
 def is_adopted(files: Files) -> bool:
