@@ -46,6 +46,22 @@ def test_the_status_lists_what_the_commit_refuses_and_then_the_refusal(project):
     assert "was refused" not in status(project)
 
 
+@pytest.mark.parametrize("way_on", ["override", "release"])
+def test_a_refusal_is_not_repeated_once_the_person_has_dealt_with_it(project, way_on):
+    work(project, {"src/b.py": ""})
+    gate(project)
+    approve(project)
+    person(project, "claim", "take", "src/b.py")
+    with pytest.raises(Refused):
+        commit(project)
+    assert "The last commit was refused" in devops(project, "status")
+    if way_on == "override":
+        person(project, "override", "claim", "--reason", "Go ahead")
+    else:
+        person(project, "claim", "release")
+    assert "was refused" not in devops(project, "status")
+
+
 def test_one_call_branches_commits_and_pushes(project, remote):
     said = deliver(project, {"src/b.py": ""}, name="feature/b", push=True)
     assert "Pushed feature/b" in said and git(remote, "rev-parse", "feature/b") == git(

@@ -107,6 +107,13 @@ def test_the_lead_hears_of_a_refused_commit_whatever_the_reply_says(boss):
     assert "The last commit was refused" in outcome(boss, devops.end("done"))
 
 
+def test_the_lead_hears_once_of_the_persons_lost_work(crew):
+    (crew.root / "notes.txt").write_text("An idea\n")
+    boss = crew.conversation()
+    backend = boss.delegate("backend").write("notes.txt")
+    assert outcome(boss, backend.end("done")).count("ocrew work recover") == 1
+
+
 def test_the_lead_is_told_to_stop_when_the_fix_loop_has_ended(crew, boss):
     put(crew.root, {".ocrew/local/settings.json": '{"budget": "lean"}'})
     for text in ("first\n", "second\n"):

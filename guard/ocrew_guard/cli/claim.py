@@ -8,7 +8,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from ocrew_guard import ledger
-from ocrew_guard.core import git, people
+from ocrew_guard.core import git, invoking, people
 from ocrew_guard.core.errors import Refusal, listed
 from ocrew_guard.core.project import Project
 from ocrew_guard.core.records import encode
@@ -109,4 +109,6 @@ def pre_commit(project: Project, args: Namespace) -> int:
         'Commit without them, wait, or pass once: ocrew guard override claim --reason "..."',
         file=sys.stderr,
     )
+    if invoking.lacks_ocrew():
+        print(invoking.WITHOUT_OCREW, file=sys.stderr)
     return BLOCKED

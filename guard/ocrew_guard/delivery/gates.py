@@ -116,16 +116,23 @@ def blockers(project: Project, state: State, change: Change, session: str = "") 
 
 def summary(project: Project, state: State, session: str = "") -> Summary:
     change = change_of(project, state)
-    paths, missing = change.paths, []
-    for action, reason in state.worktree(project.worktree).refused.items():
-        if paths or action != "commit":
-            missing.append(f"The last {action} was refused: {one_line(reason)}")
+    paths, standing, missing = change.paths, [], []
     for blocker in blockers(project, state, change, session) if paths else ():
         if not overrides.waiting(project, state, blocker.guard):
-            missing.append(blocker.text)
+            standing.append(blocker)
+    for action, reason in state.worktree(project.worktree).refused.items():
+        if action != "commit" or (paths and not _is_settled(reason, standing)):
+            missing.append(f"The last {action} was refused: {one_line(reason)}")
+    missing += [blocker.text for blocker in standing]
     review, _ = review_state(project, state, paths)
     authors, tests = authors_of(project, state, paths), tests_state(project, state, paths)
     return Summary(paths, authors, tests, review, missing, notes(project, change))
+
+
+def _is_settled(refusal: str, standing: list[Blocker]) -> bool:
+    """Whether the guards that refused are now met or overridden. A hook's refusal takes a new try."""
+    guards = {guard for guard in overrides.GUARDS if overrides.hint(guard) in refusal}
+    return bool(guards) and guards.isdisjoint(blocker.guard for blocker in standing)
 
 
 def is_person_busy(project: Project) -> bool:

@@ -7,7 +7,7 @@ import os
 import sys
 
 from ocrew_guard import ledger
-from ocrew_guard.core import people, processes, trust
+from ocrew_guard.core import invoking, people, processes, trust
 from ocrew_guard.core.files import write_atomically
 from ocrew_guard.core.project import MAIN_WORKTREE, Actor, Project
 from ocrew_guard.hooks import installing
@@ -74,6 +74,8 @@ def prompt(project: Project, actor: Actor, request: Prompt) -> PromptAnswer:
         notes += [instructions, _begin_conversation(project, actor, text, command.name)]
         if request.rulebook and actor.role == project.settings.lead:
             notes.append(briefing.for_lead(project, request.rulebook))
+        if invoking.lacks_ocrew():
+            notes.append(f"[ocrew] When you name a command for the person: {invoking.WITHOUT_OCREW}")
     return PromptAnswer(
         add="\n\n".join(filter(None, notes)),
         typed=[secrets.mask_prompt(project, command.as_typed(part), known) for part in request.typed],

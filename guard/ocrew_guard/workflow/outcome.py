@@ -39,7 +39,7 @@ def of_the_whole(data: Overview) -> list[str]:
     lines = list(data.gates.notes)
     if data.gates.paths:
         lines.append(f"Gates: {view.headlines(data)['Gates']}.")
-    lines += [*data.gates.notes, *_other_obstacles(data)]
+    lines += _other_obstacles(data)
     sections = view.lists(data)
     if data.gates.review == "stale":  # they are about an earlier form of the change
         sections.pop("Findings", None)
