@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import os
+import shutil
 import stat
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -89,8 +90,8 @@ def staged(project: Project, paths: Iterable[str], on_index: bool = False) -> It
     env = {"GIT_INDEX_FILE": index}
     try:
         if on_index:
-            with open(index, "wb") as file:
-                file.write(read_bytes(os.path.join(project.git_dir, "index")))
+            # The copy keeps the index's time, by which git knows to reread a file saved in that second.
+            shutil.copy2(os.path.join(project.git_dir, "index"), index)
         else:
             git.git(project, "read-tree", git.head(project) or "--empty", env=env)
         add = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
