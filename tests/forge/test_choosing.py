@@ -156,6 +156,14 @@ def test_changing_the_answer_moves_the_files_with_their_hand_edits(tmp_path):
     assert "SHOP: one" in (root / ".forgejo/workflows/ci.yml").read_text()
 
 
+def test_an_address_on_github_moves_the_project_there(tmp_path):
+    adopted(tmp_path, "https://old.example.test/team/shop.git")
+    assert sync(tmp_path, "-d", f"forge_url={GITHUB}", "-d", "forge_repo=acme/shop")[0] == 0
+    assert locate(tmp_path) == ("github", GITHUB, "acme/shop")
+    assert (tmp_path / ".github/workflows/crew.yml").exists() and not (tmp_path / ".forgejo").exists()
+    assert sync(tmp_path)[1]["status"] == "current"
+
+
 def test_a_move_leaves_the_old_server_and_doubles_nothing(tmp_path):
     own = {".github/workflows/ci.yml": TESTS.format(label="ubuntu-latest")}
     assert "Forgejo stops running" in adopted(tmp_path, "https://old.example.test/team/shop.git", own)

@@ -12,7 +12,7 @@ from ocrew_sync.planning.stored import Stored
 from ocrew_sync.project import workflows
 from ocrew_sync.project.folder import Files
 from ocrew_sync.project.layout import SETTINGS_FILE
-from ocrew_sync.project.origin import forge_at, origin_of
+from ocrew_sync.project.origin import forge_at, is_github_cloud, origin_of
 from ocrew_sync.rendering.answers import Given
 
 Answers = dict[str, Given]
@@ -48,6 +48,9 @@ def first_forge_answers(files: Files, given: Answers, found: Answers) -> Answers
 
 def answers_after_move(draft: Draft, stored: Stored, given: Answers) -> Answers:
     """The stored answers, without those that were meant for the forge that the project is leaving."""
+    if "forge" not in given and is_github_cloud(_text(given, "forge_url").rstrip("/")):
+        # No other forge can be at this address.
+        given = given | {"forge": Given("github")}
     forge = _text(given, "forge") or _text(stored.answers, "forge") or "forgejo"
     rendered = _rendered_settings(stored)
     before = rendered.get("forge", "forgejo")
@@ -66,7 +69,7 @@ def answers_after_move(draft: Draft, stored: Stored, given: Answers) -> Answers:
     if stored.baseline:
         for path in workflows.workflows_in(owners, f".{before}"):
             draft.notes.append(Note(path, "this workflow is your own, so it was not moved"))
-    return _without(stored.answers, stale) | _fitted_to(owners, forge)
+    return _without(stored.answers, stale) | _fitted_to(owners, forge) | {"forge": Given(forge)}
 
 
 def _fitted_to(files: workflows.OwnersFiles, forge: str) -> Answers:
