@@ -37,7 +37,10 @@ class Meter {
   }
 
   isDue() {
-    if (this.seconds >= this.nextReport) return true
+    return this.seconds >= this.nextReport || this.isOverAllowance()
+  }
+
+  isOverAllowance() {
     const { tokens, seconds, repeats } = this.allowed
     return this.tokens >= tokens || this.seconds >= seconds || this.mostRepeated.repeats >= repeats
   }
@@ -95,7 +98,14 @@ export class SessionsWithCaps extends SessionsWithJobs {
     const { tokens, seconds, mostRepeated } = meter
     known.usage = {}
     const readings = { usage, tokens, seconds, call: mostRepeated.tool, repeats: mostRepeated.repeats }
-    const { stop, allowed } = await this.guard.ask("meter", { session, role, parent, ...readings })
+    const { stop, allowed } = await this.guard
+      .ask("meter", { session, role, parent, ...readings })
+      .catch((error) => {
+        // A guard that is down refuses every call, and its last word on the caps still holds.
+        if (!Object.keys(known.usage).length) known.usage = usage
+        const stop = meter.isOverAllowance() ? error.message.replace("[ocrew] ", "") : ""
+        return { stop, allowed: meter.allowed }
+      })
     meter.stop = stop
     meter.allowed = allowed ?? NO_CAPS
     meter.nextReport = seconds + SECONDS_BETWEEN_REPORTS

@@ -6,6 +6,7 @@ import time
 import pytest
 
 from ocrew_guard.core.project import Project
+from ocrew_guard.policy import changes
 from ocrew_guard.sandbox import gateway_client
 from ocrew_guard.tracking import keys, losses, saves
 from tests.guard.driver import Agent, Refused, approve, commit, need_sandbox, person, put
@@ -120,3 +121,16 @@ def test_what_a_recovery_set_aside_goes_after_thirty_days(project, delegate):
     os.utime(aside, (long_ago, long_ago))
     Agent(project, "orchestrator", parent="")
     assert not os.path.exists(aside) and (project / "a.md").read_text() == "mine\n"
+
+
+def test_what_a_person_saves_beside_a_dev_server_is_saved_or_read_only(project, delegate, monkeypatch):
+    need_sandbox()
+    monkeypatch.setattr(changes, "LARGEST_READ", 1000)
+    backend = delegate("backend")
+    server = backend.shell("sh -c 'exec tail -f /dev/null > /tmp/log; ./serve' > /dev/null 2>&1 & echo $!")
+    put(project, {"small.md": "mine\n", "large.csv": "row\n" * 1000})
+    Agent(project, "orchestrator", parent="")
+
+    backend.shell(f"kill {server.split()[0]}; rm small.md large.csv")
+
+    assert (project / "large.csv").exists() and lost(project) == ["small.md"]

@@ -8,19 +8,18 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
-from ocrew_guard.core import git
 from ocrew_guard.core.project import Project
 from ocrew_guard.ledger.state import Worktree
 from ocrew_guard.policy.changes import DELETED
 from ocrew_guard.policy.paths import is_protected, is_secret
-from ocrew_guard.tracking import contents, losses, saves
+from ocrew_guard.tracking import contents, losses
 from ocrew_guard.tracking.calls import OpenCall
 from ocrew_guard.tracking.decisions import Decisions
 from ocrew_guard.tracking.losses import How, Loss
 from ocrew_guard.tracking.memory import Seen
+from ocrew_guard.tracking.versions import Versions
 
 
 class Change(NamedTuple):
@@ -42,7 +41,7 @@ class Attribution:
         self.here = here
         self.calls = calls
         self.git_moved = git_moved
-        self.blob = lru_cache(maxsize=4)(self._blob)
+        self.versions = Versions(project)
         self.decided = Decisions()
 
     def judge(self, change: Change) -> Seen:
@@ -89,8 +88,8 @@ class Attribution:
         found = [call for call in self.calls if call.manages(change.path)]
         formatting = [call for call in self.calls if call.formats(change.path)]
         if formatting and not found and not change.is_gone:
-            before = self._content(change.old) if change.old else self.blob(change.new.base)
-            if before and contents.is_reformatted(before, self._content(change.new)):
+            before = self.versions.content(change.old) if change.old else self.versions.blob(change.new.base)
+            if before and contents.is_reformatted(before, self.versions.content(change.new)):
                 found = formatting
         return sorted(found, key=lambda call: not call.may_edit(self.project, change.path))[:1]
 
@@ -103,10 +102,7 @@ class Attribution:
             return False
         if any(loss.path == path for loss in losses.load(self.project)):
             return False  # a part of an earlier edit of theirs may be left in it
-        edited = saves.read(self.project, old.precious)
-        return contents.takes_edit_back(
-            self._beneath(old), edited, self._content(old), self._content(change.new)
-        )
+        return self.versions.takes_edit_back(old, change.new)
 
     def _as_recorded(self, change: Change) -> Seen:
         """One of the guard's own tools wrote it, or somebody has put the crew's version back."""
@@ -173,7 +169,7 @@ class Attribution:
     def _by_merge(self, change: Change) -> Seen:
         """What a merge wrote is nobody's, but a conflict that a person has worked on is worth saving."""
         new = _nobodys(change.new)
-        is_worked_on = change.old or b"<<<<<<< " not in self._content(new)
+        is_worked_on = change.old or b"<<<<<<< " not in self.versions.content(new)
         if is_worked_on and not new.base and not self.suspects(change):
             return _precious(change._replace(old=None, new=new))
         return new
@@ -186,12 +182,12 @@ class Attribution:
     def _after_git(self, change: Change, old: Seen) -> Seen:
         """HEAD's version changed under the crew's: a person pulled, rebased, or committed a part of it."""
         path, new = change.path, change.new._replace(changer="")
-        base = self.blob(new.base)
-        before = contents.difference(self.blob(old.base), self._content(old))
-        now = contents.difference(base, self._content(new))
+        base = self.versions.blob(new.base)
+        before = contents.difference(self.versions.blob(old.base), self.versions.content(old))
+        now = contents.difference(base, self.versions.content(new))
         if old.digest == new.digest or (now.is_part_of(before) and now.overlaps(before)):
             self.decided.written[self.here.authors[path][0]][path] = new.digest
-            if old.precious and self._is_committed(old, base):
+            if old.precious and self.versions.is_edit_committed(old, base):
                 self.decided.unshared.append(path)
                 return _nobodys(new)
             return new
@@ -200,16 +196,9 @@ class Attribution:
         self.decided.settled.append(path)
         return _precious(change._replace(old=None, new=new))._replace(persons=True, doubt="")
 
-    def _is_committed(self, seen: Seen, committed: bytes) -> bool:
-        """Whether this content of HEAD holds the person's edit."""
-        edited = saves.read(self.project, seen.precious)
-        if contents.lines(edited) <= contents.lines(committed):
-            return True
-        return bool(seen.beneath) and contents.is_applied(self._beneath(seen), edited, committed)
-
     def _check_loss(self, change: Change, calls: list[OpenCall], unclear: bool = False) -> Seen:
         path, old, new = change.path, change.old, change.new
-        if not old or not old.precious or self._keeps_edit(change, old):
+        if not old or not old.precious or self.versions.keeps_edit(old, new):
             return new
         is_news = _is_news(change, old, calls, unclear)
         if is_news or old.persons:
@@ -223,28 +212,10 @@ class Attribution:
                 call.findings.lost.append(path)
         return new._replace(precious="", doubt="")
 
-    def _keeps_edit(self, change: Change, old: Seen) -> bool:
-        if change.is_gone:
-            return False
-        edited = saves.read(self.project, old.precious)
-        return contents.keeps_edit(self._beneath(old), edited, self._content(change.new))
-
-    def _beneath(self, seen: Seen) -> bytes:
-        """The version on which the person made their edit."""
-        return saves.read(self.project, seen.beneath) if seen.beneath else self.blob(seen.base)
-
     def _is_committable(self, change: Change) -> bool:
         if not change.is_loose or change.new.kind == "data":
             return False
         return not (is_protected(self.project, change.path) or is_secret(self.project, change.path))
-
-    def _content(self, seen: Seen) -> bytes:
-        if seen.copied or seen.digest == DELETED:
-            return saves.read(self.project, seen.digest)
-        return seen.digest.encode()  # which equals no other content
-
-    def _blob(self, name: str) -> bytes:
-        return git.run(self.project, "cat-file", "blob", name).stdout if name else b""
 
 
 def _is_news(change: Change, old: Seen, calls: list[OpenCall], unclear: bool) -> bool:
