@@ -8,6 +8,9 @@ from ocrew_guard.core.errors import GuardError
 from ocrew_guard.core.project import Project
 from ocrew_guard.workflow import overview
 from tests.guard.driver import Refused, configure, person, state
+from tests.support.fleet import sync
+from tests.support.projects import git
+from tests.support.released import project_from_0_1_0
 
 
 def spend(agent, tokens, cost=0):
@@ -68,3 +71,13 @@ def test_a_cap_that_is_no_positive_number_is_refused(crew, cap):
     configure(crew.root, budgets={"standard": cap})
     with pytest.raises(GuardError, match=r"local/settings\.json:1: "):
         settings.load(str(crew.root))
+
+
+def test_a_project_from_0_1_0_gains_the_caps_and_keeps_its_own_numbers(tmp_path):
+    old = project_from_0_1_0(tmp_path)
+    file = old / settings.SHARED
+    file.write_text(file.read_text().replace('"subagents": 10', '"subagents": 12'))
+    git(old, "commit", "-qm", "Allow more", "--no-verify", "--", settings.SHARED)
+    sync(old, "--commit")
+    assert settings.load(str(old)).budgets["lean"] == (12, 1, 40_000_000, 120, 15)
+    assert "Tokens of each agent" in person(old, "status").stdout

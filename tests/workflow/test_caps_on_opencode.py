@@ -125,3 +125,15 @@ def test_a_wait_for_the_person_takes_no_time_and_a_conversation_that_hangs_is_en
 
     assert session.asked and len(lead.requests) == 2
     assert [event["cap"] for event in crew.events("cap")] == ["minutes"]
+
+
+def test_a_loop_ends_also_while_the_guard_is_broken(crew, opencode):
+    limit(crew, opencode, repeats=3)
+
+    def break_the_guard(request):
+        (crew.root / ".ocrew/local/settings.json").write_text("{")
+        return read("README.md")
+
+    lead = opencode.model.script("orchestrator", break_the_guard, *[read("README.md")] * FOREVER)
+    opencode.prompt(crew.root)
+    assert len(lead.requests) == 3
