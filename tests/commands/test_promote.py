@@ -246,3 +246,16 @@ def test_an_agent_in_opencode_2_s_syntax_becomes_a_role(project, other, tmp_path
     assert run("promote", project, "--to", file)[0] == sync(other, "--data-file", file)[0] == 0
     assert [action(other / DBA, "bash", call) for call in ("psql -l", "psql -d prod")] == ["allow", "deny"]
     assert action(other / DBA, "edit", "a.sql") == "allow" and "You own it." in (other / DBA).read_text()
+
+
+def test_the_advice_for_a_followed_house_file_is_a_plain_sync(project, tmp_path):
+    followed = write_house(tmp_path / "house.yml", house_rules=[rule("npm owner*")])
+    sync(project, "--house", followed)
+    append(project / BACKEND, "Money is in cents.\n")
+    assert "--data-file" in run("promote", project, "--to", tmp_path / "other.yml")[1]
+    assert run("promote", project, "--to", followed)[1].endswith("  ocrew sync PATH\n")
+
+
+def test_a_folder_of_projects_is_told_how_to_find_hand_edits(project):
+    status, output = run("promote", project.parent)
+    assert status == 2 and "ocrew sync FOLDER --check" in output

@@ -17,6 +17,10 @@ from ocrew_sync.promotion.lifting import lift
 from ocrew_sync.promotion.project import Project
 
 NEW_FILE = b"# House rules. Roll them out with: ocrew sync PATH --data-file THIS_FILE\n"
+NOT_ONE_PROJECT = (
+    "no project with a crew here; promote takes one project, "
+    "and `ocrew sync FOLDER --check` lists those with hand edits"
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,7 +38,7 @@ def numbers(text: str) -> list[int]:
 def run(args: argparse.Namespace) -> int:
     root = enclosing_project(args.folder) if args.folder.is_dir() else None
     if root is None:
-        raise OcrewError("no project with a crew here", args.folder)
+        raise OcrewError(NOT_ONE_PROJECT, args.folder)
     if args.to is None and (args.pick or args.every_agent):
         raise OcrewError("name the house file with --to FILE")
     with Syncer(Options({})) as syncer:
@@ -53,7 +57,10 @@ def run(args: argparse.Namespace) -> int:
         print_edit(number, edit)
     if lifted:
         print(f"\n{args.to} now has {count(len(lifted), 'edit')} of this project. Roll out with:")
-        print(f"  ocrew sync PATH --data-file {shlex.quote(str(args.to))}")
+        if project.follows(args.to):
+            print("  ocrew sync PATH")
+        else:
+            print(f"  ocrew sync PATH --data-file {shlex.quote(str(args.to))}")
         for edit in lifted.values():
             if edit.additions[0].answer == "roles":
                 print(f"In this project, add: --resolve template --file {shlex.quote(edit.file)}")

@@ -13,6 +13,7 @@ from ocrew_sync.house.entries import entries_of
 from ocrew_sync.permissions.rules import flatten
 from ocrew_sync.planning.baseline import BASELINE_FILE
 from ocrew_sync.planning.draft import Draft
+from ocrew_sync.planning.housing import PLACE
 from ocrew_sync.planning.places import Places
 from ocrew_sync.planning.stored import read_stored
 from ocrew_sync.planning.syncer import Syncer
@@ -20,6 +21,7 @@ from ocrew_sync.project.folder import Folder
 from ocrew_sync.promotion.edit import Addition
 from ocrew_sync.rendering.answers import ENTRY_NUMBER, Given
 from ocrew_sync.rendering.files import Render
+from ocrew_sync.rendering.source import absolute_location
 
 
 class Project:
@@ -42,6 +44,12 @@ class Project:
     @property
     def team(self) -> list[dict[str, Any]]:
         return list(self.present.computed.get("team", ()))
+
+    def follows(self, house_file: Path) -> bool:
+        place = self.stored.answers.get(PLACE)
+        if place is None or not place.value:
+            return False
+        return Path(absolute_location(str(place.value), self.root)).resolve() == house_file.resolve()
 
     def own_files(self, *folders: str) -> Iterator[str]:
         """The files under these folders that did not come from the template or the house."""
