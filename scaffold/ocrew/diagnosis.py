@@ -1,19 +1,13 @@
 """What `ocrew doctor` examines. Nothing here changes the project or prints a key."""
 
-import json
 import os
-import re
-import subprocess
-import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 
-from ocrew import trust
+from ocrew import probes, trust
 from ocrew.forge.health import origin_check, token_variable
-from ocrew.plain_git import without_foreign_programs
 from ocrew.router.health import check_router
-from ocrew.router.model_health import check_models, read_offer
+from ocrew.router.model_health import check_models
 from ocrew_guard.cli.health import Check
 from ocrew_guard.core import settings as guard_settings
 from ocrew_guard.core.errors import GuardError
@@ -21,46 +15,43 @@ from ocrew_guard.core.project import Project
 from ocrew_guard.core.settings import Settings
 from ocrew_guard.core.trust import remember
 from ocrew_guard.models import router
-from ocrew_guard.models.offer import Offer
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.permissions.layers import Setup, load
 from ocrew_sync.permissions.sources import read_sources
 
-LAUNCHER = ".ocrew/guard/__main__.py"
-PLUGIN = ".opencode/plugins/ocrew.js"
-CLOSED = "ocrew-guard-not-loaded"
-OLDEST_OPENCODE = (1, 18, 29)
-# Each makes OpenCode load the project's plugins and exit, without calling a model.
-LOADS_PLUGINS = {1: ("debug", "config"), 2: ("debug", "agents", "--standalone")}
-SECONDS = 120
+# The only provider that the template enables for OpenCode 1, until the plugin lifts the limit.
+NO_PROVIDER = "ocrew-guard-not-loaded"
 
 
 def examine(root: Path, trusted: bool) -> Iterator[Check]:
-    line, version = _opencode()
-    yield version
+    major, version_check = probes.opencode_version()
+    yield version_check
     settings = None
     try:
         project = Project(str(root))
         settings = guard_settings.load(project.root)
-        tried = _refusals(project, trusted) or _try_out(project, line)
+        tried = _refusals(project, trusted) or probes.try_guard_and_plugin(project, major)
     except GuardError as error:
-        tried = [Check("guard", "fail", str(error)), _plugin(root, None)]
+        tried = [Check("guard", "fail", str(error)), probes.try_plugin(root, None)]
     yield from tried
-    setup = load(read_sources(root), line or 1)
-    yield from _agents(root, setup, settings.roles if settings else ())
-    if settings:
-        yield from _locks(setup, settings.roles)
-        yield _forge(root)
-        yield from _keys(settings, _service_environment() if line == 2 else None)
-        routed = router.in_use(settings)
-        if routed:
-            yield from check_router(root, settings)
-        if tried[-1][:2] == ("plugin", "ok"):
-            yield from check_models(settings, _offer(project, line), routed, setup)
+    setup = load(read_sources(root), major or 1)
+    if not settings:
+        yield from _agents(root, setup, roles=())
+        return
+    yield from _agents(root, setup, settings.roles)
+    yield from _fail_safe(setup, settings.roles)
+    yield _forge(root)
+    in_service = probes.service_environment() if major == 2 else None
+    yield from _keys(settings, in_service)
+    routed = router.in_use(settings)
+    if routed:
+        yield from check_router(root, settings)
+    if any(check.name == "plugin" and check.level == "ok" for check in tried):
+        yield from check_models(settings, probes.offered_models(project, major), routed, setup)
 
 
 def _refusals(project: Project, trusted: bool) -> list[Check]:
-    """One for each part that has code which the person does not agree to run."""
+    """A failed check for the guard, the plugins or both, if they hold code that the person will not run."""
     if trusted:
         remember(project)
         return []
@@ -74,101 +65,10 @@ def _refusals(project: Project, trusted: bool) -> list[Check]:
     return [Check(part, "fail", trust.refusal(paths)) for part, paths in parts.items() if paths]
 
 
-def _try_out(project: Project, line: int | None) -> list[Check]:
-    """These checks run the clone's guard and its plugins."""
-    root = Path(project.root)
-    with without_foreign_programs(project):
-        checks = _guard(root)
-        guard_runs = checks[0].level == "ok"
-        return [*checks, _plugin(root, line if guard_runs else None)]
-
-
-def _offer(project: Project, line: int | None) -> Offer:
-    alone = ["--standalone"] if line == 2 else []
-    with without_foreign_programs(project), tempfile.TemporaryDirectory() as folder:
-        # As a probe, the plugin starts without setting the clone up.
-        root, probe = Path(project.root), os.path.join(folder, "started")
-        return read_offer(lambda *words: _run(root, "opencode", *words, *alone, OCREW_PROBE=probe).stdout)
-
-
-def _run(root: Path, *words: str, **env: str) -> subprocess.CompletedProcess[str]:
-    try:
-        return subprocess.run(
-            words,
-            cwd=root,
-            input="",
-            env=os.environ | {"PWD": str(root)} | env,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=SECONDS,
-        )
-    except FileNotFoundError:
-        return subprocess.CompletedProcess(words, 1, "", f"{words[0]} is not on the PATH")
-    except subprocess.TimeoutExpired:
-        return subprocess.CompletedProcess(words, 1, "", f"{words[0]} gave no answer in {SECONDS} s")
-
-
-def _ask_opencode(*words: str) -> subprocess.CompletedProcess[str]:
-    """Away from the project, so that OpenCode loads none of it."""
-    with tempfile.TemporaryDirectory() as elsewhere:
-        return _run(Path(elsewhere), "opencode", *words)
-
-
-def _opencode() -> tuple[int | None, Check]:
-    done = _ask_opencode("--version")
-    found = re.search(r"(\d+)\.(\d+)\.(\d+)", done.stdout)
-    if not found:
-        return None, Check("opencode", "fail", f"{done.stderr.strip() or 'no version'}; see opencode.ai")
-    version = tuple(map(int, found.groups()))
-    if version < OLDEST_OPENCODE:
-        oldest = ".".join(map(str, OLDEST_OPENCODE))
-        return None, Check(
-            "opencode", "fail", f"{found[0]} cannot load the plugin; upgrade to {oldest} or newer"
-        )
-    if version[0] not in LOADS_PLUGINS:
-        return 2, Check("opencode", "warn", f"{found[0]} is newer than the lines that ocrew knows, 1 and 2")
-    return version[0], Check("opencode", "ok", found[0])
-
-
-def _guard(root: Path) -> list[Check]:
-    """The guard runs on the `python3` that the plugin and the hooks find, which may not be ocrew's own."""
-    if not (root / LAUNCHER).is_file():
-        return [Check("guard", "fail", f"{LAUNCHER} is missing; restore it from git, or run `ocrew sync`")]
-    health = _run(root, "python3", "-I", LAUNCHER, "health", "--json")
-    try:
-        return [Check(**row) for row in json.loads(health.stdout)]
-    except json.JSONDecodeError:
-        return [Check("guard", "fail", _cause(health.stderr, root))]
-
-
-def _cause(stderr: str, root: Path) -> str:
-    last = (stderr.strip().splitlines() or ["it gave no answer"])[-1].removeprefix("ocrew: ")
-    places = re.findall(r'File "([^"<]+)", line (\d+)', stderr)
-    if not places:
-        return last
-    return f"{os.path.relpath(places[-1][0], root)}:{places[-1][1]}: {last}; restore it from git"
-
-
-def _plugin(root: Path, line: int | None) -> Check:
-    if not (root / PLUGIN).is_file():
-        return Check("plugin", "fail", f"{PLUGIN} is missing; restore it from git, or run `ocrew sync`")
-    if line is None:
-        return Check("plugin", "warn", "not tried, because it needs OpenCode and a working guard")
-    with tempfile.TemporaryDirectory() as folder:
-        proof = Path(folder, "started")
-        done = _run(root, "opencode", *LOADS_PLUGINS[line], OCREW_PROBE=str(proof))
-        if proof.exists():
-            return Check("plugin", "ok", "OpenCode loads it, and it reaches the guard")
-    if done.returncode:  # its own words may quote the configuration with the keys filled in
-        return Check("plugin", "fail", f"`opencode {' '.join(LOADS_PLUGINS[line])}` fails; run it to see why")
-    return Check(
-        "plugin", "fail", f"OpenCode does not load {PLUGIN}; restore it from git, and unset OPENCODE_PURE"
-    )
-
-
 def _agents(root: Path, setup: Setup, roles: Sequence[str]) -> Iterator[Check]:
-    faults = [str(setup.fatal)] if setup.fatal else []
+    faults = []
+    if setup.fatal:
+        faults.append(str(setup.fatal))
     files = {source.name: source for source in setup.sources.files if source.own and source.kind == "agent"}
     for name, source in files.items():
         agent = setup.agents.get(name)
@@ -185,18 +85,28 @@ def _agents(root: Path, setup: Setup, roles: Sequence[str]) -> Iterator[Check]:
         yield Check("agents", "ok", f"{len(files)} load with their rules")
 
 
-def _locks(setup: Setup, roles: Sequence[str]) -> Iterator[Check]:
-    """Without these, the crew would work on another provider even if the plugin did not load."""
-    configs = [config.value for config in setup.configs]
+def _fail_safe(setup: Setup, roles: Sequence[str]) -> Iterator[Check]:
+    """Warn if the person has replaced the setting that stops the crew when the plugin does not load."""
+    consequence = "so a broken plugin stops only agents on the router"
     if setup.line == 1:
-        lists = [config["enabled_providers"] for config in configs if "enabled_providers" in config]
-        lacking = "" if lists and lists[-1] == [CLOSED] else '"enabled_providers" in the config is your own'
-    else:
-        steps = {d.name: d.value["steps"] for d in setup.definitions if "steps" in d.value}
-        changed = ", ".join(role for role in roles if steps.get(role) != 1)
-        lacking = f'"steps" is your own for {changed}' if changed else ""
-    if lacking:
-        yield Check("fail-safe", "warn", f"{lacking}, so a broken plugin stops only agents on the router")
+        if _enabled_providers(setup) != [NO_PROVIDER]:
+            yield Check("fail-safe", "warn", f'"enabled_providers" in the config is your own, {consequence}')
+        return
+    steps = {}
+    for definition in setup.definitions:
+        if "steps" in definition.value:
+            steps[definition.name] = definition.value["steps"]
+    changed = ", ".join(role for role in roles if steps.get(role) != 1)
+    if changed:
+        yield Check("fail-safe", "warn", f'"steps" is your own for {changed}, {consequence}')
+
+
+def _enabled_providers(setup: Setup) -> object:
+    """The last config that has the setting decides."""
+    for config in reversed(setup.configs):
+        if "enabled_providers" in config.value:
+            return config.value["enabled_providers"]
+    return None
 
 
 def _forge(root: Path) -> Check:
@@ -207,29 +117,17 @@ def _forge(root: Path) -> Check:
     return Check("forge", "ok" if agrees else "warn", detail)
 
 
-def _service_environment() -> dict[str, str] | None:
-    """OpenCode 2's background service outlives its terminal, and keeps the variables that it started with."""
-    import psutil
-
-    # Asking a stopped service would start it.
-    if "://" in _ask_opencode("service", "status").stdout:
-        with suppress(ValueError, KeyError, psutil.Error):
-            info = json.loads(_ask_opencode("api", "GET", "/api/info").stdout)
-            return psutil.Process(info["pid"]).environ()
-    return None
-
-
 def _keys(settings: Settings, in_service: dict[str, str] | None) -> Iterator[Check]:
     # The crew can do without these two, so they matter only where the person has set them.
-    wanted = {name: "" for name in (router.KEY_VARIABLE, "OPENAI_API_KEY") if os.environ.get(name)}
+    names = [name for name in (router.KEY_VARIABLE, "OPENAI_API_KEY") if os.environ.get(name)]
     if settings.forge_url:
-        wanted[token_variable(settings)] = "the forge tools cannot log in"
-    for name, effect in wanted.items():
+        names.append(token_variable(settings))
+    for name in dict.fromkeys(names):
         key = os.environ.get(name)
-        if key and in_service is not None and in_service.get(name) != key:
+        if not key:
+            yield Check("keys", "warn", f"{name} is not set, so the forge tools cannot log in")
+        elif in_service is not None and in_service.get(name) != key:
             remedy = "run `opencode service restart`"
             yield Check("keys", "fail", f"OpenCode's background service lacks this {name}; {remedy}")
-        elif key:
-            yield Check("keys", "ok", f"{name} is set")
         else:
-            yield Check("keys", "warn", f"{name} is not set, so {effect}")
+            yield Check("keys", "ok", f"{name} is set")

@@ -34,30 +34,47 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(project: Project, args: Namespace) -> int:
     me = claims.person(people.name(project), args.task)
-    if args.action != "list":
-        people.require_person(project)
-        inside = covers(project.top, os.getcwd())
-        paths = claims.claimable(project, [os.path.abspath(path) if inside else path for path in args.paths])
-        done = (
-            _take(project, me, paths, args) if args.action == "take" else _release(project, me, paths, args)
-        )
-        if not args.json:
-            print(done)
-            return 0
+    if args.action == "list":
+        if args.json:
+            _print_as_json(project)
+        else:
+            _print_claims(project, me)
+        return 0
+    people.require_person(project)
+    paths = args.paths
+    if covers(project.top, os.getcwd()):
+        paths = [os.path.abspath(path) for path in paths]
+    paths = claims.claimable(project, paths)
+    if args.action == "take":
+        reply = _take(project, me, paths, args)
+    else:
+        reply = _release(project, me, paths, args)
+    if args.json:
+        _print_as_json(project)
+    else:
+        print(reply)
+    return 0
+
+
+def _print_claims(project: Project, me: claims.Holder) -> None:
     state = ledger.read(project)
     held = claims.live(state)
-    sessions = {claim.session for claim in held}
-    messages = [message for message in state.messages if message.to in sessions]
-    if args.json:
-        shown = [encode(claim) for claim in held]
-        for claim in shown:
-            del claim["process"]
-        print(json.dumps({"claims": shown, "messages": [as_json(message) for message in messages]}, indent=2))
-        return 0
     print("\n".join(map(claims.describe, held)) or "Nothing is claimed.")
-    for message in (message for message in messages if message.to == me.session):
-        print(f"Message from {message.sender}: {message.text}")
-    return 0
+    if any(claim.session == me.session for claim in held):
+        for message in state.messages:
+            if message.to == me.session:
+                print(f"Message from {message.sender}: {message.text}")
+
+
+def _print_as_json(project: Project) -> None:
+    state = ledger.read(project)
+    held = claims.live(state)
+    holders = {claim.session for claim in held}
+    messages = [as_json(message) for message in state.messages if message.to in holders]
+    shown = [encode(claim) for claim in held]
+    for claim in shown:
+        del claim["process"]
+    print(json.dumps({"claims": shown, "messages": messages}, indent=2))
 
 
 def _take(project: Project, me: claims.Holder, paths: list[str], args: Namespace) -> str:
@@ -92,9 +109,11 @@ def _release(project: Project, me: claims.Holder, paths: list[str], args: Namesp
 
 def pre_commit(project: Project, args: Namespace) -> int:
     if os.path.exists(project.absolute(SHARED)):
-        _ = project.settings  # unusable settings stop the crew, and a commit is where a person hears of it
+        # Reading the settings raises if they are unusable, so the person learns of it when they commit.
+        _ = project.settings
     with ledger.transaction(project) as tx:
-        claims.release_dead(tx)  # or their mark would send every later commit here
+        # The hook starts the guard while any claim is on record, so those of ended processes are dropped.
+        claims.release_dead(tx)
         if not tx.state.claims:
             return 0
     # `git commit -a` and `git commit PATH` stage into an index of their own.

@@ -90,7 +90,8 @@ def _restore(project: Project, args: Namespace) -> int:
     pause = _pause(project)
     aside = watch.restore(project, pause)
     ledger.log(project, Resumed("restored", by=people.name(project)))
-    uncopied = [*pause.others, *(path for path, old in pause.files.items() if old == "present")]
+    uncopied = list(pause.others)
+    uncopied += [path for path, old in pause.files.items() if old == "present"]
     restored = {*pause.files, *pause.refs} - set(uncopied)
     if restored:
         print(f"Restored {listed(restored)}. What they held is in\n{aside}")
@@ -146,26 +147,31 @@ def _consent(project: Project, args: Namespace) -> int:
     with ledger.transaction(project) as tx:
         if args.request not in tx.state.requests:
             raise GuardError(f"There is no open request {args.request}. `ocrew guard requests` lists them.")
-        tx.append(RequestClosed(args.request, name) if args.decline else RequestAgreed(args.request, name))
-    committer = project.settings.committer
-    print(f"Closed {args.request}." if args.decline else f"{committer} may now apply {args.request}.")
+        if args.decline:
+            tx.append(RequestClosed(args.request, name))
+        else:
+            tx.append(RequestAgreed(args.request, name))
+    if args.decline:
+        print(f"Closed {args.request}.")
+    else:
+        print(f"{project.settings.committer} may now apply {args.request}.")
     return 0
 
 
 def _evidence(project: Project, args: Namespace) -> int:
     commits = encode(ledger.read(project).commits)
-    print(
-        json.dumps(
-            {"ledger": ledger.path_of(project), "tree": project.worktree, "commits": commits}, indent=2
-        )
-    )
+    evidence = {"ledger": ledger.path_of(project), "tree": project.worktree, "commits": commits}
+    print(json.dumps(evidence, indent=2))
     return 0
 
 
 def _health(project: Project, args: Namespace) -> int:
     checks = health.examine(project)
-    lines = [f"{check.level:5} {check.name}: {check.detail}" for check in checks]
-    print(json.dumps([check._asdict() for check in checks]) if args.json else "\n".join(lines))
+    if args.json:
+        print(json.dumps([check._asdict() for check in checks]))
+    else:
+        for check in checks:
+            print(f"{check.level:5} {check.name}: {check.detail}")
     return int(any(check.level == "fail" for check in checks))
 
 

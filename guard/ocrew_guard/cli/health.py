@@ -32,9 +32,12 @@ def examine(project: Project) -> list[Check]:
         )
     if opt_out.is_off(project):
         checks.append(Check("guard", "warn", opt_out.NOTICE))
-    checks += [Check("hooks", *hooks.examine(project, top)) for top in project.worktrees().values()]
+    for top in project.worktrees().values():
+        checks.append(Check("hooks", *hooks.examine(project, top)))
     pause = ledger.read(project).worktree(project.worktree).pause
-    return [*checks, Check("pause", "fail", watch.notice(pause))] if pause else checks
+    if pause:
+        checks.append(Check("pause", "fail", watch.notice(pause)))
+    return checks
 
 
 def _ledger(project: Project) -> Check:

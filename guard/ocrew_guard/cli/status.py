@@ -12,34 +12,38 @@ from ocrew_guard.cli.terminal import table, when, wrapped
 from ocrew_guard.core.errors import listed
 from ocrew_guard.core.project import MAIN_WORKTREE, Project
 from ocrew_guard.core.wording import one_line
-from ocrew_guard.ledger.board import LastCheckpoint
+from ocrew_guard.ledger.board import LastCheckpoint, Usage
 from ocrew_guard.ledger.state import Override
 from ocrew_guard.personal import opt_out
 from ocrew_guard.workflow import caps, forge_link, overview, view
 
 RECENT_SHOWN = 5
-TOKENS = ("input", "output", "reasoning", "cache_read", "cache_write")
-# Shown in their own columns, or of use only to the guard.
+USAGE_COLUMNS = ("agents", "input", "output", "reasoning", "cache_read", "cache_write")
+# Fields of an event that the audit trail shows in a column of their own, or that only the guard needs.
 NOT_DETAILS = frozenset(("v", "at", "tree", "kind", "role", "session", "parent", "process", "uid", "body"))
 
 
 def _closed_issue(row: overview.EscalationRow, closing: forge_link.Closing) -> list[str]:
     if closing.decision:
-        said, way = f"{closing.by} wrote: {one_line(closing.decision)}", "--from-forge"
+        said = f"{closing.by} wrote: {one_line(closing.decision)}"
+        argument = "--from-forge"
     else:
-        said, way = "It has no decision.", '"YOUR DECISION"'
+        said = "It has no decision."
+        argument = '"YOUR DECISION"'
     return [
         f"{row.raised.id} waits for you",
         wrapped("  ", f"Its issue #{row.issue.number} is closed. {said}"),
         wrapped("  ", "An agent's token can close an issue too, so the work stays frozen until you run:"),
-        f"    ocrew guard resolve {row.raised.id} {way}",
+        f"    ocrew guard resolve {row.raised.id} {argument}",
     ]
 
 
 def _override(override: Override) -> str:
     granted = override.granted
     text = f"{when(granted.at)} {granted.guard}, by {granted.by}: {granted.reason}"
-    return text if override.used else f"{text} (unused)"
+    if not override.used:
+        text += " (unused)"
+    return text
 
 
 def _checkpoint(last: LastCheckpoint | None) -> list[str]:
@@ -69,19 +73,24 @@ def _task_table(tasks: list[overview.TaskRow]) -> list[str]:
     """The last column wraps, so that the table fits the terminal."""
     done = {task.id for task in tasks if task.status == "done"}
     rows = [[task.id, task.owner, task.status, ""] for task in tasks]
-    header, *leads = table(["ID", "OWNER", "STATUS", "TITLE"], rows, "  ")
+    header, *first_columns = table(["ID", "OWNER", "STATUS", "TITLE"], rows, "  ")
+    title_column = header.index("TITLE")
     lines = [header]
-    for lead, task in zip(leads, tasks):
-        waiting = listed(set(task.needs) - done, 3)
-        text = one_line(task.title, 100) + (f" (after {waiting})" if waiting else "")
-        lines.append(wrapped(lead.ljust(header.index("TITLE")), text or "-"))
+    for start, task in zip(first_columns, tasks):
+        title = one_line(task.title, 100)
+        awaited = listed(set(task.needs) - done, 3)
+        if awaited:
+            title += f" (after {awaited})"
+        lines.append(wrapped(start.ljust(title_column), title or "-"))
     return lines
 
 
 def _dollars(cost: float | None) -> str:
     if cost is None:
         return "-"
-    return f"${cost:,.2f}" if cost >= 1 else f"${cost:.4f}"
+    if cost >= 1:
+        return f"${cost:,.2f}"
+    return f"${cost:.4f}"
 
 
 def _spending(spending: caps.Spending) -> list[str]:
@@ -96,40 +105,65 @@ def _spending(spending: caps.Spending) -> list[str]:
     return [heading, *table(header, rows, "  ")]
 
 
-def render(data: overview.Overview) -> str:
-    heading = data.project + (f" (unit {data.unit})" if data.unit else "")
+def _usage_table(roles: Usage) -> list[str]:
+    header = ["ROLE"] + [column.upper().replace("_", " ") for column in USAGE_COLUMNS]
+    rows = []
+    for role, used in roles.items():
+        numbers = [f"{used.get(column, 0):,}" for column in USAGE_COLUMNS]
+        rows.append([role, *numbers])
+    return table(header, rows, "  ")
+
+
+def _summary(data: overview.Overview) -> list[str]:
+    heading = data.project
+    if data.unit:
+        heading += f" (unit {data.unit})"
     headlines = view.headlines(data)
     if data.off:
         headlines["Guard"] = opt_out.NOTICE
     if data.budget.refused:
         headlines["Budget"] += f"; delegations refused: {data.budget.refused}"
-    blocks = [[heading, *(wrapped(f"  {label:<10}", text) for label, text in headlines.items())]]
+    lines = [heading]
+    for label, text in headlines.items():
+        lines.append(wrapped(f"  {label:<10}", text))
+    return lines
+
+
+def render(data: overview.Overview) -> str:
+    blocks = [_summary(data)]
     if data.tasks:
         blocks.append(["Tasks", *_task_table(data.tasks)])
-    for title, items in {**view.lists(data), **_notices(data)}.items():
-        blocks.append([title, *(wrapped("  - ", item) for item in items)])
-    blocks += [_closed_issue(row, row.issue.closing) for row in data.escalations if row.issue.closing]
+    sections = view.lists(data) | _notices(data)
+    for title, items in sections.items():
+        bullets = [wrapped("  - ", item) for item in items]
+        blocks.append([title, *bullets])
+    for row in data.escalations:
+        if row.issue.closing:
+            blocks.append(_closed_issue(row, row.issue.closing))
     if data.roles:
-        rows = [
-            [role, *(f"{used.get(key, 0):,}" for key in ("agents", *TOKENS))]
-            for role, used in data.roles.items()
-        ]
-        header = [name.upper().replace("_", " ") for name in ("role", "agents", *TOKENS)]
-        blocks.append(["Agents and tokens", *table(header, rows, "  ")])
+        blocks.append(["Agents and tokens", *_usage_table(data.roles)])
     if data.spending.sessions:
         blocks.append(_spending(data.spending))
     return "\n\n".join("\n".join(block) for block in blocks)
 
 
+def _details(event: dict[str, Any]) -> str:
+    details = []
+    for key, value in event.items():
+        if key in NOT_DETAILS or value in ("", None, [], {}):
+            continue
+        if not isinstance(value, str):
+            value = json.dumps(value, ensure_ascii=False)
+        details.append(f"{key}={one_line(value, 160)}")
+    return " ".join(details)
+
+
 def audit_line(event: dict[str, Any]) -> str:
-    details = (
-        f"{key}={one_line(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False), 160)}"
-        for key, value in event.items()
-        if key not in NOT_DETAILS and value not in ("", None, [], {})
-    )
     who = one_line(str(event.get("role") or "-"))
-    place = "" if event["tree"] == MAIN_WORKTREE else f"[{event['tree']}] "
-    return f"{when(event['at'])}  {who:<12}  {event['kind']:<14}  {place}{' '.join(details)}".rstrip()
+    details = _details(event)
+    if event["tree"] != MAIN_WORKTREE:
+        details = f"[{event['tree']}] {details}"
+    return f"{when(event['at'])}  {who:<12}  {event['kind']:<14}  {details}".rstrip()
 
 
 def report(project: Project, audit: bool) -> dict[str, Any]:

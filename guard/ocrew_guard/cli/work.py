@@ -62,9 +62,8 @@ def list_units(project: Project, args: argparse.Namespace) -> int:
         rows = []
         for work, progress in found.items():
             subagents = f"{progress.used}/{progress.cap}"
-            rows.append(
-                [work.name, progress.commits, progress.uncommitted, subagents, work.path or "(deleted)"]
-            )
+            folder = work.path or "(deleted)"
+            rows.append([work.name, progress.commits, progress.uncommitted, subagents, folder])
         print("\n".join(table(["NAME", "COMMITS", "UNCOMMITTED", "SUBAGENTS", "FOLDER"], rows)))
     else:
         print("No unit of work is started. Start one with `ocrew work start NAME`.")
@@ -80,10 +79,18 @@ def finish(project: Project, args: argparse.Namespace) -> int:
 
 
 def list_checkpoints(project: Project, args: argparse.Namespace) -> int:
-    found = [one for one in checkpoints.history(project) if args.unit in (None, one.unit)]
-    rows = [[one.commit[:10], when(one.at), one.unit, one.label] for one in found]
-    text = "\n".join(table(["ID", "TIME", "UNIT", "LABEL"], rows)) if found else "There is no checkpoint."
-    print(json.dumps({"checkpoints": [one._asdict() for one in found]}, indent=2) if args.json else text)
+    found = checkpoints.history(project)
+    if args.unit is not None:
+        found = [checkpoint for checkpoint in found if checkpoint.unit == args.unit]
+    if args.json:
+        print(json.dumps({"checkpoints": [checkpoint._asdict() for checkpoint in found]}, indent=2))
+    elif found:
+        rows = []
+        for checkpoint in found:
+            rows.append([checkpoint.commit[:10], when(checkpoint.at), checkpoint.unit, checkpoint.label])
+        print("\n".join(table(["ID", "TIME", "UNIT", "LABEL"], rows)))
+    else:
+        print("There is no checkpoint.")
     return 0
 
 
@@ -92,12 +99,15 @@ def restore(project: Project, args: argparse.Namespace) -> int:
     only = [project.relative(os.path.abspath(path)) for path in args.paths]
     result = checkpoints.restore(project, args.id, only)
     ledger.log(project, CheckpointRestored(args.id, result.undo, result.changed[:50], people.name(project)))
-    print(f"Restored {listed(result.changed)}." if result.changed else "No file needed restoring.")
     if result.changed:
+        print(f"Restored {listed(result.changed)}.")
         print(f"To undo: ocrew work restore {result.undo[:10]}")
+    else:
+        print("No file needed restoring.")
     if result.kept:
         print(f"Left as they are, since no checkpoint could hold them: {listed(result.kept)}.")
-    return 1 if result.kept else 0
+        return 1
+    return 0
 
 
 def recover(project: Project, args: argparse.Namespace) -> int:
@@ -128,54 +138,57 @@ def _list_saved(project: Project, only: list[str]) -> None:
         if not only or within(only, loss.path):
             what = f"{loss.how} by {loss.role}" if loss.role else loss.how
             rows.append([loss.id, when(loss.at), "lost" if loss.open else "kept", what, one_line(loss.path)])
-    print(
-        "\n".join(table(["ID", "TIME", "STATE", "WHAT", "PATH"], rows))
-        if rows
-        else "Nothing of yours is lost."
-    )
+    if rows:
+        print("\n".join(table(["ID", "TIME", "STATE", "WHAT", "PATH"], rows)))
+    else:
+        print("Nothing of yours is lost.")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(action=list_units, json=False)
     actions = parser.add_subparsers(metavar="ACTION")
 
-    one = actions.add_parser("start", help="give a unit of work its own worktree and branch")
-    one.add_argument("name")
-    one.add_argument(
+    command = actions.add_parser("start", help="give a unit of work its own worktree and branch")
+    command.add_argument("name")
+    command.add_argument(
         "--from", dest="base", metavar="REF", help="where to branch (default: the current branch)"
     )
-    one.set_defaults(action=start)
+    command.set_defaults(action=start)
 
-    one = actions.add_parser("list", help="list the units of work")
-    one.add_argument("--json", action="store_true")
+    command = actions.add_parser("list", help="list the units of work")
+    command.add_argument("--json", action="store_true")
 
-    one = actions.add_parser("finish", help="remove the worktree and branch, if nothing would be lost")
-    one.add_argument("name", nargs="?", help="default: the unit that you are in")
-    one.add_argument("--keep-branch", action="store_true", help="keep the branch, merged or not")
-    one.add_argument(
+    command = actions.add_parser("finish", help="remove the worktree and branch, if nothing would be lost")
+    command.add_argument("name", nargs="?", help="default: the unit that you are in")
+    command.add_argument("--keep-branch", action="store_true", help="keep the branch, merged or not")
+    command.add_argument(
         "--delete-ignored", action="store_true", help="also delete ignored files that exist only there"
     )
-    one.set_defaults(action=finish)
+    command.set_defaults(action=finish)
 
-    one = actions.add_parser("checkpoints", help="list checkpoints, newest first")
-    one.add_argument("--unit", help="only this unit's")
-    one.add_argument("--json", action="store_true")
-    one.set_defaults(action=list_checkpoints)
+    command = actions.add_parser("checkpoints", help="list checkpoints, newest first")
+    command.add_argument("--unit", help="only this unit's")
+    command.add_argument("--json", action="store_true")
+    command.set_defaults(action=list_checkpoints)
 
-    one = actions.add_parser("restore", help="checkpoint the present files, then bring back a checkpoint's")
-    one.add_argument("id")
-    one.add_argument("paths", nargs="*", metavar="PATH", help="only these files or folders")
-    one.set_defaults(action=restore)
+    command = actions.add_parser(
+        "restore", help="checkpoint the present files, then bring back a checkpoint's"
+    )
+    command.add_argument("id")
+    command.add_argument("paths", nargs="*", metavar="PATH", help="only these files or folders")
+    command.set_defaults(action=restore)
 
-    one = actions.add_parser("recover", help="bring back your own work that the crew removed or overwrote")
-    one.add_argument("paths", nargs="*", metavar="PATH", help="only these files or folders")
-    choice = one.add_mutually_exclusive_group()
+    command = actions.add_parser(
+        "recover", help="bring back your own work that the crew removed or overwrote"
+    )
+    command.add_argument("paths", nargs="*", metavar="PATH", help="only these files or folders")
+    choice = command.add_mutually_exclusive_group()
     choice.add_argument("--list", action="store_true", help="list the saved versions, and change nothing")
     choice.add_argument("--id", default="", help="bring back this version from the list")
     choice.add_argument(
         "--dismiss", action="store_true", help="keep the files as they are, and end the notice"
     )
-    one.set_defaults(action=recover)
+    command.set_defaults(action=recover)
 
 
 def run(project: Project, args: argparse.Namespace) -> int:

@@ -44,9 +44,9 @@ class Snapshot(NamedTuple):
 
 
 class Restored(NamedTuple):
-    undo: str
+    undo: str  # the checkpoint of the files as they were just before
     changed: list[str]
-    kept: list[str]
+    kept: list[str]  # left alone, because no checkpoint holds what is there now
 
 
 @contextlib.contextmanager
@@ -91,21 +91,28 @@ def _snapshot(project: Project) -> Snapshot:
         loose = _names(_git(project, "ls-files", "-z", "--modified", env=env))
         untracked = _names(_git(project, "ls-files", "-z", "--others", "--exclude-standard", env=env))
         loose += [path for path in untracked if not installed_part(path)]
-        keep = {path: _may_keep(project, path, secret) for path in loose if path != VIEW_FILE}
-        # Agents can read git's objects, and a mirror push sends them.
-        for path in keep:
-            if path in closed.private or matches_path(path, closed.denied):
-                keep[path] = False
-        changed = [path for path in keep if keep[path]]
+        changed, left_out = [], []
+        for path in dict.fromkeys(loose):
+            if path == VIEW_FILE:
+                continue
+            # Files closed to agents stay out: agents can read git's objects, and a mirror push sends them.
+            is_closed = path in closed.private or matches_path(path, closed.denied)
+            if not is_closed and _may_keep(project, path, secret):
+                changed.append(path)
+            else:
+                left_out.append(path)
         _git(
             project, "update-index", "--add", "--remove", "--replace", "-z", "--stdin", env=env, names=changed
         )
-        committed = [
-            one for one in _names(_git(project, "ls-files", "-z", env=env)) if paths.is_secret(project, one)
-        ]
-        if committed:
-            _git(project, "update-index", "--force-remove", "-z", "--stdin", env=env, names=committed)
-        return Snapshot(_git(project, "write-tree", env=env), changed, [one for one in keep if not keep[one]])
+        _drop_committed_secrets(project, env)
+        return Snapshot(_git(project, "write-tree", env=env), changed, left_out)
+
+
+def _drop_committed_secrets(project: Project, env: dict[str, str]) -> None:
+    indexed = _names(_git(project, "ls-files", "-z", env=env))
+    secret_files = [path for path in indexed if paths.is_secret(project, path)]
+    if secret_files:
+        _git(project, "update-index", "--force-remove", "-z", "--stdin", env=env, names=secret_files)
 
 
 def _save(project: Project, snapshot: Snapshot, label: str) -> str:
@@ -139,8 +146,11 @@ def history(project: Project) -> list[Checkpoint]:
     if not refs:
         return []
     log = git.git(project, "log", "--stdin", "--source", "--format=%H %S %ct %s", stdin=refs.encode() + b"\n")
-    rows = (line.split(" ", 3) for line in log.splitlines())
-    return [Checkpoint(commit, ref[len(REFS) :], int(at), label) for commit, ref, at, label in rows]
+    found = []
+    for line in log.splitlines():
+        commit, ref, at, label = line.split(" ", 3)
+        found.append(Checkpoint(commit, ref.removeprefix(REFS), int(at), label))
+    return found
 
 
 def _is_in_the_way(project: Project, path: str) -> bool:
@@ -153,21 +163,28 @@ def _is_in_the_way(project: Project, path: str) -> bool:
     return os.path.islink(location) or not os.path.isdir(location)
 
 
+def _differences(project: Project, old: str, new: str, only: list[str]) -> dict[str, str]:
+    """Git's letter for each path that differs, such as A for added and D for deleted."""
+    options = ("-r", "-z", "--name-status", "--no-renames", "--relative")
+    fields = _names(git.git(project, "diff-tree", *options, old, new, "--", *only))
+    letters, names = fields[::2], fields[1::2]
+    return dict(zip(names, letters))
+
+
 def restore(project: Project, prefix: str, only: list[str]) -> Restored:
     found = [one.commit for one in history(project) if one.commit.startswith(prefix)]
     if len(found) != 1 or len(prefix) < SHORTEST_ID:
         raise GuardError(f"{prefix!r} is not the id of one checkpoint. `ocrew work checkpoints` lists them.")
+    commit = found[0]
     with files.locked(project.cache("checkpoint.lock")), _private_index(project) as env:
         present = _snapshot(project)
-        undo = _save(project, present, f"before restoring {found[0][:10]}")
-        options = ("-r", "-z", "--name-status", "--no-renames", "--relative")
-        fields = _names(git.git(project, "diff-tree", *options, present.tree_id, found[0], "--", *only))
-        differences = dict(zip(fields[1::2], fields[::2]))
-        kept = [
-            one
-            for one in differences
-            if one in present.left_out or os.path.isdir(project.absolute(one) + "/.git")
-        ]
+        undo = _save(project, present, f"before restoring {commit[:10]}")
+        differences = _differences(project, present.tree_id, commit, only)
+        kept = []
+        for path in differences:
+            is_repository = os.path.isdir(project.absolute(path) + "/.git")
+            if path in present.left_out or is_repository:
+                kept.append(path)
         for path, how in differences.items():
             if how == "D" and path not in kept:
                 os.remove(project.absolute(path))
@@ -175,6 +192,6 @@ def restore(project: Project, prefix: str, only: list[str]) -> Restored:
                     os.removedirs(os.path.dirname(project.absolute(path)))
         kept += [path for path, how in differences.items() if how == "A" and _is_in_the_way(project, path)]
         written = [path for path, how in differences.items() if how != "D" and path not in kept]
-        _git(project, "read-tree", found[0], env=env)
+        _git(project, "read-tree", commit, env=env)
         _git(project, "checkout-index", "--force", "-z", "--stdin", env=env, names=written)
     return Restored(undo, [path for path in differences if path not in kept], sorted(set(kept)))

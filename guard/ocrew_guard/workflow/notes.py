@@ -13,8 +13,9 @@ LINES_REMEMBERED = 5000
 
 
 def decode(content: bytes) -> str:
-    utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return content.decode("utf-16") if utf16 else content.decode("utf-8-sig", "surrogateescape")
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return content.decode("utf-16")
+    return content.decode("utf-8-sig", "surrogateescape")
 
 
 def fingerprint(line: str) -> str:
@@ -24,18 +25,32 @@ def fingerprint(line: str) -> str:
 
 
 def remember(known: list[str], view: str) -> list[str]:
+    """The known fingerprints and those of the view's lines, each once, with the newest last."""
     current = dict.fromkeys(map(fingerprint, view.split("\n")))
-    return [*(mark for mark in known if mark not in current), *current][-LINES_REMEMBERED:]
+    older = [mark for mark in known if mark not in current]
+    return [*older, *current][-LINES_REMEMBERED:]
 
 
 def typed_in(text: str, known: Collection[str]) -> str:
     """All under the Notes heading, and then each line above it that the guard did not write."""
     lines = text.replace("\r\n", "\n").split("\n")
-    start = next((number for number, line in enumerate(lines) if line.strip() == HEADING), len(lines))
-    strays = [line for line in lines[:start] if line.strip() and fingerprint(line) not in known]
-    parts = ("\n".join(lines[start + 1 :]).strip("\n"), "\n".join(strays))
-    return "\n\n".join(filter(None, parts))
+    strays = []
+    under_heading = ""
+    for number, line in enumerate(lines):
+        if line.strip() == HEADING:
+            under_heading = "\n".join(lines[number + 1 :]).strip("\n")
+            break
+        if line.strip() and fingerprint(line) not in known:
+            strays.append(line)
+    return paragraphs(under_heading, "\n".join(strays))
+
+
+def paragraphs(*texts: str) -> str:
+    return "\n\n".join(text for text in texts if text)
 
 
 def compose(view: str, notes: str) -> str:
-    return f"{view}\n{HEADING}\n" + (f"\n{notes}\n" if notes else "")
+    text = f"{view}\n{HEADING}\n"
+    if notes:
+        text += f"\n{notes}\n"
+    return text

@@ -44,11 +44,21 @@ class Draft(NamedTuple):
     file_text: str = ""  # before this call
 
 
+class Standing(NamedTuple):
+    """How far a draft's tasks have come."""
+
+    done: set[str]
+    waiting: list[Assignment]  # neither done nor running
+
+
 def crew_plan(project: Project, actor: Actor, args: PlanArguments, rulebook: Rulebook | None) -> str:
     if actor.parent or actor.role in PERSONAL_AGENTS:
         raise Refusal(f"Only the {project.settings.lead} plans. Say what should change in your report.")
     with ledger.transaction(project) as tx:
-        reply = "Recorded." if args.only_adds_checks() else _record(tx, actor, args, rulebook)
+        if args.only_adds_checks():
+            reply = "Recorded."
+        else:
+            reply = _record(tx, actor, args, rulebook)
         if args.by_hand:
             tx.append(ChecksByHand([one_line(check) for check in args.by_hand]))
     return reply
@@ -65,18 +75,15 @@ def _record(tx: ledger.Transaction, actor: Actor, args: PlanArguments, rulebook:
         _require_nothing_under_way(board, conversation)
     draft = _revised(project, draft, args)
 
-    kept = board if same_plan else Board()
+    kept = board if same_plan else Board()  # a new plan takes over no task and no ballot
     marked_done = [change.id for change in args.tasks if change.done]
-    done = {*marked_done, *(name for name, task in kept.tasks.items() if task.status == "done")}
-    running = {name for name, task in kept.tasks.items() if task.is_running()}
-    waiting = [task for task in draft.tasks if task.id not in done and task.id not in running]
-    slots = budget.slots_needed(duties, [task.owner for task in waiting] + _voters(kept, args))
+    done, waiting = _standing(kept, draft, marked_done)
+    owners = [task.owner for task in waiting]
+    slots = budget.slots_needed(duties, owners + _voters(kept, args))
     unit = conversations.unit_for(state, project.worktree, actor.session, same_plan)
     limits = budget.of(project.settings, state.unit(unit))
     staying = {task.id: task for task in draft.tasks if same_plan and task.id not in marked_done}
-    changed = [
-        name for name, task in board.tasks.items() if task.planned and task.assignment != staying.get(name)
-    ]
+    changed = _changed_tasks(board, staying)
 
     problems = plan_checks.of_plan(draft.plan, args.design_given(), is_epic)
     for task in draft.tasks:
@@ -97,13 +104,36 @@ def _record(tx: ledger.Transaction, actor: Actor, args: PlanArguments, rulebook:
             claims.release_task(tx, name)
     tx.append(Planned(plan, draft.tasks, marked_done, unit))
     _open_ballots(tx, args)
-    ready = [task.id for task in waiting if done.issuperset(task.needs)]
-    ready = [name for name in ready if not freeze.holding(state, project.worktree, name)]
+    ready = []
+    for task in waiting:
+        if done.issuperset(task.needs) and not freeze.holding(state, project.worktree, task.id):
+            ready.append(task.id)
     where = f" in {plan.file}" if plan.file else ""
     return (
         f"Plan recorded{where}. Ready: {listed(ready, 20) or 'nothing'}. "
         f"It needs {slots} of the {limits.cap - limits.used} subagents left."
     )
+
+
+def _standing(board: Board, draft: Draft, marked_done: list[str]) -> Standing:
+    done = set(marked_done)
+    running = set()
+    for name, task in board.tasks.items():
+        if task.status == "done":
+            done.add(name)
+        if task.is_running():
+            running.add(name)
+    waiting = [task for task in draft.tasks if task.id not in done and task.id not in running]
+    return Standing(done, waiting)
+
+
+def _changed_tasks(board: Board, staying: dict[str, Assignment]) -> list[str]:
+    """The planned tasks that this call rewrites, drops or marks as done."""
+    changed = []
+    for name, task in board.tasks.items():
+        if task.planned and task.assignment != staying.get(name):
+            changed.append(name)
+    return changed
 
 
 def _starting_point(project: Project, board: Board, args: PlanArguments) -> Draft:
@@ -198,8 +228,10 @@ def _save(tx: ledger.Transaction, draft: Draft, design: dict[str, str], is_new: 
         plan = plan._replace(file=documents.unused_name(tx.project, "docs/plans", plan.goal))
     if plan.file and text_changed:
         documents.write(tx, tx.project.settings.lead, plan.file, text)
-    revised = text_changed and (plan.file or not plan.issue)
-    if (plan.file or plan.issue or plan.epic) and (is_new or revised):
+    belongs_on_forge = plan.file or plan.issue or plan.epic
+    has_only_an_issue = plan.issue and not plan.file
+    is_revised = text_changed and not has_only_an_issue
+    if belongs_on_forge and (is_new or is_revised):
         event = Published(
             topic="plan",
             id=plan.id,
@@ -208,7 +240,7 @@ def _save(tx: ledger.Transaction, draft: Draft, design: dict[str, str], is_new: 
             epic=plan.epic or None,
             issue=plan.issue or None,
             design=planfile.design_of(text) or None,
-            unrevised=not text_changed or None,
+            unrevised=None if text_changed else True,
         )
         forge_link.publish(tx, event)
     return plan

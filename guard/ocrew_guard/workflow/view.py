@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+from typing import NamedTuple
 
 from ocrew_guard import ledger
 from ocrew_guard.core import files
@@ -19,9 +20,16 @@ from ocrew_guard.workflow.overview import BallotRow, EscalationRow, FindingRow, 
 TITLE = "# Workflow state"
 INTRODUCTION = "The guard writes this file. What you type in it is kept, under Notes."
 OPEN_TASKS_SHOWN = 25
+CLAIM_HOLDERS_SHOWN = 25
 RECENT_SHOWN = 8
+DECISIONS_SHOWN = 5
 NOTES_IN_A_PROMPT = 4000
 LONGEST_ITEM = 3000
+
+
+class Contents(NamedTuple):
+    body: str  # what the guard wrote, below the introduction
+    typed: str  # what people typed
 
 
 def headlines(data: Overview) -> dict[str, str]:
@@ -29,7 +37,9 @@ def headlines(data: Overview) -> dict[str, str]:
     lines = {"Goal": data.goal or "no plan recorded"}
     if data.strategy:
         lines["Strategy"] = f"{data.strategy}. {data.reason}"
-    places = [data.plan] if data.plan else []
+    places = []
+    if data.plan:
+        places.append(data.plan)
     if data.issue:
         places.append(f"issue #{data.issue}")
     if places:
@@ -51,12 +61,16 @@ def headlines(data: Overview) -> dict[str, str]:
 
 
 def _gates(summary: gates.Summary) -> str:
-    return f"tests {summary.tests}, review {summary.review}" if summary.paths else "no change awaits them"
+    if not summary.paths:
+        return "no change awaits them"
+    return f"tests {summary.tests}, review {summary.review}"
 
 
 def _fix_loop(loop: FixLoopRow, limit: int) -> str:
     text = f"{loop.gate} after {loop.rounds} of {limit} rounds"
-    return f"{text} (ended: {loop.ended})" if loop.ended else text
+    if loop.ended:
+        text += f" (ended: {loop.ended})"
+    return text
 
 
 def _ballot(ballot: BallotRow) -> str:
@@ -82,7 +96,9 @@ def _escalation(row: EscalationRow) -> str:
 
 def _decision(resolution: Resolution) -> str:
     text = f"{resolution.id}: {resolution.decision} ({resolution.file})"
-    return f"{text} Resume: {resolution.resume}" if resolution.resume else text
+    if resolution.resume:
+        text += f" Resume: {resolution.resume}"
+    return text
 
 
 def _finding(finding: FindingRow) -> str:
@@ -99,15 +115,17 @@ def _claims(claims: list[Claim]) -> list[str]:
 
 
 def lists(data: Overview) -> dict[str, list[str]]:
+    # Open ballots come last, so that closed ones are the first to be left out.
     ballots = sorted(data.ballots, key=lambda ballot: not ballot.closed)
+    stopped = [session.stopped for session in data.spending.sessions if session.stopped]
     sections = {
         "Open escalations": [_escalation(row) for row in data.escalations],
         "Phases": data.run.phase_lines() if data.run else [],
-        "Ended by a cap": [row.stopped for row in data.spending.sessions if row.stopped][-RECENT_SHOWN:],
+        "Ended by a cap": stopped[-RECENT_SHOWN:],
         "Findings": [_finding(finding) for finding in data.findings],
         "Ballots": [_ballot(ballot) for ballot in ballots[-RECENT_SHOWN:]],
-        "Claims": _claims(data.claims)[-OPEN_TASKS_SHOWN:],
-        "Decisions": [_decision(resolution) for resolution in data.decisions[-5:]],
+        "Claims": _claims(data.claims)[-CLAIM_HOLDERS_SHOWN:],
+        "Decisions": [_decision(resolution) for resolution in data.decisions[-DECISIONS_SHOWN:]],
         "Try by hand": data.by_hand,
     }
     return without_empty(sections)
@@ -115,66 +133,86 @@ def lists(data: Overview) -> dict[str, list[str]]:
 
 def without_empty(sections: dict[str, list[str]]) -> dict[str, list[str]]:
     """The sections that have items, with each item on one line."""
-    return {
-        title: [one_line(item, LONGEST_ITEM) for item in items] for title, items in sections.items() if items
-    }
+    filled = {}
+    for title, items in sections.items():
+        if items:
+            filled[title] = [one_line(item, LONGEST_ITEM) for item in items]
+    return filled
 
 
 def _is_over(task: TaskRow) -> bool:
-    return task.status == "done" if task.planned else task.status != "running"
+    if task.planned:
+        return task.status == "done"
+    return task.status != "running"
+
+
+def _task_row(task: TaskRow) -> str:
+    title = f"{task.id}: {one_line(task.title, 100)}"
+    cells = [title, task.owner, task.status, listed(task.needs), listed(task.paths), task.result]
+    escaped = [cell.replace("|", "\\|") for cell in cells]
+    return "| " + " | ".join(escaped) + " |"
 
 
 def _task_table(tasks: list[TaskRow]) -> list[str]:
-    hidden_finished = [task.id for task in tasks if _is_over(task)][:-RECENT_SHOWN]
-    hidden_open = [task.id for task in tasks if not _is_over(task)][OPEN_TASKS_SHOWN:]
+    finished = [task.id for task in tasks if _is_over(task)]
+    unfinished = [task.id for task in tasks if not _is_over(task)]
+    hidden_finished = finished[:-RECENT_SHOWN]
+    hidden_open = unfinished[OPEN_TASKS_SHOWN:]
     hidden = {*hidden_finished, *hidden_open}
     lines = ["| Task | Owner | Status | Needs | Paths | Result |", "|---|---|---|---|---|---|"]
     for task in tasks:
         if task.id not in hidden:
-            title = f"{task.id}: {one_line(task.title, 100)}"
-            cells = [title, task.owner, task.status, listed(task.needs), listed(task.paths), task.result]
-            lines.append("| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |")
+            lines.append(_task_row(task))
     if hidden:
         lines += ["", f"Not shown: {len(hidden_finished)} finished, {len(hidden_open)} still to come."]
     return lines
 
 
 def render(data: Overview) -> str:
-    blocks = [[f"- {label}: {text}" for label, text in headlines(data).items()]]
+    lines = [f"- {label}: {text}" for label, text in headlines(data).items()]
     if data.tasks:
-        blocks += [["## Tasks"], _task_table(data.tasks)]
+        lines += ["", "## Tasks", "", *_task_table(data.tasks)]
     for title, items in lists(data).items():
-        blocks += [[f"## {title}"], [f"- {item}" for item in items]]
-    return "\n\n".join("\n".join(block) for block in blocks) + "\n"
+        lines += ["", f"## {title}", ""]
+        lines += [f"- {item}" for item in items]
+    return "\n".join(lines) + "\n"
 
 
-def rewrite(project: Project, more_notes: str = "") -> tuple[str, str]:
-    """Bring the file up to date, and return its view and its notes."""
+def _remember_lines(record: str, view: str) -> set[str]:
+    """Add the view to the record of the lines that the guard has written, and return their fingerprints."""
+    remembered = files.read_text(record).split()
+    known = notes.remember(remembered, view)
+    if known != remembered:
+        files.write_atomically(record, "\n".join(known))
+    return set(known)
+
+
+def rewrite(project: Project, more_notes: str = "") -> Contents:
+    """Bring the file up to date, and return what it now holds."""
     path = project.absolute(notes.FILE)
-    private = os.path.join(project.state_dir, "views", f"view@{project.worktree}")
+    draft = os.path.join(project.state_dir, "views", f"view@{project.worktree}")
     # The ledger is read under the lock, so the last writer has the newest state.
-    with files.locked(f"{private}.lock"):
+    with files.locked(f"{draft}.lock"):
         body = render(overview.build(project, ledger.read(project)))
         view = f"{TITLE}\n\n{INTRODUCTION}\n\n{body}"
-        remembered = files.read_text(f"{private}.lines").split()
-        known = notes.remember(remembered, view)
-        if known != remembered:
-            files.write_atomically(f"{private}.lines", "\n".join(known))
+        own_lines = _remember_lines(f"{draft}.lines", view)
         before = b"" if os.path.islink(path) else files.read_bytes(path)
-        typed = "\n\n".join(filter(None, [notes.typed_in(notes.decode(before), set(known)), more_notes]))
+        typed = notes.typed_in(notes.decode(before), own_lines)
+        typed = notes.paragraphs(typed, more_notes)
         after = notes.compose(view, typed).encode("utf-8", "surrogateescape")
         if after != before:
-            # A draft beside the file would show in git, and reopen a gate.
-            files.write_atomically(private, after)
-            shutil.move(private, path)
-    return body, typed
+            # A draft beside the file would show in git as a change, which the gates would have to judge.
+            files.write_atomically(draft, after)
+            shutil.move(draft, path)
+    return Contents(body, typed)
 
 
 def for_prompt(project: Project) -> str:
-    body, typed = rewrite(project)
+    text, typed = rewrite(project)
     if len(typed) > NOTES_IN_A_PROMPT:
         typed = f"{typed[:NOTES_IN_A_PROMPT]}\n(The file has the rest.)"
-    own = (
-        f"\n{notes.HEADING} from the person\n\n{typed.encode('utf-8', 'replace').decode()}\n" if typed else ""
-    )
-    return f"<{notes.FILE}>\n{body}{own}</{notes.FILE}>"
+    if typed:
+        # The file keeps bytes that are not UTF-8, but a prompt cannot hold them.
+        readable = typed.encode("utf-8", "replace").decode()
+        text += f"\n{notes.HEADING} from the person\n\n{readable}\n"
+    return f"<{notes.FILE}>\n{text}</{notes.FILE}>"

@@ -171,7 +171,7 @@ def finish(project: Project, name: str | None, keep_branch: bool, delete_ignored
             "remove only the worktree."
         )
     if work.path:
-        _, typed = view.rewrite(Project(work.path))
+        typed = view.rewrite(Project(work.path)).typed
         if typed:
             view.rewrite(main, f"From {work.name}'s {notes.FILE}:\n\n{typed}")
     # The guard that runs may be this worktree's, so the ledger is opened before its files go.

@@ -10,7 +10,7 @@ from ocrew.creation import finish_setup, undo_setup
 from ocrew.next_steps import print_next_steps
 from ocrew.options import add_template_options, template_options
 from ocrew.output import paint, with_progress
-from ocrew.report import Detail, entry_for, exit_status, print_as_json, print_as_text
+from ocrew.sync_report import Detail, entry_for, exit_status, print_as_json, print_as_text
 from ocrew_sync.adoption.plan import plan_adoption
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.git import git

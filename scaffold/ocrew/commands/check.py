@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from ocrew.findings import Checked, checked_as_json, print_checked, print_checks
+from ocrew.check_report import Checked, checked_as_json, print_checked, print_checks
 from ocrew.inspecting import add_view_arguments, find_opencode_projects
 from ocrew.output import print_json, with_progress
 from ocrew_sync.checks.catalog import SEVERITIES, Finding

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from ocrew.leaving import Clone
-from ocrew.report import Detail, entry_for, exit_status, print_as_json, print_as_text
+from ocrew.sync_report import Detail, entry_for, exit_status, print_as_json, print_as_text
 from ocrew_sync.adoption.removal import Removal
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.planning.outcome import Outcome, outcome_of

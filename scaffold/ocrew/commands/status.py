@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def read(root: Path, audit: bool) -> Report:
-    """A project that cannot be read does not hide the others, and unreadable work does not hide versions."""
+    """Whatever can be read of a project's versions and work. Failures go under "error"."""
     data: Report = {"project": str(root.resolve()), "versions": None}
     causes = []
     try:
@@ -62,45 +62,64 @@ def row(project: Path, data: Report) -> list[str]:
     if data["versions"]:
         versions = Versions(**data["versions"])
         labels = [versions.template_label, versions.house_label]
-    work = ["-", "-", "-", "-", "-", data["error"]] if "error" in data else work_cells(data)
-    return [printable(cell) for cell in (str(project), *labels, *work)]
+    cells = [str(project), *labels, *work_cells(data)]
+    return [printable(cell) for cell in cells]
 
 
 def work_cells(data: Report) -> list[str]:
+    if "error" in data:
+        return ["-", "-", "-", "-", "-", data["error"]]
+    tasks = tests = review = "-"
     statuses = [task["status"] for task in data["tasks"]]
+    if statuses:
+        tasks = f"{statuses.count('done')}/{len(statuses)}"
+    gates, budget = data["gates"], data["budget"]
+    if gates["paths"]:
+        tests, review = gates["tests"], gates["review"]
+    agents = f"{budget['used']}/{budget['cap']}"
+    tokens = sum(used.get("input", 0) + used.get("output", 0) for used in data["roles"].values())
+    return [tasks, tests, review, agents, f"{tokens:,}", ", ".join(needing_attention(data))]
+
+
+def needing_attention(data: Report) -> list[str]:
+    items = []
+    if data["off"]:
+        items.append("guard off")
+    if data["paused"]:
+        items.append("paused")
     counts = {
         "escalation": len(data["escalations"]),
-        "closed issue": sum(bool(one["closed"]) for one in data["escalations"]),
-        "interrupted task": statuses.count("interrupted"),
+        "closed issue": sum(bool(escalation["closed"]) for escalation in data["escalations"]),
+        "interrupted task": sum(task["status"] == "interrupted" for task in data["tasks"]),
         "claim": len(data["claims"]),
         "override": len(data["overrides"]),
         "model fallback": len(data["fallbacks"]),
     }
-    attention = ["paused"] if data["paused"] else []
-    attention += [output.count(number, noun) for noun, number in counts.items() if number]
-    if data["off"]:
-        attention.insert(0, "guard off")
-    gates = data["gates"]
-    return [
-        f"{statuses.count('done')}/{len(statuses)}" if statuses else "-",
-        *((gates["tests"], gates["review"]) if gates["paths"] else "--"),
-        f"{data['budget']['used']}/{data['budget']['cap']}",
-        f"{sum(used.get('input', 0) + used.get('output', 0) for used in data['roles'].values()):,}",
-        ", ".join(attention),
-    ]
+    for noun, number in counts.items():
+        if number:
+            items.append(output.count(number, noun))
+    return items
+
+
+def find_projects(paths: list[str]) -> Search:
+    """Without paths: the project that we are in, or else those below this folder."""
+    if not paths:
+        here = enclosing_project(Path())
+        if here:
+            return Search([here], [])
+    return search(paths or ["."])
 
 
 def run(args: argparse.Namespace) -> int:
-    here = None if args.paths else enclosing_project(Path())
-    projects, closed = Search([here], []) if here else search(args.paths or ["."])
+    projects, closed = find_projects(args.paths)
     unreadable = report_unreadable(closed)
     if not projects:
-        raise OcrewError(
-            "no project with a crew; add one with `ocrew adopt`", ", ".join(args.paths) or Path.cwd()
-        )
+        place = ", ".join(args.paths) or Path.cwd()
+        raise OcrewError("no project with a crew; add one with `ocrew adopt`", place)
     flags = ["--audit"] if args.audit else []
     # A folder of projects gets the table, even while it holds only one.
-    is_folder = any(Path(path).resolve() in projects[0].resolve().parents for path in args.paths or ["."])
+    above_project = projects[0].resolve().parents
+    is_folder = any(Path(path).resolve() in above_project for path in args.paths or ["."])
     if len(projects) == 1 and not args.json and (args.audit or not is_folder):
         return handover.run("status", *flags, root=projects[0])
     if args.audit and not args.json:

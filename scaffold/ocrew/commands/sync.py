@@ -7,7 +7,7 @@ from pathlib import Path
 from ocrew.commands import sync_fleet
 from ocrew.options import add_template_options, template_options
 from ocrew.output import with_progress
-from ocrew.report import Detail, Entry, entry_for, exit_status, print_as_json, print_as_text
+from ocrew.sync_report import Detail, Entry, entry_for, exit_status, print_as_json, print_as_text
 from ocrew.upgrade import finish_upgrade
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.text import decode

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from ocrew import output, report
+from ocrew import output, sync_report
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.git import ask_git
 from ocrew_sync.planning.named_files import unknown_file_error
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 DEFAULT_BRANCH = "ocrew/sync"
 ONLY_LOCAL = "paths, --commit, --undo and --worktrees are for local projects, not for a forge's"
 STYLES = {
-    **report.STATUS_STYLES,
+    **sync_report.STATUS_STYLES,
     "opened": "green",
     "closed": "yellow",
     "declined": "yellow",
@@ -60,10 +60,10 @@ class Reported(NamedTuple):
     """A repository's result, with its outcomes reduced to what will be shown."""
 
     result: "Result"
-    entries: list[report.Entry]
+    entries: list[sync_report.Entry]
 
 
-def run(args: argparse.Namespace, options: Options, detail: report.Detail, dry_run: bool) -> int:
+def run(args: argparse.Namespace, options: Options, detail: sync_report.Detail, dry_run: bool) -> int:
     # A local run has no use for the forge's modules, and they are slow to import.
     from ocrew.forge.sync_change import SyncChange
 
@@ -75,7 +75,7 @@ def run(args: argparse.Namespace, options: Options, detail: report.Detail, dry_r
 
 
 def adopt(
-    args: argparse.Namespace, options: Options, detail: report.Detail, dry_run: bool, usual_branch: str
+    args: argparse.Namespace, options: Options, detail: sync_report.Detail, dry_run: bool, usual_branch: str
 ) -> int:
     from ocrew.forge.adopt_change import AdoptChange
 
@@ -87,7 +87,7 @@ def adopt(
 def _roll_out(
     args: argparse.Namespace,
     options: Options,
-    detail: report.Detail,
+    detail: sync_report.Detail,
     dry_run: bool,
     change_for: "Callable[[SharedSyncer, Forge, Details], FleetChange]",
 ) -> list[Reported]:
@@ -116,7 +116,7 @@ def _roll_out(
 
         def work(repository: "Details") -> Reported:
             result = roll_out(forge, repository, change_for(syncer, forge, repository), dry_run)
-            entries = [report.entry_for(outcome, detail) for outcome in result.outcomes]
+            entries = [sync_report.entry_for(outcome, detail) for outcome in result.outcomes]
             return Reported(result._replace(outcomes=()), entries)
 
         try:
@@ -126,7 +126,7 @@ def _roll_out(
 
 
 def _report(
-    results: list[Reported], args: argparse.Namespace, detail: report.Detail, pending_fails: bool
+    results: list[Reported], args: argparse.Namespace, detail: sync_report.Detail, pending_fails: bool
 ) -> int:
     if args.json:
         _print_json(results)
@@ -161,17 +161,17 @@ def _print_json(results: list[Reported]) -> None:
             "action": result.action,
             "pull_request": result.pull_request or None,
             "reason": result.reason or None,
-            "projects": [report.entry_as_json(entry) for entry in entries],
+            "projects": [sync_report.entry_as_json(entry) for entry in entries],
         }
         for result, entries in results
     ]
     output.print_json({"repositories": repositories, "summary": _tally(results)})
 
 
-def _print_text(results: list[Reported], detail: report.Detail) -> None:
+def _print_text(results: list[Reported], detail: sync_report.Detail) -> None:
     rows = []
     for result, entries in results:
-        report.print_details(entries, detail)
+        sync_report.print_details(entries, detail)
         remarks = [result.pull_request]
         if result.action != "failed":
             remarks.append(result.reason)

@@ -37,7 +37,7 @@ class Report(NamedTuple):
 
 
 class Setup:
-    """Making one only reads, and raises if a step is bound to fail."""
+    """The constructor plans the steps without changing anything, and raises if one of them must fail."""
 
     def __init__(self, root: Path, forge: Forge, location: Location, wishes: Wishes):
         self.root = root
@@ -48,7 +48,8 @@ class Setup:
         self.login = forge.login()
         self.repo = forge.repository(location.repository or f"{self.login}/{self._default_name()}")
         self.admin = forge.administration(self.repo.name)
-        self.owner = self._account(self.repo.name.partition("/")[0])
+        owner_name, _, _ = self.repo.name.partition("/")
+        self.owner = self._account(owner_name)
         self.details = self.repo.find_details()
         self.private = self.details.private if self.details else not wishes.public
         self.hashing = git(root, "rev-parse", "--show-object-format")
@@ -57,12 +58,11 @@ class Setup:
         is_empty = self.details is None or self.repo.is_empty()
         self.branch = checkout.main_branch(root) if is_empty else self.repo.details.default_branch
         self.remote = self._remote_name()
-        self.arrival = Arrival(root, self.repo, self.admin, self.remote).plan(
-            self.branch, is_empty, self.folder
-        )
+        arrival = Arrival(root, self.repo, self.admin, self.remote)
+        self.arrival = arrival.plan(self.branch, is_empty, self.folder)
         self.jobs, self.earlier_jobs = self._jobs()
         events = self.admin.event_permission([found.job for found in self.jobs], self.private)
-        # Protection would refuse the first push too, so that comes before it.
+        # Protection is set after all of these, because it would refuse the first push.
         steps = [self._repository(), self._remote(), self.arrival.step, self._labels(), self._bot(), events]
         self.steps = [step for step in steps if step]
         self.protection = self._protection()
@@ -113,14 +113,14 @@ class Setup:
         detail = f"{self.repo.name} ({'private' if self.private else 'public'})"
         if self.details:
             return Step("repository", detail)
-        return Step(
-            "repository", detail, self.admin.creation(self.owner, self.private, self.branch, self.hashing)
-        )
+        create = self.admin.creation(self.owner, self.private, self.branch, self.hashing)
+        return Step("repository", detail, create)
 
     def _remote_name(self) -> str:
         present = checkout.remotes(self.root)
         for name, address in present.items():
-            if (repository_of(address, self.forge.url) or "").lower() == self.repo.name.lower():
+            repository = repository_of(address, self.forge.url) or ""
+            if repository.lower() == self.repo.name.lower():
                 return name
         for name in ("origin", "forge"):
             if name not in present:
@@ -130,15 +130,15 @@ class Setup:
     def _remote(self) -> Step:
         if self.remote in checkout.remotes(self.root):
             return Step("remote", self.remote)
-        return Step(
-            "remote",
-            self.remote,
-            partial(git, self.root, "remote", "add", self.remote, f"{self.repo.url}.git"),
-        )
+        add = partial(git, self.root, "remote", "add", self.remote, f"{self.repo.url}.git")
+        return Step("remote", self.remote, add)
 
     def _labels(self) -> Step:
-        present = {name.lower() for name in self.repo.labels()} if self.details else set()
-        if missing := [name for name in LABELS if name not in present]:
+        present = set()
+        if self.details:
+            present = {name.lower() for name in self.repo.labels()}
+        missing = [name for name in LABELS if name not in present]
+        if missing:
             return Step("labels", ", ".join(missing), partial(self.repo.provide_labels, missing))
         return Step("labels", ", ".join(LABELS))
 
@@ -155,7 +155,7 @@ class Setup:
         return Step("crew account", f"{name} can write", grant)
 
     def _jobs(self) -> tuple[list[workflows.FoundJob], list[Job]]:
-        """Those that the crew's workflows have, and those that they had before."""
+        """The jobs that the crew's workflows have now, and the jobs that they had before."""
         present: list[workflows.FoundJob] = []
         earlier: list[Job] = []
         for file in workflows.check_files(self.folder, self.answers):
@@ -182,11 +182,13 @@ class Setup:
             return Step(
                 "protection", f"{self.branch}: not protected", notices=[str(absence)], is_offered=False
             )
-        notices = [
-            f"Not required for a merge: {', '.join(dict.fromkeys(names))}, because {reason}. "
-            "When that has changed, run `ocrew forge` again."
-            for reason, names in reasons.items()
-        ]
+        notices = []
+        for reason, names in reasons.items():
+            jobs = ", ".join(dict.fromkeys(names))
+            notices.append(
+                f"Not required for a merge: {jobs}, because {reason}. "
+                "When that has changed, run `ocrew forge` again."
+            )
         return step._replace(notices=notices)
 
     def _notices(self) -> Iterator[str]:
@@ -211,9 +213,11 @@ class Setup:
             yield f"origin leads elsewhere. For pull requests, have devops push to the remote {self.remote}."
 
     def _answers_to_change(self) -> Iterator[str]:
-        if not str(self.answers.get("forge_url") or "").lower().startswith(self.forge.url.lower()):
+        answered_url = str(self.answers.get("forge_url") or "")
+        if not answered_url.lower().startswith(self.forge.url.lower()):
             yield f"-d forge_url={self.forge.url}"
-        if str(self.answers.get("forge_repo") or self.repo.name).lower() != self.repo.name.lower():
+        answered_repo = str(self.answers.get("forge_repo") or self.repo.name)
+        if answered_repo.lower() != self.repo.name.lower():
             yield f"-d forge_repo={self.repo.name}"
 
 
@@ -228,7 +232,9 @@ def _take(step: Step, report: Report, dry_run: bool) -> Report:
             step.take()
             row = row._replace(state="done")
         except NotOffered as absence:
-            row, notices = row._replace(state="missing"), [str(absence)]
+            row = row._replace(state="missing")
+            notices = [str(absence)]
         except OcrewError as failure:
-            row, error = row._replace(state="failed"), str(failure)
+            row = row._replace(state="failed")
+            error = str(failure)
     return Report(report.url, [*report.rows, row], [*report.notices, *notices], error)

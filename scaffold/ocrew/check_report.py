@@ -21,7 +21,7 @@ STYLES = {"error": "red", "warning": "yellow", "note": "cyan"}
 DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
 MOST_COLUMNS = 100
 
-# By file and repair.
+# The repairs that `--fix` holds back, by their file and edit.
 HeldRepairs = dict[tuple[str, Edit | None], Held]
 
 
@@ -44,7 +44,11 @@ def print_checks(as_json: bool) -> None:
 
 
 def _held_repairs(projects: Sequence[Checked]) -> HeldRepairs:
-    return {(held.finding.file, held.finding.fix): held for project in projects for held in project.held}
+    repairs: HeldRepairs = {}
+    for project in projects:
+        for held in project.held:
+            repairs[held.finding.file, held.finding.fix] = held
+    return repairs
 
 
 def _is_fixable(finding: Finding, held: HeldRepairs) -> bool:
@@ -59,18 +63,23 @@ def checked_as_json(projects: Sequence[Checked], findings: Sequence[Finding]) ->
         del fields["fix"]
         return fields
 
-    result: dict[str, Any] = {
-        key: [] for key in ("projects", "findings", "waived", "fixed", "held", "effects")
+    result: dict[str, list[Any]] = {
+        "projects": [],
+        "findings": [as_json(finding) for finding in findings],
+        "waived": [],
+        "fixed": [],
+        "held": [],
+        "effects": [],
     }
-    result["findings"] += map(as_json, findings)
     for project in projects:
         summary = project.summary
         result["projects"].append({"path": shown_path(summary.root), "opencode": summary.lines})
-        result["waived"] += [as_json(finding) | {"reason": reason} for finding, reason in summary.waived]
-        result["fixed"] += map(as_json, project.fixed)
-        result["held"] += [
-            as_json(one.finding) | {"reason": one.reason, "widens": one.widens} for one in project.held
-        ]
+        for finding, reason in summary.waived:
+            result["waived"].append(as_json(finding) | {"reason": reason})
+        result["fixed"] += [as_json(finding) for finding in project.fixed]
+        for repair in project.held:
+            why = {"reason": repair.reason, "widens": repair.widens}
+            result["held"].append(as_json(repair.finding) | why)
         result["effects"] += [effect._asdict() for effect in project.effects]
     return result
 
@@ -91,18 +100,27 @@ def print_checked(projects: Sequence[Checked], findings: Sequence[Finding], fix:
 def _print_repair(project: Checked, verb: str) -> None:
     if not project.texts:
         return
-    checks_by_file: dict[str, dict[str, None]] = {}
+    checks_by_file: dict[str, list[str]] = {}
     for finding in project.fixed:
-        checks_by_file.setdefault(finding.file, {})[finding.id] = None
+        checks_by_file.setdefault(finding.file, []).append(finding.id)
     for path, (old, new) in project.texts.items():
-        print(paint(printable(f"{verb} {shown_path(path)} ({', '.join(checks_by_file[str(path)])})"), "bold"))
-        for line in list(unified_diff(split_lines(old), split_lines(new), n=1))[2:]:
-            print(f"  {paint(printable(line.rstrip()), DIFF_STYLES.get(line[0]))}")
+        checks = ", ".join(dict.fromkeys(checks_by_file[str(path)]))
+        print(paint(printable(f"{verb} {shown_path(path)} ({checks})"), "bold"))
+        _print_diff(old, new)
     print("Change in effect:" if project.effects else "No call is decided differently.")
-    for subject, before, after, lines in project.effects:
-        only = f" (OpenCode {lines[0]})" if len(lines) < len(project.summary.lines) else ""
-        print(printable(f"  {subject}: {before} -> {after}{only}"))
+    for effect in project.effects:
+        text = f"  {effect.subject}: {effect.before} -> {effect.after}"
+        if len(effect.lines) < len(project.summary.lines):
+            text += f" (OpenCode {effect.lines[0]})"
+        print(printable(text))
     print()
+
+
+def _print_diff(old: str, new: str) -> None:
+    diff = list(unified_diff(split_lines(old), split_lines(new), n=1))
+    for line in diff[2:]:  # the first two would name the files
+        style = DIFF_STYLES.get(line[0])
+        print("  " + paint(printable(line.rstrip()), style))
 
 
 def _print_finding(finding: Finding, held: Held | None, width: int) -> None:
@@ -125,4 +143,6 @@ def _totals(projects: Sequence[Checked], findings: Sequence[Finding]) -> str:
     waived = sum(len(project.summary.waived) for project in projects)
     scope = f"{count(len(files), 'file')} of {count(len(projects), 'project')}"
     text = f"{', '.join(parts) or 'No findings'} in {scope}"
-    return f"{text}; {waived} waived." if waived else f"{text}."
+    if waived:
+        text += f"; {waived} waived"
+    return f"{text}."

@@ -24,7 +24,7 @@ STATUS_STYLES = {
 }
 MOST_LINES_A_SIDE = 8
 COLUMNS = 80
-# Keeps `fill` from breaking a line inside a quoted pattern.
+# Stands for a space at which a line must not be wrapped.
 NO_BREAK = "\0"
 
 
@@ -58,12 +58,15 @@ def entry_for(outcome: Outcome, detail: Detail) -> Entry:
 
 
 def exit_status(entries: Sequence[Entry], pending_fails: bool = False) -> int:
-    failing = {"conflict", "failed", "pending"} if pending_fails else {"conflict", "failed"}
+    failing = {"conflict", "failed"}
+    if pending_fails:
+        failing.add("pending")
     return int(any(entry.outcome.status in failing for entry in entries))
 
 
 def entry_as_json(entry: Entry) -> dict[str, Any]:
-    outcome, versions = entry.outcome, None
+    outcome = entry.outcome
+    versions = None
     if outcome.upgrade:
         versions = {"before": outcome.upgrade.before._asdict(), "after": outcome.upgrade.after._asdict()}
     return {
@@ -128,7 +131,8 @@ def print_as_text(entries: Sequence[Entry], detail: Detail) -> None:
 
 
 def _counts(entry: Entry, detail: Detail) -> str:
-    outcome, parts = entry.outcome, []
+    outcome = entry.outcome
+    parts = []
     if entry.files:
         parts.append(count(len(entry.files), "file"))
     if outcome.conflicts:
@@ -153,7 +157,8 @@ def _details(entry: Entry, detail: Detail) -> Iterator[str]:
     elif detail.files:
         yield from file_lines(entry.files)
     for rule in rule_lines(without_repeats(entry.effects), in_full=detail.diffs):
-        yield paint(_wrapped_rule(rule.text), "yellow" if rule.widens or rule.withdrawn else None)
+        style = "yellow" if rule.widens or rule.withdrawn else None
+        yield paint(_wrapped_rule(rule.text), style)
     if detail.drift and outcome.edited:
         yield _wrapped(f"edited by hand: {', '.join(outcome.edited)}")
     for note in outcome.notes:
@@ -166,21 +171,34 @@ def _details(entry: Entry, detail: Detail) -> Iterator[str]:
 def _conflict_lines(project: str, conflict: Conflict) -> Iterator[str]:
     place = os.path.normpath(os.path.join(project, conflict.file))
     yield f"  {paint('conflict', 'red')} {place}:{conflict.line}: {conflict.subject}"
-    for label, text in (("mine:     ", conflict.mine), ("template: ", conflict.template)):
-        lines = text.split("\n")
-        if len(lines) > MOST_LINES_A_SIDE:
-            lines[MOST_LINES_A_SIDE:] = [f"({count(len(lines) - MOST_LINES_A_SIDE, 'more line')})"]
-        yield f"    {label}" + f"\n    {' ' * len(label)}".join(lines)
+    yield _conflict_side("mine:     ", conflict.mine)
+    yield _conflict_side("template: ", conflict.template)
+
+
+def _conflict_side(label: str, text: str) -> str:
+    lines = text.split("\n")
+    left_out = len(lines) - MOST_LINES_A_SIDE
+    if left_out > 0:
+        lines = [*lines[:MOST_LINES_A_SIDE], f"({count(left_out, 'more line')})"]
+    lead = f"    {label}"
+    line_break = "\n" + " " * len(lead)
+    return lead + line_break.join(lines)
 
 
 def _wrapped_rule(text: str) -> str:
-    """Break only in the lists of agents and patterns: the last pattern stays beside what becomes of it."""
-    lists, comma, ending = text.rpartition("`, ")
-    if not comma:
-        lists, comma, ending = text.partition(": ")
+    """Wrap between agents and between patterns, but not inside a pattern or in the words after the last."""
+    lists, separator, ending = text.rpartition("`, ")
+    if not separator:
+        lists, separator, ending = text.partition(": ")
     pieces = lists.split("`")
-    pieces[1::2] = [pattern.replace(" ", NO_BREAK) for pattern in pieces[1::2]]
-    return _wrapped("`".join(pieces) + comma + ending.replace(" ", NO_BREAK)).replace(NO_BREAK, " ")
+    # Every second piece was between backticks, so it is a pattern.
+    pieces[1::2] = [_unbreakable(pattern) for pattern in pieces[1::2]]
+    protected = "`".join(pieces) + separator + _unbreakable(ending)
+    return _wrapped(protected).replace(NO_BREAK, " ")
+
+
+def _unbreakable(text: str) -> str:
+    return text.replace(" ", NO_BREAK)
 
 
 def _wrapped(text: str) -> str:
