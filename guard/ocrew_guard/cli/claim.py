@@ -45,10 +45,8 @@ def run(project: Project, args: Namespace) -> int:
     if covers(project.top, os.getcwd()):
         paths = [os.path.abspath(path) for path in paths]
     paths = claims.claimable(project, paths)
-    if args.action == "take":
-        reply = _take(project, me, paths, args)
-    else:
-        reply = _release(project, me, paths, args)
+    action = _take if args.action == "take" else _release
+    reply = action(project, me, paths, args)
     if args.json:
         _print_as_json(project)
     else:

@@ -55,9 +55,8 @@ def crew_plan(project: Project, actor: Actor, args: PlanArguments, rulebook: Rul
     if actor.parent or actor.role in PERSONAL_AGENTS:
         raise Refusal(f"Only the {project.settings.lead} plans. Say what should change in your report.")
     with ledger.transaction(project) as tx:
-        if args.only_adds_checks():
-            reply = "Recorded."
-        else:
+        reply = "Recorded."
+        if not args.only_adds_checks():
             reply = _record(tx, actor, args, rulebook)
         if args.by_hand:
             tx.append(ChecksByHand([one_line(check) for check in args.by_hand]))
