@@ -45,7 +45,7 @@ class Place(NamedTuple):
 
 
 def keep_access(setups: Setups, draft: Draft, before: ByLine, config: str) -> None:
-    """Losing access is reported; gaining any is never accepted."""
+    """An agent that would gain access by the edit is left alone, and one that loses some gets a note."""
     places = _places_to_mend(setups, draft, before, config)
     untouched = dict(draft.changes)
     left_alone: set[str] = set()
@@ -53,7 +53,8 @@ def keep_access(setups: Setups, draft: Draft, before: ByLine, config: str) -> No
         draft.changes = dict(untouched)
         for name, place in places.items():
             if name not in left_alone:
-                inherited = default_rules(1, name if place.agent.builtin else "") + before[1].shared_rules
+                defaults = default_rules(1, name if place.agent.builtin else "")
+                inherited = defaults + before[1].shared_rules
                 _write_out(draft, place, _as_permission(inherited, place.agent))
         now = setups.after(draft)
         differences = {name: set(_differences(name, before, now)) for name in places}
@@ -75,11 +76,12 @@ def _places_to_mend(setups: Setups, draft: Draft, before: ByLine, config: str) -
             continue
         own = [one for one in agent.definitions if one.source.own]
         if own:
-            places[name] = Place(agent, own[0].source.path.relative_to(setups.root).as_posix(), own[0].path)
+            file = own[0].source.path.relative_to(setups.root).as_posix()
+            places[name] = Place(agent, file, own[0].path)
         elif agent.builtin:
             places[name] = Place(agent, config, ("agent", name))
         elif any(one.source.path.is_relative_to(top) for one in agent.definitions):
-            # An agent from the person's own configuration gets its access back from the plugin.
+            # No note is due for an agent from outside the repository: the plugin restores its access.
             cause = f"{name} is defined outside this project; here it has only what its own rules allow"
             draft.notes.append(Note(config, cause))
     return places
@@ -101,14 +103,14 @@ def _write_out(draft: Draft, place: Place, inherited: dict[str, Any]) -> None:
         if "*" in inherited and isinstance(agent.get("tools"), dict):
             # The switches in `tools` come before all of `permission`, so the catch-all must come first there.
             inherited = dict(inherited)
-            agent = {**agent, "tools": {"*": inherited.pop("*") == "allow"} | agent["tools"]}
-        permission = _stacked(inherited, as_block(agent.get("permission")))
-        draft.write_value(
-            document, with_value(document.value, place.keys, {**agent, "permission": permission})
-        )
+            catch_all = {"*": inherited.pop("*") == "allow"}
+            agent = agent | {"tools": catch_all | agent["tools"]}
+        agent = agent | {"permission": _stacked(inherited, as_block(agent.get("permission")))}
+        draft.write_value(document, with_value(document.value, place.keys, agent))
 
 
 def _stacked(inherited: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
+    """One `permission` map in which the agent's own rules come last, and so win."""
     permission = {tool: block for tool, block in inherited.items() if tool not in own}
     for tool, block in own.items():
         permission[tool] = block
@@ -120,6 +122,19 @@ def _stacked(inherited: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
 
 def _as_permission(rules: list[Rule], agent: Agent) -> dict[str, Any]:
     """The rules as a map, without the tools that the agent's own rules decide in full."""
+    own: list[Rule] = []
+    for definition in agent.definitions:
+        own += definition.rules(1)
+    permission: dict[str, Any] = {}
+    for tool, block in _blocks_by_tool(rules).items():
+        if any(rule.pattern == "*" for rule in for_tool(own, tool)):
+            continue
+        permission[tool] = block["*"] if list(block) == ["*"] else block
+    return permission
+
+
+def _blocks_by_tool(rules: list[Rule]) -> dict[str, dict[str, str]]:
+    """Each tool's actions by pattern, without the rules that a later one overrides."""
     blocks: dict[str, dict[str, str]] = {}
     defaults = [rule for rule in rules if rule.file is None]
     for rule in rules:
@@ -138,33 +153,38 @@ def _as_permission(rules: list[Rule], agent: Agent) -> dict[str, Any]:
                 block.pop(default.pattern, None)
         block[portable(rule.pattern)] = rule.action
         blocks[rule.tool] = block
-
-    own = [rule for definition in agent.definitions for rule in definition.rules(1)]
-    permission: dict[str, Any] = {}
-    for tool, block in blocks.items():
-        if all(rule.pattern != "*" for rule in for_tool(own, tool)):
-            permission[tool] = block["*"] if list(block) == ["*"] else block
-    return permission
+    return blocks
 
 
 def _differences(name: str, before: ByLine, after: ByLine) -> Iterator[Difference]:
     """One for each call that gets another answer than before."""
     for line in LINES:
-        if name not in before[line].agents or name not in after[line].agents:
+        old, new = before[line].agents.get(name), after[line].agents.get(name)
+        if old is None or new is None:
             continue
-        old, new = before[line].agents[name], after[line].agents[name]
-        named = [examples(tool)[-1] for tool in dict.fromkeys(rule.tool for rule in old.rules if rule.file)]
-        for tool in dict.fromkeys([*TOOLS, *(SYNONYMS.get(tool, tool) for tool in named), ANY_OTHER_TOOL]):
-            was, now = (Neighbours(agent.rules_for(tool_on(line, tool))) for agent in (old, new))
-            for text in _sample_calls(was.rules + now.rules):
-                had, has = last_match(was.near(text), text), last_match(now.near(text), text)
-                if (
-                    had
-                    and has
-                    and had.action != has.action
-                    and not _is_default_of_1(had, has, name, tool, text)
-                ):
-                    yield "wider" if ACTIONS.index(has.action) < ACTIONS.index(had.action) else "narrower"
+        for tool in _sample_tools(old):
+            yield from _differences_for_tool(old, new, tool, line)
+
+
+def _differences_for_tool(old: Agent, new: Agent, tool: str, line: int) -> Iterator[Difference]:
+    was = Neighbours(old.rules_for(tool_on(line, tool)))
+    now = Neighbours(new.rules_for(tool_on(line, tool)))
+    for text in _sample_calls(was.rules + now.rules):
+        had, has = last_match(was.near(text), text), last_match(now.near(text), text)
+        if had is None or has is None or had.action == has.action:
+            continue
+        if not _is_default_of_1(had, has, old.name, tool, text):
+            yield "wider" if ACTIONS.index(has.action) < ACTIONS.index(had.action) else "narrower"
+
+
+def _sample_tools(agent: Agent) -> list[str]:
+    """OpenCode's tools, one for each tool pattern in the agent's files, and one that nothing names."""
+    tools = list(TOOLS)
+    for pattern in dict.fromkeys(rule.tool for rule in agent.rules if rule.file):
+        tool = examples(pattern)[-1]
+        tools.append(SYNONYMS.get(tool, tool))
+    tools.append(ANY_OTHER_TOOL)
+    return list(dict.fromkeys(tools))
 
 
 def _sample_calls(rules: list[Rule]) -> set[str]:

@@ -12,7 +12,7 @@ from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.documents.frontmatter import UNQUOTED_WITH_COLON, split_frontmatter
 from ocrew_sync.documents.nodes import ParseError
 from ocrew_sync.documents.yaml_nodes import parse_yaml
-from ocrew_sync.permissions.sources import TAB_INDENT, Source, header_of
+from ocrew_sync.permissions.source_file import TAB_INDENT, Source, header_of
 
 AGENT_KEY = r"(?:description|mode|model|permissions?|tools)[ \t]*:"
 LATE_HEADER = re.compile(rf"(?:.*\n){{0,20}}?[ \t]*-{{3,}}.*\n(?:.*\n){{0,8}}?{AGENT_KEY}|\s*+{AGENT_KEY}")

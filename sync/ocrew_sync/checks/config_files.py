@@ -12,7 +12,7 @@ from ocrew_sync.core.text import read_text
 from ocrew_sync.documents.files import parse_file
 from ocrew_sync.documents.nodes import Document, Entry, Node
 from ocrew_sync.permissions.settings_schema import COMMAND_HEADER
-from ocrew_sync.permissions.sources import Source
+from ocrew_sync.permissions.source_file import Source
 from ocrew_sync.project.folder import markdown_names
 
 FILE_REFERENCE = re.compile(r"^(?![ \t]*+//).*?\{file:([^}\n]{1,1000}+)\}", re.MULTILINE)

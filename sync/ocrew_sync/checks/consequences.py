@@ -3,7 +3,7 @@
 from ocrew_sync.checks.project import Project, plain_agent
 from ocrew_sync.permissions.calls import rule_for
 from ocrew_sync.permissions.layers import Agent, Setup, load
-from ocrew_sync.permissions.sources import Source
+from ocrew_sync.permissions.source_file import Source
 
 
 def access_of(project: Project, line: int, source: Source) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 from ocrew_sync.documents.nodes import Document, Path, value_at
 from ocrew_sync.documents.rewrite import rewrite
 from ocrew_sync.permissions.definitions import Definition
-from ocrew_sync.permissions.sources import Source, header_of
+from ocrew_sync.permissions.source_file import Source, header_of
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from ocrew_sync.checks.edits import Edit, NewText, edited
 from ocrew_sync.checks.repair_effects import Effect, effects_of_repair, harms_of
 from ocrew_sync.checks.report import Report, check_project
 from ocrew_sync.core.errors import OcrewError
-from ocrew_sync.permissions.sources import Source, parse
+from ocrew_sync.permissions.source_file import Source, parse
 
 
 class Held(NamedTuple):

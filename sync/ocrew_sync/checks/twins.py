@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator
 
 from ocrew_sync.checks.catalog import Finding, Place, found
 from ocrew_sync.checks.project import Project
-from ocrew_sync.permissions.sources import Source
+from ocrew_sync.permissions.source_file import Source
 
 
 def check_twins(project: Project) -> Iterator[Finding]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ocrew_sync.checks.catalog import CHECKS, Finding, Place, found
-from ocrew_sync.permissions.sources import Source
+from ocrew_sync.permissions.source_file import Source
 from ocrew_sync.permissions.spelling import closest
 
 WAIVER = re.compile(r"(?:^|\s)(?:#|//|<!--)[ \t]*+ocrew-waive(-file)?\b[ \t:]*+([\w-]*+)[ \t:]*+(.*)")

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -11,11 +11,13 @@ from ocrew_sync.permissions.defaults import PATH_TOOLS, tool_on
 from ocrew_sync.permissions.rules import as_block, in_javascript_order
 from ocrew_sync.permissions.schema import agent_problems, config_problems, is_native
 from ocrew_sync.permissions.shapes import Problem
-from ocrew_sync.permissions.sources import Source
+from ocrew_sync.permissions.source_file import Source
 
 ENV_VARIABLE = re.compile(r"\{env:([^}]+)\}")
 HOME = re.compile(r"(~|\$HOME)(?=/|\Z)")
 SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASS|CREDENTIAL", re.IGNORECASE)
+# The keys of a config that hold agents, in the order in which each line of OpenCode reads them.
+AGENT_KEYS = {1: ("agents", "agent", "mode"), 2: ("agent", "mode", "agents")}
 
 # A tool's lone action, or its rules by pattern. OpenCode 1 merges layers in this shape.
 Tree = dict[str, Rule | dict[str, Rule]]
@@ -62,11 +64,14 @@ class Definition:
     def switches(self) -> Tree:
         """The deprecated `tools` map, as rules."""
         tools = self.value.get("tools")
-        return {
-            tool: self.rule(tool, "*", "allow" if enabled else "deny", self.line_of("tools", tool))
-            for tool, enabled in (in_javascript_order(tools) if isinstance(tools, dict) else ())
-            if isinstance(enabled, bool)
-        }
+        if not isinstance(tools, dict):
+            return {}
+        tree: Tree = {}
+        for tool, enabled in in_javascript_order(tools):
+            if isinstance(enabled, bool):
+                action = "allow" if enabled else "deny"
+                tree[tool] = self.rule(tool, "*", action, self.line_of("tools", tool))
+        return tree
 
     @cached_property
     def permission(self) -> Tree:
@@ -74,31 +79,40 @@ class Definition:
         tool_lines = self.source.key_lines(*self.path, "permission")
         for tool, block in as_block(self.value.get("permission")).items():
             if isinstance(block, str):
-                tree[tool] = self.rule(
-                    tool, "*", block, tool_lines.get(tool) or self.line_of("permission", tool)
-                )
-                continue
-            lines = self.source.key_lines(*self.path, "permission", tool)
-            rules = {}
-            for pattern, action in as_block(block).items():
-                if isinstance(action, str):
-                    line = lines.get(pattern) or self.line_of("permission", tool, pattern)
-                    rules[pattern] = self.rule(tool, pattern, action, line)
-            tree[tool] = rules
+                line = tool_lines.get(tool) or self.line_of("permission", tool)
+                tree[tool] = self.rule(tool, "*", block, line)
+            else:
+                tree[tool] = self._rules_by_pattern(tool, as_block(block))
         return tree
 
+    def _rules_by_pattern(self, tool: str, block: dict[str, Any]) -> dict[str, Rule]:
+        lines = self.source.key_lines(*self.path, "permission", tool)
+        rules = {}
+        for pattern, action in block.items():
+            if isinstance(action, str):
+                line = lines.get(pattern) or self.line_of("permission", tool, pattern)
+                rules[pattern] = self.rule(tool, pattern, action, line)
+        return rules
+
     def rule_list(self, key: str = "permissions") -> list[Rule]:
+        """The rules in OpenCode 2's list syntax. An item of another shape is skipped."""
         items = self.value.get(key)
-        return [
-            self.rule(item["action"], item["resource"], item["effect"], self.line_of(key, index))
-            for index, item in enumerate(items if isinstance(items, list) else [])
-            if isinstance(item, dict)
-            and all(isinstance(item.get(part), str) for part in ("action", "resource", "effect"))
-        ]
+        if not isinstance(items, list):
+            return []
+        rules = []
+        for index, item in enumerate(items):
+            if not isinstance(item, dict):
+                continue
+            tool, pattern, action = item.get("action"), item.get("resource"), item.get("effect")
+            if isinstance(tool, str) and isinstance(pattern, str) and isinstance(action, str):
+                rules.append(self.rule(tool, pattern, action, self.line_of(key, index)))
+        return rules
 
     def tree(self) -> Tree:
         """An agent's `tools` and `permission` together; a `permission` key replaces the same `tools` key."""
-        return {} if self.native else with_one_edit(self.switches()) | self.permission
+        if self.native:
+            return {}
+        return with_one_edit(self.switches()) | self.permission
 
     def rules(self, line: int) -> list[Rule]:
         """This place's rules alone, in order."""
@@ -118,25 +132,40 @@ class Definition:
             written = rules_of(self.switches(), line) + rules_of(self.permission, line)
         else:
             written = rules_of(self.tree(), line)
-        listed = self.rule_list() if self.native or self.name is None else []
-        return written + [at_home(rule, line) for rule in listed if rule.action in ACTIONS]
+        if self.native or self.name is None:
+            written += [at_home(rule, line) for rule in self.rule_list() if rule.action in ACTIONS]
+        return written
 
 
 def definitions_in(source: Source, line: int) -> Iterator[Definition]:
     """A config's top level comes first."""
-    value = source.value
-    if source.kind != "config":
-        name = value["name"] if line == 1 and isinstance(value.get("name"), str) else source.name
-        yield Definition(source, (), name, value, line == 2 and is_native(value), source.kind == "mode")
-        return
-    yield Definition(source, (), None, value)
+    if source.kind == "config":
+        yield Definition(source, (), None, source.value)
+        yield from _agents_in_config(source, line)
+    else:
+        yield _markdown_agent(source, line)
+
+
+def _markdown_agent(source: Source, line: int) -> Definition:
+    header, name = source.value, source.name
+    if line == 1 and isinstance(header.get("name"), str):
+        name = header["name"]
+    native = line == 2 and is_native(header)
+    return Definition(source, (), name, header, native=native, primary=source.kind == "mode")
+
+
+def _agents_in_config(source: Source, line: int) -> Iterable[Definition]:
     found: dict[object, Definition] = {}
-    for key in ("agents", "agent", "mode") if line == 1 else ("agent", "mode", "agents"):
-        for name, agent in value[key].items() if isinstance(value.get(key), dict) else ():
+    for key in AGENT_KEYS[line]:
+        agents = source.value.get(key)
+        if not isinstance(agents, dict):
+            continue
+        native, primary = key == "agents", key == "mode"
+        for name, agent in agents.items():
             # Within a file one definition replaces another, except that OpenCode 1 merges a mode in last.
-            slot = (name, key) if line == 1 and key == "mode" else name
-            found[slot] = Definition(source, (key, name), name, agent, key == "agents", key == "mode")
-    yield from found.values()
+            slot = (name, key) if line == 1 and primary else name
+            found[slot] = Definition(source, (key, name), name, agent, native, primary)
+    return found.values()
 
 
 def with_one_edit(switches: Tree) -> Tree:
@@ -148,7 +177,8 @@ def rules_of(tree: Tree, line: int) -> list[Rule]:
     rules = []
     for key, block in in_javascript_order(tree):
         tool = key if line == 1 else tool_on(2, key)
-        for _, rule in in_javascript_order(block if isinstance(block, dict) else {"*": block}):
+        by_pattern = block if isinstance(block, dict) else {"*": block}
+        for _, rule in in_javascript_order(by_pattern):
             if rule.tool != tool:
                 rule = Rule(tool, rule.pattern, rule.action, rule.file, rule.line)
             if rule.action in ACTIONS:
@@ -165,7 +195,9 @@ def as_resolved(rule: Rule, line: int) -> Rule:
 
 def at_home(rule: Rule, line: int) -> Rule:
     """OpenCode expands the home folder at the start of a pattern; its second line only in paths."""
-    home = HOME.match(rule.pattern) if rule.pattern.startswith(("~", "$")) else None
+    if not rule.pattern.startswith(("~", "$")):
+        return rule
+    home = HOME.match(rule.pattern)
     if home is None or (line == 2 and rule.tool not in PATH_TOOLS):
         return rule
     return rule._replace(pattern=os.path.expanduser("~") + rule.pattern[home.end() :])
@@ -173,7 +205,8 @@ def at_home(rule: Rule, line: int) -> Rule:
 
 def _expand_variables(text: str, source: Source) -> str:
     def value_of(found: re.Match[str]) -> str:
-        # Rules get printed, so a key stays a variable. So does one whose brace the file escapes.
+        # Rules get printed, so a variable that may hold a secret is not expanded.
+        # Nor is one that the file spells with an escape, since OpenCode expands the raw text.
         if SECRET_NAME.search(found[1]) or found[0] not in source.text:
             return found[0]
         return os.environ.get(found[1], "")

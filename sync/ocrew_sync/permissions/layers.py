@@ -15,7 +15,8 @@ from ocrew_sync.permissions.definitions import Definition, Tree, definitions_in,
 from ocrew_sync.permissions.house_denies import denies_from_plugin
 from ocrew_sync.permissions.pattern_sets import PatternIndex
 from ocrew_sync.permissions.rules import merge_deep
-from ocrew_sync.permissions.sources import Source, Sources
+from ocrew_sync.permissions.source_file import Source
+from ocrew_sync.permissions.sources import Sources
 from ocrew_sync.project.layout import SETTINGS_FILE
 
 # From this many rules for one tool on, an index is quicker than trying each.
@@ -31,9 +32,8 @@ class Agent:
 
     def rules_for(self, tool: str) -> list[Rule]:
         if tool not in self._by_tool:
-            self._by_tool[tool] = for_tool(
-                (one for one in self.rules if longest_word(one.tool) in tool), tool
-            )
+            candidates = (rule for rule in self.rules if longest_word(rule.tool) in tool)
+            self._by_tool[tool] = for_tool(candidates, tool)
         return self._by_tool[tool]
 
     def decide(self, tool: str, text: str) -> Rule | None:
@@ -66,15 +66,20 @@ class Setup(NamedTuple):
     def nesting_limit(self) -> int:
         limit = 1
         for config in self.configs:
-            experimental = config.value.get("experimental")
-            for holder in (experimental, config.value if self.line == 1 else None):
+            holders = [config.value.get("experimental")]
+            if self.line == 1:
+                holders.append(config.value)
+            for holder in holders:
                 if isinstance(holder, dict) and isinstance(holder.get("subagent_depth"), int):
                     limit = holder["subagent_depth"]
         return limit
 
 
 def last_with(key: str, definitions: Iterable[Definition]) -> Definition | None:
-    return next((one for one in reversed(list(definitions)) if key in one.value), None)
+    for definition in reversed(list(definitions)):
+        if key in definition.value:
+            return definition
+    return None
 
 
 def setting(key: str, definitions: Iterable[Definition]) -> Any:
@@ -87,7 +92,8 @@ def definitions_of(source: Source, line: int) -> tuple[Definition, ...]:
 
 
 def load(sources: Sources, line: int) -> Setup:
-    files, folder = tuple(sources.by_line[line]), sources.root.parts[len(sources.top.parts) :]
+    files = tuple(sources.by_line[line])
+    folder = sources.root.parts[len(sources.top.parts) :]
     setup = sources.memo.once((load, line, folder, files), lambda: _load(sources, line, folder))
     return setup._replace(sources=sources, agents=_with_house_denies(setup.agents, sources, line))
 
@@ -111,21 +117,33 @@ def _with_house_denies(agents: dict[str, Agent], sources: Sources, line: int) ->
 def _load(sources: Sources, line: int, folder: tuple[str, ...]) -> Setup:
     """`folder` leads from the top of the repository to the project."""
     memo = sources.memo
-    everything = [one for source in sources.by_line[line] for one in memo.call(definitions_of, source, line)]
-    configs = [one for one in everything if one.name is None]
+    definitions: list[Definition] = []
+    for source in sources.by_line[line]:
+        definitions += memo.call(definitions_of, source, line)
+    configs = [one for one in definitions if one.name is None]
     shared = memo.call(shared_rules, line, tuple(configs))
     identity = line, folder, tuple(configs)
     agents = {}
-    for name, own in by_agent(everything).items():
-        if agent := memo.once((identity, name, tuple(own)), partial(resolve_agent, line, name, own, shared)):
+    for name, written in by_agent(definitions).items():
+        resolve = partial(resolve_agent, line, name, written, shared)
+        if agent := memo.once((identity, name, tuple(written)), resolve):
             agents[name] = agent
-    policies, fatal = [], None
+    policies: list[Rule] = []
+    fatal = None
     if line == 1:
-        fatal = next(filter(None, map(refusal_by_1, everything)), None)
+        fatal = _first_refusal_by_1(definitions)
     else:
         # An earlier file's policy outranks a later one's.
-        policies = [rule for config in reversed(configs) for rule in config.rule_list("policies")]
-    return Setup(line, sources, agents, configs, everything, shared, policies, fatal, identity)
+        for config in reversed(configs):
+            policies += config.rule_list("policies")
+    return Setup(line, sources, agents, configs, definitions, shared, policies, fatal, identity)
+
+
+def _first_refusal_by_1(definitions: Iterable[Definition]) -> OcrewError | None:
+    for definition in definitions:
+        if refusal := refusal_by_1(definition):
+            return refusal
+    return None
 
 
 def has_list_syntax(definition: Definition) -> bool:
@@ -146,21 +164,37 @@ def refusal_by_1(definition: Definition) -> OcrewError | None:
     return None
 
 
-def _new_agent(line: int, name: str, shared: list[Rule], built_in: bool) -> Agent:
-    mode = BUILT_IN_MODES[name] if built_in else "all" if line == 1 else "primary"
-    return Agent(name, mode, default_rules(line, name if built_in else "") + shared, [])
+def _built_in_agent(line: int, name: str, shared: list[Rule]) -> Agent | None:
+    if name not in BUILT_IN_MODES:
+        return None
+    return Agent(name, BUILT_IN_MODES[name], default_rules(line, name) + shared, [])
 
 
-def _mode(agent: Agent, definition: Definition) -> str:
-    return "primary" if definition.primary else str(definition.value.get("mode", agent.mode))
+def _blank_agent(line: int, name: str, shared: list[Rule]) -> Agent:
+    mode = "all" if line == 1 else "primary"
+    return Agent(name, mode, default_rules(line, "") + shared, [])
+
+
+def _defined_further(agent: Agent, definition: Definition, rules: list[Rule]) -> Agent:
+    """The agent after one more definition of it, which leaves it with these rules."""
+    mode = "primary" if definition.primary else str(definition.value.get("mode", agent.mode))
+    return Agent(agent.name, mode, rules, [*agent.definitions, definition])
+
+
+def _disabling_key(definition: Definition) -> str:
+    return "disabled" if definition.native else "disable"
+
+
+def _merged(trees: Iterable[Tree]) -> Tree:
+    return reduce(merge_deep, trees, {})
 
 
 def shared_rules(line: int, configs: Sequence[Definition]) -> list[Rule]:
     """The project-wide rules, which come before each agent's own."""
     if line == 2:
         return [rule for config in configs for rule in config.rules(2)]
-    switches = with_one_edit(reduce(merge_deep, (config.switches() for config in configs), {}))
-    permission: Tree = reduce(merge_deep, (config.permission for config in configs), {})
+    switches = with_one_edit(_merged(config.switches() for config in configs))
+    permission = _merged(config.permission for config in configs)
     return rules_of(merge_deep(switches, permission), 1)
 
 
@@ -174,38 +208,51 @@ def by_agent(definitions: Iterable[Definition]) -> dict[str, list[Definition]]:
 
 def resolve_agent(line: int, name: str, written: Sequence[Definition], shared: list[Rule]) -> Agent | None:
     """The agent that these definitions of it make, or None if the line has no such agent."""
-    agent = _agent_on_1(name, written, shared) if line == 1 else _agent_on_2(name, written, shared)
-    return agent and agent.with_rules(agent.rules + closing_rules(line, agent.rules))
+    resolve = _agent_on_1 if line == 1 else _agent_on_2
+    agent = resolve(name, written, shared)
+    if agent is None:
+        return None
+    return agent.with_rules(agent.rules + closing_rules(line, agent.rules))
+
+
+def _read_by_1(written: Sequence[Definition]) -> list[Definition]:
+    """The definitions that OpenCode 1 applies, in order: those under a config's `mode` come last."""
+    by_place: dict[object, Definition] = {}
+    for one in sorted(written, key=lambda one: one.path[:1] == ("mode",)):
+        source = one.source
+        if (one.native or source.kind == "mode") and one.problems(1):
+            continue
+        place = source.path
+        if not one.path:
+            # Of agent/NAME.md and agents/NAME.md in one folder, only the later is read.
+            place = source.path.parents[source.name.count("/") + 1]
+        by_place[place, source.kind, one.path] = one
+    return list(by_place.values())
 
 
 def _agent_on_1(name: str, written: Sequence[Definition], shared: list[Rule]) -> Agent | None:
-    slots: dict[object, Definition] = {}
-    for one in sorted(written, key=lambda one: one.path[:1] == ("mode",)):
-        if (one.native or one.source.kind == "mode") and one.problems(1):
-            continue
-        # Of two Markdown files for one name under the same folder, only one is read.
-        folder = one.source.path.parents[one.source.name.count("/") + 1] if not one.path else one.source.path
-        slots[folder, one.source.kind, one.path] = one
-    if not slots and name not in BUILT_IN_MODES:
+    definitions = _read_by_1(written)
+    if not definitions and name not in BUILT_IN_MODES:
         return None
-    agent, disabled = _new_agent(1, name, shared, name in BUILT_IN_MODES), False
-    for one in slots.values():
-        agent = Agent(name, _mode(agent, one), agent.rules, [*agent.definitions, one])
-        disabled = one.value.get("disabled" if one.native else "disable", disabled) is True
-    if disabled:
+    agent = _built_in_agent(1, name, shared) or _blank_agent(1, name, shared)
+    is_disabled = False
+    for one in definitions:
+        agent = _defined_further(agent, one, agent.rules)
+        is_disabled = one.value.get(_disabling_key(one), is_disabled) is True
+    if is_disabled:
         return None
-    own = rules_of(reduce(merge_deep, (one.tree() for one in agent.definitions), {}), 1)
+    own = rules_of(_merged(one.tree() for one in definitions), 1)
     return agent.with_rules(agent.rules + own)
 
 
 def _agent_on_2(name: str, written: Sequence[Definition], shared: list[Rule]) -> Agent | None:
-    agent = _new_agent(2, name, shared, True) if name in BUILT_IN_MODES else None
+    agent = _built_in_agent(2, name, shared)
     for one in written:
         if one.source.error or not one.source.text or one.problems(2):
             continue
-        if one.value.get("disabled" if one.native else "disable") is True:
+        if one.value.get(_disabling_key(one)) is True:
             agent = None
             continue
-        agent = agent or _new_agent(2, name, shared, False)
-        agent = Agent(name, _mode(agent, one), agent.rules + one.rules(2), [*agent.definitions, one])
+        agent = agent or _blank_agent(2, name, shared)
+        agent = _defined_further(agent, one, agent.rules + one.rules(2))
     return agent

@@ -1,18 +1,15 @@
 """The files that OpenCode reads for a project, parsed, in the order in which each line applies them."""
 
 import os
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import NamedTuple
 
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.text import read_text
-from ocrew_sync.documents.frontmatter import OPENING, parse_header, split_frontmatter
-from ocrew_sync.documents.jsonc import parse_jsonc
-from ocrew_sync.documents.nodes import Document, ParseError
 from ocrew_sync.permissions.memo import Memo
+from ocrew_sync.permissions.source_file import Kind, Source, parse
 from ocrew_sync.project.discovery import repository_top
 from ocrew_sync.project.folder import markdown_names
 
@@ -20,47 +17,6 @@ LINES = (1, 2)
 CONFIG_NAMES = ("opencode.json", "opencode.jsonc")
 AGENT_FOLDERS = ("agent", "agents")
 MODE_FOLDERS = ("mode", "modes")
-
-TAB_INDENT = re.compile(r"^( *+)\t[ \t]*+(?=[^\s#])", re.MULTILINE)
-HARMLESS_TABS = re.compile(r"^[ \t]++(?=#|$)", re.MULTILINE)
-NOT_UTF8 = re.compile("[\ud800-\udfff]")
-BARE_VARIABLE = re.compile(r'"(?:[^"\\\n]++|\\.)*+"|//[^\n]*+|(\{(?:env|file):[^}\n]++\})')
-
-Kind = Literal["config", "agent", "mode"]
-
-
-class Source(NamedTuple):
-    """A config or agent file. `own` is false for one that comes from outside the project's folder."""
-
-    path: Path
-    kind: Kind
-    name: str
-    own: bool
-    text: str = ""
-    document: Document | None = None
-    error: OcrewError | None = None
-
-    @property
-    def value(self) -> dict[str, Any]:
-        return self.document.value if self.document and isinstance(self.document.value, dict) else {}
-
-    @property
-    def unreadable(self) -> bool:
-        """Refused by ocrew, so that nothing is known about what OpenCode makes of it."""
-        return self.error is not None and getattr(self.error, "kind", "limit") == "limit"
-
-    def line_of(self, *path: str | int) -> int:
-        return self.document.line_of(*path) if self.document else 1
-
-    def key_lines(self, *path: str) -> dict[str, int]:
-        """The lines of a map's keys in one pass, where `line_of` would take one for each key."""
-        lines: dict[str, int] = {}
-        if self.document and (holder := self.document.find(path)):
-            line, offset = self.document.first_line, 0
-            for entry in holder.node.entries:
-                line += self.document.text.count("\n", offset, entry.start)
-                lines[entry.key], offset = line, entry.start
-        return lines
 
 
 class Sources(NamedTuple):
@@ -71,7 +27,7 @@ class Sources(NamedTuple):
     memo: Memo
 
     def whole_path(self, file: str) -> str:
-        """A variable that holds a config keeps its name."""
+        """The absolute path. A config from an environment variable is named `$VARIABLE`, and stays so."""
         return file if file.startswith("$") else os.path.join(self.root, file)
 
 
@@ -88,10 +44,12 @@ def read_sources(
     """
     root = root.resolve()
     top = repository_top(root) or root
-    reader = _DiskReader(root, {os.path.realpath(path): text for path, text in (texts or {}).items()}, memo)
+    by_real_path = {os.path.realpath(path): text for path, text in (texts or {}).items()}
+    reader = _DiskReader(root, by_real_path, memo)
     folders = [os.path.join(folder, "") for folder in (root, *root.parents)]
-    inside = len(root.relative_to(top).parts) + 1
-    by_line = {line: reader.in_order(line, folders[:inside], folders[inside:], personal) for line in LINES}
+    depth = len(root.relative_to(top).parts) + 1
+    inside, above = folders[:depth], folders[depth:]
+    by_line = {line: reader.in_order(line, inside, above, personal) for line in LINES}
     files = {source.path: source for line in LINES for source in by_line[line]}
     return Sources(root, top, by_line, list(files.values()), memo or Memo())
 
@@ -107,7 +65,7 @@ class Reader(ABC):
     def markdown_files(self, folder: str) -> list[str]: ...
 
     def has_folder(self, folder: str) -> bool:
-        """A reader that can tell spares the search inside."""
+        """False only if the folder is surely missing, which saves looking for each file in it."""
         return True
 
     def in_order(self, line: int, inside: list[str], above: list[str], personal: bool) -> list[Source]:
@@ -166,7 +124,9 @@ class Reader(ABC):
             kind: Kind = "agent" if subfolder in AGENT_FOLDERS else "mode"
             for path in self.markdown_files(base):
                 name = path.removeprefix(base).removesuffix(".md")
-                if (kind == "agent" or "/" not in name) and (source := self.source(path, kind, name)):
+                if kind == "mode" and "/" in name:
+                    continue
+                if source := self.source(path, kind, name):
                     yield source
 
 
@@ -208,7 +168,8 @@ class _DiskReader(Reader):
         shown = path.removeprefix(self.prefix) if self.memo else path
         text = self.texts.get(os.path.realpath(path)) if self.texts else None
         try:
-            text = read_text(path) if text is None else text
+            if text is None:
+                text = read_text(path)
         except OcrewError as error:
             return Source(Path(shown), kind, name, is_own, error=error)
         except OSError as error:
@@ -223,48 +184,10 @@ class _DiskReader(Reader):
     def markdown_files(self, folder: str) -> list[str]:
         if folder not in self.listings:
             added = [path for path in self.texts if path.endswith(".md") and path.startswith(folder)]
-            self.listings[folder] = sorted({*(folder + name for name in markdown_names(folder)), *added})
+            on_disk = [folder + name for name in markdown_names(folder)]
+            self.listings[folder] = sorted({*on_disk, *added})
         return self.listings[folder]
 
 
 def _parsed(path: str, kind: Kind, name: str, is_own: bool, text: str) -> Source:
     return parse(Source(Path(path), kind, name, is_own, text))
-
-
-def parse(source: Source) -> Source:
-    # OpenCode reads a byte that is not UTF-8 as a replacement character.
-    text, file = NOT_UTF8.sub("\ufffd", source.text), str(source.path)
-    try:
-        document = _parse_config(text, file) if source.kind == "config" else _parse_agent(text, file)
-    except ParseError as error:
-        return source._replace(error=error)
-    return source._replace(document=document)
-
-
-def _parse_config(text: str, file: str) -> Document:
-    """OpenCode expands variables before it parses, so one may stand where a number or a boolean belongs."""
-    if "{env:" in text or "{file:" in text:
-        text = BARE_VARIABLE.sub(lambda found: f'"{found[1][:-2]}"' if found[1] else found[0], text)
-    return parse_jsonc(text, file)
-
-
-def header_of(text: str) -> str | None:
-    """A header that is never closed runs to the end of the file."""
-    if markdown := split_frontmatter(text):
-        return markdown.header
-    opening = OPENING.match(text)
-    return text[opening.end() :] if opening else None
-
-
-def _parse_agent(text: str, file: str) -> Document | None:
-    header = header_of(text)
-    if header is None:
-        return None
-    try:
-        return parse_header(header, file)
-    except ParseError as error:
-        if error.kind != "syntax" or "\t" not in header:
-            raise
-    # OpenCode's YAML parser skips tabs and takes only spaces as indentation.
-    header = HARMLESS_TABS.sub(lambda found: " " * len(found[0]), header)
-    return parse_header(TAB_INDENT.sub(r"\1", header), file)

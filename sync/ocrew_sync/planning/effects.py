@@ -21,7 +21,7 @@ EVERY_AGENT = "project"
 
 
 class Effect(NamedTuple):
-    """`example` is a call that shows the change. A `narrowed` rule went, but most of its effect stays."""
+    """`example` is a call that shows the change. `narrowed`: new rules keep most of a withdrawn one."""
 
     agent: str
     tool: str
@@ -58,9 +58,19 @@ class Effect(NamedTuple):
         return f"{text} ({', '.join(marks)})" if marks else text
 
 
+class AgentRules(NamedTuple):
+    """An agent's `own` rules come after the project-wide ones, which it has `inherited`."""
+
+    inherited: list[Rule]
+    own: list[Rule]
+
+
 def effects_of(changes: Iterable[Change]) -> list[Effect]:
-    relevant = (change for change in changes if has_rules(change.path))
-    return [effect for change in relevant for effect in _effects_in_file(change)]
+    effects: list[Effect] = []
+    for change in changes:
+        if has_rules(change.path):
+            effects += _effects_in_file(change)
+    return effects
 
 
 def widenings_of(changes: Iterable[Change]) -> list[Effect]:
@@ -71,7 +81,7 @@ def widenings_of(changes: Iterable[Change]) -> list[Effect]:
 
 
 def without_repeats(effects: Sequence[Effect]) -> list[Effect]:
-    """Leave out the rules that went without effect because a wider or a narrower one now says the same."""
+    """Leave out a withdrawn rule if no verdict changes, since a wider or narrower rule took its place."""
     opened = {(effect.agent, effect.tool) for effect in effects if effect.widens and effect.pattern == "*"}
     news = []
     for effect in effects:
@@ -96,15 +106,15 @@ def _only_adds_denies(change: Change) -> bool:
 @lru_cache(maxsize=256)
 def _effects_in_file(change: Change) -> tuple[Effect, ...]:
     name = agent_name(change.path)
-    if name and (change.before is None or change.after is None):
-        sides = ("absent", "present") if change.before is None else ("present", "absent")
-        return (Effect(name, "*", "*", *sides, widens=change.before is None),)
-    old, new = (rules_by_agent(change.path, data) for data in (change.before, change.after))
+    if name and change.before is None:
+        return (Effect(name, "*", "*", before="absent", after="present", widens=True),)
+    if name and change.after is None:
+        return (Effect(name, "*", "*", before="present", after="absent"),)
+    old = rules_by_agent(change.path, change.before)
+    new = rules_by_agent(change.path, change.after)
     effects: list[Effect] = []
     for agent in old | new:
-        # An agent's own rules come after the project's.
-        inherited = [side.get(EVERY_AGENT, []) if agent != EVERY_AGENT else [] for side in (old, new)]
-        effects += compare_rules(agent, old.get(agent, []), new.get(agent, []), *inherited)
+        effects += _compare_rules(agent, _rules_of(agent, old), _rules_of(agent, new))
     return tuple(effects)
 
 
@@ -124,28 +134,39 @@ def rules_by_agent(path: str, data: bytes | None) -> dict[str, list[Rule]]:
     return rules
 
 
-def compare_rules(
-    agent: str,
-    old: list[Rule],
-    new: list[Rule],
-    under_old: Sequence[Rule] = (),
-    under_new: Sequence[Rule] = (),
-) -> Iterator[Effect]:
+def _rules_of(agent: str, by_agent: dict[str, list[Rule]]) -> AgentRules:
+    inherited = [] if agent == EVERY_AGENT else by_agent.get(EVERY_AGENT, [])
+    return AgentRules(inherited, by_agent.get(agent, []))
+
+
+def _compare_rules(agent: str, old: AgentRules, new: AgentRules) -> Iterator[Effect]:
     """An effect for each rule that was added, changed, moved or withdrawn, judged on calls it matches."""
-    was, now = ({_key(rule): rule for rule in rules} for rules in (old, new))
+    was = {_key(rule): rule for rule in old.own}
+    now = {_key(rule): rule for rule in new.own}
     moved = moved_keys(was, now)
-    all_before, all_after = Neighbours([*under_old, *old]), Neighbours([*under_new, *new])
+    all_before = Neighbours(old.inherited + old.own)
+    all_after = Neighbours(new.inherited + new.own)
     for key, rule in (now | was).items():
         if was.get(key) == now.get(key) and key not in moved:
             continue
+        is_withdrawn = key not in now
         before, after = all_before.near(rule.pattern), all_after.near(rule.pattern)
-        effects = list(_effects_of_rule(agent, rule, before, after, withdrawn=key not in now))
-        widening = [effect for effect in effects if effect.widens]
-        changing = [effect for effect in effects if effect.before != effect.after]
-        withdrawals = [effect for effect in effects if effect.withdrawn]
-        if telling := widening or changing or withdrawals:
+        effects = list(_effects_of_rule(agent, rule, before, after, is_withdrawn))
+        effect = _most_telling(effects)
+        if effect is None:
+            continue
+        if is_withdrawn:
             successors = [other for other in after if _key(other) not in was]
-            yield telling[0]._replace(narrowed=key not in now and _is_narrowed(rule, successors, effects))
+            effect = effect._replace(narrowed=_is_narrowed(rule, successors, effects))
+        yield effect
+
+
+def _most_telling(effects: Sequence[Effect]) -> Effect | None:
+    widening = [effect for effect in effects if effect.widens]
+    changing = [effect for effect in effects if effect.before != effect.after]
+    withdrawals = [effect for effect in effects if effect.withdrawn]
+    telling = widening or changing or withdrawals
+    return telling[0] if telling else None
 
 
 def _key(rule: Rule) -> str:
@@ -169,8 +190,16 @@ def _effects_of_rule(
     tool = examples(rule.tool)[0]
     old, new = for_tool(old, tool), for_tool(new, tool)
     for text in witnesses(rule.pattern, dict.fromkeys(old + new)):
-        winners = decide(old, tool, text), decide(new, tool, text)
-        if any(winner and (winner.tool, winner.pattern) == (rule.tool, rule.pattern) for winner in winners):
-            before, after = (winner.action if winner else "allow" for winner in winners)
+        old_winner, new_winner = decide(old, tool, text), decide(new, tool, text)
+        if _is_same_entry(old_winner, rule) or _is_same_entry(new_winner, rule):
+            before, after = _action_of(old_winner), _action_of(new_winner)
             widens = ACTIONS.index(after) < ACTIONS.index(before)
             yield Effect(agent, rule.tool, rule.pattern, before, after, text, widens, withdrawn)
+
+
+def _is_same_entry(winner: Rule | None, rule: Rule) -> bool:
+    return winner is not None and winner.tool == rule.tool and winner.pattern == rule.pattern
+
+
+def _action_of(winner: Rule | None) -> str:
+    return winner.action if winner else "allow"

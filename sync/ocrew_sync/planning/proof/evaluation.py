@@ -11,7 +11,8 @@ from ocrew_sync.permissions.defaults import BUILT_IN_MODES, SYNONYMS, default_ru
 from ocrew_sync.permissions.definitions import Definition
 from ocrew_sync.permissions.house_denies import denies_from_plugin
 from ocrew_sync.permissions.layers import Agent, by_agent, resolve_agent, shared_rules
-from ocrew_sync.permissions.sources import LINES, Source
+from ocrew_sync.permissions.source_file import Source
+from ocrew_sync.permissions.sources import LINES
 from ocrew_sync.planning.draft import Draft
 from ocrew_sync.planning.proof.leaks import Leak, find_leaks
 from ocrew_sync.planning.proof.promises import HousePromises, Promises

@@ -7,7 +7,8 @@ from pathlib import Path
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.text import decode
 from ocrew_sync.permissions.definitions import Definition, definitions_in
-from ocrew_sync.permissions.sources import LINES, Kind, Reader, Source, parse
+from ocrew_sync.permissions.source_file import Kind, Source, parse
+from ocrew_sync.permissions.sources import LINES, Reader
 from ocrew_sync.planning.draft import Draft
 from ocrew_sync.project.discovery import repository_top
 from ocrew_sync.project.folder import Folder, OutsideProject

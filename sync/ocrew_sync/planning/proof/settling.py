@@ -9,7 +9,7 @@ from ocrew_guard.rules.evaluation import Rule
 from ocrew_sync.core.text import decode
 from ocrew_sync.documents.spelling import yaml_text
 from ocrew_sync.merging.result import Conflict, Note, Side
-from ocrew_sync.permissions.sources import Source
+from ocrew_sync.permissions.source_file import Source
 from ocrew_sync.planning.baseline import LOCAL_DECLINED_FILE, format_declined, parse_declined
 from ocrew_sync.planning.draft import Draft
 from ocrew_sync.planning.proof.breaches import as_breach, conflict_of
