@@ -9,7 +9,8 @@ from pathlib import Path
 from ocrew_guard.core import trust
 from ocrew_guard.core.errors import listed
 from ocrew_guard.core.project import Project
-from ocrew_sync.permissions.sources import CONFIG_NAMES, Source, read_sources
+from ocrew_sync.permissions.source_file import Source
+from ocrew_sync.permissions.sources import CONFIG_NAMES, read_sources
 from ocrew_sync.rendering.source import builtin_source
 from ocrew_sync.rendering.template import Template
 
