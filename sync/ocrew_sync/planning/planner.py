@@ -75,10 +75,12 @@ class Planner:
         if file.kind == "managed":
             return self.replace(path, file, record)
         if record.text is None:
-            # It was managed or seeded until now.
+            # It was managed or seeded until now, so the baseline has no text to merge from.
             mine = self.draft.read(path)
-            is_as_given = mine is not None and digest(mine) == record.sha256
-            record = Record(decode(mine or b"") if is_as_given else "")
+            if mine is not None and digest(mine) == record.sha256:
+                record = Record(decode(mine))
+            else:
+                record = Record("")
         return self.locate_and_merge(path, file, record)
 
     def add(self, path: str, file: Rendered, record: Record | None) -> Record | None:
@@ -105,23 +107,27 @@ class Planner:
         return record_of(path, file)
 
     def replace(self, path: str, file: Rendered, record: Record) -> Record:
+        """A managed file is replaced whole, and a hand edit to it is kept as a copy."""
         mine, data = self.draft.read(path), file.data
         is_same_version = record.sha256 == file.digest
         updated = record if is_same_version else record_of(path, file)
         if mine is not None and mine != data:
-            is_as_given = is_untouched(path, mine, updated)
-            if digest(mine) == file.digest or (is_as_given and is_same_version):
+            is_like_new = is_untouched(path, mine, updated)
+            if digest(mine) == file.digest or (is_like_new and is_same_version):
+                # Only line ends or formatting differ, and those are the owner's to choose.
                 data = mine
-            elif not is_as_given and not is_untouched(path, mine, record):
+            elif not is_like_new and not is_untouched(path, mine, record):
                 self.draft.keep_copy(path)
         self.draft.write(path, data, file.executable)
         return updated
 
     def locate_and_merge(self, path: str, file: Rendered, record: Record) -> Record:
+        """`path` is the template's name for the file, and its `place` is where the owner has it."""
         place, candidates = self.places.find(path, record)
         side = self.side_for(path, *candidates)
         if candidates and side != "mine":
-            chosen = [other for other in candidates if self.policy.resolution.names(other)] or candidates
+            named = [other for other in candidates if self.policy.resolution.names(other)]
+            chosen = named or candidates
             if side is None or len(chosen) > 1:
                 for other in candidates:
                     self.draft.conflicts.append(_rename_question(path, other, len(candidates)))
@@ -129,22 +135,22 @@ class Planner:
             place = chosen[0]
         if place is None:
             if record.text != file.text:
-                self.draft.notes.append(Note(path, "stays deleted; the template's change to it is left out"))
+                self.note(path, "stays deleted; the template's change to it is left out")
             return Record(file.text, is_deleted=record.is_deleted or bool(candidates))
         if place not in (path, record.moved_to):
-            self.draft.notes.append(
-                Note(place, f"is taken for {path} under a new name, and gets its updates")
-            )
+            self.note(place, f"is taken for {path} under a new name, and gets its updates")
         # The merge replaces a file that does not parse, if the template's side is chosen.
         is_replaced = side == "template" and has_rules(place) and not self.draft.parses(place)
         if record.text == file.text and not record.unsettled and not is_replaced:
-            return record._replace(moved_to=None if place == path else place, is_deleted=False)
+            return record._replace(moved_to=_moved_to(path, place), is_deleted=False)
         return self.merge(path, place, file.text, record)
 
     def merge(self, path: str, place: str, theirs: str, record: Record) -> Record:
         last, mine = record.text or "", self.draft.text(place) or ""
-        # A hand edit that the owner has taken back since is forgotten.
-        base = before_agreement(place, record.merge_base, mine, last) if record.merge_base else last
+        base = last
+        if record.merge_base:
+            # A hand edit that the owner has taken back since is forgotten.
+            base = before_agreement(place, record.merge_base, mine, last)
         if mine == base and not record.unsettled:
             return self.accept(path, place, Merged(theirs, theirs))
         side = self.side_for(path, place)
@@ -156,13 +162,19 @@ class Planner:
         if merge_base != merged.base and not self.policy.is_by_hand(update):
             merge_base = before_agreement(place, base, last, merged.base)
         accepted = self.accept(path, place, merged)._replace(own_allows=record.own_allows)
-        return accepted if merge_base == merged.base else accepted._replace(merge_base=merge_base)
+        if merge_base == merged.base:
+            return accepted
+        return accepted._replace(merge_base=merge_base)
 
     def accept(self, path: str, place: str, merged: Merged) -> Record:
         self.draft.write_text(place, merged.text)
         self.draft.conflicts += merged.conflicts
-        self.draft.notes += (Note(place, text) for text in merged.notes)
-        return Record(merged.base, moved_to=None if place == path else place, unsettled=merged.unsettled)
+        for text in merged.notes:
+            self.note(place, text)
+        return Record(merged.base, moved_to=_moved_to(path, place), unsettled=merged.unsettled)
+
+    def note(self, path: str, text: str) -> None:
+        self.draft.notes.append(Note(path, text))
 
     def withdraw(self, path: str) -> Record | None:
         record = self.base[path]
@@ -192,7 +204,8 @@ class Planner:
             return record
         if file.kind == "seeded" or self.side_for(path) == "mine":
             return new
-        mine, theirs = "a link that leads out of the project", "an update, which needs a file in the project"
+        mine = "a link that leads out of the project"
+        theirs = "an update, which needs a file in the project"
         self.draft.conflicts.append(Conflict(path, 1, "link", mine, theirs))
         return record
 
@@ -213,11 +226,15 @@ class Planner:
         self.draft.write(new, self.draft.read(old), self.target[new].executable)
         self.draft.write(old, None)
         if self.draft.text(new) != self.target[new].text:
-            self.draft.notes.append(Note(new, f"the template moved {old} here, and your edits came along"))
+            self.note(new, f"the template moved {old} here, and your edits came along")
         for index, conflict in enumerate(self.draft.conflicts):
             if conflict.file == old:
                 self.draft.conflicts[index] = conflict._replace(file=new)
         self.records[new] = self.records[new]._replace(moved_to=None)
+
+
+def _moved_to(path: str, place: str) -> str | None:
+    return None if place == path else place
 
 
 def _without_ignored_folder(draft: Draft, base: Mapping[str, Record]) -> dict[str, Record]:

@@ -75,18 +75,24 @@ def refuse_unknown(given: dict[str, Given], known: Collection[str]) -> None:
 
 
 def _are_plain(choices: Any) -> bool:
-    """Copier also takes a map, pairs of a label and a value, and Jinja."""
+    """Whether the choices are a list of values. A map, labelled pairs and Jinja are left to Copier."""
     if not isinstance(choices, list):
         return False
     return not any("{" in str(choice) or isinstance(choice, list) for choice in choices)
 
 
+def _type_implied_by(default: Any) -> str:
+    name = type(default).__name__
+    return name if name in CASTS else "yaml"
+
+
 class Question:
     def __init__(self, name: str, details: Any, engine: Engine) -> None:
         self.name, self.engine = name, engine
-        self.details: dict[str, Any] = details if isinstance(details, dict) else {"default": details}
-        implied = type(self.details.get("default")).__name__
-        self.type = self.details.get("type") or (implied if implied in CASTS else "yaml")
+        if not isinstance(details, dict):
+            details = {"default": details}
+        self.details: dict[str, Any] = details
+        self.type = self.details.get("type") or _type_implied_by(self.details.get("default"))
         self.is_computed = self.details.get("when") is False
         self.choices = self.details.get("choices", [])
         if not (_are_plain(self.choices) and self.type in CASTS and KNOWN_FIELDS.issuperset(self.details)):
@@ -108,23 +114,30 @@ class Question:
         Faults that do not stop the render are added to `excused`.
         """
         applies = _to_bool(self.field("when", variables, True))
-        source = given or (last if applies else None)
-        if source is None and "default" not in self.details:
-            if applies:
+        source = given
+        if source is None and applies:
+            source = last
+        if source is None:
+            if "default" in self.details:
+                source = Given(self.field("default", variables))
+            elif applies:
                 raise WrongCall(f"the template needs an answer: pass -d {self.name}=VALUE")
-            return False
-        source = source or Given(self.field("default", variables))
+            else:
+                return False
         value = cast(self.name, source, self.type)
-        variables.set(self.name, value, source.value if isinstance(source.value, str) else None)
+        text = source.value if isinstance(source.value, str) else None
+        variables.set(self.name, value, text)
         if applies and len(str(source.value)) > MAX_ANSWER_CHARACTERS:
             raise source.error(self.name, f"longer than the limit of {MAX_ANSWER_CHARACTERS:,} characters")
         if self.choices and value not in map(CASTS[self.type], self.choices):
             raise source.error(self.name, f"choose one of {', '.join(map(str, self.choices))}")
-        for problem in self.problems(variables) if applies else ():
+        if not applies:
+            return False
+        for problem in self.problems(variables):
             if not source.excuses(problem):
                 raise source.error(self.name, problem)
             excused.append(f"{self.name} {problem}")
-        return applies
+        return True
 
     def problems(self, variables: Variables) -> list[str]:
         text: str = self.field("validator", variables, "")

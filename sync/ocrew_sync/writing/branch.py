@@ -10,8 +10,9 @@ from ocrew_sync.planning.draft import Draft
 from ocrew_sync.planning.outcome import Outcome, failure, outcome_of
 from ocrew_sync.planning.syncer import Syncer
 from ocrew_sync.project.discovery import ANSWERS_FILE, ANSWERS_FILES, OWN_ANSWERS_FILE
-from ocrew_sync.project.tree import Blob, Tree, commit_tree, list_blobs, store, write_tree
+from ocrew_sync.project.tree import Blob, Content, Tree, list_blobs
 from ocrew_sync.writing.message import commit_message, signed, trailer
+from ocrew_sync.writing.objects import commit_tree, store, write_tree
 
 
 class BranchResult(NamedTuple):
@@ -64,7 +65,7 @@ def change_branch(
 
     blobs = list_blobs(repository, parent)
     outcomes = []
-    files: dict[str, tuple[bytes | None, bool]] = {}
+    files: dict[str, Content] = {}
     for prefix in _project_folders(blobs) if only is None else only:
         project = repository / prefix
         try:
@@ -74,8 +75,9 @@ def change_branch(
             outcomes.append(failure(str(project), error))
             continue
         outcomes.append(outcome_of(str(project), draft, written=not dry_run))
-        for path, _, after, executable in draft.changes.values():
-            files[prefix + tree.resolve(path)] = after, executable or tree.is_executable(path)
+        for change in draft.changes.values():
+            executable = change.executable or tree.is_executable(change.path)
+            files[prefix + tree.resolve(change.path)] = Content(change.after, executable)
     if dry_run or not files:
         return BranchResult(outcomes, None if parent == start_id else parent)
 

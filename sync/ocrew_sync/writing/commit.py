@@ -13,8 +13,9 @@ from ocrew_sync.planning.draft import Change
 from ocrew_sync.planning.syncer import Syncer
 from ocrew_sync.project.discovery import ANSWERS_FILES, repository_top
 from ocrew_sync.project.folder import Folder
-from ocrew_sync.project.tree import Blob, Tree, commit_tree, list_blobs, store, write_tree
+from ocrew_sync.project.tree import Blob, Content, Tree, list_blobs
 from ocrew_sync.writing.message import commit_message, signed
+from ocrew_sync.writing.objects import commit_tree, store, write_tree
 
 UNFINISHED_OPERATIONS = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 
@@ -70,7 +71,7 @@ class Committer:
             blobs[path] = Blob(mode, blob_id)
         return blobs
 
-    def carry_over(self, changes: Sequence[Change], tree: Tree) -> dict[str, tuple[bytes | None, bool]]:
+    def carry_over(self, changes: Sequence[Change], tree: Tree) -> dict[str, Content]:
         """Each change, made to the version of its file that this tree has."""
         files = {}
         for change in changes:
@@ -82,7 +83,7 @@ class Committer:
                     continue
                 if after is not None:
                     after = encode(_applied_to(decode(present), change), like=present)
-            files[self.prefix + path] = after, change.executable or tree.is_executable(path)
+            files[self.prefix + path] = Content(after, change.executable or tree.is_executable(path))
         return files
 
 

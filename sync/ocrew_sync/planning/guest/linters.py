@@ -20,17 +20,16 @@ PRETTIER_FILES = (
     *(f"prettier.config.{suffix}" for suffix in SCRIPTS),
     ".oxfmtrc.json",
 )
-MARKDOWNLINT_FILES = (
-    ".markdownlintignore",
-    ".markdownlintrc",
-    *(f".markdownlint.{suffix}" for suffix in DATA),
-)
+MARKDOWNLINT_CONFIGS = (".markdownlintrc", *(f".markdownlint.{suffix}" for suffix in DATA))
+MARKDOWNLINT_FILES = (".markdownlintignore", *MARKDOWNLINT_CONFIGS)
+FORMATTED_SUFFIXES = (".md", ".json", ".jsonc", ".yml", ".js")
 PLUGIN = ".opencode/plugins/ocrew.js"
+EXPORTED_OBJECT = re.compile(r"^(export default|module\.exports =|const \w*[cC]onfig\b).*\{\n", re.MULTILINE)
 
 
 def prettier(draft: Draft, paths: CrewPaths) -> Iterator[Wish]:
     if _first_of(draft, PRETTIER_FILES) or _uses(draft, "prettier") or _uses(draft, "oxfmt"):
-        lines = map(as_pattern, paths.ending_in(".md", ".json", ".jsonc", ".yml", ".js"))
+        lines = map(as_pattern, paths.ending_in(*FORMATTED_SUFFIXES))
         yield with_lines(draft, "Prettier", ".prettierignore", lines)
 
 
@@ -49,7 +48,7 @@ def eslint(draft: Draft, paths: CrewPaths) -> Iterator[Wish]:
     else:
         yield Wish("ESLint", file, None)
         return
-    # No wording of these lines would suit every style, so the file passes over itself too.
+    # These lines would break some project's lint rules, so the configuration file is ignored too.
     lines = [
         "// prettier-ignore",
         f"{statement}.then((own) => [own, {{ ignores: [",
@@ -67,12 +66,9 @@ def biome(draft: Draft, paths: CrewPaths) -> Iterator[Wish]:
     if file is None:
         return
     config = _read(draft, file)
-    ignored = [path.rstrip("/") for path in paths.ending_in(".md", ".json", ".jsonc", ".yml", ".js")]
-    width = value_at(config.value, ("json", "formatter", "lineWidth"))
-    width = width or value_at(config.value, ("formatter", "lineWidth"))
-    style = Style(width) if isinstance(width, int) else Style()
-    package = draft.text("package.json") or ""
-    if "/schemas/1." in config.text or re.search(r'"@biomejs/biome":\s*"[~^]?1\.', package):
+    ignored = [path.rstrip("/") for path in paths.ending_in(*FORMATTED_SUFFIXES)]
+    style = _biome_style(config)
+    if _is_biome_1(draft, config):
         yield Wish("Biome", file, with_json_items(config, ("files", "ignore"), ignored, style))
         return
     includes = [f"!{path}" for path in ignored]
@@ -81,50 +77,76 @@ def biome(draft: Draft, paths: CrewPaths) -> Iterator[Wish]:
     yield Wish("Biome", file, with_json_items(config, ("files", "includes"), includes, style))
 
 
+def _biome_style(config: Document) -> Style:
+    width = value_at(config.value, ("json", "formatter", "lineWidth"))
+    width = width or value_at(config.value, ("formatter", "lineWidth"))
+    return Style(width) if isinstance(width, int) else Style()
+
+
+def _is_biome_1(draft: Draft, config: Document) -> bool:
+    package = draft.text("package.json") or ""
+    return "/schemas/1." in config.text or bool(re.search(r'"@biomejs/biome":\s*"[~^]?1\.', package))
+
+
 def knip(draft: Draft, paths: CrewPaths) -> Iterator[Wish]:
     """It reports the plugin as a file that nothing uses, unless `project` says where to look."""
     if file := _first_of(draft, ("knip.json", "knip.jsonc", ".knip.json", ".knip.jsonc")):
-        config = _read(draft, file)
-        keys = ["workspaces", "."] if value_at(config.value, ("workspaces", ".")) else []
-        if _looks_everywhere(value_at(config.value, (*keys, "project"))):
-            yield Wish("knip", file, with_json_items(config, (*keys, "ignore"), [PLUGIN], Style()))
+        yield from _knip_in_json(draft, file)
     elif file := _first_of(draft, ("knip.ts", "knip.js", "knip.config.ts", "knip.config.js")):
-        text = draft.text(file) or ""
-        project = re.search(r"project:\s*(\[[^\]]*\]|.*)", text)
-        if _looks_everywhere(project and project[1]):
-            yield Wish("knip", file, _with_script_item(text, "ignore", PLUGIN))
+        yield from _knip_in_script(draft, file)
     elif _uses(draft, "knip"):
-        package = _read(draft, "package.json")
-        if value_at(package.value, ("knip",)) is None:
-            yield Wish("knip", ".knip.json", f'{{\n  "ignore": ["{PLUGIN}"]\n}}\n')
-        elif _looks_everywhere(value_at(package.value, ("knip", "project"))):
-            yield Wish(
-                "knip", "package.json", with_json_items(package, ("knip", "ignore"), [PLUGIN], Style(0))
-            )
+        yield from _knip_in_package(draft)
+
+
+def _knip_in_json(draft: Draft, file: str) -> Iterator[Wish]:
+    config = _read(draft, file)
+    keys = ["workspaces", "."] if value_at(config.value, ("workspaces", ".")) else []
+    if _looks_everywhere(value_at(config.value, (*keys, "project"))):
+        yield Wish("knip", file, with_json_items(config, (*keys, "ignore"), [PLUGIN], Style()))
+
+
+def _knip_in_script(draft: Draft, file: str) -> Iterator[Wish]:
+    text = draft.text(file) or ""
+    project = re.search(r"project:\s*(\[[^\]]*\]|.*)", text)
+    if project is None or _looks_everywhere(project[1]):
+        yield Wish("knip", file, _with_script_item(text, "ignore", PLUGIN))
+
+
+def _knip_in_package(draft: Draft) -> Iterator[Wish]:
+    package = _read(draft, "package.json")
+    if value_at(package.value, ("knip",)) is None:
+        yield Wish("knip", ".knip.json", f'{{\n  "ignore": ["{PLUGIN}"]\n}}\n')
+    elif _looks_everywhere(value_at(package.value, ("knip", "project"))):
+        text = with_json_items(package, ("knip", "ignore"), [PLUGIN], Style(0))
+        yield Wish("knip", "package.json", text)
 
 
 def markdownlint(draft: Draft, paths: CrewPaths) -> Iterator[Wish]:
-    """It has two command lines, and neither reads the other's list."""
+    """There are two programs, markdownlint-cli and markdownlint-cli2, and neither reads the other's list."""
     ignored = paths.ending_in(".md")
-    second = _first_of(draft, (".markdownlint-cli2.jsonc", ".markdownlint-cli2.yaml"))
-    if second:
-        yield _with_ignores(draft, "markdownlint-cli2", second, "ignores", _as_globs(ignored))
+    if config := _first_of(draft, (".markdownlint-cli2.jsonc", ".markdownlint-cli2.yaml")):
+        yield _with_ignores(draft, "markdownlint-cli2", config, "ignores", _as_globs(ignored))
     elif script := _first_of(draft, (".markdownlint-cli2.cjs", ".markdownlint-cli2.mjs")):
         yield Wish("markdownlint-cli2", script, None)
-    elif _uses(draft, "markdownlint-cli2") or (
-        _first_of(draft, MARKDOWNLINT_FILES[1:]) and not _uses(draft, "markdownlint-cli")
-    ):
+    elif _may_use_markdownlint_cli2(draft):
         lines = [f"  - {Style().quoted(path)}" for path in _as_globs(ignored)]
         yield Wish("markdownlint-cli2", ".markdownlint-cli2.yaml", block(["ignores:", *lines]))
     if _first_of(draft, MARKDOWNLINT_FILES) or _uses(draft, "markdownlint-cli"):
         yield with_lines(draft, "markdownlint", ".markdownlintignore", map(as_pattern, ignored))
 
 
+def _may_use_markdownlint_cli2(draft: Draft) -> bool:
+    """Both programs read the same rules, so those alone do not tell which one runs."""
+    if _uses(draft, "markdownlint-cli2"):
+        return True
+    return _first_of(draft, MARKDOWNLINT_CONFIGS) is not None and not _uses(draft, "markdownlint-cli")
+
+
 def cspell(draft: Draft, paths: CrewPaths) -> Iterator[Wish]:
     names = ("cspell.json", ".cspell.json", "cspell.config.json", "cspell.config.yaml", "cspell.yaml")
     if file := _first_of(draft, names):
         yield _with_ignores(draft, "CSpell", file, "ignorePaths", _as_globs(paths.touched))
-        # The other tools' files now have these words.
+        # The edits for the other tools put these words in files that CSpell checks.
         yield _with_ignores(draft, "CSpell", file, "ignoreWords", ["ocrew", "opencode", "forgejo"])
 
 
@@ -141,24 +163,32 @@ def pre_commit(draft: Draft, paths: CrewPaths) -> Iterator[Wish]:
     if draft.read(file) is None:
         return
     config = _read(draft, file)
-    patterns = [f"|^{re.escape(path)}{'' if path.endswith('/') else '$'}" for path in paths.touched]
+    first, *others = map(_as_regex, paths.touched)
     entry = config.find(["exclude"])
     if entry is None:
-        lines = ["exclude: |", f"  (?x){patterns[0][1:]}", *(f"  {pattern}" for pattern in patterns[1:])]
+        lines = ["exclude: |", f"  (?x){first}", *(f"  |{pattern}" for pattern in others)]
         yield Wish("pre-commit", file, appended(config.text, block(lines)))
         return
-    written = config.source_of(entry.node).rstrip()
-    if written.startswith(("|", ">")) and "(?x)" in written:
-        indent = indent_unit(written)
-        written_now = written + "".join(f"\n{indent}{pattern}" for pattern in patterns)
+    alternatives = [f"|{pattern}" for pattern in (first, *others)]
+    old = config.source_of(entry.node).rstrip()
+    if old.startswith(("|", ">")) and "(?x)" in old:
+        indent = indent_unit(old)
+        new = old + "".join(f"\n{indent}{alternative}" for alternative in alternatives)
     else:
-        pattern = (str(entry.node.value or "") + "".join(patterns)).removeprefix("|")
-        written_now = "'" + pattern.replace("'", "''") + "'"
+        pattern = str(entry.node.value or "") + "".join(alternatives)
+        new = "'" + pattern.removeprefix("|").replace("'", "''") + "'"
     start = entry.node.start
-    yield Wish("pre-commit", file, config.text[:start] + written_now + config.text[start + len(written) :])
+    yield Wish("pre-commit", file, config.text[:start] + new + config.text[start + len(old) :])
+
+
+def _as_regex(path: str) -> str:
+    """Matches the file, or everything in the folder."""
+    end = "" if path.endswith("/") else "$"
+    return f"^{re.escape(path)}{end}"
 
 
 def _looks_everywhere(patterns: object) -> bool:
+    """Whether knip's `project` is missing, or has a pattern that starts with `**`."""
     return patterns is None or bool(re.search(r"""(^|["'])(\./)?\*\*""", str(patterns)))
 
 
@@ -172,9 +202,7 @@ def _with_script_item(text: str, key: str, item: str) -> str | None:
     style, unit = Style(quote=quote, trailing_comma=True), indent_unit(text)
     if found := re.search(rf"^{unit}{key}: \[", text, re.MULTILINE):
         return extended(text, found.end() - 1, [item], style)
-    if found := re.search(
-        r"^(export default|module\.exports =|const \w*[cC]onfig\b).*\{\n", text, re.MULTILINE
-    ):
+    if found := EXPORTED_OBJECT.search(text):
         return f"{text[: found.end()]}{unit}{key}: [{style.quoted(item)}],\n{text[found.end() :]}"
     return None
 
@@ -189,7 +217,10 @@ def _as_globs(paths: Iterable[str]) -> list[str]:
 
 
 def _first_of(draft: Draft, files: Iterable[str]) -> str | None:
-    return next((file for file in files if draft.files.look(file) is not None), None)
+    for file in files:
+        if draft.files.look(file) is not None:
+            return file
+    return None
 
 
 def _uses(draft: Draft, package: str) -> bool:

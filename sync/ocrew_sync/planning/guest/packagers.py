@@ -19,6 +19,8 @@ GEMSPEC = re.compile(r"^Gem::Specification\.new.* do \|(?P<name>\w+)\|[\s\S]*?\n
 TOML = Style(trailing_comma=True)
 NEXT_TABLE = re.compile(r"^[ \t]*\[+[\w.\"' -]+\]+[ \t]*(#.*)?$|\Z", re.MULTILINE)
 
+CLOSING_COMMENTS = re.compile(r"(^[ \t]*(#.*)?\n)+\Z", re.MULTILINE)
+
 
 def npm(draft: Draft, paths: CrewPaths) -> Iterator[Wish]:
     """A new .npmignore at the top would switch .gitignore off, so each of the crew's folders gets one."""
@@ -32,14 +34,22 @@ def npm(draft: Draft, paths: CrewPaths) -> Iterator[Wish]:
         yield with_lines(draft, "npm", ".npmignore", map(as_pattern, [*paths.added, STATE_FILE]))
         return
     for top in sorted({path.partition("/")[0] for path in paths.added if "/" in path}):
-        inside = [path.removeprefix(f"{top}/") for path in paths.added if path.startswith(f"{top}/")]
-        lines = [as_pattern(path) for path in inside if path] or ["*"]
-        if lines != ["*"] and draft.read(f"{top}/.npmignore") is None:
-            # The new file stands in for the folder's .gitignore.
-            lines += (draft.text(f"{top}/.gitignore") or "").splitlines()
-            if top == ".opencode":
-                lines += [name for name in MADE_BY_OPENCODE if name not in lines]
-        yield with_lines(draft, "npm", f"{top}/.npmignore", lines)
+        yield with_lines(draft, "npm", f"{top}/.npmignore", _npmignore_lines(draft, paths, top))
+
+
+def _npmignore_lines(draft: Draft, paths: CrewPaths, folder: str) -> list[str]:
+    prefix = f"{folder}/"
+    inside = [path.removeprefix(prefix) for path in paths.added if path.startswith(prefix)]
+    lines = [as_pattern(path) for path in inside if path]
+    if not lines:
+        # The whole folder is the crew's.
+        return ["*"]
+    if draft.read(f"{folder}/.npmignore") is None:
+        # Once this file exists, npm stops reading the folder's .gitignore.
+        lines += (draft.text(f"{folder}/.gitignore") or "").splitlines()
+        if folder == ".opencode":
+            lines += [name for name in MADE_BY_OPENCODE if name not in lines]
+    return lines
 
 
 def hatch(draft: Draft, paths: CrewPaths) -> Iterator[Wish]:
@@ -51,10 +61,13 @@ def hatch(draft: Draft, paths: CrewPaths) -> Iterator[Wish]:
         file, build = "hatch.toml", "build"
     shared = value_at(_toml(draft, file), build.split(".")) or {}
     sdist = value_at(shared, ("targets", "sdist")) or {}
-    if "only-include" not in shared | sdist:
-        # A target's list takes the place of the shared one.
-        table = build if "exclude" in shared and "exclude" not in sdist else f"{build}.targets.sdist"
-        yield _with_excludes(draft, "Hatch", file, table, _anchored(paths))
+    if "only-include" in shared | sdist:
+        return
+    table = f"{build}.targets.sdist"
+    if "exclude" in shared and "exclude" not in sdist:
+        # A new list for the sdist would take the place of the shared one.
+        table = build
+    yield _with_excludes(draft, "Hatch", file, table, _anchored(paths))
 
 
 def flit(draft: Draft, paths: CrewPaths) -> Iterator[Wish]:
@@ -64,7 +77,7 @@ def flit(draft: Draft, paths: CrewPaths) -> Iterator[Wish]:
 
 
 def setuptools(draft: Draft, paths: CrewPaths) -> Iterator[Wish]:
-    """With setuptools-scm it takes all that git tracks, and check-manifest wants it to."""
+    """With setuptools-scm it packs all that git tracks, and check-manifest fails unless it does."""
     setup = "".join(draft.text(file) or "" for file in ("pyproject.toml", "setup.py", "setup.cfg", "tox.ini"))
     backend = _backend(_toml(draft, "pyproject.toml")) or "setuptools"
     manifest = draft.text("MANIFEST.in")
@@ -93,10 +106,13 @@ def rubygems(draft: Draft, paths: CrewPaths) -> Iterator[Wish]:
         if found is None:
             yield Wish("RubyGems", file, None)
             continue
-        lines = ["  crew = %w[", *(f"    {path}" for path in paths.added), "  ]"]
-        lines.append(
-            f"  {found['name']}.files = {found['name']}.files.reject {{ |path| path.start_with?(*crew) }}"
-        )
+        files = f"{found['name']}.files"
+        lines = [
+            "  crew = %w[",
+            *(f"    {path}" for path in paths.added),
+            "  ]",
+            f"  {files} = {files}.reject {{ |path| path.start_with?(*crew) }}",
+        ]
         yield Wish("RubyGems", file, text[: found.end()] + block(lines) + text[found.end() :])
 
 
@@ -113,7 +129,9 @@ def composer(draft: Draft, paths: CrewPaths) -> Iterator[Wish]:
 def _names_at_the_top(draft: Draft) -> list[str]:
     if isinstance(draft.files, Tree):
         return [path for path in draft.files.blobs if "/" not in path]
-    return sorted(os.listdir(draft.files.root)) if isinstance(draft.files, Folder) else []
+    if isinstance(draft.files, Folder):
+        return sorted(os.listdir(draft.files.root))
+    return []
 
 
 def _anchored(paths: CrewPaths) -> list[str]:
@@ -149,9 +167,10 @@ def _with_exclude_list(text: str, table: str, items: Sequence[str]) -> str:
     if header is None:
         return appended(text, block([f"[{table}]", *new_list.splitlines()]))
     following = NEXT_TABLE.search(text, header.end())
-    body = text[header.end() : following.start() if following else None]
+    body_end = following.start() if following else len(text)
+    body = text[header.end() : body_end]
     if found := re.search(r"^[ \t]*exclude[ \t]*=[ \t]*\[", body, re.MULTILINE):
         return extended(text, header.end() + found.end() - 1, items, TOML)
     # Comments at the end of the body belong to the next table.
-    end = header.end() + len(re.sub(r"(^[ \t]*(#.*)?\n)+\Z", "", body, flags=re.MULTILINE))
+    end = header.end() + len(CLOSING_COMMENTS.sub("", body))
     return text[:end].removesuffix("\n") + "\n" + new_list + text[end:]
