@@ -7,7 +7,7 @@ import yaml
 
 from tests.house.samples import AWKWARD, SKILL, answers_of, write_house
 from tests.support.fleet import BACKEND, action, append, header, house, replace, rule, run, sync
-from tests.support.projects import make_original
+from tests.support.projects import git, make_original
 
 FRONTEND = ".opencode/agents/frontend.md"
 DBA = ".opencode/agents/dba.md"
@@ -259,3 +259,10 @@ def test_the_advice_for_a_followed_house_file_is_a_plain_sync(project, tmp_path)
 def test_a_folder_of_projects_is_told_how_to_find_hand_edits(project):
     status, output = run("promote", project.parent)
     assert status == 2 and "ocrew sync FOLDER --check" in output
+
+
+def test_committing_the_rollout_of_an_uncommitted_edit_leaves_a_clean_tree(project, tmp_path):
+    append(project / BACKEND, "Money is in cents.\n")
+    run("promote", project, "--to", tmp_path / "house.yml")
+    assert sync(project, "--house", tmp_path / "house.yml", "--commit")[0] == 0
+    assert git(project, "status", "--porcelain") == ""

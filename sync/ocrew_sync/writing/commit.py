@@ -8,8 +8,8 @@ from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.git import ask_git, commit_id, git, identity
 from ocrew_sync.core.text import decode, encode
 from ocrew_sync.merging.files import merge_file
-from ocrew_sync.planning.baseline import BASELINE_FILE
-from ocrew_sync.planning.draft import Change
+from ocrew_sync.planning.baseline import BASELINE_FILE, format_baseline, parse_baseline
+from ocrew_sync.planning.draft import Change, Draft
 from ocrew_sync.planning.syncer import Syncer
 from ocrew_sync.project.discovery import ANSWERS_FILES, repository_top
 from ocrew_sync.project.folder import Folder
@@ -43,6 +43,7 @@ class Committer:
         if not committed.blobs.keys() & ANSWERS_FILES:
             raise OcrewError("the crew is not committed yet; commit it once, then sync with --commit")
         draft = syncer.plan_like(committed, self.folder, Path(self.folder.root))
+        self.take_records_of_equal_files(draft)
         changes = self.not_ignored(list(draft.changes.values()), committed)
         if not changes:
             return None
@@ -56,6 +57,22 @@ class Committer:
         git(self.top, "update-index", "-z", "--index-info", stdin=in_index)
         git(self.top, "update-ref", "-m", "ocrew sync", "HEAD", commit, self.head, env=identity(self.top))
         return commit
+
+    def take_records_of_equal_files(self, draft: Draft) -> None:
+        """A hand edit that the sync also delivers gets committed, and so must the baseline's note of it."""
+        in_folder, in_commit = self.folder.read(BASELINE_FILE), draft.read(BASELINE_FILE)
+        if not in_folder or not in_commit or in_folder == in_commit:
+            return
+        baseline = parse_baseline(in_commit)
+        records = dict(baseline.files)
+        for path, record in parse_baseline(in_folder).files.items():
+            if path not in records or records[path] == record:
+                continue
+            place = record.moved_to or path
+            if self.folder.read(place) == draft.read(place):
+                records[path] = record
+        if records != baseline.files:
+            draft.write_last(BASELINE_FILE, format_baseline(baseline._replace(files=records)))
 
     def not_ignored(self, changes: Sequence[Change], tree: Tree) -> list[Change]:
         paths = [self.prefix + tree.resolve(change.path) for change in changes]
