@@ -58,6 +58,28 @@ def test_forgejo_url_keeps_the_token_from_another_forge_that_was_cloned_from(roo
     assert locate(root).url == URL
 
 
+@pytest.mark.parametrize("answered", [URL, ""])
+@pytest.mark.parametrize(("kind", "variable"), [("forgejo", "FORGEJO_URL"), ("github", "GH_HOST")])
+def test_a_remembered_server_does_not_get_another_server_s_token(root, monkeypatch, kind, variable, answered):
+    (root / ".copier-answers.yml").write_text(f"forge: {kind}\nforge_url: '{answered}'\n")
+    remember(root, kind, URL)
+    assert locate(root).url == URL
+    monkeypatch.setenv(variable, "https://work.example.test")
+    with pytest.raises(OcrewError, match=f"was not sent to {URL}: {variable} is https://work"):
+        locate(root)
+    monkeypatch.setenv(variable, URL)
+    assert locate(root).url == URL
+
+
+def test_github_com_gets_its_own_token_but_not_that_of_ghe_com(root, monkeypatch):
+    (root / ".copier-answers.yml").write_text("forge: github\nforge_url: https://github.com\n")
+    monkeypatch.setenv("GH_HOST", "git.example.test")
+    assert locate(root).url == "https://github.com"
+    monkeypatch.setenv("GH_HOST", "acme.ghe.com")
+    with pytest.raises(OcrewError, match="GH_TOKEN was not sent"):
+        locate(root)
+
+
 @pytest.mark.parametrize(
     ("url", "repo", "cause"),
     [

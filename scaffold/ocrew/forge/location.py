@@ -106,8 +106,10 @@ def locate(root: Path, url: str = "", repository: str = "") -> Location:
     elif named := str(answers.get("forge_url") or ""):
         url = server_url(named, answers_path(root))
         _require_choice(root, kind, url)
+    elif url := setting(root, CHOSEN[kind]):
+        _require_choice(root, kind, url)
     else:
-        url = setting(root, CHOSEN[kind]) or url_from_environment(kind)
+        url = url_from_environment(kind)
     if not url:
         raise OcrewError(
             "This project names no server. Name a Forgejo server with: ocrew forge --url https://forge.example.com\n"
@@ -128,15 +130,23 @@ def locate(root: Path, url: str = "", repository: str = "") -> Location:
 def _require_choice(root: Path, kind: str, url: str) -> None:
     """Only the person says where the token goes. Anyone can commit an answer, or offer a clone."""
     home = url_from_environment(kind)
-    # github.com has token variables of its own, which no other server is sent.
-    if url in (GITHUB, home, setting(root, CHOSEN[kind])):
+    # github.com shares its token variables with ghe.com, and with no other server.
+    if url == home or (url == GITHUB and not is_github_cloud(home)):
         return
-    why = f"{HOME_VARIABLES[kind]} is {home}" if home else "you have not named that server"
-    raise OcrewError(
-        f"{token_variables(kind, url)[0]} was not sent to {url}: {why}.\n"
-        f"If that is your forge, a person confirms it with:\n  ocrew forge --url {url} --trust",
-        answers_path(root),
-    )
+    refusal = f"{token_variables(kind, url)[0]} was not sent to {url}"
+    if home:
+        # The token beside this variable is that server's, whatever the clone remembers.
+        variable = HOME_VARIABLES[kind]
+        raise OcrewError(
+            f"{refusal}: {variable} is {home}.\n"
+            f"If this project's forge is yours too, set {variable} and the token to those of that forge."
+        )
+    if url != setting(root, CHOSEN[kind]):
+        raise OcrewError(
+            f"{refusal}: you have not named that server.\n"
+            f"If that is your forge, a person confirms it with:\n  ocrew forge --url {url} --trust",
+            answers_path(root),
+        )
 
 
 def locate_server(named: str) -> Location:
