@@ -103,9 +103,8 @@ class Clone:
         own, roots_file = f"./{self.project.prefix}", Path(self.project.shared_dir, "roots")
         if self.project.worktree == MAIN_WORKTREE:
             Path(claim_mark.path_of(self.project)).unlink(missing_ok=True)
-            roots_file.write_text(
-                "".join(f"{root}\n" for root in roots_file.read_text().splitlines() if root != own)
-            )
+            others = [root for root in roots_file.read_text().splitlines() if root != own]
+            roots_file.write_text("".join(f"{root}\n" for root in others))
 
     def clear_folders(self) -> None:
         for pattern in (".ocrew/local", ".ocrew/*/__pycache__"):
@@ -114,12 +113,9 @@ class Clone:
         opencode = self.root / ".opencode"
         if self.holds_only_opencodes_install(opencode):
             shutil.rmtree(opencode)
-        for folder in (
-            *self.root.glob(".ocrew/*/"),
-            self.root / ".ocrew",
-            opencode / "node_modules",
-            opencode,
-        ):
+        maybe_empty = list(self.root.glob(".ocrew/*/"))
+        maybe_empty += [self.root / ".ocrew", opencode / "node_modules", opencode]
+        for folder in maybe_empty:
             with suppress(OSError):
                 folder.rmdir()
 
@@ -134,8 +130,8 @@ class Clone:
         except (ValueError, AttributeError):
             return False
         tracked = ask_git(folder, "ls-files") or ""
-        owners = set(tracked.splitlines()).intersection(MADE_BY_OPENCODE)
-        return not owners and all(name.startswith("@opencode") for name in packages)
+        committed = set(tracked.splitlines()).intersection(MADE_BY_OPENCODE)
+        return not committed and all(name.startswith("@opencode") for name in packages)
 
 
 def _is_content(path: Path) -> bool:

@@ -4,7 +4,7 @@ import os
 import shlex
 import textwrap
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ocrew.file_changes import FileChange, diff_lines, file_changes, file_lines
@@ -58,10 +58,14 @@ def entry_for(outcome: Outcome, detail: Detail) -> Entry:
 
 
 def exit_status(entries: Sequence[Entry], pending_fails: bool = False) -> int:
+    return exit_status_of([entry.outcome.status for entry in entries], pending_fails)
+
+
+def exit_status_of(statuses: Iterable[str], pending_fails: bool) -> int:
     failing = {"conflict", "failed"}
     if pending_fails:
         failing.add("pending")
-    return int(any(entry.outcome.status in failing for entry in entries))
+    return int(any(status in failing for status in statuses))
 
 
 def entry_as_json(entry: Entry) -> dict[str, Any]:

@@ -47,7 +47,7 @@ def _progress(project: Project, state: State, work: worktrees.Work) -> Progress:
     ahead = git.git(project, "rev-list", "--count", f"{work.base}..{work.branch}", "--", check=False)
     uncommitted: list[str] = []
     if work.path:
-        uncommitted, _ = worktrees.loose_files(Project(work.path))
+        uncommitted = worktrees.loose_files(Project(work.path)).uncommitted
     goal = board.plan.goal if board.plan else None
     return Progress(goal, int(ahead or 0), len(uncommitted), limits.used, limits.cap)
 

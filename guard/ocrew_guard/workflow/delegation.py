@@ -25,7 +25,10 @@ from ocrew_guard.workflow.slash_commands import PLAN, RESOLVE
 
 
 def check_resume(state: State, role: str, child: str) -> None:
-    """Under another role, an author could review its own work, or a conversation be spoken for."""
+    """Only a subagent's session is resumed, and only in the role that it had.
+
+    Otherwise an author could review its own work, or an agent could write in a person's conversation.
+    """
     known = state.session(child)
     if child and not (known.parent and known.role == role):
         raise Refusal(f"{child} is no earlier session of {role}. Leave the id out to start a fresh subagent.")
@@ -72,10 +75,13 @@ def _check_voter(state: State, board: Board, actor: Actor, name: str) -> str:
         return f"This subagent has cast its one vote on {name}. Start a fresh one."
     if not ballot.votes_missing():
         return f"Ballot {name} is closed: {ballot.tally()}. Act on that result."
-    waiting = [
-        key for key, task in board.tasks.items() if key in ballot.terms.options and task.status != "done"
-    ]
-    return f"Ballot {name} needs {listed(waiting)} to be done first." if waiting else ""
+    waiting = []
+    for key, task in board.tasks.items():
+        if key in ballot.terms.options and task.status != "done":
+            waiting.append(key)
+    if waiting:
+        return f"Ballot {name} needs {listed(waiting)} to be done first."
+    return ""
 
 
 def _check_order(project: Project, state: State, actor: Actor, brief: Brief) -> str:
@@ -88,7 +94,9 @@ def _check_order(project: Project, state: State, actor: Actor, brief: Brief) -> 
             f"/{command} implements nothing: only {allowed} may be sent. "
             "Finish, and tell the person to run /implement-plan."
         )
-    return _check_task(state, project.worktree, actor, brief.task) if brief.task else ""
+    if brief.task:
+        return _check_task(state, project.worktree, actor, brief.task)
+    return ""
 
 
 def _check_limits(settings: Settings, unit: Unit, role: str, brief: Brief) -> str:

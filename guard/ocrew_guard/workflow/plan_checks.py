@@ -61,7 +61,7 @@ def of_owners(project: Project, rulebook: Rulebook, tasks: list[Assignment]) -> 
     found = []
     for task in tasks:
         rules = rulebook.agents.get(task.owner)
-        # After other tasks, these two are given the paths that they review or commit.
+        # When the reviewer or the committer follows other tasks, its paths are not ones that it edits.
         if rules is None or (task.needs and task.owner in (settings.reviewer, settings.committer)):
             continue
         for path in task.paths:
@@ -81,10 +81,12 @@ def _may_edit(project: Project, rules: AgentRules, path: str) -> bool:
     full = project.absolute(path)
     if os.path.isfile(full) or (os.path.splitext(path)[1] and not os.path.isdir(full)):
         return rules.may(project, "edit", path)
+    # Each rule gives two made-up files to try: one from the root, and one in this folder.
     candidates = []
     for rule in rules.for_tool("edit"):
-        example = rule.pattern.replace("*", "x")
-        candidates += [rule.pattern.lstrip("*/").replace("*", "x"), f"{path}/{os.path.basename(example)}"]
+        from_root = rule.pattern.lstrip("*/").replace("*", "x")
+        name = os.path.basename(rule.pattern).replace("*", "x")
+        candidates += [from_root, f"{path}/{name}"]
     inside = [file for file in map(os.path.normpath, candidates) if paths.covers(path, file)]
     return any(rules.may(project, "edit", file) for file in inside)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 from ocrew_guard.core.errors import Refusal
 from ocrew_guard.core.wording import one_line
@@ -30,19 +30,29 @@ TASK = re.compile(rf"[-*+]\s+\*\*({TASK_ID})\*\* \(([^()\s]+)\): (.+)")
 DETAIL = re.compile(r"[-*+]\s+(Paths|Needs|Acceptance): (.*)")
 
 
-def _span(text: str, heading: str) -> tuple[int, int] | None:
-    """Where the body of a section starts and ends."""
+class Section(NamedTuple):
+    """A text, cut around the body of one of its sections."""
+
+    before: str  # ends with the heading
+    body: str
+    after: str
+
+
+def _find_section(text: str, heading: str) -> Section | None:
     found = re.search(rf"(?ms)^## {heading}[ \t]*$(.*?)(?=^## |\Z)", text)
-    return found.span(1) if found else None
+    if not found:
+        return None
+    return Section(text[: found.start(1)], found[1], text[found.end(1) :])
 
 
 def _with_section(text: str, heading: str, body: str) -> str:
     body = "\n\n" + re.sub(r"(?m)^## ", "### ", body.strip()) + "\n"
-    span = _span(text, heading)
-    if span is None:
+    section = _find_section(text, heading)
+    if section is None:
         return f"{text.rstrip()}\n\n## {heading}{body}"
-    rest = text[span[1] :]
-    return text[: span[0]] + body + (f"\n{rest}" if rest else "")
+    if section.after:
+        body += "\n"
+    return section.before + body + section.after
 
 
 def _task_list(plan: Plan, tasks: list[Assignment]) -> str:
@@ -59,18 +69,26 @@ def _task_list(plan: Plan, tasks: list[Assignment]) -> str:
 
 
 def design_of(text: str) -> str:
-    spans = {heading: _span(text, heading) for heading in SECTIONS.values()}
-    return "".join(
-        f"## {heading}{text[span[0] : span[1]]}" for heading, span in spans.items() if span
-    ).strip()
+    design = ""
+    for heading in SECTIONS.values():
+        section = _find_section(text, heading)
+        if section:
+            design += f"## {heading}{section.body}"
+    return design.strip()
+
+
+def _stamp(plan: Plan) -> str:
+    fields = f"id={plan.id}"
+    if plan.epic:
+        fields += f" epic={plan.epic}"
+    if plan.issue:
+        fields += f" issue={plan.issue}"
+    return f"<!-- ocrew plan {FORMAT} {fields} -->"
 
 
 def render(text: str, plan: Plan, tasks: list[Assignment], design: dict[str, str]) -> str:
     """`text` with the stamp, the tasks and the given design sections replaced. All else stays."""
-    links = "".join(
-        f" {key}={number}" for key, number in (("epic", plan.epic), ("issue", plan.issue)) if number
-    )
-    stamp = f"<!-- ocrew plan {FORMAT} id={plan.id}{links} -->"
+    stamp = _stamp(plan)
     text = STAMP.sub(stamp, text, count=1) if text else f"# {plan.goal}\n\n{stamp}\n"
     for key, heading in SECTIONS.items():
         if key in design:
@@ -79,18 +97,22 @@ def render(text: str, plan: Plan, tasks: list[Assignment], design: dict[str, str
 
 
 def parse(text: str, file: str) -> tuple[Plan, list[Assignment]]:
-    stamp, title, span = STAMP.search(text), re.search(r"(?m)^# (.+)", text), _span(text, TASKS)
-    if not (stamp and title and span):
+    stamp = STAMP.search(text)
+    title = re.search(r"(?m)^# (.+)", text)
+    section = _find_section(text, TASKS)
+    if not (stamp and title and section):
         raise Refusal(
             f"{file}: a plan needs its title, its `<!-- ocrew plan` line and a `## {TASKS}` section. "
             "For a plan in another form, pass its goal and tasks to crew_plan."
         )
-    if int(stamp[1]) > FORMAT:
+    version, plan_id, epic, issue = stamp.groups()
+    if int(version) > FORMAT:
         raise Refusal(f"{file}: a newer ocrew wrote this plan. Run `ocrew sync` to update the guard.")
-    plan = Plan(stamp[2], one_line(title[1]), epic=int(stamp[3] or 0), issue=int(stamp[4] or 0), file=file)
+    plan = Plan(plan_id, one_line(title[1]), epic=int(epic or 0), issue=int(issue or 0), file=file)
     tasks: list[Assignment] = []
-    first_line = text.count("\n", 0, span[0]) + 1
-    for number, line in enumerate(map(str.strip, text[span[0] : span[1]].split("\n")), first_line):
+    first_line = section.before.count("\n") + 1
+    lines = [line.strip() for line in section.body.split("\n")]
+    for number, line in enumerate(lines, first_line):
         if found := STRATEGY.fullmatch(line):
             plan = plan._replace(strategy=found[1], reason=found[2])
         elif found := TASK.fullmatch(line):
@@ -110,4 +132,6 @@ def _with_detail(task: Assignment, label: str, value: str) -> Assignment:
     if label == "Acceptance":
         return task._replace(acceptance=value)
     items = tuple(quoted or bare for quoted, bare in re.findall(r"`([^`]+)`|([^,\s]+)", value))
-    return task._replace(paths=items) if label == "Paths" else task._replace(needs=items)
+    if label == "Paths":
+        return task._replace(paths=items)
+    return task._replace(needs=items)

@@ -32,6 +32,17 @@ class Work(NamedTuple):
     path: str  # of the project in its worktree; "" if that was deleted by hand
 
 
+class LooseFiles(NamedTuple):
+    """Paths from the top of a worktree."""
+
+    uncommitted: list[str]
+    ignored: list[str]
+
+
+def _main_top(project: Project) -> str:
+    return project.worktrees().get(MAIN_WORKTREE, project.top)
+
+
 def _succeeds(project: Project, *args: str) -> bool:
     return git.run(project, *args).returncode == 0
 
@@ -44,13 +55,15 @@ def units(project: Project, state: State) -> list[Work]:
     tops = project.worktrees()
     found = []
     for worktree, board in state.boards.items():
-        if board.work is None:
-            continue
-        root = os.path.normpath(os.path.join(tops[worktree], project.prefix)) if worktree in tops else ""
         work = board.work
-        found.append(
-            Work(work.name, work.branch, work.base, work.top, worktree, root if os.path.isdir(root) else "")
-        )
+        if work is None:
+            continue
+        path = ""
+        if worktree in tops:
+            root = os.path.normpath(os.path.join(tops[worktree], project.prefix))
+            if os.path.isdir(root):
+                path = root
+        found.append(Work(work.name, work.branch, work.base, work.top, worktree, path))
     return found
 
 
@@ -65,7 +78,7 @@ def start(project: Project, name: str, base: str | None) -> Work:
     if not _exists(project, base + "^{commit}"):
         raise GuardError(f"There is no commit {base!r} to start from. Name one with --from.")
     branch = f"work/{name}"
-    # HEAD~1 or a tag's name must still mean this commit when the work is finished.
+    # A relative name such as HEAD~1 would mean another commit by the time the work is finished.
     base = git.git(project, "rev-parse", "--abbrev-ref", base) or git.git(project, "rev-parse", base)
     if base == branch:
         raise GuardError(f"{branch} cannot be its own base. Name the branch that it goes into with --from.")
@@ -77,7 +90,7 @@ def start(project: Project, name: str, base: str | None) -> Work:
                 f"{start_point} lacks {path}, so its agents would run unguarded. Commit the crew first."
             )
     # Beside the repository, since OpenCode would load the outer plugin in a nested worktree.
-    top = os.path.join(f"{project.worktrees().get(MAIN_WORKTREE, project.top)}.work", name)
+    top = os.path.join(f"{_main_top(project)}.work", name)
     how = [top, branch] if resumed else ["--no-track", "-b", branch, top, base]
     git.git(project, "worktree", "add", "--quiet", *how)
     new = Project(os.path.join(top, project.prefix))
@@ -90,7 +103,7 @@ def start(project: Project, name: str, base: str | None) -> Work:
 
 
 def is_merged(project: Project, work: Work, commit: str) -> bool:
-    """Whether the base, its upstream or the main worktree's branch has all of `commit`, if only squashed."""
+    """Whether the base, its upstream or the main worktree has all of `commit`. A squash merge counts."""
     for target in (work.base, work.base + "@{upstream}", "main-worktree/HEAD"):
         if _succeeds(project, "merge-base", "--is-ancestor", commit, target):
             return True
@@ -100,11 +113,17 @@ def is_merged(project: Project, work: Work, commit: str) -> bool:
     return False
 
 
-def loose_files(own: Project) -> tuple[list[str], list[str]]:
-    """A worktree's uncommitted paths and its ignored ones, from its top."""
+def loose_files(own: Project) -> LooseFiles:
     options = ("--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignored=matching")
     entries = git.git(own, "status", *options).split("\0")[:-1]
-    return [one[3:] for one in entries if one[0] != "!"], [one[3:] for one in entries if one[0] == "!"]
+    loose = LooseFiles([], [])
+    for entry in entries:
+        status, path = entry[:2], entry[3:]
+        if status == "!!":
+            loose.ignored.append(path)
+        else:
+            loose.uncommitted.append(path)
+    return loose
 
 
 def _listed_name(entry: os.DirEntry[str]) -> str:
@@ -112,7 +131,12 @@ def _listed_name(entry: os.DirEntry[str]) -> str:
     return f"{entry.name}/" if entry.is_dir(follow_symlinks=False) else entry.name
 
 
+def _has_copy(file: str, other: str) -> bool:
+    return os.path.isfile(other) and filecmp.cmp(file, other, shallow=False)
+
+
 def _only_copies(main_top: str, top: str, ignored: list[str]) -> list[str]:
+    """The ignored files that no tool makes again, and that the main worktree has no copy of."""
     found = []
     for path in ignored:
         here, there = os.path.join(top, path), os.path.join(main_top, path)
@@ -121,9 +145,7 @@ def _only_copies(main_top: str, top: str, ignored: list[str]) -> list[str]:
         if path.endswith("/"):
             inside = [path + _listed_name(entry) for entry in os.scandir(here)]
             found += _only_copies(main_top, top, inside)
-        elif not os.path.islink(here) and not (
-            os.path.isfile(there) and filecmp.cmp(here, there, shallow=False)
-        ):
+        elif not os.path.islink(here) and not _has_copy(here, there):
             found.append(path)
     return found
 
@@ -137,11 +159,9 @@ def _check_folder(project: Project, work: Work, state: State, delete_ignored: bo
         raise Refusal(f"{work.path} has uncommitted work: {listed(uncommitted)}. Commit or remove it first.")
     if not git.git(own, "for-each-ref", "--contains=HEAD", "refs/heads", "refs/remotes", "refs/tags"):
         raise Refusal(f"{work.path} has commits on no branch. Give them one with `git switch -c NAME`.")
-    precious = (
-        []
-        if delete_ignored
-        else _only_copies(project.worktrees().get(MAIN_WORKTREE, project.top), own.top, ignored)
-    )
+    if delete_ignored:
+        return
+    precious = _only_copies(_main_top(project), own.top, ignored)
     if precious:
         raise Refusal(
             f"{work.path} holds the only copy of ignored files: {listed(precious)}. Move them, "
@@ -157,7 +177,7 @@ def finish(project: Project, name: str | None, keep_branch: bool, delete_ignored
     work = next((one for one in units(project, state) if one.name == name), None)
     if work is None:
         raise GuardError("Name a unit of work that is started. `ocrew work list` shows them.")
-    main = Project(os.path.join(project.worktrees().get(MAIN_WORKTREE, project.top), project.prefix))
+    main = Project(os.path.join(_main_top(project), project.prefix))
     if work.path:
         _check_folder(main, work, state, delete_ignored)
     waiting = [one.id for one in state.escalations.values() if one.worktree == work.worktree]

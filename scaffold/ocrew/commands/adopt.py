@@ -51,7 +51,7 @@ def run(args: argparse.Namespace) -> int:
     detail = Detail(files=True, effects=args.json, diffs=args.diff or args.json, widenings=False)
     if sync_fleet.is_wanted(args) or args.branch:
         return sync_fleet.adopt(args, template_options(args), detail._replace(files=dry_run), dry_run, BRANCH)
-    # Sorted, a project comes before those inside it, which OpenCode gives its rules.
+    # OpenCode applies a project's rules to the projects inside it too, so sorting puts the outer one first.
     by_place = {path.resolve(): path for path in args.paths or [Path()]}
     roots = [by_place[place] for place in sorted(by_place)]
     for root in roots:
@@ -92,7 +92,8 @@ def adopt(root: Path, syncer: Syncer, dry_run: bool, is_undo: bool) -> Adopted:
             with applied(folder, outcome.changes):
                 pass
             finish_setup(root, draft.value(draft.answers_file), chosen=syncer.options.all_answers)
-    return Adopted(outcome, draft if draft.original(draft.answers_file) is None else None)
+    had_crew = draft.original(draft.answers_file) is not None
+    return Adopted(outcome, None if had_crew else draft)
 
 
 def adopt_or_report(root: Path, syncer: Syncer, dry_run: bool, is_undo: bool) -> Outcome:

@@ -92,7 +92,8 @@ def _run_matrix(args: argparse.Namespace) -> int:
         setups, guard = usable_setups(sources, args.opencode), read_guard(sources.root)
         if args.can is None:
             return matrix(setups, guard, ABILITIES)
-        return {name: row for name, row in matrix(setups, guard, [args.can]).items() if row[args.can].call}
+        rows = matrix(setups, guard, [args.can])
+        return {agent: row for agent, row in rows.items() if row[args.can].call}
 
     survey = _survey(args, args.words, matrix_of)
     if args.json:

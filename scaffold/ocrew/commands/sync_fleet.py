@@ -136,7 +136,7 @@ def _report(
     for result, entries in results:
         states.add(result.action)
         states.update(entry.outcome.status for entry in entries)
-    return int(bool(states & {"failed", "conflict"}) or (pending_fails and "pending" in states))
+    return sync_report.exit_status_of(states, pending_fails)
 
 
 def _checked_branch(args: argparse.Namespace, usual: str) -> str:

@@ -23,7 +23,9 @@ def pages(text: str) -> Iterator[str]:
     start = 0
     while len(text) - start > PAGE_CHARACTERS:
         limit = start + PAGE_CHARACTERS
-        end = text.rfind("\n", start + PAGE_CHARACTERS // 2, limit) + 1 or limit
+        # A page ends with a whole line, unless that would leave it less than half full.
+        line_break = text.rfind("\n", start + PAGE_CHARACTERS // 2, limit)
+        end = limit if line_break == -1 else line_break + 1
         yield text[start:end]
         start = end
     yield text[start:]
@@ -52,7 +54,9 @@ def headline(item: Issue | PullRequest) -> str:
     if item.labels:
         text += f" ({', '.join(item.labels)})"
     if isinstance(item, PullRequest):
-        text += f" from {item.branch}{' of a fork' if item.from_fork else ''}"
+        text += f" from {item.branch}"
+        if item.from_fork:
+            text += " of a fork"
     return text
 
 
@@ -67,7 +71,8 @@ def issue(repo: Repository, number: int) -> str:
     lines = [headline(found), f"By {found.author}: {found.url}"]
     for words, others in (("Waits for", repo.blockers(number)), ("Blocks", repo.blocked(number))):
         for other in others:
-            lines.append(f"{words} {'' if repo.owns(other) else other.repository}{headline(other)}")
+            elsewhere = "" if repo.owns(other) else other.repository
+            lines.append(f"{words} {elsewhere}{headline(other)}")
     return "\n".join([*lines, "", sections.visible(found.body), *_comments(repo, number)])
 
 
