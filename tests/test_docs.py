@@ -101,6 +101,17 @@ def test_every_setting_is_described():
     assert set(Settings._fields) - described == {"format"}
 
 
+def test_the_architecture_names_files_that_exist():
+    tracked = "".join(f"/{path}\n" for path in git(CHECKOUT, "ls-files").split("\n"))
+    named = re.findall(r"`([a-z_./\d]+(?:/|\.(?:py|js|yml|jinja)))`", PAGES["architecture.md"].read_text())
+    assert named
+    assert [path for path in named if f"/{path}" not in tracked] == []
+
+
+def test_no_page_holds_the_marks_of_a_merge():
+    assert [name for name, page in PAGES.items() if "\n<<<<<<< " in page.read_text()] == []
+
+
 def test_the_readme_leads_to_every_page():
     linked = set(re.findall(r"\(docs/([\w-]+\.md)", PAGES["README.md"].read_text()))
     assert set(PAGES) - linked == {"README.md", "CHANGELOG.md"}
