@@ -19,8 +19,8 @@ ONE_SWITCH = ("write", "edit", "patch")
 def check_tool_names(project: Project) -> Iterator[Finding]:
     custom = _custom_tools(project)
     for block in project.blocks:
-        key = _check_block, block.definition, block.agent, custom
-        yield from project.once(block.setup, key, partial(_check_block, block, custom))
+        memo_key = _check_block, block.definition, block.agent, custom
+        yield from project.once(block.setup, memo_key, partial(_check_block, block, custom))
 
 
 def _custom_tools(project: Project) -> frozenset[str]:
@@ -41,13 +41,15 @@ def _check_block(block: Block, custom: frozenset[str]) -> Iterator[Finding]:
         yield from _with_one_note(list(_inert_keys(block, custom)))
         yield from _overridden_switches(block)
     if block.setup.line == 2:
-        for rule in block.definition.rule_list():
-            name = tool_on(2, rule.tool)
-            if name != rule.tool and (rule.tool in TOOLS or rule.tool in SYNONYMS):
-                message = (
-                    f"In a `permissions` list no tool is called `{rule.tool}`, so this rule does nothing."
-                )
-                yield found("inert-key", place_of(rule), message, f"Write `{name}`.")
+        yield from _old_names_in_list(block)
+
+
+def _old_names_in_list(block: Block) -> Iterator[Finding]:
+    for rule in block.definition.rule_list():
+        name = tool_on(2, rule.tool)
+        if name != rule.tool and (rule.tool in TOOLS or rule.tool in SYNONYMS):
+            message = f"In a `permissions` list no tool is called `{rule.tool}`, so this rule does nothing."
+            yield found("inert-key", place_of(rule), message, f"Write `{name}`.")
 
 
 def _with_one_note(findings: list[Finding]) -> Iterator[Finding]:
@@ -79,11 +81,7 @@ def _inert_key(block: Block, section: str, tree: Tree, key: str, meant: str) -> 
         missed = {}  # switching a tool on leaves its details to `permission`
     severity, effect = "note", "The other rules cover it."
     if missed:
-        fails_open = any(severity_of(rule.action, real) == "error" for rule, real in missed.items())
-        severity = "error" if fails_open else "warning"
-        worst = max(missed, key=lambda rule: missed[rule] == "allow")
-        call = f"`{meant}`" if worst.pattern == "*" else f"{meant} `{example_of(worst)[1]}`"
-        effect = f"Instead {call} {OUTCOMES[missed[worst]]}."
+        severity, effect = _severity_of_missed(missed), _worst_outcome(missed, meant)
     name = key.lower() if section == "tools" and key.lower() in ONE_SWITCH else meant
     remedy, fix = f"Remove it: `{name}` covers it.", None
     if name not in tree:
@@ -93,6 +91,22 @@ def _inert_key(block: Block, section: str, tree: Tree, key: str, meant: str) -> 
     only_on_1 = " on OpenCode 1" if key in SYNONYMS else ""
     message = f"No tool checks `{key}`{only_on_1}. {effect}"
     return found("inert-key", place_in(block.definition, section, key), message, remedy, severity, fix)
+
+
+def _severity_of_missed(missed: dict[Rule, str]) -> str:
+    for rule, real in missed.items():
+        if severity_of(rule.action, real) == "error":
+            return "error"
+    return "warning"
+
+
+def _worst_outcome(missed: dict[Rule, str], tool: str) -> str:
+    worst = max(missed, key=lambda rule: missed[rule] == "allow")
+    call = f"`{tool}`"
+    if worst.pattern != "*":
+        _, text = example_of(worst)
+        call = f"{tool} `{text}`"
+    return f"Instead {call} {OUTCOMES[missed[worst]]}."
 
 
 def _missed_rules(block: Block, rules: list[Rule], tool: str) -> dict[Rule, str]:
@@ -109,13 +123,15 @@ def _missed_rules(block: Block, rules: list[Rule], tool: str) -> dict[Rule, str]
 
 
 def _is_sure_rename(tree: Tree, key: str, name: str, rules: list[Rule]) -> bool:
-    """A repair is there to restrict, and does not choose between two keys for one tool."""
+    """Rename by machine only if that restricts the agent, and no other key for the tool disagrees."""
     for other, rival in tree.items():
         is_rival = other != key and tool_meant(other) == tool_meant(key)
         if is_rival and not (isinstance(rival, Rule) and rules and rival.action == rules[0].action):
             return False
     restricts = [rule.action != "allow" for rule in rules]
-    return any(restricts) if letters(key) == letters(name) else all(restricts)
+    if letters(key) == letters(name):
+        return any(restricts)
+    return all(restricts)
 
 
 def _overridden_switches(block: Block) -> Iterator[Finding]:

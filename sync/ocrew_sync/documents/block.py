@@ -43,7 +43,9 @@ class BlockEditor:
     def edit_root(self, value: Any) -> str:
         root, text = self.document.root, self.text
         if not root.entries:
-            comments = text[: root.start] + text[root.end :] if self.document.text else ""
+            comments = ""
+            if self.document.text:
+                comments = text[: root.start] + text[root.end :]
             return comments + self.new_members("", (), value)
         # Comments above the first key are about the whole file, so they stay on top.
         start = line_start(text, root.start)
@@ -86,9 +88,11 @@ class BlockEditor:
             indent, here = content[0][:-1], (*path, key)
             comments += self.lines_above(text[position:start], here, indent)
             if key in wanted and isinstance(value, dict):
-                texts[key], comments = comments + self.edit_member(entry, wanted[key], here, start, end), ""
+                texts[key] = comments + self.edit_member(entry, wanted[key], here, start, end)
+                comments = ""
             elif key in wanted or (key == MERGE_KEY and not self.expand_merges):
-                texts[key], comments = comments + text[start:end], ""
+                texts[key] = comments + text[start:end]
+                comments = ""
             else:
                 comments += self.owners_comments(entry, here, indent)
             position = end

@@ -39,8 +39,10 @@ class Layering:
 
     def apply(self, typed: Mapping[str, Given], delivery: Delivery) -> None:
         delivered_before = [name for name, origins in self.origins.items() if _has_house_entries(origins)]
-        has_rules = ["house_rules"] if "house_rules" in self.stored else []
-        for name in dict.fromkeys([*typed, *delivery.answers, *delivered_before, *has_rules]):
+        names = [*typed, *delivery.answers, *delivered_before]
+        if "house_rules" in self.stored:
+            names.append("house_rules")
+        for name in dict.fromkeys(names):
             layers = Layers(name, entries_of(name, self.stored.get(name)), self.origins.get(name, {}))
             if name in typed:
                 layers.set_own(entries_of(name, typed[name]))
@@ -72,7 +74,9 @@ class Layering:
         layers.unknown = []
 
     def note_overruled(self, layers: Layers) -> None:
-        for entry in layers.overruled() if layers.own else ():
+        if not layers.own:
+            return
+        for entry in layers.overruled():
             subject = layers.name if is_single(layers.name) else f"{layers.name} entry {entry.slot}"
             text = f"the project keeps its own {subject}; delete it here to take the house's"
             self.notes.append(Note(ANSWERS_FILE, text))
@@ -84,7 +88,7 @@ class Layering:
             if layers.house and layers.own + layers.unknown:
                 # A fault may then lie in this project alone, and must not end the run for the others.
                 blamed = blamed._replace(by_caller=False)
-            # Only what is given must be an answer that the template has.
+            # The template refuses an unknown name among the given answers, but not among the stored.
             answers = self.given if incoming else self.stored
             answers[name] = answer_from(name, entries, blamed)
         elif not entries:
@@ -111,11 +115,13 @@ def _has_house_entries(origins: Mapping[str, Origin]) -> bool:
 
 def _conflict(name: str, entry: Entry, rival: Entry | None) -> Conflict:
     path: Sequence[str | int] = [entry.position] if name in LISTS else entry.keys
-    line = entry.source.document.line_of(name, *path) if entry.source.document else 1
-    return Conflict(
-        ANSWERS_FILE,
-        line,
-        f"{'.'.join((name, *entry.keys))}: the project's own, or from an earlier house file?",
-        yaml_text(entry.value)[:SHOWN_CHARACTERS],
-        yaml_text(rival.value)[:SHOWN_CHARACTERS] if rival else "(not in the house file)",
-    )
+    document = entry.source.document
+    line = document.line_of(name, *path) if document else 1
+    key = ".".join((name, *entry.keys))
+    subject = f"{key}: the project's own, or from an earlier house file?"
+    theirs = _shown(rival) if rival else "(not in the house file)"
+    return Conflict(ANSWERS_FILE, line, subject, _shown(entry), theirs)
+
+
+def _shown(entry: Entry) -> str:
+    return yaml_text(entry.value)[:SHOWN_CHARACTERS]

@@ -23,6 +23,13 @@ class Leak(NamedTuple):
     example: str
 
 
+class _Allow(NamedTuple):
+    """A rule that allows or asks, and its position among the promises' rules."""
+
+    position: int
+    pattern: str
+
+
 class _ToolPromises:
     """One tool's promises, with the rules of their list that apply to the tool."""
 
@@ -32,14 +39,18 @@ class _ToolPromises:
         self.index = PatternIndex(self.denied)
         first = min(promise.position for promise in promises)
         tools = _applying(tool, tuple(dict.fromkeys(rule.tool for rule in rules)))
-        applying = [at for at in range(first, len(rules)) if rules[at].tool in tools]
-        self.rules = [rules[at] for at in applying]
-        self.allows = [(at, rules[at].pattern) for at in applying if rules[at].action != "deny"]
-        self.allows_index = PatternIndex(pattern for _, pattern in self.allows)
+        self.rules: list[Rule] = []
+        self.allows: list[_Allow] = []
+        for position, rule in enumerate(rules[first:], first):
+            if rule.tool in tools:
+                self.rules.append(rule)
+                if rule.action != "deny":
+                    self.allows.append(_Allow(position, rule.pattern))
+        self.allows_index = PatternIndex(allow.pattern for allow in self.allows)
 
     def exceptions_to(self, promise: Promise, denied: str) -> list[str]:
         nearby = (self.allows[number] for number in self.allows_index.near(denied))
-        return [pattern for at, pattern in nearby if at > promise.position]
+        return [allow.pattern for allow in nearby if allow.position > promise.position]
 
     def in_doubt(self, actual: list[Rule]) -> Iterable[int]:
         """The promises that need a closer look.
@@ -57,7 +68,10 @@ class _ToolPromises:
                 added.append(rule.pattern)
         if remaining:
             return range(len(self.promises))
-        return sorted({number for pattern in added for number in self.index.near(pattern)})
+        numbers: set[int] = set()
+        for pattern in added:
+            numbers.update(self.index.near(pattern))
+        return sorted(numbers)
 
 
 def find_leaks(line: int, promises: Promises, actual: Sequence[Rule]) -> Iterator[Leak]:
@@ -92,7 +106,9 @@ def _tools_to_try(denied: str, is_default: bool, others: Sequence[str]) -> list[
     tools = [examples(denied)[-1]]
     for other in others:
         narrower = [tool for tool in others if not contains(tool, other) and not contains(tool, denied)]
-        tools += filter(None, [shared_text(denied, other, []), shared_text(denied, other, narrower)])
+        for excluded in ([], narrower):
+            if example := shared_text(denied, other, excluded):
+                tools.append(example)
     return list(dict.fromkeys(tools))
 
 
@@ -103,7 +119,7 @@ def _leaks_of_tool(tool: str, meant: _ToolPromises, actual: list[Rule]) -> Itera
     index = PatternIndex(rule.pattern for rule in actual)
     for number in in_doubt:
         promise, denied = meant.promises[number], meant.denied[number]
-        # What an exception allows, or a later rule decides, is not for the rule in hand to let through.
+        # A call is no leak of this rule if the promise excepts it, or if a later rule decides it.
         excluded = meant.exceptions_to(promise, denied)
         for at in reversed(index.near(denied)):
             rule = actual[at]

@@ -88,7 +88,8 @@ class Settlement:
         roles = {agent_name(role.file) or name: role for name, role in self.claim.roles.items()}
         roles.update(self.claim.roles)
         for placed in self.claim.placed:
-            role, key = roles.get(placed.agent), (placed.tool, placed.pattern)
+            role = roles.get(placed.agent)
+            key = placed.tool, placed.pattern
             names = [placed.agent, role.name] if role else [placed.agent]
             is_promised = key in self.claim.house.promises_for(names).by_key
             if not is_promised and not (role and key in role.promises.by_key):
@@ -166,23 +167,31 @@ class Settlement:
     def report(self, breaches: list[Failure], unreadable: list[Source]) -> None:
         """One conflict for each rule that leaks, unless the merge has reported that line already."""
         reported = {(conflict.file, conflict.line) for conflict in self.draft.conflicts}
-        broken = {conflict.file for conflict in self.draft.conflicts if conflict.subject == "unreadable"}
-        for source in unreadable:
-            if source.error and str(source.path) not in broken:
-                wanted = "a file in which the denies can be checked"
-                line, cause = source.error.line or 1, source.error.cause
-                self.draft.conflicts.append(Conflict(str(source.path), line, "unreadable", cause, wanted))
+        if unreadable:
+            self.report_unreadable(unreadable)
+            return
         denies: dict[Conflict, dict[str, None]] = {}
         for failure in breaches:
             conflict = conflict_of(failure)
-            if (conflict.file, conflict.line) not in reported and not unreadable:
-                shown = f"{yaml_text(failure.deny.pattern)}: deny"
-                if failure.leaking_tool != failure.deny.tool:
-                    shown = f"{yaml_text(failure.deny.tool)}: {shown}"
-                denies.setdefault(conflict, {})[shown] = None
-        self.draft.conflicts += (
-            conflict._replace(template="\n".join(shown)) for conflict, shown in denies.items()
-        )
+            if (conflict.file, conflict.line) not in reported:
+                denies.setdefault(conflict, {})[_deny_as_yaml(failure)] = None
+        for conflict, lines in denies.items():
+            self.draft.conflicts.append(conflict._replace(template="\n".join(lines)))
+
+    def report_unreadable(self, sources: list[Source]) -> None:
+        reported = {conflict.file for conflict in self.draft.conflicts if conflict.subject == "unreadable"}
+        for source in sources:
+            if source.error and str(source.path) not in reported:
+                wanted = "a file in which the denies can be checked"
+                line, cause = source.error.line or 1, source.error.cause
+                self.draft.conflicts.append(Conflict(str(source.path), line, "unreadable", cause, wanted))
+
+
+def _deny_as_yaml(failure: Failure) -> str:
+    text = f"{yaml_text(failure.deny.pattern)}: deny"
+    if failure.leaking_tool == failure.deny.tool:
+        return text
+    return f"{yaml_text(failure.deny.tool)}: {text}"
 
 
 def _subject(deny: Rule) -> str:
