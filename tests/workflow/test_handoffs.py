@@ -137,7 +137,7 @@ def test_a_brief_fixes_the_tools_and_the_title(crew, boss):
     author = Agent(crew.root, "backend", boss.session).ask("prompt", text="Do it.", task="Mend the link")
 
     assert {"edit", "crew_review"} <= set(voter["withheld"]) and "crew_vote" not in voter["withheld"]
-    assert author["withheld"] == ["crew_vote"]
+    assert author["withheld"] == ["crew_vote", "crew_result"]
     assert "| +1: Mend the link |" in author["add"]
 
 
@@ -183,7 +183,7 @@ def test_a_plan_gives_each_path_to_a_role_that_may_edit_it(crew, boss, line):
 
     put(crew.root, {"src/app.py": "", "LICENSE": ""})
     for owner, path, able in (
-        ("writer", "docs/x.rst", "frontend or backend"),
+        ("writer", "docs/x.tex", "frontend or backend"),
         ("writer", "LICENSE", "frontend or backend"),
         ("backend", ".github/workflows", "devops"),
         ("qa", "src/app.py", "frontend or backend"),
@@ -202,12 +202,16 @@ def test_a_plan_gives_each_path_to_a_role_that_may_edit_it(crew, boss, line):
     def limits():
         return boss.ask("prompt", text="Go.", command="", rulebook=Rules(crew.root).rulebook(line))["add"]
 
-    assert "writer only *.md;" in limits() and "backend only" not in limits()
-    replace(
-        crew.root / ".opencode/agents/writer.md", '"*.md": allow\n', '"*.md": allow\n    "*.rst": allow\n'
+    assert (
+        "writer only *.md, *.markdown," in limits()
+        and "*.tex" not in limits()
+        and "backend only" not in limits()
     )
-    record(task("A", "docs/x.rst", owner="writer"))
-    assert "writer only *.md, *.rst;" in limits()
+    replace(
+        crew.root / ".opencode/agents/writer.md", '"*.md": allow\n', '"*.md": allow\n    "*.tex": allow\n'
+    )
+    record(task("A", "docs/x.tex", owner="writer"))
+    assert "writer only *.md, *.tex, *.markdown," in limits()
 
 
 def test_done_does_not_count_after_a_refused_commit(crew, boss):
