@@ -12,7 +12,7 @@ from ocrew_guard.rules.rulebook import Rulebook
 from ocrew_guard.workflow import view
 
 SUBJECTS_SHOWN = 3
-MOST_PATTERNS_SHOWN = 8
+MOST_PATTERNS_SHOWN = 12
 TREES_FORMAT = 2
 
 
