@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from ocrew.file_changes import FileChange, diff_lines, file_changes, file_lines
 from ocrew.output import count, paint, print_json, print_table
 from ocrew_sync.merging.result import Conflict
-from ocrew_sync.planning.digest import Digest, digest_of, rule_lines
+from ocrew_sync.planning.digest import Digest, changes_servers, digest_of, rule_lines
 from ocrew_sync.planning.effects import Effect, effects_of, widenings_of, without_repeats
 from ocrew_sync.planning.outcome import Outcome
 from ocrew_sync.planning.proof_records import Proof
@@ -52,8 +52,10 @@ def entry_for(outcome: Outcome, detail: Detail) -> Entry:
     elif detail.widenings:
         effects = widenings_of(outcome.changes)
     digest = None
-    if outcome.upgrade and outcome.changes and (detail.effects or outcome.upgrade.changes_template):
-        digest = digest_of(outcome.changes)
+    if outcome.upgrade and outcome.changes:
+        is_wanted = detail.effects or outcome.upgrade.changes_template
+        if is_wanted or changes_servers(outcome.changes):
+            digest = digest_of(outcome.changes)
     return Entry(outcome._replace(changes=()), file_changes(outcome.changes, detail.diffs), effects, digest)
 
 

@@ -92,3 +92,10 @@ def test_conflicts_do_not_repeat_what_projects_have_in_common(project, tmp_path)
     status, output = run("sync", tmp_path, house(rule("npm owner*")), "--dry-run")
     assert status == 1 and output.count(f"template: {VERSION}") == 1
     assert f"conflict {project / BACKEND}:" in output and f"conflict {other / BACKEND}:" in output
+
+
+def test_a_plain_sync_names_the_server_that_a_house_brings(project, tmp_path):
+    file = write_house(tmp_path / "house.yml", mcp=HOUSE["mcp"])
+    assert "MCP servers added: docs" in run("sync", project, "--house", file)[1]
+    write_house(file, mcp=HOUSE["mcp"], house_rules=[rule("npm owner*")])
+    assert "house:" not in run("sync", project)[1]

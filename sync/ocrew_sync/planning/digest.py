@@ -57,6 +57,16 @@ def digest_of(changes: Iterable[Change]) -> Digest:
     return Digest(topics, guard_code)
 
 
+def changes_servers(changes: Iterable[Change]) -> bool:
+    """OpenCode runs an MCP server outside the sandbox, so no sync changes one in silence."""
+    for change in changes:
+        if change.path in CONFIG_FILES and change.after and b'"mcp"' in change.after:
+            before = _map_in(change.path, change.before, "mcp") if change.before else {}
+            if before != _map_in(change.path, change.after, "mcp"):
+                return True
+    return False
+
+
 def _collect(path: str, data: bytes | None, parts: dict[str, dict[str, Any]]) -> None:
     """Add what one version of a file says to `parts`, by topic and name."""
     if data is None:
