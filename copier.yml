@@ -35,7 +35,7 @@ stacks:
 
 test_command:
   type: str
-  help: Command that runs the tests, for the QA gate and CI (empty for none)
+  help: Command that runs the tests, for the test gate and CI (empty for none)
   default: "{% for name in stacks %}{{ crew.stacks[name].default_test }}{{ ' && ' if not loop.last }}{% endfor %}"
   validator: "{% if test_command | regex_search(crew.formats.control) %}give one line of shell{% endif %}"
 

@@ -17,7 +17,7 @@ JUDGED_BYTES = 60_000
 
 
 def run(project: Project) -> None:
-    """Judged as the QA gate judges it."""
+    """Judged as the test gate judges it."""
     command = project.settings.test_command
     if not command.strip():
         annotate(

@@ -162,7 +162,7 @@ TOOLS = [
         _request_commit,
     ),
     tool(
-        "crew_test", "Run the project's tests for the QA gate, and record the result.", TestArguments, _test
+        "crew_test", "Run the project's tests for the test gate, and record the result.", TestArguments, _test
     ),
     tool(
         "crew_review",
