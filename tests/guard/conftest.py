@@ -1,9 +1,7 @@
-import shutil
-
 import pytest
 
 from tests.guard.driver import ORDINARY_FILES, configure, put
-from tests.support.projects import git, make_original
+from tests.support.projects import copy_project, git, make_original
 
 
 @pytest.fixture(scope="session")
@@ -19,7 +17,7 @@ def pristine(tmp_path_factory):
 
 @pytest.fixture
 def project(pristine, tmp_path):
-    return shutil.copytree(pristine, tmp_path / "app", symlinks=True)
+    return copy_project(pristine, tmp_path / "app")
 
 
 @pytest.fixture

@@ -1,14 +1,13 @@
 """Conversations and delegations played in this process, so that logic is tested without OpenCode."""
 
 import os
-import shutil
 
 import pytest
 
 from ocrew_guard.core.project import Project
 from ocrew_guard.workflow import overview
 from tests.guard import driver
-from tests.support.projects import make_original
+from tests.support.projects import copy_project, make_original
 
 
 class Agent(driver.Agent):
@@ -71,7 +70,7 @@ def pristine(tmp_path_factory):
 
 @pytest.fixture
 def crew(pristine, tmp_path):
-    return Crew(shutil.copytree(pristine, tmp_path / "p"))
+    return Crew(copy_project(pristine, tmp_path / "p"))
 
 
 @pytest.fixture
