@@ -8,6 +8,7 @@ from ocrew_guard.sandbox import folders
 from tests.guard.conftest import pristine  # noqa: F401
 from tests.guard.driver import Agent, need_sandbox
 from tests.support import tools
+from tests.support.projects import copy_project
 
 
 @pytest.fixture
@@ -32,7 +33,7 @@ def home(disk, own_home, monkeypatch):
 
 @pytest.fixture
 def project(pristine, home):  # noqa: F811
-    return shutil.copytree(pristine, home / "code/app", symlinks=True)
+    return copy_project(pristine, home / "code/app")
 
 
 @pytest.fixture

@@ -1,12 +1,15 @@
 """Real projects and repositories for tests."""
 
+import functools
 import json
+import marshal
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[2]
+COMPILED_GUARD = f".ocrew/guard/__pycache__/source.{sys.implementation.cache_tag}"
 
 
 def ocrew(*args, cwd=None, env=None, input=""):
@@ -48,6 +51,25 @@ def make_original(path, **answers):
     """A project that many tests copy."""
     make_project(path, **answers)
     return path
+
+
+def copy_project(original, path):
+    """A copy whose guard is compiled already, which saves each test that starts it about a second."""
+    modules = _compiled_guard(original)
+    shutil.copytree(original, path, symlinks=True)
+    status = (path / ".ocrew/guard/source.txt").stat()
+    stamp = (status.st_ino, status.st_size, status.st_ctime_ns)
+    (path / COMPILED_GUARD).write_bytes(marshal.dumps((stamp, modules)))
+    return path
+
+
+@functools.cache
+def _compiled_guard(project):
+    subprocess.run(
+        [sys.executable, "-I", project / ".ocrew/guard", "--help"], capture_output=True, check=True
+    )
+    _, modules = marshal.loads((project / COMPILED_GUARD).read_bytes())
+    return modules
 
 
 def as_text(value):
