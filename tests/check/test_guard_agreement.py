@@ -111,6 +111,10 @@ def test_commands_in_the_sandbox(project):
     refused = {}
     for role, command in SHELL:
         with Agent(project, role) as agent:
+            # Programs may load these files, so it is the role's rules that stop a command which names one.
+            if command.startswith("cat") and is_refused(agent, "before", "shell", command=command):
+                refused[role, "bash", command] = True
+                continue
             try:
                 output = agent.shell(f"{command} && echo succeeded")
             except Refused:

@@ -112,14 +112,14 @@ def test_without_a_sandbox_refs_and_files_are_noticed_and_can_be_restored(projec
     assert backend.shell("true") == ""
 
     plumbing = "git -c core.hooksPath=/dev/null update-ref HEAD $(git commit-tree -p HEAD -m x HEAD^{tree})"
-    said = backend.shell(f"{plumbing}; rm AGENTS.md .git/hooks/pre-push; echo {{}} > opencode.jsonc")
+    said = backend.shell(f"{plumbing}; rm AGENTS.md .git/hooks/pre-commit; echo {{}} > opencode.jsonc")
 
-    assert ".git/hooks/pre-push, AGENTS.md, refs/heads/main changed" in said
+    assert ".git/hooks/pre-commit, AGENTS.md, refs/heads/main changed" in said
     assert git(project, "rev-parse", "HEAD") != start
     person(project, "restore")
     assert git(project, "rev-parse", "HEAD") == start
     assert (project / "AGENTS.md").read_text() == "A person's edit between two commands\n"
-    assert os.access(project / ".git/hooks/pre-push", os.X_OK)
+    assert os.access(project / ".git/hooks/pre-commit", os.X_OK)
     assert (project / "opencode.jsonc.proposed").exists() and not (project / "opencode.jsonc").exists()
 
 
