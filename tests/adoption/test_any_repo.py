@@ -34,6 +34,7 @@ def ignored(repo, paths):
     return [path for path in paths if path in listed]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "rules",
     [
@@ -85,6 +86,7 @@ def test_only_files_that_are_of_use_are_added(tmp_path):
     assert names & {"README.md", ".forgejo", ".github", ".prettierignore"} == set()
 
 
+@pytest.mark.slow
 def test_a_plain_sync_cures_what_0_1_0_adopted(tmp_path):
     repo = repo_adopted_by_0_1_0(tmp_path)
     assert ignored(repo, [".env.ci"]) == [".env.ci"]
@@ -100,6 +102,7 @@ def test_a_plain_sync_cures_what_0_1_0_adopted(tmp_path):
     assert sync(repo)[1]["status"] == "current"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "permission",
     [

@@ -110,6 +110,7 @@ def test_the_result_is_the_same(tmp_path, path, tool):
     assert git(repo, "diff", "HEAD^") == ""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "exclude",
     [

@@ -40,6 +40,7 @@ def git_setup(root):
     return snapshot(root / ".git/hooks"), (root / ".git/config").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", SHAPES)
 def test_adopted_synced_and_removed_is_byte_for_byte_as_it_was(tmp_path, shape):
     repo = lay_out(tmp_path / "repo", SHAPES[shape])

@@ -51,6 +51,7 @@ def add_rule(project, name, rule):
     return str(path.relative_to(project)), header.count("\n") + 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "answers",
     [
@@ -70,6 +71,7 @@ def test_a_fresh_project_has_no_finding(tmp_path, answers):
     assert findings(project, "--unattended") == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "rule", "check", "call"), BREAKS)
 def test_broken_invariant_is_shown_by_a_call(project, name, rule, check, call):
     place = add_rule(project, name, rule)

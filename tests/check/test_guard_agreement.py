@@ -72,6 +72,7 @@ def assert_agreement(project, refused):
     assert set(refused.values()) == {True, False}
 
 
+@pytest.mark.slow
 def test_reads_and_edits(project):
     refused = {}
     for role in ("backend", "reviewer"):
@@ -93,6 +94,7 @@ def test_personal_settings_count(project):
     assert str(refused.value) == answer["guard"]
 
 
+@pytest.mark.slow
 def test_delegation_and_the_tools_of_one_role(project):
     refused = {}
     with Agent(project, "orchestrator", parent="") as agent:
@@ -106,6 +108,7 @@ def test_delegation_and_the_tools_of_one_role(project):
     assert_agreement(project, refused)
 
 
+@pytest.mark.slow
 def test_commands_in_the_sandbox(project):
     configure(project, sandbox={"mode": "required"})
     refused = {}

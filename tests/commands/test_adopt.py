@@ -67,6 +67,7 @@ def is_kept_in(old, new):
     return all(byte in rest for byte in old)
 
 
+@pytest.mark.slow
 def test_adopt_keeps_every_byte_and_every_agents_access(repo):
     git(repo, "remote", "add", "origin", "https://me:secret@forge.example.test/team/shop.git")
     before, had = snapshot(repo), access(repo)
@@ -111,6 +112,7 @@ def test_undo_restores_files_and_hooks(repo):
     assert git(repo, "status", "-s", "--ignored") == ""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "owners",
     [
@@ -175,6 +177,7 @@ def test_house_denies_bind_opencodes_agents_and_take_nothing_else(tmp_path):
         assert [judge(setup, agent, *call).action for call in calls] == ["deny", "deny", "allow"]
 
 
+@pytest.mark.slow
 def test_global_denies_keep_holding_and_global_agents_need_no_warning(repo, tmp_path, monkeypatch):
     personal = {"opencode.json": '{"permission": {"bash": {"dd *": "deny"}}}', "agents/mine.md": "Mine."}
     monkeypatch.setenv("XDG_CONFIG_HOME", str(lay_out(tmp_path / "config/opencode", personal).parent))

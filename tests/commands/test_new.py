@@ -4,6 +4,7 @@ import select
 import subprocess
 import sys
 
+import pytest
 import yaml
 
 from tests.support.projects import git, ocrew
@@ -28,6 +29,7 @@ def test_new_fills_an_empty_folder_and_refuses_any_other(tmp_path):
     assert "ocrew adopt" in done.stderr
 
 
+@pytest.mark.slow
 def test_new_asks_on_a_terminal(tmp_path):
     terminal, child = pty.openpty()
     command = [sys.executable, "-m", "ocrew", "new", tmp_path / "p", "-d", "stack=go", "-d", "budget=lean"]

@@ -62,6 +62,7 @@ def add_file(path, text):
     return path
 
 
+@pytest.mark.slow
 def test_a_fix_in_one_repo_reaches_another_in_two_commands(project, other, tmp_path):
     assert edits(project) == []
     for agent in (BACKEND, FRONTEND):

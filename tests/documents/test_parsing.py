@@ -51,6 +51,7 @@ PIECES = st.lists(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=1500)
 @given(PIECES.map("".join))
 def test_noise_is_parsed_or_refused_and_json_agrees(text):

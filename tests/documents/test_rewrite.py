@@ -21,6 +21,7 @@ VALUES = st.recursive(
 MAPS = st.dictionaries(KEYS, VALUES, min_size=1, max_size=5)
 
 
+@pytest.mark.slow
 @settings(max_examples=400)
 @given(MAPS, MAPS, st.sampled_from([2, 4]), st.sampled_from([False, True, None]), st.booleans())
 def test_any_yaml_can_be_given_any_value(old, new, indent, flow, commented):
@@ -33,6 +34,7 @@ def test_any_yaml_can_be_given_any_value(old, new, indent, flow, commented):
     assert same(yaml.safe_load(edited.text), new)
 
 
+@pytest.mark.slow
 @settings(max_examples=400)
 @given(MAPS, MAPS, st.sampled_from([None, 2, "\t"]), st.sampled_from(["", " // c", " /* , */"]))
 def test_any_jsonc_can_be_given_any_value(old, new, indent, comment):

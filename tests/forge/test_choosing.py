@@ -68,6 +68,7 @@ def test_a_folder_or_an_unknown_alias_tells_nothing(address):
     assert parse_remote(address) is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("origin", "options", "forge", "url"),
     [
@@ -125,6 +126,7 @@ def test_forgejo_goes_on_running_workflows_that_are_in_another_folder(tmp_path, 
     assert workflows == {f"{folder}/workflows/{name}.yml" for name in ("t", "crew", "release")}
 
 
+@pytest.mark.slow
 def test_changing_the_answer_moves_the_files_with_their_hand_edits(tmp_path):
     root = project_from_0_1_0(tmp_path)
     git(root, "remote", "add", "origin", "git@github.com:acme/shop.git")

@@ -1,9 +1,12 @@
 """A folder's name alone does not make it build output."""
 
+import pytest
+
 from tests.gates.steps import ignore, start_with
 from tests.guard.driver import Agent, person, put
 
 
+@pytest.mark.slow
 def test_hand_written_files_in_a_folder_with_a_builds_name_come_back(project):
     start_with(project, {"rust/Cargo.toml": "", "web/package.json": "{}"})
     ignore(project, "bin/", "build/", "dist/", "target/", "vendor/")

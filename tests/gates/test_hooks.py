@@ -21,6 +21,7 @@ def add_hook(project, name, body):
     path.chmod(0o755)
 
 
+@pytest.mark.slow
 def test_every_hook_runs_confined(project, own_home, tmp_path, monkeypatch):
     need_sandbox()
     monkeypatch.setenv("DEPLOY_TOKEN", "LEAK-55017")
@@ -49,6 +50,7 @@ def test_every_hook_runs_confined(project, own_home, tmp_path, monkeypatch):
     assert "LEAK" not in seen and (own_home / ".config/app/settings").exists()
 
 
+@pytest.mark.slow
 def test_a_hook_can_forbid_a_commit_or_a_push_and_add_to_the_message(project, mode, tmp_path):
     git(tmp_path, "clone", "-q", "--bare", project, "remote")
     git(project, "remote", "add", "origin", tmp_path / "remote")
@@ -65,6 +67,7 @@ def test_a_hook_can_forbid_a_commit_or_a_push_and_add_to_the_message(project, mo
     assert git(project, "log", "-1", "--format=%(trailers)").startswith("Id: 7\nCrew-Authors")
 
 
+@pytest.mark.slow
 def test_a_hook_that_changes_code_needs_a_new_verdict_and_then_passes(project):
     add_hook(project, "pre-commit", "sed -i /unused/d src/b.py; echo made > src/made.txt; git add src")
     with pytest.raises(Refused, match=r"(?s)hooks changed src/b\.py, src/made\.txt.*reviewed again"):
@@ -75,6 +78,7 @@ def test_a_hook_that_changes_code_needs_a_new_verdict_and_then_passes(project):
     assert git(project, "status", "--short") == "" and "Reformatted" not in git(project, "log", "-1")
 
 
+@pytest.mark.slow
 def test_a_hook_never_overwrites_a_persons_edit(project):
     add_hook(project, "pre-commit", "echo stamped >> README.md; git add README.md")
     put(project, {"README.md": "mine\n"})

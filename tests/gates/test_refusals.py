@@ -6,6 +6,8 @@ from tests.gates.steps import deliver, devops, gate, start_with
 from tests.guard.driver import Refused, approve, commit, configure, person, put, try_git, work
 from tests.support.projects import git
 
+pytestmark = pytest.mark.slow
+
 KEY = "AKIA" + "Q7ZP2LW6XC4VB5NM"
 
 

@@ -29,6 +29,7 @@ def test_changes_to_how_tests_run_come_first(project):
     assert rest.index("diff --git package.json") < rest.index("diff --git a.py")
 
 
+@pytest.mark.slow
 def test_new_tests_run_on_the_old_code_and_the_reviewer_sees_how(project):
     configure(project, test_command="sh tests/test_value.sh")
     work(project, {"src/app.py": "value = 2\n"})
@@ -46,6 +47,7 @@ def test_new_tests_run_on_the_old_code_and_the_reviewer_sees_how(project):
     assert (project / "src/app.py").read_text() == "value = 2\n"
 
 
+@pytest.mark.slow
 def test_on_a_red_base_no_verdict_counts_without_both_results(project):
     configure(project, test_command="cat failures; false")
     start_with(project, {"failures": "FAILED old (1.5s)\n"})

@@ -17,6 +17,7 @@ from tests.support.projects import git
 RUN_APP = "python3 src/app.py"
 
 
+@pytest.mark.slow
 def test_a_file_that_a_fresh_clone_would_lack_is_named(project, mode):
     configure(project, test_command=RUN_APP)
     start_with(project, {"src/shared.py": ""})
@@ -38,6 +39,7 @@ def test_a_file_that_a_fresh_clone_would_lack_is_named(project, mode):
     assert "src/edit_gen.py, src/shell_gen.py: the crew wrote it, but git ignores it" in commit(project)
 
 
+@pytest.mark.slow
 def test_a_persons_broken_edit_or_deletion_does_not_fail_the_crew(project, mode):
     configure(project, test_command=f"{RUN_APP} && test -f README.md && echo > left && rm -r src")
     start_with(project, {"src/shared.py": ""})
@@ -47,6 +49,7 @@ def test_a_persons_broken_edit_or_deletion_does_not_fail_the_crew(project, mode)
     assert git(project, "status", "--short").split() == ["D", "README.md", "M", "src/shared.py"]
 
 
+@pytest.mark.slow
 def test_tests_have_git_submodules_and_the_persons_build_output(project, mode, tmp_path):
     library = tmp_path / "library"
     git(tmp_path, "init", "-q", library)
@@ -69,6 +72,7 @@ def test_tests_have_git_submodules_and_the_persons_build_output(project, mode, t
     assert (project / "dist/app.js").exists() and git(project, "tag") == "v1.0"
 
 
+@pytest.mark.slow
 def test_an_editable_install_and_a_workspace_lead_to_the_tested_code(project, mode):
     files = {"src/shop/__init__.py": "", "packages/ui/index.js": "", "packages/ui/package.json": "{}"}
     start_with(project, files)
@@ -87,6 +91,7 @@ def test_an_editable_install_and_a_workspace_lead_to_the_tested_code(project, mo
     assert "Tests passed" in gate(project)
 
 
+@pytest.mark.slow
 def test_a_build_keeps_its_own_cache_and_never_sees_the_persons(project, mode):
     start_with(project, {"Cargo.toml": "", "api/pom.xml": ""})
     ignore(project, "target/")
@@ -110,6 +115,7 @@ def test_go_does_not_compile_the_persons_file(project, monkeypatch):
     assert "Tests passed" in gate(project)
 
 
+@pytest.mark.slow
 def test_make_without_a_makefile_is_no_pass(project):
     configure(project, test_command="make test")
     start_with(project, {"test/test_app.py": "def test_a(): pass\n"})
@@ -145,6 +151,7 @@ def test_without_a_test_command_the_commit_says_so(project):
     assert "Crew-Tests: no-command" in git(project, "log", "-1")
 
 
+@pytest.mark.slow
 def test_a_file_that_git_no_longer_ignores_is_committed_with_the_rest(project):
     configure(project, test_command=RUN_APP)
     start_with(project, {".gitignore": (project / ".gitignore").read_text() + "helper.py\n"})
@@ -154,6 +161,7 @@ def test_a_file_that_git_no_longer_ignores_is_committed_with_the_rest(project):
     assert git(project, "show", "HEAD:src/helper.py") == "a = 1"
 
 
+@pytest.mark.slow
 def test_installed_folders_that_git_does_not_ignore_are_lent_and_are_nobodys_change(project, mode):
     start_with(project, {".gitignore": "WORKFLOW_STATE.md\n.ocrew/local/\n__pycache__/\n"})
     installed = [".venv/lib/a.py", "env/pyvenv.cfg", "env/b.py", "web/node_modules/dep/index.js"]
@@ -164,6 +172,7 @@ def test_installed_folders_that_git_does_not_ignore_are_lent_and_are_nobodys_cha
     assert git(project, "show", "--name-only", "--format=") == "src/b.py"
 
 
+@pytest.mark.slow
 def test_the_crews_edit_of_an_ignored_or_installed_file_does_not_reach_the_tests(project, mode):
     ignore(project, "local_*.py")
     theirs = {"src/local_a.py": "a = 1\n", "src/local_b.py": "b = 1\n", "node_modules/dep/index.js": "1\n"}

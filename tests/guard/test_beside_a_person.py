@@ -73,6 +73,7 @@ def test_what_the_tests_leave_is_not_taken_for_a_persons_edit(project, delegate)
     assert crews(project) == (["deps.lock"], [])
 
 
+@pytest.mark.slow
 def test_a_locked_index_is_waited_for_or_reported(project, monkeypatch):
     lock, reset = project / ".git/index.lock", committing._update_index
 
@@ -94,6 +95,7 @@ def test_a_locked_index_is_waited_for_or_reported(project, monkeypatch):
     assert "would undo this one" in deliver("value = 3\n")
 
 
+@pytest.mark.slow
 def test_a_delivery_from_a_subfolder_with_spaces_and_accents(project, tmp_path):
     top = tmp_path / "mon dépôt"
     app = shutil.copytree(project, top / "l'appli été", ignore=shutil.ignore_patterns(".git"))

@@ -37,6 +37,7 @@ def test_a_task_claim_spans_worktrees_and_an_edit_claims_only_its_own(project, l
     beside.edit("README.md", "c")
 
 
+@pytest.mark.slow
 def test_a_claim_expires_with_its_holder(project):
     with subprocess.Popen(["sleep", "600"]) as opencode:
         Agent(project, "backend", pid=opencode.pid).tool("crew_claim", paths=["src"])
@@ -46,6 +47,7 @@ def test_a_claim_expires_with_its_holder(project):
     assert person(project, "claim", "take", "src/app.py").returncode == 0
 
 
+@pytest.mark.slow
 def test_32_processes_racing_for_one_claim_give_one_winner(project):
     command = [sys.executable, "-I", "-S", project / ".ocrew/guard", "event"]
     racers = [subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) for _ in range(32)]
@@ -61,6 +63,7 @@ def test_32_processes_racing_for_one_claim_give_one_winner(project):
     assert len(trail(project, "claim")) == 1
 
 
+@pytest.mark.slow
 def test_a_person_lists_takes_and_releases(project):
     assert ocrew("claim", "take", "app.py", "--task", "a refactor", cwd=project / "src").returncode == 0
     with Agent(project, "backend") as backend:
@@ -86,6 +89,7 @@ def test_outside_a_project_there_is_help_and_a_clear_error(tmp_path):
     assert refused.returncode == 2 and "ocrew adopt" in refused.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("before_the_guard", [False, True])
 def test_the_commit_guard_blocks_from_a_linked_worktree(project, linked, before_the_guard):
     if before_the_guard:
@@ -124,6 +128,7 @@ def test_a_merge_or_rebase_is_never_blocked_and_an_override_passes_once(project,
     assert results == [0, 1]
 
 
+@pytest.mark.slow
 def test_devops_does_not_commit_into_a_claim(project):
     work(project, {"src/b.py": "b = 1\n"})
     approve(project)

@@ -38,6 +38,7 @@ def test_no_edit_by_the_reviewer_no_move_to_a_denied_path_and_no_personal_agent(
         Agent(project, "orchestrator", parent="").call("task", agent="build", prompt="Go.")
 
 
+@pytest.mark.slow
 def test_the_sandbox_closes_secrets_claims_and_the_reviewers_tree(project):
     configure(project, sandbox={"mode": "required"})
     put(project, {".env": "PIN=1234\n"})
@@ -53,6 +54,7 @@ def test_a_command_knows_an_agent_by_its_variable(project):
     assert "Only a person" in asked.stderr
 
 
+@pytest.mark.slow
 def test_no_commit_by_another_role_in_a_rebase_or_of_what_became_protected_or_changed(project):
     work(project, {"src/b.py": "b = 1\n"})
     approve(project)

@@ -31,6 +31,7 @@ def committed(project):
     return git(project, "show", "--name-status", "--no-renames", "--format=").split()
 
 
+@pytest.mark.slow
 def test_the_guard_runs_the_tests_itself_and_again_when_the_tree_changed(project):
     configure(project, test_command="grep -q good src/b.py && date > report.txt")
     work(project, {"src/b.py": "bad\n"})
@@ -55,6 +56,7 @@ def test_the_guard_runs_the_tests_itself_and_again_when_the_tree_changed(project
     assert f"Crew-Tree: {git(project, 'rev-parse', 'HEAD^{tree}')}" in trailers(project)
 
 
+@pytest.mark.slow
 def test_the_tests_run_confined_and_with_a_time_limit(project, monkeypatch):
     need_sandbox()
     monkeypatch.setenv("OPENAI_API_KEY", "sk-1234567890")
@@ -70,6 +72,7 @@ def test_the_tests_run_confined_and_with_a_time_limit(project, monkeypatch):
         assert "Stopped after 0 s" in qa.tool("crew_test")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "files", "result"),
     [
@@ -93,6 +96,7 @@ def test_no_tests_yet_is_told_apart_from_failing(project, command, files, result
     assert ("no tests yet" in approve(project)) == (result == "none")
 
 
+@pytest.mark.slow
 def test_docs_need_only_review_and_a_person_can_accept_a_red_base(project):
     configure(project, test_command="false")
     work(project, {"docs/guide.md": "# Guide\n"}, "writer")
@@ -112,6 +116,7 @@ def test_docs_need_only_review_and_a_person_can_accept_a_red_base(project):
     assert "Crew-Tests: red-base" in trailers(project)
 
 
+@pytest.mark.slow
 def test_only_a_base_that_is_red_can_be_accepted(project):
     configure(project, test_command="cat node_modules/lib src/app.py && grep -q 'value = 1' src/app.py")
     put(project, {"node_modules/lib": "installed\n"})
@@ -134,6 +139,7 @@ def test_the_tests_run_in_the_projects_virtual_environment(project):
         assert "Tests passed" in backend.tool("crew_test")
 
 
+@pytest.mark.slow
 def test_the_verdict_is_the_reviewers_and_covers_only_what_was_shown(project):
     work(project, {"src/b.py": "b = 1\n"})
     with Agent(project, "backend") as backend, pytest.raises(Refused, match="Only reviewer"):
@@ -184,6 +190,7 @@ def test_deleted_and_skipped_tests_are_put_before_the_reviewer(project):
     assert "removes def test_one" not in told
 
 
+@pytest.mark.slow
 def test_only_the_crews_changes_are_committed(project):
     put(project, {"mine.txt": "staged\n", "draft.txt": "untracked\n"})
     git(project, "add", "mine.txt")
@@ -203,6 +210,7 @@ def test_only_the_crews_changes_are_committed(project):
     assert git(project, "status", "--short").splitlines() == ["D README.md", "A  mine.txt", "?? draft.txt"]
 
 
+@pytest.mark.slow
 def test_a_file_with_a_persons_edit_in_it_needs_their_say(project):
     put(project, {"src/app.py": "mine = 1\n"})
     work(project, {"src/app.py": "mine = 1\ncrew = 2\n"})
@@ -222,6 +230,7 @@ def test_what_a_person_committed_is_no_longer_the_crews(project):
         commit(project)
 
 
+@pytest.mark.slow
 def test_an_override_needs_a_person_and_a_reason_and_works_once(project):
     work(project, {"src/b.py": "b = 1\n"})
     assert person(project, "override", "review").returncode == 2
@@ -242,6 +251,7 @@ def test_an_override_needs_a_person_and_a_reason_and_works_once(project):
         commit(project)
 
 
+@pytest.mark.slow
 def test_a_secret_value_or_a_hook_that_rewrites_files_stops_the_commit(project, monkeypatch):
     monkeypatch.setenv("FORGEJO_TOKEN", "0123456789abcdef")
     work(project, {"src/b.py": "token = '0123456789abcdef'\n"})
@@ -284,6 +294,7 @@ def upstream(project, tmp_path):
     return push
 
 
+@pytest.mark.slow
 def test_nothing_is_forced_and_a_conflict_goes_back_to_the_authors(project, upstream, tmp_path):
     def devops(action, **args):
         with Agent(project, "devops") as agent:

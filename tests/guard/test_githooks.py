@@ -53,6 +53,7 @@ def test_existing_hooks_keep_their_name_helpers_and_input(project, tmp_path, log
     assert (hooks / "pre-push").read_text() == LOGGING_HOOK and not (hooks / "reference-transaction").exists()
 
 
+@pytest.mark.slow
 def test_husky_is_chained_in_every_worktree(project, tmp_path, log):
     install_husky = ["node", tools.npm_package("husky", "husky@9.1.7") / "bin.js"]
     add_hooks(project / ".husky", "pre-commit", "post-commit")
@@ -85,6 +86,7 @@ def test_a_hooks_folder_that_links_to_tracked_files_is_left_alone(project, log):
     assert sorted(path.name for path in (project / "hooks").iterdir()) == ["helper.sh", "pre-commit"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("broken", [".ocrew/guard/source.txt", ".ocrew/settings.json"])
 def test_a_broken_guard_says_so_at_a_commit_with_the_way_past(project, broken):
     person(project, "claim", "take", "src")
@@ -95,6 +97,7 @@ def test_a_broken_guard_says_so_at_a_commit_with_the_way_past(project, broken):
     git(project, "commit", "--no-verify", "-qam", "Change")
 
 
+@pytest.mark.slow
 def test_while_nothing_is_claimed_no_python_starts(project, tmp_path):
     put(tmp_path, {"bin/python3": "#!/bin/sh\nexit 9\n"})
     (tmp_path / "bin/python3").chmod(0o755)
@@ -197,6 +200,7 @@ def test_the_doctor_notices_a_manager_that_came_during_a_claim(project, monkeypa
     assert "ok    hooks" in person(project, "health").stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("before", ["own hooks", "linked hook", "no folder", "hooksPath"])
 def test_uninstalling_gives_back_hooks_and_config_exactly(project, before):
     installing.uninstall(Project(str(project)))
@@ -218,6 +222,7 @@ def test_uninstalling_gives_back_hooks_and_config_exactly(project, before):
     assert git_files(project) == had
 
 
+@pytest.mark.slow
 def test_the_hooks_of_0_1_0_give_way_to_the_persons_own(project, log):
     hooks, aside = project / ".git/hooks", project / ".git/hooks-chained"
     old = f"#!/bin/sh\n{scripts.SIGNATURE}\nexit 1\n"

@@ -34,6 +34,7 @@ def claimed(project):
     return [claim.path for claim in ledger.read(project).claims]
 
 
+@pytest.mark.slow
 def test_a_kill_during_writes_loses_nothing_acknowledged(project):
     chance, acknowledged = random.Random(1), []
     for start in range(0, 15_000_000, 1_000_000):
@@ -75,6 +76,7 @@ def test_the_snapshot_is_only_a_cache(project):
     assert claimed(here) == ["anew"]
 
 
+@pytest.mark.slow
 def test_a_damaged_line_pauses_the_crew_until_a_person_accepts(project):
     backend = Agent(project, "backend")
     here = Project(str(project))

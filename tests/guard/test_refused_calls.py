@@ -36,6 +36,7 @@ def test_arguments_that_do_not_fit_a_tool(project):
     assert "Claimed a" in backend.tool("crew_claim", paths=["a"])
 
 
+@pytest.mark.slow
 def test_git_work_that_cannot_be_done(project, tmp_path):
     git(tmp_path, "init", "-q", "--bare", "remote")
     git(project, "remote", "add", "origin", tmp_path / "remote")

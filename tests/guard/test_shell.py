@@ -18,6 +18,7 @@ def backend(request, project):
     return Agent(project, "backend")
 
 
+@pytest.mark.slow
 def test_installs_caches_and_dev_servers_work(project, backend):
     package = {"name": "app", "dependencies": {"local": "file:local-1.0.0.tgz"}}
     local = {"local/package.json": '{"name": "local", "version": "1.0.0"}', "local/AGENTS.md": "Theirs\n"}
@@ -58,6 +59,7 @@ def test_git_is_free_in_a_tests_own_repository_and_locked_in_a_submodule(project
     assert (project / "lib/draft").exists()
 
 
+@pytest.mark.slow
 def test_the_owner_names_what_a_role_needs(project, backend, monkeypatch):
     monkeypatch.setenv("NPM_TOKEN", "npm-token-12345")
     monkeypatch.setenv("DATABASE_URL", "postgres://app:hunter2-hunter2@db/app")
@@ -71,6 +73,7 @@ def test_the_owner_names_what_a_role_needs(project, backend, monkeypatch):
     assert Agent(project, "frontend").shell(check) == " 0 1\n"
 
 
+@pytest.mark.slow
 def test_a_protected_file_that_is_moved_away_pauses_the_crew_until_a_person_accepts(project, backend):
     put(project, {"src/AGENTS.md": "rules\n"})
     assert "paused: src/AGENTS.md" in backend.shell("mv src lib")
@@ -83,6 +86,7 @@ def test_a_protected_file_that_is_moved_away_pauses_the_crew_until_a_person_acce
     assert backend.shell("cat lib/AGENTS.md.proposed") == "rules\n"
 
 
+@pytest.mark.slow
 def test_the_sandbox_closes_other_worktrees_logins_and_the_persons_config(project, tmp_path):
     configure(project, sandbox={"mode": "required"})
     git(project, "worktree", "add", "-q", tmp_path / "linked")
@@ -123,6 +127,7 @@ def test_without_a_sandbox_refs_and_files_are_noticed_and_can_be_restored(projec
     assert (project / "opencode.jsonc.proposed").exists() and not (project / "opencode.jsonc").exists()
 
 
+@pytest.mark.slow
 def test_without_a_sandbox_a_write_by_the_reviewer_or_into_a_claim_is_noticed(project):
     configure(project, sandbox={"mode": "off"})
     assert "paused: src/app.py" in Agent(project, "reviewer").shell("echo x > src/app.py")

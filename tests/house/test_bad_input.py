@@ -70,6 +70,7 @@ def test_unusual_rules_that_do_match_pass(project):
     assert status == 0, output
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "text",
     [

@@ -90,6 +90,7 @@ def test_a_path_stays_in_the_project_and_out_of_the_guard(tmp_path, path):
     assert "house_files: entry 1: " in output
 
 
+@pytest.mark.slow
 def test_no_file_of_the_template_can_be_a_house_file(project, tmp_path):
     """Stock Copier has only the validator to stop it."""
     for path in snapshot(project):

@@ -49,6 +49,7 @@ def without_baseline(project):
     return {path: data for path, data in snapshot(project).items() if path != ".ocrew/baseline.json"}
 
 
+@pytest.mark.slow
 def test_a_house_comes_and_goes_and_the_projects_own_entries_stay(project, roll_out):
     assert sync(project, *typed(**OWN))[0] == 0
     before = without_baseline(project)
@@ -126,6 +127,7 @@ def test_the_projects_own_choice_outranks_the_houses_but_a_default_does_not(proj
     assert [answers_of(project)[name] for name in ("budget", "test_command")] == ["lean", "make all"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("side", "kept"), [("mine", [rule("helm *")]), ("template", [])])
 def test_an_entry_of_unknown_origin_is_kept_until_a_person_says(project, roll_out, side, kept):
     sync(project, *typed(house_rules=[rule("kubectl *"), rule("helm *")], models={"fast": ["old/quick"]}))

@@ -154,6 +154,7 @@ def test_a_slip_in_a_person_s_models_is_named(pristine, models):
         settings.parse((pristine / settings.SHARED).read_text(), json.dumps({"direct_models": models}))
 
 
+@pytest.mark.slow
 def test_a_plain_sync_replaces_the_old_default_and_keeps_a_choice(tmp_path, own_home, monkeypatch):
     monkeypatch.setenv("HOME", str(own_home))
     old = project_from_0_1_0(tmp_path)

@@ -59,6 +59,7 @@ def test_a_sync_with_nothing_to_do_writes_nothing(project):
     assert stamps() == before
 
 
+@pytest.mark.slow
 def test_syncs_at_the_same_time_take_turns(project):
     command = [sys.executable, "-m", "ocrew", "sync", project]
     runs = [

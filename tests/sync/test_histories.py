@@ -54,6 +54,7 @@ def test_a_change_that_stock_copier_brought_is_reverted_with_the_template(projec
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_committed", [True, False])
 def test_a_merge_that_mixes_two_syncs_is_a_conflict_and_ends_at_the_templates_rules(project, is_committed):
     git(project, *NO_HOOKS, "checkout", "-qb", "early")
@@ -88,6 +89,7 @@ AGREEMENTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("edit", "agreeing", "back"), AGREEMENTS.values(), ids=AGREEMENTS)
 def test_a_hand_edit_outlives_a_template_that_agreed_with_it(project, edit, agreeing, back):
     if edit:
@@ -171,6 +173,7 @@ def test_of_a_copy_and_a_rename_the_owner_says_which_is_which(project):
     assert ["Be brief." in (agents / name).read_text() for name in ("api.md", "server.md")] == [False, True]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", ["same place", "another place", "diverged"])
 def test_a_clone_of_the_fork_that_lacks_the_recorded_commit_is_refused(project, fork, tmp_path, case):
     clone = shutil.copytree(fork, tmp_path / "clone")

@@ -162,6 +162,7 @@ class History:
                     assert any(oracle.fits(one, call) for one in opened), (line, name, pattern, call, rules)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(30))
 def test_each_deny_holds_or_was_declined_after_any_history(tmp_path, seed):
     history = History(tmp_path, seed)

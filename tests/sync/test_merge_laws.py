@@ -1,6 +1,7 @@
 import itertools
 import json
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -60,6 +61,7 @@ def test_one_sided_changes_give_that_side(versions, style):
     assert merge_file(name, base, base, theirs).text == theirs
 
 
+@pytest.mark.slow
 @settings(max_examples=1500)
 @given(three_versions(), STYLES)
 def test_the_result_parses_is_stable_and_each_new_deny_wins_or_is_reported(versions, style):

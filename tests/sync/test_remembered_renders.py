@@ -10,6 +10,8 @@ from ocrew_sync.rendering import memory
 from tests.support.fleet import BACKEND, append, run, snapshot, sync
 from tests.support.projects import copy_template
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def cache(tmp_path, monkeypatch):

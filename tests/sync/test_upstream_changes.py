@@ -164,6 +164,7 @@ def test_a_fork_that_renders_a_broken_agent_changes_nothing(project, fork):
     assert snapshot(project) == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recorded_commit", [True, False])
 def test_a_project_made_by_stock_copier_syncs(tmp_path, fork, recorded_commit):
     import copier

@@ -21,6 +21,7 @@ DENY = house(rule("frob *"))
 NOBODY = 65534
 
 
+@pytest.mark.slow
 def test_a_kill_after_the_commit_leaves_the_deny_in_the_tree(project, tmp_path):
     killed_after_commit = 0
     for nth in itertools.count(1):
@@ -68,6 +69,7 @@ def test_an_unreadable_project_in_a_fleet_is_reported(project, tmp_path):
     assert "this folder cannot be read" in done.stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("words", "status"), [(["check"], 2), (["explain", "--matrix"], 1), (["status"], 1)])
 def test_the_commands_that_only_read_report_an_unreadable_folder_too(project, tmp_path, words, status):
     (project / "database").mkdir(0)

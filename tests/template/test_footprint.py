@@ -50,6 +50,7 @@ def test_a_projects_own_ruff_and_mypy_pass_over_the_launchers(project, tmp_path)
         assert done.returncode == 0, done.stdout + done.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("with_attributes", [True, False])
 def test_a_clone_with_crlf_line_ends_works_and_is_current(project, tmp_path, with_attributes):
     clone = tmp_path / "p"

@@ -31,6 +31,7 @@ def template(tmp_path_factory):
     return make_fork(tmp_path_factory.mktemp("template") / "fork")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("answers", ANSWER_SETS, ids=range(5))
 def test_stock_copier_gives_the_same_bytes_and_modes(tmp_path, template, answers):
     stock, ours = tmp_path / "stock/p", tmp_path / "ours/p"
@@ -101,6 +102,7 @@ def test_a_fault_in_a_data_file_names_its_line(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_a_fork_beyond_the_subset_is_rendered_by_copier_and_its_tasks_never_run(tmp_path):
     fork, project = make_fork(tmp_path / "fork"), tmp_path / "p"
     (fork / "template/project/id.txt.jinja").write_text("{{ project_name | b64encode }}")
@@ -113,6 +115,7 @@ def test_a_fork_beyond_the_subset_is_rendered_by_copier_and_its_tasks_never_run(
     assert not (tmp_path / "ran").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["{{ ''.__class__.__mro__ }}", "{% include '../secret' %}", None])
 def test_a_template_reaches_nothing_outside_itself(tmp_path, source):
     fork = make_fork(tmp_path / "fork")

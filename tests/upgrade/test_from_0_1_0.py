@@ -75,6 +75,7 @@ def test_no_old_file_or_folder_is_left(project, tmp_path):
     assert [hook.name for hook in (project / ".git/hooks").iterdir() if not hook.suffix] == ["pre-commit"]
 
 
+@pytest.mark.slow
 def test_the_hooks_hold_the_claims_with_the_new_guard_with_the_spare_and_on_an_old_branch(project):
     sync(project, "--commit")
     git(project, "switch", "-qc", "no-crew")
@@ -88,6 +89,7 @@ def test_the_hooks_hold_the_claims_with_the_new_guard_with_the_spare_and_on_an_o
         git(project, "commit", "-qm", "Change it", "src/app.py")
 
 
+@pytest.mark.slow
 def test_each_step_that_the_workflows_name_is_there(project):
     sync(project)
     workflows = "".join(path.read_text() for path in project.glob(".forgejo/workflows/*"))
@@ -100,6 +102,7 @@ def test_each_step_that_the_workflows_name_is_there(project):
         assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.slow
 def test_a_preview_changes_nothing_and_undo_brings_0_1_0_back(project):
     before, spare = snapshot(project), snapshot(project / ".git/ocrew/spare")
     assert sync(project, "--dry-run")[1]["status"] == "pending"

@@ -98,6 +98,7 @@ def assert_upgrade(project, expected, *options, lifts_a_deny=False):
     return report
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", EDITS)
 def test_a_hand_edit_keeps_its_effect(project, name):
     edits, expected = EDITS[name]
@@ -149,6 +150,7 @@ def test_the_sync_shows_the_opening_once(project):
     assert "git log" not in output
 
 
+@pytest.mark.slow
 def test_a_house_deny_in_the_same_sync_outranks_the_owners_wide_allow(project):
     replace(project / BACKEND, *added('"kubectl *": allow'))
 

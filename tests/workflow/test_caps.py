@@ -31,6 +31,7 @@ def test_a_long_and_costly_turn_passes_the_defaults(crew, boss, budget):
     assert "same failing shell call 30 times" in author.ask("meter", repeats=30, call="shell")["stop"]
 
 
+@pytest.mark.slow
 def test_subagents_share_the_tokens_and_a_person_can_add_to_them(crew, boss):
     configure(crew.root, budgets={"standard": {"tokens": 1000}})
     one, other = boss.delegate("backend"), boss.delegate("frontend")

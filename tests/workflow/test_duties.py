@@ -8,6 +8,7 @@ from tests.workflow.samples import plan, task
 RENAMED = {"lead": "chief", "tester": "checker", "reviewer": "auditor", "committer": "release"}
 
 
+@pytest.mark.slow
 def test_the_kept_slots_go_to_the_roles_that_hold_the_duties(crew):
     configure(crew.root, budget="lean", **RENAMED)
     chief = crew.conversation(role="chief")

@@ -9,6 +9,7 @@ from tests.support.projects import ocrew
 from tests.workflow.samples import ESCALATION, RESOLUTION, plan, task
 
 
+@pytest.mark.slow
 def test_an_escalation_freezes_its_task_and_paths_and_nothing_else(crew, boss):
     boss.tool("crew_plan", **plan(task("A", "a"), task("B", "b")))
     author = boss.delegate("backend", "Task: A").write("a/one.py")
@@ -45,6 +46,7 @@ def test_an_escalation_freezes_its_task_and_paths_and_nothing_else(crew, boss):
     assert (opened["topic"], closed["topic"], opened["id"]) == ("escalation", "resolution", closed["id"])
 
 
+@pytest.mark.slow
 def test_the_commands_authority_is_for_one_question_in_one_turn(crew, boss):
     for path in "abc":
         boss.tool("crew_escalate", **ESCALATION, paths=[path])

@@ -52,6 +52,7 @@ def test_the_closing_reply_is_the_report(crew, boss):
     assert "Task A is done.\nChanged by backend: a.py." in told and "Next: start B (backend)." in told
 
 
+@pytest.mark.slow
 def test_what_a_tool_recorded_outranks_the_reply(crew, boss):
     boss.tool("crew_plan", **plan(task("A", "a.py"), task("B", "b.py")))
     reporter = boss.delegate("backend", "Task: A")
@@ -66,6 +67,7 @@ def test_what_a_tool_recorded_outranks_the_reply(crew, boss):
         assert "(1) Generate ids (2) Make the id optional" in " ".join(shown.split())
 
 
+@pytest.mark.slow
 def test_each_role_is_given_what_it_would_fetch_and_the_lead_the_next_step(crew, boss):
     author = boss.delegate("backend").write("a.py", "first = 1\n").write("b.py", "other = 1\n").end("done")
     assert "run crew_test; if it passes, send reviewer" in outcome(boss, author)
@@ -94,6 +96,7 @@ def test_each_role_is_given_what_it_would_fetch_and_the_lead_the_next_step(crew,
     assert "tests passed, review approved" in outcome(boss, devops.end("done"))
 
 
+@pytest.mark.slow
 def test_the_lead_hears_of_a_refused_commit_whatever_the_reply_says(boss):
     boss.delegate("backend").write("a.py", "KEY = 'AKIA" + "Q7RT2MZP5XW3KD6H'\n").end("done")
     reviewer = boss.delegate("reviewer")
@@ -114,6 +117,7 @@ def test_the_lead_hears_once_of_the_persons_lost_work(crew):
     assert outcome(boss, backend.end("done")).count("ocrew work recover") == 1
 
 
+@pytest.mark.slow
 def test_the_lead_is_told_to_stop_when_the_fix_loop_has_ended(crew, boss):
     put(crew.root, {".ocrew/local/settings.json": '{"budget": "lean"}'})
     for text in ("first\n", "second\n"):

@@ -7,6 +7,8 @@ from tests.guard.driver import Refused, configure
 from tests.support.projects import ocrew
 from tests.workflow.samples import plan, task
 
+pytestmark = pytest.mark.slow
+
 BLOCKING = {"severity": "blocking", "file": "a.py", "line": 1, "problem": "The query allows SQL injection"}
 
 

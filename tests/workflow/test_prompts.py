@@ -42,6 +42,7 @@ def test_every_tool_and_command_in_a_prompt_exists_and_is_offered(project):
         assert set(re.findall(r"(?:^|[\s`])/([a-z-]+)", body)) <= set(commands)
 
 
+@pytest.mark.slow
 def test_every_ocrew_command_that_the_workflow_recommends_exists(project):
     files = [*(CHECKOUT / "guard/ocrew_guard").glob("workflow/*.py"), *(project / ".opencode").glob("*/*.md")]
     mentioned = {words for file in files for words in re.findall(r"`ocrew((?: [a-z]+)+)", file.read_text())}

@@ -26,6 +26,7 @@ def test_plans(crew, boss):
     assert crew.tasks == {"A": "pending"}
 
 
+@pytest.mark.slow
 def test_escalations(crew, boss):
     for cause, args in {
         "two options": {"options": ["Only this"], "paths": ["a"]},

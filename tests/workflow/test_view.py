@@ -32,6 +32,7 @@ def test_a_persons_lines_are_kept_even_from_a_stale_copy(crew, boss, encoding):
     assert "| done |" in crew.view.read_text()
 
 
+@pytest.mark.slow
 def test_parallel_reports_all_arrive_and_no_gate_reopens(crew, boss):
     boss.delegate("backend").write("a.py").end("done")
     boss.tool("crew_test")
@@ -65,6 +66,7 @@ def test_the_view_and_the_state_stay_short_in_a_long_life(crew, boss):
     assert len(crew.view.read_text().splitlines()) < 70
 
 
+@pytest.mark.slow
 def test_status_shows_one_project_and_its_trail(crew, boss, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     long = {**task("a-task-with-a-long-id", "b", needs=["A"]), "title": "Many words " * 20}
@@ -114,6 +116,7 @@ def test_the_installed_guard_reads_each_project_whatever_its_own_is(crew, boss, 
     assert "the guard is missing" in gone["error"]
 
 
+@pytest.mark.slow
 def test_a_damaged_line_of_the_ledger_costs_only_its_own_event(crew, boss):
     ballot = {"id": "J", "question": "Which?", "method": "majority", "options": ["x", "y"], "voters": 1}
     boss.tool("crew_plan", **plan(task("A", "result"), ballots=[ballot]))

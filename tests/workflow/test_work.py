@@ -52,6 +52,7 @@ def test_a_checkpoint_holds_the_work_and_no_secret_and_touches_nothing(crew, bos
     assert "without config.py" in ocrew("status", root).stdout
 
 
+@pytest.mark.slow
 def test_restoring_can_be_undone_and_spares_what_no_checkpoint_holds(crew, boss, monkeypatch):
     root = crew.root
     monkeypatch.setenv("OMNIROUTE_API_KEY", KEY)
