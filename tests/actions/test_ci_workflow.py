@@ -75,6 +75,7 @@ def test_go(tmp_path):
         assert failed_step(act(project, "ci.yml", path=[go], env=env)) == red
 
 
+@pytest.mark.slow
 def test_the_test_command_stays_text(tmp_path):
     text = """${{ github.token }} "a": #b {% c %} `d` $(e) \\ é"""
     project = make_project(tmp_path / "p", stack=["other"], test_command=f"printf '<%s>\\n' '{text}'; exit 3")

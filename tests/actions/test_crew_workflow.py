@@ -28,11 +28,13 @@ def rules(project):
     return [line for line in done.stdout.splitlines() if line.startswith("::")]
 
 
+@pytest.mark.slow
 def test_the_first_push_is_green(project):
     done = act(project, "crew.yml", payload={"before": "0" * 40})
     assert done.returncode == 0 and "Commits checked: 1. Errors: 0." in done.stdout, done.stdout
 
 
+@pytest.mark.slow
 def test_a_change_cannot_rewrite_its_own_check(project, tmp_path):
     base = git(project, "rev-parse", "HEAD")
     git(project, "switch", "-qc", "work")
@@ -86,6 +88,7 @@ def test_the_push_that_brings_the_crew_is_checked_by_its_own_guard(project):
     assert done.returncode == 0 and "Commits checked: 1." in done.stdout, done.stdout
 
 
+@pytest.mark.slow
 def test_what_the_guard_commits_passes(project):
     configure(project, test_command="true")
     with Agent(project, "backend") as backend:
@@ -109,6 +112,7 @@ def test_ordinary_work_passes_in_silence(project):
     assert rules(project) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("files", "trailers", "start", "text"),
     [
@@ -136,6 +140,7 @@ def test_moving_a_protected_file_away_is_a_change_to_it(project):
     assert AGENT in rules(project)[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["amend", "rebase", "squash", "fixup"])
 def test_what_a_person_rewrote_gives_a_notice(project, how):
     git(project, "switch", "-qc", "work")
@@ -159,6 +164,7 @@ def test_what_a_person_rewrote_gives_a_notice(project, how):
     assert finding.startswith("::notice::") and "rebased, amended or squashed" in finding
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("smuggled", [{}, {"AGENTS.md": "slipped in\n"}, {"b.py": f"x = 1\ny = '{KEY}'\n"}])
 def test_a_merge_answers_only_for_what_it_adds_itself(project, smuggled):
     rule = (project / AGENT).read_text()
@@ -173,6 +179,7 @@ def test_a_merge_answers_only_for_what_it_adds_itself(project, smuggled):
     assert all(" AGENTS.md." in line or "b.py:2 holds" in line for line in findings)
 
 
+@pytest.mark.slow
 def test_a_key_is_found_though_a_later_commit_removed_it_and_is_never_printed(project):
     commit(project, {"my app/é.py": "one\ntwo\n", ".gitattributes": "*.py -diff\n"})
     leak = commit(
@@ -188,6 +195,7 @@ def test_a_key_is_found_though_a_later_commit_removed_it_and_is_never_printed(pr
     assert rules(project) == []
 
 
+@pytest.mark.slow
 def test_secret_files(project):
     commit(project, {".env.example": "API_KEY=your-key-here\n"})
     assert rules(project) == []
@@ -234,5 +242,6 @@ def test_ordinary_code_is_no_key(text):
     assert not list(secrets_in(text.encode()))
 
 
+@pytest.mark.slow
 def test_an_unknown_commit_is_an_error_and_no_pass(project):
     assert step(project, "rules", "f" * 40).returncode == 2

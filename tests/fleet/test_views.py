@@ -39,6 +39,7 @@ def rows(output):
     return [line.split() for line in output.splitlines()]
 
 
+@pytest.mark.slow
 def test_status_names_each_version_and_house(fleet):
     projects = by_name(run("status", fleet, "--json")[1], "project")
     house = str(fleet.parent / "house.yml")
@@ -60,6 +61,7 @@ def test_a_damaged_baseline_hides_no_other_project(fleet, tmp_path):
     assert status == 1 and "the baseline is damaged" in output and VERSION in output
 
 
+@pytest.mark.slow
 def test_the_check_names_what_is_behind_edited_or_declined(fleet):
     status, output = run("sync", fleet, "--check", "--json")
     api, shop, web = (by_name(output)[name] for name in ("api", "shop", "web"))

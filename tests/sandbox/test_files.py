@@ -44,6 +44,7 @@ def test_the_home_folder_and_other_repositories_are_closed(
     assert may_read(project, disk / "opt/tool/notes") and may_read(project, "/usr/bin")
 
 
+@pytest.mark.slow
 def test_nothing_that_the_person_owns_or_later_runs_changes(backend, home, disk, monkeypatch):
     monkeypatch.setenv("CARGO_HOME", str(disk / "cargo"))
     names = ("go/src/mine/a.go", "go/pkg/mod/dep/a.go", ".cache/huggingface/hub/model", ".bashrc", ".npmrc")
@@ -124,6 +125,7 @@ def test_a_mirrors_login_reaches_the_package_manager_and_not_the_model(project, 
     assert not any(may_read(project, home / name) for name in files)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("can_discard", [True, False])
 def test_a_read_only_role_runs_checks_and_leaves_nothing_behind(project, backend, monkeypatch, can_discard):
     if not can_discard:
@@ -192,6 +194,7 @@ def test_pnpm_finds_the_crews_store_at_the_path_of_the_persons(project, backend,
     assert (store / "v10/file").read_text() == "mine\n"
 
 
+@pytest.mark.slow
 def test_it_works_for_a_user_who_is_not_root(project, backend, home):
     put(home, {".pgpass": "private\n", ".m2/repository/dep": "dep\n"})
     command = f"id -u; cat {home}/.pgpass 2>&-; cat ~/.m2/repository/dep; touch made ~/.m2/repository/new"
@@ -215,6 +218,7 @@ def test_it_works_for_a_user_who_is_not_root(project, backend, home):
     assert (project / "made").exists() and os.listdir(home / ".m2/repository") == ["dep"]
 
 
+@pytest.mark.slow
 def test_the_guard_follows_no_symlink_out_of_the_crews_home(backend, home):
     put(home, {".config/git/config": "[a]\nb = mine\n"})
     backend.shell(f"rm -rf ~/.config && ln -s {home}/.config ~/.config")
@@ -223,6 +227,7 @@ def test_the_guard_follows_no_symlink_out_of_the_crews_home(backend, home):
     assert os.listdir(home / ".config/git") == ["config"] and not (home / ".config/git/config").is_symlink()
 
 
+@pytest.mark.slow
 def test_the_settings_of_0_1_0_still_open_and_hide(project, backend, home):
     put(home, {".aws/config": "region\n", "shared/logins": "private\n"})
     configure(
@@ -237,6 +242,7 @@ def test_the_settings_of_0_1_0_still_open_and_hide(project, backend, home):
     assert "region" not in Agent(project, "qa").shell(f"cat ~/.aws/config {home}/.aws/config")
 
 
+@pytest.mark.slow
 def test_a_personal_copy_of_the_old_default_caches_opens_only_what_was_added(project, backend, home):
     put(home, {".cache/hook": "mine\n", "go/a": "mine\n"})
     configure(project, sandbox={"writable": ["~/.cache", "~/go", "~/added"]})
@@ -246,6 +252,7 @@ def test_a_personal_copy_of_the_old_default_caches_opens_only_what_was_added(pro
     assert (home / ".cache/hook").exists() and (home / "go/a").exists() and (home / "added/new").exists()
 
 
+@pytest.mark.slow
 def test_a_linked_worktree_has_git_and_not_the_main_one(project, backend):
     linked = project / "worktrees/topic"
     git(project, "worktree", "add", "-q", linked)

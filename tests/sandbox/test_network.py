@@ -52,6 +52,7 @@ def parent_of(pid):
         return int(status.read().rpartition(")")[2].split()[1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("address", ["127.0.0.1", "::1"])
 def test_a_dev_server_serves_the_person_and_later_commands_until_one_stops_it(project, backend, address):
     port, pid = start_server(backend, address)
@@ -64,6 +65,7 @@ def test_a_dev_server_serves_the_person_and_later_commands_until_one_stops_it(pr
     wait_until(lambda: not fetched(f"http://127.0.0.1:{port}/"), "the server's end")
 
 
+@pytest.mark.slow
 def test_the_persons_processes_are_out_of_sight_and_reach(backend):
     with subprocess.Popen(["sleep", "4321"]) as persons:
         said = backend.shell(f"kill {persons.pid}; pgrep -c sleep")
@@ -73,6 +75,7 @@ def test_the_persons_processes_are_out_of_sight_and_reach(backend):
     assert survived and said.endswith("No such process\n0\n")
 
 
+@pytest.mark.slow
 def test_a_local_port_is_closed_until_the_person_opens_it_to_a_role(project, backend):
     with standins.service() as database:
         delete = f"curl -sS -X DELETE localhost:{database.server_port}/all"
@@ -87,6 +90,7 @@ def test_a_local_port_is_closed_until_the_person_opens_it_to_a_role(project, bac
         assert database.requests == ["DELETE /all"] * 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", ["home/docker.sock", "home/code/app/docker.sock"])
 def test_a_daemons_socket_is_closed_until_the_person_opens_it(project, backend, disk, place):
     call = f"curl -s --unix-socket {disk / place} http://localhost/"
@@ -156,6 +160,7 @@ def test_everything_ends_with_opencode(project, backend):
     assert fetched(f"http://127.0.0.1:{port}/") == ""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("victim", ["holder", "gateway"])
 def test_the_next_command_works_after_a_part_is_killed(project, backend, victim):
     start_server(backend)

@@ -27,6 +27,7 @@ def sandbox_check(project):
     return check
 
 
+@pytest.mark.slow
 def test_the_crew_has_no_shell_until_a_person_goes_on_without_a_sandbox(project, blocked):
     backend = Agent(project, "backend")
     with pytest.raises(Refused) as refusal:

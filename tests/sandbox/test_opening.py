@@ -19,6 +19,7 @@ EDITED_BY_HAND = (
 )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "worked"),
     [
@@ -51,6 +52,7 @@ def test_an_opened_repository_keeps_its_secret_files(project, backend, home):
     assert backend.shell("cat ../other/.en? ../other/lib.py") == "code\n"
 
 
+@pytest.mark.slow
 def test_a_failure_that_the_sandbox_did_not_cause_gets_no_hint(backend):
     said = backend.shell("cat missing ~/missing /usr/missing; curl -sS localhost:1; echo DB_TOKEN is not set")
     assert "No such file" in said and "[ocrew]" not in said
@@ -61,6 +63,7 @@ def test_the_program_that_complains_is_not_the_path_to_open(backend):
     assert "keeps git's files, protected files" in said and "open path /bin" not in said
 
 
+@pytest.mark.slow
 def test_an_opening_for_the_project_and_every_role(project, home):
     for _ in range(2):
         person(project, "open", "path", home / "data", "--write", "--project")
@@ -81,6 +84,7 @@ def test_comments_and_line_endings_are_kept(project):
     assert path.read_bytes().decode() == EDITED_BY_HAND.replace("database\r\n", "database\r\n\t\t\t6379,\r\n")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "arguments",
     [

@@ -93,6 +93,7 @@ def test_the_profile_gives_each_path_the_access_of_its_confinement(
     assert profile.allows("file-write-data", path) is (access is Access.WRITE)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("role", ["backend", "reviewer"])
 def test_the_profile_agrees_with_bubblewrap(project, backend, home, disk, role):
     names = ("code/app/src/app.py", "code/app/.env", "code/app/web/AGENTS.md", "code/app/.git/description")

@@ -1,5 +1,7 @@
 """A plan run by code: the graph, the gates, the fix loop, and when it comes back to the lead."""
 
+import pytest
+
 from ocrew_guard.core.errors import Refusal
 from ocrew_guard.workflow import delegation
 from tests.guard import driver
@@ -27,6 +29,7 @@ def ask_for_changes(agent):
     agent.tool("crew_review", verdict="changes", findings=[FINDING])
 
 
+@pytest.mark.slow
 def test_a_task_starts_as_soon_as_its_needs_are_done(plugin):
     held = []
     plugin.does["Task: slow"] = lambda agent: Later("Task: after")
@@ -43,6 +46,7 @@ def test_a_serial_plan_runs_one_task_at_a_time(plugin):
     assert (plugin.most_at_once, len(plugin.briefs)) == (1, 3)
 
 
+@pytest.mark.slow
 def test_the_plans_own_review_and_commit_wait_for_the_gates_and_the_fixes(plugin):
     plugin.does |= {
         "Task: a": writes("result", "1 failed in result\n"),
@@ -67,6 +71,7 @@ def test_the_plans_own_review_and_commit_wait_for_the_gates_and_the_fixes(plugin
     assert {plugin.crew.tasks[name] for name in ("check", "ship")} == {"done"}
 
 
+@pytest.mark.slow
 def test_the_fix_loop_ends_at_its_limit(plugin):
     plugin.does["backend"] = lambda agent: agent.write("result", f"{9 - len(plugin.briefs)} failed\n")
     told = run(plugin, task("a", "result"))
@@ -74,6 +79,7 @@ def test_the_fix_loop_ends_at_its_limit(plugin):
     assert plugin.roles == ["backend"] * 3
 
 
+@pytest.mark.slow
 def test_a_fix_that_changes_nothing_and_a_review_without_a_verdict_come_back(plugin):
     plugin.does |= {"Task: b": writes("b.py"), "reviewer": lambda agent: "Looks fine."}
     assert "reviewer replied: Looks fine." in run(plugin, task("b", "b.py"))
@@ -82,6 +88,7 @@ def test_a_fix_that_changes_nothing_and_a_review_without_a_verdict_come_back(plu
     assert plugin.roles == ["backend", "reviewer", "reviewer", "backend"]
 
 
+@pytest.mark.slow
 def test_what_needs_judgement_stops_only_what_depends_on_it(plugin):
     plugin.does |= {
         "Task: stuck": lambda agent: "BLOCKED: Which port?",
@@ -112,6 +119,7 @@ def test_a_refusal_that_only_comes_with_the_brief_stops_the_run_cleanly(plugin, 
     assert plugin.crew.tasks == {"a": "pending"}
 
 
+@pytest.mark.slow
 def test_a_ballot_is_held_and_its_result_goes_to_the_lead(plugin):
     plugin.does["Ballot"] = lambda agent: agent.tool("crew_vote", choice="b", reason="Simpler")
     ballot = {"id": "B1", "question": "Which?", "method": "majority", "options": ["a", "b"], "voters": 3}
@@ -120,6 +128,7 @@ def test_a_ballot_is_held_and_its_result_goes_to_the_lead(plugin):
     assert plugin.roles == ["backend", "backend", "reviewer", "reviewer"]
 
 
+@pytest.mark.slow
 def test_on_thorough_a_finding_that_the_quorum_dismisses_is_not_fixed(plugin):
     driver.configure(plugin.crew.root, budget="thorough")
     plugin.does |= {
@@ -131,6 +140,7 @@ def test_on_thorough_a_finding_that_the_quorum_dismisses_is_not_fixed(plugin):
     assert plugin.roles == ["backend", *["reviewer"] * 4, "devops"]
 
 
+@pytest.mark.slow
 def test_a_commit_that_did_not_happen_is_not_called_done(plugin):
     plugin.does |= {"backend": writes("b.py"), "devops": lambda agent: "DONE: Committed."}
     assert "The change is not committed." in run(plugin, task("b", "b.py"))

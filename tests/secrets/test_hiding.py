@@ -117,6 +117,7 @@ def test_a_tracked_file_under_a_read_deny_loads_and_its_secrets_are_masked(proje
     assert answer["texts"] == [output.replace("LEAK-7731", MASK)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("line", [SOURCE, "TEST_TOKEN = 'tracked-LEAK-31'\n"])
 def test_identifiers_and_values_that_git_already_has_can_be_committed(project, line):
     put(project, TRACKED)

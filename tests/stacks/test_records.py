@@ -46,6 +46,7 @@ def everything(tmp_path_factory):
     return make_project(tmp_path_factory.mktemp("all") / "p", stack=EVERY_STACK, forge="github")
 
 
+@pytest.mark.slow
 def test_one_entry_adds_a_stack(tmp_path):
     fork = copy_template(tmp_path / "fork")
     with (fork / "template/stacks.yml").open("a") as stacks:
@@ -90,6 +91,7 @@ def test_each_role_keeps_to_its_part_of_the_newer_stacks(everything):
         assert actions("devops", "bash", command) == {"deny"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("stack", "files", "calls"),
     [

@@ -73,6 +73,7 @@ class Run:
             self.end()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(8))
 def test_no_order_commits_or_loses_a_persons_line_or_holds_back_plain_work(project, delegate, seed):
     if seed % 2:

@@ -44,6 +44,7 @@ def copies(project):
     return [path.read_bytes() for path in (project / ".git/ocrew/saves").glob("*/copies/*")]
 
 
+@pytest.mark.slow
 def test_edits_untracked_files_ignored_data_links_and_modes_come_back(project, delegate, tmp_path):
     backend = delegate("backend")
     put(project, THEIRS | {"notes/run.sh": "true\n"})  # in mid-turn
@@ -66,6 +67,7 @@ def test_edits_untracked_files_ignored_data_links_and_modes_come_back(project, d
     assert "notes/a.md" in backend.shell("rm notes/a.md")
 
 
+@pytest.mark.slow
 def test_odd_names_and_a_file_that_became_a_folder(project, delegate):
     odd = dict.fromkeys(
         ["a b/ü\n[1]*.md", os.fsdecode(b"latin-\xe9.txt"), ":(top)x", "-rf", "plan"], "Mine\n"
@@ -78,6 +80,7 @@ def test_odd_names_and_a_file_that_became_a_folder(project, delegate):
     assert {name: (project / name).read_text() for name in odd} == odd
 
 
+@pytest.mark.slow
 def test_a_script_that_names_nothing_is_reported_too_and_an_edit_around_theirs_is_not(project, delegate):
     put(project, THEIRS | {"clean.sh": "rm -r data; echo >> dev.sqlite3\n"})
     backend = delegate("backend")
@@ -92,6 +95,7 @@ def test_a_script_that_names_nothing_is_reported_too_and_an_edit_around_theirs_i
     assert (project / "src/app.py").read_text() == THEIRS["src/app.py"]
 
 
+@pytest.mark.slow
 def test_staged_versions_and_edits_that_git_overlooks_are_saved(project, delegate):
     put(project, {"src/app.py": "staged = 1\n"})
     git(project, "add", "src/app.py")
@@ -108,6 +112,7 @@ def test_staged_versions_and_edits_that_git_overlooks_are_saved(project, delegat
     assert (project / "src/app.py").read_text() == "staged = 1\n"
 
 
+@pytest.mark.slow
 def test_a_nested_repository_and_a_submodule_come_back_whole(project, delegate):
     put(project, {"nested/a": "committed\n"})
     for arguments in (["init", "-q"], ["add", "a"], ["commit", "-qm", "Never pushed"]):
@@ -122,6 +127,7 @@ def test_a_nested_repository_and_a_submodule_come_back_whole(project, delegate):
     assert git(project / "lib", "status", "--short") == "M a"
 
 
+@pytest.mark.slow
 def test_a_linked_worktree_has_its_own_saves(project, tmp_path):
     linked = tmp_path / "linked"
     git(project, "worktree", "add", "-q", linked)

@@ -23,6 +23,7 @@ def test_several_edits_to_one_file_in_one_reply_are_the_crews(project, delegate)
     assert owners(project) == {"src/app.py": "crew"}
 
 
+@pytest.mark.slow
 def test_named_files_lock_files_and_formatting_need_no_round_trip(project, delegate):
     put(project, {"src/ugly.py": "x=1\n", "src/old.py": "old = 1\n", "package.json": "{}\n", "lib/a": "a\n"})
     git(project, "add", "-A")
@@ -40,6 +41,7 @@ def test_named_files_lock_files_and_formatting_need_no_round_trip(project, deleg
     assert {"package-lock.json", "src/ugly.py", "pkg/sub/c.py", "src/old.py"} < set(owners(project))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "owner"),
     [
@@ -64,6 +66,7 @@ def test_a_lock_file_is_the_crews_behind_a_runner_too(project, delegate):
     assert (end(), owners(project)) == ("", {"uv.lock": "crew"})
 
 
+@pytest.mark.slow
 def test_an_agent_takes_what_its_generator_made_and_nothing_of_the_persons(project, delegate):
     put(project, {"gen.sh": "mkdir -p gen; date +%N > gen/a.py\n", "gen/mine.py": "mine = 1\n"})
     backend = delegate("backend")
@@ -102,6 +105,7 @@ def test_a_persons_file_stays_theirs_under_a_new_name(project, delegate):
     assert owners(project) == {"src/notes.md": "shared"}
 
 
+@pytest.mark.slow
 def test_what_a_background_process_writes_later_can_be_taken(project, delegate):
     put(project, {"late.sh": "while ! test -e go; do sleep 0.05; done; rm go; echo x > src/late.py\n"})
     backend = delegate("backend")
@@ -123,6 +127,7 @@ def test_a_call_that_failed_or_whose_opencode_died_vouches_for_nothing(project, 
     assert owners(project) == {"src/app.py": "unclear", "src/b.py": "unclear"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("role", "command", "path"),
     [

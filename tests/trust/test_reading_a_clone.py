@@ -67,6 +67,7 @@ def doctor(project, *flags, env):
     return {name: detail for name, detail in failed.items() if name not in ("router", "profiles")}
 
 
+@pytest.mark.slow
 def test_reading_runs_nothing_of_the_clone(project, mark, tmp_path, monkeypatch):
     work(project, {"src/app.py": "value = 2\n"})  # so that the status has gates to look at
     plant_python(project, mark)
@@ -136,6 +137,7 @@ def test_the_doctor_runs_foreign_code_only_once_it_is_trusted(opencode, routed, 
     assert list(doctor(routed, env=opencode.env)) == ["guard"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "config",
     [{"plugin": ["./theirs.js"]}, {"mcp": {"theirs": {"type": "local", "command": ["sh", "theirs.sh"]}}}],
@@ -148,6 +150,7 @@ def test_a_program_that_a_configuration_names_is_foreign_code_too(project, confi
     assert ".opencode/opencode.jsonc" in refused["plugin"]
 
 
+@pytest.mark.slow
 def test_a_guard_that_the_person_has_worked_with_is_trusted_in_that_clone_only(project, tmp_path):
     append(project / GUARD, "# our own change\n")
     assert "--trust" in ocrew("guard", "install", cwd=project).stderr
@@ -157,6 +160,7 @@ def test_a_guard_that_the_person_has_worked_with_is_trusted_in_that_clone_only(p
     assert ocrew("guard", "install", cwd=copy).returncode == 2
 
 
+@pytest.mark.slow
 def test_a_filter_that_the_person_has_worked_with_still_runs(project, mark):
     put(project, {".git/info/attributes": "*.py filter=ours\n"})
     git(project, "config", "filter.ours.clean", f"touch {mark}; cat")
@@ -167,6 +171,7 @@ def test_a_filter_that_the_person_has_worked_with_still_runs(project, mark):
     assert run("status", project)[0] == 0 and mark.exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("answer", "status"), [("y", 0), ("", 2)])
 def test_on_a_terminal_the_person_is_asked(project, answer, status):
     append(project / GUARD, "# our own change\n")
