@@ -32,7 +32,8 @@ def test_a_new_role_is_a_full_member(project):
     assert sync(project, *house)[0] == 0
     dba, lead = project / AGENTS / "dba.md", project / AGENTS / "orchestrator.md"
     assert action(lead, "task", "dba") == "allow"
-    assert "dba: Owns schemas and migrations" in lead.read_text()
+    # OpenCode lists each subagent to the orchestrator by this description.
+    assert header(dba)["description"] == "Owns schemas and migrations"
     assert "agent-dba" in yaml.safe_load((project / ".ocrew/profiles.yml").read_text())["profiles"]
     assert "agent-dba" in header(project / "opencode.json")["provider"]["omniroute"]["models"]
     assert "dba" in settings(project)["roles"]

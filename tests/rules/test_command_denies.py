@@ -5,11 +5,10 @@ import random
 import re
 import shlex
 import shutil
-import subprocess
 
 import pytest
 
-from tests.guard.driver import put
+from tests.guard.driver import Agent, put
 from tests.rules.crew import LAST_COMMAND, Crew, add_rules
 from tests.support.projects import git, make_project
 
@@ -155,14 +154,14 @@ def test_the_way_to_take_back_a_change_works_without_writing_git(project):
     put(project, {"src/a.py": "a = 1\n", "src/b.bin": "\0one"})
     git(project, "add", "-A")
     git(project, "commit", "-qm", "Start")
-    put(project, {"src/a.py": "a = 2\n"})
-    (project / "src/b.bin").unlink()
-    crew, index = Crew(project), (project / ".git/index").read_bytes()
-    command = re.search(r"run `(.*?)`", crew.refusal("backend", "bash", "git restore src"))[1]
-    command = "cd src && " + command.replace("FILE", "a.py b.bin")
+    staged = git(project, "ls-files", "--stage")
+    refusal = Crew(project).refusal("backend", "bash", "git restore src")
+    assert "call crew_claim with those `paths` and `undo: true`" in refusal
 
-    assert crew.refusal("backend", "bash", command) is None
-    subprocess.run(["bash", "-c", command], cwd=project, check=True)
+    with Agent(project, "backend") as backend:
+        backend.shell("echo 'a = 2' > src/a.py; rm src/b.bin")
+        assert len(git(project, "status", "--porcelain").splitlines()) == 2
+        backend.tool("crew_claim", paths=["src/a.py", "src/b.bin"], undo=True)
 
-    assert (project / ".git/index").read_bytes() == index
+    assert git(project, "ls-files", "--stage") == staged
     assert git(project, "status", "--porcelain") == ""
