@@ -1,12 +1,14 @@
 """Changing a copied project's settings, which is quicker than rendering another."""
 
+import copy
 import json
 
 from ocrew_sync.documents.jsonc import parse_jsonc
 
 
 def edit_json(path, change):
-    value = parse_jsonc(path.read_text(), path.name).value
+    # The parser gives all readers of one text the same object, so a change to it would reach other tests.
+    value = copy.deepcopy(parse_jsonc(path.read_text(), path.name).value)
     change(value)
     path.write_text(json.dumps(value, indent=2))
 
