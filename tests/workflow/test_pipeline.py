@@ -134,7 +134,7 @@ def test_a_killed_run_resumes_with_no_history_and_keeps_its_count(opencode, tmp_
     prompt = successor.requests[0].prompt
     assert "Build it." not in prompt
     assert "| B: Do B | frontend | interrupted | A | b.py |" in prompt
-    assert "Work through the dependency graph" in prompt
+    assert "Call `crew_plan` with `run`" in prompt
     assert (project / "b.py").read_text() == "whole\n"
     assert git(project, "show", "refs/ocrew/checkpoints/u1~1:b.py") == "half"
     assert statuses(project) == {"A": "done", "B": "done"}
