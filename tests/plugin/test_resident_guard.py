@@ -111,15 +111,18 @@ def test_a_guard_that_dies_or_hangs_refuses_the_call_and_comes_back(opencode, ro
     for name, target in faults.items():
         add_to_the_guard(routed, f"if 'src/{name}.py' in str(request): os.kill({target}); time.sleep(1)")
 
+    def kill_between_calls():
+        guard = resident(routed)
+        guard.kill()
+        # Until OpenCode has collected its exit status, a call could still be sent to it.
+        wait_until(lambda: not psutil.pid_exists(guard.pid) and not guard_processes(routed))
+
     results = as_backend(
         opencode,
         routed,
         *(write(f"src/{name}.py") for name in faults),
         write("src/back.py"),
-        after(
-            lambda: (resident(routed).kill(), wait_until(lambda: not guard_processes(routed))),
-            read("README.md"),
-        ),
+        after(kill_between_calls, read("README.md")),
     )
 
     assert sorted(path.name for path in routed.glob("src/*.py")) == ["app.py", "back.py"]
