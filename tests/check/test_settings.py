@@ -6,6 +6,7 @@ import pytest
 
 from tests.check.repos import AGENT, agent, findings, put, repo
 from tests.check.test_differential import real_agents
+from tests.support.opencode import provider_config
 
 LOCAL = {"type": "local", "command": ["true"], "enabled": False}
 
@@ -65,7 +66,8 @@ def test_opencode_refuses_drops_or_keeps_each_as_the_finding_says(opencode, tmp_
 def test_a_broken_file_s_agent_lives_on_where_something_else_names_it(warm_opencodes, tmp_path):
     broken = agent("permission:\n  *: deny")
     files = {f".opencode/agents/{name}.md": broken for name in ("a", "build", "gone")}
-    project = repo(tmp_path, files | {"opencode.json": {"agent": {"a": {"description": "Named"}}}})
+    config = provider_config(warm_opencodes(2).model) | {"agent": {"a": {"description": "Named"}}}
+    project = repo(tmp_path, files | {"opencode.json": config})
     said = {
         finding["file"]: finding["message"]
         for finding in findings(project)
