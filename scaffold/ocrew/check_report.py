@@ -73,7 +73,7 @@ def checked_as_json(projects: Sequence[Checked], findings: Sequence[Finding]) ->
     }
     for project in projects:
         summary = project.summary
-        result["projects"].append({"path": shown_path(summary.root), "opencode": summary.lines})
+        result["projects"].append({"path": shown_path(summary.root), "opencode": summary.majors})
         for finding, reason in summary.waived:
             result["waived"].append(as_json(finding) | {"reason": reason})
         result["fixed"] += [as_json(finding) for finding in project.fixed]
@@ -110,8 +110,8 @@ def _print_repair(project: Checked, verb: str) -> None:
     print("Change in effect:" if project.effects else "No call is decided differently.")
     for effect in project.effects:
         text = f"  {effect.subject}: {effect.before} -> {effect.after}"
-        if len(effect.lines) < len(project.summary.lines):
-            text += f" (OpenCode {effect.lines[0]})"
+        if len(effect.majors) < len(project.summary.majors):
+            text += f" (OpenCode {effect.majors[0]})"
         print(printable(text))
     print()
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ocrew_sync.core.errors import OcrewError
-from ocrew_sync.permissions.sources import AGENT_FOLDERS, CONFIG_NAMES, LINES, MODE_FOLDERS, uses_opencode
+from ocrew_sync.permissions.sources import AGENT_FOLDERS, CONFIG_NAMES, MAJORS, MODE_FOLDERS, uses_opencode
 from ocrew_sync.project.discovery import Search, enclosing_project, search
 from ocrew_sync.project.unreadable import may_hide_a_project
 
@@ -17,7 +17,7 @@ CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 def add_view_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--opencode", type=int, choices=LINES, help="judge for one OpenCode line (default: both)"
+        "--opencode", type=int, choices=MAJORS, help="judge for one major version of OpenCode (default: both)"
     )
     parser.add_argument(
         "--no-global",

@@ -46,7 +46,7 @@ FAULTS = [
     (agent(LIST), "opencode2-only", "warning", 2, "V2"),
     (agent(f"{LIST}\n{DENY}"), "mixed-syntax", "warning", 2, "ignores `permission`"),
     (agent(f"disabled: false\n{DENY}"), "mixed-syntax", "error", 2, "ignores `permission`"),
-    ({"opencode.json": {"agents": {"a": {"permission": "deny"}}}}, "mixed-syntax", "error", 4, "both lines"),
+    ({"opencode.json": {"agents": {"a": {"permission": "deny"}}}}, "mixed-syntax", "error", 4, "both ignore"),
     (agent("permission:\n  write: deny"), "inert-key", "error", 3, "`edit` is allowed"),
     (agent("permission:\n  Edit: deny"), "inert-key", "error", 3, "`Edit`"),
     (agent("permission:\n  shell: deny"), "inert-key", "error", 3, "on OpenCode 1"),

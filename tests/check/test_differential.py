@@ -106,7 +106,7 @@ def random_calls(rng):
 
 
 def real_agents(opencode, project):
-    if opencode.line == 1:
+    if opencode.major == 1:
         listed, name, rules, parts = (
             opencode.api(project, "GET", "/agent"),
             "name",
@@ -143,7 +143,7 @@ def without_plans(agents):
 def questions_by_call(session):
     questions = {}
     for one in session.asked:
-        call_id = one["tool"]["callID"] if session.opencode.line == 1 else one["source"]["id"]
+        call_id = one["tool"]["callID"] if session.opencode.major == 1 else one["source"]["id"]
         questions.setdefault(call_id, []).extend(one.get("patterns") or one["resources"])
     return questions
 
@@ -170,7 +170,7 @@ def disagreements(opencode, folder, seed):
             {"action": "tool.use", "resource": "shell:echo *", "effect": "deny"}
         ]
     project = repo(folder / str(seed) / "project", files)
-    setup = load(read_sources(project, personal=True), opencode.line)
+    setup = load(read_sources(project, personal=True), opencode.major)
     assert without_plans(real_agents(opencode, project)) == our_agents(setup)
     seen, wrong = [], []
     for name in (name for name in NAMES if name in setup.agents):
@@ -196,10 +196,10 @@ def as_opencode(monkeypatch):
     return see_its_home
 
 
-@pytest.mark.parametrize("line", [1, 2])
+@pytest.mark.parametrize("major", [1, 2])
 @pytest.mark.slow
-def test_random_rules_and_calls_across_all_layers(line, tmp_path, as_opencode):
-    with Model(line) as model, OpenCode(line, tmp_path / "home", model) as opencode:
+def test_random_rules_and_calls_across_all_layers(major, tmp_path, as_opencode):
+    with Model(major) as model, OpenCode(major, tmp_path / "home", model) as opencode:
         put(opencode.home / ".config/opencode", random_layer(random.Random(0), "opencode.json", "agents"))
         as_opencode(opencode)
         results = [disagreements(opencode, tmp_path, seed) for seed in range(2)]
@@ -207,9 +207,9 @@ def test_random_rules_and_calls_across_all_layers(line, tmp_path, as_opencode):
     assert {action for seen, _ in results for action in seen} == {"allow", "ask", "deny"}
 
 
-@pytest.mark.parametrize("line", [1, 2])
+@pytest.mark.parametrize("major", [1, 2])
 @pytest.mark.slow
-def test_variables_and_enclosing_folders_apply_in_the_same_order(line, tmp_path, as_opencode, monkeypatch):
+def test_variables_and_enclosing_folders_apply_in_the_same_order(major, tmp_path, as_opencode, monkeypatch):
     def marked(place):
         rules = {"permission": {"bash": {place: "ask"}}}
         return rules | {"agent": {"a": rules}}
@@ -226,18 +226,18 @@ def test_variables_and_enclosing_folders_apply_in_the_same_order(line, tmp_path,
     put(tmp_path, {path: marked(path) for path in configs})
     put(tmp_path, {f"{one}/agents/a.md": agent(f"permission: {{bash: {{{one}: ask}}}}") for one in folders})
     project = repo(tmp_path / "top", {}) / "sub"
-    with Model(line) as model:
+    with Model(major) as model:
         variables = {
             "OPENCODE_CONFIG": str(tmp_path / "named.json"),
             "OPENCODE_CONFIG_DIR": str(tmp_path / "extra"),
             "OPENCODE_CONFIG_CONTENT": json.dumps(marked("content") | provider_config(model)),
             "OPENCODE_PERMISSION": json.dumps({"bash": {"variable": "ask"}}),
         }
-        with OpenCode(line, tmp_path / "home", model, variables) as opencode:
+        with OpenCode(major, tmp_path / "home", model, variables) as opencode:
             as_opencode(opencode)
             for name, value in variables.items():
                 monkeypatch.setenv(name, value)
-            ours = our_agents(load(read_sources(project, personal=True), line))
+            ours = our_agents(load(read_sources(project, personal=True), major))
             assert real_agents(opencode, project)["a"][1] == ours["a"][1]
 
 
@@ -287,7 +287,7 @@ def test_commands_are_split_at_the_same_places(opencode, tmp_path):
     script, asked = run_calls(opencode, project, None, [call("shell", command=one) for one in SPLITS])
     real = {command: asked.get(call_id, []) for command, call_id in zip(SPLITS, script.call_ids, strict=True)}
     assert {
-        command: [c.text for c in split(command, opencode.line) if c.checked] for command in SPLITS
+        command: [c.text for c in split(command, opencode.major) if c.checked] for command in SPLITS
     } == real
 
 
@@ -338,7 +338,7 @@ FATAL_ON_1 = {
 
 def test_agent_files_load_fail_open_or_vanish_as_predicted(opencode, tmp_path, as_opencode):
     as_opencode(opencode)
-    files = FILES | (FATAL_ON_1 if opencode.line == 2 else {})
+    files = FILES | (FATAL_ON_1 if opencode.major == 2 else {})
     config = provider_config(opencode.model) | {
         "agents": {"native": {"mode": "subagent"}},
         "mode": {"old": {}},
@@ -347,7 +347,7 @@ def test_agent_files_load_fail_open_or_vanish_as_predicted(opencode, tmp_path, a
         tmp_path / "project", {f".opencode/agents/{name}.md": text for name, text in files.items()}
     )
     put(project, {"opencode.json": config, ".opencode/modes/moded.md": agent(RULES)})
-    setup = load(read_sources(project), opencode.line)
+    setup = load(read_sources(project), opencode.major)
     assert setup.fatal is None
     assert without_plans(real_agents(opencode, project)) == our_agents(setup)
 

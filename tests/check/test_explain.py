@@ -167,9 +167,9 @@ KEYWORDS = (
 
 
 @given(st.lists(st.sampled_from(PIECES + KEYWORDS), max_size=14).map("".join), st.sampled_from((1, 2)))
-def test_any_text_is_split_into_its_own_parts_or_refused(source, line):
+def test_any_text_is_split_into_its_own_parts_or_refused(source, major):
     try:
-        commands = split(source, line)
+        commands = split(source, major)
     except UnreadableCommand as error:
         assert "cannot read the shell command" in str(error)
     else:

@@ -55,10 +55,10 @@ def test_opencode_refuses_drops_or_keeps_each_as_the_finding_says(opencode, tmp_
         project = repo(tmp_path / str(index), files)
         said = " ".join(finding["message"] for finding in findings(project))
         try:
-            loaded = opencode.api(project, "GET", "/config" if opencode.line == 1 else "/api/config")
+            loaded = opencode.api(project, "GET", "/config" if opencode.major == 1 else "/api/config")
         except RuntimeError:
             loaded = None
-        assert (loaded is None) == (f"OpenCode {opencode.line} does not start" in said), name
+        assert (loaded is None) == (f"OpenCode {opencode.major} does not start" in said), name
         assert ("MARK" in json.dumps(loaded)) == (name in SOUND), name
 
 

@@ -61,6 +61,6 @@ def test_a_deny_that_the_config_gives_a_role_outlasts_the_open_shell(project):
 
     calls = {"psql -c x": "deny", "psql -l": "allow", "redis-cli ping": "ask", "du": "allow"}
     for command, expected in calls.items():
-        by_line = report(project, "explain", "backend", "bash", command)["opencode"]
-        assert [answer["action"] for answer in by_line.values()] == [expected, expected], command
+        by_major = report(project, "explain", "backend", "bash", command)["opencode"]
+        assert [answer["action"] for answer in by_major.values()] == [expected, expected], command
     assert sync(project)[1]["status"] == "current"

@@ -11,10 +11,10 @@ from ocrew_sync.permissions.explanation import Answer, Explanation
 
 
 def explanation_as_json(explanation: Explanation, root: Path) -> dict[str, Any]:
-    by_line = {str(answer.setup.line): _answer_as_json(answer, root) for answer in explanation.answers}
+    by_major = {str(answer.setup.major): _answer_as_json(answer, root) for answer in explanation.answers}
     return _answer_as_json(explanation.answers[0], root) | {
         "differs": explanation.differs,
-        "opencode": by_line,
+        "opencode": by_major,
         "guard": explanation.guard,
         "outcome": explanation.outcome,
         "notes": explanation.notes,
@@ -43,23 +43,23 @@ def print_explanation(explanation: Explanation, root: Path) -> None:
     if explanation.differs:
         print("OpenCode 1 and 2 differ.\n")
     if all(_reasons(answer) == _reasons(answers[0]) for answer in answers):
-        _print_answer(answers[0], " and ".join(str(answer.setup.line) for answer in answers), root)
+        _print_answer(answers[0], " and ".join(str(answer.setup.major) for answer in answers), root)
     else:
         for answer in answers:
-            _print_answer(answer, str(answer.setup.line), root)
+            _print_answer(answer, str(answer.setup.major), root)
     for note in explanation.notes:
         print(printable(note))
 
 
 def _reasons(answer: Answer) -> list[object]:
-    """Without the tools' names, which differ between the lines anyway."""
+    """Without the tools' names, which differ between the major versions anyway."""
     return [(step.text, step.rule._replace(tool="")) for step in answer.verdict.steps]
 
 
-def _print_answer(answer: Answer, lines: str, root: Path) -> None:
+def _print_answer(answer: Answer, majors: str, root: Path) -> None:
     verdict = answer.verdict
     hidden = " (tool hidden from the model)" if verdict.hidden else ""
-    print(f"{paint(verdict.action, ACTION_STYLES[verdict.action])} on OpenCode {lines}{hidden}")
+    print(f"{paint(verdict.action, ACTION_STYLES[verdict.action])} on OpenCode {majors}{hidden}")
     for step in verdict.steps:
         print(printable(f"  {step.rule.action:<5}  {step.tool} {step.text}"))
         print(f"         by {rule_text(step.rule, root)}")

@@ -14,7 +14,7 @@ def callers_as_json(callers: list[Caller], root: Path) -> dict[str, Any]:
     for caller in callers:
         agents[caller.agent] = {
             "outcome": caller.outcome,
-            "opencode": {str(line): outcome for line, outcome in caller.by_line.items()},
+            "opencode": {str(major): outcome for major, outcome in caller.by_major.items()},
             "rule": caller.rule and rule_as_json(caller.rule, root),
             "guard": caller.refusal,
             "through": caller.through,
@@ -43,7 +43,7 @@ def _answer(caller: Caller, root: Path) -> tuple[str, str]:
     if caller.through:
         return "delegated", ", ".join(caller.through)
     place = rule_place(caller.rule, root)
-    lines = [line for line, outcome in caller.by_line.items() if outcome == caller.outcome]
-    if len(lines) < len(caller.by_line):
-        place += f" (OpenCode {lines[0]} only)"
+    majors = [major for major, outcome in caller.by_major.items() if outcome == caller.outcome]
+    if len(majors) < len(caller.by_major):
+        place += f" (OpenCode {majors[0]} only)"
     return caller.outcome, place

@@ -65,7 +65,7 @@ def _shell_writes(project: Project, setup: Setup, agent: Agent, no_edit: Rule) -
     is_read_only = project.guard and project.guarded and agent.name in project.guard.settings.read_only
     if is_read_only or hiding_rule(setup, agent, "bash"):
         return
-    allows = [rule for rule in agent.rules_for(tool_on(setup.line, "bash")) if rule.action == "allow"]
+    allows = [rule for rule in agent.rules_for(tool_on(setup.major, "bash")) if rule.action == "allow"]
     starts = ["echo x", *(rule.pattern.replace("*", "").strip() for rule in allows)]
     calls = [
         Call("bash", f"{start} > {SOURCE_FILE}") for start in starts if start and not start.startswith("cd")
@@ -87,7 +87,7 @@ def _shell_writes(project: Project, setup: Setup, agent: Agent, no_edit: Rule) -
 
 
 def _edits_agents(project: Project, setup: Setup, agent: Agent, restricted: bool) -> Iterator[Finding]:
-    denies = [rule for one in agent.definitions for rule in one.rules(setup.line) if rule.action == "deny"]
+    denies = [rule for one in agent.definitions for rule in one.rules(setup.major) if rule.action == "deny"]
     # Without limits on editing or the shell, there is nothing to escape from.
     if not any(rule.tool in ("*", "edit", "bash", "shell") for rule in denies):
         return
@@ -149,7 +149,7 @@ def _prefix_bypass(block: Block) -> Iterator[Finding]:
     for rule in block.rules:
         if (
             rule.action != "deny"
-            or rule.tool != tool_on(setup.line, "bash")
+            or rule.tool != tool_on(setup.major, "bash")
             or not rule.pattern[:1].isalpha()
         ):
             continue

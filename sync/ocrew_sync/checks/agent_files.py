@@ -41,7 +41,7 @@ def check_agent_files(project: Project) -> Iterator[Finding]:
 
 
 def _plain_file_fault(project: Project, source: Source) -> Finding | None:
-    access, place = access_of(project, project.lines[0], source), Place(str(source.path))
+    access, place = access_of(project, project.majors[0], source), Place(str(source.path))
     effect = f"OpenCode takes the whole file as the prompt, and loads the agent with {access}."
     if "\0" in source.text:
         return found("frontmatter-ignored", place, f"The file is not UTF-8. {effect}", "Save it as UTF-8.")

@@ -30,7 +30,7 @@ CHECKS = {
     "misspelt-key": Check("error", "A key is misspelt, misplaced or from another tool", True),
     "unknown-key": Check("note", "Metadata is sent to the provider as request options"),
     "opencode2-only": Check("warning", "Syntax of OpenCode 2 that OpenCode 1 ignores or refuses"),
-    "mixed-syntax": Check("error", "The two lines' syntaxes are mixed, and rules are dropped", True),
+    "mixed-syntax": Check("error", "The syntaxes of OpenCode 1 and 2 are mixed, and rules are dropped", True),
     "inert-key": Check("error", "A rule names no tool, such as `write` or `Edit`", True),
     "switch-overridden": Check("error", "An entry of `tools` is replaced by another"),
     "dead-rule": Check("error", "A later, wider rule always wins", True),

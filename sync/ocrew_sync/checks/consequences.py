@@ -6,9 +6,9 @@ from ocrew_sync.permissions.layers import Agent, Setup, load
 from ocrew_sync.permissions.source_file import Source
 
 
-def access_of(project: Project, line: int, source: Source) -> str:
+def access_of(project: Project, major: int, source: Source) -> str:
     """What the agent of this file is left with, as in "loads the agent with ..."."""
-    setup = load(project.sources, line)
+    setup = load(project.sources, major)
     return _access(setup, setup.agents.get(source.name) or plain_agent(setup))
 
 
@@ -27,7 +27,7 @@ def fate_on_2(project: Project, name: str) -> str | None:
 def _access(setup: Setup, agent: Agent) -> str:
     if all(rule_for(setup, agent, tool, "x").action == "allow" for tool in ("edit", "bash")):
         return "full access"
-    files = [definition.file for definition in agent.definitions if definition.rules(setup.line)]
+    files = [definition.file for definition in agent.definitions if definition.rules(setup.major)]
     if files:
         return f"only the rules in {', '.join(dict.fromkeys(files))}"
     return "only OpenCode's and the project-wide rules" if agent.builtin else "only the project-wide rules"

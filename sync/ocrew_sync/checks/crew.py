@@ -86,7 +86,7 @@ def _check_roles_exist(setup: Setup, guard: Guard) -> Iterator[Finding]:
             yield found(
                 "crew-incomplete",
                 Place(f".opencode/agents/{role}.md"),
-                f"OpenCode {setup.line} finds no rules and no prompt for `{role}`, "
+                f"OpenCode {setup.major} finds no rules and no prompt for `{role}`, "
                 "so work for that role fails.",
                 f"Restore the file, or remove the role from `roles` in {SHARED}.",
                 "warning",

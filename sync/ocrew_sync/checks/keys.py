@@ -1,4 +1,4 @@
-"""Keys that OpenCode accepts and ignores, or that only one line knows."""
+"""Keys that OpenCode accepts and ignores, or that only one major version knows."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -26,7 +26,7 @@ METADATA = (
     *("id", "category", "type", "version", "author", "owner", "tags", "skills", "dependencies"),
     *("fallback_models", "title", "license"),
 )
-FOR_BOTH_LINES = {"permissions": "a `permission` map", "disabled": "`disable`"}
+FOR_BOTH_MAJORS = {"permissions": "a `permission` map", "disabled": "`disable`"}
 
 
 def check_keys(project: Project) -> Iterator[Finding]:
@@ -39,7 +39,7 @@ def check_keys(project: Project) -> Iterator[Finding]:
             yield from memo.call(_misspelt_keys, definition)
             if definition.name is None:
                 yield from check_server_keys(project, definition)
-            elif not definition.native and 1 in project.lines:
+            elif not definition.native and 1 in project.majors:
                 yield from _keys_only_1_uses(definition)
 
 
@@ -55,7 +55,9 @@ def _check_syntax(project: Project, definition: Definition) -> Iterator[Finding]
     if definition.native:
         for key in RULE_KEYS:
             if key in value:
-                message = f"Under `agents`, which is OpenCode 2's syntax, both lines ignore `{key}`."
+                message = (
+                    f"Under `agents`, which is OpenCode 2's syntax, OpenCode 1 and 2 both ignore `{key}`."
+                )
                 yield found(
                     "mixed-syntax", place_in(definition, key), message, "Move the agent under `agent`."
                 )
@@ -66,13 +68,13 @@ def _check_syntax(project: Project, definition: Definition) -> Iterator[Finding]
     new_key = _first_of(ONLY_ON_2, value)
     if new_key and not in_json:
         yield from _new_key_in_header(project, definition, new_key)
-    elif new_key == "permissions" and project.options.line != 2:
+    elif new_key == "permissions" and project.options.major != 2:
         yield found(
             "opencode2-only",
             place_in(definition, new_key),
             "This list is OpenCode 2 (V2) syntax, and OpenCode 1 does not start with it.",
-            "For both lines, write a `permission` map. For OpenCode 2 alone, pass --opencode 2.",
-            None if 1 in project.lines else "note",
+            "For OpenCode 1 and 2, write a `permission` map. For OpenCode 2 alone, pass --opencode 2.",
+            None if 1 in project.majors else "note",
         )
 
 
@@ -91,7 +93,7 @@ def _plural_permission(project: Project, definition: Definition) -> Finding:
 
 def _new_key_in_header(project: Project, definition: Definition, new_key: str) -> Iterator[Finding]:
     place, old_key = place_in(definition, new_key), _first_of(RULE_KEYS, definition.value)
-    if old_key and 2 in project.lines:
+    if old_key and 2 in project.majors:
         message = f"Beside `{new_key}`, OpenCode 2 ignores `{old_key}`; OpenCode 1 ignores `{new_key}`."
         fix = None
         if new_key == "disabled" and "disable" not in definition.value:
@@ -100,10 +102,10 @@ def _new_key_in_header(project: Project, definition: Definition, new_key: str) -
         yield found(
             "mixed-syntax", place, message, remedy, "warning" if new_key == "permissions" else None, fix
         )
-    elif 1 in project.lines:
+    elif 1 in project.majors:
         message = f"`{new_key}` is OpenCode 2 (V2) syntax. OpenCode 1 runs the agent without it."
-        instead = FOR_BOTH_LINES.get(new_key, "OpenCode 1's keys")
-        remedy = f"For both lines, write {instead}. For OpenCode 2 alone, pass --opencode 2."
+        instead = FOR_BOTH_MAJORS.get(new_key, "OpenCode 1's keys")
+        remedy = f"For OpenCode 1 and 2, write {instead}. For OpenCode 2 alone, pass --opencode 2."
         yield found("opencode2-only", place, message, remedy)
 
 

@@ -64,11 +64,11 @@ def _literal_start(pattern: str) -> str:
     return SPECIAL.split(pattern.removesuffix(" *"), maxsplit=1)[0][:LONGEST_START]
 
 
-def _losers_by_winner(definition: Definition, line: int) -> dict[Rule, list[Rule]]:
-    # A switch that `permission` replaces has a check of its own. The lines name its tool differently.
+def _losers_by_winner(definition: Definition, major: int) -> dict[Rule, list[Rule]]:
+    # A switch that `permission` replaces has a check of its own. OpenCode 1 and 2 name its tool differently.
     switches = {rule._replace(tool="") for rule in definition.switches().values() if isinstance(rule, Rule)}
     losers: dict[Rule, list[Rule]] = {}
-    for rule, winner in shadowed(definition.rules(line)):
+    for rule, winner in shadowed(definition.rules(major)):
         if rule.tool != winner.tool or rule._replace(tool="") not in switches:
             losers.setdefault(winner, []).append(rule)
     return losers
@@ -76,7 +76,7 @@ def _losers_by_winner(definition: Definition, line: int) -> dict[Rule, list[Rule
 
 def _dead_rules(project: Project, block: Block) -> Iterator[Finding]:
     setup, definition, agent = block
-    for winner, losers in project.sources.memo.call(_losers_by_winner, definition, setup.line).items():
+    for winner, losers in project.sources.memo.call(_losers_by_winner, definition, setup.major).items():
         rule = max(losers, key=lambda loser: loser.action == "deny")
         tool, text = example_of(rule)
         real = agent.decide(tool, text)
@@ -122,13 +122,13 @@ def _catch_all_first(block: Block, winner: Rule) -> Edit | None:
     if winner.tool == "*":
         return edit_key(definition, MoveFirst(path, "*")) if "*" in list(permission)[1:] else None
     for tool, patterns in permission.items():
-        if winner.tool in (tool, tool_on(block.setup.line, tool)) and "*" in list(as_block(patterns))[1:]:
+        if winner.tool in (tool, tool_on(block.setup.major, tool)) and "*" in list(as_block(patterns))[1:]:
             return edit_key(definition, MoveFirst((*path, tool), "*"))
     return None
 
 
 def _check_layers(project: Project, block: Block) -> Iterator[Finding]:
-    if block.setup.line == 1 and (finding := _reordered(block)):
+    if block.setup.major == 1 and (finding := _reordered(block)):
         yield finding
     if block.definition.name is not None:
         yield from _lifted_denies(project, block)

@@ -45,7 +45,7 @@ class Miss(NamedTuple):
 
 def check_patterns(project: Project) -> Iterator[Finding]:
     for block in project.blocks:
-        names = project.sources.memo.call(_plain_names, block.definition, block.setup.line)
+        names = project.sources.memo.call(_plain_names, block.definition, block.setup.major)
         folders = _folders_among(project.sources.top, names)
         key = _check_block, block.definition, block.agent, folders
         for finding in project.once(block.setup, key, partial(_check_block, block, folders)):
@@ -69,9 +69,9 @@ def _meets_catch_all(rule: Rule, block: Block) -> bool:
     return rule.action == "allow" and rule_for(block.setup, block.agent, rule.tool, "").tool == "*"
 
 
-def _plain_names(definition: Definition, line: int) -> list[str]:
+def _plain_names(definition: Definition, major: int) -> list[str]:
     patterns = [
-        rule.pattern for rule in definition.rules(line) if rule.tool in ("read", "edit", "write", "patch")
+        rule.pattern for rule in definition.rules(major) if rule.tool in ("read", "edit", "write", "patch")
     ]
     return [pattern for pattern in patterns if "*" not in pattern and "?" not in pattern]
 
@@ -83,9 +83,9 @@ def _folders_among(top: Path, names: list[str]) -> frozenset[str]:
 def _check_block(block: Block, folders: frozenset[str]) -> Iterator[Finding]:
     setup, definition, agent = block
     for rule in block.rules:
-        tool = tool_on(1, rule.tool) if setup.line == 2 else rule.tool
+        tool = tool_on(1, rule.tool) if setup.major == 2 else rule.tool
         if tool in ("read", "edit"):
-            miss = _path_miss(setup.line, rule.pattern, rule.pattern in folders)
+            miss = _path_miss(setup.major, rule.pattern, rule.pattern in folders)
         elif tool == "bash":
             miss = _command_miss(rule.pattern, rule.action)
             yield from _too_wide(setup, agent, rule)
@@ -108,7 +108,7 @@ def _action(setup: Setup, agent: Agent, tool: str, text: str) -> str | None:
         verdict = judge(setup, agent, tool, text)
     except OcrewError:
         return None
-    steps = [step for step in verdict.steps if step.tool == tool_on(setup.line, tool)]
+    steps = [step for step in verdict.steps if step.tool == tool_on(setup.major, tool)]
     return None if verdict.hidden else verdict._replace(steps=steps).action
 
 
@@ -119,7 +119,7 @@ def _matters(intended: str, real: str) -> bool:
 
 
 @lru_cache(maxsize=8192)
-def _path_miss(line: int, pattern: str, is_folder: bool) -> Miss | None:
+def _path_miss(major: int, pattern: str, is_folder: bool) -> Miss | None:
     if pattern.startswith("./"):
         return Miss(filled(pattern[2:]), "paths never start with `./`", "Remove the `./`.", pattern[2:])
     if BRACES.search(pattern) or CLASS.search(pattern):
@@ -130,7 +130,7 @@ def _path_miss(line: int, pattern: str, is_folder: bool) -> Miss | None:
         text = flat.replace("*", "") if flat.endswith(".env*") else filled(flat)
         if not matches(pattern, text):
             return Miss(text, "`**/` needs a folder in its place", f"Add `{flat}`.", flat, also=True)
-    if pattern.startswith("/") and line == 1:
+    if pattern.startswith("/") and major == 1:
         remedy = "Use a path from the project's root, or start the pattern with `*`."
         return Miss(filled(pattern), "it matches paths from the repository's root", remedy)
     if pattern and filled(pattern) == pattern and (is_folder or pattern.endswith("/")):

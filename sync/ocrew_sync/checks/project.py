@@ -24,13 +24,13 @@ OUTCOMES = {"allow": "is allowed", "ask": "is asked about", "deny": "is denied"}
 
 
 class Options(NamedTuple):
-    line: int | None = None
+    major: int | None = None
     personal: bool = False
     unattended: bool = False
 
 
 class Block(NamedTuple):
-    """A definition that takes effect on one line, with the agent that its rules end up in."""
+    """A definition that takes effect on one major version, with the agent that its rules end up in."""
 
     setup: Setup
     definition: Definition
@@ -38,7 +38,7 @@ class Block(NamedTuple):
 
     @property
     def rules(self) -> list[Rule]:
-        return self.definition.rules(self.setup.line)
+        return self.definition.rules(self.setup.major)
 
     @property
     def layers(self) -> list[Definition]:
@@ -56,8 +56,8 @@ class Project:
     options: Options
 
     @property
-    def lines(self) -> list[int]:
-        return [setup.line for setup in self.setups]
+    def majors(self) -> list[int]:
+        return [setup.major for setup in self.setups]
 
     @property
     def guarded(self) -> bool:
@@ -134,7 +134,7 @@ def plain_agent(setup: Setup) -> Agent:
     """An agent with no rules of its own."""
 
     def make() -> Agent:
-        return Agent("", "all", default_rules(setup.line, "") + setup.shared_rules, [])
+        return Agent("", "all", default_rules(setup.major, "") + setup.shared_rules, [])
 
     return setup.sources.memo.once((plain_agent, setup.identity), make)
 

@@ -28,13 +28,13 @@ def check_references(project: Project) -> Iterator[Finding]:
 
 def _check_delegates(block: Block) -> Iterator[Finding]:
     setup = block.setup
-    task = tool_on(setup.line, "task")
+    task = tool_on(setup.major, "task")
     for rule in block.rules:
         if rule.tool != task or rule.pattern in setup.agents or "*" in rule.pattern or "?" in rule.pattern:
             continue
         # A name that is like no other may be an agent from a plugin or from someone's global config.
         if near := closest(rule.pattern, setup.agents):
-            message = f"OpenCode {setup.line} has no agent `{rule.pattern}`, so this rule does nothing."
+            message = f"OpenCode {setup.major} has no agent `{rule.pattern}`, so this rule does nothing."
             yield found("unknown-agent", place_of(rule), message, f"It calls the agent `{near}`.", "warning")
 
 
@@ -112,6 +112,6 @@ def _check_default_agent(setup: Setup, config: Definition) -> Iterator[Finding]:
         state = "is hidden"
     else:
         return
-    effect = "OpenCode 1 fails to start a session" if setup.line == 1 else "OpenCode 2 silently runs `build`"
+    effect = "OpenCode 1 fails to start a session" if setup.major == 1 else "OpenCode 2 silently runs `build`"
     message = f"The default agent `{name}` {state}. {effect}."
     yield found("unknown-agent", place_in(config, "default_agent"), message, remedy, severity)

@@ -17,7 +17,7 @@ class Effect(NamedTuple):
     subject: str
     before: str
     after: str
-    lines: list[int]
+    majors: list[int]
 
 
 class Harm(NamedTuple):
@@ -26,7 +26,7 @@ class Harm(NamedTuple):
 
 
 def harms_of(before: Project, after: Project, changed: Collection[Path], may_widen: bool) -> dict[Path, Harm]:
-    """The changed files that should stay as they were. Both lines count, whichever one is being checked."""
+    """The changed files that should stay as they were. It is judged for both OpenCode 1 and 2."""
     root, harms = before.sources.root, {}
     was_fatal, fatal = load(before.sources, 1).fatal, load(after.sources, 1).fatal
     if fatal and not was_fatal:
@@ -52,23 +52,23 @@ def _among(changed: Collection[Path], *suspects: list[Path]) -> Collection[Path]
 
 
 def _widenings(before: Project, after: Project) -> Iterator[tuple[Setup, Agent, str]]:
-    old_setups = [load(before.sources, line) for line in (1, 2)]
-    # The lines may know one agent by different names, so its definitions tell whether any line loaded it.
+    old_setups = [load(before.sources, major) for major in (1, 2)]
+    # OpenCode 1 and 2 may name one agent differently, so its definitions tell whether either loaded it.
     loaded: set[tuple[str, tuple[str, ...]]] = set()
     for old in old_setups:
         for agent in old.agents.values():
             loaded.update((one.file, one.path) for one in agent.definitions)
     for old in old_setups:
-        new = load(after.sources, old.line)
+        new = load(after.sources, old.major)
         for name, agent in new.agents.items():
             if name not in old.agents and loaded.isdisjoint(
                 (one.file, one.path) for one in agent.definitions
             ):
                 yield new, agent, f"switch on the agent {name}"
                 continue
-            # An agent that only the other line loaded gets no more than one without rules has.
+            # An agent that only the other major version loaded gets no more than one without rules has.
             earlier = old.agents.get(name) or plain_agent(old)
-            if widening := before.sources.memo.call(find_widening, old.line, earlier, agent):
+            if widening := before.sources.memo.call(find_widening, old.major, earlier, agent):
                 call = _call_text(widening.tool, widening.text)
                 change = f"{OUTCOMES[widening.before]} now, and then {OUTCOMES[widening.after]}"
                 yield new, agent, f"widen what {name} may do: {call} {change}"
@@ -81,11 +81,11 @@ def _call_text(tool: str, text: str) -> str:
 
 def effects_of_repair(before: Project, after: Project, changed: Collection[Path]) -> list[Effect]:
     files = {str(path.relative_to(before.sources.root)) for path in changed}
-    lines: dict[tuple[str, str, str], list[int]] = {}
+    majors: dict[tuple[str, str, str], list[int]] = {}
     for old in before.setups:
-        for change in dict.fromkeys(_changes(old, load(after.sources, old.line), files)):
-            lines.setdefault(change, []).append(old.line)
-    return [Effect(*change, numbers) for change, numbers in lines.items()]
+        for change in dict.fromkeys(_changes(old, load(after.sources, old.major), files)):
+            majors.setdefault(change, []).append(old.major)
+    return [Effect(*change, numbers) for change, numbers in majors.items()]
 
 
 def _changes(old: Setup, new: Setup, files: set[str]) -> Iterator[tuple[str, str, str]]:

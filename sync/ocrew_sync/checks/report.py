@@ -37,7 +37,7 @@ FAMILIES = (
     check_access,
     check_crew,
 )
-# The two lines may trace these to different rules of one agent.
+# The two major versions may trace these to different rules of one agent.
 ABOUT_AN_AGENT = ("shell-writes", "delegated-write")
 # On a line that holds many keys, only the wording tells two of these apart.
 ABOUT_A_KEY = ("bad-value", "misspelt-key", "inert-key")
@@ -47,7 +47,7 @@ class Summary(NamedTuple):
     """A report without its parsed files, which a worker can send and a fleet's run can keep."""
 
     root: Path
-    lines: list[int]
+    majors: list[int]
     files: list[Path]
     findings: list[Finding]
     waived: list[Waived]
@@ -63,7 +63,7 @@ class Report(NamedTuple):
     def summary(self) -> Summary:
         sources = self.project.sources
         files = [sources.root / source.path for source in sources.files if source.own]
-        return Summary(sources.root, self.project.lines, files, self.findings, self.waived)
+        return Summary(sources.root, self.project.majors, files, self.findings, self.waived)
 
 
 def check_project(
@@ -80,7 +80,7 @@ def check_project(
     except OcrewError as error:
         guard = None
         findings.append(_unreadable(error, str(error.file), "Mend the file."))
-    project = Project(sources, setups_for(sources, options.line), guard, options)
+    project = Project(sources, setups_for(sources, options.major), guard, options)
     for family in FAMILIES:
         try:
             findings.extend(family(project))
@@ -96,7 +96,7 @@ def check_project(
 
 
 def _without_repeats(findings: list[Finding]) -> list[Finding]:
-    """Both lines often find the same fault; the more severe account of it stays."""
+    """Both major versions often find the same fault; the more severe account of it stays."""
     unique: dict[Hashable, Finding] = {}
     for finding in sorted(findings, key=lambda finding: -SEVERITIES.index(finding.severity)):
         unique.setdefault((finding.file, finding.id, _fault_of(finding)), finding)

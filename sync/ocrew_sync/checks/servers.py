@@ -1,4 +1,4 @@
-"""Keys for MCP servers that come from other programs, or that only one OpenCode line reads."""
+"""Keys for MCP servers that come from other programs, or that only one OpenCode major version reads."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -26,7 +26,7 @@ def check_server_keys(project: Project, config: Definition) -> Iterator[Finding]
     for name, server in servers.items():
         if isinstance(server, dict) and server.get("type") in tuple(SERVERS):
             yield from _ignored_keys(config, name, server)
-            if 2 in project.lines:
+            if 2 in project.majors:
                 yield from _keys_in_wrong_form(config, name, server)
 
 

@@ -10,7 +10,7 @@ from ocrew_sync.checks.edits import rename_key
 from ocrew_sync.checks.project import OUTCOMES, Block, Project, example_of, place_in, place_of, severity_of
 from ocrew_sync.permissions.calls import rule_for
 from ocrew_sync.permissions.defaults import SYNONYMS, TOOLS, tool_on
-from ocrew_sync.permissions.definitions import Tree
+from ocrew_sync.permissions.definitions import RulesByTool
 from ocrew_sync.permissions.spelling import letters, tool_meant
 
 ONE_SWITCH = ("write", "edit", "patch")
@@ -40,7 +40,7 @@ def _check_block(block: Block, custom: frozenset[str]) -> Iterator[Finding]:
     if not block.definition.native:
         yield from _with_one_note(list(_inert_keys(block, custom)))
         yield from _overridden_switches(block)
-    if block.setup.line == 2:
+    if block.setup.major == 2:
         yield from _old_names_in_list(block)
 
 
@@ -65,16 +65,16 @@ def _with_one_note(findings: list[Finding]) -> Iterator[Finding]:
 
 def _inert_keys(block: Block, custom: frozenset[str]) -> Iterator[Finding]:
     sections = {"tools": block.definition.switches(), "permission": block.definition.permission}
-    for section, tree in sections.items():
-        for key in tree:
-            works = (section == "tools" and key in ONE_SWITCH) or (block.setup.line == 2 and key in SYNONYMS)
+    for section, by_tool in sections.items():
+        for key in by_tool:
+            works = (section == "tools" and key in ONE_SWITCH) or (block.setup.major == 2 and key in SYNONYMS)
             is_custom = key in custom or key.rpartition("_")[0] in custom
             if not works and not is_custom and (meant := tool_meant(key)):
-                yield _inert_key(block, section, tree, key, meant)
+                yield _inert_key(block, section, by_tool, key, meant)
 
 
-def _inert_key(block: Block, section: str, tree: Tree, key: str, meant: str) -> Finding:
-    entry = tree[key]
+def _inert_key(block: Block, section: str, by_tool: RulesByTool, key: str, meant: str) -> Finding:
+    entry = by_tool[key]
     rules = list(entry.values()) if isinstance(entry, dict) else [entry]
     missed = _missed_rules(block, rules, meant)
     if section == "tools" and meant in block.definition.permission and rules[0].action == "allow":
@@ -84,9 +84,9 @@ def _inert_key(block: Block, section: str, tree: Tree, key: str, meant: str) -> 
         severity, effect = _severity_of_missed(missed), _worst_outcome(missed, meant)
     name = key.lower() if section == "tools" and key.lower() in ONE_SWITCH else meant
     remedy, fix = f"Remove it: `{name}` covers it.", None
-    if name not in tree:
+    if name not in by_tool:
         remedy = f"Rename it to `{name}`."
-        if _is_sure_rename(tree, key, name, rules):
+        if _is_sure_rename(by_tool, key, name, rules):
             fix = rename_key(block.definition, [section, key], name)
     only_on_1 = " on OpenCode 1" if key in SYNONYMS else ""
     message = f"No tool checks `{key}`{only_on_1}. {effect}"
@@ -122,9 +122,9 @@ def _missed_rules(block: Block, rules: list[Rule], tool: str) -> dict[Rule, str]
     return missed
 
 
-def _is_sure_rename(tree: Tree, key: str, name: str, rules: list[Rule]) -> bool:
+def _is_sure_rename(by_tool: RulesByTool, key: str, name: str, rules: list[Rule]) -> bool:
     """Rename by machine only if that restricts the agent, and no other key for the tool disagrees."""
-    for other, rival in tree.items():
+    for other, rival in by_tool.items():
         is_rival = other != key and tool_meant(other) == tool_meant(key)
         if is_rival and not (isinstance(rival, Rule) and rules and rival.action == rules[0].action):
             return False

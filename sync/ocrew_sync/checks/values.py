@@ -25,7 +25,7 @@ TYPE_NAMES = {"stdio": "local", "http": "remote", "sse": "remote", "streamable-h
 
 
 class Fault(NamedTuple):
-    """`effects` has a clause for each line that stumbles over it."""
+    """`effects` has a clause for each major version that stumbles over it."""
 
     definition: Definition
     problem: Problem
@@ -36,11 +36,11 @@ def check_values(project: Project) -> Iterator[Finding]:
     faults: dict[Hashable, Fault] = {}
     for setup in project.setups:
         for definition in setup.definitions:
-            for problem in definition.problems(setup.line):
+            for problem in definition.problems(setup.major):
                 if not _has_own_check(project, definition, problem):
                     key = definition.file, definition.path, problem.path
                     fault = faults.setdefault(key, Fault(definition, problem, []))
-                    fault.effects.append(_effect(project, setup.line, definition, problem))
+                    fault.effects.append(_effect(project, setup.major, definition, problem))
     for definition, problem, effects in faults.values():
         remedy, fix = _repair(definition, problem)
         message = f"{sentence(problem.cause)} {', and '.join(effects)}."
@@ -48,20 +48,20 @@ def check_values(project: Project) -> Iterator[Finding]:
 
 
 def _has_own_check(project: Project, definition: Definition, problem: Problem) -> bool:
-    is_bare_model = problem.path == ("model",) and "provider/" in problem.cause and 1 in project.lines
+    is_bare_model = problem.path == ("model",) and "provider/" in problem.cause and 1 in project.majors
     return is_bare_model or problem.path == ("permissions",) or tab_indent(definition.source) is not None
 
 
-def _effect(project: Project, line: int, definition: Definition, problem: Problem) -> str:
-    if line == 1 and problem.is_fatal and not definition.native and definition.source.kind != "mode":
+def _effect(project: Project, major: int, definition: Definition, problem: Problem) -> str:
+    if major == 1 and problem.is_fatal and not definition.native and definition.source.kind != "mode":
         return "OpenCode 1 does not start"
     if definition.name is not None:
-        survival = fate_on_2(project, definition.name) if line == 2 else None
-        return survival or f"OpenCode {line} runs without this definition of the agent"
+        survival = fate_on_2(project, definition.name) if major == 2 else None
+        return survival or f"OpenCode {major} runs without this definition of the agent"
     section, *inside = problem.path
     if inside and section in ENTRY_NAMES:
-        return f"OpenCode {line} runs without the {ENTRY_NAMES[str(section)]} `{inside[0]}`"
-    return f"OpenCode {line} runs without it"
+        return f"OpenCode {major} runs without the {ENTRY_NAMES[str(section)]} `{inside[0]}`"
+    return f"OpenCode {major} runs without it"
 
 
 def _repair(definition: Definition, problem: Problem) -> tuple[str, Edit | None]:

@@ -11,28 +11,28 @@ from ocrew_sync.permissions.sources import Sources
 
 
 class Caller(NamedTuple):
-    """`outcome` is the wider of `by_line`. `through` are agents that may, to which this one can delegate."""
+    """`outcome` is the wider of `by_major`. `through` are agents that may, to which this one can delegate."""
 
     agent: str
     outcome: str
-    by_line: dict[int, str]
+    by_major: dict[int, str]
     rule: Rule | None
     refusal: str | None
     through: list[str]
 
 
-def callers_of(sources: Sources, line: int | None, call: Call) -> list[Caller]:
+def callers_of(sources: Sources, major: int | None, call: Call) -> list[Caller]:
     guard = read_guard(sources.root)
     if guard and guard.is_of_first_release:
         # That guard lets through some of what the installed one refuses, so only the rules are sure.
         guard = None
     answers: dict[str, list[Answer]] = {}
     through: dict[str, set[str]] = {}
-    for setup in usable_setups(sources, line):
-        on_line = {name: answer_for(setup, guard, name, call) for name in setup.agents}
+    for setup in usable_setups(sources, major):
+        on_major = {name: answer_for(setup, guard, name, call) for name in setup.agents}
         for name, reached in agents_reached(setup).items():
-            answers.setdefault(name, []).append(on_line[name])
-            through.setdefault(name, set()).update(one for one in reached if on_line[one].outcome != "deny")
+            answers.setdefault(name, []).append(on_major[name])
+            through.setdefault(name, set()).update(one for one in reached if on_major[one].outcome != "deny")
     return [_caller(name, answers[name], through[name]) for name in answers]
 
 
@@ -41,7 +41,7 @@ def _caller(name: str, answers: list[Answer], through: set[str]) -> Caller:
     return Caller(
         name,
         widest.outcome,
-        {answer.setup.line: answer.outcome for answer in answers},
+        {answer.setup.major: answer.outcome for answer in answers},
         widest.verdict.rule,
         widest.judgement.refusal if widest.verdict.action != "deny" else None,
         sorted(through) if widest.outcome == "deny" else [],

@@ -46,12 +46,12 @@ class Verdict(NamedTuple):
 
 
 def hiding_rule(setup: Setup, agent: Agent, tool: str) -> Rule | None:
-    last = agent.rules_for(tool_on(setup.line, tool))[-1]
+    last = agent.rules_for(tool_on(setup.major, tool))[-1]
     return last if (last.pattern, last.action) == ("*", "deny") else None
 
 
 def judge(setup: Setup, agent: Agent, tool: str, text: str) -> Verdict:
-    tool = tool_on(setup.line, tool)
+    tool = tool_on(setup.major, tool)
     steps = [Step(name, one, rule_for(setup, agent, name, one)) for name, one in _checks(setup, tool, text)]
     hider = hiding_rule(setup, agent, tool)
     if hider is None:
@@ -62,7 +62,7 @@ def judge(setup: Setup, agent: Agent, tool: str, text: str) -> Verdict:
 
 def rule_for(setup: Setup, agent: Agent, tool: str, text: str) -> Rule:
     """The deciding rule for a text that is already split or made relative."""
-    tool = tool_on(setup.line, tool)
+    tool = tool_on(setup.major, tool)
     policy = decide(setup.policies, "tool.use", f"{tool}:{text}")
     if policy and policy.action == "deny":
         return policy
@@ -82,9 +82,9 @@ def _checks_of_path(setup: Setup, tool: str, text: str) -> list[tuple[str, str]]
     root, top = setup.sources.root, setup.sources.top
     if root == top and _is_plain(text):
         return [(tool, text)]
-    path = _absolute(setup, os.path.expanduser(text) if setup.line == 2 else text)
+    path = _absolute(setup, os.path.expanduser(text) if setup.major == 2 else text)
     outside = list(_outside(setup, path))
-    if setup.line == 1:
+    if setup.major == 1:
         checked = "" if path == str(top) else os.path.relpath(path, top)
     else:
         checked = path if outside else os.path.relpath(path, root)
@@ -93,11 +93,11 @@ def _checks_of_path(setup: Setup, tool: str, text: str) -> list[tuple[str, str]]
 
 def _checks_of_command(setup: Setup, tool: str, text: str) -> Iterator[tuple[str, str]]:
     try:
-        commands = setup.sources.memo.call(split, text, setup.line)
+        commands = setup.sources.memo.call(split, text, setup.major)
     except UnreadableCommand as error:
         raise OcrewError(str(error)) from None
     for command in commands:
-        for path in paths_checked(command, setup.line):
+        for path in paths_checked(command, setup.major):
             yield from _outside(setup, _absolute(setup, path))
     for command in commands:
         if command.checked:

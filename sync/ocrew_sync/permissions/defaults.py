@@ -21,27 +21,27 @@ ENV_FILES = {"*.env": "ask", "*.env.*": "ask", "*.env.example": "allow"}
 EXPLORING = ("grep", "glob", "list", "bash", "webfetch", "websearch", "read")
 
 
-def tool_on(line: int, tool: str) -> str:
-    """The name under which that line's rules know a tool."""
+def tool_on(major: int, tool: str) -> str:
+    """The name under which that major version's rules know a tool."""
     tool = SYNONYMS.get(tool, tool)
-    return RENAMED_ON_2.get(tool, tool) if line == 2 else tool
+    return RENAMED_ON_2.get(tool, tool) if major == 2 else tool
 
 
 def data_folder() -> str:
     return os.path.join(os.environ.get("XDG_DATA_HOME") or os.path.expanduser("~/.local/share"), "opencode")
 
 
-def default_rules(line: int, agent: str) -> list[Rule]:
-    blocks = _blocks_on_1() if line == 1 else _blocks_on_2()
+def default_rules(major: int, agent: str) -> list[Rule]:
+    blocks = _blocks_on_1() if major == 1 else _blocks_on_2()
     rules = flatten(blocks[""])
     if agent in BUILT_IN_MODES:
         rules += flatten(blocks[agent])
     return rules
 
 
-def closing_rules(line: int, rules: list[Rule]) -> list[Rule]:
+def closing_rules(major: int, rules: list[Rule]) -> list[Rule]:
     """What OpenCode appends after everything that people wrote."""
-    if line == 2:
+    if major == 2:
         return [Rule("browser", "*", "deny"), Rule("skill", "browser", "deny")]
     tool, output = "external_directory", f"{data_folder()}/tool-output/*"
     is_denied = any(rule.pattern == output and rule.tool == tool and rule.action == "deny" for rule in rules)

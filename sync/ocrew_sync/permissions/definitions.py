@@ -16,11 +16,11 @@ from ocrew_sync.permissions.source_file import Source
 ENV_VARIABLE = re.compile(r"\{env:([^}]+)\}")
 HOME = re.compile(r"(~|\$HOME)(?=/|\Z)")
 SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASS|CREDENTIAL", re.IGNORECASE)
-# The keys of a config that hold agents, in the order in which each line of OpenCode reads them.
+# The keys of a config that hold agents, in the order in which each major version of OpenCode reads them.
 AGENT_KEYS = {1: ("agents", "agent", "mode"), 2: ("agent", "mode", "agents")}
 
 # A tool's lone action, or its rules by pattern. OpenCode 1 merges layers in this shape.
-Tree = dict[str, Rule | dict[str, Rule]]
+RulesByTool = dict[str, Rule | dict[str, Rule]]
 
 
 class Definition:
@@ -46,44 +46,44 @@ class Definition:
     def line_of(self, *path: str | int) -> int:
         return self.source.line_of(*self.path, *path)
 
-    def problems(self, line: int) -> list[Problem]:
-        if line not in self._problems:
-            self._problems[line] = self._find_problems(line)
-        return self._problems[line]
+    def problems(self, major: int) -> list[Problem]:
+        if major not in self._problems:
+            self._problems[major] = self._find_problems(major)
+        return self._problems[major]
 
-    def _find_problems(self, line: int) -> list[Problem]:
+    def _find_problems(self, major: int) -> list[Problem]:
         if self.name is None:
-            return config_problems(self.value, line)
-        return agent_problems(self.raw, line, self.native, self.source.kind == "config")
+            return config_problems(self.value, major)
+        return agent_problems(self.raw, major, self.native, self.source.kind == "config")
 
     def rule(self, tool: str, pattern: str, action: str, line: int) -> Rule:
         if self.source.kind == "config" and "{env:" in pattern + action:
             pattern, action = (_expand_variables(text, self.source) for text in (pattern, action))
         return Rule(tool, pattern, action, self.file, line)
 
-    def switches(self) -> Tree:
+    def switches(self) -> RulesByTool:
         """The deprecated `tools` map, as rules."""
         tools = self.value.get("tools")
         if not isinstance(tools, dict):
             return {}
-        tree: Tree = {}
+        by_tool: RulesByTool = {}
         for tool, enabled in in_javascript_order(tools):
             if isinstance(enabled, bool):
                 action = "allow" if enabled else "deny"
-                tree[tool] = self.rule(tool, "*", action, self.line_of("tools", tool))
-        return tree
+                by_tool[tool] = self.rule(tool, "*", action, self.line_of("tools", tool))
+        return by_tool
 
     @cached_property
-    def permission(self) -> Tree:
-        tree: Tree = {}
+    def permission(self) -> RulesByTool:
+        by_tool: RulesByTool = {}
         tool_lines = self.source.key_lines(*self.path, "permission")
         for tool, block in as_block(self.value.get("permission")).items():
             if isinstance(block, str):
                 line = tool_lines.get(tool) or self.line_of("permission", tool)
-                tree[tool] = self.rule(tool, "*", block, line)
+                by_tool[tool] = self.rule(tool, "*", block, line)
             else:
-                tree[tool] = self._rules_by_pattern(tool, as_block(block))
-        return tree
+                by_tool[tool] = self._rules_by_pattern(tool, as_block(block))
+        return by_tool
 
     def _rules_by_pattern(self, tool: str, block: dict[str, Any]) -> dict[str, Rule]:
         lines = self.source.key_lines(*self.path, "permission", tool)
@@ -108,97 +108,97 @@ class Definition:
                 rules.append(self.rule(tool, pattern, action, self.line_of(key, index)))
         return rules
 
-    def tree(self) -> Tree:
+    def rules_by_tool(self) -> RulesByTool:
         """An agent's `tools` and `permission` together; a `permission` key replaces the same `tools` key."""
         if self.native:
             return {}
         return with_one_edit(self.switches()) | self.permission
 
-    def rules(self, line: int) -> list[Rule]:
+    def rules(self, major: int) -> list[Rule]:
         """This place's rules alone, in order."""
-        if line not in self._rules:
-            self._rules[line] = self._read_rules(line)
-        return self._rules[line]
+        if major not in self._rules:
+            self._rules[major] = self._read_rules(major)
+        return self._rules[major]
 
-    def rule_set(self, line: int) -> frozenset[Rule]:
-        if line not in self._rule_sets:
-            self._rule_sets[line] = frozenset(self.rules(line))
-        return self._rule_sets[line]
+    def rule_set(self, major: int) -> frozenset[Rule]:
+        if major not in self._rule_sets:
+            self._rule_sets[major] = frozenset(self.rules(major))
+        return self._rule_sets[major]
 
-    def _read_rules(self, line: int) -> list[Rule]:
-        if line == 1:
-            return rules_of(self.tree(), line)
+    def _read_rules(self, major: int) -> list[Rule]:
+        if major == 1:
+            return rules_of(self.rules_by_tool(), major)
         if self.name is None:
-            written = rules_of(self.switches(), line) + rules_of(self.permission, line)
+            written = rules_of(self.switches(), major) + rules_of(self.permission, major)
         else:
-            written = rules_of(self.tree(), line)
+            written = rules_of(self.rules_by_tool(), major)
         if self.native or self.name is None:
-            written += [at_home(rule, line) for rule in self.rule_list() if rule.action in ACTIONS]
+            written += [at_home(rule, major) for rule in self.rule_list() if rule.action in ACTIONS]
         return written
 
 
-def definitions_in(source: Source, line: int) -> Iterator[Definition]:
+def definitions_in(source: Source, major: int) -> Iterator[Definition]:
     """A config's top level comes first."""
     if source.kind == "config":
         yield Definition(source, (), None, source.value)
-        yield from _agents_in_config(source, line)
+        yield from _agents_in_config(source, major)
     else:
-        yield _markdown_agent(source, line)
+        yield _markdown_agent(source, major)
 
 
-def _markdown_agent(source: Source, line: int) -> Definition:
+def _markdown_agent(source: Source, major: int) -> Definition:
     header, name = source.value, source.name
-    if line == 1 and isinstance(header.get("name"), str):
+    if major == 1 and isinstance(header.get("name"), str):
         name = header["name"]
-    native = line == 2 and is_native(header)
+    native = major == 2 and is_native(header)
     return Definition(source, (), name, header, native=native, primary=source.kind == "mode")
 
 
-def _agents_in_config(source: Source, line: int) -> Iterable[Definition]:
+def _agents_in_config(source: Source, major: int) -> Iterable[Definition]:
     found: dict[object, Definition] = {}
-    for key in AGENT_KEYS[line]:
+    for key in AGENT_KEYS[major]:
         agents = source.value.get(key)
         if not isinstance(agents, dict):
             continue
         native, primary = key == "agents", key == "mode"
         for name, agent in agents.items():
             # Within a file one definition replaces another, except that OpenCode 1 merges a mode in last.
-            slot = (name, key) if line == 1 and primary else name
+            slot = (name, key) if major == 1 and primary else name
             found[slot] = Definition(source, (key, name), name, agent, native, primary)
     return found.values()
 
 
-def with_one_edit(switches: Tree) -> Tree:
+def with_one_edit(switches: RulesByTool) -> RulesByTool:
     """In `tools`, `write`, `edit` and `patch` are one switch, and the last of them sets it."""
     return {"edit" if tool in ("write", "patch") else tool: rule for tool, rule in switches.items()}
 
 
-def rules_of(tree: Tree, line: int) -> list[Rule]:
+def rules_of(by_tool: RulesByTool, major: int) -> list[Rule]:
     rules = []
-    for key, block in in_javascript_order(tree):
-        tool = key if line == 1 else tool_on(2, key)
+    for key, block in in_javascript_order(by_tool):
+        tool = key if major == 1 else tool_on(2, key)
         by_pattern = block if isinstance(block, dict) else {"*": block}
         for _, rule in in_javascript_order(by_pattern):
             if rule.tool != tool:
                 rule = Rule(tool, rule.pattern, rule.action, rule.file, rule.line)
             if rule.action in ACTIONS:
-                rules.append(at_home(rule, line))
+                rules.append(at_home(rule, major))
     return rules
 
 
-def as_resolved(rule: Rule, line: int) -> Rule:
-    """A rule in the first line's spelling, as that line of OpenCode holds it."""
-    if line == 2 and (tool := tool_on(2, rule.tool)) != rule.tool:
+def as_resolved(rule: Rule, major: int) -> Rule:
+    """A rule in the first major version's spelling, as that major version of OpenCode holds it."""
+    if major == 2 and (tool := tool_on(2, rule.tool)) != rule.tool:
         rule = rule._replace(tool=tool)
-    return at_home(rule, line)
+    return at_home(rule, major)
 
 
-def at_home(rule: Rule, line: int) -> Rule:
-    """OpenCode expands the home folder at the start of a pattern; its second line only in paths."""
+def at_home(rule: Rule, major: int) -> Rule:
+    """OpenCode expands the home folder at the start of a pattern; its second major version only in paths."""
     if not rule.pattern.startswith(("~", "$")):
         return rule
     home = HOME.match(rule.pattern)
-    if home is None or (line == 2 and rule.tool not in PATH_TOOLS):
+    if home is None or (major == 2 and rule.tool not in PATH_TOOLS):
         return rule
     return rule._replace(pattern=os.path.expanduser("~") + rule.pattern[home.end() :])
 

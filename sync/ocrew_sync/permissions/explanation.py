@@ -1,4 +1,4 @@
-"""The answer to "may this agent make this call?", on each OpenCode line and behind it the guard."""
+"""The answer to "may this agent make this call?", on each OpenCode major version and behind it the guard."""
 
 import os
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from ocrew_sync.permissions.defaults import TOOLS, tool_on
 from ocrew_sync.permissions.guard import Guard, Judgement, read_guard
 from ocrew_sync.permissions.layers import Agent, Setup, has_list_syntax, load
 from ocrew_sync.permissions.searches import Call
-from ocrew_sync.permissions.sources import LINES, Sources
+from ocrew_sync.permissions.sources import MAJORS, Sources
 from ocrew_sync.permissions.spelling import closest, tool_meant
 
 NEED_INPUT = ("bash", "read", "edit", "task")
@@ -49,11 +49,11 @@ class Explanation(NamedTuple):
         return len({answer.verdict.action for answer in self.answers}) > 1
 
 
-def setups_for(sources: Sources, line: int | None) -> list[Setup]:
-    """Both lines, unless one is chosen or the config is written for OpenCode 2 alone."""
-    if line:
-        return [load(sources, line)]
-    first, second = (load(sources, one) for one in LINES)
+def setups_for(sources: Sources, major: int | None) -> list[Setup]:
+    """Both major versions, unless one is chosen or the config is written for OpenCode 2 alone."""
+    if major:
+        return [load(sources, major)]
+    first, second = (load(sources, one) for one in MAJORS)
     return [second] if written_for_2(first) else [first, second]
 
 
@@ -63,11 +63,11 @@ def written_for_2(setup: Setup) -> bool:
     )
 
 
-def usable_setups(sources: Sources, line: int | None) -> list[Setup]:
+def usable_setups(sources: Sources, major: int | None) -> list[Setup]:
     for source in sources.files:
         if source.error and source.unreadable:
             raise OcrewError(source.error.cause, sources.whole_path(str(source.path)), source.error.line)
-    setups = setups_for(sources, line)
+    setups = setups_for(sources, major)
     for setup in setups:
         if error := setup.fatal:
             advice = "OpenCode 1 does not start; run `ocrew check`, or pass --opencode 2"
@@ -85,8 +85,8 @@ def checked_call(tool: str, text: str | None) -> Call:
     return Call(tool, "*" if text is None else text)
 
 
-def explain(sources: Sources, line: int | None, name: str, tool: str, text: str | None) -> Explanation:
-    setups = usable_setups(sources, line)
+def explain(sources: Sources, major: int | None, name: str, tool: str, text: str | None) -> Explanation:
+    setups = usable_setups(sources, major)
     call = checked_call(tool, text)
     loading = [setup for setup in setups if name in setup.agents]
     if not loading:
@@ -94,7 +94,7 @@ def explain(sources: Sources, line: int | None, name: str, tool: str, text: str 
     guard = read_guard(sources.root)
     answers = [answer_for(setup, guard, name, call) for setup in loading]
     notes = list(_notes_on_input(sources, answers[0], *call))
-    notes += [f"OpenCode {one.line} does not load this agent." for one in setups if name not in one.agents]
+    notes += [f"OpenCode {one.major} does not load this agent." for one in setups if name not in one.agents]
     notes += _notes(answers[0], *call)
     return Explanation(answers, notes)
 
@@ -138,5 +138,5 @@ def _notes(answer: Answer, tool: str, text: str) -> Iterator[str]:
             yield f"No agent {text!r} is defined, so the delegation fails."
         elif agent.mode == "subagent" and setup.nesting_limit < 2:
             yield "OpenCode still refuses: subagents cannot nest until `subagent_depth` is raised."
-    if tool in ("read", "edit") and setup.line == 1 and not (setup.sources.top / ".git").exists():
+    if tool in ("read", "edit") and setup.major == 1 and not (setup.sources.top / ".git").exists():
         yield "Until this is a git repository, OpenCode 1 matches paths from the file system's root."

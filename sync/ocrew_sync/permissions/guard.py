@@ -82,12 +82,12 @@ class Guard:
         return Judgement(handed_on, None if holder == agent else f"Only {holder} may use {tool}.")
 
     def _rulebook(self, setup: Setup) -> Rulebook:
-        if setup.line not in self._rulebooks:
+        if setup.major not in self._rulebooks:
             # In a subfolder the plugin makes OpenCode 1 count paths from the project, as OpenCode 2 does.
-            line = 2 if self.project.prefix else setup.line
+            major = 2 if self.project.prefix else setup.major
             rules = {name: agent.rules for name, agent in setup.agents.items()}
-            self._rulebooks[setup.line] = Rulebook(line, rules)
-        return self._rulebooks[setup.line]
+            self._rulebooks[setup.major] = Rulebook(major, rules)
+        return self._rulebooks[setup.major]
 
     def _found(self) -> Found:
         return Found(

@@ -10,7 +10,7 @@ from ocrew_sync.permissions.definitions import as_resolved
 from ocrew_sync.permissions.rules import as_block
 
 
-def denies_from_plugin(settings_file: str, text: str, line: int) -> tuple[Rule, ...]:
+def denies_from_plugin(settings_file: str, text: str, major: int) -> tuple[Rule, ...]:
     """They come after all of the agent's own rules. Settings that do not parse give none."""
     rules = []
     with suppress(OcrewError):
@@ -20,4 +20,4 @@ def denies_from_plugin(settings_file: str, text: str, line: int) -> tuple[Rule, 
             if isinstance(patterns, list):
                 place = settings_file, document.line_of("house_denies", tool)
                 rules += [Rule(tool, str(pattern), "deny", *place) for pattern in patterns]
-    return tuple(as_resolved(rule, line) for rule in rules)
+    return tuple(as_resolved(rule, major) for rule in rules)

@@ -1,4 +1,4 @@
-"""What one OpenCode line makes of all its sources: the agents, each with its rules in effect order."""
+"""What one major version of OpenCode makes of its sources: the agents, each with its rules in order."""
 
 from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
@@ -11,7 +11,13 @@ from ocrew_guard.rules.wildcard import longest_word
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.text import read_text
 from ocrew_sync.permissions.defaults import BUILT_IN_MODES, INTERNAL_AGENTS, closing_rules, default_rules
-from ocrew_sync.permissions.definitions import Definition, Tree, definitions_in, rules_of, with_one_edit
+from ocrew_sync.permissions.definitions import (
+    Definition,
+    RulesByTool,
+    definitions_in,
+    rules_of,
+    with_one_edit,
+)
 from ocrew_sync.permissions.house_denies import denies_from_plugin
 from ocrew_sync.permissions.pattern_sets import PatternIndex
 from ocrew_sync.permissions.rules import merge_deep
@@ -49,9 +55,9 @@ class Agent:
 
 
 class Setup(NamedTuple):
-    """`fatal` stops this line from starting; the agents are then what they would be once it is mended."""
+    """`fatal` stops OpenCode from starting; the agents are then what they would be once it is mended."""
 
-    line: int
+    major: int
     sources: Sources
     agents: dict[str, Agent]
     configs: list[Definition]
@@ -63,11 +69,15 @@ class Setup(NamedTuple):
     identity: Hashable = None
 
     @property
+    def line(self) -> int:
+        return self.major
+
+    @property
     def nesting_limit(self) -> int:
         limit = 1
         for config in self.configs:
             holders = [config.value.get("experimental")]
-            if self.line == 1:
+            if self.major == 1:
                 holders.append(config.value)
             for holder in holders:
                 if isinstance(holder, dict) and isinstance(holder.get("subagent_depth"), int):
@@ -87,25 +97,25 @@ def setting(key: str, definitions: Iterable[Definition]) -> Any:
     return found.value[key] if found else None
 
 
-def definitions_of(source: Source, line: int) -> tuple[Definition, ...]:
-    return tuple(definitions_in(source, line))
+def definitions_of(source: Source, major: int) -> tuple[Definition, ...]:
+    return tuple(definitions_in(source, major))
 
 
-def load(sources: Sources, line: int) -> Setup:
-    files = tuple(sources.by_line[line])
+def load(sources: Sources, major: int) -> Setup:
+    files = tuple(sources.by_major[major])
     folder = sources.root.parts[len(sources.top.parts) :]
-    setup = sources.memo.once((load, line, folder, files), lambda: _load(sources, line, folder))
-    return setup._replace(sources=sources, agents=_with_house_denies(setup.agents, sources, line))
+    setup = sources.memo.once((load, major, folder, files), lambda: _load(sources, major, folder))
+    return setup._replace(sources=sources, agents=_with_house_denies(setup.agents, sources, major))
 
 
-def _with_house_denies(agents: dict[str, Agent], sources: Sources, line: int) -> dict[str, Agent]:
+def _with_house_denies(agents: dict[str, Agent], sources: Sources, major: int) -> dict[str, Agent]:
     """The plugin adds them to each agent that comes from outside the repository."""
     if all(source.own for source in sources.files):
         return agents
     settings_file = sources.whole_path(SETTINGS_FILE)
     denies: tuple[Rule, ...] = ()
     with suppress(OcrewError, OSError):
-        denies = denies_from_plugin(settings_file, read_text(settings_file), line)
+        denies = denies_from_plugin(settings_file, read_text(settings_file), major)
     changed = {}
     for name, agent in agents.items():
         files = [Path(sources.whole_path(one.file)) for one in agent.definitions]
@@ -114,29 +124,29 @@ def _with_house_denies(agents: dict[str, Agent], sources: Sources, line: int) ->
     return agents | changed
 
 
-def _load(sources: Sources, line: int, folder: tuple[str, ...]) -> Setup:
+def _load(sources: Sources, major: int, folder: tuple[str, ...]) -> Setup:
     """`folder` leads from the top of the repository to the project."""
     memo = sources.memo
     definitions: list[Definition] = []
-    for source in sources.by_line[line]:
-        definitions += memo.call(definitions_of, source, line)
+    for source in sources.by_major[major]:
+        definitions += memo.call(definitions_of, source, major)
     configs = [one for one in definitions if one.name is None]
-    shared = memo.call(shared_rules, line, tuple(configs))
-    identity = line, folder, tuple(configs)
+    shared = memo.call(shared_rules, major, tuple(configs))
+    identity = major, folder, tuple(configs)
     agents = {}
     for name, written in by_agent(definitions).items():
-        resolve = partial(resolve_agent, line, name, written, shared)
+        resolve = partial(resolve_agent, major, name, written, shared)
         if agent := memo.once((identity, name, tuple(written)), resolve):
             agents[name] = agent
     policies: list[Rule] = []
     fatal = None
-    if line == 1:
+    if major == 1:
         fatal = _first_refusal_by_1(definitions)
     else:
         # An earlier file's policy outranks a later one's.
         for config in reversed(configs):
             policies += config.rule_list("policies")
-    return Setup(line, sources, agents, configs, definitions, shared, policies, fatal, identity)
+    return Setup(major, sources, agents, configs, definitions, shared, policies, fatal, identity)
 
 
 def _first_refusal_by_1(definitions: Iterable[Definition]) -> OcrewError | None:
@@ -164,15 +174,15 @@ def refusal_by_1(definition: Definition) -> OcrewError | None:
     return None
 
 
-def _built_in_agent(line: int, name: str, shared: list[Rule]) -> Agent | None:
+def _built_in_agent(major: int, name: str, shared: list[Rule]) -> Agent | None:
     if name not in BUILT_IN_MODES:
         return None
-    return Agent(name, BUILT_IN_MODES[name], default_rules(line, name) + shared, [])
+    return Agent(name, BUILT_IN_MODES[name], default_rules(major, name) + shared, [])
 
 
-def _blank_agent(line: int, name: str, shared: list[Rule]) -> Agent:
-    mode = "all" if line == 1 else "primary"
-    return Agent(name, mode, default_rules(line, "") + shared, [])
+def _blank_agent(major: int, name: str, shared: list[Rule]) -> Agent:
+    mode = "all" if major == 1 else "primary"
+    return Agent(name, mode, default_rules(major, "") + shared, [])
 
 
 def _defined_further(agent: Agent, definition: Definition, rules: list[Rule]) -> Agent:
@@ -185,13 +195,13 @@ def _disabling_key(definition: Definition) -> str:
     return "disabled" if definition.native else "disable"
 
 
-def _merged(trees: Iterable[Tree]) -> Tree:
-    return reduce(merge_deep, trees, {})
+def _merged(layers: Iterable[RulesByTool]) -> RulesByTool:
+    return reduce(merge_deep, layers, {})
 
 
-def shared_rules(line: int, configs: Sequence[Definition]) -> list[Rule]:
+def shared_rules(major: int, configs: Sequence[Definition]) -> list[Rule]:
     """The project-wide rules, which come before each agent's own."""
-    if line == 2:
+    if major == 2:
         return [rule for config in configs for rule in config.rules(2)]
     switches = with_one_edit(_merged(config.switches() for config in configs))
     permission = _merged(config.permission for config in configs)
@@ -206,13 +216,13 @@ def by_agent(definitions: Iterable[Definition]) -> dict[str, list[Definition]]:
     return found
 
 
-def resolve_agent(line: int, name: str, written: Sequence[Definition], shared: list[Rule]) -> Agent | None:
-    """The agent that these definitions of it make, or None if the line has no such agent."""
-    resolve = _agent_on_1 if line == 1 else _agent_on_2
+def resolve_agent(major: int, name: str, written: Sequence[Definition], shared: list[Rule]) -> Agent | None:
+    """The agent that these definitions of it make, or None if the major version has no such agent."""
+    resolve = _agent_on_1 if major == 1 else _agent_on_2
     agent = resolve(name, written, shared)
     if agent is None:
         return None
-    return agent.with_rules(agent.rules + closing_rules(line, agent.rules))
+    return agent.with_rules(agent.rules + closing_rules(major, agent.rules))
 
 
 def _read_by_1(written: Sequence[Definition]) -> list[Definition]:
@@ -241,7 +251,7 @@ def _agent_on_1(name: str, written: Sequence[Definition], shared: list[Rule]) ->
         is_disabled = one.value.get(_disabling_key(one), is_disabled) is True
     if is_disabled:
         return None
-    own = rules_of(_merged(one.tree() for one in definitions), 1)
+    own = rules_of(_merged(one.rules_by_tool() for one in definitions), 1)
     return agent.with_rules(agent.rules + own)
 
 

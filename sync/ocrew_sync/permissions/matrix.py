@@ -52,7 +52,7 @@ ABILITIES = {
 
 
 def matrix(setups: list[Setup], guard: Guard | None, abilities: Collection[str]) -> Matrix:
-    """Where the lines differ, the wider answer."""
+    """Where the major versions differ, the wider answer."""
     if guard and guard.missing:
         guard = None
     table: Matrix = {}

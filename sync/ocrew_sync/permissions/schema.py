@@ -1,4 +1,4 @@
-"""The values that each OpenCode line accepts in an agent and in a config."""
+"""The values that each OpenCode major version accepts in an agent and in a config."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -84,21 +84,21 @@ def is_native(header: dict[str, Any]) -> bool:
     return all(key in NATIVE_KEYS or key == "variant" for key in header)
 
 
-def agent_problems(agent: Any, line: int, native: bool, from_json: bool) -> list[Problem]:
+def agent_problems(agent: Any, major: int, native: bool, from_json: bool) -> list[Problem]:
     if not isinstance(agent, dict):
         found = list(MAP.problems(agent, ()))
     elif native:
         found = [*Record(NATIVE_KEYS).problems(agent, ()), *_rule_list(agent.get("permissions"))]
     else:
         keys = Record(AGENT_KEYS if from_json else HEADER_KEYS)
-        found = [*keys.problems(agent, ()), *_permissions(agent, ONE_ACTION_ONLY[line])]
+        found = [*keys.problems(agent, ()), *_permissions(agent, ONE_ACTION_ONLY[major])]
     return _without_variables(found, agent) if from_json else found
 
 
-def config_problems(config: dict[str, Any], line: int) -> list[Problem]:
+def config_problems(config: dict[str, Any], major: int) -> list[Problem]:
     """Those outside the config's agents."""
     found = list(CONFIG.problems(config, ()))
-    if line == 1:
+    if major == 1:
         found += _permissions(config, ONE_ACTION_ONLY[1])
     else:
         found += _permissions(config, ())

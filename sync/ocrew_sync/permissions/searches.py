@@ -62,7 +62,7 @@ class Search(NamedTuple):
         yield from (Call(self.tool, text) for text in self.usual)
         if self.counts is None:
             return
-        for rule in agent.rules_for(tool_on(setup.line, self.tool)):
+        for rule in agent.rules_for(tool_on(setup.major, self.tool)):
             if rule.action == "deny" or not rule.file:
                 continue
             for call in _suggested(self.tool, self.usual, rule.pattern):
@@ -103,7 +103,7 @@ COMMIT = git_search("commit", "git commit -m x")
 PUSH = git_search("push", "git push", "git push origin main")
 READ_SECRET = Search("read", (".env", ".env.local", "config/.env"), SECRET.fullmatch)
 RUN_ANYTHING = Search("bash", INTERPRETERS)
-# Neither line checks a redirection on `cd`, so any shell at all can write.
+# Neither major version checks a redirection on `cd`, so any shell at all can write.
 WRITE_SOURCE = Search("bash", ("cd . > src/main.py",))
 WRITE_CONFIG = Search("bash", ("cd . > opencode.json",))
 GUARD_GIT = Search("crew_git", ("*",))

@@ -1,4 +1,4 @@
-"""The files that OpenCode reads for a project, parsed, in the order in which each line applies them."""
+"""The files that OpenCode reads for a project, parsed, in the order in which it applies them."""
 
 import os
 from abc import ABC, abstractmethod
@@ -13,7 +13,9 @@ from ocrew_sync.permissions.source_file import Kind, Source, parse
 from ocrew_sync.project.discovery import repository_top
 from ocrew_sync.project.folder import markdown_names
 
-LINES = (1, 2)
+# The major versions of OpenCode.
+MAJORS = (1, 2)
+LINES = MAJORS
 CONFIG_NAMES = ("opencode.json", "opencode.jsonc")
 AGENT_FOLDERS = ("agent", "agents")
 MODE_FOLDERS = ("mode", "modes")
@@ -22,7 +24,7 @@ MODE_FOLDERS = ("mode", "modes")
 class Sources(NamedTuple):
     root: Path
     top: Path
-    by_line: dict[int, list[Source]]
+    by_major: dict[int, list[Source]]
     files: list[Source]
     memo: Memo
 
@@ -49,13 +51,13 @@ def read_sources(
     folders = [os.path.join(folder, "") for folder in (root, *root.parents)]
     depth = len(root.relative_to(top).parts) + 1
     inside, above = folders[:depth], folders[depth:]
-    by_line = {line: reader.in_order(line, inside, above, personal) for line in LINES}
-    files = {source.path: source for line in LINES for source in by_line[line]}
-    return Sources(root, top, by_line, list(files.values()), memo or Memo())
+    by_major = {major: reader.in_order(major, inside, above, personal) for major in MAJORS}
+    files = {source.path: source for major in MAJORS for source in by_major[major]}
+    return Sources(root, top, by_major, list(files.values()), memo or Memo())
 
 
 class Reader(ABC):
-    """Knows where each line looks. A folder is given as a prefix of paths, so it ends in a slash."""
+    """Knows where each major version looks. A folder is given as a prefix of paths, so it ends in a slash."""
 
     @abstractmethod
     def source(self, path: str, kind: Kind, name: str) -> Source | None:
@@ -68,9 +70,9 @@ class Reader(ABC):
         """False only if the folder is surely missing, which saves looking for each file in it."""
         return True
 
-    def in_order(self, line: int, inside: list[str], above: list[str], personal: bool) -> list[Source]:
+    def in_order(self, major: int, inside: list[str], above: list[str], personal: bool) -> list[Source]:
         """`inside` leads from the project up to the top of its repository, and `above` on from there."""
-        if line == 1:
+        if major == 1:
             return list(self.order_of_1(inside, personal))
         return list(self.order_of_2(inside + above if personal else inside, personal))
 

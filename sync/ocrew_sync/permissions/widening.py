@@ -22,13 +22,13 @@ class Widening(NamedTuple):
     after: str
 
 
-def find_widening(line: int, before: Agent, after: Agent) -> Widening | None:
+def find_widening(major: int, before: Agent, after: Agent) -> Widening | None:
     """Every pair of rules is searched for a text that they decide, so the answer rests on no sample."""
     if _meaning(before.rules) == _meaning(after.rules):
         return None
     for tool in _tools_named([*before.rules, *after.rules]):
         meant = tool_meant(tool)
-        if meant and tool != tool_on(line, meant):
+        if meant and tool != tool_on(major, meant):
             continue  # a key such as `Edit` names no tool, so its rules decide no call
         old, new = before.rules_for(tool), after.rules_for(tool)
         if _meaning(old) != _meaning(new) and (widening := _widening_of(tool, old, new)):

@@ -49,7 +49,7 @@ class Placed(NamedTuple):
 
 
 class Breach(NamedTuple):
-    """A deny that does not hold on that line of OpenCode: the rule at `file` lets `example` through."""
+    """A deny that fails on the major version `opencode`: the rule at `file` lets `example` through."""
 
     agent: str
     tool: str

@@ -73,7 +73,7 @@ def _obstacle(project: Project, name: str, agent: dict[str, Any], rules: Sequenc
         return "only an enabled subagent can become a role"
     if "permissions" in agent:
         if "permission" in agent or "tools" in agent:
-            return "each OpenCode line reads other rules here; keep either `permissions` or `permission`"
+            return "OpenCode 1 and 2 read different rules here; keep either `permissions` or `permission`"
         if not isinstance(agent["permissions"], list) or len(rules) != len(agent["permissions"]):
             return "`permissions` must be a list of action, resource and effect"
     if any(rule.tool == "*" and (rule.action != "deny" or position) for position, rule in enumerate(rules)):

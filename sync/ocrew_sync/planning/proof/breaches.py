@@ -13,7 +13,7 @@ def as_breach(failure: Failure) -> Breach:
     conflict, deny, leak = conflict_of(failure), failure.deny, failure.leak
     agent, origin = failure.agent.name, leak.promise.origin
     return Breach(
-        agent, deny.tool, deny.pattern, origin, failure.line, leak.example, conflict.file, conflict.line
+        agent, deny.tool, deny.pattern, origin, failure.major, leak.example, conflict.file, conflict.line
     )
 
 

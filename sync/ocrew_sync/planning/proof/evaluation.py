@@ -1,4 +1,4 @@
-"""Evaluate every promise for every agent, on both lines of OpenCode."""
+"""Evaluate every promise for every agent, on both major versions of OpenCode."""
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
@@ -12,7 +12,7 @@ from ocrew_sync.permissions.definitions import Definition
 from ocrew_sync.permissions.house_denies import denies_from_plugin
 from ocrew_sync.permissions.layers import Agent, by_agent, resolve_agent, shared_rules
 from ocrew_sync.permissions.source_file import Source
-from ocrew_sync.permissions.sources import LINES
+from ocrew_sync.permissions.sources import MAJORS
 from ocrew_sync.planning.draft import Draft
 from ocrew_sync.planning.proof.leaks import Leak, find_leaks
 from ocrew_sync.planning.proof.promises import HousePromises, Promises
@@ -32,9 +32,9 @@ class Role(NamedTuple):
 
 
 class Failure(NamedTuple):
-    """A leak, with the agent that has it as that line resolves it."""
+    """A leak, with the agent that has it as that major version resolves it."""
 
-    line: int
+    major: int
     agent: Agent
     leak: Leak
     promises: Promises
@@ -53,7 +53,7 @@ class Failure(NamedTuple):
         """The agent's definition that has the leaking rule. None for a project-wide rule or a default."""
         rule = self.leak.rule
         for one in self.agent.definitions:
-            if one.file == rule.file and rule in one.rule_set(self.line):
+            if one.file == rule.file and rule in one.rule_set(self.major):
                 return one
         return None
 
@@ -78,9 +78,9 @@ class Failure(NamedTuple):
 
 
 class Subject(NamedTuple):
-    """All that decides which rules one agent has on one line of OpenCode."""
+    """All that decides which rules one agent has on one major version of OpenCode."""
 
-    line: int
+    major: int
     name: str
     configs: Definitions
     written: Definitions
@@ -115,8 +115,8 @@ class Evaluator:
         denies: dict[str, int] = {}
         failures: list[Failure] = []
         unreadable: dict[str, Source] = {}
-        for line in LINES:
-            definitions = reader.definitions(line)
+        for major in MAJORS:
+            definitions = reader.definitions(major)
             configs = tuple(one for one in definitions if one.name is None)
             for one in definitions:
                 # Another agent that does not parse is judged as OpenCode loads it: without its rules.
@@ -129,8 +129,8 @@ class Evaluator:
                 role = _role_of(written, by_file) or roles.get(name)
                 added: tuple[Rule, ...] = ()
                 if is_persons_agent(name, written):
-                    added = denies_from_plugin(SETTINGS_FILE, draft.text(SETTINGS_FILE) or "", line)
-                subject = Subject(line, name, configs, tuple(written), added)
+                    added = denies_from_plugin(SETTINGS_FILE, draft.text(SETTINGS_FILE) or "", major)
+                subject = Subject(major, name, configs, tuple(written), added)
                 verdict = self.verdict(subject, _house_promises(house, name, role), role)
                 if verdict is not None:
                     denies[name] = verdict.denies
@@ -161,22 +161,22 @@ def is_persons_agent(name: str, written: Sequence[Definition]) -> bool:
 
 
 def _resolve(subject: Subject) -> Agent | None:
-    line, name = subject.line, subject.name
-    shared = shared_rules(line, subject.configs)
+    major, name = subject.major, subject.name
+    shared = shared_rules(major, subject.configs)
     if name == PROJECT_WIDE:
-        return Agent(name, "all", default_rules(line, "") + shared, list(subject.configs))
+        return Agent(name, "all", default_rules(major, "") + shared, list(subject.configs))
     if is_persons_agent(name, subject.written):
         # The plugin lifts the project's catch-all for such an agent, so that rule proves nothing.
         shared = [rule for rule in shared if (rule.tool, rule.pattern, rule.action) != ("*", "*", "deny")]
-    agent = resolve_agent(line, name, subject.written, shared)
+    agent = resolve_agent(major, name, subject.written, shared)
     if agent is None:
         return None
     return agent.with_rules(agent.rules + list(subject.added_by_plugin))
 
 
 def _verdict(subject: Subject, house: Promises | None, role: Role | None) -> Verdict | None:
-    """None if that line has no such agent."""
-    line, agent = subject.line, _resolve(subject)
+    """None if that major version has no such agent."""
+    major, agent = subject.major, _resolve(subject)
     if agent is None:
         return None
     failures: list[Failure] = []
@@ -184,9 +184,9 @@ def _verdict(subject: Subject, house: Promises | None, role: Role | None) -> Ver
     for promises in (house, role.promises if role else None):
         if promises is None or not promises.by_key:
             continue
-        for leak in find_leaks(line, promises, agent.rules):
+        for leak in find_leaks(major, promises, agent.rules):
             # The template's files repeat the house's denies.
             if (leak.promise.deny.tool, leak.promise.deny.pattern) not in promised:
-                failures.append(Failure(line, agent, leak, promises, role))
+                failures.append(Failure(major, agent, leak, promises, role))
         promised.update(promises.by_key)
     return Verdict(len(promised), tuple(failures))

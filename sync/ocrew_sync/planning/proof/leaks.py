@@ -74,10 +74,10 @@ class _ToolPromises:
         return sorted(numbers)
 
 
-def find_leaks(line: int, promises: Promises, actual: Sequence[Rule]) -> Iterator[Leak]:
-    """`actual` is all of an agent's rules as that line of OpenCode resolves them, its defaults first."""
+def find_leaks(major: int, promises: Promises, actual: Sequence[Rule]) -> Iterator[Leak]:
+    """`actual` is all of an agent's rules as OpenCode resolves them, its defaults first."""
     tools = tuple(dict.fromkeys(rule.tool for rule in actual))
-    for tool, meant in _by_tool(line, promises, tools).items():
+    for tool, meant in _by_tool(major, promises, tools).items():
         applying = _applying(tool, tools)
         yield from _leaks_of_tool(tool, meant, [rule for rule in actual if rule.tool in applying])
 
@@ -88,8 +88,8 @@ def _applying(tool: str, named_tools: tuple[str, ...]) -> frozenset[str]:
 
 
 @lru_cache(maxsize=256)
-def _by_tool(line: int, promises: Promises, named_tools: tuple[str, ...]) -> dict[str, _ToolPromises]:
-    rules = [as_resolved(rule, line) for rule in promises.rules]
+def _by_tool(major: int, promises: Promises, named_tools: tuple[str, ...]) -> dict[str, _ToolPromises]:
+    rules = [as_resolved(rule, major) for rule in promises.rules]
     found: dict[str, list[Promise]] = {}
     for promise in promises.by_key.values():
         for tool in _tools_to_try(rules[promise.position].tool, promise.is_default, named_tools):

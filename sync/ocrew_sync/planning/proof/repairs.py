@@ -29,10 +29,10 @@ class Spot(NamedTuple):
     goes_last: bool = False
 
 
-def has_deny(definition: Definition, deny: Rule, line: int) -> bool:
+def has_deny(definition: Definition, deny: Rule, major: int) -> bool:
     block = as_block(as_block(definition.value.get("permission")).get(deny.tool))
     listed = definition.value.get(LIST_KEY)
-    is_listed = line == 2 and isinstance(listed, list) and list_item(deny) in listed
+    is_listed = major == 2 and isinstance(listed, list) and list_item(deny) in listed
     return is_listed or block.get(deny.pattern) == "deny"
 
 
@@ -42,7 +42,7 @@ def pins_of(failure: Failure) -> list[Definition]:
     These are the project's definitions that hold the deny ahead of the leaking rule in this way.
     """
     holder, definitions = failure.holder, failure.agent.definitions
-    if failure.line != 1 or holder is None or not has_deny(holder, failure.deny, 1):
+    if failure.major != 1 or holder is None or not has_deny(holder, failure.deny, 1):
         return []
     earlier = definitions[: definitions.index(holder)]
     return [one for one in earlier if one.source.own and has_deny(one, failure.deny, 1)]
@@ -62,7 +62,7 @@ class Repairs:
         by_spot: dict[Spot, list[Failure]] = {}
         for failure in failures:
             if spot := self.spot_for(failure):
-                if respell and spot.goes_last and failure.line == 1:
+                if respell and spot.goes_last and failure.major == 1:
                     # A tool's key keeps its first place too.
                     spot = spot._replace(at=(*spot.at[:-1], f"{spot.at[-1]}*"))
                 by_spot.setdefault(spot, []).append(failure)
@@ -79,11 +79,11 @@ class Repairs:
         for one in reversed(candidates):
             if not one.source.own or one.source.document is None:
                 continue
-            if one.native and failure.line == 2:
+            if one.native and failure.major == 2:
                 return Spot(one.file, (*one.path, LIST_KEY))
             if not one.native:
                 key = failure.leak.rule.tool
-                is_same_tool = one is holder and key == tool_on(failure.line, tool)
+                is_same_tool = one is holder and key == tool_on(failure.major, tool)
                 if is_same_tool:
                     tool = self.key_of(one, failure) or tool
                 return Spot(one.file, (*one.path, "permission", tool), goes_last=not is_same_tool)
@@ -96,7 +96,7 @@ class Repairs:
 
     def key_of(self, holder: Definition, failure: Failure) -> str | None:
         """OpenCode 2 takes `shell` for `bash` and `write` for `edit`, so a tool can have several blocks."""
-        keys = as_block(holder.value.get("permission")) if failure.line == 2 else {}
+        keys = as_block(holder.value.get("permission")) if failure.major == 2 else {}
         return next((key for key in reversed(keys) if tool_on(2, key) == failure.leak.rule.tool), None)
 
     def place_at(self, spot: Spot, failures: list[Failure], keep_narrower: bool, respell: bool) -> None:

@@ -8,7 +8,7 @@ from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.text import decode
 from ocrew_sync.permissions.definitions import Definition, definitions_in
 from ocrew_sync.permissions.source_file import Kind, Source, parse
-from ocrew_sync.permissions.sources import LINES, Reader
+from ocrew_sync.permissions.sources import MAJORS, Reader
 from ocrew_sync.planning.draft import Draft
 from ocrew_sync.project.discovery import repository_top
 from ocrew_sync.project.folder import Folder, OutsideProject
@@ -17,11 +17,11 @@ OUTSIDE = ("../", "/")
 
 
 class Parsed:
-    """A file with its definitions on each line. Equal files share one object, which hashes fast."""
+    """A file with its definitions on each major version. Equal files share one object, which hashes fast."""
 
     def __init__(self, source: Source) -> None:
         self.source = source
-        self.definitions = {line: tuple(definitions_in(source, line)) for line in LINES}
+        self.definitions = {major: tuple(definitions_in(source, major)) for major in MAJORS}
 
 
 def parse_source(path: str, kind: Kind, name: str, is_own: bool, data: bytes) -> Parsed:
@@ -45,12 +45,12 @@ class DraftReader(Reader):
         self.listed: dict[str, list[str]] = {}
         self.by_source: dict[int, Parsed] = {}
 
-    def definitions(self, line: int) -> list[Definition]:
+    def definitions(self, major: int) -> list[Definition]:
         found: list[Definition] = []
-        for source in self.in_order(line, self.inside, self.above, self.is_personal):
+        for source in self.in_order(major, self.inside, self.above, self.is_personal):
             # A configuration in an environment variable comes from no file.
             parsed = self.by_source.get(id(source)) or Parsed(source)
-            found += parsed.definitions[line]
+            found += parsed.definitions[major]
         return found
 
     def has_folder(self, folder: str) -> bool:

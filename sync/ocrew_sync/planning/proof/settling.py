@@ -144,7 +144,7 @@ class Settlement:
             return False
         if failure.leak.rule.file in self.contested_files or failure.key in self.claim.undecided:
             return False
-        if holder and has_deny(holder, deny, failure.line):
+        if holder and has_deny(holder, deny, failure.major):
             return True
         if failure.key in self.placed_before:
             return False
