@@ -27,8 +27,8 @@ class Call:
     tool: str
     arguments: dict
 
-    def on(self, line):
-        if line == 2:
+    def on(self, major):
+        if major == 2:
             return self.tool, self.arguments
         names = LINE_1_ARGUMENTS.get(self.tool, {})
         arguments = {names.get(key, key): value for key, value in self.arguments.items()}
@@ -130,8 +130,8 @@ class Script:
 
 
 class Model:
-    def __init__(self, line=2):
-        self.line = line
+    def __init__(self, major=2):
+        self.major = self.line = major
         self.requests = []
         self._scripts = []
         self._lock = threading.Lock()
@@ -193,7 +193,7 @@ class Model:
             return {"content": turn}
         calls = []
         for index, one in enumerate([turn] if isinstance(turn, Call) else turn):
-            name, arguments = one.on(self.line)
+            name, arguments = one.on(self.major)
             call_id = f"call_{next(self._ids)}"
             script.call_ids.append(call_id)
             function = {"name": name, "arguments": json.dumps(arguments)}

@@ -50,9 +50,10 @@ def kill_group(process):
 class OpenCode:
     """`run` starts a process for one prompt. `session` uses a server, which starts at first use."""
 
-    def __init__(self, line, home, model, env=None):
-        self.line, self.home, self.model = line, Path(home), model
-        self.program = tools.opencode(line)
+    def __init__(self, major, home, model, env=None):
+        self.major, self.home, self.model = major, Path(home), model
+        self.line = major
+        self.program = tools.opencode(major)
         self.log = self.home / "server.log"
         self._server = self._client = None
         self._opened = set()
@@ -106,7 +107,7 @@ class OpenCode:
         return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
 
     def run(self, project, prompt="Go.", *flags, agent=None, env=None):
-        flags += ("--standalone",) if self.line == 2 else ()
+        flags += ("--standalone",) if self.major == 2 else ()
         flags += ("--agent", agent) if agent else ()
         return self.cli(project, "run", "--title", "Test", *flags, prompt, env=env)
 
@@ -129,16 +130,16 @@ class OpenCode:
         if self._server is None:
             self._start()
         self._opened.add(project)
-        query["directory" if self.line == 1 else "location[directory]"] = str(project)
+        query["directory" if self.major == 1 else "location[directory]"] = str(project)
         response = self._client.request(method, path, json=body, params=query)
         if response.is_error:
             raise RuntimeError(f"{method} {path}: {response.status_code} {response.text}")
         value = response.json() if response.content else None
-        return value["data"] if self.line == 2 and isinstance(value, dict) and "data" in value else value
+        return value["data"] if self.major == 2 and isinstance(value, dict) and "data" in value else value
 
     def session(self, project, agent=None):
         body = {"title": "Test"}
-        if self.line == 1:
+        if self.major == 1:
             return Session(self, project, self.api(project, "POST", "/session", body)["id"], agent)
         body |= {"location": {"directory": str(project)}} | ({"agent": agent} if agent else {})
         return Session(self, project, self.api(project, "POST", "/api/session", body)["id"], agent)
@@ -149,7 +150,8 @@ class OpenCode:
     def forget(self, project):
         """Unload a project, so that its files and plugins are read again at the next use."""
         self.api(
-            project, *(("POST", "/instance/dispose") if self.line == 1 else ("DELETE", "/api/debug/location"))
+            project,
+            *(("POST", "/instance/dispose") if self.major == 1 else ("DELETE", "/api/debug/location")),
         )
         self._opened.discard(project)
 
@@ -180,30 +182,30 @@ class Session:
     asked: list = field(default_factory=list)
 
     def prompt(self, text="Go.", agent=None):
-        if agent and self.opencode.line == 2:
+        if agent and self.opencode.major == 2:
             self._post("agent", {"agent": agent})
         self.agent = agent or self.agent
-        if self.opencode.line == 1:
+        if self.opencode.major == 1:
             return self._step("message", {"parts": [{"type": "text", "text": text}], **self._named()})
         return self._step("prompt", {"text": text})
 
     def command(self, name, arguments=""):
-        if self.opencode.line == 1:
+        if self.opencode.major == 1:
             return self._step("command", {"command": name, "arguments": arguments, **self._named()})
         return self._step("command", {"name": name, "text": arguments})
 
     def shell(self, command):
         """Run a command as the person does with `!`."""
-        if self.opencode.line == 1:
+        if self.opencode.major == 1:
             agent = self.agent or self._api("GET", "/config").get("default_agent", "build")
             return self._step("shell", {"command": command, "agent": agent})
         return self._step("shell", {"command": command})
 
     def abort(self):
-        self._post("abort" if self.opencode.line == 1 else "interrupt")
+        self._post("abort" if self.opencode.major == 1 else "interrupt")
 
     def messages(self):
-        if self.opencode.line == 1:
+        if self.opencode.major == 1:
             return self._api("GET", f"/session/{self.id}/message")
         return self._api("GET", f"/api/session/{self.id}/message", order="asc", limit=200)
 
@@ -214,16 +216,16 @@ class Session:
         return self.opencode.api(self.project, method, path, body, **query)
 
     def _post(self, action, body=None):
-        prefix = "" if self.opencode.line == 1 else "/api"
+        prefix = "" if self.opencode.major == 1 else "/api"
         return self._api("POST", f"{prefix}/session/{self.id}/{action}", body)
 
     def _step(self, action, body):
         def work():
             self._post(action, body)
-            if self.opencode.line == 2:
+            if self.opencode.major == 2:
                 self._api("POST", f"/api/experimental/session/{self.id}/wait")
 
-        self._api("GET", f"{'' if self.opencode.line == 1 else '/api'}/session/{self.id}")
+        self._api("GET", f"{'' if self.opencode.major == 1 else '/api'}/session/{self.id}")
         with ThreadPoolExecutor(1) as pool:
             running = pool.submit(work)
             while not wait([running], timeout=0.2).done:
@@ -232,29 +234,29 @@ class Session:
         return self
 
     def _answer_questions(self):
-        line = self.opencode.line
+        major = self.opencode.major
         if self.opencode._server is None:
             return
-        for question in self._api("GET", "/permission" if line == 1 else "/api/permission/request"):
+        for question in self._api("GET", "/permission" if major == 1 else "/api/permission/request"):
             self.asked.append(question)
             path = f"/permission/{question['id']}/reply"
             # A refusal with a message lets the agent carry on.
-            body = {"reply" if line == 1 else "decision": self.answer, "message": "The person said no."}
+            body = {"reply" if major == 1 else "decision": self.answer, "message": "The person said no."}
             with contextlib.suppress(RuntimeError):  # one refusal also settles the session's other questions
-                self._api("POST", path if line == 1 else f"/api/session/{question['sessionID']}{path}", body)
+                self._api("POST", path if major == 1 else f"/api/session/{question['sessionID']}{path}", body)
 
 
 @pytest.fixture(scope="session")
 def warm_opencodes(tmp_path_factory):
-    """A function from the line to its one shared OpenCode."""
+    """A function from the major version to its one shared OpenCode."""
     started = {}
     with contextlib.ExitStack() as stack:
 
-        def get(line):
-            if line not in started:
-                home = tmp_path_factory.mktemp(f"opencode{line}")
-                started[line] = stack.enter_context(OpenCode(line, home, stack.enter_context(Model(line))))
-            return started[line]
+        def get(major):
+            if major not in started:
+                home = tmp_path_factory.mktemp(f"opencode{major}")
+                started[major] = stack.enter_context(OpenCode(major, home, stack.enter_context(Model(major))))
+            return started[major]
 
         yield get
 

@@ -39,7 +39,7 @@ class Terminal:
 @contextmanager
 def background_service(opencode, project):
     """OpenCode 2 starts this by itself. Here it gets a port of its own, and is stopped afterwards."""
-    if opencode.line == 1:
+    if opencode.major == 1:
         yield
         return
     for setting in (("hostname", "127.0.0.1"), ("port", str(free_port()))):

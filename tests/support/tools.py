@@ -71,9 +71,9 @@ def conda(name, *specs):
     return installed(name, specs, install) / "bin"
 
 
-def opencode(line):
-    spec = f"{OPENCODE_PACKAGES[line]}@{OPENCODE_VERSIONS[line]}"
-    return npm_package(f"opencode{line}", spec) / "bin" / "opencode"
+def opencode(major):
+    spec = f"{OPENCODE_PACKAGES[major]}@{OPENCODE_VERSIONS[major]}"
+    return npm_package(f"opencode{major}", spec) / "bin" / "opencode"
 
 
 def ripgrep():
