@@ -100,18 +100,18 @@ def replay(opencode: OpenCode, project: Path, job: str, with_crew: bool) -> Cost
 
 def main() -> None:
     print(f"{'':32}", *(f"{field:>15}" for field in Cost._fields))
-    for line in (1, 2):
+    for major in (1, 2):
         with (
             tempfile.TemporaryDirectory() as scratch,
-            Model(line) as model,
-            OpenCode(line, Path(scratch, "home"), model) as opencode,
+            Model(major) as model,
+            OpenCode(major, Path(scratch, "home"), model) as opencode,
         ):
             for job in JOBS:
                 for worker in ("plain", "crew"):
                     cost = replay(opencode, Path(scratch, f"{job}-{worker}"), job, worker == "crew")
-                    print(f"{f'OpenCode {line}, {job}, {worker}':32}", *(f"{count:15,}" for count in cost))
+                    print(f"{f'OpenCode {major}, {job}, {worker}':32}", *(f"{count:15,}" for count in cost))
             cost = replay(opencode, Path(scratch, "typo-script"), "typo-script", with_crew=True)
-            print(f"{f'OpenCode {line}, typo, script':32}", *(f"{count:15,}" for count in cost))
+            print(f"{f'OpenCode {major}, typo, script':32}", *(f"{count:15,}" for count in cost))
 
 
 if __name__ == "__main__":

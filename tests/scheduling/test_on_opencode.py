@@ -61,7 +61,7 @@ def test_ten_tasks_cost_two_requests_of_the_orchestrator_and_need_no_ocrew(openc
     model.script("devops", COMMIT, DONE)
     lead = model.script("orchestrator", call("crew_plan", load="docs/plans/round-trips.md", run=True))
     folders = [folder for folder in opencode.env["PATH"].split(":") if not shutil.which("ocrew", path=folder)]
-    with OpenCode(opencode.line, opencode.home, model) as without_ocrew:
+    with OpenCode(opencode.major, opencode.home, model) as without_ocrew:
         without_ocrew.run(project, "/implement-plan", env={"PATH": ":".join(folders)})
     assert "The plan is carried out" in lead.results[0], lead.results[0]
     assert len(lead.requests) == 2

@@ -1,4 +1,4 @@
-"""The calls that each role must and must not get through its permission rules, on both OpenCode lines."""
+"""The calls that each role must and must not get through its permission rules, on OpenCode 1 and 2."""
 
 import pytest
 
@@ -85,7 +85,7 @@ MUST_NOT = {
 
 def decider(project):
     sources = read_sources(project)
-    setups = [load(sources, line) for line in (1, 2)]
+    setups = [load(sources, major) for major in (1, 2)]
     return lambda agent, *call: {judge(setup, setup.agents[agent], *call).action for setup in setups}
 
 

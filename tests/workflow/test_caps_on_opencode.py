@@ -1,4 +1,4 @@
-"""A model that never stops, on both real OpenCode lines."""
+"""A model that never stops, on real OpenCode 1 and 2."""
 
 import json
 import time

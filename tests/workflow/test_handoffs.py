@@ -179,10 +179,10 @@ def test_a_remark_beside_the_task_is_no_second_task(crew, boss, brief, running):
     assert crew.tasks[running] == "running"
 
 
-@pytest.mark.parametrize("line", [1, 2])
-def test_a_plan_gives_each_path_to_a_role_that_may_edit_it(crew, boss, line):
+@pytest.mark.parametrize("major", [1, 2])
+def test_a_plan_gives_each_path_to_a_role_that_may_edit_it(crew, boss, major):
     def record(*tasks):
-        rulebook = Rules(crew.root).rulebook(line)
+        rulebook = Rules(crew.root).rulebook(major)
         return boss.ask("tool", tool="crew_plan", args=plan(*tasks, strategy="serial"), rulebook=rulebook)
 
     put(crew.root, {"src/app.py": "", "LICENSE": ""})
@@ -204,7 +204,7 @@ def test_a_plan_gives_each_path_to_a_role_that_may_edit_it(crew, boss, line):
     )
 
     def limits():
-        return boss.ask("prompt", text="Go.", command="", rulebook=Rules(crew.root).rulebook(line))["add"]
+        return boss.ask("prompt", text="Go.", command="", rulebook=Rules(crew.root).rulebook(major))["add"]
 
     assert (
         "writer only *.md, *.markdown," in limits()

@@ -12,10 +12,10 @@ from tests.support.terminal import background_service, terminal
 from tests.workflow.samples import DESIGN, ESCALATION, RESOLUTION, plan, task
 
 
-@pytest.mark.parametrize("line", [1, 2], ids=["opencode1", "opencode2"])
+@pytest.mark.parametrize("major", [1, 2], ids=["opencode1", "opencode2"])
 @pytest.mark.slow
-def test_a_person_plans_decides_and_commits_at_the_terminal(line, tmp_path):
-    with Model(line) as model, OpenCode(line, tmp_path / "home", model) as opencode:
+def test_a_person_plans_decides_and_commits_at_the_terminal(major, tmp_path):
+    with Model(major) as model, OpenCode(major, tmp_path / "home", model) as opencode:
         project = make_project(tmp_path / "p", router_url=model.url)
 
         def turn(text, profile, *calls):
