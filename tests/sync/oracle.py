@@ -27,15 +27,15 @@ def winner(rules, tool, call):
     return ("*", "*", "allow")
 
 
-def verdict(rules, line, tool, call):
-    return winner(rules, V2_NAMES.get(tool, tool) if line == 2 else tool, call)[2]
+def verdict(rules, major, tool, call):
+    return winner(rules, V2_NAMES.get(tool, tool) if major == 2 else tool, call)[2]
 
 
-def listed(permission, line=1):
+def listed(permission, major=1):
     rules = []
     for tool, block in permission.items():
         for pattern, action in ({"*": block} if isinstance(block, str) else block).items():
-            rules.append((V2_NAMES.get(tool, tool) if line == 2 else tool, pattern, action))
+            rules.append((V2_NAMES.get(tool, tool) if major == 2 else tool, pattern, action))
     return rules
 
 
@@ -52,7 +52,7 @@ def read_header(path):
     return yaml.load(path.read_text().split("---\n")[1], yaml.CSafeLoader) or {}
 
 
-def layers(folders, line):
+def layers(folders, major):
     """Each (agent, settings) in the order of loading; the agent is None for a whole configuration."""
 
     def configs(folder):
@@ -64,32 +64,32 @@ def layers(folders, line):
 
     for folder in folders:
         yield from configs(folder)
-    for folder in reversed(folders) if line == 1 else folders:
+    for folder in reversed(folders) if major == 1 else folders:
         yield from configs(folder / ".opencode")
         for path in sorted(folder.glob(".opencode/agents/*.md")):
             yield path.stem, read_header(path)
 
 
-def resolve(folders, line):
+def resolve(folders, major):
     """The rules of each agent that the files name. `folders` lead from the top down to the project."""
     by_agent = {None: []}
-    for name, settings in layers(folders, line):
+    for name, settings in layers(folders, major):
         by_agent.setdefault(name, []).append(settings)
     rules = {}
     for name, stack in by_agent.items():
         rules[name], merged = [], {}
         for settings in stack:
-            if line == 1:
+            if major == 1:
                 merged = stacked(merged, settings.get("permission", {}))
                 rules[name] = listed(merged)
             elif "permissions" in settings:
                 rules[name] += [(r["action"], r["resource"], r["effect"]) for r in settings["permissions"]]
             else:
-                rules[name] += listed(settings.get("permission", {}), line)
+                rules[name] += listed(settings.get("permission", {}), major)
     shared = rules.pop(None)
     return {name: shared + own for name, own in rules.items()}
 
 
 def verdicts(folders, agent, tool, call):
     """What OpenCode 1 and 2 say."""
-    return [verdict(resolve(folders, line)[agent], line, tool, call) for line in (1, 2)]
+    return [verdict(resolve(folders, major)[agent], major, tool, call) for major in (1, 2)]

@@ -143,7 +143,7 @@ class History:
         assert again[0] == 0, again[1]
         return report
 
-    def assert_denies_hold(self, report, line, agents):
+    def assert_denies_hold(self, report, major, agents):
         declined = report["proof"]["declined"]
         assert self.has_declined or not declined
         for name, rules in agents.items():
@@ -155,11 +155,11 @@ class History:
             promised = oracle.listed({"bash": meant})
             for call in CALLS:
                 _, pattern, action = oracle.winner(promised, "bash", call)
-                if action == "deny" and oracle.verdict(rules, line, "bash", call) != "deny":
+                if action == "deny" and oracle.verdict(rules, major, "bash", call) != "deny":
                     opened = [
                         d["open_pattern"] for d in declined if (d["agent"], d["pattern"]) == (name, pattern)
                     ]
-                    assert any(oracle.fits(one, call) for one in opened), (line, name, pattern, call, rules)
+                    assert any(oracle.fits(one, call) for one in opened), (major, name, pattern, call, rules)
 
 
 @pytest.mark.slow
@@ -170,8 +170,10 @@ def test_each_deny_holds_or_was_declined_after_any_history(tmp_path, seed):
     for _ in range(8):
         if report := history.step():
             reports += 1
-            for line in (1, 2):
-                history.assert_denies_hold(report, line, oracle.resolve([history.top, history.project], line))
+            for major in (1, 2):
+                history.assert_denies_hold(
+                    report, major, oracle.resolve([history.top, history.project], major)
+                )
     assert reports or history.has_outer_layer
 
 
@@ -183,15 +185,15 @@ def test_real_opencode_agrees_with_the_oracle_and_the_proof(opencode, tmp_path):
         put(history.top / "opencode.json", json.dumps(provider_config(opencode.model)))
         report = [history.step() for _ in range(5)][-1]
         real = {name: rules for name, (_, rules) in real_agents(opencode, history.project).items()}
-        for name, rules in oracle.resolve([history.top, history.project], opencode.line).items():
+        for name, rules in oracle.resolve([history.top, history.project], opencode.major).items():
             for call in CALLS:
                 ours, theirs = (
-                    oracle.verdict(one, opencode.line, "bash", call) for one in (rules, real[name])
+                    oracle.verdict(one, opencode.major, "bash", call) for one in (rules, real[name])
                 )
                 assert ours == theirs, (seed, name, call)
         if report:
             sampled += 1
-            history.assert_denies_hold(report, opencode.line, real)
+            history.assert_denies_hold(report, opencode.major, real)
     assert sampled
 
 
