@@ -88,7 +88,7 @@ def _agents(root: Path, setup: Setup, roles: Sequence[str]) -> Iterator[Check]:
 def _fail_safe(setup: Setup, roles: Sequence[str]) -> Iterator[Check]:
     """Warn if the person has replaced the setting that stops the crew when the plugin does not load."""
     consequence = "so a broken plugin stops only agents on the router"
-    if setup.line == 1:
+    if setup.major == 1:
         if _enabled_providers(setup) != [NO_PROVIDER]:
             yield Check("fail-safe", "warn", f'"enabled_providers" in the config is your own, {consequence}')
         return

@@ -51,14 +51,14 @@ def repo(tmp_path):
 
 
 def access(root):
-    setups = [load(read_sources(root), line) for line in (1, 2)]
+    setups = [load(read_sources(root), major) for major in (1, 2)]
     return {
-        (setup.line, name, call): judge(setup, setup.agents[name], *call).action
+        (setup.major, name, call): judge(setup, setup.agents[name], *call).action
         for setup in setups
         for name in ("helper", "dba", "critic", "bare", "strict", "build", "plan", "general", "explore")
         for call in CALLS
-        # Where the lines' own defaults differ, OpenCode 1's are written out.
-        if (setup.line, name, call[1]) not in [(2, "general", "dba"), (2, "explore", ".env")]
+        # Where the major versions' own defaults differ, OpenCode 1's are written out.
+        if (setup.major, name, call[1]) not in [(2, "general", "dba"), (2, "explore", ".env")]
     }
 
 

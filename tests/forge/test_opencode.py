@@ -50,10 +50,10 @@ def test_the_server_delivers_the_last_event_as_it_is_stopped(clone):
         assert len(clone.issues()) == number
 
 
-@pytest.mark.parametrize(("line", "host"), [(1, "gitea"), (2, "github")], indirect=["host"])
-def test_an_epic_becomes_a_pull_request_by_way_of_another_clone(line, host, tmp_path):
+@pytest.mark.parametrize(("major", "host"), [(1, "gitea"), (2, "github")], indirect=["host"])
+def test_an_epic_becomes_a_pull_request_by_way_of_another_clone(major, host, tmp_path):
     env = {host.token_variable: host.token, HOME_VARIABLES[host.kind]: host.url}
-    with Model(line) as model, OpenCode(line, tmp_path / "home", model, env) as opencode:
+    with Model(major) as model, OpenCode(major, tmp_path / "home", model, env) as opencode:
         answers = {
             "router_url": model.url,
             "forge": host.kind,

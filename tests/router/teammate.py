@@ -29,8 +29,8 @@ for line in sys.stdin:
 class Teammate(OpenCode):
     """The scripted model is their provider `home`, and also answers for OpenCode's keyless service."""
 
-    def __init__(self, line, home, model):
-        super().__init__(line, home, model)
+    def __init__(self, major, home, model):
+        super().__init__(major, home, model)
         del self.env["OMNIROUTE_API_KEY"]
         self.folder = self.home / ".config/opencode"
         self.folder.mkdir(parents=True)

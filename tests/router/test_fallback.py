@@ -52,7 +52,7 @@ class Crew:
 
 
 def crew_on(opencode, pristine, tmp_path):
-    with Upstream(opencode.line) as openai:
+    with Upstream(opencode.major) as openai:
         yield Crew(opencode, openai, shutil.copytree(pristine, tmp_path / "project"))
     opencode.reset()
 
@@ -79,7 +79,7 @@ def test_a_dead_router_falls_back_for_subagents_too_and_the_guard_still_holds(cr
     (crew.project / ".env").write_text("TOKEN=not-for-models\n")
 
     # With no title given, the request that asks for one meets the dead router too.
-    result = crew.opencode.cli(crew.project, "run", *["--standalone"] * (crew.opencode.line == 2), "Go.")
+    result = crew.opencode.cli(crew.project, "run", *["--standalone"] * (crew.opencode.major == 2), "Go.")
 
     assert (result.returncode, result.stdout.strip()) == (0, "All finished."), result.stderr
     assert (crew.project / "made.txt").exists()
@@ -230,8 +230,8 @@ def test_a_key_stored_by_opencodes_login_serves(crew, tmp_path):
     crew.router.script("orchestrator", Fail(503))
     crew.openai.script("gpt-5", "All finished.")
 
-    with OpenCode(crew.opencode.line, tmp_path / "home", crew.router) as fresh:
-        if fresh.line == 1:
+    with OpenCode(crew.opencode.major, tmp_path / "home", crew.router) as fresh:
+        if fresh.major == 1:
             fresh.api(crew.project, "PUT", "/auth/openai", {"type": "api", "key": "stored-key"})
         else:
             wait_until(lambda: "'openai'" in repr(fresh.api(crew.project, "GET", "/api/integration")))

@@ -295,10 +295,10 @@ def test_off_keeps_a_file_whole_while_the_router_compresses_for_others(router, p
     assert ours == code and len(others) < len(code) / 2
 
 
-@pytest.mark.parametrize("line", [1, 2], ids=["opencode1", "opencode2"])
-def test_each_agent_reaches_its_own_profile_and_fails_over(router, project, tmp_path, line):
+@pytest.mark.parametrize("major", [1, 2], ids=["opencode1", "opencode2"])
+def test_each_agent_reaches_its_own_profile_and_fails_over(router, project, tmp_path, major):
     east, west = router.east, router.west
-    east.line = west.line = line
+    east.major = west.major = major
     profiles = {f"agent-{role}": {"models": [f"east/{role}", f"west/{role}"]} for role in ROLES}
     (project / ".ocrew/profiles.yml").write_text(json.dumps({"tiers": {}, "profiles": profiles}))
     report(project, "--apply", status=0)
@@ -312,7 +312,7 @@ def test_each_agent_reaches_its_own_profile_and_fails_over(router, project, tmp_
     set_options(project, "openai", baseURL=f"{router.openai.url}/v1")
     keys = {"OMNIROUTE_API_KEY": router.key, "OPENAI_API_KEY": "openai-key"}
 
-    with OpenCode(line, tmp_path / "home", east, env=keys) as opencode:
+    with OpenCode(major, tmp_path / "home", east, env=keys) as opencode:
         planning = opencode.session(project).command("plan-epic", "A small epic.")
         assert [request.model for request in east.requests] == ["architect"], planning.messages()
         opencode.prompt(project)
@@ -324,8 +324,8 @@ def test_each_agent_reaches_its_own_profile_and_fails_over(router, project, tmp_
 
         for upstream in (east, west):
             upstream.script("orchestrator", *[Fail(500)] * 9)
-        router.openai.script("gpt-5", f"OpenAI answers on line {line}")
-        assert f"OpenAI answers on line {line}" in repr(opencode.prompt(project).messages())
+        router.openai.script("gpt-5", f"OpenAI answers on OpenCode {major}")
+        assert f"OpenAI answers on OpenCode {major}" in repr(opencode.prompt(project).messages())
 
     for role in SUBAGENTS:
         asked = {request.model for request in east.requests if f"You are asked, {role}." in request.prompt}

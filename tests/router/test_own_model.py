@@ -26,7 +26,7 @@ def test_a_fresh_clone_runs_guarded_on_the_person_s_model_and_says_so_once(teamm
     assert git(project, "status", "--short") == "?? app.py"
     assert "[ocrew]" in backend.results[2] and "not-for-models" not in repr(teammate.model.requests)
     # OpenCode 2 has the notice as a message of the conversation.
-    shown = done.stderr if teammate.line == 1 else teammate.model.requests[-1].prompt
+    shown = done.stderr if teammate.major == 1 else teammate.model.requests[-1].prompt
     assert shown.count("The crew runs on your own model, home/mine") == 1
     assert ocrew("status", cwd=project).stdout.count("to home/mine: OMNIROUTE_API_KEY is not set") == 1
     checks = teammate.doctor(project)
@@ -39,7 +39,7 @@ def test_with_only_keyless_models_it_stops_and_says_how(teammate, pristine, monk
     teammate.configure(own_provider=False)
     project = teammate.clone(pristine)
 
-    done = teammate.cli(project, "run", *["--standalone"] * (teammate.line == 2), "Go.")
+    done = teammate.cli(project, "run", *["--standalone"] * (teammate.major == 2), "Go.")
 
     assert done.returncode != 0 and "opencode auth login" in done.stderr, done.stdout + done.stderr
     assert teammate.model.requests == []

@@ -53,7 +53,7 @@ def test_build_and_the_person_s_agents_keep_their_mcp_tools_and_the_crew_gains_n
             agent
         )
         assert ("shell" in tools, "webfetch" in tools) == (agent != "plan", agent != "helper"), agent
-    if teammate.line == 1:  # its interface starts with this call, which checks the changed config
+    if teammate.major == 1:  # its interface starts with this call, which checks the changed config
         teammate.api(project, "GET", "/config")
     assert "notes_find" not in tools_of(teammate, project, "orchestrator")
     assert tools_of(teammate, project, "owners") - {"skill"} == {"read"}
@@ -79,17 +79,17 @@ def test_a_house_deny_for_all_agents_holds_for_the_person_s_own(teammate, projec
     teammate.prompt(project, "#try", agent="helper")
     assert ((project / "no.txt").exists(), (project / "yes.txt").exists()) == (False, True)
     assert {"grep", "glob"} & teammate.model.requests[-1].tools == {"glob"}
-    if teammate.line == 1:  # its interface starts with this call, which checks the changed config
+    if teammate.major == 1:  # its interface starts with this call, which checks the changed config
         teammate.api(project, "GET", "/config")
 
 
 def rules_of(teammate, folder):
-    agents = teammate.api(folder, "GET", "/agent" if teammate.line == 1 else "/api/agent")
+    agents = teammate.api(folder, "GET", "/agent" if teammate.major == 1 else "/api/agent")
     rules = {}
     for agent in agents:
         if agent.get("hidden"):  # those for titles and summaries, which call no tools
             continue
-        own = agent["permission" if teammate.line == 1 else "permissions"]
+        own = agent["permission" if teammate.major == 1 else "permissions"]
         texts = [json.dumps(rule).replace(str(folder), "") for rule in own]
         rules[agent["name"]] = [text for text in texts if "crew_*" not in text and "forge_*" not in text]
     return rules

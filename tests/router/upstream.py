@@ -6,8 +6,8 @@ from tests.support.model import Fail, Handler, Model, Request
 
 
 class Upstream(Model):
-    def __init__(self, line=2, offers=()):
-        super().__init__(line)
+    def __init__(self, major=2, offers=()):
+        super().__init__(major)
         self.offers = offers
         self.facts = {}  # more fields for the list of models, by name
         self._server.RequestHandlerClass = UpstreamHandler

@@ -16,12 +16,12 @@ from ocrew_sync.permissions.defaults import SYNONYMS, TOOLS, default_rules, tool
 from ocrew_sync.permissions.layers import Agent, Setup, load
 from ocrew_sync.permissions.neighbours import Neighbours
 from ocrew_sync.permissions.rules import as_block
-from ocrew_sync.permissions.sources import LINES, read_sources
+from ocrew_sync.permissions.sources import MAJORS, read_sources
 from ocrew_sync.planning.draft import Draft
 
 ANY_OTHER_TOOL = "a_custom_tool"
 
-# What each line of OpenCode makes of the project.
+# What each major version of OpenCode makes of the project.
 ByLine = dict[int, Setup]
 Difference = Literal["wider", "narrower"]
 
@@ -33,7 +33,7 @@ class Setups(NamedTuple):
     def after(self, draft: Draft) -> ByLine:
         texts = {self.root / path: draft.text(path) or "" for path in draft.changes}
         sources = read_sources(self.root, personal=self.personal, texts=texts)
-        return {line: load(sources, line) for line in LINES}
+        return {major: load(sources, major) for major in MAJORS}
 
 
 class Place(NamedTuple):
@@ -158,17 +158,17 @@ def _blocks_by_tool(rules: list[Rule]) -> dict[str, dict[str, str]]:
 
 def _differences(name: str, before: ByLine, after: ByLine) -> Iterator[Difference]:
     """One for each call that gets another answer than before."""
-    for line in LINES:
-        old, new = before[line].agents.get(name), after[line].agents.get(name)
+    for major in MAJORS:
+        old, new = before[major].agents.get(name), after[major].agents.get(name)
         if old is None or new is None:
             continue
         for tool in _sample_tools(old):
-            yield from _differences_for_tool(old, new, tool, line)
+            yield from _differences_for_tool(old, new, tool, major)
 
 
-def _differences_for_tool(old: Agent, new: Agent, tool: str, line: int) -> Iterator[Difference]:
-    was = Neighbours(old.rules_for(tool_on(line, tool)))
-    now = Neighbours(new.rules_for(tool_on(line, tool)))
+def _differences_for_tool(old: Agent, new: Agent, tool: str, major: int) -> Iterator[Difference]:
+    was = Neighbours(old.rules_for(tool_on(major, tool)))
+    now = Neighbours(new.rules_for(tool_on(major, tool)))
     for text in _sample_calls(was.rules + now.rules):
         had, has = last_match(was.near(text), text), last_match(now.near(text), text)
         if had is None or has is None or had.action == has.action:
@@ -198,6 +198,6 @@ def _is_folder_of_this_machine(rule: Rule) -> bool:
 
 
 def _is_default_of_1(had: Rule, has: Rule, name: str, tool: str, text: str) -> bool:
-    """The two lines' defaults differ a little. One file serves both, and it gets OpenCode 1's."""
+    """The defaults of OpenCode 1 and 2 differ a little. One file serves both, and it gets OpenCode 1's."""
     default = decide(default_rules(1, name), tool, text)
     return had.file is None and default is not None and default.action == has.action
