@@ -31,6 +31,17 @@ def run(project: Project, role: str) -> str:
     return _describe(record)
 
 
+def run_if_due(project: Project, role: str) -> None:
+    """Run the trial if the change has both tests and other files, and it has not run on these tests."""
+    state = ledger.read(project)
+    crew = changes.of_crew(project, state, changes.dirty(project))
+    paths, last = _test_files(project, crew), state.worktree(project.worktree).old_code
+    if not project.settings.test_command.strip() or not paths or paths == crew:
+        return
+    if not last or last.fingerprint != testing.fingerprint(project, paths):
+        run(project, role)
+
+
 def for_the_reviewer(project: Project, state: State, crew: list[str]) -> list[str]:
     paths, last = _test_files(project, crew), state.worktree(project.worktree).old_code
     if last and last.fingerprint == testing.fingerprint(project, paths):
