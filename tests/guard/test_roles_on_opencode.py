@@ -258,7 +258,7 @@ def test_a_secret_file_attached_to_a_prompt_is_withheld(opencode, routed):
     assert "# App" in everything_sent(opencode), done.stdout + done.stderr
     assert "only-in-dotenv" not in everything_sent(opencode)
 
-    if opencode.line == 2:  # its other clients send the file's address
+    if opencode.major == 2:  # its other clients send the file's address
         session = opencode.session(routed)
         files = [{"uri": (routed / ".env").as_uri()}]
         session._step("prompt", {"text": "Look.", "files": files})

@@ -1,4 +1,4 @@
-"""Put a call to the guard and then to OpenCode's rules, as both lines would, with no OpenCode running."""
+"""Put a call to the guard and then to OpenCode's rules, as OpenCode 1 and 2 would, without running them."""
 
 from ocrew_guard.rules.rulebook import Rulebook
 from ocrew_sync.permissions.calls import judge
@@ -14,14 +14,14 @@ LAST_READ = '    "*.env.template": allow\n'
 class Crew:
     def __init__(self, project):
         sources = read_sources(project, False)
-        self.setups = [load(sources, line) for line in (1, 2)]
+        self.setups = [load(sources, major) for major in (1, 2)]
         self.guard = read_guard(project)
 
-    def rulebook(self, line):
-        return Rulebook(line, {name: agent.rules for name, agent in self.setups[line - 1].agents.items()})
+    def rulebook(self, major):
+        return Rulebook(major, {name: agent.rules for name, agent in self.setups[major - 1].agents.items()})
 
     def refusal(self, role, tool, text):
-        """The guard's line, or None. It must be the same on both lines, and come before any of OpenCode's."""
+        """The guard's refusal, or None. It must be the same on OpenCode 1 and 2, and come before theirs."""
         refusals = set()
         for setup in self.setups:
             judgement = self.guard.judge(setup, role, tool, text)

@@ -49,9 +49,9 @@ def test_programs_may_load_it_and_commands_may_mention_it(project):
     assert Crew(project).refused("backend", commands) == []
 
 
-@pytest.mark.parametrize("line", [1, 2])
-def test_the_sandbox_is_to_hide_only_what_git_does_not_track(project, line):
-    rulebook = Crew(project).rulebook(line)
+@pytest.mark.parametrize("major", [1, 2])
+def test_the_sandbox_is_to_hide_only_what_git_does_not_track(project, major):
+    rulebook = Crew(project).rulebook(major)
 
     hidden = untracked_closed(Project(str(project)), rulebook.of("backend"))
 

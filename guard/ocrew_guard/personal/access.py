@@ -47,30 +47,30 @@ class Access(NamedTuple):
     projects_agents: tuple[str, ...] = ()
 
 
-def with_crew(settings: Settings, person: Setup, project: Setup, line: int) -> Access:
+def with_crew(settings: Settings, person: Setup, project: Setup, major: int) -> Access:
     servers = sorted(project.keys("mcp") - person.keys("mcp"))
     crews_own = [Rule(tool) for tool in (*CREW_TOOLS, *(f"{server}_*" for server in servers))]
     denies = {}
     for name in person.agents() - project.agents() - set(BUILT_IN_AGENTS):
-        denies[name] = crews_own + [Rule(_tool_on(line, "task"), role) for role in settings.roles]
+        denies[name] = crews_own + [Rule(_tool_on(major, "task"), role) for role in settings.roles]
     # The project's config says which of OpenCode's own tools these have.
     for name in set(PRIMARY_AGENTS) - project.agent_files:
-        denies[name] = crews_own + [Rule(_tool_on(line, tool)) for tool in BUILT_IN_TOOLS]
+        denies[name] = crews_own + [Rule(_tool_on(major, tool)) for tool in BUILT_IN_TOOLS]
     return _access(denies, {}, person, project)._replace(
-        house_denies=_house_denies(settings, line),
+        house_denies=_house_denies(settings, major),
         projects_agents=(*BUILT_IN_AGENTS, *sorted(project.agents())),
     )
 
 
-def _house_denies(settings: Settings, line: int) -> tuple[Rule, ...]:
+def _house_denies(settings: Settings, major: int) -> tuple[Rule, ...]:
     """Sync writes these into the project's own agents, but never into a person's files."""
     rules = []
     for tool, patterns in settings.house_denies.items():
         for pattern in patterns:
-            if line == 2 and tool in PATH_TOOLS:
+            if major == 2 and tool in PATH_TOOLS:
                 # OpenCode 2 expands the home folder only in the rules that it reads from files.
                 pattern = HOME.sub(lambda _: os.path.expanduser("~"), pattern)
-            rules.append(Rule(_tool_on(line, tool), pattern))
+            rules.append(Rule(_tool_on(major, tool), pattern))
     return tuple(rules)
 
 
@@ -92,8 +92,8 @@ def _access(denies: dict[str, list[Rule]], resets: dict[str, Reset], person: Set
     return Access(denies, person.catch_all() or unknown, resets)
 
 
-def _tool_on(line: int, tool: str) -> str:
-    return TOOLS_ON_OPENCODE_2.get(tool, tool) if line == 2 else tool
+def _tool_on(major: int, tool: str) -> str:
+    return TOOLS_ON_OPENCODE_2.get(tool, tool) if major == 2 else tool
 
 
 def _rules_on_opencode_2(permission: Any) -> list[Rule]:

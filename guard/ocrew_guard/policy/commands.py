@@ -40,7 +40,7 @@ def admit(project: Project, rules: AgentRules, source: str, folder: str) -> str:
         found = invocations(source, folder)
         in_scratch = [invocation for invocation in found if _writes_scratch_repository(project, invocation)]
         source = _with_named_repositories(source, in_scratch)
-        texts = [command.text for command in split(source, rules.line) if command.checked]
+        texts = [command.text for command in split(source, rules.major) if command.checked]
     except UnreadableCommand as error:
         raise Refusal(
             f"The guard {error}, so it cannot apply the rules. Mend the command, or put it in a script."

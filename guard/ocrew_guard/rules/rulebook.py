@@ -12,7 +12,7 @@ from ocrew_guard.rules.evaluation import ACTIONS, Rule, for_tool, last_match
 if TYPE_CHECKING:
     from ocrew_guard.core.project import Project
 
-# What each OpenCode line calls a rule's tool, pattern and action.
+# What each OpenCode major version calls a rule's tool, pattern and action.
 FIELDS = {1: ("permission", "pattern", "action"), 2: ("action", "resource", "effect")}
 # The guard knows each tool by the name that agent files use.
 NAMES_ON_2 = {"shell": "bash", "subagent": "task"}
@@ -23,9 +23,9 @@ OUTSIDE = "external_directory"
 class AgentRules:
     """One agent's rules, in the order in which they take effect."""
 
-    def __init__(self, name: str, line: int, rules: Sequence[Rule]) -> None:
+    def __init__(self, name: str, major: int, rules: Sequence[Rule]) -> None:
         self.name = name
-        self.line = line
+        self.major = self.line = major
         self._rules = [rule._replace(tool=NAMES_ON_2.get(rule.tool, rule.tool)) for rule in rules]
         self._by_tool: dict[str, list[Rule]] = {}
 
@@ -51,7 +51,7 @@ class AgentRules:
     def decide_path(self, project: Project, tool: str, path: str) -> Rule:
         """The rule for reading or editing a path, which is absolute or counts from the project's root."""
         full = project.absolute(path)
-        if self.line == 1:
+        if self.major == 1:
             return self.decide(tool, os.path.relpath(full, project.top))
         inside = f"{full}/".startswith(f"{project.top}/")
         return self.decide(tool, os.path.relpath(full, project.root) if inside else full)
@@ -69,15 +69,15 @@ class AgentRules:
 
 
 class Rulebook:
-    def __init__(self, line: int, rules: Mapping[str, Sequence[Rule]]) -> None:
-        self.line = line
-        self.agents = {name: AgentRules(name, line, own) for name, own in rules.items()}
+    def __init__(self, major: int, rules: Mapping[str, Sequence[Rule]]) -> None:
+        self.major = self.line = major
+        self.agents = {name: AgentRules(name, major, own) for name, own in rules.items()}
 
     @classmethod
-    def from_opencode(cls, line: int, lists: Mapping[str, Sequence[Mapping[str, Any]]]) -> Rulebook:
+    def from_opencode(cls, major: int, lists: Mapping[str, Sequence[Mapping[str, Any]]]) -> Rulebook:
         """From each agent's `permission` on OpenCode 1, or its `permissions` on OpenCode 2."""
-        rules = {name: [_parse(line, name, entry) for entry in entries] for name, entries in lists.items()}
-        return cls(line, rules)
+        rules = {name: [_parse(major, name, entry) for entry in entries] for name, entries in lists.items()}
+        return cls(major, rules)
 
     def of(self, agent: str) -> AgentRules:
         if agent not in self.agents:
@@ -85,8 +85,8 @@ class Rulebook:
         return self.agents[agent]
 
 
-def _parse(line: int, agent: str, entry: Mapping[str, Any]) -> Rule:
-    tool, pattern, action = (entry.get(field) for field in FIELDS[line])
+def _parse(major: int, agent: str, entry: Mapping[str, Any]) -> Rule:
+    tool, pattern, action = (entry.get(field) for field in FIELDS[major])
     if not (isinstance(tool, str) and isinstance(pattern, str) and action in ACTIONS):
         raise GuardError(f"OpenCode gave a rule of {agent} in an unknown form. Run `ocrew doctor`.")
     return Rule(tool, pattern, action)

@@ -13,8 +13,8 @@ MAX_NESTING = 64
 
 
 class Scanner:
-    def __init__(self, source: str, line: int):
-        self.source, self.line = source, line
+    def __init__(self, source: str, major: int):
+        self.source, self.major = source, major
         self.at = self.depth = 0
         self.in_backticks = False
         self.subshells: tuple[int, ...] = ()
@@ -107,7 +107,7 @@ class Scanner:
         if syntax.is_arithmetic(self.source, self.at):
             command = Command(self.at, leads=False, subshells=self.subshells)
             self.enclosed("(", ")")
-            if self.line == 1:
+            if self.major == 1:
                 command.words, command.end = ["(("], self.at
                 self.commands.append(command)
         elif self.sees("("):
@@ -194,7 +194,7 @@ class Scanner:
                 if not self.take(syntax.UNEXPANDED):
                     self.expansion()
             self.at = end
-            if self.line == 1 or not self.source[command.end : line_end].strip():
+            if self.major == 1 or not self.source[command.end : line_end].strip():
                 command.end = end
 
     def word(self) -> str:
