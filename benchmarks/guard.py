@@ -18,7 +18,7 @@ from tests.support.model import Call, Model, Request, read, shell, write
 from tests.support.opencode import OpenCode, provider_config
 from tests.support.projects import git, ocrew
 
-SECONDS_TO_COMPARE = 10  # for each OpenCode line and size of project
+SECONDS_TO_COMPARE = 10  # for each OpenCode major version and size of project
 ROUNDS_IN_A_TURN = 3
 UNCOMMITTED_FILES = 20
 WORDS = "Words to read back"
@@ -127,18 +127,18 @@ def report(work: str, plain: float, guarded: float) -> None:
 def main(seconds: float) -> None:
     print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}")
     with tempfile.TemporaryDirectory() as scratch, Model() as model:
-        for line in (1, 2):
-            model.line = line
-            with OpenCode(line, Path(scratch, f"home{line}"), model, AS_INSTALLED) as opencode:
+        for major in (1, 2):
+            model.major = major
+            with OpenCode(major, Path(scratch, f"home{major}"), model, AS_INSTALLED) as opencode:
                 for size in ("small", "large"):
                     plain, guarded = Path(scratch, f"{size}-plain"), Path(scratch, f"{size}-guarded")
-                    if not plain.exists():  # both lines use the same projects
+                    if not plain.exists():  # both major versions use the same projects
                         make_project(plain, opencode, is_guarded=False, is_large=size == "large")
                         make_project(guarded, opencode, is_guarded=True, is_large=size == "large")
                         os.sync()
                     if size == "small":  # so that neither side pays for what OpenCode loads at first use
                         time_turn(opencode, plain, rounds=1)
-                    print(f"{f'OpenCode {line}, {size}':40}{'plain ms':>8}{'guarded ms':>12}")
+                    print(f"{f'OpenCode {major}, {size}':40}{'plain ms':>8}{'guarded ms':>12}")
                     compare(opencode, plain, guarded, seconds)
 
 

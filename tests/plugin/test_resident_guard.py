@@ -154,7 +154,7 @@ def test_a_long_test_run_blocks_no_other_call_and_ends_when_it_is_stopped(openco
 
 
 def test_the_guard_and_its_test_run_end_when_opencode_is_killed(opencode, routed, tmp_path):
-    with ThreadPoolExecutor() as pool, OpenCode(opencode.line, tmp_path / "home", opencode.model) as doomed:
+    with ThreadPoolExecutor() as pool, OpenCode(opencode.major, tmp_path / "home", opencode.model) as doomed:
         start_endless_tests(doomed, routed, pool)
         resident(routed).parent().send_signal(signal.SIGKILL)
         wait_until(lambda: not guard_processes(routed), "the guard to end")
@@ -181,7 +181,7 @@ def test_the_guard_has_the_rules_that_opencode_resolved_and_hears_of_tools_not_o
 
     def reload():
         deny("saved-meanwhile")
-        if opencode.line == 2:
+        if opencode.major == 2:
             wait_until(lambda: "saved-meanwhile" in str(opencode.api(routed, "GET", "/api/agent")))
 
     deny("from-the-start")
@@ -193,7 +193,7 @@ def test_the_guard_has_the_rules_that_opencode_resolved_and_hears_of_tools_not_o
     assert not_offered["role"] == "backend"
     assert not_offered["tool"] == "subagent" or not_offered["args"]["tool"] == "task"
     assert "from-the-start" in first_rules and "saved-meanwhile" not in first_rules
-    assert ("saved-meanwhile" in last_rules) == (opencode.line == 2)
+    assert ("saved-meanwhile" in last_rules) == (opencode.major == 2)
 
 
 def test_stopping_a_call_ends_git_and_what_git_started(opencode, routed):

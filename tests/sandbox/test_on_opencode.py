@@ -1,4 +1,4 @@
-"""What a command can reach, on both real OpenCode lines, judged by what it left behind."""
+"""What a command can reach, on real OpenCode 1 and 2, judged by what it left behind."""
 
 import json
 import os

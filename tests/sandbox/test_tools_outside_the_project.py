@@ -23,8 +23,8 @@ def results_of(opencode, project, calls):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("line", [1, 2])
-def test_the_tools_reach_what_a_command_can(project, home, disk, line):
+@pytest.mark.parametrize("major", [1, 2])
+def test_the_tools_reach_what_a_command_can(project, home, disk, major):
     need_sandbox()
     put(home, {SKILL: "open skill\n", SOURCE: "open source\n", "Documents/diary.txt": "private\n"})
     put(disk, {"other/main.py": "private\n"})
@@ -49,7 +49,7 @@ def test_the_tools_reach_what_a_command_can(project, home, disk, line):
         "dependency edit": write(str(home / SOURCE)),
     }
 
-    with Model(line) as model, OpenCode(line, home, model) as opencode:
+    with Model(major) as model, OpenCode(major, home, model) as opencode:
         configure(project, router_url=model.url)
         results = results_of(opencode, project, calls | closed)
         overflow = re.search(r"/[^\s\"]*/opencode/(tool-output|shell)/[\w./-]*\w", results["long"])[0]
