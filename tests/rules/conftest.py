@@ -1,0 +1,1 @@
+from tests.guard.conftest import pristine, project  # noqa: F401
