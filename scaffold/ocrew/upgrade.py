@@ -1,6 +1,5 @@
-"""What is left to do in a clone once sync has replaced a guard that was a folder of modules."""
+"""Clean up after a sync from 0.1.0, whose guard was a folder of modules, and renew the git hooks."""
 
-import shutil
 from pathlib import Path
 
 from ocrew_sync.planning.outcome import Outcome
@@ -14,9 +13,12 @@ def finish_upgrade(outcome: Outcome) -> Outcome:
     # A preview and a sync on another branch have this change too, but leave the file where it is.
     if all(change.path != OLD_MODULE for change in outcome.changes) or (root / OLD_MODULE).exists():
         return outcome
+    # These are slow to import, and only this upgrade needs them.
+    import shutil
+
+    from ocrew.creation import renew_hooks
+
     for folder in COMPILED:
         shutil.rmtree(root / folder, ignore_errors=True)
-    from ocrew.creation import renew_hooks  # only an upgrade needs the guard's modules
-
     renew_hooks(root)
     return outcome

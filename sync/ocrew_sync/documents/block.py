@@ -14,7 +14,7 @@ from ocrew_sync.documents.members import (
     line_start,
     members,
 )
-from ocrew_sync.documents.nodes import MERGE_KEY, Document, Entry, Node, ParseError, Path, same
+from ocrew_sync.documents.nodes import MERGE_KEY, Document, Entry, KeyPath, Node, ParseError, same
 from ocrew_sync.documents.spelling import yaml_text
 
 FIRST_CONTENT = re.compile(r"^[ \t]*+[^#\s]", re.MULTILINE)
@@ -52,7 +52,7 @@ class BlockEditor:
         edited = text[:start] + self.rearrange(root, value, (), start) + text[line_end(text, root.end) :]
         return edited if self.document.text.endswith("\n") else edited.removesuffix("\n")
 
-    def rearrange(self, node: Node, value: Any, path: Path, position: int) -> str:
+    def rearrange(self, node: Node, value: Any, path: KeyPath, position: int) -> str:
         """The lines of a map or list that starts at `position`, with the members and order of `value`."""
         texts, last_comments, indent = self.staying_members(node, value, path, position)
         pieces = []
@@ -74,7 +74,7 @@ class BlockEditor:
                 pieces.append(f"{indent}- {yaml_text(item)}\n")
         return texts.get(MERGE_KEY, "") + "".join(pieces) + last_comments
 
-    def staying_members(self, node: Node, value: Any, path: Path, position: int) -> Staying:
+    def staying_members(self, node: Node, value: Any, path: KeyPath, position: int) -> Staying:
         text, wanted = self.text, members(value)
         texts: dict[str, str] = {}
         # The comments of a member that goes pass to the next one that stays.
@@ -98,7 +98,7 @@ class BlockEditor:
             position = end
         return Staying(texts, comments, indent)
 
-    def lines_above(self, lines: str, path: Path, indent: str) -> str:
+    def lines_above(self, lines: str, path: KeyPath, indent: str) -> str:
         """The comments and blank lines above a key, with the template's comments brought up to date."""
         before, after = self.before.get(path, []), self.after.get(path, [])
         if before == after:
@@ -107,7 +107,7 @@ class BlockEditor:
         known = {line.strip() for line in kept}.union(before)
         return "".join(kept + [f"{indent}{line}\n" for line in after if line not in known])
 
-    def edit_member(self, entry: Entry, value: Any, path: Path, start: int, end: int) -> str:
+    def edit_member(self, entry: Entry, value: Any, path: KeyPath, start: int, end: int) -> str:
         """The new text for the lines from `start` to `end`, which hold one member of a map."""
         text, node = self.text, entry.node
         if same(node.value, value) and not (path in self.has_new_comments and _is_block_map(node)):
@@ -128,7 +128,7 @@ class BlockEditor:
         anchor = f" &{node.anchor}" if node.anchor else ""
         return key + anchor + text[node.end : end - 1] + self.spell(indent, path, value)
 
-    def owners_comments(self, entry: Entry, path: Path, indent: str) -> str:
+    def owners_comments(self, entry: Entry, path: KeyPath, indent: str) -> str:
         """What a person wrote inside a member that is going away."""
         text, node = self.text, entry.node
         found: list[str] = []
@@ -145,14 +145,14 @@ class BlockEditor:
             found += (f"{indent}{line}\n" for line in [*self.flow.comments_in(entry), remark] if line)
         return "".join(found)
 
-    def new_members(self, indent: str, path: Path, value: dict[str, Any]) -> str:
+    def new_members(self, indent: str, path: KeyPath, value: dict[str, Any]) -> str:
         return "".join(self.new_member(indent, (*path, key), item) for key, item in value.items())
 
-    def new_member(self, indent: str, path: Path, value: Any, quote: str = "") -> str:
+    def new_member(self, indent: str, path: KeyPath, value: Any, quote: str = "") -> str:
         comments = "".join(f"{indent}{line}\n" for line in self.after.get(path, ()))
         return f"{comments}{indent}{yaml_text(path[-1], quote)}:{self.spell(indent, path, value)}"
 
-    def spell(self, indent: str, path: Path, value: Any) -> str:
+    def spell(self, indent: str, path: KeyPath, value: Any) -> str:
         """What follows a key's colon, to the end of its last line."""
         if not _takes_lines(value):
             return f" {yaml_text(value)}\n"
@@ -162,9 +162,9 @@ class BlockEditor:
         return "\n" + self.new_members(inner, path, value)
 
 
-def _maps_with_new_comments(before: Comments, after: Comments) -> set[Path]:
+def _maps_with_new_comments(before: Comments, after: Comments) -> set[KeyPath]:
     """The paths of the maps that hold, at any depth, a key whose comment the template changed."""
-    paths: set[Path] = set()
+    paths: set[KeyPath] = set()
     for path in before.keys() | after.keys():
         if before.get(path) != after.get(path):
             paths.update(path[:length] for length in range(len(path)))

@@ -4,9 +4,9 @@ from functools import lru_cache
 from typing import Any
 
 from ocrew_sync.documents.members import line_start
-from ocrew_sync.documents.nodes import Document, Node, Path, value_at
+from ocrew_sync.documents.nodes import Document, KeyPath, Node, value_at
 
-Comments = dict[Path, list[str]]
+Comments = dict[KeyPath, list[str]]
 
 
 @lru_cache(maxsize=128)
@@ -18,7 +18,7 @@ def comments_above(document: Document | None) -> Comments:
     return found
 
 
-def _collect(text: str, node: Node, path: Path, found: Comments) -> None:
+def _collect(text: str, node: Node, path: KeyPath, found: Comments) -> None:
     if node.flow or not isinstance(node.value, dict):
         return
     previous_end = 0
@@ -53,7 +53,7 @@ def template_comments(
     return before, after
 
 
-def _sibling_below(document: Document, path: Path, comment: list[str]) -> Path | None:
+def _sibling_below(document: Document, path: KeyPath, comment: list[str]) -> KeyPath | None:
     """The key of the same map that has all these lines above it."""
     for other, lines in comments_above(document).items():
         if other[:-1] == path[:-1] and set(comment) <= set(lines):

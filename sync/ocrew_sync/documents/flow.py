@@ -4,7 +4,7 @@ import re
 from typing import Any, NamedTuple
 
 from ocrew_sync.documents.members import can_edit_inside, indent_at, keyed_entries, members
-from ocrew_sync.documents.nodes import Document, Entry, Node, same
+from ocrew_sync.documents.nodes import Document, Entry, KeyPath, Node, same
 from ocrew_sync.documents.spelling import json_text, yaml_text
 
 COMMENTS = {"json": r"//[^\n]*|/\*[\s\S]*?\*/", "yaml": r"\#[^\n]*"}
@@ -55,7 +55,7 @@ class FlowEditor:
                 edited = "\n" + edited
         return text[: root.start] + edited + text[root.end :]
 
-    def edit(self, node: Node, value: Any, path: tuple[str, ...]) -> str:
+    def edit(self, node: Node, value: Any, path: KeyPath) -> str:
         """The new text for the span of `node`."""
         if same(node.value, value):
             return self.text[node.start : node.end]
@@ -86,7 +86,7 @@ class FlowEditor:
             position = child.node.end
         return found + self.comment.findall(self.text[position : node.end])
 
-    def spell(self, value: Any, indent: str | None, path: tuple[str, ...], quote: str = "") -> str:
+    def spell(self, value: Any, indent: str | None, path: KeyPath, quote: str = "") -> str:
         """A new value's text. Without an `indent` it takes one line."""
         if not self.is_json:
             return yaml_text(value, quote)
@@ -104,14 +104,14 @@ class FlowEditor:
                 return source
         return json_text(value)
 
-    def spell_key(self, path: tuple[str, ...], quote: str = "") -> str:
+    def spell_key(self, path: KeyPath, quote: str = "") -> str:
         if not self.is_json:
             return yaml_text(path[-1], quote)
         if self.template and (entry := self.template.find(path)):
             return self.template.text[entry.start : entry.key_end]
         return json_text(path[-1])
 
-    def rearrange(self, node: Node, value: Any, path: tuple[str, ...]) -> str:
+    def rearrange(self, node: Node, value: Any, path: KeyPath) -> str:
         """The text of a collection, with the members and order of `value`."""
         wanted = members(value)
         pieces = self.cut(node, wanted, path)
@@ -138,7 +138,7 @@ class FlowEditor:
             closing = f"\n{indent_at(self.text, node.start)} {closing.lstrip()}"
         return pieces.opening + inside + closing
 
-    def cut(self, node: Node, wanted: dict[str, Any], path: tuple[str, ...]) -> Pieces:
+    def cut(self, node: Node, wanted: dict[str, Any], path: KeyPath) -> Pieces:
         """Each member that is `wanted` gets its new value on the way."""
         text = self.text
         # An anchor can stand before the bracket.

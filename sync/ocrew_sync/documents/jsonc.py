@@ -3,9 +3,11 @@
 import json
 import re
 from functools import lru_cache
+from typing import Any
 
 from ocrew_sync.documents.nodes import Document, Entry, Node, ParseError, limit_passed
 
+# Space and comments, and then one token: a string, a word or number, any other character, or the end.
 TOKEN = re.compile(
     r"""(?:\s++|//[^\n]*+|/\*.*?\*/)*+
         ("(?:[^"\\\n]++|\\.)*+" | [\w.+-]++ | . | \Z)""",
@@ -22,6 +24,15 @@ def parse_jsonc(text: str, file: str) -> Document:
     if parser.token:
         raise parser.unexpected("the end of the file")
     return Document(text, root, "json", file)
+
+
+def _scalar_value(token: str) -> Any:
+    is_text = len(token) > 1 and token[0] == '"'
+    if is_text and "\\" not in token and token.isprintable():
+        return token[1:-1]
+    if token.lstrip("-") in ("NaN", "Infinity"):
+        raise ValueError("Python reads these, but JSON has no such numbers")
+    return json.loads(token)
 
 
 class _Parser:
@@ -53,9 +64,7 @@ class _Parser:
 
     def scalar(self, wanted: str) -> Node:
         try:
-            if self.token.lstrip("-") in ("NaN", "Infinity"):
-                raise ValueError
-            node = Node(json.loads(self.token), self.start, self.end)
+            node = Node(_scalar_value(self.token), self.start, self.end)
         except ValueError:
             raise self.unexpected(wanted) from None
         self.advance()

@@ -1,4 +1,4 @@
-"""The tree that both parsers build."""
+"""A parsed YAML or JSON text: its values, and where in the text each of them stands."""
 
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
@@ -9,11 +9,16 @@ MAX_DEPTH = 64
 MAX_VALUES = 50_000
 MERGE_KEY = "<<"
 
-Path = tuple[str, ...]
+# The keys that lead from the top of a document to a value.
+KeyPath = tuple[str, ...]
+Path = KeyPath
 
 
 class Node:
-    """A value and its span. A map or list also has `entries`, unless it is an alias."""
+    """A value, and the offsets of its text. `flow` says that a collection is written in brackets.
+
+    A map or list also has `entries`, unless it is an alias.
+    """
 
     __slots__ = ("alias_of", "anchor", "end", "entries", "flow", "keyed", "start", "value")
 
@@ -45,7 +50,7 @@ class Node:
 
 
 class Entry:
-    """A member of a map, or of a list (with an empty key and key span)."""
+    """A member of a map or list. In a list, `key` is empty and `key_end` equals `start`."""
 
     __slots__ = ("key", "key_end", "node", "start")
 

@@ -1,24 +1,41 @@
-"""How new keys and values are written."""
+"""How keys and values are written in JSON and YAML, and what an unquoted YAML value means."""
 
 import json
 import re
 from typing import Any
 
-from ocrew_sync.documents.yaml_nodes import plain_value
-
+WORDS = {
+    **dict.fromkeys(("", "~", "null", "Null", "NULL")),
+    **dict.fromkeys(("true", "True", "TRUE"), True),
+    **dict.fromkeys(("false", "False", "FALSE"), False),
+}
+INTEGER = r"[-+]?[0-9]{1,100}"
+FLOAT = r"[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]+)?"
 PLAIN = re.compile(r"[^\W\d][\w./-]*")
-# Text to us, but booleans to Copier's YAML parser.
+# OpenCode reads these as text, but Copier's YAML parser as booleans.
 OLD_BOOLEANS = {"yes", "no", "on", "off"}
-NEEDS_ESCAPE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff\ud800-\udfff]")
+NEEDS_ESCAPE = "[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff\ud800-\udfff]"
+
+
+def plain_value(text: str) -> Any:
+    if text in WORDS:
+        return WORDS[text]
+    if text[0] not in "+-.0123456789":
+        return text
+    if re.fullmatch(INTEGER, text):
+        return int(text)
+    return float(text) if re.fullmatch(FLOAT, text) else text
 
 
 def json_text(value: Any, indent: str | None = None) -> str:
     text = json.dumps(value, ensure_ascii=False, indent=indent)
-    return NEEDS_ESCAPE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+    if text.isprintable():
+        return text
+    return re.sub(NEEDS_ESCAPE, lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
 def yaml_text(value: Any, quote: str = "") -> str:
-    """A value on one line. `quote` is the first character of a text that it should look like."""
+    """A value on one line. If `quote` is a quotation mark, text is written in those quotes."""
     if isinstance(value, dict):
         return "{" + ", ".join(f"{yaml_text(key)}: {yaml_text(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from ocrew_sync.documents.nodes import Document, Path, same, value_at, with_value
+from ocrew_sync.documents.nodes import Document, KeyPath, same, value_at, with_value
 from ocrew_sync.documents.rewrite import rewrite
 from ocrew_sync.merging.open_shell import carry_over
 from ocrew_sync.merging.precedence import Precedence, Sides
@@ -13,7 +13,7 @@ from ocrew_sync.permissions.rules import as_block, permission_paths
 
 
 def merge_documents(
-    base: Document, mine: Document, theirs: Document, unsettled: Collection[Path], prefer: Side | None
+    base: Document, mine: Document, theirs: Document, unsettled: Collection[KeyPath], prefer: Side | None
 ) -> Merged:
     old, own, new = map(as_map, (base, mine, theirs))
     old, own, notes = carry_over(old, own, new)
@@ -49,6 +49,6 @@ def as_map(document: Document) -> dict[str, Any]:
     return document.value or {}
 
 
-def _kept_permissions(theirs: dict[str, Any], merged: dict[str, Any]) -> Iterator[Path]:
+def _kept_permissions(theirs: dict[str, Any], merged: dict[str, Any]) -> Iterator[KeyPath]:
     """An agent that the owner took out of the configuration stays out."""
     return (path for path in permission_paths(theirs) if isinstance(value_at(merged, path[:-1]), dict))

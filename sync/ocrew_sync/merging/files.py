@@ -8,7 +8,7 @@ from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.documents.files import parse_file
 from ocrew_sync.documents.formatting import is_same_prose
 from ocrew_sync.documents.frontmatter import split_frontmatter
-from ocrew_sync.documents.nodes import Document, Path, same
+from ocrew_sync.documents.nodes import Document, KeyPath, same
 from ocrew_sync.documents.yaml_nodes import parse_yaml
 from ocrew_sync.merging.documents import merge_documents
 from ocrew_sync.merging.lines import merge_lines
@@ -19,7 +19,12 @@ PUNCTUATION = re.compile("[\"',]")
 
 @lru_cache(maxsize=256)
 def merge_file(
-    file: str, base: str, mine: str, theirs: str, unsettled: tuple[Path, ...] = (), prefer: Side | None = None
+    file: str,
+    base: str,
+    mine: str,
+    theirs: str,
+    unsettled: tuple[KeyPath, ...] = (),
+    prefer: Side | None = None,
 ) -> Merged:
     try:
         return _merge(file, base, mine, theirs, unsettled, prefer)
@@ -47,7 +52,7 @@ def is_only_reformatted(file: str, base: str, mine: str) -> bool:
 
 
 def _merge(
-    file: str, base: str, mine: str, theirs: str, unsettled: tuple[Path, ...], prefer: Side | None
+    file: str, base: str, mine: str, theirs: str, unsettled: tuple[KeyPath, ...], prefer: Side | None
 ) -> Merged:
     if "\0" in mine:
         raise OcrewError("the file is not UTF-8 text")

@@ -7,6 +7,7 @@ from ocrew_guard.rules.evaluation import Rule, decide, for_tool
 from ocrew_guard.rules.wildcard import examples, matches
 from ocrew_sync.documents.nodes import same
 from ocrew_sync.merging.values import only_repeats_the_default
+from ocrew_sync.permissions.neighbours import Neighbours
 from ocrew_sync.permissions.rules import as_block, witnesses
 
 Block = dict[str, Any]
@@ -27,7 +28,7 @@ def incoming_rules(base: Any, theirs: Any) -> Iterator[Rule]:
 
 
 def _overtaking_denies(old: Block, new: Block) -> set[str]:
-    """The denies that now follow an allow which used to follow them."""
+    """The denies that came before some allow in `old`, and come after it in `new`."""
     old_place = {pattern: place for place, pattern in enumerate(old)}
     found, latest_allow = set(), -1
     for pattern, action in new.items():
@@ -40,23 +41,37 @@ def _overtaking_denies(old: Block, new: Block) -> set[str]:
     return found
 
 
-def find_leak(
-    deny: Rule, meant: Sequence[Rule], actual: Sequence[Rule], known: Collection[str] = ()
-) -> Rule | None:
-    """The rule in `actual` that lets through a call which `meant` denies by this rule.
+def find_leak(deny: Rule, meant: Sequence[Rule], actual: Sequence[Rule]) -> Rule | None:
+    return leaking_rule(deny, Neighbours(meant), Neighbours(actual))
 
-    The patterns of the deny's own tool that are `known` to do so are passed over.
+
+def leaking_rule(
+    deny: Rule, meant: Neighbours, actual: Neighbours, known: Collection[str] = ()
+) -> Rule | None:
+    """The rule in `actual` that lets through a call which matches `deny`, and which `meant` denies.
+
+    Rules of the deny's own tool whose patterns are `known` to do so are passed over.
     """
-    tools = [deny.tool]
-    if "*" in deny.tool:
-        named = (rule.tool for rule in actual if "*" not in rule.tool and matches(deny.tool, rule.tool))
-        tools = [examples(deny.tool)[-1], *named]
-    for tool in dict.fromkeys(tools):
-        wanted, found = for_tool(meant, tool), for_tool(actual, tool)
-        for text in witnesses(deny.pattern, [rule for rule in found if rule.action != "deny"]):
-            winner = decide(found, tool, text) or Rule(tool, "*", "allow")
-            if winner.action != "deny" and not (winner.tool == deny.tool and winner.pattern in known):
-                intended = decide(wanted, tool, text)
-                if intended and intended.action == "deny":
-                    return winner
+    nearby = actual.near(deny.pattern)
+    for tool in _tools_matching(deny.tool, nearby):
+        rules = for_tool(nearby, tool)
+        allowing = [rule for rule in rules if rule.action != "deny"]
+        for text in witnesses(deny.pattern, allowing):
+            winner = decide(rules, tool, text) or Rule(tool, "*", "allow")
+            if winner.action == "deny" or (winner.tool == deny.tool and winner.pattern in known):
+                continue
+            intended = decide(meant.near(deny.pattern), tool, text)
+            if intended and intended.action == "deny":
+                return winner
     return None
+
+
+def _tools_matching(pattern: str, rules: Sequence[Rule]) -> list[str]:
+    """For a pattern with a wildcard, one made-up tool and those that the rules name."""
+    if "*" not in pattern:
+        return [pattern]
+    tools = [examples(pattern)[-1]]
+    for rule in rules:
+        if "*" not in rule.tool and matches(pattern, rule.tool) and rule.tool not in tools:
+            tools.append(rule.tool)
+    return tools

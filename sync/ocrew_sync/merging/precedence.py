@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 from ocrew_guard.rules.evaluation import ACTIONS, Rule, decide
 from ocrew_guard.rules.wildcard import contains, examples
-from ocrew_sync.documents.nodes import Path, same
+from ocrew_sync.documents.nodes import KeyPath, same
 from ocrew_sync.documents.spelling import yaml_text
-from ocrew_sync.merging.incoming import Block, find_leak, incoming_rules
+from ocrew_sync.merging.incoming import Block, incoming_rules, leaking_rule
 from ocrew_sync.merging.ordering import RuleBlock
 from ocrew_sync.merging.result import Clash, Side
 from ocrew_sync.merging.values import only_repeats_the_default, subject_of
@@ -31,7 +31,7 @@ class Sides(NamedTuple):
 class Precedence:
     """Reorders one merged `permission` value, which `path` leads to."""
 
-    def __init__(self, path: Path, sides: Sides, merged: Any, prefer: Side | None) -> None:
+    def __init__(self, path: KeyPath, sides: Sides, merged: Any, prefer: Side | None) -> None:
         self.path, self.sides, self.prefer = path, sides, prefer
         self.original = merged
         self.merged = dict(as_block(merged))
@@ -39,13 +39,13 @@ class Precedence:
         self.open_blocks: dict[str, tuple[RuleBlock, RuleBlock]] = {}
         self.clashes: list[Clash] = []
         self.notes: list[str] = []
-        self.unsettled: list[Path] = []
+        self.unsettled: list[KeyPath] = []
 
     @cached_property
     def own(self) -> Neighbours:
         return Neighbours(flatten(self.sides.mine))
 
-    def settle(self, unsettled: Collection[Path], is_contested: bool) -> Any:
+    def settle(self, unsettled: Collection[KeyPath], is_contested: bool) -> Any:
         """The reordered value. Settling a conflict may yet open a deny, so until then all stay unsettled."""
         waiting = set(unsettled)
         incoming = dict.fromkeys(incoming_rules(self.sides.base, self.sides.theirs))
@@ -64,7 +64,7 @@ class Precedence:
             self.unsettled = [self.path_of(rule) for rule in self.meant.rules if rule in placed]
         return self.original if same(self.merged, as_block(self.original)) else self.merged
 
-    def path_of(self, rule: Rule) -> Path:
+    def path_of(self, rule: Rule) -> KeyPath:
         return (*self.path, rule.tool, rule.pattern)
 
     def blocks(self, tool: str) -> tuple[RuleBlock, RuleBlock]:
@@ -147,7 +147,7 @@ class Precedence:
             actual = self.merged_rules()
         # What still gets through comes from outside the tool's own block.
         for deny in denies:
-            leak = self.leak_of(deny, actual, rivals[deny])
+            leak = leaking_rule(deny, self.meant, actual, rivals[deny])
             if leak is None:
                 continue
             # Moving the block past a broader allow is safe only if that revives no old rule.
@@ -158,14 +158,11 @@ class Precedence:
             elif self.prefer is None:
                 self.clash(deny, leak)
 
-    def leak_of(self, deny: Rule, actual: Neighbours, known: Collection[str] = ()) -> Rule | None:
-        return find_leak(deny, self.meant.near(deny.pattern), actual.near(deny.pattern), known)
-
     def place_deny(self, deny: Rule, actual: Neighbours) -> list[str]:
         """Returns the owner's patterns that disagree and stay."""
         block, template = self.blocks(deny.tool)
         if deny.pattern not in block.actions:
-            if self.leak_of(deny, actual) is None:
+            if leaking_rule(deny, self.meant, actual) is None:
                 return []
             block.append(deny.pattern, "deny")
         # The allows that must come before the deny, those that must follow it, and the owner's among those.

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from ocrew_sync.documents.nodes import Document, Path
+from ocrew_sync.documents.nodes import Document, KeyPath
 
 Side = Literal["mine", "template"]
 
@@ -23,7 +23,7 @@ class Note(NamedTuple):
 class Clash(NamedTuple):
     """A conflict inside a document, before its line is known."""
 
-    path: Path
+    path: KeyPath
     subject: str
     mine: str
     template: str
@@ -42,4 +42,4 @@ class Merged(NamedTuple):
     base: str
     conflicts: tuple[Conflict, ...] = ()
     notes: tuple[str, ...] = ()
-    unsettled: tuple[Path, ...] = ()
+    unsettled: tuple[KeyPath, ...] = ()

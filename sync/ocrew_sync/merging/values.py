@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ocrew_sync.documents.members import members
-from ocrew_sync.documents.nodes import Path, same
+from ocrew_sync.documents.nodes import KeyPath, same
 from ocrew_sync.documents.spelling import yaml_text
 from ocrew_sync.merging.ordering import merged_order
 from ocrew_sync.merging.result import Clash, Side
@@ -14,7 +14,7 @@ from ocrew_sync.permissions.rules import as_block
 MISSING: Any = object()
 
 
-def depth_in_permission(path: Path) -> int | None:
+def depth_in_permission(path: KeyPath) -> int | None:
     """0 for a `permission` value, 1 for a tool in it, 2 for a rule; None elsewhere."""
     if path[:1] == ("agent",):
         path = path[2:]
@@ -38,7 +38,7 @@ class ValueMerge:
         self.prefer = prefer
         self.clashes: list[Clash] = []
 
-    def merge(self, base: Any, mine: Any, theirs: Any, path: Path = ()) -> MergedValue:
+    def merge(self, base: Any, mine: Any, theirs: Any, path: KeyPath = ()) -> MergedValue:
         if same(base, theirs) or same(mine, theirs):
             return MergedValue(mine, theirs)
         if same(base, mine):
@@ -64,7 +64,7 @@ class ValueMerge:
             return MergedValue(mine, base)
         return MergedValue(mine if self.prefer == "mine" else theirs, theirs)
 
-    def merge_blocks(self, base: Any, mine: Any, theirs: Any, path: Path) -> MergedValue:
+    def merge_blocks(self, base: Any, mine: Any, theirs: Any, path: KeyPath) -> MergedValue:
         """Merge rules, where each side may be a map or a lone action."""
         if mine == "deny":
             return MergedValue(mine, theirs)
@@ -81,7 +81,7 @@ class ValueMerge:
         return MergedValue(merged or MISSING, next_base)
 
     def merge_maps(
-        self, base: dict[str, Any], mine: dict[str, Any], theirs: dict[str, Any], path: Path
+        self, base: dict[str, Any], mine: dict[str, Any], theirs: dict[str, Any], path: KeyPath
     ) -> MergedValue:
         values, next_base = {}, {}
         for key in theirs | base | mine:

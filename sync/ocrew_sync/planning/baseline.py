@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.text import decode
 from ocrew_sync.documents.formatting import shape_of
-from ocrew_sync.documents.nodes import Path
+from ocrew_sync.documents.nodes import KeyPath
 from ocrew_sync.house.record import HouseRecord, format_house, house_from
 from ocrew_sync.planning.proof_records import Declined, DenyKey, Placed
 from ocrew_sync.project.folder import UNSAFE_PATH
@@ -28,11 +28,11 @@ class Record(NamedTuple):
     text: str | None = None
     sha256: str | None = None
     moved_to: str | None = None
-    unsettled: tuple[Path, ...] = ()
+    unsettled: tuple[KeyPath, ...] = ()
     is_owners: bool = False
     is_deleted: bool = False
     shape: str | None = None
-    own_allows: tuple[Path, ...] = ()
+    own_allows: tuple[KeyPath, ...] = ()
     merge_base: str | None = None
 
 
@@ -137,7 +137,7 @@ def _joined(lines: Any) -> str | None:
     return None if lines is None else "\n".join(lines)
 
 
-def _key_paths(stored: Any) -> tuple[Path, ...]:
+def _key_paths(stored: Any) -> tuple[KeyPath, ...]:
     return tuple(tuple(map(str, path)) for path in stored) if stored else ()
 
 

@@ -1,13 +1,15 @@
-"""A project's files on disk. No path, however it was spelt or linked, leads outside the project."""
+"""Read a project's files on disk. A path that leads out of the project, also by a link, is refused."""
 
 import os
 import re
 from pathlib import Path
 from typing import Protocol
 
+from ocrew_sync.core import staging
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.text import read_bytes
 
+# A path with a part that is empty, `.`, `..` or `.git`, or with a NUL.
 UNSAFE_PATH = re.compile(r"(^|/)(|\.|\.\.|\.git)(/|\Z)|\0", re.IGNORECASE)
 
 
@@ -23,11 +25,13 @@ class Files(Protocol):
     def resolve(self, path: str) -> str:
         """The path with links followed."""
 
-    def read(self, path: str) -> bytes | None: ...
+    def read(self, path: str) -> bytes | None:
+        """None if there is no such file."""
 
     def is_executable(self, path: str) -> bool: ...
 
-    def under(self, folder: str) -> list[str]: ...
+    def under(self, folder: str) -> list[str]:
+        """The paths of the files in a folder, at any depth."""
 
     def look(self, path: str) -> bytes | None:
         """Read as OpenCode does: through any link, and with `../` above the project too."""
@@ -89,7 +93,11 @@ class Folder:
 
     def under(self, folder: str) -> list[str]:
         top = self.locate(folder)
-        return sorted(f"{folder}{at[len(top) :]}/{name}" for at, _, names in os.walk(top) for name in names)
+        paths = []
+        for parent, _, names in os.walk(top):
+            for name in names:
+                paths.append(f"{folder}{parent.removeprefix(top)}/{name}")
+        return sorted(paths)
 
     def look(self, path: str) -> bytes | None:
         place = os.path.join(self.root, path)
@@ -123,50 +131,5 @@ class NoFiles:
         return []
 
 
-def staging_path(path: str) -> str:
-    folder, _, name = path.rpartition("/")
-    return f"{folder}/.{name}.ocrew-new"
-
-
-def stage(path: str, data: bytes, executable: bool = False) -> str:
-    """Write the next content beside `path`, with its mode and owner, ready to be renamed over it."""
-    staged = staging_path(path)
-    try:
-        old = os.stat(path)
-    except FileNotFoundError:
-        old = None
-        _make_folder(os.path.dirname(path))
-    if old and not old.st_mode & 0o222:
-        raise OcrewError("the file is read-only; make it writable and run again", path)
-    if os.path.lexists(staged):
-        os.unlink(staged)
-    try:
-        descriptor = os.open(staged, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o777 if executable else 0o666)
-        with open(descriptor, "wb") as file:
-            file.write(data)
-            if old:
-                os.chmod(descriptor, old.st_mode | (0o111 if executable else 0))
-            _give_to_owner_of(path if old else os.path.dirname(path), descriptor)
-    except OSError as error:
-        if os.path.lexists(staged):
-            os.unlink(staged)
-        raise OSError(error.errno, error.strerror, path) from None
-    return staged
-
-
-def _make_folder(path: str) -> None:
-    if not os.path.isdir(path):
-        _make_folder(os.path.dirname(path))
-        os.makedirs(path, exist_ok=True)
-        _give_to_owner_of(os.path.dirname(path), path)
-
-
-def _give_to_owner_of(model: str, made: str | int) -> None:
-    """What root makes in another user's project must stay writable for that user."""
-    if os.geteuid() == 0 and (owner := os.stat(model)).st_uid != 0:
-        os.chown(made, owner.st_uid, owner.st_gid)
-
-
 def replace_file(path: str | Path, data: bytes, executable: bool = False) -> None:
-    real = os.path.realpath(path)
-    os.replace(stage(real, data, executable), real)
+    staging.replace_file(path, data, executable)

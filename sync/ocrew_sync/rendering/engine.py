@@ -1,11 +1,13 @@
 """Render the files of one template, each once for each set of answers that it reads."""
 
 import hashlib
+import json
 import posixpath
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 from ocrew_sync.core.errors import OcrewError
+from ocrew_sync.documents.yaml_nodes import parse_yaml
 from ocrew_sync.project.folder import Folder, OutsideProject
 from ocrew_sync.rendering.memory import RenderMemory
 from ocrew_sync.rendering.source import Source
@@ -22,11 +24,12 @@ class Variables:
         self.digests: dict[str, bytes] = {}
 
     def set(self, name: str, value: Any, read_from: str | None = None) -> None:
-        """If the value was read from a text, that text identifies it more quickly."""
+        """`read_from` is the text that the value was parsed from, which is quicker to hash than the value."""
         self.values[name] = value
-        self.digests[name] = (
-            _digest("value", repr(value)) if read_from is None else _digest("text", read_from)
-        )
+        if read_from is None:
+            self.digests[name] = _digest("value", repr(value))
+        else:
+            self.digests[name] = _digest("text", read_from)
 
     def unset(self, name: str) -> None:
         self.values.pop(name, None)
@@ -78,6 +81,21 @@ class Engine:
         data = self.read(name)
         return None if data is None else data.decode()
 
+    def read_config(self, name: str, text: str) -> dict[str, Any]:
+        """Parse `text`, which is all or part of the template's configuration file `name`.
+
+        The result is remembered as JSON, so that a run with nothing new to render needs no PyYAML.
+        """
+        label = f"{name} (as JSON)"
+        as_json = self.memory.recall(label, "", {})
+        if as_json is None:
+            document = parse_yaml(text, f"{self.source.location}/{name}")
+            if not isinstance(document.value, dict):
+                raise document.error("expected Copier's settings and questions")
+            as_json = json.dumps(document.value)
+            self.memory.remember(label, "", {}, (), as_json)
+        return dict(json.loads(as_json))
+
     def render_text(self, label: str, source: str, variables: Variables) -> str:
         """Render a snippet. Errors call it by its label, which no other snippet may have."""
         if "{" not in source:
@@ -86,7 +104,7 @@ class Engine:
         return self.render(label, variables)
 
     def render(self, name: str, variables: Variables, path: str = "") -> str:
-        """One source can make several paths, and each may read other answers."""
+        """Render the file or snippet `name`. `path` is the project's file that it makes, if any."""
         text = self.memory.recall(name, path, variables.digests)
         if text is None:
             text, variables_read = self.jinja.render(name, variables.values)

@@ -1,7 +1,7 @@
 """Renders that were made before, in this run or an earlier one.
 
 A render follows from the template's files, the variables that it reads, and the programs that make it. It
-is used again only if all three have the same content, so it cannot go stale.
+is used again only if none of the three has changed.
 """
 
 import hashlib
@@ -13,14 +13,12 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-import yaml
-
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.text import MAX_FILE_BYTES, read_bytes
-from ocrew_sync.project.folder import replace_file
 
 MOST_RENDERS = 2000
 MOST_TEMPLATES_ON_DISK = 8
+CHECKSUM_BYTES = 32
 
 # Gives the digest that a file of the template has now, or None if there is no such file.
 DigestOf = Callable[[str], bytes | None]
@@ -34,14 +32,17 @@ def cache_folder(name: str) -> Path:
 
 
 class RenderMemory:
-    """An output is named by its source and the path that it makes. Variables are known only by digest."""
+    """Texts by the name of their source and the digests of the variables that it read.
+
+    `path` is the file that a source makes. One source can make several, and each may read other variables.
+    """
 
     def __init__(self, template_name: str, digest_of: DigestOf) -> None:
         self.file = cache_folder("renders") / _file_name(template_name)
         self.digest_of = digest_of
         self.variables_read: dict[tuple[str, str], tuple[str, ...]] = {}
         self.texts: dict[tuple[str | bytes | None, ...], str] = {}
-        self.has_news = False
+        self.has_changed = False
         # A memory that is missing or damaged costs speed, not the run.
         with suppress(OcrewError, OSError, EOFError, ValueError, TypeError):
             self.load()
@@ -59,11 +60,11 @@ class RenderMemory:
         names = tuple(sorted({*names, *self.variables_read.get((source, path), ())}))
         self.variables_read[source, path] = names
         self.texts[source, *names, *map(digests.get, names)] = text
-        self.has_news = True
+        self.has_changed = True
 
     def load(self) -> None:
-        stored = read_bytes(self.file)
-        checksum, payload = stored[:32], stored[32:]
+        stored = memoryview(read_bytes(self.file))
+        checksum, payload = stored[:CHECKSUM_BYTES], stored[CHECKSUM_BYTES:]
         if hashlib.sha256(payload).digest() != checksum:
             return
         files, variables_read, texts = marshal.loads(payload)
@@ -71,15 +72,18 @@ class RenderMemory:
             self.variables_read, self.texts = variables_read, texts
 
     def save(self, files_read: Iterable[str]) -> None:
-        if not self.has_news:
+        if not self.has_changed:
             return
         files = {name: self.digest_of(name) for name in files_read}
         payload = marshal.dumps((files, self.variables_read, self.texts))
-        stored = hashlib.sha256(payload).digest() + payload
-        with suppress(OcrewError, OSError):
-            self.file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if CHECKSUM_BYTES + len(payload) > MAX_FILE_BYTES:
             # A memory that has grown too large starts afresh.
-            replace_file(self.file, stored if len(stored) <= MAX_FILE_BYTES else b"")
+            payload = b""
+        with suppress(OSError):
+            self.file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            # If a kill or another run spoils this write, the checksum shows it.
+            with open(self.file, "wb") as file:
+                file.writelines((hashlib.sha256(payload).digest(), payload))
             newest_first = sorted(self.file.parent.iterdir(), key=os.path.getmtime, reverse=True)
             for old in newest_first[MOST_TEMPLATES_ON_DISK:]:
                 old.unlink()
@@ -87,12 +91,17 @@ class RenderMemory:
 
 def _file_name(template_name: str) -> str:
     """Another version of Python, YAML, Jinja or our own rendering code gets another file."""
-    digest = hashlib.sha256(os.fsencode(f"{template_name} {sys.version} {yaml.__version__}"))
     package = Path(__file__).parents[1]
-    programs = sorted([*package.glob("rendering/*.py"), *package.glob("documents/*.py")])
-    # This file has Jinja's version, and reading it is much quicker than importing it.
-    jinja = importlib.util.find_spec("jinja2")
-    assert jinja and jinja.origin
-    for program in (*programs, Path(jinja.origin)):
-        digest.update(read_bytes(program))
-    return digest.hexdigest()[:32]
+    programs = []
+    for folder in ("rendering", "documents"):
+        programs += [entry.path for entry in os.scandir(package / folder) if entry.name.endswith(".py")]
+    for library in ("jinja2", "yaml"):
+        # Finding a library is much quicker than importing it to ask for its version.
+        spec = importlib.util.find_spec(library)
+        assert spec and spec.origin
+        programs.append(spec.origin)
+    parts = [template_name, sys.version]
+    for program in sorted(programs):
+        status = os.stat(program)
+        parts.append(f"{program} {status.st_size} {status.st_mtime_ns}")
+    return hashlib.sha256(os.fsencode("\n".join(parts))).hexdigest()[:32]

@@ -2,9 +2,9 @@
 
 import os
 import re
+from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory, mkdtemp
 from typing import NamedTuple
 
 from ocrew_sync import __version__
@@ -13,7 +13,9 @@ from ocrew_sync.core.git import GitError, ask_git, commit_id, git
 
 BUILTIN = "builtin"
 SHORTCUTS = {"gh:": "https://github.com/", "gl:": "https://gitlab.com/", "git+": ""}
+# A URL, or the short form HOST:PATH.
 REMOTE = re.compile(r"[a-z][a-z0-9+]*://|[^/]+:")
+# A password in any URL, or a lone name or token in a web address.
 LOGIN = re.compile(r"(?<=://)[^/@]*:[^/@]*@|(?<=https://)[^/@]*@|(?<=http://)[^/@]*@")
 
 
@@ -56,7 +58,8 @@ def builtin_source() -> Source:
     checkout = package.parents[1]
     # In an editable install the packaged copy goes stale, so the checkout's own template comes first.
     in_checkout = package.parent.name == "sync" and (checkout / "copier.yml").exists()
-    return Source(checkout if in_checkout else package / "builtin", BUILTIN, f"v{__version__}")
+    folder = checkout if in_checkout else package / "builtin"
+    return Source(folder, BUILTIN, f"v{__version__}")
 
 
 def absolute_location(location: str, relative_to: Path) -> str:
@@ -69,16 +72,19 @@ class Sources:
     """Opens templates, and keeps their clones until it is closed."""
 
     def __init__(self) -> None:
-        self.scratch: TemporaryDirectory[str] | None = None
+        self.cleanup = ExitStack()
+        self.clones: Path | None = None
 
-    def share(self) -> str:
-        """The folder for clones. Made before a fork, it also gets rid of the workers' clones."""
-        self.scratch = self.scratch or TemporaryDirectory(prefix="ocrew-templates-")
-        return self.scratch.name
+    def make_clones_folder(self) -> Path:
+        """Call this before workers are forked, so that `close` deletes their clones too."""
+        if self.clones is None:
+            from tempfile import TemporaryDirectory  # slow to import, and most runs clone nothing
+
+            self.clones = Path(self.cleanup.enter_context(TemporaryDirectory(prefix="ocrew-templates-")))
+        return self.clones
 
     def close(self) -> None:
-        if self.scratch:
-            self.scratch.cleanup()
+        self.cleanup.close()
 
     def open(self, location: str, ref: str | None) -> Source:
         """Without a ref: a folder as it is now, or a repository's newest version tag, else its HEAD."""
@@ -93,12 +99,14 @@ class Sources:
                 "no template here; name one with --template, or use --template builtin", location
             )
         if is_local and ref is None and _is_working_folder(folder):
-            return Source(folder, location, _describe(folder) if (folder / ".git").exists() else None)
+            commit = _describe(folder) if (folder / ".git").exists() else None
+            return Source(folder, location, commit)
         folder = self.clone(location, ref)
         return Source(folder, LOGIN.sub("", location), _describe(folder))
 
     def clone(self, location: str, ref: str | None) -> Path:
-        folder = Path(mkdtemp(dir=self.share()))
+        folder = self.make_clones_folder() / os.urandom(8).hex()
+        folder.mkdir()
         try:
             git(folder, "clone", "--quiet", "--no-checkout", "--", _url_of(location), ".")
         except GitError as error:
@@ -131,5 +139,8 @@ def _describe(folder: Path) -> str | None:
 def _newest_tag(tags: list[str]) -> str | None:
     from packaging.version import VERSION_PATTERN, Version  # slow to import, and only a clone needs it
 
-    versions = [tag for tag in tags if re.fullmatch(VERSION_PATTERN, tag, re.VERBOSE | re.IGNORECASE)]
-    return max((tag for tag in versions if not Version(tag).is_prerelease), key=Version, default=None)
+    releases = []
+    for tag in tags:
+        if re.fullmatch(VERSION_PATTERN, tag, re.VERBOSE | re.IGNORECASE) and not Version(tag).is_prerelease:
+            releases.append(tag)
+    return max(releases, key=Version, default=None)

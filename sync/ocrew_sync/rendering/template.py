@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.text import decode, read_bytes
-from ocrew_sync.documents.yaml_nodes import parse_yaml
 from ocrew_sync.project.discovery import ANSWERS_FILE
 from ocrew_sync.rendering.answers import ENTRY_NUMBER, Given
 from ocrew_sync.rendering.engine import Engine, Variables
@@ -23,7 +22,8 @@ SUFFIX = ".jinja"
 KNOWN_SETTINGS = re.compile(
     r"_(min_copier_version|subdirectory|exclude|skip_if_exists|ocrew_\w+|message_\w+)"
 )
-INTRICATE_PATTERN = re.compile(r"[{!]|\*\*")
+# Jinja, negation and `**` in a pattern are beyond `is_listed`.
+PATTERN_FOR_COPIER = re.compile(r"[{!]|\*\*")
 YIELD = re.compile(r"\{%-?\s*yield\s+(\w+)\s+from\s+(.+?)\s*-?%\}(.*?)\{%-?\s*endyield\s*-?%\}")
 
 # Says whether the caller needs the file at a path.
@@ -31,7 +31,7 @@ Needs = Callable[[str], bool]
 
 
 class SourceFiles(NamedTuple):
-    """The template's files by path: those that are copied as they are, and the run bits of all others."""
+    """The template's files by path. `templated` says for each of its files whether it is executable."""
 
     copied: dict[str, Rendered]
     templated: dict[str, bool]
@@ -42,6 +42,7 @@ def _is_not_answers(path: str) -> bool:
 
 
 def _renames(answers: dict[str, Given]) -> dict[str, str]:
+    """The name that these answers give each renamed role, by the role's id."""
     if "roles" not in answers or not isinstance(answers["roles"].value, list):
         return {}
     renames = {}
@@ -60,12 +61,10 @@ class Template:
         if data is None:
             raise OcrewError("this is not a template: it has no copier.yml", source.location)
         text = decode(data)
-        # Several documents and !include are Copier's to read; our own settings are in the last document.
-        self.is_plain = not re.search(r"^!include|\n---", text, re.MULTILINE)
-        config = parse_yaml(text.rpartition("\n---")[2], f"{source.location}/{name}")
-        if not isinstance(config.value, dict):
-            raise config.error("expected Copier's settings and questions")
-        self.config: dict[str, Any] = config.value
+        # Only Copier can render a template whose configuration has several documents or an !include.
+        # ocrew's own settings are then in the last document.
+        self.is_direct = not (text.startswith("!include") or "\n!include" in text or "\n---" in text)
+        self.config = self.engine.read_config(name, text.rpartition("\n---")[2])
         # Projects that get the same text share one object, with its digest.
         self.rendered = lru_cache(maxsize=512)(self.as_file)
 
@@ -78,14 +77,14 @@ class Template:
     ) -> Render:
         """Files that the caller does not need are left out."""
         render = None
-        if self.is_plain:
+        if self.is_direct:
             with suppress(BeyondSubset):
                 render = self.render_directly(given, last, folder_name, needs)
         if render is None:
             # Copier is slow to import, and few templates need it.
             from ocrew_sync.rendering.stock_copier import render_with_copier
 
-            self.is_plain = False
+            self.is_direct = False
             render = render_with_copier(self.source, given, last, folder_name, self.kind_of)
             render = render._replace(files={path: file for path, file in render.files.items() if needs(path)})
         if self.source.location != BUILTIN:
@@ -99,7 +98,7 @@ class Template:
 
     def faults(self, name: str, entries: list[Any], render: Render) -> dict[int, str]:
         """What is wrong with each entry of a list, by its position, beside the render's other answers."""
-        if not self.is_plain:
+        if not self.is_direct:
             return {}
         variables = Variables()
         for variable, value in {**render.computed, name: entries}.items():
@@ -126,7 +125,7 @@ class Template:
         if "_subdirectory" not in settings or not all(map(KNOWN_SETTINGS.fullmatch, settings)):
             raise BeyondSubset
         patterns = [self.config["_subdirectory"], *self.config.get("_exclude", ())]
-        if any(map(INTRICATE_PATTERN.search, patterns)):
+        if any(map(PATTERN_FOR_COPIER.search, patterns)):
             raise BeyondSubset
         names = [key for key in self.config if key not in settings]
         return {name: Question(name, self.config[name], self.engine) for name in names}
@@ -145,9 +144,8 @@ class Template:
             if path.endswith(SUFFIX) or "{" in path:
                 found.templated[path] = is_executable(entry)
             else:
-                found.copied[path] = Rendered(
-                    read_bytes(entry.path), is_executable(entry), self.kind_of(path)
-                )
+                data = read_bytes(entry.path)
+                found.copied[path] = Rendered(data, is_executable(entry), self.kind_of(path))
         return found
 
     def render_directly(
@@ -163,7 +161,8 @@ class Template:
             if question.answer(variables, given.get(name), last.get(name), excused):
                 answers[name] = variables.values[name]
         origin = {"_commit": self.source.commit, "_src_path": self.source.location}
-        variables.set("_copier_answers", {name: value for name, value in origin.items() if value} | answers)
+        known_origin = {name: value for name, value in origin.items() if value}
+        variables.set("_copier_answers", known_origin | answers)
         return Render(answers, self.render_files(variables, needs), variables.values, excused=tuple(excused))
 
     def render_files(self, variables: Variables, needs: Needs) -> dict[str, Rendered]:
@@ -183,7 +182,10 @@ class Template:
         return files
 
     def paths(self, source: str, variables: Variables) -> Iterator[str]:
-        """Each path that a source file makes. While one is being yielded, its loop variable is set."""
+        """Each path that a source file makes: one, or with Copier's `yield` tag one for each item of a list.
+
+        The tag's variable is set to the item until the next path is asked for.
+        """
         loop = YIELD.search(source)
         if loop is None:
             yield self.engine.render_text(source, source, variables)

@@ -1,15 +1,15 @@
-"""Write a plan so that a kill at any point loses nothing, and take the last one back."""
+"""Write a plan so that a kill or a power cut at any point loses nothing."""
 
 import fcntl
 import os
-import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from ocrew_sync.core.errors import OcrewError
+from ocrew_sync.core.staging import flush, replace_file, stage, staging_path
 from ocrew_sync.core.text import read_bytes
 from ocrew_sync.planning.draft import Change
-from ocrew_sync.project.folder import Folder, replace_file, stage, staging_path
+from ocrew_sync.project.folder import Folder
 from ocrew_sync.writing.journal import FINISHED, LOCAL, UNFINISHED, WRITTEN, format_journal, read_journal
 from ocrew_sync.writing.swapping import swap_in
 
@@ -28,9 +28,9 @@ def locked(folder: Folder) -> Iterator[None]:
 
 @contextmanager
 def applied(folder: Folder, changes: Sequence[Change], run: int = 0) -> Iterator[None]:
-    """Write the changes in order; the caller puts the baseline last. If the block fails, they go again.
+    """Write the changes in their order, and take them back if the `with` block raises an error.
 
-    A kill or an interrupt in the block leaves them, because the block may have committed them already.
+    After a kill or a Ctrl-C in the block they stay, because the block may have committed them already.
     """
     if not changes:
         yield
@@ -48,10 +48,10 @@ def applied(folder: Folder, changes: Sequence[Change], run: int = 0) -> Iterator
 
 
 def apply_undo(folder: Folder, changes: Sequence[Change]) -> None:
-    """Like `applied`, but it leaves nothing more to undo."""
+    """Write the changes that undo the last sync, and delete the journal of that sync."""
     _write_with_journal(folder, changes, run=0)
     os.unlink(folder.locate(UNFINISHED))
-    _forget(folder, FINISHED)
+    _delete_journal(folder, FINISHED)
 
 
 def recover(folder: Folder) -> None:
@@ -63,18 +63,22 @@ def recover(folder: Folder) -> None:
         return
     for change in changes:
         _clear_staging(folder, change)
-    written = [change for change in reversed(changes) if folder.read(change.path) == change.after]
-    _write(folder, [Change(change.path, change.after, change.before) for change in written])
+    reversals = []
+    for change in reversed(changes):
+        if folder.read(change.path) == change.after:
+            reversals.append(Change(change.path, change.after, change.before))
+    _write(folder, reversals)
     for change in changes:
         _remove_empty_parents(folder, change.path)
-    _forget(folder, UNFINISHED)
+    _delete_journal(folder, UNFINISHED)
 
 
 def _clear_staging(folder: Folder, change: Change) -> None:
     place = folder.locate(change.path)
     with suppress(FileNotFoundError):
         staged = read_bytes(staging_path(place))
-        # Anything but the whole or the start of one of our two versions is a save that was swapped out.
+        # Sync stages only one of the two versions, and a kill can cut it short. Any other content is a
+        # person's save, which the killed run had swapped out and not yet put back.
         is_ours = any(data is not None and data.startswith(staged) for data in (change.before, change.after))
         if not is_ours and folder.read(change.path) == change.after:
             os.replace(staging_path(place), place)
@@ -98,7 +102,7 @@ def _rename(folder: Folder, old: str, new: str) -> None:
     os.replace(folder.locate(old), folder.locate(new))
 
 
-def _forget(folder: Folder, journal: str) -> None:
+def _delete_journal(folder: Folder, journal: str) -> None:
     os.unlink(folder.locate(journal))
     if os.listdir(folder.locate(LOCAL)) == [".gitignore"]:
         os.unlink(folder.locate(IGNORE_LOCAL))
@@ -107,9 +111,12 @@ def _forget(folder: Folder, journal: str) -> None:
 
 def _write(folder: Folder, changes: Sequence[Change]) -> None:
     """Every file is staged before any is renamed, so a full disk or a read-only file changes nothing."""
+    staged = []
     for change in changes:
         if change.after is not None:
-            stage(folder.locate(change.path), change.after, change.executable)
+            staged.append(stage(folder.locate(change.path), change.after, change.executable))
+    for path in staged:
+        flush(path)
     for change in changes:
         try:
             is_swapped = swap_in(folder.locate(change.path), change.before, change.after is not None)
@@ -127,5 +134,7 @@ def _remove_empty_parents(folder: Folder, path: str) -> None:
             with suppress(FileNotFoundError):
                 parent = folder.locate(path)
                 if os.listdir(parent) == ["__pycache__"]:
+                    import shutil  # slow to import, and seldom needed
+
                     shutil.rmtree(f"{parent}/__pycache__")
                 os.rmdir(f"{folder.root}/{path}")

@@ -16,8 +16,6 @@ from ocrew_sync.project.discovery import in_linked_worktree, repository_top
 from ocrew_sync.project.folder import Folder
 from ocrew_sync.project.unreadable import may_hide_a_project
 from ocrew_sync.writing.apply import applied, locked, recover
-from ocrew_sync.writing.branch import sync_branch
-from ocrew_sync.writing.commit import Committer
 from ocrew_sync.writing.journal import last_run
 from ocrew_sync.writing.undo import undo
 
@@ -32,14 +30,14 @@ class Mode(NamedTuple):
     branch: str | None = None
     undo: bool = False
     worktrees: bool = False
-    # Names the run that writes, or with `undo` the one to take back.
+    # The start time of this run, which its journals record. With `undo`, that of the run to take back.
     run: int = 0
 
 
 def sync_projects(
     projects: Sequence[Path], syncer: Syncer, mode: Mode, keep: Callable[[Outcome], T]
 ) -> Iterator[T]:
-    """`keep` takes from an outcome what the caller needs, since the whole of it holds the files' contents."""
+    """Yields what `keep` makes of each outcome. Whole outcomes hold the files' contents, and are large."""
     if mode.undo:
         mode = mode._replace(run=max(last_run(Folder(project)) for project in projects))
     else:
@@ -49,10 +47,11 @@ def sync_projects(
         return list(map(keep, _sync_group(group, syncer, mode)))
 
     first, *rest = _groups(projects, mode)
-    # The first shows a wrong call before any other is touched, and opens the template for all.
+    # One project goes ahead. A wrong option then ends the run before any other project is touched, and
+    # the workers start with the template already opened and rendered.
     yield from sync(first)
     if len(rest) >= LEAST_FOR_WORKERS:
-        syncer.sources.share()
+        syncer.sources.make_clones_folder()
     yield from chain.from_iterable(in_parallel(sync, rest))
 
 
@@ -71,10 +70,10 @@ def refuse_unknown_files(names: Sequence[str], projects: Sequence[Path]) -> None
 
 
 def _groups(projects: Sequence[Path], mode: Mode) -> list[list[Path]]:
-    """The projects that must take turns, in their order.
+    """Group the projects that must be synced one after another, outer ones first.
 
-    Commits in one repository cannot be made side by side. And OpenCode gives a project the rules of those
-    around it, so it is proved only after they are written.
+    Commits in one repository cannot be made side by side. And OpenCode gives a nested project the rules of
+    the projects around it, so its denies can be proved only after those are written.
     """
     real = {project: os.path.realpath(project) for project in projects}
     known = set(real.values())
@@ -85,7 +84,9 @@ def _groups(projects: Sequence[Path], mode: Mode) -> list[list[Path]]:
         else:
             key = _outermost(real[project], known)
         groups.setdefault(key, []).append(project)
-    return [sorted(group, key=lambda project: real[project].split("/")) for group in groups.values()]
+    for group in groups.values():
+        group.sort(key=lambda project: real[project].split("/"))
+    return list(groups.values())
 
 
 def _outermost(project: str, projects: set[str]) -> str:
@@ -130,18 +131,25 @@ def _sync_in_place(project: Path, syncer: Syncer, mode: Mode) -> Outcome:
         outcome = outcome_of(str(project), draft, written=not mode.dry_run)
         if mode.dry_run:
             return outcome
-        committer = Committer(folder) if mode.commit else None
+        if not mode.commit:
+            with applied(folder, outcome.changes, mode.run):
+                return outcome
+        from ocrew_sync.writing.commit import Committer  # slow to import, and most runs make no commit
+
+        committer = Committer(folder)
         with applied(folder, outcome.changes, mode.run):
-            return outcome._replace(commit=committer.commit(syncer) if committer else None)
+            return outcome._replace(commit=committer.commit(syncer))
 
 
 def _sync_on_branch(projects: list[Path], syncer: Syncer, mode: Mode) -> list[Outcome]:
+    from ocrew_sync.writing.branch import sync_branch  # slow to import, like `Committer`
+
     top = repository_top(projects[0])
     if top is None:
         raise OcrewError("--branch needs a git repository")
     folders = [f"{project.resolve()}/".removeprefix(f"{top}/") for project in projects]
     result = sync_branch(top, mode.branch or "", "HEAD", syncer, mode.dry_run, folders)
-    return [
-        outcome._replace(project=str(project), commit=result.commit)
-        for project, outcome in zip(projects, result.outcomes, strict=True)
-    ]
+    outcomes = []
+    for project, outcome in zip(projects, result.outcomes, strict=True):
+        outcomes.append(outcome._replace(project=str(project), commit=result.commit))
+    return outcomes

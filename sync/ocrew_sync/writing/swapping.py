@@ -1,7 +1,7 @@
 """Put a staged file in place without losing what an editor saves at that very moment.
 
-A comparison before a rename leaves a gap. So the two files trade places, and the old one is compared
-afterwards, when no editor can reach it any more.
+If the file were compared first and then replaced, a save between those steps would be lost. So the two
+files trade places first, and the old one is compared afterwards, when no editor can reach it any more.
 """
 
 import ctypes
@@ -9,8 +9,8 @@ import os
 import sys
 from contextlib import suppress
 
+from ocrew_sync.core.staging import staging_path
 from ocrew_sync.core.text import read_bytes
-from ocrew_sync.project.folder import staging_path
 
 AT_FDCWD = -100
 # RENAME_EXCHANGE on Linux, and RENAME_SWAP on macOS.
@@ -20,7 +20,10 @@ _libc = ctypes.CDLL(None)
 
 
 def swap_in(place: str, expected: bytes | None, is_staged: bool) -> bool:
-    """Replace, add or delete the file. False if it was not as expected, and then it stays as it is."""
+    """Put the staged file at `place`, or delete the file there if none is staged.
+
+    Returns False, and leaves the file as it is, if it did not have the `expected` content.
+    """
     staged = staging_path(place)
     if expected is None:
         return _add(staged, place)
