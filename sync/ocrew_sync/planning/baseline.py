@@ -18,6 +18,7 @@ from ocrew_sync.rendering.files import Rendered
 BASELINE_FILE = ".ocrew/baseline.json"
 LOCAL_DECLINED_FILE = ".ocrew/local/declined.json"
 FORMAT = 1
+DECLINED_FORMAT = 1
 REMEDY = "restore it from git, or delete it and sync again"
 MALFORMED = (KeyError, TypeError, AttributeError, ValueError, RecursionError)
 
@@ -181,10 +182,15 @@ def _format_record(path: str, record: Record) -> str:
 
 def parse_declined(text: str) -> tuple[Declined, ...]:
     try:
-        return tuple(_declined(fields) for fields in json.loads(text))
+        stored = json.loads(text)
+        if isinstance(stored, list):  # the first files had no version, and were only the list
+            stored = {"format": DECLINED_FORMAT, "declined": stored}
+        if stored["format"] > DECLINED_FORMAT:
+            raise OcrewError("a newer ocrew wrote this; upgrade ocrew", LOCAL_DECLINED_FILE)
+        return tuple(_declined(fields) for fields in stored["declined"])
     except MALFORMED:
         raise OcrewError("this list is damaged; delete it and sync again", LOCAL_DECLINED_FILE, 1) from None
 
 
 def format_declined(declined: Iterable[Declined]) -> str:
-    return _format_rows(sorted(declined)) + "\n"
+    return f'{{"format": {DECLINED_FORMAT}, "declined": {_format_rows(sorted(declined))}}}\n'
