@@ -1,14 +1,28 @@
 """The project's own hooks at the crew's git work."""
 
 import os
+import re
 import subprocess
 import sys
 
 import pytest
 
+from ocrew_guard.core.project import Project
+from ocrew_guard.delivery import gates
 from ocrew_guard.delivery.reformatting import is_same_but_for_layout
-from tests.gates.steps import deliver, devops, ignore, start_with
-from tests.guard.driver import Refused, approve, commit, configure, need_sandbox, put, trail
+from tests.gates.steps import deliver, devops, gate, ignore, start_with
+from tests.guard.driver import (
+    Agent,
+    Refused,
+    approve,
+    commit,
+    configure,
+    need_sandbox,
+    put,
+    state,
+    trail,
+    work,
+)
 from tests.support import tools
 from tests.support.projects import git
 
@@ -85,6 +99,45 @@ def test_a_hook_never_overwrites_a_persons_edit(project):
     with pytest.raises(Refused, match=r"a hook changes README\.md"):
         deliver(project, {"src/b.py": ""})
     assert (project / "README.md").read_text() == "mine\n"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("path", ["src/b.py", "docs/guide.md"])
+def test_a_hooks_objection_and_its_fixes_come_before_the_review(project, path):
+    add_hook(project, "pre-commit", f"test -f {path} || exit 0; sed -i /unused/d {path}; ! grep TODO {path}")
+    work(project, {path: "unused\nTODO\n"})
+    assert gates.summary(Project(str(project)), state(project)).tests == "not-run"
+    assert re.search("Tests failed.*\n.*pre-commit hook said:\nTODO", gate(project))
+    assert "Tests: The project's pre-commit hook said: TODO" in devops(project, "status")
+
+    work(project, {path: "unused\nfine\n"})
+    assert "failed" not in gate(project)
+    assert "+unused" not in approve(project)
+    commit(project)
+    assert git(project, "show", f"HEAD:{path}") == "fine"
+
+
+@pytest.mark.slow
+def test_an_objection_to_the_branch_is_not_the_authors_and_a_new_branch_meets_it(project):
+    add_hook(
+        project, "pre-commit", 'test "$(git branch --show-current)" != main || { echo Not main; exit 1; }'
+    )
+    work(project, {"src/b.py": ""})
+    assert "Tests passed" in gate(project)
+    assert re.search("even without this change.*Not main", devops(project, "status"))
+    approve(project)
+    assert "on feature" in commit(project, name="feature")
+
+
+@pytest.mark.slow
+def test_a_hook_does_not_fix_a_file_that_somebody_is_working_on(project):
+    add_hook(project, "pre-commit", "sed -i /unused/d src/*.py")
+    with Agent(project, "backend") as backend:
+        backend.edit("src/b.py", "unused\n")
+        gate(project)
+    put(project, {"src/b.py": "unused\nmine\n"})
+    gate(project)
+    assert (project / "src/b.py").read_text() == "unused\nmine\n"
 
 
 def assert_reformatted_and_true(project, path, text):

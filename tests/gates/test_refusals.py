@@ -41,7 +41,7 @@ def test_the_status_lists_what_the_commit_refuses_and_then_the_refusal(project):
         commit(project)
 
     for cause in ("holds a person's uncommitted edit", "holds an AWS key", "src/c.py is claimed"):
-        assert cause in before and cause in str(refusal.value) and cause in status(project)
+        assert cause in before and cause in str(refusal.value) and status(project).count(cause) == 1
     assert "gates are passed" not in before and "The last commit was refused" in status(project)
     person(project, "claim", "release")
     commit(project, paths=["src/c.py"])
@@ -62,6 +62,16 @@ def test_a_refusal_is_not_repeated_once_the_person_has_dealt_with_it(project, wa
     else:
         person(project, "claim", "release")
     assert "was refused" not in devops(project, "status")
+
+
+def test_a_refused_push_ends_when_the_person_pushes(project, remote):
+    git(project, "fetch", "-q")
+    start_with(project, {"wip.txt": ""})
+    with pytest.raises(Refused):
+        devops(project, "push")
+    assert "The last push was refused" in status(project)
+    git(project, "push", "-q", "origin", "main")
+    assert "was refused" not in status(project)
 
 
 def test_one_call_branches_commits_and_pushes(project, remote):

@@ -1,5 +1,7 @@
 """What the reviewer is shown of the tests."""
 
+import re
+
 import pytest
 
 from tests.gates.steps import gate, start_with
@@ -63,3 +65,22 @@ def test_on_a_red_base_no_verdict_counts_without_both_results(project):
             reviewer.tool("crew_review", verdict="approve")
         reviewer.tool("crew_review", verdict="approve")
     assert "Committed" in commit(project)
+
+
+OLD_RUST = "pub fn one() -> u8 {\n    0\n}\n"
+RUST_TESTS = (
+    '\n#[cfg(test)]\nmod tests {\n    const JSON: &str = r"{\n}";\n    #[test]\n    fn is_one() {}\n}\n'
+)
+
+
+@pytest.mark.slow
+def test_rusts_inline_tests_run_on_the_old_code_or_are_named_as_left_out(project):
+    configure(project, test_command="cat src/lib.rs; false")
+    start_with(project, {"src/lib.rs": OLD_RUST})
+    work(project, {"src/new.rs": RUST_TESTS})
+    assert "inside src/new.rs cannot run without the change" in gate(project, old_code=True)
+
+    work(project, {"src/lib.rs": OLD_RUST.replace("0", "1") + RUST_TESTS})
+    assert (OLD_RUST + RUST_TESTS).strip() in gate(project, old_code=True)
+    configure(project, test_command="true")
+    assert re.search(r"in src/lib\.rs PASS.*inside src/new\.rs cannot", gate(project, old_code=True))

@@ -9,6 +9,7 @@ import pytest
 
 from ocrew_guard.core.project import Project
 from ocrew_guard.delivery import outcomes
+from ocrew_guard.tracking import intent
 from tests.gates.steps import deliver, gate, ignore, start_with
 from tests.guard.driver import Agent, Refused, approve, commit, configure, put, work
 from tests.support import tools
@@ -186,3 +187,77 @@ def test_the_crews_edit_of_an_ignored_or_installed_file_does_not_reach_the_tests
 
     put(project, {"node_modules/dep/index.js": "installed again\n"})
     assert "Tests passed" in gate(project)
+
+
+GENERATOR = (
+    "mkdir -p dist && echo made > dist/app.js && echo made > src/app_gen.py && echo made > local.cfg\n"
+)
+
+
+@pytest.mark.slow
+def test_what_a_generator_made_for_the_crew_does_not_reach_the_tests(project, mode):
+    start_with(project, {"package.json": "{}", "generate.sh": GENERATOR})
+    ignore(project, "*_gen.py", "local.cfg")
+    put(project, {"local.cfg": "mine\n", "src/other_gen.py": "mine too\n"})
+    with Agent(project, "backend") as backend:
+        backend.shell("sh generate.sh")
+    configure(project, test_command="cat local.cfg src/other_gen.py; ls -d dist || cat src/app_gen.py")
+    with pytest.raises(
+        Refused, match=r"(?s)\nmine\nmine too\n.*src/app_gen\.py \(a command of the crew made"
+    ):
+        deliver(project, {"src/b.py": ""})
+
+    configure(project, test_command="sh generate.sh && cat dist/app.js src/app_gen.py")
+    assert "Tests passed" in gate(project)
+
+
+@pytest.mark.slow
+def test_what_an_install_generated_reaches_the_tests(project):
+    scripts = {"scripts": {"prepare": "echo installed > src/version_gen.js"}}
+    start_with(project, {"package.json": json.dumps(scripts)})
+    ignore(project, "*_gen.js")
+    with Agent(project, "backend") as backend:
+        backend.shell("npm install --offline --no-audit --no-update-notifier")
+    configure(project, test_command="cat src/version_gen.js")
+    assert "Tests passed" in gate(project)
+
+
+def test_an_install_is_told_from_a_generator(project):
+    installs = [
+        "python3 -m venv .venv && . .venv/bin/activate && pip install -q -e '.[test]' 2>&1 | tail -3",
+        *(
+            ".venv/bin/python -m pip install -e . && pytest",
+            "uv sync",
+            "uv run pytest",
+            "cd web && npm ci",
+            "yarn",
+        ),
+    ]
+    others = ["npm ci && npm run build", "uv run python gen.py", "yarn codegen", "make", "pytest"]
+    guarded = Project(str(project))
+    found = {line: intent.of_command(guarded, line, str(project)).only_installs for line in installs + others}
+    assert found == dict.fromkeys(installs, True) | dict.fromkeys(others, False)
+
+
+@pytest.mark.slow
+def test_a_resource_that_was_removed_does_not_stay_in_mavens_folder(project):
+    start_with(project, {"pom.xml": "", "src/main/resources/a.txt": ""})
+    ignore(project, "target/")
+    configure(project, test_command="mkdir -p target; cp -r src/main/resources/. target; ls target/a.txt")
+    assert "Tests passed" in gate(project)
+    with Agent(project, "backend") as backend:
+        backend.shell("rm src/main/resources/a.txt")
+    assert "Tests failed" in gate(project)
+
+
+@pytest.mark.slow
+def test_a_new_copy_starts_with_cargos_compiled_dependencies_and_newer_sources(project):
+    start_with(project, {"Cargo.toml": "", "src/lib.rs": ""})
+    ignore(project, "target/")
+    put(project, {"target/debug/deps/libserde.rlib": "", "target/debug/app": ""})
+    checks = (
+        "test src/lib.rs -nt target/debug/deps/libserde.rlib && rm target/debug/deps/* && ! ls target/*/app"
+    )
+    configure(project, test_command=checks)
+    assert "Tests passed" in gate(project)
+    assert (project / "target/debug/deps/libserde.rlib").exists()

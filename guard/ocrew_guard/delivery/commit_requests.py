@@ -11,9 +11,9 @@ from ocrew_guard.core import git
 from ocrew_guard.core.errors import GuardError, Refusal, listed, setting
 from ocrew_guard.core.files import read_bytes, write_atomically
 from ocrew_guard.core.project import Actor, Project
-from ocrew_guard.delivery import gates
+from ocrew_guard.delivery.change import change_of
 from ocrew_guard.ledger.events import CommitRequested, RequestApplied
-from ocrew_guard.ledger.state import CommitRequest
+from ocrew_guard.ledger.state import CommitRequest, State
 from ocrew_guard.policy import changes, claims
 from ocrew_guard.policy.paths import covers, is_protected, is_secret
 
@@ -28,10 +28,10 @@ def _file(project: Project, by: str, message: str, paths: list[str], patch: str)
 
 
 def from_agent(project: Project, actor: Actor, message: str, wanted: Sequence[str]) -> str:
-    crew = changes.of_crew(project, ledger.read(project), changes.dirty(project))
-    if not crew:
+    paths = change_of(project, ledger.read(project), wanted).paths
+    if not paths:
         raise Refusal("The crew has no uncommitted change to request a commit of.")
-    return _file(project, actor.role, message, gates.chosen(project, crew, wanted), "")
+    return _file(project, actor.role, message, paths, "")
 
 
 def from_outside(project: Project, by: str, message: str, patch: bytes) -> str:
@@ -52,14 +52,13 @@ def _touched(project: Project, patch: bytes) -> list[str]:
     paths = set()
     for direction in ((), ("--reverse",)):
         listing = git.git(project, "apply", "--numstat", "-z", *direction, stdin=patch, cwd=project.top)
-        paths |= {git.from_top(project, entry.split("\t", 2)[-1]) for entry in listing.split("\0") if entry}
-    closed = [
-        path
-        for path in paths
-        if is_protected(project, path)
-        or is_secret(project, path)
-        or not covers(project.top, project.absolute(path))
-    ]
+        for entry in listing.split("\0")[:-1]:
+            paths.add(git.from_top(project, entry.split("\t", 2)[-1]))
+    closed = []
+    for path in paths:
+        is_outside = not covers(project.top, project.absolute(path))
+        if is_outside or is_protected(project, path) or is_secret(project, path):
+            closed.append(path)
     if closed:
         raise Refusal(f"The patch changes {listed(closed)}, which only a person may. {setting('protected')}")
     return sorted(paths)
@@ -86,6 +85,16 @@ def apply(project: Project, actor: Actor, number: str) -> str:
         changes.record(tx, f"outside ({request.filed.by})", paths)
         tx.append(RequestApplied(number, actor.role))
     return f"Applied {number} to {listed(paths)}. It now needs the gates, like any other change."
+
+
+def applied(state: State, number: str) -> CommitRequested:
+    """The request of this number, whose changes must be in the worktree."""
+    request = state.requests.get(number)
+    if request is None:
+        raise Refusal(f"There is no open request {number}. The action `status` lists them.")
+    if not request.applied:
+        raise Refusal(f"Request {number} is a patch. Use the action `apply` first; the gates follow.")
+    return request.filed
 
 
 def describe(request: CommitRequest) -> str:

@@ -20,7 +20,7 @@ from ocrew_guard.sandbox import hints, launch, reach
 from ocrew_guard.sandbox.confinement import Confinement
 
 TIMED_OUT = 124
-BYTES_READ = 2_000_000
+OUTPUT_BYTES_READ = 2_000_000
 VIRTUAL_ENVIRONMENTS = (".venv", "venv")
 # Python runs this at its start. An editable install names the worktree, and must lead to the copy instead.
 INTO_THE_COPY = """import os, sys
@@ -54,12 +54,19 @@ class Ended(NamedTuple):
 
 
 def run(project: Project, checkout: Checkout, job: Job) -> Ended:
-    tester, found = project.settings.tester, scan.scan(project)
+    tester = project.settings.tester
+    found = scan.scan(project)
     confinement = reach.confinement(project, tester, found)
-    confinement = (_in_place if checkout.in_place else _beside)(project, checkout, confinement)
-    start = launch.prepare(project, job.widen(confinement) if job.widen else confinement, os.getpid())
+    if checkout.in_place:
+        confinement = _in_place(project, checkout, confinement)
+        folder = os.path.join(project.top, job.folder)
+    else:
+        confinement = _at_its_own_path(project, checkout, confinement)
+        folder = os.path.join(checkout.top, job.folder)
+    if job.widen:
+        confinement = job.widen(confinement)
+    start = launch.prepare(project, confinement, os.getpid())
     before = watch.snapshot(project, found, start.sandboxed)
-    folder = os.path.join(project.top if checkout.in_place else checkout.top, job.folder)
     arguments = start.command("-c", _activation(project) + job.command)
     exit_code, output = _wait_for(arguments, folder, job, project.settings.test_timeout)
     hint = hints.after_command(project, Actor(tester, "", "", os.getpid()), job.command, output)
@@ -74,18 +81,22 @@ def run(project: Project, checkout: Checkout, job: Job) -> Ended:
 
 
 def _in_place(project: Project, checkout: Checkout, confinement: Confinement) -> Confinement:
-    shared = {os.path.join(project.top, path): share for path, share in checkout.shared.items()}
-    read_only = [path for path, share in shared.items() if not share.writable]
-    own_git = os.path.join(project.top, ".git")
+    """Show the copy at the worktree's path, with the shared folders mounted inside it."""
+    writable = [*confinement.writable, project.top]
+    readable = [path for path in confinement.readable if path != os.path.join(project.top, ".git")]
+    sources = {project.top: checkout.top}
+    for name, share in checkout.shared.items():
+        path = os.path.join(project.top, name)
+        sources[path] = share.source
+        writable.append(path)
+        if not share.writable:
+            readable.append(path)  # which takes precedence
     return confinement._replace(
-        writable=(*confinement.writable, project.top, *shared),
-        disposable=(),
-        readable=(*(path for path in confinement.readable if path != own_git), *read_only),
-        sources={project.top: checkout.top, **{path: share.source for path, share in shared.items()}},
+        writable=tuple(writable), disposable=(), readable=tuple(readable), sources=sources
     )
 
 
-def _beside(project: Project, checkout: Checkout, confinement: Confinement) -> Confinement:
+def _at_its_own_path(project: Project, checkout: Checkout, confinement: Confinement) -> Confinement:
     startup = os.path.join(checkout.git_dir, "python")
     write_atomically(os.path.join(startup, "sitecustomize.py"), INTO_THE_COPY)
     variables = {
@@ -131,5 +142,5 @@ def _wait_for(arguments: list[str], folder: str, job: Job, seconds: int) -> tupl
         finally:
             process.kill()  # in case the block above was never entered
             process.wait()
-        log.seek(max(0, os.fstat(log.fileno()).st_size - BYTES_READ))
+        log.seek(max(0, os.fstat(log.fileno()).st_size - OUTPUT_BYTES_READ))
         return exit_code, log.read().decode(errors="replace") + ending

@@ -1,14 +1,14 @@
-"""What in the files themselves stops a commit, whatever a person overrides."""
+"""Faults in the files themselves, which stop a commit and cannot be overridden."""
 
 from __future__ import annotations
 
 import os
 import re
 
-from ocrew_guard.core import git
 from ocrew_guard.core.errors import setting
 from ocrew_guard.core.files import read_bytes
 from ocrew_guard.core.project import Project
+from ocrew_guard.delivery import trees
 from ocrew_guard.ledger.state import State
 from ocrew_guard.policy import secrets
 from ocrew_guard.policy.paths import is_protected, is_secret
@@ -19,12 +19,13 @@ LARGEST_SEARCHED = 20_000_000
 
 
 def of(project: Project, state: State, status: dict[str, str], paths: list[str]) -> list[str]:
-    authors, known = state.worktree(project.worktree).authors, secrets.known(project)
+    authors = state.worktree(project.worktree).authors
+    known = secrets.known(project)
     found = []
     for path in paths:
         is_unresolved = "U" in status[path] or status[path] in ("AA", "DD")
         if path not in authors and not is_unresolved:
-            continue  # a merge brought it
+            continue  # it came from the other side of a merge
         full = project.absolute(path)
         text = b"" if os.path.islink(full) else read_bytes(full, LARGEST_SEARCHED)
         if is_protected(project, path) or is_secret(project, path):
@@ -37,7 +38,7 @@ def of(project: Project, state: State, status: dict[str, str], paths: list[str])
 
 
 def _new_secrets(project: Project, path: str, text: bytes, known: secrets.Known) -> list[str]:
-    """CI's scan, and the person's own secrets. One that the file held before is not this commit's doing."""
+    """What CI's scan would find, and the person's own secrets, unless the file already held them."""
     suspects = {}
     for value in map(os.fsencode, known.private):
         if value in text:
@@ -48,11 +49,12 @@ def _new_secrets(project: Project, path: str, text: bytes, known: secrets.Known)
             suspects.setdefault(key.value, f"{_place(path, text, key.offset)} holds {key.kind}. {way_on}")
     if not suspects:
         return []
-    before = b"".join(
-        git.run(project, "cat-file", "blob", f"{side}:./{path}").stdout for side in ("HEAD", "MERGE_HEAD")
-    )
-    new = (fault for value, fault in suspects.items() if value not in before)
-    return [f"{fault} Have its author read a real one from the environment." for fault in new]
+    before = trees.content(project, "HEAD", path) + trees.content(project, "MERGE_HEAD", path)
+    faults = []
+    for value, fault in suspects.items():
+        if value not in before:
+            faults.append(f"{fault} Have its author read a real one from the environment.")
+    return faults
 
 
 def _place(path: str, text: bytes, offset: int) -> str:

@@ -10,16 +10,20 @@ from ocrew_guard.core import git
 from ocrew_guard.core.errors import GuardError, Refusal, listed, setting
 from ocrew_guard.core.files import locked
 from ocrew_guard.core.project import Actor, Project
-from ocrew_guard.delivery import commit_requests, committing, gates, own_hooks, publishing, testing
+from ocrew_guard.delivery import commit_requests, committing, gates, merging, own_hooks, publishing
+from ocrew_guard.delivery.change import change_of
 from ocrew_guard.delivery.own_hooks import Hook
+from ocrew_guard.delivery.refusals import Blocked
 from ocrew_guard.hooks import installing
-from ocrew_guard.ledger.events import Commit, Merged, Pushed, RefMoved, Tagged
+from ocrew_guard.ledger.events import Pushed, RefMoved, Tagged
 from ocrew_guard.ledger.gate_events import GitRefused
-from ocrew_guard.policy import changes, secrets
+from ocrew_guard.policy import secrets
 from ocrew_guard.tracking import ownership
 
-# A refusal of one of these stays in the status until it succeeds.
-REMEMBERED = ("commit", "push")
+# A refusal of one of these is remembered until the action succeeds.
+REMEMBERED = ("commit", "push", "merge", "tag")
+REASON_KEPT = 500
+PATHS_SHOWN = 50
 
 
 class Arguments(NamedTuple):
@@ -36,28 +40,39 @@ def act(project: Project, actor: Actor, args: Arguments) -> str:
     committer = project.settings.committer
     if actor.role != committer:
         raise Refusal(f"Only {committer} writes to git. Leave that to it. {setting('committer')}")
-    if args.action != "status" and gates.is_person_busy(project):
-        raise Refusal(gates.IN_THE_MIDDLE)
     installing.install(project)
     with locked(project.cache("git")):
         said = _attempt(project, actor, args)
         if not args.push or args.action not in ("commit", "tag", "merge") or git.merging(project):
             return said
-        name = args.name if args.action == "tag" else ""
+        push = Arguments("push", remote=args.remote)
+        if args.action == "tag":
+            push = push._replace(name=args.name)
         try:
-            return f"{said}\n{_attempt(project, actor, args._replace(action='push', name=name))}"
+            return f"{said}\n{_attempt(project, actor, push)}"
         except (Refusal, GuardError) as refusal:
             raise Refusal(f"{said}\n{refusal}") from None
 
 
 def _attempt(project: Project, actor: Actor, args: Arguments) -> str:
     try:
+        if args.action != "status" and gates.is_person_busy(project):
+            raise Blocked(gates.IN_THE_MIDDLE)
         return ACTIONS[args.action](project, actor, args)
     except (Refusal, GuardError) as refusal:
         if args.action in REMEMBERED:
-            reason = secrets.mask(str(refusal), secrets.known(project)).removeprefix(committing.NOT_COMMITTED)
-            ledger.log(project, GitRefused(args.action, reason[:500], actor.role, actor.session))
+            _remember(project, actor, args, refusal)
         raise
+
+
+def _remember(project: Project, actor: Actor, args: Arguments, refusal: Exception) -> None:
+    reason = secrets.mask(str(refusal), secrets.known(project)).removeprefix(committing.NOT_COMMITTED)
+    event = GitRefused(
+        args.action, reason[:REASON_KEPT], actor.role, actor.session, isinstance(refusal, Blocked)
+    )
+    if args.action == "push":
+        event = event._replace(branch=args.name or git.branch(project))
+    ledger.log(project, event)
 
 
 def _name(args: Arguments) -> str:
@@ -83,7 +98,9 @@ def _existing(project: Project, name: str, *folders: str) -> str:
 
 def _remote(project: Project, args: Arguments) -> str:
     remotes = git.git(project, "remote").splitlines()
-    name = args.remote or (remotes[0] if len(remotes) == 1 else "origin")
+    if not args.remote and len(remotes) == 1:
+        return remotes[0]
+    name = args.remote or "origin"
     if name not in remotes:
         raise Refusal(
             f"There is no remote {name!r}; only a person adds one. Remotes: {listed(remotes) or 'none'}."
@@ -92,7 +109,7 @@ def _remote(project: Project, args: Arguments) -> str:
 
 
 def _require_committed(project: Project, action: str) -> None:
-    pending = changes.of_crew(project, ledger.read(project), changes.dirty(project))
+    pending = change_of(project, ledger.read(project)).paths
     if pending or git.merging(project):
         raise Refusal(
             f"Commit the crew's changes before you {action}: {listed(pending) or 'a merge is open'}."
@@ -103,9 +120,12 @@ def _status(project: Project, actor: Actor, args: Arguments) -> str:
     state = ledger.read(project)
     summary = gates.summary(project, state, actor.session)
     persons = ownership.of(project, state).persons
+    branch = git.branch(project) or "detached"
+    if git.merging(project):
+        branch += " (merging)"
     lines = [
-        f"Branch: {git.branch(project) or 'detached'}{' (merging)' if git.merging(project) else ''}",
-        f"The crew's changes: {listed(summary.paths, 50) or 'none'}",
+        f"Branch: {branch}",
+        f"The crew's changes: {listed(summary.paths, PATHS_SHOWN) or 'none'}",
         f"A person's changes, which are not committed: {listed(persons) or 'none'}",
         *summary.notes,
         *summary.missing,
@@ -126,8 +146,8 @@ def _branch(project: Project, actor: Actor, args: Arguments) -> str:
         tx.append(RefMoved(ref=ref, target=git.head(project)))
         tx.append(RefMoved(ref="HEAD", target=f"ref: {ref}"))
     head = git.head(project)
-    complaint = own_hooks.notify(project, head, Hook("post-checkout", (head, head, "1")))
-    return f"On the new branch {name}.\n{complaint}".strip()
+    objection = own_hooks.run_on_commit(project, head, Hook("post-checkout", (head, head, "1")))
+    return f"On the new branch {name}.\n{objection}".strip()
 
 
 def _tag(project: Project, actor: Actor, args: Arguments) -> str:
@@ -136,7 +156,9 @@ def _tag(project: Project, actor: Actor, args: Arguments) -> str:
     _require_committed(project, "tag")
     head = git.head(project)
     hook = Hook("reference-transaction", ("prepared",), f"{'0' * len(head)} {head} {ref}\n")
-    own_hooks.require_approval(project, head, hook, "Nothing was tagged.")
+    objection = own_hooks.run_on_commit(project, head, hook)
+    if objection:
+        raise Refusal(f"Nothing was tagged. {objection}")
     message = (args.message or name).encode(errors="replace")
     git.git(
         project, "tag", "--annotate", "--file=-", name, stdin=message, env=committing.as_the_person(project)
@@ -150,11 +172,13 @@ def _tag(project: Project, actor: Actor, args: Arguments) -> str:
 def _fetch(project: Project, actor: Actor, args: Arguments) -> str:
     remote = _remote(project, args)
     git.git(project, "fetch", "--quiet", "--", remote, env=committing.as_the_person(project))
-    return f"Fetched {remote}.\n{git.git(project, 'status', '--short', '--branch', '-uno').splitlines()[0]}"
+    ahead_or_behind = git.git(project, "status", "--short", "--branch", "-uno").splitlines()[0]
+    return f"Fetched {remote}.\n{ahead_or_behind}"
 
 
 def _push(project: Project, actor: Actor, args: Arguments) -> str:
-    remote, current = _remote(project, args), git.branch(project)
+    remote = _remote(project, args)
+    current = git.branch(project)
     name = args.name or current
     if not name:
         raise Refusal("HEAD is on no branch. Make one with the action `branch`.")
@@ -163,8 +187,9 @@ def _push(project: Project, actor: Actor, args: Arguments) -> str:
         git.run(project, "fetch", "--quiet", "--", remote, env=committing.as_the_person(project))
     publishing.require_consent(project, ref, f"{name} was not pushed.")
     own_hooks.before_a_push(project, remote, ref)
-    untracked = name == current and not git.git(project, "config", f"branch.{name}.remote", check=False)
-    options = ["--no-force", "--no-follow-tags", *(["--set-upstream"] if untracked else [])]
+    options = ["--no-force", "--no-follow-tags"]
+    if name == current and not git.git(project, "config", f"branch.{name}.remote", check=False):
+        options.append("--set-upstream")
     done = git.run(
         project, "push", *options, "--", remote, f"{ref}:{ref}", env=committing.as_the_person(project)
     )
@@ -182,67 +207,20 @@ def _merge(project: Project, actor: Actor, args: Arguments) -> str:
     ref = _existing(project, name, "heads", "remotes")
     _require_committed(project, "merge")
     publishing.require_consent(project, ref, f"{name} was not merged.", "HEAD")
-    options = ("--no-commit", "--ff", "--no-squash", "--no-autostash", "--no-overwrite-ignore")
-    done = git.run(project, "merge", *options, ref, env=committing.as_the_person(project))
-    if not git.merging(project):
-        if done.returncode:
-            raise Refusal(f"Nothing was merged:\n{git.said(done)}")
-        with ledger.transaction(project) as tx:
-            tx.append(RefMoved(ref=f"refs/heads/{git.branch(project)}", target=git.head(project)))
-            tx.append(Merged(name=name, commit=git.head(project), role=actor.role))
-        return _after_a_merge(project, f"Up to date with {name}, at {git.head(project)[:12]}.")
-    if done.returncode:
-        conflicts = sorted(set(git.changed_names(project, "--diff-filter=U")))
-        ledger.log(project, Merged(name=name, conflicts=conflicts, role=actor.role))
-        return (
-            f"The merge of {name} has conflicts in {listed(conflicts, 50)}. Do not resolve them: "
-            "report them, so that the authors do. After the gates, the action `commit` concludes the merge."
-        )
-    tests = _test_merged_tree(project, actor)
-    if tests not in gates.GOOD_TESTS:
-        ledger.log(project, Merged(name=name, role=actor.role))
-        return _failed_merge(project, name)
-    command = project.settings.test_command
-    evidence = Commit(
-        actor.role, actor.session, authors=[], tests=tests, review="not-needed", test_command=command
-    )
-    tree = git.git(project, "write-tree")
-    verdict = own_hooks.before_a_commit(project, tree, args.message or f"Merge {name}", "pre-merge-commit")
-    if verdict.complaint:
-        raise Refusal(f"The merge is open, for the gates and the action `commit`. {verdict.complaint}")
-    made = committing.write(project, verdict.message, evidence, {})
-    ledger.log(project, Merged(name=name, commit=made.commit, role=actor.role))
-    return _after_a_merge(project, f"Merged {name} as {made.commit[:12]}.")
-
-
-def _test_merged_tree(project: Project, actor: Actor) -> str:
-    """Two sides that each pass can fail together. Returns the state of the tests."""
-    state = ledger.read(project)
-    paths = gates.change_of(project, state).paths
-    if git.git(project, "write-tree") == git.git(project, "rev-parse", "HEAD^{tree}"):
-        return "not-needed"
-    if gates.tests_state(project, state, paths) in gates.UNTESTED:
-        testing.run(project, actor.role, paths)
-    tests = gates.tests_state(project, ledger.read(project), paths)
-    return "failed" if tests == "red-base" else tests  # only the reviewer tells a new failure from an old one
-
-
-def _failed_merge(project: Project, name: str) -> str:
-    run = ledger.read(project).worktree(project.worktree).tests
-    return (
-        f"The merge of {name} has no conflicts, but it stays open: the tests fail on the merged tree. Report "
-        "that, so that the authors mend it. After the gates, the action `commit` concludes the merge.\n"
-        + (committing.failed_tests(run) if run else "")
-    )
-
-
-def _after_a_merge(project: Project, said: str) -> str:
-    return f"{said}\n{own_hooks.notify(project, git.head(project), Hook('post-merge', ('0',)))}".strip()
+    return merging.merge(project, actor, name, ref, args.message)
 
 
 def _commit(project: Project, actor: Actor, args: Arguments) -> str:
-    ready = committing.prepare(project, actor, args.message, args.paths, args.request)
-    if args.name and args.name != git.branch(project):
+    message, paths = args.message, args.paths
+    if args.request:
+        request = commit_requests.applied(ledger.read(project), args.request)
+        message = message or request.message
+        paths = paths or request.paths
+    needs_branch = args.name not in ("", git.branch(project))
+    if needs_branch:
+        _ref(project, "heads", args.name)  # refuses a bad name before the tests run
+    ready = committing.prepare(project, actor, message, paths, args.name)
+    if needs_branch:
         _branch(project, actor, args)
     return committing.commit(project, actor, ready)
 

@@ -1,4 +1,4 @@
-"""Which ignored files the private copy of a tree gets: the person's, and none that the crew wrote itself.
+"""Giving the private copy of a tree the person's ignored files.
 
 Installed packages and large folders are shared with the worktree. The rest is copied, so that a test can
 rebuild or delete it without touching the person's.
@@ -8,30 +8,21 @@ from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from ocrew_guard.core import generated, git
-from ocrew_guard.core.files import read_bytes, write_atomically
+from ocrew_guard.core.files import write_atomically
 from ocrew_guard.core.project import Project
+from ocrew_guard.delivery import withholding
 from ocrew_guard.policy import scan
-from ocrew_guard.policy.paths import covers
 from ocrew_guard.policy.secrets import inventory, standins
 from ocrew_guard.tracking import tracker
 
 # These could keep code alive that is no longer in the tree, or are of no use to a test.
 NEVER_LENT = frozenset(("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".opencode", ".ocrew"))
-# These tools tell by file times what to rebuild, so the copy has folders of its own, which it keeps.
-BUILD_CACHES = {
-    "Cargo.toml": ("target",),
-    "pom.xml": ("target",),
-    "build.sbt": ("target",),
-    "build.gradle": ("build", ".gradle"),
-    "build.gradle.kts": ("build", ".gradle"),
-}
 MOST_FILES_COPIED = 2000
 MOST_BYTES_COPIED = 50_000_000
-BYTES_THAT_TELL_TEXT = 8000
 
 
 class Share(NamedTuple):
@@ -39,48 +30,44 @@ class Share(NamedTuple):
     writable: bool
 
 
-def build_caches(build_files: Iterable[str]) -> list[str]:
-    caches = []
-    for folder, name in map(os.path.split, build_files):
-        caches += [os.path.join(folder, cache) for cache in BUILD_CACHES[name]]
-    return caches
-
-
-def written_by_crew(project: Project) -> list[str]:
-    """Ignored text that an agent wrote or changed. No fresh clone has that, nor any secret or program."""
-    secret = {*inventory.current(project).named, *inventory.current(project).private}
-    paths = (path for path in tracker.ignored_by_crew(project) if path not in secret)
-    return [path for path in paths if b"\0" not in read_bytes(project.absolute(path), BYTES_THAT_TELL_TEXT)]
-
-
 class Lender:
-    """Fills one copy. Its paths count from the top of the worktree."""
+    """Fills one copy. Its paths count from the top of the worktree, unless they say otherwise."""
 
     def __init__(self, project: Project, copy: str, in_place: bool) -> None:
         self.project = project
         self.copy = copy
         self.in_place = in_place
         self.shared: dict[str, Share] = {}
-        self.withheld = written_by_crew(project)
+        # These two count from the project's root.
+        self.written_by_crew = withholding.written(project)
+        self.made_by_commands: list[str] = []
         self._secrets = standins.for_role(project, project.settings.tester, scan.scan(project).secret)
         self._secret_paths = self._from_top(inventory.current(project).private)
-        self._left_out = self._from_top(self.withheld)
-        self._persons_versions = tracker.persons_versions(project, self.withheld)
-        self._left_out.update(os.path.relpath(top, project.top) for top in project.worktrees().values())
+        self._left_out: set[str] = set()
+        self._partly_left_out: set[str] = set()  # the folders above those
+        self._leave_out(self._from_top(self.written_by_crew))
+        self._leave_out(os.path.relpath(top, project.top) for top in project.worktrees().values())
 
-    def lend_ignored(self, submodule: str, caches: list[str]) -> None:
-        self._left_out.update(os.path.join(submodule, cache) for cache in caches)
-        _, ignored = git.unknown_files(self.project, os.path.join(self.project.top, submodule))
+    def lend_ignored(self, submodule: str, build_caches: list[str]) -> None:
+        """Lend the ignored files of a submodule, or with "" those of the repository itself."""
+        project = self.project
+        self._leave_out(os.path.join(submodule, cache) for cache in build_caches)
+        _, names = git.unknown_files(project, os.path.join(project.top, submodule))
+        ignored = [os.path.join(submodule, name) for name in names]
+        made = withholding.made_by_commands(project, ignored, self._is_left_out)
+        self.made_by_commands += made
+        self._leave_out(self._from_top(made))
         for path in ignored:
-            self._lend(os.path.join(submodule, path))
-        if not submodule:
-            for path, content in self._persons_versions.items():
-                self._lend_version(path, content)
-            for path in self._from_top(inventory.current(self.project).named) & self._secret_paths:
-                self._lend(path)  # a .env that nobody has told git to ignore
+            self._lend(path)
+        self._lend_versions(withholding.overwritten_versions(project, set(made)))
+        if submodule:
+            return
+        self._lend_versions(tracker.persons_versions(project, self.written_by_crew))
+        for path in self._from_top(inventory.current(project).named) & self._secret_paths:
+            self._lend(path)  # a .env that nobody has told git to ignore
 
     def share(self, path: str, share: Share) -> None:
-        """A sandbox that shows the copy in the worktree's place mounts it. Elsewhere it is a link."""
+        """A sandbox that shows the copy in the worktree's place mounts a share. Elsewhere it is a link."""
         target = os.path.join(self.copy, path)
         self.shared[path] = share
         if self.in_place and os.path.isdir(share.source):
@@ -95,9 +82,19 @@ class Lender:
     def _from_top(self, paths: Iterable[str]) -> set[str]:
         return {os.path.normpath(self.project.prefix + path) for path in paths}
 
+    def _leave_out(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            self._left_out.add(path)
+            while path := os.path.dirname(path):
+                self._partly_left_out.add(path)
+
+    def _is_left_out(self, path: str) -> bool:
+        return path in self._left_out or not NEVER_LENT.isdisjoint(path.split("/"))
+
     def _lend(self, path: str, is_small: bool = False) -> None:
-        source, target = os.path.join(self.project.top, path), os.path.join(self.copy, path)
-        if path in self._left_out or not NEVER_LENT.isdisjoint(path.split("/")) or os.path.lexists(target):
+        source = os.path.join(self.project.top, path)
+        target = os.path.join(self.copy, path)
+        if self._is_left_out(path) or os.path.lexists(target):
             return
         folder = os.path.dirname(target)
         if os.path.realpath(folder) != folder or os.path.isfile(folder):
@@ -115,15 +112,17 @@ class Lender:
             else:
                 shutil.copy2(source, target)
 
-    def _lend_version(self, path: str, content: bytes) -> None:
-        """An ignored file of the person's, as it was before the crew changed it."""
-        target = os.path.normpath(os.path.join(self.copy, self.project.prefix, path))
-        if os.path.realpath(target) == target and not os.path.lexists(target):
-            write_atomically(target, content)
-            shutil.copymode(self.project.absolute(path), target)
+    def _lend_versions(self, contents: Mapping[str, bytes]) -> None:
+        """The person's ignored files as they were before the crew changed them, by path from the root."""
+        for path, content in contents.items():
+            target = os.path.normpath(os.path.join(self.copy, self.project.prefix, path))
+            if os.path.realpath(target) == target and not os.path.lexists(target):
+                write_atomically(target, content)
+                shutil.copymode(self.project.absolute(path), target)
 
     def _lend_secret(self, path: str) -> None:
-        name, target = git.from_top(self.project, path), os.path.join(self.copy, path)
+        name = git.from_top(self.project, path)
+        target = os.path.join(self.copy, path)
         if name in self._secrets.blanked_files:
             shutil.copy(self._secrets.blanked_files[name], target)
         elif name in self._secrets.hidden_files:
@@ -132,19 +131,21 @@ class Lender:
             self.share(path, Share(os.path.realpath(self.project.absolute(name)), writable=False))
 
     def _lend_folder(self, path: str, is_small: bool) -> None:
+        """`is_small` is true inside a folder that has already been measured."""
         source = os.path.join(self.project.top, path)
         if not os.access(source, os.R_OK | os.X_OK):
             return
         is_installed = generated.holds_packages(source)
         is_small = not is_installed and (is_small or _is_small(source))
-        if is_small or any(covers(path, other) for other in self._left_out):
+        if not is_small and path not in self._partly_left_out:
+            self.share(path, Share(source, writable=is_installed or self._is_in_build_folder(path)))
+            return
+        if path not in self._partly_left_out:  # an empty `dist` would tell make that it has been built
             os.mkdir(os.path.join(self.copy, path))
-            for child in os.listdir(source):
-                self._lend(f"{path}/{child}", is_small)
-        else:
-            self.share(path, Share(source, writable=is_installed or self._is_remade(path)))
+        for child in os.listdir(source):
+            self._lend(f"{path}/{child}", is_small)
 
-    def _is_remade(self, path: str) -> bool:
+    def _is_in_build_folder(self, path: str) -> bool:
         while path and not generated.is_remade(os.path.join(self.project.top, path)):
             path = os.path.dirname(path)
         return bool(path)
@@ -161,10 +162,11 @@ def _is_small(folder: str) -> bool:
 
 
 def _link_packages(source: str, target: str) -> None:
-    """One link for each package. A workspace's own is relative, and so leads into the copy."""
+    """One link for each package. A workspace's own link is relative, and so leads into the copy."""
     os.mkdir(target)
     for name in os.listdir(source):
-        package, link = os.path.join(source, name), os.path.join(target, name)
+        package = os.path.join(source, name)
+        link = os.path.join(target, name)
         if os.path.islink(package):
             os.symlink(os.readlink(package), link)
         elif name.startswith("@") or name == ".bin":

@@ -54,9 +54,9 @@ def of(project: Project, exit_code: int, output: str, trees: Sequence[str] = ("H
 
 def _has_tests(project: Project, tree: str) -> bool:
     names = git.git(project, "ls-tree", "-r", "-z", "--name-only", tree).split("\0")
-    patterns = project.settings.test_files
-    tests = (name for name in names if matches_path(name, patterns) and not is_protected(project, name))
-    if any(os.path.basename(name) not in ("__init__.py", ".gitkeep") for name in tests):
-        return True
-    inline = ("grep", "--quiet", "-E", r"#\[(\w+::)?test\]", tree, "--", "*.rs")
-    return git.run(project, *inline, env={"GIT_LITERAL_PATHSPECS": "0"}).returncode == 0
+    for name in names:
+        is_test = matches_path(name, project.settings.test_files) and not is_protected(project, name)
+        if is_test and os.path.basename(name) not in ("__init__.py", ".gitkeep"):
+            return True
+    rust_tests = ("grep", "--quiet", "-E", r"#\[(\w+::)?test\]", tree, "--", "*.rs")
+    return git.run(project, *rust_tests, env={"GIT_LITERAL_PATHSPECS": "0"}).returncode == 0

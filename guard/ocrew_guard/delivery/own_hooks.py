@@ -10,14 +10,15 @@ import os
 import shlex
 import shutil
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from ocrew_guard.core import git
 from ocrew_guard.core.errors import Refusal
 from ocrew_guard.core.files import read_text, write_atomically
 from ocrew_guard.core.project import Project
-from ocrew_guard.delivery import checkout, confined
-from ocrew_guard.delivery.checkout import Checkout
+from ocrew_guard.delivery import checkout, confined, trees
+from ocrew_guard.delivery.checkout import Checkout, CopyGit
 from ocrew_guard.hooks.scripts import is_ours
 from ocrew_guard.policy import changes, secrets
 from ocrew_guard.policy.paths import covers
@@ -28,7 +29,7 @@ from ocrew_guard.sandbox.confinement import Confinement
 FOLDERS = ("hooks", "hooks-chained")
 MESSAGE_FILE = ".git/COMMIT_EDITMSG"
 OUTPUT_SHOWN = 3000
-# A person's hooks hold as they are now, also before they have committed them.
+# The person's uncommitted changes to these files apply, as they would at a commit of their own.
 HOOK_SETTINGS = (".husky/*", ".pre-commit-config.y*ml", "lefthook*", ".lefthook*", ".lintstagedrc*")
 # The guard uploads large files itself, since that needs the person's login.
 VARIABLES = {"GIT_EDITOR": ":", "GIT_LFS_SKIP_PUSH": "1"}
@@ -40,145 +41,152 @@ class Hook(NamedTuple):
     stdin: str = ""
 
 
-class Verdict(NamedTuple):
-    complaint: str  # empty if every hook agreed
-    message: str
-    tree: str  # with what the hooks changed
-    changed: list[str]  # from the top of the worktree
+PRE_COMMIT = Hook("pre-commit")
+MESSAGE_HOOKS = (Hook("prepare-commit-msg", (MESSAGE_FILE, "message")), Hook("commit-msg", (MESSAGE_FILE,)))
+AT_A_COMMIT = (PRE_COMMIT, *MESSAGE_HOOKS)
+AT_A_MERGE = (Hook("pre-merge-commit"), *MESSAGE_HOOKS)
 
 
-def find(project: Project, hook: str) -> str:
+class Draft(NamedTuple):
+    """A commit that has not been made."""
+
+    tree: str
+    message: str = ""
+    branch: str = ""  # if it goes on a new one
+
+
+class Answer(NamedTuple):
+    objection: str  # empty if every hook agreed
+    draft: Draft  # with what the hooks changed
+
+
+def find(project: Project, name: str) -> str:
     """The whole path of the hook that git would run without ocrew, if there is one."""
+    folders = [os.path.join(project.common_dir, folder) for folder in FOLDERS]
     configured = _configured_folder(project)
-    folders = [configured] if configured else [os.path.join(project.common_dir, name) for name in FOLDERS]
+    if configured:
+        folders = [configured]
     for folder in folders:
-        path = os.path.normpath(os.path.join(project.top, folder, hook))
+        path = os.path.normpath(os.path.join(project.top, folder, name))
         if os.access(path, os.X_OK) and not is_ours(path):
             return path
     return ""
 
 
 def _configured_folder(project: Project) -> str:
+    """The person's `core.hooksPath`. While something is claimed, ocrew adds one of its own after it."""
     paths = git.git(project, "config", "--type=path", "--get-all", "core.hooksPath", check=False)
-    return next((path for path in reversed(paths.splitlines()) if not path.endswith("/ocrew/hooks")), "")
+    for path in reversed(paths.splitlines()):
+        if not path.endswith("/ocrew/hooks"):
+            return path
+    return ""
 
 
-def require_approval(project: Project, commit: str, hook: Hook, outcome: str) -> None:
-    """Run a hook that may forbid something. `outcome` opens the refusal."""
-    complaint = notify(project, commit, hook)
-    if complaint:
-        raise Refusal(f"{outcome} {complaint}")
-
-
-def notify(project: Project, commit: str, hook: Hook) -> str:
-    """Run a hook on a commit's files, and return its complaint if it fails."""
+def run_on_commit(project: Project, commit: str, hook: Hook) -> str:
+    """Run a hook on a commit's files. Returns its objection, or nothing if it succeeds."""
     if not commit or not find(project, hook.name):
         return ""
     with checkout.of(project, commit, commit) as copy:
-        _furnish(project, copy)
+        _copy_hooks(project, copy)
         return _run(project, copy, hook)
 
 
-def before_a_commit(project: Project, tree: str, message: str, first: str = "pre-commit") -> Verdict:
-    hooks = [
-        Hook(first),
-        Hook("prepare-commit-msg", (MESSAGE_FILE, "message")),
-        Hook("commit-msg", (MESSAGE_FILE,)),
-    ]
-    hooks = [hook for hook in hooks if find(project, hook.name)]
-    if not hooks:
-        return Verdict("", message, tree, [])
-    with checkout.of(project, tree, git.head(project)) as copy:
-        _furnish(project, copy)
+def run_on_draft(project: Project, hooks: Sequence[Hook], draft: Draft) -> Answer:
+    """Run those of the hooks that the project has, up to the first that objects."""
+    present = [hook for hook in hooks if find(project, hook.name)]
+    if not present:
+        return Answer("", draft)
+    with checkout.of(project, draft.tree, git.head(project), draft.branch) as copy:
+        _copy_hooks(project, copy)
+        if git.merging(project):
+            for name in ("MERGE_HEAD", "MERGE_MSG"):
+                shutil.copy(os.path.join(project.git_dir, name), copy.git_dir)
         message_file = os.path.join(copy.top, MESSAGE_FILE)
-        write_atomically(message_file, f"{message}\n")
-        for name in ("MERGE_HEAD", "MERGE_MSG") if git.merging(project) else ():
-            shutil.copy(os.path.join(project.git_dir, name), copy.git_dir)
-        complaint = ""
-        for hook in hooks:
-            complaint = complaint or _run(project, copy, hook)
+        write_atomically(message_file, f"{draft.message}\n")
+        for hook in present:
+            objection = _run(project, copy, hook)
+            if objection:
+                break
+        # A hook may have replaced the file with a link to one that it cannot read itself.
         if os.path.realpath(message_file) == message_file and os.path.isfile(message_file):
-            message = read_text(message_file)
-        new_tree = _tree_as_left(project, copy, tree)
-    return Verdict(complaint, message, new_tree, _differing(project, tree, new_tree))
+            draft = draft._replace(message=read_text(message_file))
+        return Answer(objection, draft._replace(tree=_tree_as_left(project, copy, draft.tree)))
 
 
 def before_a_push(project: Project, remote: str, ref: str) -> None:
-    """Do what git would have the project's pre-push hook do."""
+    """Run the pre-push hook with the input that git would give it."""
     if not find(project, "pre-push"):
         return
     target, commit = git.git(project, "rev-parse", ref, ref + "^{commit}").split()
-    theirs = git.git(project, "ls-remote", "--", remote, ref).partition("\t")[0] or "0" * len(target)
+    on_remote = git.git(project, "ls-remote", "--", remote, ref).partition("\t")[0] or "0" * len(target)
     address = secrets.mask(git.git(project, "remote", "get-url", "--push", remote), secrets.known(project))
-    hook = Hook("pre-push", (remote, address), f"{ref} {target} {ref} {theirs}\n")
-    require_approval(project, commit, hook, "Nothing was pushed.")
+    hook = Hook("pre-push", (remote, address), f"{ref} {target} {ref} {on_remote}\n")
+    objection = run_on_commit(project, commit, hook)
+    if objection:
+        raise Refusal(f"Nothing was pushed. {objection}")
     if os.path.isdir(os.path.join(project.common_dir, "lfs", "objects")):
         git.git(project, "lfs", "push", remote, ref, env=git.without_hooks())
 
 
-def _differing(project: Project, one: str, other: str) -> list[str]:
-    return git.git(project, "diff-tree", "-r", "-z", "--name-only", one, other, cwd=project.top).split("\0")[
-        :-1
-    ]
-
-
 def _tree_as_left(project: Project, copy: Checkout, tree: str) -> str:
     """With what the hooks staged, and what they changed in the commit's own files without staging it."""
-    base = git.head(project) or git.git(project, "mktree")
-    their_index = {"GIT_INDEX_FILE": os.path.join(copy.git_dir, "index"), **git.without_hooks()}
-    listing = ("diff-index", "--cached", "-z", "--name-only", tree)
-    staged = git.git(project, *listing, env=their_index, cwd=project.top).split("\0")[:-1]
-    modified = checkout.git_in(project, copy, "ls-files", "-z", "--modified").split("\0")[:-1]
-    paths = {*staged, *set(modified).intersection(_differing(project, base, tree))}
-    update = ("update-index", "--add", "--remove", "-z", "--stdin")
-    checkout.git_in(project, copy, *update, stdin=git.nul_separated(sorted(paths)))
-    return checkout.git_in(project, copy, "write-tree")
+    ours = CopyGit(project, project.git_dir, copy.top, copy.index_file)
+    theirs = ours._replace(index_file=os.path.join(copy.git_dir, "index"))
+    staged = set(theirs.listing("diff-index", "--cached", "--name-only", tree))
+    modified = set(ours.listing("ls-files", "--modified"))
+    in_the_commit = set(trees.differing(project, trees.of_head(project), tree))
+    paths = sorted(staged | (modified & in_the_commit))
+    if not paths:
+        return tree
+    ours.run("update-index", "--add", "--remove", "-z", "--stdin", stdin=git.nul_separated(paths))
+    return ours.run("write-tree")
 
 
-def _furnish(project: Project, copy: Checkout) -> None:
-    """Give the copy the person's hooks. The check of claims among them finds no claims there."""
+def _copy_hooks(project: Project, copy: Checkout) -> None:
+    """ocrew's own hook is copied too. It finds no claims in the copy, and passes on to the person's."""
     samples = shutil.ignore_patterns("*.sample")
     for name in FOLDERS:
         folder = os.path.join(project.common_dir, name)
         if os.path.isdir(folder):
             shutil.copytree(folder, os.path.join(copy.git_dir, name), symlinks=True, ignore=samples)
-    configured = os.path.join(_configured_folder(project) or ".git/hooks", "")
+    patterns = (*HOOK_SETTINGS, os.path.join(_configured_folder(project) or ".git/hooks", "*"))
     for name in changes.dirty(project):
         path = os.path.normpath(project.prefix + name)
-        source, target = os.path.join(project.top, path), os.path.join(copy.top, path)
-        is_setting = matches_path(path, (*HOOK_SETTINGS, f"{configured}*"))
-        if is_setting and os.path.isfile(source) and os.path.realpath(target) == target:
+        source = os.path.join(project.top, path)
+        target = os.path.join(copy.top, path)
+        if matches_path(path, patterns) and os.path.isfile(source) and os.path.realpath(target) == target:
             os.makedirs(os.path.dirname(target), exist_ok=True)
             shutil.copy(source, target)
 
 
 def _run(project: Project, copy: Checkout, hook: Hook) -> str:
-    path = find(project, hook.name)
-    if covers(project.common_dir, path):
-        program = os.path.join(".git", os.path.relpath(path, project.common_dir))
-    elif covers(project.top, path):
-        program = os.path.join(".", os.path.relpath(path, project.top))
+    program = find(project, hook.name)
+    outside_folders = []
+    if covers(project.common_dir, program):
+        program = os.path.join(".git", os.path.relpath(program, project.common_dir))
+    elif covers(project.top, program):
+        program = os.path.join(".", os.path.relpath(program, project.top))
     else:
-        program = path
-
-    def widen(confinement: Confinement) -> Confinement:
-        outside = [os.path.dirname(path)] if program == path else []
-        return _with_pre_commits_tools(confinement._replace(readable=(*confinement.readable, *outside)))
-
-    variables = {**VARIABLES, **git.identity(project)}
-    job = confined.Job(shlex.join([program, *hook.arguments]), variables, stdin=hook.stdin, widen=widen)
-    ended = confined.run(project, copy, job)
-    return (
-        f"The project's {hook.name} hook said:\n{ended.output.strip()[-OUTPUT_SHOWN:]}" if ended.exit else ""
+        outside_folders.append(os.path.dirname(program))
+    job = confined.Job(
+        command=shlex.join([program, *hook.arguments]),
+        variables={**VARIABLES, **git.identity(project)},
+        stdin=hook.stdin,
+        widen=partial(_widened, outside_folders),
     )
+    ended = confined.run(project, copy, job)
+    if not ended.exit:
+        return ""
+    return f"The project's {hook.name} hook said:\n{ended.output.strip()[-OUTPUT_SHOWN:]}"
 
 
-def _with_pre_commits_tools(confinement: Confinement) -> Confinement:
-    """pre-commit finds the tools that it installed for the person, and cannot change them."""
+def _widened(hook_folders: list[str], confinement: Confinement) -> Confinement:
+    """Hooks can read their own folder, and use the tools that pre-commit has installed for the person."""
+    confinement = confinement._replace(readable=(*confinement.readable, *hook_folders))
     store = os.environ.get("PRE_COMMIT_HOME") or locate("~/.cache/pre-commit")
     if not os.path.isfile(os.path.join(store, "db.db")):
         return confinement
-    # It keeps the unstaged edits of every repository there too.
+    # pre-commit also keeps the unstaged edits of every repository there.
     patches = [os.path.join(store, name) for name in os.listdir(store) if name.startswith("patch")]
     return confinement._replace(
         disposable=(*confinement.disposable, store),

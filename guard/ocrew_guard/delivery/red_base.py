@@ -8,10 +8,11 @@ from ocrew_guard import ledger
 from ocrew_guard.core import git, people
 from ocrew_guard.core.errors import Refusal
 from ocrew_guard.core.project import Project
-from ocrew_guard.delivery import testing
+from ocrew_guard.delivery import testing, trees
+from ocrew_guard.delivery.change import change_of
 from ocrew_guard.ledger.events import OverrideGranted, RedBaseAccepted, TestRun
 from ocrew_guard.ledger.state import State
-from ocrew_guard.policy import changes, overrides
+from ocrew_guard.policy import overrides
 
 OUTPUT_SHOWN = 1500
 NEW_FAILURES_SHOWN = 20
@@ -19,17 +20,18 @@ FAILURE = re.compile(r"(?m)^.*(?:FAIL|ERROR|not ok|✕|✖).*")
 
 
 def accept(project: Project, reason: str) -> str:
-    base, name = git.head(project), people.name(project)
-    trial = testing.try_out(project, [])
-    if trial.result != "failed" or not base:
-        found = (
-            f"The tests pass on {base[:12]}" if trial.result == "passed" else "The last commit has no tests"
-        )
-        raise Refusal(f"{found}, so the failures come from uncommitted changes.\n{overrides.hint('tests')}")
+    base = git.head(project)
+    name = people.name(project)
+    trial = testing.try_out(project, trees.of_head(project))
+    not_the_base = f"so the failures come from uncommitted changes.\n{overrides.hint('tests')}"
+    if trial.result == "passed":
+        raise Refusal(f"The tests pass on {base[:12]}, {not_the_base}")
+    if trial.result == "none" or not base:
+        raise Refusal(f"The last commit has no tests, {not_the_base}")
     state = ledger.read(project)
-    paths = changes.of_crew(project, state, changes.dirty(project))
+    paths = change_of(project, state).paths
     if paths and not testing.current(project, state, paths):
-        testing.run(project, project.settings.tester, paths)  # for the reviewer's brief
+        testing.run_tests(project, project.settings.tester, paths)  # the reviewer compares the two runs
     output = trial.output.strip()[-testing.OUTPUT_KEPT :]
     with ledger.transaction(project) as tx:
         tx.append(OverrideGranted("red-base", reason, by=name))
@@ -44,7 +46,9 @@ def accept(project: Project, reason: str) -> str:
 def accepted(project: Project, state: State) -> RedBaseAccepted | None:
     """An acceptance ends with the next commit."""
     last = state.worktree(project.worktree).red_base
-    return last if last and last.base == git.head(project) else None
+    if last and last.base == git.head(project):
+        return last
+    return None
 
 
 def comparison(before: RedBaseAccepted, now: TestRun) -> str:

@@ -9,7 +9,8 @@ from ocrew_guard import ledger
 from ocrew_guard.core import git
 from ocrew_guard.core.errors import Refusal, listed, setting
 from ocrew_guard.core.project import Actor, Project
-from ocrew_guard.delivery import gates, old_code, red_base, testing, weakening
+from ocrew_guard.delivery import gates, old_code, red_base, testing, trees, weakening
+from ocrew_guard.delivery.change import Change, change_of, notes
 from ocrew_guard.delivery.weakening import FileDiff
 from ocrew_guard.ledger.events import ChangeShown, Remark, Review, Verdict
 from ocrew_guard.ledger.state import State
@@ -18,21 +19,20 @@ from ocrew_guard.policy import changes, secrets
 LONGEST_DIFF = 40_000
 PATHS_SHOWN = 200
 WEAKENINGS_SHOWN = 50
-# Among the digests of what a reviewer has seen, this names the failing run on a base that was red already.
+# Where the tests failed before the change, the reviewer must also see how they fail with it. This key stands
+# for that result among the digests of what was shown.
 RED_RUN = "the result of the tests"
 
 
 def show(project: Project, actor: Actor, with_diff: bool) -> str:
     """Describe the crew's change, and note that this reviewer has seen it in this form."""
     state = ledger.read(project)
-    change = gates.change_of(project, state)
+    change = change_of(project, state)
     paths = change.paths
     ledger.log(project, ChangeShown(actor.session, _to_be_seen(project, state, paths)))
-    notes = gates.notes(project, change)
     if not paths:
-        return "\n".join(
-            ["[ocrew] The crew has no uncommitted change, so no verdict is needed for a commit.", *notes]
-        )
+        nothing = "[ocrew] The crew has no uncommitted change, so no verdict is needed for a commit."
+        return "\n".join([nothing, *notes(project, change)])
     diffs = _diffs(project, paths)
     lines = []
     weakened = weakening.findings(project, diffs)
@@ -40,31 +40,46 @@ def show(project: Project, actor: Actor, with_diff: bool) -> str:
         lines.append("[ocrew] First, these may weaken the tests, and each needs a reason:")
         lines += [f"- {item}" for item in weakened[:WEAKENINGS_SHOWN]]
     lines.append("[ocrew] The change under review:")
-    authors = state.worktree(project.worktree).authors
-    for path in paths[:PATHS_SHOWN]:
-        made_by = ", ".join(authors.get(path, ["merged"]))
-        lines.append(f"- {path} ({_kind_of_change(change.status[path])}; {made_by})")
-    if len(paths) > PATHS_SHOWN:
-        lines.append(f"- and {len(paths) - PATHS_SHOWN} more")
-    lines += [*notes, *_about_the_tests(project, state, paths)]
+    lines += _list_of_paths(project, state, change)
+    lines += notes(project, change)
+    lines += _about_the_tests(project, state, paths)
     if with_diff:
-        diffs.sort(key=lambda diff: not weakening.changes_how_tests_run(project, diff))
-        # Masked before it is cut, which could leave half of a secret.
-        text = secrets.mask("".join(diff.text for diff in diffs), secrets.known(project))
-        cut = "\n(Cut here. Read the remaining files yourself.)" if len(text) > LONGEST_DIFF else ""
-        lines += ["", text[:LONGEST_DIFF].rstrip("\n") + cut]
+        lines += ["", _whole_diff(project, diffs)]
     else:
         lines.append("crew_review without a verdict shows the diff, new files included.")
     return secrets.mask("\n".join(lines), secrets.known(project), assignments=True)
 
 
+def _list_of_paths(project: Project, state: State, change: Change) -> list[str]:
+    authors = state.worktree(project.worktree).authors
+    lines = []
+    for path in change.paths[:PATHS_SHOWN]:
+        made_by = ", ".join(authors.get(path, ["merged"]))
+        lines.append(f"- {path} ({_kind_of_change(change.status[path])}; {made_by})")
+    if len(change.paths) > PATHS_SHOWN:
+        lines.append(f"- and {len(change.paths) - PATHS_SHOWN} more")
+    return lines
+
+
+def _whole_diff(project: Project, diffs: list[FileDiff]) -> str:
+    ordered = sorted(diffs, key=lambda diff: not weakening.changes_how_tests_run(project, diff))
+    # Masked before it is cut, which could leave half of a secret.
+    text = secrets.mask("".join(diff.text for diff in ordered), secrets.known(project)).rstrip("\n")
+    if len(text) <= LONGEST_DIFF:
+        return text
+    return f"{text[:LONGEST_DIFF]}\n(Cut here. Read the remaining files yourself.)"
+
+
 def test_on_a_red_base(project: Project, role: str) -> None:
-    """There a failing run passes the gate, so the reviewer has to see one. A prompt has no time for it."""
+    """Where failing tests pass the gate, run them, so that the reviewer sees how they fail now.
+
+    `show` cannot do this, because it also answers a prompt, which must not wait for tests.
+    """
     state = ledger.read(project)
     if red_base.accepted(project, state):
-        paths = gates.change_of(project, state).paths
+        paths = change_of(project, state).paths
         if paths and gates.tests_state(project, state, paths) in gates.UNTESTED:
-            testing.run(project, role, paths)
+            testing.run_tests(project, role, paths)
 
 
 def _to_be_seen(project: Project, state: State, paths: list[str]) -> dict[str, str]:
@@ -76,7 +91,8 @@ def _to_be_seen(project: Project, state: State, paths: list[str]) -> dict[str, s
 
 def _about_the_tests(project: Project, state: State, paths: list[str]) -> list[str]:
     tests = gates.tests_state(project, state, paths)
-    accepted, run = red_base.accepted(project, state), state.worktree(project.worktree).tests
+    accepted = red_base.accepted(project, state)
+    run = state.worktree(project.worktree).tests
     lines = [f"Tests: {gates.TEST_STATES[tests]}."]
     if accepted and run and tests == "red-base":
         lines.append(red_base.comparison(accepted, run))
@@ -88,9 +104,9 @@ def _about_the_tests(project: Project, state: State, paths: list[str]) -> list[s
 
 
 def _diffs(project: Project, paths: list[str]) -> list[FileDiff]:
-    options = ("--cached", "--no-color", "--no-ext-diff", "--no-textconv", "--no-renames", "--no-prefix")
-    with changes.staged(project, paths) as env:
-        text = git.git(project, "-c", "core.quotePath=false", "diff", "--no-relative", *options, env=env)
+    options = ("-r", "--patch", "--no-color", "--no-ext-diff", "--no-textconv", "--no-renames", "--no-prefix")
+    sides = (trees.of_head(project), trees.of_commit(project, paths))
+    text = git.git(project, "-c", "core.quotePath=false", "diff-tree", *options, *sides, cwd=project.top)
     diffs = []
     for part in re.split(r"(?m)^(?=diff --git )", text + "\n")[1:]:
         both_names = part.partition("\n")[0].removeprefix("diff --git ")
@@ -116,12 +132,12 @@ def record(
     if blocking != (verdict == "changes"):
         raise Refusal('The verdict "changes" needs a blocking finding, and "approve" must have none.')
     state = ledger.read(project)
-    digests = _to_be_seen(project, state, gates.change_of(project, state).paths)
+    digests = _to_be_seen(project, state, change_of(project, state).paths)
     shown = state.worktree(project.worktree).shown.get(actor.session)
     if shown != digests:
-        moved = {path for path, _ in set(digests.items()) ^ set((shown or {}).items())}
+        unseen = dict(digests.items() ^ (shown or {}).items())
         raise Refusal(
-            f"No verdict was recorded: you have not seen {listed(moved) or 'the change'} as it is now. "
+            f"No verdict was recorded: you have not seen {listed(unseen) or 'the change'} as it is now. "
             f"Read this, then give your verdict again.\n\n{show(project, actor, with_diff=True)}"
         )
     digests.pop(RED_RUN, None)

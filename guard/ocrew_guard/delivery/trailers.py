@@ -45,9 +45,11 @@ def appended(message: str, trailers: list[tuple[str, str]]) -> str:
     """Git reads trailers from the last paragraph only, so these join any that are there."""
     text = without(message)
     body, _, last_paragraph = text.rpartition("\n\n")
-    has_trailers = body and all(TRAILER.match(line) for line in last_paragraph.split("\n"))
+    has_trailers = body and all(map(TRAILER.match, last_paragraph.split("\n")))
     block = "".join(f"{name}: {' '.join(value.split())}\n" for name, value in trailers)
-    return text + ("\n" if has_trailers else "\n\n") + block
+    if has_trailers:
+        return f"{text}\n{block}"
+    return f"{text}\n\n{block}"
 
 
 def parse(message: str) -> list[tuple[str, str]]:

@@ -59,15 +59,18 @@ class FileDiff(NamedTuple):
         return [line for line in hunks.split("\n") if line.startswith(("+", "-"))]
 
     @property
+    def added_lines(self) -> list[str]:
+        return [line[1:] for line in self.changed_lines if line.startswith("+")]
+
+    @property
     def is_deleted(self) -> bool:
         return "\ndeleted file mode" in self.text.partition("\n@@")[0]
 
 
 def changes_how_tests_run(project: Project, diff: FileDiff) -> bool:
     name = os.path.basename(diff.path)
-    if matches_path(diff.path.lstrip("./"), [one.lstrip(".") for one in CI_FILES]):
-        return True
-    if matches_path(name, TEST_SETTINGS):
+    # A project in a subfolder reaches the repository's CI files through "../".
+    if matches_path(diff.path.replace("../", ""), CI_FILES) or matches_path(name, TEST_SETTINGS):
         return True
     if matches_path(name, MANIFESTS):
         return bool(ABOUT_TESTS.search(diff.text.partition("\n@@")[2]) or _excuses_failure(diff))
@@ -78,21 +81,25 @@ def findings(project: Project, diffs: list[FileDiff]) -> list[str]:
     found = []
     for diff in diffs:
         if changes_how_tests_run(project, diff):
-            what = "lets failing tests pass" if _excuses_failure(diff) else "changes how tests or CI run"
-            lines = sorted(diff.changed_lines, key=lambda line: not EXCUSES_FAILURE.search(line[1:]))
-            quoted = "".join(f"\n    {line[:LONGEST_LINE]}" for line in lines[:LINES_SHOWN])
-            found.append(f"{diff.path}: {what}{quoted}")
+            found.append(_about_settings(diff))
         if diff.is_deleted and matches_path(diff.path, project.settings.test_files):
             found.append(f"{diff.path}: test file deleted")
     found += _removed_tests(diffs)
     for diff in diffs:
-        skips = [line[1:].strip() for line in diff.changed_lines if line[0] == "+" and SKIP.search(line)]
-        found += [f"{diff.path}: adds {line[:LONGEST_LINE]}" for line in skips]
+        for line in filter(SKIP.search, diff.added_lines):
+            found.append(f"{diff.path}: adds {line.strip()[:LONGEST_LINE]}")
     return found
 
 
+def _about_settings(diff: FileDiff) -> str:
+    what = "lets failing tests pass" if _excuses_failure(diff) else "changes how tests or CI run"
+    excuses_first = sorted(diff.changed_lines, key=lambda line: not EXCUSES_FAILURE.search(line[1:]))
+    quoted = [line[:LONGEST_LINE] for line in excuses_first[:LINES_SHOWN]]
+    return "\n    ".join([f"{diff.path}: {what}", *quoted])
+
+
 def _excuses_failure(diff: FileDiff) -> bool:
-    return any(line[0] == "+" and EXCUSES_FAILURE.search(line[1:]) for line in diff.changed_lines)
+    return any(map(EXCUSES_FAILURE.search, diff.added_lines))
 
 
 def _words_of_commands(project: Project) -> set[str]:

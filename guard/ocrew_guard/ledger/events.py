@@ -189,6 +189,8 @@ class TestRun(NamedTuple):
     fingerprint: str
     output: str
     role: str
+    hook_only: bool = False  # the pre-commit hook ran, and either objected or left nothing to test
+    obstacle: str = ""  # an objection of that hook which the change did not cause
 
 
 @event("tests.red-base")

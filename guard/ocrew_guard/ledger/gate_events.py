@@ -31,6 +31,8 @@ class GitRefused(NamedTuple):
     reason: str
     role: str
     session: str = ""
+    by_blockers: bool = False  # the status can work out whether its causes still stand
+    branch: str = ""  # of a push
 
 
 @event("commits.released")

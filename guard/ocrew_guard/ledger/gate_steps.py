@@ -23,6 +23,7 @@ def _reformatted(fold: Fold, event: gate_events.Reformatted) -> None:
 
 @step(gate_events.GitRefused)
 def _git_refused(fold: Fold, event: gate_events.GitRefused) -> None:
+    fold.here.refusals[event.action] = event
     fold.here.refused[event.action] = event.reason
     fold.here.refused_to[event.action] = event.session
 
@@ -48,9 +49,22 @@ def _red_base_accepted(fold: Fold, event: events.RedBaseAccepted) -> None:
 @step(events.Commit)
 def _committed(fold: Fold, event: events.Commit) -> None:
     fold.here.refused.pop("commit", None)
+    fold.here.refusals.pop("commit", None)
+    fold.here.refusals.pop("merge", None)  # a commit concludes a merge that stayed open
     fold.here.reformatted.difference_update(event.paths or ())
 
 
 @step(events.Pushed)
 def _pushed(fold: Fold, event: events.Pushed) -> None:
     fold.here.refused.pop("push", None)
+    fold.here.refusals.pop("push", None)
+
+
+@step(events.Merged)
+def _merged(fold: Fold, event: events.Merged) -> None:
+    fold.here.refusals.pop("merge", None)
+
+
+@step(events.Tagged)
+def _tagged(fold: Fold, event: events.Tagged) -> None:
+    fold.here.refusals.pop("tag", None)

@@ -57,6 +57,7 @@ class Worktree:
     review: events.Review | None = None
     reformatted: set[str] = field(default_factory=set)  # by a commit hook, since that review
     old_code: gate_events.OldCodeTested | None = None
+    refusals: dict[str, gate_events.GitRefused] = field(default_factory=dict)  # by git action
     refused: dict[str, str] = field(default_factory=dict)  # by git action, why it last failed
     refused_to: dict[str, str] = field(default_factory=dict)  # by git action, the session that tried it
     pause: events.Pause | None = None
