@@ -56,7 +56,7 @@ EDITS = {
         {"uv sync": "ask", "uv publish": "deny"},
     ),
     "the owner's allows of what the template now denies": (
-        [added('"kubectl *": allow', '"sudo apt-get install *": allow')],
+        [added('"kubectl apply *": allow', '"sudo apt-get install *": allow')],
         {"kubectl apply -f a": "allow", "sudo apt-get install x": "allow", "sudo ls": "deny"},
     ),
     "the owner's wide allow, before the template's denies": (
@@ -155,10 +155,20 @@ def test_a_house_deny_in_the_same_sync_outranks_the_owners_wide_allow(project):
     replace(project / BACKEND, *added('"kubectl *": allow'))
 
     assert_upgrade(
-        project,
-        {"kubectl exec a": "deny", "kubectl apply": "allow"},
-        house(rule("kubectl exec *")),
-        lifts_a_deny=True,
+        project, {"kubectl exec a": "deny", "kubectl get pods": "allow"}, house(rule("kubectl exec *"))
+    )
+
+
+def test_new_denies_follow_the_owners_allow_of_a_whole_program_and_the_sync_says_so(project):
+    replace(project / BACKEND, *added('"docker *": allow', '"helm*": allow'))
+
+    report = assert_upgrade(
+        project, {"docker ps": "allow", "docker push a": "deny", "helm install a": "deny"}
+    )
+
+    assert any(
+        "follow your broader allows" in note["text"] and "`docker push *`" in note["text"]
+        for note in report["notes"]
     )
 
 

@@ -1,5 +1,6 @@
 """What a change of text does to what agents may do."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
@@ -10,6 +11,7 @@ from ocrew_guard.rules.wildcard import contains, examples
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.text import decode
 from ocrew_sync.documents.files import parse_file
+from ocrew_sync.documents.frontmatter import split_frontmatter
 from ocrew_sync.documents.nodes import value_at
 from ocrew_sync.merging.ordering import moved_keys
 from ocrew_sync.permissions.neighbours import Neighbours
@@ -18,6 +20,7 @@ from ocrew_sync.planning.draft import Change
 from ocrew_sync.project.layout import agent_name, has_rules
 
 EVERY_AGENT = "project"
+ONE_DENY = re.compile(r""" +("(\\.|[^"\\])*"|\w+): (deny|"deny")""")
 
 
 class Effect(NamedTuple):
@@ -75,8 +78,12 @@ def effects_of(changes: Iterable[Change]) -> list[Effect]:
 
 def widenings_of(changes: Iterable[Change]) -> list[Effect]:
     """The effects that nobody should miss. Most changes only add denies, and need no evaluation."""
-    changed = [change for change in changes if change.before and has_rules(change.path)]
-    effects = effects_of(change for change in changed if not _only_adds_denies(change))
+    effects: list[Effect] = []
+    for change in changes:
+        if not change.before or not has_rules(change.path):
+            continue
+        if not only_adds_denies(decode(change.before), decode(change.after or b"")):
+            effects += _effects_in_file(change)
     return [effect for effect in effects if effect.widens or effect.withdrawn]
 
 
@@ -92,15 +99,24 @@ def without_repeats(effects: Sequence[Effect]) -> list[Effect]:
 
 
 @lru_cache(maxsize=256)
-def _only_adds_denies(change: Change) -> bool:
-    old, new = _rule_lines(change.before), _rule_lines(change.after)
+def only_adds_denies(before: str, after: str) -> bool:
+    """Whether the text shows, without being parsed, that a file's settings gain denies and nothing else."""
+    old = _lines_of_settings(before)
     position = 0
-    for line in new:
+    for line in _lines_of_settings(after):
         if position < len(old) and line == old[position]:
             position += 1
-        elif not line.endswith((b": deny", b': "deny"')):
+        elif not ONE_DENY.fullmatch(line):
             return False
     return position == len(old)
+
+
+def _lines_of_settings(text: str) -> list[str]:
+    """An agent's header, or all of a config. JSON's commas depend on the next line, and are left out."""
+    markdown = split_frontmatter(text)
+    if markdown:
+        return markdown.header.split("\n")
+    return text.replace(",\n", "\n").split("\n")
 
 
 @lru_cache(maxsize=256)
@@ -116,12 +132,6 @@ def _effects_in_file(change: Change) -> tuple[Effect, ...]:
     for agent in old | new:
         effects += _compare_rules(agent, _rules_of(agent, old), _rules_of(agent, new))
     return tuple(effects)
-
-
-@lru_cache(maxsize=256)
-def _rule_lines(data: bytes | None) -> list[bytes]:
-    lines = (data or b"").split(b"\n")
-    return [line.rstrip(b",\r") for line in lines if b"allow" in line or b"ask" in line or b"deny" in line]
 
 
 def rules_by_agent(path: str, data: bytes | None) -> dict[str, list[Rule]]:

@@ -1,13 +1,14 @@
-"""Allows that an earlier render delivered and that a git merge left behind.
+"""Find allows that an earlier sync delivered, and that a git merge left behind after they were withdrawn.
 
-When two branches each synced and their merge takes the agent from one side and the baseline from the
-other, a withdrawn allow looks like a hand edit. Only the baselines in git's history can tell.
+When two branches each synced, their merge can take an agent from one side and the baseline from the other.
+A withdrawn allow then looks like a hand edit, and only the records of earlier syncs tell the two apart.
 """
 
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.documents.files import parse_file
@@ -16,30 +17,56 @@ from ocrew_sync.documents.nodes import Path as KeyPath
 from ocrew_sync.documents.spelling import yaml_text
 from ocrew_sync.merging.result import Conflict
 from ocrew_sync.merging.values import subject_of
-from ocrew_sync.permissions.rules import flatten, permission_paths
+from ocrew_sync.permissions.rules import as_block, permission_paths
+from ocrew_sync.planning.allow_records import Allow, read_allows, write_allows
 from ocrew_sync.planning.baseline import BASELINE_FILE, Baseline, Record, parse_baseline
 from ocrew_sync.planning.draft import Draft
+from ocrew_sync.planning.effects import only_adds_denies
 from ocrew_sync.planning.planner import Update
 from ocrew_sync.planning.resolution import Resolution
 from ocrew_sync.project.layout import has_rules
 from ocrew_sync.project.tree import past_versions
 
 
+class RuleKeys(NamedTuple):
+    """The keys that lead to each rule of one file."""
+
+    allows: frozenset[KeyPath]
+    others: frozenset[KeyPath]
+
+
 @lru_cache(maxsize=256)
-def allows_in(path: str, text: str | None) -> frozenset[KeyPath]:
-    """The key path of each allow. A file that does not parse has none."""
-    allows = set()
+def _rule_keys(path: str, text: str | None) -> RuleKeys:
+    """A file that does not parse has no rules."""
+    allows, others = set(), set()
     with suppress(OcrewError):
-        if text and has_rules(path) and (document := parse_file(path, text)):
-            for at in permission_paths(document.value):
-                rules = flatten(value_at(document.value, at))
-                allows.update([(*at, rule.tool, rule.pattern) for rule in rules if rule.action == "allow"])
-    return frozenset(allows)
+        document = parse_file(path, text) if text and has_rules(path) else None
+        value = document.value if document else None
+        for at in permission_paths(value):
+            for tool, block in as_block(value_at(value, at)).items():
+                for pattern, action in as_block(block).items():
+                    if action == "allow":
+                        allows.add((*at, tool, pattern))
+                    else:
+                        others.add((*at, tool, pattern))
+    return RuleKeys(frozenset(allows), frozenset(others))
+
+
+def _allows_in(path: str, text: str | None) -> frozenset[KeyPath]:
+    return _rule_keys(path, text).allows
+
+
+def _lacks_a_rule(mine: RuleKeys, delivered: RuleKeys) -> bool:
+    return not (delivered.allows <= mine.allows and delivered.others <= mine.others)
 
 
 class Leftovers:
     def __init__(self, draft: Draft, root: Path, resolution: Resolution) -> None:
         self.draft, self.root, self.resolution = draft, root, resolution
+
+    @cached_property
+    def recorded(self) -> set[Allow]:
+        return read_allows(self.draft)
 
     @cached_property
     def past_baselines(self) -> list[Baseline]:
@@ -49,38 +76,54 @@ class Leftovers:
                 baselines.append(parse_baseline(data))
         return baselines
 
-    def once_delivered(self, path: str, allows: frozenset[KeyPath]) -> set[KeyPath]:
-        found: set[KeyPath] = set()
-        if not allows:
-            return found
-        for baseline in self.past_baselines:
-            found |= allows & allows_in(path, baseline.files.get(path, Record()).text)
+    def once_delivered(self, path: str, allows: frozenset[KeyPath], ask_git: bool) -> set[KeyPath]:
+        """Those of the allows that some sync put into this file.
+
+        A file that lacks a rule of the last sync may have been copied from another branch without that
+        branch's records. Then `ask_git` also looks through the baselines in git's history.
+        """
+        found = {allow for allow in allows if (path, *allow) in self.recorded}
+        if ask_git and found != allows:
+            for baseline in self.past_baselines:
+                found |= allows & _allows_in(path, baseline.files.get(path, Record()).text)
         return found
 
     def is_by_hand(self, update: Update) -> bool:
-        """Whether the allows that the file has ahead of the update were typed, not left by a git merge."""
-        in_both = allows_in(update.path, update.mine) & allows_in(update.path, update.theirs)
-        return not self.once_delivered(update.path, in_both - allows_in(update.path, update.base))
+        """Whether the allows that the file has before the update brings them were typed by a person."""
+        base, mine = _rule_keys(update.path, update.base), _rule_keys(update.path, update.mine)
+        early = (mine.allows & _allows_in(update.path, update.theirs)) - base.allows
+        return not self.once_delivered(update.path, early, _lacks_a_rule(mine, base))
 
     def settle(self, before: Mapping[str, Record], after: Mapping[str, Record]) -> dict[str, Record]:
         """Report or remove what is left over, and return the records with the allows that are the owner's."""
         records = dict(after)
         contested = {conflict.file for conflict in self.draft.conflicts}
+        changed: set[Allow] = set()
         for path, record in after.items():
-            place = record.moved_to or path
-            if record.text is not None and has_rules(path) and place not in contested:
-                with suppress(OcrewError):
-                    records[path] = self.settle_file(path, place, before.get(path, Record()), record)
+            if record.text is None or not has_rules(path):
+                continue
+            old, place = before.get(path, Record()), record.moved_to or path
+            changed.update((path, *allow) for allow in _changed_allows(path, old.text, record.text))
+            if place not in contested:
+                records[path] = self.settle_file(path, place, old, record)
+        if changed and (unrecorded := changed - self.recorded):
+            write_allows(self.draft, unrecorded)
         return records
 
     def settle_file(self, path: str, place: str, old: Record, record: Record) -> Record:
-        mine = self.draft.text(place)
-        if mine == record.text:
+        try:
+            text = self.draft.text(place)
+        except OcrewError:
+            return record  # the proof reports a file that cannot be read
+        if text == record.text:
             return record._replace(own_allows=()) if record.own_allows else record
-        extra = allows_in(place, mine) - allows_in(path, record.text)
-        # One that the last render had, and that the merge kept all the same, was written by hand first.
-        unknown = extra - set(record.own_allows) - allows_in(path, old.text)
-        leftovers = sorted(self.once_delivered(path, unknown))
+        mine, delivered = _rule_keys(place, text), _rule_keys(path, record.text)
+        extra = mine.allows - delivered.allows
+        unknown = extra.difference(record.own_allows)
+        if unknown:
+            # The merge keeps an allow that the template has just withdrawn only if a person wrote it first.
+            unknown -= _allows_in(path, old.text)
+        leftovers = sorted(self.once_delivered(path, unknown, _lacks_a_rule(mine, delivered)))
         side = self.resolution.side_for(path, place)
         if leftovers and side == "mine":
             return record._replace(own_allows=tuple(sorted(extra)))
@@ -107,3 +150,10 @@ class Leftovers:
             mine, theirs = f"{yaml_text(at[-1])}: allow", "(withdrawn; a git merge may have left it here)"
             conflict = Conflict(document.file, document.line_of(*at), subject_of(at[:-1]), mine, theirs)
             self.draft.conflicts.append(conflict)
+
+
+def _changed_allows(path: str, old: str | None, new: str) -> frozenset[KeyPath]:
+    """Those that one render has and the other lacks."""
+    if old is None or old == new or only_adds_denies(old, new):
+        return frozenset()
+    return _allows_in(path, old) ^ _allows_in(path, new)

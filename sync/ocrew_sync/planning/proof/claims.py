@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from contextlib import suppress
 
-from ocrew_guard.rules.evaluation import Rule
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.documents.nodes import value_at
 from ocrew_sync.permissions.rules import flatten
@@ -12,11 +11,9 @@ from ocrew_sync.planning.draft import Draft
 from ocrew_sync.planning.proof.evaluation import Role
 from ocrew_sync.planning.proof.promises import house_of, template_promises
 from ocrew_sync.planning.proof.settling import Claim
-from ocrew_sync.planning.proof_records import PROJECT_WIDE, DenyKey
+from ocrew_sync.planning.proof_records import PROJECT_WIDE
 from ocrew_sync.project.layout import CONFIG_FILE, has_rules
 from ocrew_sync.rendering.files import Render
-
-OPEN_SHELL = Rule("bash", "*", "allow")
 
 
 def claim_for(render: Render, baseline: Baseline) -> Claim:
@@ -29,33 +26,7 @@ def claim_for(render: Render, baseline: Baseline) -> Claim:
         for name, promises in template_promises(path, file.text).items():
             if name not in baseline.owners_agents:
                 roles[name] = Role(name, record.moved_to or path, promises)
-    return Claim(roles, house_of(render.house_rules), baseline.declined, baseline.placed, baseline.undecided)
-
-
-def denies_of_opened_shell(records: Mapping[str, Record], render: Render) -> tuple[DenyKey, ...]:
-    """The denies that come with a shell which used to deny all that it did not list.
-
-    They stand in for that default, and an allow of the owner's was written to override just that.
-    """
-    house = house_of(render.house_rules)
-    keys = []
-    for path, file in render.files.items():
-        last = records.get(path, Record()).text
-        if not last or last == file.text or not has_rules(path):
-            continue
-        with suppress(OcrewError):
-            before = template_promises(path, last)
-            for name, promises in template_promises(path, file.text).items():
-                if name not in before or OPEN_SHELL in before[name].rules or OPEN_SHELL not in promises.rules:
-                    continue
-                new = (
-                    promises.by_key.keys()
-                    - before[name].by_key.keys()
-                    - house.promises_for([name]).by_key.keys()
-                )
-                # A deny that starts with a star meets every allow, and takes nothing from it that was meant.
-                keys += [(name, tool, pattern) for tool, pattern in new if not pattern.startswith("*")]
-    return tuple(keys)
+    return Claim(roles, house_of(render.house_rules), baseline.declined, baseline.placed)
 
 
 def agents_left_to_owner(draft: Draft, records: Mapping[str, Record]) -> tuple[str, ...]:
@@ -71,3 +42,7 @@ def agents_left_to_owner(draft: Draft, records: Mapping[str, Record]) -> tuple[s
                 if 2 * len(present) < len(promises.rules):
                     found.append(name)
     return tuple(found)
+
+
+def denies_of_opened_shell(records: Mapping[str, Record], render: Render) -> tuple[()]:
+    return ()

@@ -30,8 +30,7 @@ class Claim(NamedTuple):
     house: HousePromises
     declined: tuple[Declined, ...] = ()
     placed: tuple[Placed, ...] = ()
-    # Denies that do not move past an owner's allow until a person says so.
-    undecided: tuple[DenyKey, ...] = ()
+    undecided: tuple[()] = ()
 
 
 class Settlement:
@@ -76,12 +75,7 @@ class Settlement:
             declined=tuple(sorted(shared | personal)),
             unreadable=tuple(str(source.path) for source in evaluation.unreadable),
         )
-        undecided = {failure.key for failure in breaches}.intersection(self.claim.undecided)
-        return self.claim._replace(
-            declined=tuple(sorted(shared)),
-            placed=tuple(self.repairs.placed),
-            undecided=tuple(sorted(undecided)),
-        )
+        return self.claim._replace(declined=tuple(sorted(shared)), placed=tuple(self.repairs.placed))
 
     def withdraw_placed(self) -> None:
         # A role goes by its own name, and by the one that the owner gave its file.
@@ -142,7 +136,7 @@ class Settlement:
         deny, holder = failure.deny, failure.holder
         if failure.is_contradicted or failure.leak.promise.is_default or (holder and not holder.source.own):
             return False
-        if failure.leak.rule.file in self.contested_files or failure.key in self.claim.undecided:
+        if failure.leak.rule.file in self.contested_files:
             return False
         if holder and has_deny(holder, deny, failure.major):
             return True
