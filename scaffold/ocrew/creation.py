@@ -1,4 +1,7 @@
-"""Make a project out of sight and move it into place, so that nothing half-made is ever left."""
+"""Create a project, and set up what only its clone has.
+
+It is built in a hidden folder and then moved into place, so a failure leaves no half-made project.
+"""
 
 import os
 import shutil
@@ -16,7 +19,7 @@ from ocrew_guard.opencode import offline
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.git import git, identity
 from ocrew_sync.planning.draft import Change
-from ocrew_sync.project.folder import Folder, replace_file
+from ocrew_sync.project.folder import checked
 
 # Inside a folder that already exists, the project is built under the first name and moved out of the second.
 BUILDING, BUILT = ".ocrew-building", ".ocrew-built"
@@ -52,29 +55,27 @@ def _build(root: Path, changes: Iterable[Change]) -> None:
         shutil.rmtree(root)
     try:
         root.mkdir(parents=True)
-        folder = Folder(root)
         for change in changes:
-            replace_file(folder.locate(change.path), change.after or b"", change.executable)
+            _write(root / checked(change.path), change)
         git(root, "init", "--quiet", "--initial-branch=main")
-        # The project's own ignore rules apply, but a personal one must not drop the crew.
+        # The person's global ignore file must not keep the crew out of the commit.
         git(root, "-c", "core.excludesFile=", "add", "--all")
-        git(
-            root,
-            "-c",
-            "maintenance.auto=false",
-            "commit",
-            "--quiet",
-            "-m",
-            "Add the crew",
-            env=identity(root),
-        )
+        commit = ("commit", "--quiet", "-m", "Add the crew")
+        git(root, "-c", "maintenance.auto=false", *commit, env=identity(root))
     except BaseException:
         shutil.rmtree(root, ignore_errors=True)
         raise
 
 
+def _write(path: Path, change: Change) -> None:
+    mode = 0o777 if change.executable else 0o666
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+        file.write(change.after or b"")
+
+
 def finish_setup(root: Path, answers: dict[str, Any], chosen: Collection[str]) -> None:
-    """What belongs to this clone and not to the project. `chosen` names the answers that the person gave."""
+    """Install the hooks, and remember the forge for this clone. `chosen` names the answers that the person gave."""
     _install_hooks(root)
     if "forge_url" in chosen and answers["forge_url"]:
         from ocrew.forge.location import remember

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ocrew_sync.core.errors import OcrewError
 
-# Inside a hook these point at the repository that called us.
+# When ocrew runs in a git hook, these would send git to the hook's repository instead of the one we name.
 INHERITED = (
     "GIT_DIR",
     "GIT_WORK_TREE",
@@ -15,12 +15,19 @@ INHERITED = (
     "GIT_OBJECT_DIRECTORY",
     "GIT_PREFIX",
 )
-NO_FOREIGN_CODE = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "protocol.ext.allow=never")
+NO_FOREIGN_CODE = (
+    *("-c", "core.hooksPath=/dev/null"),
+    *("-c", "core.fsmonitor=false"),
+    *("-c", "protocol.ext.allow=never"),
+)
 STAND_IN_IDENTITY = {
-    f"GIT_{who}_{part}": value
-    for who in ("AUTHOR", "COMMITTER")
-    for part, value in (("NAME", "ocrew"), ("EMAIL", "ocrew@localhost"))
+    "GIT_AUTHOR_NAME": "ocrew",
+    "GIT_AUTHOR_EMAIL": "ocrew@localhost",
+    "GIT_COMMITTER_NAME": "ocrew",
+    "GIT_COMMITTER_EMAIL": "ocrew@localhost",
 }
+# Only these get a time limit. With one, Python polls for git's exit, which slows every short call down.
+NETWORK_COMMANDS = frozenset({"clone", "fetch", "push", "ls-remote"})
 TIMEOUT_SECONDS = 600
 
 
@@ -34,14 +41,14 @@ def environment(extra: dict[str, str] | None = None) -> dict[str, str]:
 
 
 def git_bytes(folder: Path, *args: str, stdin: bytes = b"", env: dict[str, str] | None = None) -> bytes:
-    settings = [word for setting in NO_FOREIGN_CODE for word in ("-c", setting)]
+    timeout = TIMEOUT_SECONDS if NETWORK_COMMANDS.intersection(args) else None
     try:
         done = subprocess.run(
-            ["git", "-C", folder, *settings, *args],
+            ["git", "-C", folder, *NO_FOREIGN_CODE, *args],
             input=stdin,
             capture_output=True,
             env=environment(env),
-            timeout=TIMEOUT_SECONDS,
+            timeout=timeout,
         )
     except subprocess.TimeoutExpired:
         raise GitError(f"git {args[0]} gave no answer in {TIMEOUT_SECONDS} seconds") from None

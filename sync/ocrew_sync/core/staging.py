@@ -15,8 +15,12 @@ ALL_EXECUTE_BITS = 0o111
 def replace_file(path: str | os.PathLike[str], data: bytes, executable: bool = False) -> None:
     real = os.path.realpath(path)
     staged = stage(real, data, executable)
-    flush(staged)
-    os.replace(staged, real)
+    try:
+        flush(staged)
+        os.replace(staged, real)
+    except OSError as error:
+        os.unlink(staged)
+        raise OSError(error.errno, error.strerror, real) from None
 
 
 def staging_path(path: str) -> str:
@@ -53,14 +57,11 @@ def stage(path: str, data: bytes, executable: bool = False) -> str:
     return staged
 
 
-def flush(staged: str) -> None:
+def flush(path: str) -> None:
     """Wait until the content is on the disk. Staging several files first lets one wait serve for all."""
-    descriptor = os.open(staged, os.O_RDONLY)
+    descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
-    except OSError as error:
-        os.unlink(staged)
-        raise OSError(error.errno, error.strerror, staged) from None
     finally:
         os.close(descriptor)
 

@@ -45,13 +45,10 @@ class Engine:
     def __init__(self, source: Source) -> None:
         self.source = source
         self.folder = Folder(source.folder)
-        # Each file is read once, so that a digest and a render never see two versions of it.
+        self.memory = RenderMemory(source)
+        # Each file is read once, so that no run sees two versions of it.
         self.contents: dict[str, bytes | None] = {}
         self.snippets: dict[str, str] = {}
-
-    @cached_property
-    def memory(self) -> RenderMemory:
-        return RenderMemory(f"{self.source.location} {self.source.commit}", self.digest_of)
 
     @cached_property
     def jinja(self) -> "Jinja":
@@ -61,19 +58,16 @@ class Engine:
         return Jinja(self.source_of)
 
     def close(self) -> None:
-        self.memory.save(self.contents)
+        self.memory.save()
 
     def read(self, name: str) -> bytes | None:
         if name not in self.contents:
             try:
+                self.memory.depend_on(name)
                 self.contents[name] = self.folder.read(posixpath.normpath(name))
             except OutsideProject:
                 raise OcrewError("this path leads out of the template", self.source.folder / name) from None
         return self.contents[name]
-
-    def digest_of(self, name: str) -> bytes | None:
-        data = self.read(name)
-        return None if data is None else hashlib.sha256(data).digest()
 
     def source_of(self, name: str) -> str | None:
         if name in self.snippets:
@@ -92,7 +86,7 @@ class Engine:
             document = parse_yaml(text, f"{self.source.location}/{name}")
             if not isinstance(document.value, dict):
                 raise document.error("expected Copier's settings and questions")
-            as_json = json.dumps(document.value)
+            as_json = json.dumps(document.value).encode()
             self.memory.remember(label, "", {}, (), as_json)
         return dict(json.loads(as_json))
 
@@ -101,12 +95,13 @@ class Engine:
         if "{" not in source:
             return source
         self.snippets[label] = source
-        return self.render(label, variables)
+        return self.render(label, variables).decode(errors="surrogatepass")
 
-    def render(self, name: str, variables: Variables, path: str = "") -> str:
+    def render(self, name: str, variables: Variables, path: str = "") -> bytes:
         """Render the file or snippet `name`. `path` is the project's file that it makes, if any."""
-        text = self.memory.recall(name, path, variables.digests)
-        if text is None:
+        output = self.memory.recall(name, path, variables.digests)
+        if output is None:
             text, variables_read = self.jinja.render(name, variables.values)
-            self.memory.remember(name, path, variables.digests, variables_read, text)
-        return text
+            output = text.encode(errors="surrogatepass")
+            self.memory.remember(name, path, variables.digests, variables_read, output)
+        return output

@@ -85,7 +85,7 @@ class _Loader(jinja2.BaseLoader):
         source = self.source(template)
         if UNKNOWN_SETTING.search(source):
             raise BeyondSubset
-        # Jinja files the compiled form by file name. With a digest as that name, all clones share it.
+        # Jinja caches compiled code by this file name. A digest lets every copy of the template share it.
         return source, hashlib.sha1(f"{jinja2.__version__}{source}".encode()).hexdigest(), None
 
     def source(self, name: str) -> str:
@@ -95,7 +95,7 @@ class _Loader(jinja2.BaseLoader):
         return source
 
     def load(self, environment: jinja2.Environment, name: str, globals: Any = None) -> jinja2.Template:
-        """A file that Jinja would not change, like each of the guard's many modules, is not compiled."""
+        """A file without tags, like each of the guard's many modules, renders as itself and is not compiled."""
         source = self.source(name)
         if "\r" in source or TAG_START.search(source):
             return super().load(environment, name, globals)
@@ -123,6 +123,8 @@ class Jinja:
             bytecode_cache=_CompiledCache(str(cache_folder("jinja"))),
             keep_trailing_newline=True,
             auto_reload=False,
+            # Folding constants slows the first render of a template down more than it speeds later ones up.
+            optimized=False,
         )
         self.environment.context_class = RecordingContext
         self.environment.filters.update(FILTERS)

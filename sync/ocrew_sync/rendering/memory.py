@@ -9,19 +9,20 @@ import importlib.util
 import marshal
 import os
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.text import MAX_FILE_BYTES, read_bytes
+from ocrew_sync.rendering.source import Source
 
 MOST_RENDERS = 2000
 MOST_TEMPLATES_ON_DISK = 8
 CHECKSUM_BYTES = 32
 
-# Gives the digest that a file of the template has now, or None if there is no such file.
-DigestOf = Callable[[str], bytes | None]
+# A file's inode, size and times of change, which differ after any write. None if there is no such file.
+Stamp = tuple[int, int, int, int] | None
 
 
 def cache_folder(name: str) -> Path:
@@ -32,34 +33,40 @@ def cache_folder(name: str) -> Path:
 
 
 class RenderMemory:
-    """Texts by the name of their source and the digests of the variables that it read.
+    """One template's outputs, by the name of their source and the digests of the variables that it read.
 
     `path` is the file that a source makes. One source can make several, and each may read other variables.
     """
 
-    def __init__(self, template_name: str, digest_of: DigestOf) -> None:
-        self.file = cache_folder("renders") / _file_name(template_name)
-        self.digest_of = digest_of
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.file = cache_folder("renders") / _file_name(source)
+        self.stamps: dict[str, Stamp] = {}
         self.variables_read: dict[tuple[str, str], tuple[str, ...]] = {}
-        self.texts: dict[tuple[str | bytes | None, ...], str] = {}
+        self.outputs: dict[tuple[str | bytes | None, ...], bytes] = {}
         self.has_changed = False
         # A memory that is missing or damaged costs speed, not the run.
         with suppress(OcrewError, OSError, EOFError, ValueError, TypeError):
             self.load()
 
-    def recall(self, source: str, path: str, digests: Mapping[str, bytes]) -> str | None:
-        names = self.variables_read.get((source, path), ())
-        return self.texts.get((source, *names, *map(digests.get, names)))
+    def depend_on(self, name: str) -> None:
+        """Call this before a file of the template is read. A clone needs no stamps, as its commit is known."""
+        if name not in self.stamps and self.source.cloned_commit is None:
+            self.stamps[name] = _stamp(f"{self.source.folder}/{name}")
+
+    def recall(self, name: str, path: str, digests: Mapping[str, bytes]) -> bytes | None:
+        variables = self.variables_read.get((name, path), ())
+        return self.outputs.get((name, *variables, *map(digests.get, variables)))
 
     def remember(
-        self, source: str, path: str, digests: Mapping[str, bytes], names: Iterable[str], text: str
+        self, name: str, path: str, digests: Mapping[str, bytes], variables: Iterable[str], output: bytes
     ) -> None:
-        if len(self.texts) > MOST_RENDERS:
-            self.texts.clear()
+        if len(self.outputs) > MOST_RENDERS:
+            self.outputs.clear()
         # With other answers a source may read other variables, so the key has all that it ever read.
-        names = tuple(sorted({*names, *self.variables_read.get((source, path), ())}))
-        self.variables_read[source, path] = names
-        self.texts[source, *names, *map(digests.get, names)] = text
+        variables = tuple(sorted({*variables, *self.variables_read.get((name, path), ())}))
+        self.variables_read[name, path] = variables
+        self.outputs[name, *variables, *map(digests.get, variables)] = output
         self.has_changed = True
 
     def load(self) -> None:
@@ -67,30 +74,38 @@ class RenderMemory:
         checksum, payload = stored[:CHECKSUM_BYTES], stored[CHECKSUM_BYTES:]
         if hashlib.sha256(payload).digest() != checksum:
             return
-        files, variables_read, texts = marshal.loads(payload)
-        if all(self.digest_of(name) == digest for name, digest in files.items()):
-            self.variables_read, self.texts = variables_read, texts
+        stamps, variables_read, outputs = marshal.loads(payload)
+        if all(_stamp(f"{self.source.folder}/{name}") == stamp for name, stamp in stamps.items()):
+            self.stamps, self.variables_read, self.outputs = stamps, variables_read, outputs
 
-    def save(self, files_read: Iterable[str]) -> None:
+    def save(self) -> None:
         if not self.has_changed:
             return
-        files = {name: self.digest_of(name) for name in files_read}
-        payload = marshal.dumps((files, self.variables_read, self.texts))
+        payload = marshal.dumps((self.stamps, self.variables_read, self.outputs))
         if CHECKSUM_BYTES + len(payload) > MAX_FILE_BYTES:
             # A memory that has grown too large starts afresh.
             payload = b""
         with suppress(OSError):
             self.file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            # If a kill or another run spoils this write, the checksum shows it.
-            with open(self.file, "wb") as file:
+            self.file.unlink(missing_ok=True)
+            # If a kill cuts this write short, the checksum shows it.
+            with open(self.file, "xb") as file:
                 file.writelines((hashlib.sha256(payload).digest(), payload))
             newest_first = sorted(self.file.parent.iterdir(), key=os.path.getmtime, reverse=True)
             for old in newest_first[MOST_TEMPLATES_ON_DISK:]:
                 old.unlink()
 
 
-def _file_name(template_name: str) -> str:
-    """Another version of Python, YAML, Jinja or our own rendering code gets another file."""
+def _stamp(path: str) -> Stamp:
+    try:
+        status = os.stat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _file_name(source: Source) -> str:
+    """Another version of Python, PyYAML, Jinja or our own rendering code gets another file."""
     package = Path(__file__).parents[1]
     programs = []
     for folder in ("rendering", "documents"):
@@ -100,8 +115,6 @@ def _file_name(template_name: str) -> str:
         spec = importlib.util.find_spec(library)
         assert spec and spec.origin
         programs.append(spec.origin)
-    parts = [template_name, sys.version]
-    for program in sorted(programs):
-        status = os.stat(program)
-        parts.append(f"{program} {status.st_size} {status.st_mtime_ns}")
-    return hashlib.sha256(os.fsencode("\n".join(parts))).hexdigest()[:32]
+    stamps = [_stamp(program) for program in sorted(programs)]
+    identity = ascii((source.location, source.commit, source.cloned_commit, sys.version, stamps))
+    return hashlib.sha256(identity.encode()).hexdigest()[:32]

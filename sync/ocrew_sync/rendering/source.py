@@ -20,11 +20,13 @@ LOGIN = re.compile(r"(?<=://)[^/@]*:[^/@]*@|(?<=https://)[^/@]*@|(?<=http://)[^/
 
 
 class Source(NamedTuple):
-    """`location` and `commit` are what the answers file records."""
+    """`location` and `commit` are what the answers file records. `commit` is as `git describe` gives it."""
 
     folder: Path
     location: str
     commit: str | None
+    # The full id of the commit, if `folder` is a clone that this run made.
+    cloned_commit: str | None = None
 
 
 @cache
@@ -102,7 +104,7 @@ class Sources:
             commit = _describe(folder) if (folder / ".git").exists() else None
             return Source(folder, location, commit)
         folder = self.clone(location, ref)
-        return Source(folder, LOGIN.sub("", location), _describe(folder))
+        return Source(folder, LOGIN.sub("", location), _describe(folder), commit_id(folder, "HEAD"))
 
     def clone(self, location: str, ref: str | None) -> Path:
         folder = self.make_clones_folder() / os.urandom(8).hex()

@@ -65,8 +65,8 @@ class Template:
         # ocrew's own settings are then in the last document.
         self.is_direct = not (text.startswith("!include") or "\n!include" in text or "\n---" in text)
         self.config = self.engine.read_config(name, text.rpartition("\n---")[2])
-        # Projects that get the same text share one object, with its digest.
-        self.rendered = lru_cache(maxsize=512)(self.as_file)
+        # Projects that get the same content share one object, so that it is decoded and hashed once.
+        self.shared_file = lru_cache(maxsize=512)(self.as_file)
 
     def render(
         self,
@@ -116,8 +116,8 @@ class Template:
             return "seeded"
         return "merged"
 
-    def as_file(self, path: str, text: str, executable: bool) -> Rendered:
-        return Rendered(text.encode(), executable, self.kind_of(path))
+    def as_file(self, path: str, data: bytes, executable: bool) -> Rendered:
+        return Rendered(data, executable, self.kind_of(path))
 
     @cached_property
     def questions(self) -> dict[str, Question]:
@@ -176,9 +176,10 @@ class Template:
                 if path in files:
                     raise OcrewError("the template has this file, so house_files cannot name it", path)
                 if source.endswith(SUFFIX):
-                    files[path] = self.rendered(path, self.engine.render(name, variables, path), executable)
+                    data = self.engine.render(name, variables, path)
                 else:
-                    files[path] = Rendered(self.engine.read(name) or b"", executable, self.kind_of(path))
+                    data = self.engine.read(name) or b""
+                files[path] = self.shared_file(path, data, executable)
         return files
 
     def paths(self, source: str, variables: Variables) -> Iterator[str]:

@@ -90,7 +90,8 @@ def _write_with_journal(folder: Folder, changes: Sequence[Change], run: int) -> 
     try:
         if not os.path.exists(folder.locate(IGNORE_LOCAL)):
             replace_file(folder.locate(IGNORE_LOCAL), b"*\n")
-        replace_file(folder.locate(UNFINISHED), format_journal(changes, run))
+        journal = folder.locate(UNFINISHED)
+        os.replace(stage(journal, format_journal(changes, run)), journal)
         _write(folder, changes)
     except BaseException:
         with suppress(OcrewError, OSError):
@@ -110,12 +111,15 @@ def _delete_journal(folder: Folder, journal: str) -> None:
 
 
 def _write(folder: Folder, changes: Sequence[Change]) -> None:
-    """Every file is staged before any is renamed, so a full disk or a read-only file changes nothing."""
+    """All new contents, and the journal, are on the disk before any file is replaced.
+
+    So a full disk or a read-only file changes nothing, and a power cut leaves no file half written.
+    """
     staged = []
     for change in changes:
         if change.after is not None:
             staged.append(stage(folder.locate(change.path), change.after, change.executable))
-    for path in staged:
+    for path in (*staged, folder.locate(UNFINISHED)):
         flush(path)
     for change in changes:
         try:
