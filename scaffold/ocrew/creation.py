@@ -75,7 +75,7 @@ def _write(path: Path, change: Change) -> None:
 
 
 def finish_setup(root: Path, answers: dict[str, Any], chosen: Collection[str]) -> None:
-    """Install the hooks, and remember the forge for this clone. `chosen` names the answers that the person gave."""
+    """Install this clone's hooks and remember its forge. `chosen` names the answers that a person gave."""
     _install_hooks(root)
     if "forge_url" in chosen and answers["forge_url"]:
         from ocrew.forge.location import remember

@@ -6,9 +6,11 @@ import sys
 
 import pytest
 
+from ocrew_sync.writing import swapping
 from tests.support.faulty import faulty
 from tests.support.fleet import BACKEND, append, house, rule, run, snapshot, sync
 from tests.support.projects import copy_template, git
+from tests.sync.kills import after_each_kill, state_of
 
 DENY = house(rule("npm owner*", agents=["backend", "qa"]))
 
@@ -28,13 +30,22 @@ def small(tmp_path):
     return tmp_path / "small"
 
 
-def state_of(folder):
-    """All that a later run can find. A journal differs from run to run by its time, so its size stands in."""
-    state = []
-    for path in sorted(folder.rglob("*")):
-        content = path.read_bytes() if path.is_file() else None
-        state.append((path.relative_to(folder), len(content) if "-sync" in path.name else hash(content)))
-    return tuple(state)
+def after_each_full_disk(work, prepare, *args):
+    """Yield once for each different state that a disk leaves which is full from some new file on."""
+    before = snapshot(work)
+    states = set()
+    for nth in itertools.count(1):
+        status, output = faulty("full", nth, *args, events=["open"])
+        if status == 0:
+            assert nth > 5
+            return
+        assert "No space left on device" in " ".join(output.split())
+        assert snapshot(work) == before
+        if (state := state_of(work)) not in states:
+            states.add(state)
+            yield nth
+        shutil.rmtree(work)
+        prepare()
 
 
 def break_every_write(fault, work, prepare, *args, done_is_refused=False):
@@ -43,26 +54,18 @@ def break_every_write(fault, work, prepare, *args, done_is_refused=False):
     before = snapshot(work)
     assert run(*args)[0] == 0
     expected = snapshot(work)
-    recovered = set()
-    for nth in itertools.count(1):
-        shutil.rmtree(work)
-        prepare()
-        status, output = faulty(fault, nth, *args)
-        if status == 0:
-            assert nth > 5
-            return
+    shutil.rmtree(work)
+    prepare()
+    faults = after_each_kill(work, *args) if fault == "kill" else after_each_full_disk(work, prepare, *args)
+    seen = 0
+    for step in faults:
+        seen += 1
         for path, data in snapshot(work).items():
             assert path not in expected or data in (before.get(path), expected[path])
-        if fault == "full":
-            assert "No space left on device" in " ".join(output.split())
-            assert snapshot(work) == before
-        # Many faults leave the same files, and one recovery shows them all.
-        if (state := state_of(work)) in recovered:
-            continue
-        recovered.add(state)
         if not (done_is_refused and snapshot(work) == expected):
-            assert run(*args)[0] == 0, nth
-        assert snapshot(work) == expected, nth
+            assert run(*args)[0] == 0, step
+        assert snapshot(work) == expected, step
+    assert seen > (5 if fault == "kill" else 0)
 
 
 @pytest.mark.slow
@@ -77,19 +80,22 @@ def test_sync_broken_at_every_write(project, tmp_path, fault, more):
 
 
 @pytest.mark.slow
-def test_a_commit_killed_at_any_step_is_finished_by_a_rerun(project, tmp_path):
-    steps = ("subprocess.Popen", "os.rename")
-    recovered = set()
-    for nth in itertools.count(1):
-        work = shutil.copytree(project, tmp_path / str(nth))
-        if faulty("kill", nth, "sync", work, DENY, "--commit", events=steps)[0] == 0:
-            break
-        if (state := state_of(work)) in recovered:
-            continue
-        recovered.add(state)
-        assert run("sync", work, DENY, "--commit")[0] == 0
-        assert (git(work, "status", "-s"), git(work, "rev-list", "--count", "HEAD")) == ("", "2"), nth
-    assert nth > 10
+def test_a_commit_killed_at_any_step_is_finished_by_a_rerun(project):
+    command = ("sync", project, DENY, "--commit")
+    steps = []
+    for step in after_each_kill(project, *command, events=("subprocess.Popen", "os.rename")):
+        steps.append(step)
+        assert run(*command)[0] == 0
+        assert (git(project, "status", "-s"), git(project, "rev-list", "--count", "HEAD")) == ("", "2"), step
+    assert len(steps) > 8
+
+
+@pytest.mark.slow
+def test_a_kill_loses_nothing_where_files_cannot_trade_places(project, tmp_path, monkeypatch):
+    monkeypatch.setattr(swapping, "_exchange", lambda *_: False)
+    append(project / BACKEND, "Ours.\n")
+    work = tmp_path / "work"
+    break_every_write("kill", work, lambda: shutil.copytree(project, work), "sync", work, DENY)
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
 """Renders are kept in the person's cache folder, and never outlive what they were made from."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -7,8 +8,8 @@ import sys
 import pytest
 
 from ocrew_sync.rendering import memory
-from tests.support.fleet import BACKEND, append, run, snapshot, sync
-from tests.support.projects import copy_template
+from tests.support.fleet import BACKEND, append, commit_all, replace, run, snapshot, sync
+from tests.support.projects import copy_template, git
 
 pytestmark = pytest.mark.slow
 
@@ -36,7 +37,9 @@ def app(cache, template, tmp_path):
 
 def test_a_second_run_needs_no_slow_import_and_still_proves_the_denies(app):
     append(app / ".opencode/opencode.json", '{"agent": {"build": {"permission": {"bash": "allow"}}}}')
-    slow = "{'jinja2', 'copier', 'inspect', 'multiprocessing', 'ocrew_guard.core.settings'}"
+    slow = (
+        "{'jinja2', 'yaml', 'copier', 'tempfile', 'inspect', 'multiprocessing', 'ocrew_guard.core.settings'}"
+    )
     code = f"import sys, ocrew.cli; print(ocrew.cli.main(['sync', '--check']), {slow} & sys.modules.keys())"
     done = subprocess.run([sys.executable, "-c", code], cwd=app, capture_output=True, text=True)
     assert "conflict" in done.stdout
@@ -55,6 +58,24 @@ def test_a_change_to_any_file_of_the_template_arrives(app, template, source, mad
     append(template / source, "# A new line\n")
     assert sync(app)[0] == 0
     assert "# A new line\n" in (app / made).read_text()
+
+
+def test_an_edit_that_keeps_the_size_and_the_date_arrives(app, template):
+    source = template / "template/project/AGENTS.md.jinja"
+    status = source.stat()
+    replace(source, "Plans are", "Plots are")
+    os.utime(source, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert sync(app)[0] == 0
+    assert "Plots are" in (app / "AGENTS.md").read_text()
+
+
+def test_a_tag_that_was_moved_gives_the_new_files(project, fork, cache):
+    assert sync(project, "--template", f"file://{fork}", "--ref", "v1.0.0")[0] == 0
+    append(fork / "template/prompts/shared.md", "A new line.\n")
+    git(fork, "tag", "-d", "v1.0.0")
+    commit_all(fork, "v1.0.0")
+    assert sync(project)[0] == 0
+    assert "A new line." in (project / BACKEND).read_text()
 
 
 def test_a_file_that_was_missing_is_noticed_when_it_appears(app, template):

@@ -247,3 +247,17 @@ def test_answers_edited_before_the_first_sync_of_a_stock_project_apply(project):
     assert sync(project)[0] == 0
     assert action(project / BACKEND, "bash", "npm owner") == "deny"
     assert '"budget": "lean"' in (project / ".ocrew/settings.json").read_text()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "arrives"),
+    [("budget: standard", "budget: lean", '"budget": "lean"'), ("[python]", "[go]", '"stack": ["go"')],
+)
+def test_an_edited_answer_is_asked_about_without_git_or_a_baseline(project, fork, old, new, arrives):
+    assert sync(project, "--template", fork, "-d", "stack=[python]")[0] == 0
+    (project / ".ocrew/baseline.json").unlink()
+    shutil.rmtree(project / ".git")
+    replace(project / ".copier-answers.yml", old, new)
+    assert sync(project)[1]["status"] == "conflict"
+    assert sync(project, "--resolve", "template")[0] == 0
+    assert arrives in (project / ".ocrew/settings.json").read_text()

@@ -1,6 +1,5 @@
 """Writing beside editors, other users and impatient people loses nothing, and errors name their cause."""
 
-import itertools
 import os
 import shutil
 import signal
@@ -9,31 +8,29 @@ import sys
 
 import pytest
 
+from ocrew_sync.core.staging import replace_file
 from ocrew_sync.documents.files import parse_file
 from ocrew_sync.documents.rewrite import rewrite
-from ocrew_sync.writing import swapping
-from tests.support.faulty import faulty
-from tests.support.fleet import BACKEND, action, append, house, rule, run, snapshot, sync
+from ocrew_sync.writing import apply, swapping
+from tests.support.fleet import BACKEND, action, append, house, replace, rule, run, snapshot, sync
 from tests.support.opencode import wait_until
 from tests.support.projects import git
+from tests.sync.kills import after_each_kill
 
 DENY = house(rule("frob *"))
 NOBODY = 65534
 
 
 @pytest.mark.slow
-def test_a_kill_after_the_commit_leaves_the_deny_in_the_tree(project, tmp_path):
+def test_a_kill_after_the_commit_leaves_the_deny_in_the_tree(project):
     killed_after_commit = 0
-    for nth in itertools.count(1):
-        work = shutil.copytree(project, tmp_path / str(nth))
-        deny = house(rule("frob *", agents=["backend"]))
-        if faulty("kill", nth, "sync", work, deny, "--commit", events=["os.rename"])[0] == 0:
-            break
-        if "frob" in git(work, "show", f"HEAD:{BACKEND}"):
+    deny = house(rule("frob *", agents=["backend"]))
+    for _ in after_each_kill(project, "sync", project, deny, "--commit", events=["os.rename"]):
+        if "frob" in git(project, "show", f"HEAD:{BACKEND}"):
             killed_after_commit += 1
-            assert sync(work)[1]["status"] == "current"
-            assert git(work, "status", "-s") == ""
-            assert sync(work, "--undo")[1]["status"] == "undone"
+            assert sync(project)[1]["status"] == "current"
+            assert git(project, "status", "-s") == ""
+            assert sync(project, "--undo")[1]["status"] == "undone"
     assert killed_after_commit
 
 
@@ -53,6 +50,82 @@ def test_a_save_at_the_last_moment_is_kept(project, monkeypatch, by_rename, can_
     monkeypatch.setattr(swapping, "_exchange", save_and_exchange)
     assert "changed while it was being synced" in sync(project, DENY)[1]["error"]
     assert snapshot(project) == before | {BACKEND: saved}
+
+
+@pytest.mark.parametrize("step", [1, 2])
+def test_a_save_by_rename_is_kept_where_files_cannot_trade_places(project, monkeypatch, step):
+    """The editor's file arrives just before sync first moves something to or from its place, or second."""
+    path, before = project / BACKEND, snapshot(project)
+    saved, moves = before[BACKEND] + b"Saved.\n", []
+
+    def with_a_save(move):
+        def moving(source, target):
+            if str(path) in (source, target):
+                moves.append(source)
+                if len(moves) == step:
+                    (project / "save").write_bytes(saved)
+                    os.rename(project / "save", path)
+            move(source, target)
+
+        return moving
+
+    monkeypatch.setattr(swapping, "_exchange", lambda *_: False)
+    monkeypatch.setattr(os, "replace", with_a_save(os.replace))
+    monkeypatch.setattr(os, "link", with_a_save(os.link))
+    assert "changed while it was being synced" in sync(project, DENY)[1]["error"]
+    assert snapshot(project) == before | {BACKEND: saved}
+
+
+def test_all_new_contents_are_on_the_disk_before_a_file_is_replaced(project, monkeypatch):
+    append(project / BACKEND, "In no commit.\n")
+    flushed, flushed_before_first_swap = set(), []
+    swap_in = apply.swap_in
+
+    def watched_swap(*args):
+        flushed_before_first_swap.append(set(flushed))
+        return swap_in(*args)
+
+    monkeypatch.setattr(os, "fsync", lambda descriptor: flushed.add(os.fstat(descriptor).st_ino))
+    monkeypatch.setattr(apply, "swap_in", watched_swap)
+    written = [file["path"] for file in sync(project, DENY)[1]["files"]]
+    assert BACKEND in written
+    for path in (*written, ".ocrew/baseline.json", ".ocrew/local/last-sync"):
+        assert (project / path).stat().st_ino in flushed_before_first_swap[0], path
+
+
+def test_a_single_file_is_on_the_disk_before_it_replaces_the_old_one(tmp_path, monkeypatch):
+    path, seen = tmp_path / "house.yml", []
+    path.write_text("old")
+    monkeypatch.setattr(os, "fsync", lambda file: seen.append((os.read(file, 9), path.read_bytes())))
+    replace_file(path, b"new")
+    assert (seen, path.read_text()) == ([(b"new", b"old")], "new")
+
+
+def test_undo_brings_a_removed_script_back_as_a_script(project):
+    script = project / ".opencode/skills/ship/run.sh"
+    files = "[{path: .opencode/skills/ship/run.sh, text: 'true', executable: true}]"
+    assert sync(project, "-d", f"house_files={files}")[0] == 0
+    assert sync(project, "-d", "house_files=[]")[0] == 0
+    assert not script.exists()
+    assert sync(project, "--undo")[0] == 0
+    assert script.stat().st_mode & 0o100
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ('"git rebase *": deny\n', '"git rebase *": deny\n    "frob *": allow\n', "your other edits stay"),
+        ("permission:", "permission: [", "replaced this whole file"),
+    ],
+)
+def test_the_note_says_how_much_of_a_file_the_template_replaced(project, old, new, said):
+    replace(project / BACKEND, old, new)
+    append(project / BACKEND, "Ours.\n")
+    mine = (project / BACKEND).read_text()
+    [note] = sync(project, DENY, "--resolve", "template")[1]["notes"]
+    assert said in note["text"]
+    assert ("Ours." in (project / BACKEND).read_text()) == ("stay" in said)
+    assert (project / note["text"].split()[-1]).read_text() == mine
 
 
 def as_ordinary_user(*args):

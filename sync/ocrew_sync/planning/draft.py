@@ -15,29 +15,35 @@ from ocrew_sync.project.folder import Files
 from ocrew_sync.project.layout import CONFIG_FILES
 from ocrew_sync.rendering.files import digest
 
-# Ignored by git, since the original may be too, and may hold a key.
+# Git ignores this folder, because a file that is copied here may itself be ignored, or hold a key.
 KEPT_FOLDER = ".ocrew/local/hand-edits"
+CONFLICTS_SETTLED = "the template's side was taken in each conflict, and your other edits stay"
+FILE_REPLACED = "the template's version replaced this whole file"
+FILE_REMOVED = "this file was removed"
 
 
 class Change(NamedTuple):
-    """None stands for no file."""
+    """A content of None stands for no file. For a deletion, `executable` says what the file was."""
 
     path: str
     before: bytes | None
     after: bytes | None
     executable: bool = False
 
+    def reversed(self) -> "Change":
+        return Change(self.path, self.after, self.before, self.executable and self.after is None)
+
 
 class Draft:
     def __init__(self, files: Files) -> None:
         self.files = files
-        self.found: dict[str, bytes | None] = {}
+        self.originals: dict[str, bytes | None] = {}
         self.changes: dict[str, Change] = {}
         self.conflicts: list[Conflict] = []
         self.notes: list[Note] = []
         self.proof: Proof | None = None
         self.upgrade: Upgrade | None = None
-        # Through links one file can have several paths; this has the one under which it is changed.
+        # Links can give one file several paths. By real path, this has the one that `changes` uses.
         self.changed_as: dict[str, str] = {}
 
     @property
@@ -45,17 +51,21 @@ class Draft:
         return ANSWERS_FILE if self.read(OWN_ANSWERS_FILE) is None else OWN_ANSWERS_FILE
 
     def copy(self) -> "Draft":
-        """One in which to try further changes."""
+        """A draft in which further changes can be tried without affecting this one."""
         twin = Draft(self.files)
-        twin.found, twin.changes, twin.changed_as = self.found, dict(self.changes), dict(self.changed_as)
+        twin.originals, twin.changes, twin.changed_as = (
+            self.originals,
+            dict(self.changes),
+            dict(self.changed_as),
+        )
         twin.conflicts, twin.notes, twin.proof = list(self.conflicts), list(self.notes), self.proof
         twin.upgrade = self.upgrade
         return twin
 
     def original(self, path: str) -> bytes | None:
-        if path not in self.found:
-            self.found[path] = self.files.read(path)
-        return self.found[path]
+        if path not in self.originals:
+            self.originals[path] = self.files.read(path)
+        return self.originals[path]
 
     def read(self, path: str) -> bytes | None:
         return self.changes[path].after if path in self.changes else self.original(path)
@@ -91,6 +101,8 @@ class Draft:
             raise OcrewError(f"the file would be larger than the limit of {MAX_FILE_BYTES // 10**6} MB", path)
         if (other := self.path_in_changes(path)) != path:
             raise OcrewError(f"this and {other} are links to one file; give each a file of its own", path)
+        if data is None:
+            executable = self.files.is_executable(path)
         self.changed_as[self.files.resolve(path)] = path
         self.changes[path] = Change(path, before, data, executable)
 
@@ -114,13 +126,12 @@ class Draft:
         self.changes.pop(path, None)
         self.write_text(path, text)
 
-    def keep_copy(self, path: str) -> None:
-        """Before the owner's text gives way, put it where they can find it."""
+    def keep_copy(self, path: str, what_happened: str = CONFLICTS_SETTLED) -> None:
+        """Save the owner's version of a file that is about to lose text of theirs, and note where it is."""
         if self.files.is_commit:
-            text = "your version gave way to the template's, and stays in git's history"
-            self.notes.append(Note(path, text))
+            self.notes.append(Note(path, f"{what_happened}; your version is in git's history"))
             return
         data = self.original(path) or b""
         copy = f"{KEPT_FOLDER}/{path.lstrip('.')}.{digest(data)[:8]}"
         self.write(copy, data)
-        self.notes.append(Note(path, f"your version gave way to the template's, and is kept as {copy}"))
+        self.notes.append(Note(path, f"{what_happened}; your version is kept as {copy}"))

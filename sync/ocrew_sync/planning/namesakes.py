@@ -7,7 +7,7 @@ from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.documents.jsonc import parse_jsonc
 from ocrew_sync.documents.nodes import Document, value_at, with_value, without_key
 from ocrew_sync.merging.result import Note
-from ocrew_sync.planning.draft import Draft
+from ocrew_sync.planning.draft import FILE_REMOVED, FILE_REPLACED, Draft
 from ocrew_sync.project.layout import AGENT_FOLDERS, CONFIG_FILES, agent_name
 from ocrew_sync.rendering.files import Render
 
@@ -17,15 +17,17 @@ def namesakes(draft: Draft, path: str) -> dict[str, int]:
     name = agent_name(path)
     if name is None:
         return {} if draft.read(path) is None else {path: 1}
-    paths = (f"{folder}/{name}.md" for folder in AGENT_FOLDERS)
-    found = {other: 1 for other in paths if draft.read(other) is not None}
+    found = {}
+    for folder in AGENT_FOLDERS:
+        if draft.read(f"{folder}/{name}.md") is not None:
+            found[f"{folder}/{name}.md"] = 1
     for config in _configs_defining(draft, name):
         found[config.file] = config.line_of("agent", name)
     return found
 
 
 def give_way(names: Iterable[str], taken: Container[str | None], render: Render) -> list[dict[str, str]]:
-    """Entries of the answer `roles` that give the roles with these names others, which are not `taken`."""
+    """Entries for the answer `roles` that rename these roles, each to a name that is not `taken`."""
     ids = {role["name"]: role["id"] for role in render.computed.get("team", ())}
     entries = []
     for name in sorted(ids.keys() & names):
@@ -37,7 +39,7 @@ def give_way(names: Iterable[str], taken: Container[str | None], render: Render)
 
 
 def later_renames(draft: Draft, render: Render) -> list[dict[str, str]]:
-    """In an adopted repository, a role that arrives later gives way to the owner's agent too."""
+    """In an adopted repository, rename each new role whose name one of the owner's agents has."""
     clashes = [conflict.template for conflict in draft.conflicts if conflict.subject == "name clash"]
     if not clashes or draft.read(".ocrew/adoption.json") is None:
         return []
@@ -52,16 +54,21 @@ def notes_on_renames(draft: Draft, renames: Iterable[dict[str, str]]) -> Iterato
 
 
 def remove_namesakes(draft: Draft, path: str, crews_config: str) -> None:
-    """`crews_config` has the guard's lock on the role, which could not stand beside the owner's entry."""
+    """Remove what the owner has under the name of `path`, and keep a copy.
+
+    `crews_config` is the template's configuration. Its entry for the role under `agents` was left out while
+    the owner had an agent of that name, and is added now.
+    """
     name = agent_name(path) or ""
     for file in namesakes(draft, path):
-        draft.keep_copy(file)
         if file in CONFIG_FILES and (config := draft.document(file)):
+            draft.keep_copy(file, f"your agent {name} was taken out, and the rest stays")
             value = without_key(config.value, ("agent", name))
             if lock := value_at(parse_jsonc(crews_config, file).value, ("agents", name)):
                 value = with_value(value, ("agents", name), lock)
             draft.write_value(config, value)
         else:
+            draft.keep_copy(file, FILE_REPLACED if file == path else FILE_REMOVED)
             draft.write(file, None)
 
 

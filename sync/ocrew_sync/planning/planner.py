@@ -10,7 +10,7 @@ from ocrew_sync.merging.agreements import before_agreement
 from ocrew_sync.merging.files import is_only_reformatted, merge_file
 from ocrew_sync.merging.result import Conflict, Merged, Note
 from ocrew_sync.planning.baseline import Record, record_of
-from ocrew_sync.planning.draft import Draft
+from ocrew_sync.planning.draft import CONFLICTS_SETTLED, FILE_REMOVED, FILE_REPLACED, Draft
 from ocrew_sync.planning.moves import differ_in_top_folder, template_moves
 from ocrew_sync.planning.namesakes import namesakes, remove_namesakes
 from ocrew_sync.planning.places import Places
@@ -19,7 +19,7 @@ from ocrew_sync.project.folder import OutsideProject
 from ocrew_sync.project.layout import CONFIG_FILE, has_rules
 from ocrew_sync.rendering.files import Render, Rendered, digest
 
-# Joins the template's text to a file that was there first. None: they cannot be joined.
+# Takes a path, the owner's text and the template's, and combines them. Returns None if it cannot.
 Join = Callable[[str, str, str], Merged | None]
 
 
@@ -34,7 +34,7 @@ class Update(NamedTuple):
 
 
 class Policy(NamedTuple):
-    """`is_by_hand` says whether a person, and no tool, put in the parts of an update that a file has."""
+    """A file may already have parts of an update. `is_by_hand` says whether a person typed those."""
 
     resolution: Resolution = Resolution()
     join: Join | None = None
@@ -84,6 +84,7 @@ class Planner:
         return self.locate_and_merge(path, file, record)
 
     def add(self, path: str, file: Rendered, record: Record | None) -> Record | None:
+        """Write a file that the project never got. The owner may have their own under that name."""
         place = self.places.known_place(path, Record()) or path
         mine = self.draft.read(place)
         if mine is not None and record is None:
@@ -117,7 +118,7 @@ class Planner:
                 # Only line ends or formatting differ, and those are the owner's to choose.
                 data = mine
             elif not is_like_new and not is_untouched(path, mine, record):
-                self.draft.keep_copy(path)
+                self.draft.keep_copy(path, FILE_REPLACED)
         self.draft.write(path, data, file.executable)
         return updated
 
@@ -149,14 +150,14 @@ class Planner:
         last, mine = record.text or "", self.draft.text(place) or ""
         base = last
         if record.merge_base:
-            # A hand edit that the owner has taken back since is forgotten.
+            # `merge_base` hides hand edits that the template also has. Drop those that the owner undid.
             base = before_agreement(place, record.merge_base, mine, last)
         if mine == base and not record.unsettled:
             return self.accept(path, place, Merged(theirs, theirs))
         side = self.side_for(path, place)
         merged = merge_file(place, base, mine, theirs, record.unsettled, side)
         if side == "template" and merge_file(place, base, mine, theirs, record.unsettled).conflicts:
-            self.draft.keep_copy(place)
+            self.draft.keep_copy(place, FILE_REPLACED if merged.text == theirs else CONFLICTS_SETTLED)
         merge_base = before_agreement(place, base, mine, merged.base)
         update = Update(path, last, mine, theirs, merged.text)
         if merge_base != merged.base and not self.policy.is_by_hand(update):
@@ -177,6 +178,7 @@ class Planner:
         self.draft.notes.append(Note(path, text))
 
     def withdraw(self, path: str) -> Record | None:
+        """Delete a file that the template no longer has. Seeded files stay."""
         record = self.base[path]
         if record.text is None and record.sha256 is None:
             return None
@@ -190,7 +192,7 @@ class Planner:
                 return record
             if side == "mine":
                 return None
-            self.draft.keep_copy(place)
+            self.draft.keep_copy(place, FILE_REMOVED)
         self.draft.write(place, None)
         return None
 
@@ -210,7 +212,7 @@ class Planner:
         return record
 
     def follow_moves(self) -> dict[str, str]:
-        """A file that the template moved is merged at its old place. Returns those that then have to move."""
+        """Have each file that the template moved merged at its old place. Returns the moves to make after."""
         moves = {}
         for old, new in template_moves(self.base, self.render).items():
             place = self.places.find(old, self.base[old]).place
@@ -238,7 +240,7 @@ def _moved_to(path: str, place: str) -> str | None:
 
 
 def _without_ignored_folder(draft: Draft, base: Mapping[str, Record]) -> dict[str, Record]:
-    """If all of .opencode/ is missing, nobody deleted it: this clone is of a project that ignores it."""
+    """If all of .opencode/ is missing, git ignores it and this is a fresh clone, so it is written anew."""
     recorded = [path for path in base if path.startswith(".opencode/")]
     with suppress(OutsideProject):
         if not any(map(draft.read, recorded)) and not draft.files.under(".opencode"):
@@ -254,6 +256,7 @@ def _rename_question(path: str, candidate: str, candidates: int) -> Conflict:
 
 
 def is_untouched(path: str, data: bytes, record: Record) -> bool:
+    """Whether the content is what the record says, apart from formatting."""
     if record.text is not None:
         return is_only_reformatted(path, record.text, decode(data))
     if digest(data) == record.sha256:

@@ -1,9 +1,12 @@
 """What a project remembers: its answers, its template and its baseline."""
 
+import re
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from ocrew_sync.core.errors import OcrewError
+from ocrew_sync.core.git import ask_git
 from ocrew_sync.documents.nodes import Document, value_at
 from ocrew_sync.documents.yaml_nodes import parse_yaml
 from ocrew_sync.house.record import HouseRecord
@@ -11,8 +14,21 @@ from ocrew_sync.planning.baseline import BASELINE_FILE, Baseline, parse_baseline
 from ocrew_sync.planning.draft import Draft
 from ocrew_sync.planning.earlier_rules import was_delivered
 from ocrew_sync.planning.versions import Versions, versions_of
+from ocrew_sync.project.folder import Folder
+from ocrew_sync.project.layout import SETTINGS_FILE
 from ocrew_sync.rendering.answers import Given, answers_in
 from ocrew_sync.rendering.source import absolute_location
+
+# The answers that the guard's settings repeat.
+ANSWERS_IN_SETTINGS = (
+    "stack",
+    "test_command",
+    "router_url",
+    "fallback_model",
+    "forge",
+    "forge_url",
+    "budget",
+)
 
 
 class Stored(NamedTuple):
@@ -40,7 +56,8 @@ class Stored(NamedTuple):
 def read_stored(draft: Draft, root: Path) -> Stored:
     document = parse_yaml(draft.text(draft.answers_file) or "", draft.answers_file)
     answers = answers_in(document)
-    location, commit = (answers[name].value if name in answers else None for name in ("_src_path", "_commit"))
+    location = answers.get("_src_path", Given(None)).value
+    commit = answers.get("_commit", Given(None)).value
     if not isinstance(location, str) or not location.isprintable():
         raise document.error("_src_path must name the template; restore this file from git", "_src_path")
     data = draft.read(BASELINE_FILE)
@@ -48,16 +65,15 @@ def read_stored(draft: Draft, root: Path) -> Stored:
     if rules := answers.get("house_rules"):
         answers["house_rules"] = rules._replace(was_accepted=partial(was_delivered, draft, baseline))
     return Stored(
-        document,
-        answers,
-        _find_template(location, root),
-        str(commit) if commit else None,
-        baseline,
+        document, answers, _find_template(location, root), str(commit) if commit else None, baseline
     )
 
 
 def answers_to_keep(stored: Stored) -> dict[str, Given]:
-    """The stored answers, less the retired default model of 0.1.0, which had no answer `settings`."""
+    """The stored answers, without 0.1.0's default for `fallback_model`, so that today's default applies.
+
+    Answers from 0.1.0 are those that lack `settings`.
+    """
     answers = dict(stored.answers)
     fallback = answers.get("fallback_model")
     if "settings" not in answers and fallback and fallback.value == "openai/gpt-5":
@@ -67,24 +83,55 @@ def answers_to_keep(stored: Stored) -> dict[str, Given]:
 
 def _find_template(location: str, root: Path) -> str:
     """Stock Copier records a relative path as it was typed, from wherever it ran."""
-    places = [absolute_location(location, start) for start in (root, Path())]
-    if places[0] == places[1]:
-        return places[0]
-    return next((place for place in places if Path(place, "copier.yml").exists()), places[0])
+    from_project, from_here = absolute_location(location, root), absolute_location(location, Path())
+    if from_project != from_here and not _is_template(from_project) and _is_template(from_here):
+        return from_here
+    return from_project
+
+
+def _is_template(folder: str) -> bool:
+    return Path(folder, "copier.yml").exists()
 
 
 def first_answers(stored: Stored, root: Path) -> dict[str, Given]:
-    """The answers that the files were made from, which the owner may have edited since."""
-    from ocrew_sync.core.git import ask_git
-
-    file = stored.document.file
-    only_the_id = ("--format=%H", "-s", "--no-textconv", "--no-show-signature")
-    made = ask_git(root, "log", "-1", *only_the_id, "-G^_commit:", "--", file)
-    text = made and ask_git(root, "cat-file", "blob", f"{made}:./{file}")
-    answers = answers_in(parse_yaml(text, file)) if text else {}
-    if "_commit" not in answers or answers["_commit"].value != stored.commit:
+    """The answers that stock Copier made the files from. The owner may have edited the answers since."""
+    answers = _committed_answers(stored, root)
+    if answers is None:
+        _refuse_edited_answers(stored, root)
         answers = dict(stored.answers)
-    # Left out of the base, a house deny counts as incoming, and is sure to arrive.
+    # Without the house's denies in the base, the merge takes each of them for new, and adds any that lacks.
     if "house_rules" in answers and isinstance(rules := answers["house_rules"].value, list):
         answers["house_rules"] = Given([rule for rule in rules if value_at(rule, ("action",)) != "deny"])
     return answers
+
+
+def _committed_answers(stored: Stored, root: Path) -> dict[str, Given] | None:
+    """The answers in the git commit that recorded the project's present version of the template."""
+    file = stored.document.file
+    only_the_id = ("--format=%H", "-s", "--no-textconv", "--no-show-signature")
+    commit = ask_git(root, "log", "-1", *only_the_id, "-G^_commit:", "--", file)
+    text = commit and ask_git(root, "cat-file", "blob", f"{commit}:./{file}")
+    if not text:
+        return None
+    answers = answers_in(parse_yaml(text, file))
+    return answers if "_commit" in answers and answers["_commit"].value == stored.commit else None
+
+
+def _refuse_edited_answers(stored: Stored, root: Path) -> None:
+    """Without git, an edited answer would pass for a hand edit to the files, and never take effect."""
+    settings = Draft(Folder(root)).value(SETTINGS_FILE)
+    for name in ANSWERS_IN_SETTINGS:
+        in_settings = value_at(settings, [name])
+        if (
+            name in stored.answers
+            and in_settings is not None
+            and _words(in_settings) != _words(stored.answers[name].value)
+        ):
+            raise OcrewError(
+                f"the answer {name} differs from {SETTINGS_FILE}, and git has no earlier answers"
+            )
+
+
+def _words(value: object) -> set[str]:
+    """What stays the same when the template writes a list as JSON, or trims an address."""
+    return set(re.findall(r"\w+", str(value or ""))) - {"v1"}

@@ -95,7 +95,7 @@ class _Loader(jinja2.BaseLoader):
         return source
 
     def load(self, environment: jinja2.Environment, name: str, globals: Any = None) -> jinja2.Template:
-        """A file without tags, like each of the guard's many modules, renders as itself and is not compiled."""
+        """A file without tags, such as each of the guard's modules, is not compiled: it renders as itself."""
         source = self.source(name)
         if "\r" in source or TAG_START.search(source):
             return super().load(environment, name, globals)
@@ -123,7 +123,7 @@ class Jinja:
             bytecode_cache=_CompiledCache(str(cache_folder("jinja"))),
             keep_trailing_newline=True,
             auto_reload=False,
-            # Folding constants slows the first render of a template down more than it speeds later ones up.
+            # Folding constants costs the first render more time than it saves the later ones.
             optimized=False,
         )
         self.environment.context_class = RecordingContext

@@ -50,7 +50,7 @@ class RenderMemory:
             self.load()
 
     def depend_on(self, name: str) -> None:
-        """Call this before a file of the template is read. A clone needs no stamps, as its commit is known."""
+        """Call this before a file of the template is read. A clone is identified by its commit."""
         if name not in self.stamps and self.source.cloned_commit is None:
             self.stamps[name] = _stamp(f"{self.source.folder}/{name}")
 

@@ -11,7 +11,7 @@ from ocrew_sync.core.text import read_bytes
 from ocrew_sync.planning.draft import Change
 from ocrew_sync.project.folder import Folder
 from ocrew_sync.writing.journal import FINISHED, LOCAL, UNFINISHED, WRITTEN, format_journal, read_journal
-from ocrew_sync.writing.swapping import swap_in
+from ocrew_sync.writing.swapping import restore_moved_aside, swap_in
 
 IGNORE_LOCAL = f"{LOCAL}/.gitignore"
 
@@ -66,7 +66,7 @@ def recover(folder: Folder) -> None:
     reversals = []
     for change in reversed(changes):
         if folder.read(change.path) == change.after:
-            reversals.append(Change(change.path, change.after, change.before))
+            reversals.append(change.reversed())
     _write(folder, reversals)
     for change in changes:
         _remove_empty_parents(folder, change.path)
@@ -75,6 +75,7 @@ def recover(folder: Folder) -> None:
 
 def _clear_staging(folder: Folder, change: Change) -> None:
     place = folder.locate(change.path)
+    restore_moved_aside(place)
     with suppress(FileNotFoundError):
         staged = read_bytes(staging_path(place))
         # Sync stages only one of the two versions, and a kill can cut it short. Any other content is a

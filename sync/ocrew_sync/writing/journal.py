@@ -22,7 +22,14 @@ def format_journal(changes: Sequence[Change], run: int) -> bytes:
     for change in changes:
         contents += change.before, change.after
     paths = [change.path for change in changes]
-    header = {"format": FORMAT, "run": run, "paths": paths, "sizes": _sizes(contents)}
+    executable = [change.path for change in changes if change.executable]
+    header = {
+        "format": FORMAT,
+        "run": run,
+        "paths": paths,
+        "sizes": _sizes(contents),
+        "executable": executable,
+    }
     return b"".join([json.dumps(header).encode(), b"\n", *filter(None, contents)])
 
 
@@ -35,8 +42,10 @@ def read_journal(folder: Folder, name: str) -> list[Change] | None:
             contents = [None if size is None else file.read(size) for size in header["sizes"]]
         if _sizes(contents) != header["sizes"]:
             raise ValueError
-        rows = zip(header["paths"], contents[::2], contents[1::2], strict=True)
-        return [Change(str(path), before, after) for path, before, after in rows]
+        changes = []
+        for path, before, after in zip(header["paths"], contents[::2], contents[1::2], strict=True):
+            changes.append(Change(str(path), before, after, path in header.get("executable", ())))
+        return changes
     except FileNotFoundError:
         return None
     except (ValueError, KeyError, TypeError):
@@ -49,7 +58,7 @@ def last_changes(folder: Folder) -> list[Change]:
 
 
 def last_run(folder: Folder) -> int:
-    """0 if there is none. A damaged journal is reported when it is read in full."""
+    """The start time of the last sync that wrote here, or 0. `read_journal` reports a damaged journal."""
     for name in (WRITTEN, FINISHED):
         with (
             suppress(OSError, OcrewError, ValueError, KeyError, TypeError),

@@ -39,13 +39,14 @@ def swap_in(place: str, expected: bytes | None, is_staged: bool) -> bool:
 
 
 def _add(staged: str, place: str) -> bool:
-    """Unlike a rename, a link fails if the name is taken."""
+    """Move a file to a free name. A hard link fails if the name is taken, where a rename would overwrite."""
     with suppress(OSError):
         os.link(staged, place)
         os.unlink(staged)
         return True
     if os.path.lexists(place):
         return False
+    # This file system has no hard links.
     os.replace(staged, place)
     return True
 
@@ -62,11 +63,20 @@ def _exchange(left: str, right: str) -> bool:
 
 
 def _replace(staged: str, place: str, expected: bytes) -> bool:
-    """For network file systems. Holding the old file open still catches a save that writes into it."""
-    with open(place, "rb") as old:
-        os.replace(staged, place)
-        found = old.read()
-    if found != expected:
-        with open(place, "wb") as file:
-            file.write(found)
-    return found == expected
+    """Where files cannot trade places, as on a network file system, the old one is moved aside first."""
+    aside = _aside_path(place)
+    os.replace(place, aside)
+    is_swapped = read_bytes(aside) == expected and _add(staged, place)
+    restore_moved_aside(place)
+    return is_swapped
+
+
+def restore_moved_aside(place: str) -> None:
+    """Put back a file that `_replace` moved aside, or delete it if a newer one has taken its place."""
+    aside = _aside_path(place)
+    if os.path.lexists(aside) and not _add(aside, place):
+        os.unlink(aside)
+
+
+def _aside_path(place: str) -> str:
+    return f"{staging_path(place)}.old"

@@ -17,7 +17,7 @@ from ocrew_sync.writing.journal import last_changes
 def undo(
     project: str, folder: Folder, dry_run: bool, before_crew_goes: Callable[[], object] | None = None
 ) -> Outcome:
-    """Undo the last sync, or the adoption if `before_crew_goes` is given to take out its hooks."""
+    """Undo the last sync. To undo an adoption, pass `before_crew_goes`, which removes the git hooks."""
     changes = last_changes(folder)
     was_adoption = any(change.path in ANSWERS_FILES and change.before is None for change in changes)
     if before_crew_goes and not was_adoption:
@@ -41,7 +41,7 @@ def undo(
 def _take_back(draft: Draft, change: Change) -> None:
     now = draft.read(change.path)
     if now in (change.after, change.before):
-        draft.write(change.path, change.before)
+        draft.write(change.path, change.before, change.reversed().executable)
     elif now is None or change.before is None or change.after is None:
         draft.notes.append(Note(change.path, "changed since, so it stays as it is"))
     else:
