@@ -27,6 +27,16 @@ function modelChooser(guard, tell) {
   }
 }
 
+// OpenCode 1 looks a command's model up before any hook can change it, and fails if the person lacks it.
+// A profile always exists, and "chat.message" then puts the right model in its place. No request goes to it.
+function useProfile(config, command, profile) {
+  const { providerID, id } = modelNamed(profile)
+  config.provider ??= {}
+  config.provider[providerID] ??= { name: "The crew's commands", options: { baseURL: "ocrew-no-router" } }
+  config.provider[providerID].models = { [id]: {}, ...config.provider[providerID].models }
+  command.model = profile
+}
+
 export function modelsOnOpenCode1(guard, { client }) {
   const choose = modelChooser(guard, (notice) => tellOnOpenCode1(client, notice))
   const chosen = new Map() // session id -> the name of its latest model
@@ -49,9 +59,8 @@ export function modelsOnOpenCode1(guard, { client }) {
       const { default_model, command_models } = guard.arrangement
       config = resolved
       if (default_model) resolved.model ??= default_model
-      // OpenCode looks a command's model up before any hook can change it.
       for (const command of Object.values(resolved.command ?? {})) {
-        command.model = command_models[command.model] ?? command.model
+        if (command_models[command.model]) useProfile(resolved, command, command_models[command.model])
       }
     },
     async "chat.message"({ sessionID }, { message }) {

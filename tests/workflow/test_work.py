@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from tests.guard.driver import Refused, configure
+from tests.guard.driver import Refused, configure, put
 from tests.support.projects import git, ocrew
 from tests.workflow.samples import ESCALATION
 
@@ -150,6 +150,18 @@ def test_finishing_never_discards_work(crew, unit):
     assert not unit.root.parent.exists()
     assert git(crew.root, "branch", "--list", "work/*") == ""
     assert "Remember the index." in crew.view.read_text()
+
+
+def test_an_installed_folder_that_git_does_not_ignore_is_not_work(crew, unit):
+    put(
+        unit.root,
+        {"env/pyvenv.cfg": "", "env/lib/a.py": "", "web/bower_components/b.js": "", "web/mine.js": ""},
+    )
+    (listed,) = json.loads(work(crew.root, "list", "--json").stdout)["units"]
+    assert listed["uncommitted"] == 1
+    assert "uncommitted work: web/mine.js." in work(crew.root, "finish", "export").stderr
+    (unit.root / "web/mine.js").unlink()
+    assert work(crew.root, "finish", "export").returncode == 0 and not unit.root.exists()
 
 
 def test_a_kept_branch_can_be_started_again(crew, unit):

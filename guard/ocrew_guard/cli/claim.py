@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import json
 import os
 import sys
 from argparse import ArgumentParser, Namespace
 
 from ocrew_guard import ledger
+from ocrew_guard.cli.command import Command
+from ocrew_guard.cli.terminal import print_json, say
 from ocrew_guard.core import git, invoking, people
 from ocrew_guard.core.errors import Refusal, listed
 from ocrew_guard.core.project import Project
@@ -34,24 +35,27 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(project: Project, args: Namespace) -> int:
     me = claims.person(people.name(project), args.task)
-    if args.action == "list":
-        if args.json:
-            _print_as_json(project)
-        else:
-            _print_claims(project, me)
-        return 0
+    reply = ""
+    if args.action != "list":
+        reply = _take_or_release(project, me, args)
+    if args.json:
+        _print_as_json(project)
+    elif reply:
+        say(reply)
+    else:
+        _print_claims(project, me)
+    return 0
+
+
+def _take_or_release(project: Project, me: claims.Holder, args: Namespace) -> str:
     people.require_person(project)
     paths = args.paths
     if covers(project.top, os.getcwd()):
         paths = [os.path.abspath(path) for path in paths]
     paths = claims.claimable(project, paths)
-    action = _take if args.action == "take" else _release
-    reply = action(project, me, paths, args)
-    if args.json:
-        _print_as_json(project)
-    else:
-        print(reply)
-    return 0
+    if args.action == "take":
+        return _take(project, me, paths, args.message)
+    return _release(project, me, paths, args.reason)
 
 
 def _print_claims(project: Project, me: claims.Holder) -> None:
@@ -69,22 +73,22 @@ def _print_as_json(project: Project) -> None:
     held = claims.live(state)
     holders = {claim.session for claim in held}
     messages = [as_json(message) for message in state.messages if message.to in holders]
-    shown = [encode(claim) for claim in held]
+    shown = encode(held)
     for claim in shown:
         del claim["process"]
-    print(json.dumps({"claims": shown, "messages": messages}, indent=2))
+    print_json({"claims": shown, "messages": messages})
 
 
-def _take(project: Project, me: claims.Holder, paths: list[str], args: Namespace) -> str:
+def _take(project: Project, me: claims.Holder, paths: list[str], message: str) -> str:
     if not paths:
         raise Refusal("Name the files or folders to claim.")
     installing.install(project)
     with ledger.transaction(project) as tx:
-        claims.take(tx, me, paths, "person", args.message)
+        claims.take(tx, me, paths, "person", message)
     return f"Claimed {listed(paths)} for {me.name}, until `ocrew claim release`."
 
 
-def _release(project: Project, me: claims.Holder, paths: list[str], args: Namespace) -> str:
+def _release(project: Project, me: claims.Holder, paths: list[str], reason: str) -> str:
     with ledger.transaction(project) as tx:
         held = claims.live(tx.state)
         if paths:
@@ -92,12 +96,12 @@ def _release(project: Project, me: claims.Holder, paths: list[str], args: Namesp
         else:
             ended = [claim for claim in held if claim.session == me.session]
         theirs = [claim for claim in ended if claim.session != me.session]
-        if theirs and not args.reason.strip():
+        if theirs and not reason.strip():
             raise Refusal(f"{claims.report(theirs)}To end somebody else's claim, say why with --reason.")
         if not ended:
             raise Refusal("There is no such claim. `ocrew claim` lists them.")
         if theirs:
-            tx.append(OverrideGranted("release", args.reason, by=me.name))
+            tx.append(OverrideGranted("release", reason, by=me.name))
             overrides.spend(tx, "release")
         claims.release(tx, ended, f"released by {me.name}")
         if not any(claim.session == me.session for claim in tx.state.claims):
@@ -121,11 +125,13 @@ def pre_commit(project: Project, args: Namespace) -> int:
         held = claims.collisions(project, tx.state, claims.person(people.name(project)), staged)
         if not held or overrides.spend(tx, "claim"):
             return 0
-    print(
-        f"ocrew: this commit touches claimed paths.\n{claims.report(held)}"
-        'Commit without them, wait, or pass once: ocrew guard override claim --reason "..."',
-        file=sys.stderr,
-    )
-    if invoking.lacks_ocrew():
-        print(invoking.WITHOUT_OCREW, file=sys.stderr)
+    way_on = 'Commit without them, wait, or pass once: ocrew guard override claim --reason "..."'
+    text = f"ocrew: this commit touches claimed paths.\n{claims.report(held)}{way_on}"
+    print(invoking.respelled(text, project.prefix + invoking.GUARD_FOLDER), file=sys.stderr)
     return BLOCKED
+
+
+COMMANDS = [
+    Command("claim", "list, take and release claims", run, configure),
+    Command("pre-commit", "check what is staged against the claims", pre_commit),
+]

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import json
 import sys
+from argparse import Namespace
 from typing import NamedTuple
 
 from ocrew_guard import ledger
+from ocrew_guard.cli.command import Command, with_json
+from ocrew_guard.cli.terminal import say
 from ocrew_guard.core.errors import setting
 from ocrew_guard.core.project import Project
 from ocrew_guard.hooks import health as hooks
@@ -45,3 +49,16 @@ def _ledger(project: Project) -> Check:
     if damage:
         return Check("ledger", "fail", damage)
     return Check("ledger", "ok", f"{sum(1 for _ in ledger.entries(project))} events")
+
+
+def _health(project: Project, args: Namespace) -> int:
+    checks = examine(project)
+    if args.json:
+        print(json.dumps([check._asdict() for check in checks]))
+    else:
+        for check in checks:
+            say(f"{check.level:5} {check.name}: {check.detail}")
+    return int(any(check.level == "fail" for check in checks))
+
+
+COMMANDS = [Command("health", "test the sandbox, the ledger and the hooks", _health, with_json)]

@@ -1,4 +1,4 @@
-"""Setting a clone up, and undoing that."""
+"""The commands `install` and `uninstall`, for a clone's git hook."""
 
 from __future__ import annotations
 
@@ -23,6 +23,6 @@ def _uninstall(project: Project, args: Namespace) -> int:
 
 
 COMMANDS = [
-    Command("install", "install the git hooks", lambda parser: None, _install, person_only=True),
-    Command("uninstall", "remove the git hooks", lambda parser: None, _uninstall, person_only=True),
+    Command("install", "install the git hooks", _install, person_only=True),
+    Command("uninstall", "remove the git hooks", _uninstall, person_only=True),
 ]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from argparse import Namespace
 
 from ocrew_guard.cli.command import Command
+from ocrew_guard.cli.terminal import say
 from ocrew_guard.core.project import Project
 from ocrew_guard.personal import opt_out
 
@@ -13,7 +14,7 @@ RESTART = "This holds from OpenCode's next start. On OpenCode 2, also run `openc
 
 def _off(project: Project, args: Namespace) -> int:
     opt_out.switch(project, off=True)
-    print(f"{opt_out.NOTICE}\n{RESTART}")
+    say(f"{opt_out.NOTICE}\n{RESTART}")
     return 0
 
 
@@ -24,6 +25,6 @@ def _on(project: Project, args: Namespace) -> int:
 
 
 COMMANDS = [
-    Command("off", "use plain OpenCode in this clone", lambda parser: None, _off, person_only=True),
-    Command("on", "bring the crew back after `off`", lambda parser: None, _on, person_only=True),
+    Command("off", "use plain OpenCode in this clone", _off, person_only=True),
+    Command("on", "bring the crew back after `off`", _on, person_only=True),
 ]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 
 from ocrew_guard.cli.command import Command
+from ocrew_guard.cli.terminal import say
 from ocrew_guard.core import settings
 from ocrew_guard.core.project import Project
 from ocrew_guard.sandbox import openings
@@ -51,11 +52,23 @@ def _sandbox(project: Project, args: Namespace) -> int:
         return 0
     openings.set_mode(project, args.file, "off")
     print("The crew's commands now run without a sandbox: they can read, change and reach all that you can.")
-    print(f"This is set in {args.file}. `ocrew guard sandbox on` takes it back.")
+    say(f"This is set in {args.file}. `ocrew guard sandbox on` takes it back.")
     return 0
 
 
-COMMANDS = (
-    Command("open", "open a path, variable, port, host or socket to commands", _configure_open, _open, True),
-    Command("sandbox", "let commands run without a sandbox, or end that", _configure_sandbox, _sandbox, True),
-)
+COMMANDS = [
+    Command(
+        "open",
+        "open a path, variable, port, host or socket to commands",
+        _open,
+        _configure_open,
+        person_only=True,
+    ),
+    Command(
+        "sandbox",
+        "let commands run without a sandbox, or end that",
+        _sandbox,
+        _configure_sandbox,
+        person_only=True,
+    ),
+]

@@ -8,7 +8,7 @@ from typing import Any
 
 from ocrew_guard import ledger
 from ocrew_guard.cli.command import Command
-from ocrew_guard.cli.terminal import table, when, wrapped
+from ocrew_guard.cli.terminal import print_json, respelled, table, when, wrapped
 from ocrew_guard.core.errors import listed
 from ocrew_guard.core.project import MAIN_WORKTREE, Project
 from ocrew_guard.core.wording import one_line
@@ -34,7 +34,7 @@ def _closed_issue(row: overview.EscalationRow, closing: forge_link.Closing) -> l
         f"{row.raised.id} waits for you",
         wrapped("  ", f"Its issue #{row.issue.number} is closed. {said}"),
         wrapped("  ", "An agent's token can close an issue too, so the work stays frozen until you run:"),
-        f"    ocrew guard resolve {row.raised.id} {argument}",
+        respelled(f"    ocrew guard resolve {row.raised.id} {argument}"),
     ]
 
 
@@ -179,7 +179,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(project: Project, args: argparse.Namespace) -> int:
     if args.json:
-        print(json.dumps(report(project, args.audit), indent=2))
+        print_json(report(project, args.audit))
     elif args.audit:
         print("\n".join(map(audit_line, ledger.entries(project))) or "Nothing is recorded yet.")
     else:
@@ -187,4 +187,4 @@ def run(project: Project, args: argparse.Namespace) -> int:
     return 0
 
 
-COMMANDS = [Command("status", "show tasks, gates, claims and budget", configure, run)]
+COMMANDS = [Command("status", "show tasks, gates, claims and budget", run, configure)]

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import argparse
-import json
 import os
 import shlex
 from typing import NamedTuple
 
 from ocrew_guard import ledger
-from ocrew_guard.cli.terminal import table, when
+from ocrew_guard.cli.command import Command, with_json
+from ocrew_guard.cli.terminal import print_json, print_table, say, when
 from ocrew_guard.core import git, people
 from ocrew_guard.core.errors import listed
 from ocrew_guard.core.project import Project
 from ocrew_guard.core.records import encode
-from ocrew_guard.core.wording import one_line
 from ocrew_guard.ledger.state import State
 from ocrew_guard.ledger.workflow_events import CheckpointRestored
 from ocrew_guard.opencode import offline
@@ -57,24 +56,24 @@ def list_units(project: Project, args: argparse.Namespace) -> int:
     found = {work: _progress(project, state, work) for work in worktrees.units(project, state)}
     if args.json:
         units = [{**encode(work), **encode(progress)} for work, progress in found.items()]
-        print(json.dumps({"units": units}, indent=2))
-    elif found:
-        rows = []
-        for work, progress in found.items():
-            subagents = f"{progress.used}/{progress.cap}"
-            folder = work.path or "(deleted)"
-            rows.append([work.name, progress.commits, progress.uncommitted, subagents, folder])
-        print("\n".join(table(["NAME", "COMMITS", "UNCOMMITTED", "SUBAGENTS", "FOLDER"], rows)))
-    else:
-        print("No unit of work is started. Start one with `ocrew work start NAME`.")
+        print_json({"units": units})
+        return 0
+    rows = []
+    for work, progress in found.items():
+        subagents = f"{progress.used}/{progress.cap}"
+        rows.append([work.name, progress.commits, progress.uncommitted, subagents, work.path or "(deleted)"])
+    header = ["NAME", "COMMITS", "UNCOMMITTED", "SUBAGENTS", "FOLDER"]
+    print_table(header, rows, if_empty="No unit of work is started. Start one with `ocrew work start NAME`.")
     return 0
 
 
 def finish(project: Project, args: argparse.Namespace) -> int:
     people.require_person(project)
     work = worktrees.finish(project, args.name, args.keep_branch, args.delete_ignored)
-    kept = f" The branch {work.branch} stays." if args.keep_branch else ""
-    print(f"Finished {work.name} and removed its worktree.{kept}")
+    text = f"Finished {work.name} and removed its worktree."
+    if args.keep_branch:
+        text += f" The branch {work.branch} stays."
+    print(text)
     return 0
 
 
@@ -83,14 +82,10 @@ def list_checkpoints(project: Project, args: argparse.Namespace) -> int:
     if args.unit is not None:
         found = [checkpoint for checkpoint in found if checkpoint.unit == args.unit]
     if args.json:
-        print(json.dumps({"checkpoints": [checkpoint._asdict() for checkpoint in found]}, indent=2))
-    elif found:
-        rows = []
-        for checkpoint in found:
-            rows.append([checkpoint.commit[:10], when(checkpoint.at), checkpoint.unit, checkpoint.label])
-        print("\n".join(table(["ID", "TIME", "UNIT", "LABEL"], rows)))
-    else:
-        print("There is no checkpoint.")
+        print_json({"checkpoints": encode(found)})
+        return 0
+    rows = [[one.commit[:10], when(one.at), one.unit, one.label] for one in found]
+    print_table(["ID", "TIME", "UNIT", "LABEL"], rows, if_empty="There is no checkpoint.")
     return 0
 
 
@@ -101,7 +96,7 @@ def restore(project: Project, args: argparse.Namespace) -> int:
     ledger.log(project, CheckpointRestored(args.id, result.undo, result.changed[:50], people.name(project)))
     if result.changed:
         print(f"Restored {listed(result.changed)}.")
-        print(f"To undo: ocrew work restore {result.undo[:10]}")
+        say(f"To undo: ocrew work restore {result.undo[:10]}")
     else:
         print("No file needed restoring.")
     if result.kept:
@@ -128,20 +123,21 @@ def recover(project: Project, args: argparse.Namespace) -> int:
 
 
 def _from_root(project: Project, given: str) -> str:
-    """A link that now stands in a lost file's place is not followed."""
+    """Unlike `project.relative`, this does not follow a link, which may have replaced the lost file."""
     return os.path.relpath(os.path.abspath(given), project.root)
 
 
 def _list_saved(project: Project, only: list[str]) -> None:
     rows = []
     for loss in reversed(losses.load(project)):
-        if not only or within(only, loss.path):
-            what = f"{loss.how} by {loss.role}" if loss.role else loss.how
-            rows.append([loss.id, when(loss.at), "lost" if loss.open else "kept", what, one_line(loss.path)])
-    if rows:
-        print("\n".join(table(["ID", "TIME", "STATE", "WHAT", "PATH"], rows)))
-    else:
-        print("Nothing of yours is lost.")
+        if only and not within(only, loss.path):
+            continue
+        what: str = loss.how
+        if loss.role:
+            what += f" by {loss.role}"
+        state = "lost" if loss.open else "kept"
+        rows.append([loss.id, when(loss.at), state, what, loss.path])
+    print_table(["ID", "TIME", "STATE", "WHAT", "PATH"], rows, if_empty="Nothing of yours is lost.")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -156,7 +152,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     command.set_defaults(action=start)
 
     command = actions.add_parser("list", help="list the units of work")
-    command.add_argument("--json", action="store_true")
+    with_json(command)
 
     command = actions.add_parser("finish", help="remove the worktree and branch, if nothing would be lost")
     command.add_argument("name", nargs="?", help="default: the unit that you are in")
@@ -168,7 +164,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
     command = actions.add_parser("checkpoints", help="list checkpoints, newest first")
     command.add_argument("--unit", help="only this unit's")
-    command.add_argument("--json", action="store_true")
+    with_json(command)
     command.set_defaults(action=list_checkpoints)
 
     command = actions.add_parser(
@@ -193,3 +189,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(project: Project, args: argparse.Namespace) -> int:
     return int(args.action(project, args))
+
+
+COMMANDS = [
+    Command("work", "start, list and finish units of work; list and restore checkpoints", run, configure)
+]

@@ -1,11 +1,10 @@
-"""The workflow's commands for people."""
+"""The commands `resolve` and `raise`."""
 
 from __future__ import annotations
 
 import argparse
 
 from ocrew_guard import ledger
-from ocrew_guard.cli import status, work
 from ocrew_guard.cli.command import Command
 from ocrew_guard.core import people
 from ocrew_guard.core.errors import GuardError
@@ -67,7 +66,8 @@ def raise_budget(project: Project, args: argparse.Namespace) -> int:
                 ".ocrew/local/settings.json."
             )
         tx.append(BudgetRaised(unit, args.subagents, args.fix_rounds, by, args.tokens, args.minutes))
-    settings, raised = project.settings, tx.state.unit(unit)
+    settings = project.settings
+    raised = tx.state.unit(unit)
     limits = budget.of(settings, raised)
     print(f"Subagents used: {limits.used} of {limits.cap}. Fix rounds per gate: {limits.fix_rounds}.")
     if args.tokens:
@@ -78,16 +78,12 @@ def raise_budget(project: Project, args: argparse.Namespace) -> int:
 
 
 COMMANDS = [
-    *status.COMMANDS,
-    Command(
-        "work", "start, list and finish units of work; list and restore checkpoints", work.configure, work.run
-    ),
-    Command("resolve", "read or decide an escalation", configure_resolve, resolve, person_only=True),
+    Command("resolve", "read or decide an escalation", resolve, configure_resolve, person_only=True),
     Command(
         "raise",
         "raise the budget of the current unit of work",
-        configure_raise,
         raise_budget,
+        configure_raise,
         person_only=True,
     ),
 ]

@@ -7,11 +7,11 @@ import json
 import os
 import time
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from ocrew_guard.core.duties import Duties
 from ocrew_guard.core.errors import GuardError
-from ocrew_guard.core.files import locked
+from ocrew_guard.core.files import locked, stamp
 from ocrew_guard.core.project import Project
 from ocrew_guard.core.records import Record, decode
 from ocrew_guard.core.settings import SHARED
@@ -33,10 +33,22 @@ from ocrew_guard.ledger.state import State
 Entry = dict[str, Any]
 # Ends a line that a kill cut short, so that it can never be read as an event.
 TORN = b" <torn>\n"
-# Every read folds the events since the snapshot again, and a tool call reads up to five times.
+# Every transaction folds the events since the snapshot again.
 BYTES_BETWEEN_SNAPSHOTS = 2048
 TAIL_BYTES = 256
 DAMAGED_LINES_KEPT = 50
+
+
+class Version(NamedTuple):
+    """All that a state depends on."""
+
+    path: str
+    stamp: str
+    duties: Duties
+
+
+# The state that this process last built. A tool call asks for it several times.
+_latest: dict[Version, State] = {}
 
 
 class Transaction:
@@ -50,13 +62,13 @@ class Transaction:
 
     def append_entry(self, fields: Entry) -> None:
         """For an event that arrives as JSON. One that does not fit its record is not written."""
-        stamp = {
+        header = {
             "v": FORMAT,
             "at": round(time.time(), 3),
             "tree": fields.get("tree") or self.project.worktree,
         }
-        # The stamp leads the line, and its values win over the event's own.
-        line = json.dumps({**stamp, **fields, **stamp}, separators=(",", ":"))
+        # The header comes first in the line, and its values replace any that the event has.
+        line = json.dumps({**header, **fields, **header}, separators=(",", ":"))
         fold_in(self.state, _duties(self.project), json.loads(line))
         self.lines.append(line + "\n")
 
@@ -66,11 +78,15 @@ def path_of(project: Project) -> str:
 
 
 def read(project: Project) -> State:
-    try:
-        with open(path_of(project), "rb") as file:
-            return _replay(project, file.fileno())
-    except FileNotFoundError:
-        return State()
+    """Callers share the result for as long as the ledger stays the same, so they must not change it."""
+    version = _version(project)
+    if version not in _latest:
+        try:
+            with open(version.path, "rb") as file:
+                _keep(version, _replay(project, file.fileno()))
+        except FileNotFoundError:
+            return State()
+    return _latest[version]
 
 
 def entries(project: Project) -> Iterator[Entry]:
@@ -88,7 +104,9 @@ def since(project: Project, record: type[Record], offset: int = 0) -> tuple[list
     found = []
     for line in _whole_lines(project, offset):
         offset += len(line)
-        entry = parse(line) if quoted_kind in line else None
+        if quoted_kind not in line:
+            continue
+        entry = parse(line)
         if entry and entry["kind"] == kind:
             found.append(decode(record, entry))
     return found, offset
@@ -110,6 +128,7 @@ def transaction(project: Project) -> Iterator[Transaction]:
                 with open(descriptor, "ab", closefd=False) as file:
                     file.write("".join(current.lines).encode())
                 os.fsync(descriptor)
+        _keep(_version(project), current.state)
 
 
 def log(project: Project, event: Event) -> None:
@@ -118,7 +137,7 @@ def log(project: Project, event: Event) -> None:
 
 
 def damage(project: Project, state: State) -> str:
-    """A notice if a line was damaged after it was written. Unlike a torn one, it had been acknowledged."""
+    """A notice if a line was damaged after it was written. A torn line needs none: its write had failed."""
     if not state.damaged:
         return ""
     return (
@@ -139,13 +158,27 @@ def parse(line: bytes) -> Entry | None:
         raise GuardError("The ledger was written by a newer guard. Run `ocrew sync` in this worktree.")
     if not isinstance(entry.get("at"), (int, float)):
         return None
-    return entry if isinstance(entry.get("kind"), str) and isinstance(entry.get("tree"), str) else None
+    if not isinstance(entry.get("kind"), str) or not isinstance(entry.get("tree"), str):
+        return None
+    return entry
 
 
 def _whole_lines(project: Project, offset: int) -> Iterator[bytes]:
     with contextlib.suppress(FileNotFoundError), open(path_of(project), "rb") as file:
         file.seek(offset)
-        yield from (line for line in file if line.endswith(b"\n"))
+        for line in file:
+            if line.endswith(b"\n"):
+                yield line
+
+
+def _version(project: Project) -> Version:
+    path = path_of(project)
+    return Version(path, stamp(path), _duties(project))
+
+
+def _keep(version: Version, state: State) -> None:
+    _latest.clear()
+    _latest[version] = state
 
 
 def _duties(project: Project) -> Duties:

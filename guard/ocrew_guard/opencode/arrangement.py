@@ -15,6 +15,9 @@ from ocrew_guard.models.fallback import fallback_model
 from ocrew_guard.models.offer import Offer
 from ocrew_guard.personal import access, opt_out, setup
 
+# The profile of the slash commands that plan and decide. It has a tier, but is no agent.
+ARCHITECT = "architect"
+
 
 class Arrangement(NamedTuple):
     """What holds from one start of OpenCode to the next."""
@@ -22,7 +25,9 @@ class Arrangement(NamedTuple):
     off: bool
     routed: bool
     default_model: str  # for a person whose config names none
-    command_models: dict[str, str]  # the person's model for each of the project's that a command may name
+    command_models: dict[
+        str, str
+    ]  # for each direct model that a command may name, the profile to name instead
     enabled_providers: list[str] | None  # the person's list, which the project's lock hides on OpenCode 1
     access: access.Access
 
@@ -44,9 +49,12 @@ class Fallback(NamedTuple):
 
 
 def _arrange(project: Project, actor: Actor, request: dict[str, Any]) -> Arrangement:
-    settings, shared = project.settings, settings_file.load_shared(project.root)
-    person, projects_own = setup.of_person(), setup.of_project(project.root)
-    off, routed = opt_out.is_off(project), router.in_use(settings)
+    settings = project.settings
+    shared = settings_file.load_shared(project.root)
+    person = setup.of_person()
+    projects_own = setup.of_project(project.root)
+    off = opt_out.is_off(project)
+    routed = router.in_use(settings)
     providers = person.value("enabled_providers")
     if providers is not None:
         providers = [*providers, router.PROVIDER]
@@ -55,8 +63,9 @@ def _arrange(project: Project, actor: Actor, request: dict[str, Any]) -> Arrange
 
     default_model = router.profile_of(settings.lead) if routed else ""
     command_models = {}
-    for tier in (settings.tier_of(settings.lead), settings.tier_of("architect")):
-        command_models[shared.direct_model(tier)] = settings.direct_model(tier)
+    if shared.direct_models:
+        for role in (settings.lead, ARCHITECT):
+            command_models[shared.direct_model(shared.tier_of(role))] = router.profile_of(role)
     granted = access.with_crew(settings, person, projects_own, request["line"])
     return Arrangement(off, routed, default_model, command_models, providers, granted)
 

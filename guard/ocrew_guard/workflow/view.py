@@ -7,7 +7,7 @@ import shutil
 from typing import NamedTuple
 
 from ocrew_guard import ledger
-from ocrew_guard.core import files
+from ocrew_guard.core import files, invoking
 from ocrew_guard.core.errors import listed
 from ocrew_guard.core.project import Project
 from ocrew_guard.core.wording import one_line
@@ -102,7 +102,9 @@ def _decision(resolution: Resolution) -> str:
 
 
 def _finding(finding: FindingRow) -> str:
-    place = f"{finding.path}:{finding.line}" if finding.line else finding.path
+    place = finding.path
+    if finding.line:
+        place += f":{finding.line}"
     return f"{finding.id} ({finding.status}) {place}: {finding.message}"
 
 
@@ -175,7 +177,7 @@ def render(data: Overview) -> str:
     for title, items in lists(data).items():
         lines += ["", f"## {title}", ""]
         lines += [f"- {item}" for item in items]
-    return "\n".join(lines) + "\n"
+    return invoking.respelled("\n".join(lines) + "\n")
 
 
 def _remember_lines(record: str, view: str) -> set[str]:

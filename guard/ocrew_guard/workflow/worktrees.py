@@ -37,6 +37,7 @@ class LooseFiles(NamedTuple):
 
     uncommitted: list[str]
     ignored: list[str]
+    installed: set[str]  # folders that are nobody's work, whether or not git ignores them
 
 
 def _main_top(project: Project) -> str:
@@ -82,17 +83,14 @@ def start(project: Project, name: str, base: str | None) -> Work:
     base = git.git(project, "rev-parse", "--abbrev-ref", base) or git.git(project, "rev-parse", base)
     if base == branch:
         raise GuardError(f"{branch} cannot be its own base. Name the branch that it goes into with --from.")
-    resumed = _exists(project, f"refs/heads/{branch}")
-    start_point = branch if resumed else base
-    for path in (*NEEDED, f".opencode/agents/{project.settings.lead}.md"):
-        if not _exists(project, f"{start_point}:{project.prefix}{path}"):
-            raise GuardError(
-                f"{start_point} lacks {path}, so its agents would run unguarded. Commit the crew first."
-            )
     # Beside the repository, since OpenCode would load the outer plugin in a nested worktree.
     top = os.path.join(f"{_main_top(project)}.work", name)
-    how = [top, branch] if resumed else ["--no-track", "-b", branch, top, base]
-    git.git(project, "worktree", "add", "--quiet", *how)
+    if _exists(project, f"refs/heads/{branch}"):  # an earlier `finish` kept it
+        _require_crew(project, branch)
+        git.git(project, "worktree", "add", "--quiet", top, branch)
+    else:
+        _require_crew(project, base)
+        git.git(project, "worktree", "add", "--quiet", "--no-track", "-b", branch, top, base)
     new = Project(os.path.join(top, project.prefix))
     personal = files.read_bytes(project.absolute(settings.PERSONAL))
     if personal:
@@ -100,6 +98,14 @@ def start(project: Project, name: str, base: str | None) -> Work:
     ledger.log(project, WorkStarted(name, branch, base, top, new.worktree, unit=branch))
     view.rewrite(new)
     return Work(name, branch, base, top, new.worktree, new.root)
+
+
+def _require_crew(project: Project, revision: str) -> None:
+    for path in (*NEEDED, f".opencode/agents/{project.settings.lead}.md"):
+        if not _exists(project, f"{revision}:{project.prefix}{path}"):
+            raise GuardError(
+                f"{revision} lacks {path}, so its agents would run unguarded. Commit the crew first."
+            )
 
 
 def is_merged(project: Project, work: Work, commit: str) -> bool:
@@ -115,20 +121,17 @@ def is_merged(project: Project, work: Work, commit: str) -> bool:
 
 def loose_files(own: Project) -> LooseFiles:
     options = ("--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignored=matching")
-    entries = git.git(own, "status", *options).split("\0")[:-1]
-    loose = LooseFiles([], [])
-    for entry in entries:
-        status, path = entry[:2], entry[3:]
-        if status == "!!":
+    installed_part = generated.installed_under(own.top)
+    loose = LooseFiles([], [], set())
+    for entry in git.git(own, "status", *options).split("\0")[:-1]:
+        status, path = entry[:2], entry[3:].rstrip("/")
+        if status in ("??", "!!") and installed_part(path):
+            loose.installed.add(installed_part(path))
+        elif status == "!!":
             loose.ignored.append(path)
         else:
             loose.uncommitted.append(path)
     return loose
-
-
-def _listed_name(entry: os.DirEntry[str]) -> str:
-    """As git lists it: a folder ends in a slash."""
-    return f"{entry.name}/" if entry.is_dir(follow_symlinks=False) else entry.name
 
 
 def _has_copy(file: str, other: str) -> bool:
@@ -139,22 +142,24 @@ def _only_copies(main_top: str, top: str, ignored: list[str]) -> list[str]:
     """The ignored files that no tool makes again, and that the main worktree has no copy of."""
     found = []
     for path in ignored:
-        here, there = os.path.join(top, path), os.path.join(main_top, path)
-        if REMADE.search(path) or generated.is_remade(here.rstrip("/")):
+        here = os.path.join(top, path)
+        if REMADE.search(path) or generated.is_remade(here) or os.path.islink(here):
             continue
-        if path.endswith("/"):
-            inside = [path + _listed_name(entry) for entry in os.scandir(here)]
-            found += _only_copies(main_top, top, inside)
-        elif not os.path.islink(here) and not _has_copy(here, there):
+        if os.path.isdir(here):
+            found += _only_copies(main_top, top, [f"{path}/{name}" for name in os.listdir(here)])
+        elif not _has_copy(here, os.path.join(main_top, path)):
             found.append(path)
     return found
 
 
 def _check_folder(project: Project, work: Work, state: State, delete_ignored: bool) -> None:
-    if any(turn.worktree == work.worktree and processes.alive(turn.process) for turn in state.turns.values()):
-        raise Refusal(f"Agents are still working in {work.path}. Let them finish, or stop OpenCode there.")
+    for turn in state.turns.values():
+        if turn.worktree == work.worktree and processes.alive(turn.process):
+            raise Refusal(
+                f"Agents are still working in {work.path}. Let them finish, or stop OpenCode there."
+            )
     own = Project(work.path)
-    uncommitted, ignored = loose_files(own)
+    uncommitted, ignored, _ = loose_files(own)
     if uncommitted:
         raise Refusal(f"{work.path} has uncommitted work: {listed(uncommitted)}. Commit or remove it first.")
     if not git.git(own, "for-each-ref", "--contains=HEAD", "refs/heads", "refs/remotes", "refs/tags"):
@@ -167,6 +172,17 @@ def _check_folder(project: Project, work: Work, state: State, delete_ignored: bo
             f"{work.path} holds the only copy of ignored files: {listed(precious)}. Move them, "
             "or pass --delete-ignored."
         )
+
+
+def _empty_folder(main: Project, work: Work) -> None:
+    """Keep the person's notes, and delete the installed folders that would stop `git worktree remove`."""
+    own = Project(work.path)
+    typed = view.rewrite(own).typed
+    if typed:
+        view.rewrite(main, f"From {work.name}'s {notes.FILE}:\n\n{typed}")
+    installed = loose_files(own).installed
+    if installed:
+        git.git(own, "clean", "-ffdq", "--", *installed, cwd=own.top)
 
 
 def finish(project: Project, name: str | None, keep_branch: bool, delete_ignored: bool) -> Work:
@@ -191,9 +207,7 @@ def finish(project: Project, name: str | None, keep_branch: bool, delete_ignored
             "remove only the worktree."
         )
     if work.path:
-        typed = view.rewrite(Project(work.path)).typed
-        if typed:
-            view.rewrite(main, f"From {work.name}'s {notes.FILE}:\n\n{typed}")
+        _empty_folder(main, work)
     # The guard that runs may be this worktree's, so the ledger is opened before its files go.
     with ledger.transaction(main) as tx:
         if os.path.isdir(os.path.join(main.common_dir, "worktrees", work.worktree)):
