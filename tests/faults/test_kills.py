@@ -114,9 +114,7 @@ def test_a_command_never_runs_unconfined_when_the_sandbox_dies(project, guard, h
     crew, backend = folders.of(Project(str(project))), guard.subagent()
 
     def kill():
-        holder = psutil.Process(
-            gateway_client.ask(crew, guard.opencode.pid, gateway_client.Question("")).holder
-        )
+        holder = psutil.Process(gateway_client.status(crew, guard.opencode.pid).holder)
         (holder if victim == "holder" else holder.parent().parent()).kill()
         wait_until(lambda: not holder.is_running() or holder.status() == "zombie", "the holder to end")
 

@@ -9,7 +9,8 @@ import pytest
 
 from ocrew_guard.core.project import Project
 from ocrew_guard.policy import mirrors, scan
-from ocrew_guard.sandbox import folders, launch, proof, reach, toolchains
+from ocrew_guard.sandbox import file_tools, folders, launch, proof, reach, toolchains
+from ocrew_guard.sandbox.gateway_protocol import Abilities
 from tests.guard.driver import Agent, configure, put
 from tests.support.projects import git
 
@@ -21,7 +22,7 @@ def program(path, text):
 
 def may_read(project, path, role="backend"):
     project = Project(str(project))
-    return reach.may_read(project, role, reach.outside_path(project, str(path)))
+    return file_tools.may_read(project, role, file_tools.outside_path(project, str(path)))
 
 
 def test_the_home_folder_and_other_repositories_are_closed(
@@ -68,7 +69,7 @@ def test_caches_can_be_written_last_and_begin_with_the_persons(project, backend,
     assert Agent(project, "qa").shell(f"for c in {caches}; do cat $c/new; done") == "x\n" * 6
     assert backend.shell(f"cat {disk}/gopath/pkg/mod/dep/a.go") == "package dep\n"
     source = backend.shell("ls $GOPATH/pkg/mod/dep/a.go").strip()
-    assert reach.outside_path(Project(str(project)), source) == str(disk / "gopath/pkg/mod/dep/a.go")
+    assert file_tools.outside_path(Project(str(project)), source) == str(disk / "gopath/pkg/mod/dep/a.go")
     assert may_read(project, source) and not (disk / "gopath/pkg/mod/new").exists()
 
 
@@ -129,7 +130,7 @@ def test_a_mirrors_login_reaches_the_package_manager_and_not_the_model(project, 
 @pytest.mark.parametrize("can_discard", [True, False])
 def test_a_read_only_role_runs_checks_and_leaves_nothing_behind(project, backend, monkeypatch, can_discard):
     if not can_discard:
-        monkeypatch.setattr(proof, "prove", lambda *_: False)
+        monkeypatch.setattr(proof, "prove", lambda *_: Abilities(can_discard=False))
     put(project, {"test_app.py": "def test_it():\n    pass\n"})
     before = git(project, "status", "--short", "--ignored")
     reviewer = Agent(project, "reviewer")

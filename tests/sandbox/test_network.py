@@ -44,7 +44,7 @@ def run_the_hint(project, said):
 
 def holder_of(project, owner):
     crew = folders.of(Project(str(project)))
-    return gateway_client.ask(crew, owner, gateway_client.Question("backend")).holder
+    return gateway_client.status(crew, owner).holder
 
 
 def parent_of(pid):

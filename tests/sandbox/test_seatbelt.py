@@ -13,6 +13,7 @@ from ocrew_guard.core.project import Project
 from ocrew_guard.policy import scan
 from ocrew_guard.sandbox import proof, reach, seatbelt
 from ocrew_guard.sandbox.confinement import Access, Confinement, access_to
+from ocrew_guard.sandbox.gateway_protocol import Abilities
 from tests.guard.driver import Agent, Refused, put
 from tests.sandbox import standins
 from tests.support.opencode import wait_until
@@ -149,7 +150,7 @@ def test_a_sandbox_that_fails_its_proof_gives_no_shell(project, mac, stand_in, c
 
 
 def test_commands_start_reach_the_proxy_and_end_with_opencode(project, mac, monkeypatch):
-    monkeypatch.setattr(proof, "prove", lambda *_: False)
+    monkeypatch.setattr(proof, "prove", lambda *_: Abilities())
     with subprocess.Popen(["sleep", "4321"]) as opencode, standins.service("127.0.0.9") as inner:
         backend = Agent(project, "backend", pid=opencode.pid)
         refused = backend.shell(f"curl -s 127.0.0.9:{inner.server_port}")

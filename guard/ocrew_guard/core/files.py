@@ -6,7 +6,7 @@ import contextlib
 import fcntl
 import marshal
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 
@@ -49,6 +49,22 @@ def stamp(path: str) -> str:
     except OSError:
         return ""
     return f"{status.st_ino} {status.st_size} {status.st_ctime_ns}"
+
+
+def real_paths(paths: Iterable[str]) -> list[str]:
+    """`os.path.realpath` of each absolute path. It is quicker for many, as it looks at each folder once."""
+    known = {"/": "/"}
+
+    def resolve(path: str) -> str:
+        if path not in known:
+            folder, _, name = path.rpartition("/")
+            if not path.startswith("/") or name in ("", ".", "..") or os.path.islink(path):
+                known[path] = os.path.realpath(path)
+            else:
+                known[path] = resolve(folder or "/").rstrip("/") + "/" + name
+        return known[path]
+
+    return [resolve(path) for path in paths]
 
 
 def load_cache(path: str, key: object) -> Any:

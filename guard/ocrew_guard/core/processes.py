@@ -46,6 +46,10 @@ def alive(process: Process | None) -> bool:
     return state != "Z" and started == process.started
 
 
+def exists(pid: int) -> bool:
+    return alive(identify(pid))
+
+
 @contextlib.contextmanager
 def group_ended_afterwards(group: int) -> Iterator[None]:
     """Kill a process group when the block is left, and also if this process is killed inside it."""

@@ -7,6 +7,7 @@ import os
 from collections.abc import Sequence
 
 from ocrew_guard import ledger
+from ocrew_guard.core import invoking
 from ocrew_guard.core.errors import listed
 from ocrew_guard.core.project import Actor, Project
 from ocrew_guard.opencode import results, searches
@@ -40,7 +41,7 @@ def conclude(project: Project, actor: Actor, request: ToolCall) -> AfterAnswer:
             notes += claims.collect_messages(tx, actor.session)
     return AfterAnswer(
         texts=results.masked(project, request, resolved, texts),
-        note="".join(f"\n\n[ocrew] {note}" for note in notes if note),
+        note="".join(f"\n\n[ocrew] {invoking.respelled(note)}" for note in notes if note),
     )
 
 

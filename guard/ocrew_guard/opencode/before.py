@@ -19,7 +19,7 @@ from ocrew_guard.policy.paths import covers, is_secret
 from ocrew_guard.policy.reading import secret_refusal
 from ocrew_guard.rules.rulebook import Rulebook
 from ocrew_guard.rules.wildcard import matches_path
-from ocrew_guard.sandbox import launch, reach
+from ocrew_guard.sandbox import formatters, launch, reach
 from ocrew_guard.tracking import held_changes, intent, tracker
 from ocrew_guard.tracking.intent import Intent
 from ocrew_guard.workflow import delegation
@@ -103,16 +103,19 @@ def _prepare_shell(
         tracked.intent = Intent()
     tracker.begin(project, tracked)
     with tracker.dropped_on_error(project, tracked):
-        script, memo = _launch(project, actor, call, request, tracked.closed)
+        script, memo = _launch(project, actor, call, request, tracked.closed, tracked.intent.formats)
     return BeforeAnswer(Memo(tracked.id, shell=memo), launch=script)
 
 
 def _launch(
-    project: Project, actor: Actor, call: Call, request: ToolCall, closed: list[str]
+    project: Project, actor: Actor, call: Call, request: ToolCall, closed: list[str], formats: bool
 ) -> tuple[str, ShellMemo]:
     found = scan.recent(project)  # the tracker has just scanned
     hidden = reading.untracked_closed(project, request.rulebook.of(actor.role)) if request.rulebook else []
     confinement = reach.confinement(project, actor.role, found, closed, hidden)
+    if formats:
+        command = str(call.args["command"])
+        confinement = formatters.discarding_writes(project, confinement, [*found.protected, *closed], command)
     script, sandboxed = launch.prepare(project, confinement, actor.pid)
     needs = project.settings.needs_of(actor.role)
     if call.args.get("background") and (not sandboxed or needs.env or needs.files):

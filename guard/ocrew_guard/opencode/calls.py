@@ -8,7 +8,7 @@ from typing import Any, Callable, NamedTuple
 from ocrew_guard.core.errors import Refusal
 from ocrew_guard.core.project import Project
 from ocrew_guard.opencode.protocol import ToolCall
-from ocrew_guard.sandbox.reach import outside_path
+from ocrew_guard.sandbox.file_tools import outside_path
 
 KINDS = {
     "bash": "shell",

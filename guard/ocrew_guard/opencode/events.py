@@ -8,6 +8,7 @@ import sys
 from typing import Any
 
 from ocrew_guard import ledger
+from ocrew_guard.core import invoking
 from ocrew_guard.core.errors import GuardError, Refusal
 from ocrew_guard.core.project import Actor, Project
 from ocrew_guard.core.records import Mismatch, decode, encode
@@ -53,11 +54,11 @@ def _answer(project: Project, fields: dict[str, Any]) -> object:
         return _dispatch(project, actor, request, fields)
     except Refusal as refusal:
         if not request.tool:
-            return protocol.Refused(str(refusal))
+            return protocol.Refused(invoking.respelled(str(refusal)))
         reason = secrets.mask(str(refusal), secrets.known(project))
         reason = diffs.without_closed_hunks(project, fields.get("rulebook"), actor.role, reason)
         ledger.log(project, CallRefused(actor.role, actor.session, request.tool, reason[:500]))
-        return protocol.Refused(opt_out.with_way_out(project, actor, reason))
+        return protocol.Refused(invoking.respelled(opt_out.with_way_out(project, actor, reason)))
 
 
 def _dispatch(project: Project, actor: Actor, request: protocol.Request, fields: dict[str, Any]) -> object:

@@ -14,7 +14,7 @@ from ocrew_guard.policy.reading import DO_WITHOUT, denying_rule
 from ocrew_guard.rules.evaluation import Rule
 from ocrew_guard.rules.rulebook import OUTSIDE, AgentRules, Rulebook
 from ocrew_guard.rules.shell import paths_checked, split
-from ocrew_guard.sandbox import hints, reach
+from ocrew_guard.sandbox import advice, file_tools
 
 # The key in an agent's file for each kind of call that has another name there.
 RULE_KEYS = {"shell": "bash", "delegate": "task"}
@@ -124,12 +124,12 @@ def _outside_refusal(project: Project, rules: AgentRules, tool: str, full: str) 
         return denial(f"Leaving the project for {shown(full)}", rules, rule)
     if rule.action == "ask" or rule.pattern != "*":
         return None
-    is_open = reach.may_write if tool == "edit" else reach.may_read
+    is_open = file_tools.may_write if tool == "edit" else file_tools.may_read
     if is_open(project, rules.name, full):
         return None
-    opening = hints.opening("path", full, rules.name)
+    opening = advice.open_command("path", full, rules.name)
     if tool == "edit":
-        opening = hints.opening("path", os.path.dirname(full), rules.name) + " --write"
+        opening = advice.open_command("path", os.path.dirname(full), rules.name) + " --write"
     return Refusal(
         f"{shown(full)} is closed by the sandbox's rule for paths outside the project. Work in the project "
         f"or in /tmp, or ask the person to run `{opening}`."

@@ -12,7 +12,7 @@ import threading
 import time
 import traceback
 from collections.abc import Iterable
-from typing import BinaryIO, Callable, NoReturn
+from typing import Any, BinaryIO, Callable, NoReturn
 
 from ocrew_guard.core import tree_events
 from ocrew_guard.core.errors import GuardError
@@ -20,6 +20,7 @@ from ocrew_guard.core.project import Project
 from ocrew_guard.core.records import decode, encode
 from ocrew_guard.opencode import events
 from ocrew_guard.rules.rulebook import Rulebook
+from ocrew_guard.sandbox import launch
 from ocrew_guard.scheduling.link import News, Order
 
 # How long a worker may go on recording a turn's end after OpenCode has gone, or cleaning up once interrupted.
@@ -136,11 +137,19 @@ class Work:
             project = Project(self.root)
             tree_events.enable(project.top)
             answer = events.handle(project, {**request, "rulebook": self.rulebook, "link": link})
+            if request["event"] == "prompt":
+                self._start_sandbox_ahead(project, request)
             return json.dumps(answer).encode() + b"\n"
         except (GuardError, OSError) as error:
             return failure(str(error))
         except Exception:
             return failure(traceback.format_exc())
+
+    def _start_sandbox_ahead(self, project: Project, prompt: dict[str, Any]) -> None:
+        """That takes a fifth of a second, which can pass while the model thinks."""
+        role = prompt.get("role", "")
+        if self.rulebook and role in self.rulebook.agents and not self.rulebook.of(role).withholding("bash"):
+            threading.Thread(target=launch.start_ahead, args=[project, prompt["pid"]], daemon=True).start()
 
     def _end_with_the_guard(self, lifeline: int) -> None:
         os.read(lifeline, 1)

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import NamedTuple
 
+from ocrew_guard.core.files import real_paths
 from ocrew_guard.policy.paths import covers
 
 
@@ -52,25 +53,29 @@ class Confinement(NamedTuple):
 
     def places(self) -> dict[str, Access]:
         """The access to each real path, with every folder before what lies in it."""
-        found = {}
-        for paths, access in (
+        paths: list[str] = []
+        accesses: list[Access] = []
+        for field, access in (
             (self.writable, Access.WRITE),
             (self.disposable, Access.DISCARD),
             (self.readable + self.sockets, Access.READ),
             (self.hidden, Access.HIDE),
         ):
-            for path in paths:
-                found[os.path.realpath(path)] = access
+            paths += field
+            accesses += [access] * len(field)
+        found = dict(zip(real_paths(paths), accesses))
         return dict(sorted(found.items()))
 
     def source_of(self, real_path: str) -> str:
         """The file that commands find at this path, or nothing if there is none."""
+        source = real_path
         for place in sorted(self.sources, reverse=True):
             if covers(place, real_path):
                 source = self.sources[place] + real_path.removeprefix(place)
-                leads_elsewhere = real_path != place and os.path.realpath(source) != source
-                return source if os.path.exists(source) and not leads_elsewhere else ""
-        return real_path if os.path.exists(real_path) else ""
+                if real_path != place and os.path.realpath(source) != source:
+                    return ""  # a symlink leads elsewhere
+                break
+        return source if os.path.exists(source) else ""
 
     def opens_socket(self, real_path: str) -> bool:
         return any(covers(os.path.realpath(opened), real_path) for opened in self.sockets)
@@ -79,7 +84,7 @@ class Confinement(NamedTuple):
 def inherited(places: Mapping[str, Access], path: str) -> Access:
     """The access that a real path has from the folders above it."""
     while path != "/":
-        path = os.path.dirname(path)
+        path = path.rpartition("/")[0] or "/"
         if path in places:
             return places[path]
     return Access.HIDE

@@ -13,12 +13,12 @@ def examine(project: Project) -> tuple[str, str]:
     if project.settings.sandbox.mode == "off":
         return "warn", "is off, so commands reach all that you can. `ocrew guard sandbox on` ends that."
     try:
-        can_discard = proof.prove(project.top, tempfile.gettempdir())
+        abilities = proof.prove(project.top, tempfile.gettempdir())
     except proof.NoSandbox as cause:
         return "fail", f"does not work ({cause}), so the crew has no shell. {proof.way_on(cause)}"
     if seatbelt.is_this_system():
         return "ok", f"Seatbelt confines the agents' commands. It leaves open {seatbelt.LEFT_OPEN}."
-    if can_discard:
+    if abilities.can_discard:
         return "ok", "bubblewrap confines the agents' commands"
     return "ok", (
         "bubblewrap confines the agents' commands. It has no overlays here (they need version 0.10), so the "

@@ -1,7 +1,7 @@
 """The process that joins a crew's commands to the outside. Each OpenCode has one for each project.
 
-It owns the holder, a proxy for each role, and the ports that cross between the two networks. It ends with
-OpenCode, with the holder, or when its socket is removed, and the next command starts another.
+It owns the holder, a proxy for each role, the ports that cross between the two networks, and the prepared
+mounts. It ends with OpenCode, with the holder, or when its socket is removed. The next command starts one.
 """
 
 from __future__ import annotations
@@ -21,78 +21,62 @@ from ocrew_guard.core.errors import GuardError
 from ocrew_guard.core.records import decode, encode
 from ocrew_guard.sandbox import folders, ports, proxy, relay
 from ocrew_guard.sandbox.addresses import Target
+from ocrew_guard.sandbox.advice import closed_host
 from ocrew_guard.sandbox.bridges import Bridges
 from ocrew_guard.sandbox.confinement import Network
-from ocrew_guard.sandbox.gateway_client import Answer, Orders, Question
-from ocrew_guard.sandbox.hints import closed_host
+from ocrew_guard.sandbox.gateway_protocol import Admission, Prepared, Question, Setup, Status
 from ocrew_guard.sandbox.holder import Holder
+from ocrew_guard.sandbox.prepared_mounts import PreparedMounts
 
-SECONDS_BETWEEN_LOOKS = 0.2
+SECONDS_BETWEEN_CHECKS = 0.2
 MOST_REFUSALS_KEPT = 20
 
 
 class Gateway:
-    def __init__(self, orders: Orders) -> None:
-        self.orders = orders
+    """As it is on macOS: commands share the person's localhost, and each has only a process group."""
+
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
         self.lock = threading.Lock()
+        # Each of these is by role.
         self.networks: dict[str, Network] = {}
         self.proxies: dict[str, socket.socket] = {}
         self.refused: dict[str, list[str]] = {}
-        # Seatbelt has no private network, so there commands share the person's localhost.
-        self.holder = _start_holder(orders) if orders.private_network else None
-        self.dev_servers = ports.DevServers(self.holder) if self.holder else None
-        self.bridges = Bridges(self.holder, self.networks, self.refuse) if self.holder else None
 
     def answer(self, client: socket.socket) -> None:
         with client.makefile("rb") as lines:
             question = decode(Question, json.loads(lines.readline()))
-        if self.holder and not self.holder.alive():
+        if not self.is_usable():
             return
+        answer: object = None
         with self.lock:
-            if question.network is None:
-                refused = self.refused.pop(question.role, [])
-            else:
-                refused = []
-                self._admit(question.role, question.network)
-            proxy_listener = self.proxies.get(question.role)
-            answer = Answer(
-                holder=self.holder.pid if self.holder else 0,
-                can_discard=self.orders.can_discard,
-                proxy_port=proxy_listener.getsockname()[1] if proxy_listener else 0,
-                host_lines=self.bridges.host_lines() if self.bridges else "",
-                crews_ports=list(self.dev_servers.shown) if self.dev_servers else [],
-                refused=refused,
-                has_processes=self._has_processes(),
-            )
-        client.sendall(json.dumps(encode(answer)).encode())
+            if question.admit:
+                answer = self.admit(question.admit.role, question.admit.network)
+            elif question.prepare:
+                answer = self.prepare(question.prepare.mounts_file)
+            elif question.inquire:
+                answer = self.status(question.inquire.role)
+        client.sendall(json.dumps(encode(answer)).encode() + b"\n")
 
-    def _has_processes(self) -> bool:
-        if self.holder:
-            return bool(self.holder.processes())
-        return any(_signal_group(int(name), 0) for name in os.listdir(self.orders.folder) if name.isdigit())
-
-    def _admit(self, role: str, network: Network) -> None:
+    def admit(self, role: str, network: Network) -> Admission:
         self.networks[role] = network
-        if self.bridges:
-            self.bridges.update()
         if role not in self.proxies:
-            listener = self.holder.socket() if self.holder else socket.socket()
+            listener = self.new_socket()
             listener.bind(("127.0.0.1", 0))
             self.proxies[role] = listener
             relay.serve(listener, partial(self._proxy, role))
+        _, proxy_port = self.proxies[role].getsockname()
+        return Admission(holder=0, abilities=self.setup.abilities, proxy_port=proxy_port, host_lines="")
 
-    def _proxy(self, role: str, client: socket.socket) -> None:
-        proxy.handle(
-            client, self.networks[role], partial(self._connect_locally, role), partial(self.refuse, role)
-        )
+    def prepare(self, mounts_file: str) -> Prepared:
+        return Prepared(link="")
 
-    def _connect_locally(self, role: str, target: Target) -> socket.socket:
-        """To a command, localhost is the crew's own, also when it asks the proxy."""
-        if self.holder and target.port not in self.networks[role].ports:
-            return ports.connect_inside(self.holder, ports.LOOPBACKS, target.port)
-        return socket.create_connection(("localhost", target.port))
+    def status(self, role: str) -> Status:
+        refused = self.refused.pop(role, [])
+        return Status(holder=0, crews_ports=[], refused=refused, has_processes=self.has_processes())
 
     def refuse(self, role: str, target: Target, reason: str) -> str:
+        """Remember a refused connection until the role's command ends, and return the words for it."""
         refusal = closed_host(target, reason, role)
         with self.lock:
             kept = self.refused.setdefault(role, [])
@@ -100,30 +84,87 @@ class Gateway:
                 kept.append(refusal)
         return refusal
 
-    def look(self) -> None:
-        if self.dev_servers and self.bridges:
-            with self.lock:
-                own = [*self.proxies.values(), *self.bridges.listeners.values()]
-                self.dev_servers.update({os.fstat(listener.fileno()).st_ino for listener in own})
-            return
-        # With no holder to end them, each command leaves a file named after its process group.
-        for name in os.listdir(self.orders.folder):
-            if name.isdigit() and not _signal_group(int(name), 0):
-                os.remove(os.path.join(self.orders.folder, name))
+    def is_usable(self) -> bool:
+        return True
+
+    def new_socket(self) -> socket.socket:
+        """A socket in the network that commands are in."""
+        return socket.socket()
+
+    def connect_locally(self, role: str, target: Target) -> socket.socket:
+        return socket.create_connection(("localhost", target.port))
+
+    def has_processes(self) -> bool:
+        return any(_signal_group(group, 0) for group in self._process_groups())
+
+    def keep_up(self) -> None:
+        """Called several times a second."""
+        for group in self._process_groups():
+            if not _signal_group(group, 0):
+                os.remove(os.path.join(self.setup.folder, str(group)))
 
     def end(self) -> None:
-        if self.holder:
-            self.holder.end()
-            return
-        for name in filter(str.isdigit, os.listdir(self.orders.folder)):
-            _signal_group(int(name), signal.SIGKILL)
+        for group in self._process_groups():
+            _signal_group(group, signal.SIGKILL)
+
+    def _process_groups(self) -> list[int]:
+        """Each command leaves a file that is named after its process group."""
+        return [int(name) for name in os.listdir(self.setup.folder) if name.isdigit()]
+
+    def _proxy(self, role: str, client: socket.socket) -> None:
+        connect_locally, refuse = partial(self.connect_locally, role), partial(self.refuse, role)
+        proxy.handle(client, self.networks[role], connect_locally, refuse)
 
 
-def _start_holder(orders: Orders) -> Holder:
-    try:
-        return Holder(orders.layers)
-    except GuardError:
-        return Holder()  # overlays need bubblewrap 0.10, and without them the crew's caches begin empty
+class LinuxGateway(Gateway):
+    """Commands are in the holder's private network and process list."""
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        try:
+            self.holder = Holder(setup.layers)
+        except GuardError:
+            self.holder = Holder()  # layers need bubblewrap 0.10; without them the crew's caches begin empty
+        self.dev_servers = ports.DevServers(self.holder)
+        self.bridges = Bridges(self.holder, self.networks, self.refuse)
+        self.mounts = PreparedMounts(self.holder.pid)
+
+    def admit(self, role: str, network: Network) -> Admission:
+        # The bridges go first, so that the role's proxy cannot take a port that one of them needs.
+        self.networks[role] = network
+        self.bridges.update()
+        admission = super().admit(role, network)
+        return admission._replace(holder=self.holder.pid, host_lines=self.bridges.host_lines())
+
+    def prepare(self, mounts_file: str) -> Prepared:
+        return Prepared(self.mounts.link_for(mounts_file))
+
+    def status(self, role: str) -> Status:
+        return super().status(role)._replace(holder=self.holder.pid, crews_ports=list(self.dev_servers.shown))
+
+    def is_usable(self) -> bool:
+        return self.holder.alive()
+
+    def new_socket(self) -> socket.socket:
+        return self.holder.socket()
+
+    def connect_locally(self, role: str, target: Target) -> socket.socket:
+        """To a command, localhost is the crew's own, except for the ports that a person has opened."""
+        if target.port in self.networks[role].ports:
+            return super().connect_locally(role, target)
+        return ports.connect_inside(self.holder, ports.LOOPBACKS, target.port)
+
+    def has_processes(self) -> bool:
+        return bool(self.holder.processes())
+
+    def keep_up(self) -> None:
+        with self.lock:
+            self.mounts.close_outdated()
+            own_listeners = [*self.proxies.values(), *self.bridges.listeners.values()]
+            self.dev_servers.update({os.fstat(listener.fileno()).st_ino for listener in own_listeners})
+
+    def end(self) -> None:
+        self.holder.end()
 
 
 def _signal_group(group: int, number: int) -> bool:
@@ -136,22 +177,20 @@ def _signal_group(group: int, number: int) -> bool:
 
 def main() -> None:
     """Closes its output once it is ready. Whatever it wrote there is the reason why it could not start."""
-    orders = decode(Orders, json.loads(sys.argv[-1]))
-    owner = processes.identify(orders.owner)
-    gateway = Gateway(orders)
+    setup = decode(Setup, json.loads(sys.argv[-1]))
+    owner = processes.identify(setup.owner)
+    gateway = LinuxGateway(setup) if setup.private_network else Gateway(setup)
     control = socket.socket(socket.AF_UNIX)
-    control.bind(orders.socket)
+    control.bind(setup.socket)
     relay.serve(control, gateway.answer)
-    for descriptor in (1, 2):
-        os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
-    for all_crews in orders.all_crews:
-        threading.Thread(target=folders.remove_abandoned, args=[all_crews], daemon=True).start()
-    while processes.alive(owner) and os.path.exists(orders.socket):
-        if gateway.holder and not gateway.holder.alive():
-            break
+    for stream in (sys.stdout, sys.stderr):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    for parent in setup.crews_parents:
+        threading.Thread(target=folders.remove_abandoned, args=[parent], daemon=True).start()
+    while processes.alive(owner) and os.path.exists(setup.socket) and gateway.is_usable():
         with contextlib.suppress(OSError):
-            gateway.look()
-        time.sleep(SECONDS_BETWEEN_LOOKS)
+            gateway.keep_up()
+        time.sleep(SECONDS_BETWEEN_CHECKS)
     gateway.end()
-    folders.remove(orders.folder)
-    folders.remove(orders.work)
+    folders.remove(setup.folder)
+    folders.remove(setup.layers_folder)

@@ -10,7 +10,7 @@ from shlex import join, quote
 from typing import NamedTuple
 
 from ocrew_guard.core.duties import PERSONAL_AGENTS
-from ocrew_guard.core.errors import Refusal
+from ocrew_guard.core.errors import GuardError, Refusal
 from ocrew_guard.core.files import keep_current, read_text
 from ocrew_guard.core.people import AGENT_VARIABLE
 from ocrew_guard.core.project import Project
@@ -21,13 +21,15 @@ from ocrew_guard.sandbox import (
     gateway_client,
     git_locks,
     home,
+    mounts,
     pnpm,
     proof,
     reach,
     seatbelt,
 )
 from ocrew_guard.sandbox.confinement import Confinement
-from ocrew_guard.sandbox.gateway_client import Question
+from ocrew_guard.sandbox.folders import CrewFolders
+from ocrew_guard.sandbox.gateway_protocol import Admission
 
 WRAPPER = """#!/bin/sh
 # Written by ocrew. A command that a person types comes without OCREW_LAUNCH, and runs as it is.
@@ -36,9 +38,9 @@ eval "$OCREW_LAUNCH"
 """
 DROP_VARIABLES = """unset OCREW_LAUNCH; set -f; IFS='
 '
-for ocrew_line in $(/usr/bin/env); do ocrew_name=${ocrew_line%%%%=*}
+for ocrew_line in $(export -p); do ocrew_name=${ocrew_line%%%%=*}; ocrew_name=${ocrew_name##* }
 case $ocrew_name in %(kept)s) ;; %(dropped)s) unset "$ocrew_name" ;; esac; done; unset IFS"""
-# A value can have several lines, so not every line that `env` prints begins with a name.
+# A value can have several lines, so not every line that `export -p` prints begins with a name.
 NOT_NAMES = ("''", "*[!A-Za-z0-9_]*", "[0-9]*")
 
 
@@ -79,35 +81,52 @@ def prepare(project: Project, confinement: Confinement, owner: int, program: Seq
     return Launch(_script(project, confinement, f'exec {join(program)} "$@"'), sandboxed=False)
 
 
+def start_ahead(project: Project, owner: int) -> None:
+    """Start the sandbox before the first command needs it. That command will report any failure."""
+    if project.settings.sandbox.mode != "off":
+        with contextlib.suppress(GuardError, OSError):
+            gateway_client.start(project, folders.create(project), owner)
+
+
 def _sandboxed(project: Project, confinement: Confinement, owner: int, program: Sequence[str]) -> Launch:
     crew = folders.create(project)
-    readable, writable = reach.opened(project, confinement.role)
-    for path in writable:
+    opened = reach.opened(project, confinement.role)
+    for path in opened.writable:
         with contextlib.suppress(OSError):
             os.makedirs(path)
-    home.furnish(crew.home, [*readable, *writable, *confinement.sockets, *reach.skills(), project.top])
-    gateway = gateway_client.admit(project, crew, owner, Question(confinement.role, confinement.network))
+    linked = [*opened.readable, *opened.writable, *confinement.sockets, *reach.skills(), project.top]
+    home.furnish(crew.home, linked)
+    admission = gateway_client.admit(project, crew, owner, confinement.role, confinement.network)
+    confinement = _with_variables(confinement, crew, admission)
     gateways_folder = gateway_client.folder_of(crew, owner)
+    if not admission.holder:
+        # The gateway ends the process groups that these files name.
+        run = f": > {quote(gateways_folder)}/$$\n{seatbelt.script(confinement, program)}"
+        return Launch(_script(project, confinement, run), sandboxed=True)
 
-    temporary = "/tmp" if gateway.holder else confinement.scratch
+    confinement = _with_host_names(confinement, admission.host_lines, gateways_folder)
+    confinement = pnpm.with_store(project, confinement, crew.home)
+    arguments = mounts.arguments(confinement, crew.empty_file, admission.abilities.can_discard)
+    mounts_file = bubblewrap.write_mounts_file(gateways_folder, confinement.role, arguments)
+    prepared = ""
+    # Writes that are to be discarded would stay in prepared mounts, and `sources` serve only one command.
+    if admission.abilities.can_prepare_mounts and not (confinement.disposable or confinement.sources):
+        prepared = gateway_client.prepare_mounts(crew, owner, mounts_file)
+    run = bubblewrap.script(admission.holder, mounts_file, program, prepared)
+    return Launch(_script(project, confinement, run), sandboxed=True)
+
+
+def _with_variables(confinement: Confinement, crew: CrewFolders, admission: Admission) -> Confinement:
+    temporary = "/tmp" if admission.holder else confinement.scratch
     variables = {"TMPDIR": temporary, **home.variables(crew.home)}
-    variables.update(environment.for_network(gateway.proxy_port))
-    variables.update(environment.for_java(gateway.proxy_port, crew.home))
-    if confinement.disposable and not gateway.can_discard:
+    variables.update(environment.for_network(admission.proxy_port))
+    variables.update(environment.for_java(admission.proxy_port, crew.home))
+    if confinement.disposable and not admission.abilities.can_discard:
         variables.update(environment.for_a_read_only_worktree(temporary))
-    confinement = confinement._replace(
+    return confinement._replace(
         variables={**variables, **confinement.variables},
         dropped=(*confinement.dropped, *home.DROPPED_VARIABLES, *environment.DROPPED),
     )
-    if gateway.holder:
-        confinement = _with_host_names(confinement, gateway.host_lines, gateways_folder)
-        confinement = pnpm.with_store(project, confinement, crew.home)
-        site = bubblewrap.Site(gateway.holder, gateways_folder, crew.empty_file, gateway.can_discard)
-        run = bubblewrap.script(confinement, site, program)
-    else:
-        # The gateway ends the process groups that these files name.
-        run = f": > {quote(gateways_folder)}/$$\n{seatbelt.script(confinement, program)}"
-    return Launch(_script(project, confinement, run), sandboxed=True)
 
 
 def _with_host_names(confinement: Confinement, lines: str, folder: str) -> Confinement:

@@ -6,17 +6,17 @@ import contextlib
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
-from ocrew_guard.core.files import read_text
+from ocrew_guard.core.files import read_text, real_paths
 from ocrew_guard.core.project import Project
 from ocrew_guard.core.settings import Needs
 from ocrew_guard.policy import mirrors
-from ocrew_guard.policy.paths import covers, expand, hidden_places, is_personal_config, named_secret
+from ocrew_guard.policy.paths import covers, expand, hidden_places, named_secret
 from ocrew_guard.policy.scan import Found
 from ocrew_guard.policy.secrets import standins
-from ocrew_guard.policy.tool_folders import locate, locate_all
+from ocrew_guard.policy.tool_folders import locate_all
 from ocrew_guard.sandbox import addresses, folders, home, seatbelt, toolchains
-from ocrew_guard.sandbox.bubblewrap import scratch_path
 from ocrew_guard.sandbox.confinement import Access, Confinement, Network, access_to
 from ocrew_guard.tracking import tracker
 
@@ -28,6 +28,7 @@ SKILLS = (
 OPENCODE_OUTPUT = tuple(
     f"~/.local/share/opencode/{name}" for name in ("tool-output", "shell", "plans", "repos")
 )
+# The folders that commands could write to in 0.1.0, which had no home folder for the crew.
 OLD_DEFAULTS = {
     *("~/.cache", "~/.local/share/uv", "~/.local/share/virtualenvs", "~/.npm", "~/.local/share/pnpm"),
     *("~/.local/state/pnpm", "~/.yarn/berry", "~/.bun/install", "~/go", "~/.cargo/registry", "~/.cargo/git"),
@@ -36,21 +37,28 @@ OLD_DEFAULTS = {
 CREDENTIAL_VARIABLES = ("SSH_AUTH_SOCK", "SSH_ASKPASS", "GIT_ASKPASS", "DBUS_SESSION_BUS_ADDRESS", "BASH_ENV")
 
 
+class Opened(NamedTuple):
+    """The paths that a person has opened to a role."""
+
+    readable: list[str]
+    writable: list[str]
+
+
 def confinement(
     project: Project, role: str, found: Found, read_only: Sequence[str] = (), hidden: Sequence[str] = ()
 ) -> Confinement:
     """For a command of this role. `read_only` and `hidden` add paths, counted from the project's root."""
     needs = project.settings.needs_of(role)
-    around = _around_the_worktree(project, role)
+    around = around_the_worktree(project, role)
     secrets = standins.for_role(project, role, found.secret)
     read_only = [*found.protected, *read_only, *secrets.open_files, *tracker.read_only(project, role)]
     closed = (*around.hidden, project.saves_dir, *map(project.absolute, (*hidden, *secrets.hidden_files)))
-    closed_here = [project.relative(path) for path in closed if covers(project.top, path)]
-    blanked = _not_in(closed_here, secrets.blanked_files)
+    closed_here = real_paths(path for path in closed if covers(project.top, path))
+    blanked = {project.absolute(path): copy for path, copy in secrets.blanked_files.items()}
     return around._replace(
-        readable=(*around.readable, *_already_open(project, read_only, closed)),
+        readable=(*around.readable, *_visible(project, read_only, closed)),
         hidden=closed,
-        replaced={project.absolute(path): secrets.blanked_files[path] for path in blanked},
+        replaced={path: blanked[path] for path in _not_in(closed_here, blanked)},
         network=_network(project, needs),
         variables=secrets.blanked_variables,
         dropped=(*project.settings.secrets.env, *CREDENTIAL_VARIABLES, *secrets.dropped_variables),
@@ -58,52 +66,10 @@ def confinement(
     )
 
 
-def may_read(project: Project, role: str, path: str) -> bool:
-    """Whether the read and search tools may have an absolute path outside the worktree, and all below it."""
-    around = _around_the_worktree(project, role)
-    # These are open even before they exist, so that a wrong guess reads as a missing file.
-    around = around._replace(readable=(*around.readable, *locate_all(home.DEPENDENCIES).values()))
-    # Package managers need their logins, and agents do not.
-    places = around._replace(hidden=(*around.hidden, *mirrors.configured().files)).places()
-    real = os.path.realpath(path)
-    if access_to(places, real) is Access.HIDE or covers(real, project.top):
-        return False
-    closed = (place for place, access in places.items() if access is Access.HIDE)
-    return not any(covers(real, place) and os.path.exists(place) for place in closed)
-
-
-def may_write(project: Project, role: str, path: str) -> bool:
-    """Whether the edit tools may change an absolute path outside the worktree. Caches are for commands."""
-    around = _around_the_worktree(project, role)
-    places = around._replace(readable=(*around.readable, folders.of(project).home)).places()
-    return access_to(places, os.path.realpath(path)) is Access.WRITE
-
-
-def outside_path(project: Project, path: str) -> str:
-    """Where the tools, which run outside the sandbox, find the file that a command knows by this path."""
-    if covers(project.top, path) or project.settings.sandbox.mode == "off":
-        return path
-    crew = folders.of(project)
-    for usual in home.DEPENDENCIES:
-        cache = crew.home + usual[1:]
-        if covers(cache, path) and not os.path.lexists(path):
-            return locate(usual) + path.removeprefix(cache)
-    if seatbelt.is_this_system() or any(covers(folder, path) for folder in crew):
-        return path
-    if is_personal_config(project, path):  # in a home folder under /tmp, it is still the person's
-        return path
-    in_scratch = scratch_path(crew.scratch, path)
-    if os.path.lexists(path) and (not os.path.lexists(in_scratch) or _is_mounted(project, path)):
-        return path
-    return in_scratch
-
-
-def opened(project: Project, role: str) -> tuple[list[str], list[str]]:
-    """The paths that a person has opened to this role for reading, and those for writing."""
+def opened(project: Project, role: str) -> Opened:
     needs = project.settings.needs_of(role)
-    readable = [place for path in needs.files for place in _places(project, path)]
-    names = (*_without_old_defaults(project.settings.sandbox.writable), *needs.writable)
-    return readable, [place for path in names for place in _places(project, path)]
+    writable = (*_without_old_defaults(project.settings.sandbox.writable), *needs.writable)
+    return Opened(_places(project, needs.files), _places(project, writable))
 
 
 def _without_old_defaults(writable: Sequence[str]) -> Sequence[str]:
@@ -117,46 +83,45 @@ def skills() -> list[str]:
     return list(locate_all(SKILLS).values())
 
 
-def _places(project: Project, path: str) -> list[str]:
-    """As the person spelt it too, because commands will spell it so."""
-    return list(dict.fromkeys([project.absolute(os.path.expanduser(path)), *expand(project, path)]))
+def _places(project: Project, paths: Iterable[str]) -> list[str]:
+    """Paths from the settings: where each really is, and as it is spelt, since commands will spell it so."""
+    places = []
+    for path in paths:
+        places += [project.absolute(os.path.expanduser(path)), *expand(project, path)]
+    return list(dict.fromkeys(places))
 
 
-def _is_mounted(project: Project, path: str) -> bool:
-    """What is mounted under a command's /tmp leaves an empty stand-in in scratch space."""
-    roles = ("", *project.settings.needs)
-    places = (_around_the_worktree(project, role).places() for role in roles)
-    return any(access_to(of_role, os.path.realpath(path)) is not Access.HIDE for of_role in places)
-
-
-def _around_the_worktree(project: Project, role: str) -> Confinement:
+def around_the_worktree(project: Project, role: str) -> Confinement:
+    """All of a role's confinement that does not depend on the files in the worktree."""
     crew = folders.of(project)
-    readable, writable = opened(project, role)
-    worktree = (project.top,)
-    is_read_only = role in project.settings.read_only
-    shared = _shared_temporary_folders(project)
-    # A path inside one of these already has its access, and must not lose the right to be written.
-    settled = (*worktree, crew.home, *writable)
+    persons = opened(project, role)
     logins = hidden_places(project)
     tools = _not_in(logins, _tools(project))
-    hidden = [*logins, *toolchains.SYSTEM_SECRETS, *project.worktrees().values()]
-    hidden += [os.path.expanduser("~"), os.path.dirname(crew.lasting), os.path.dirname(crew.temporary)]
+
+    hidden = [*logins, *toolchains.SYSTEM_SECRETS, *project.worktrees().values(), os.path.expanduser("~")]
+    hidden += map(os.path.dirname, crew)  # other crews' folders
     hidden += [path for path in toolchains.repositories_in_the_system(project.top) if path not in tools]
-    hidden += _secrets_of_repositories(project, (*readable, *writable))
-    visible = [*toolchains.system(), *tools, *readable]
-    return Confinement(
+    hidden += _secrets_of_repositories(project, (*persons.readable, *persons.writable))
+    never_hidden = {project.top, *persons.readable, *persons.writable}
+
+    # Listing a path inside one of these as readable would take away the right to write to it.
+    already_open = (project.top, crew.home, *persons.writable)
+    readable = _not_in(already_open, [*toolchains.system(), *tools, *persons.readable])
+    around = Confinement(
         role,
         crew.scratch,
-        writable=(*shared, crew.home, crew.scratch, *writable, *(() if is_read_only else worktree)),
-        disposable=worktree if is_read_only else (),
-        readable=(*_not_in(settled, visible), *_git_folders(project)),
-        hidden=tuple(path for path in hidden if path not in (*worktree, *readable, *writable)),
+        writable=(*_shared_temporary_folders(project), crew.home, crew.scratch, *persons.writable),
+        readable=(*readable, *_git_folders(project)),
+        hidden=tuple(path for path in hidden if path not in never_hidden),
         sockets=_sockets(project, project.settings.needs_of(role)),
     )
+    if role in project.settings.read_only:
+        return around._replace(disposable=(project.top,))
+    return around._replace(writable=(*around.writable, project.top))
 
 
 def _tools(project: Project) -> list[str]:
-    """What commands need to work. Settings that name a folder around the person's files open nothing."""
+    """What commands need to work: toolchains, package managers' settings, and OpenCode's skills."""
     configured = mirrors.configured()
     paths = [*toolchains.installed(project.top), *toolchains.of_virtual_environments(project.root)]
     paths += [*configured.files, *configured.paths]
@@ -164,17 +129,20 @@ def _tools(project: Project) -> list[str]:
     for folder in skills():
         with contextlib.suppress(OSError), os.scandir(folder) as entries:
             paths += [folder, *(entry.path for entry in entries if entry.is_symlink())]
+    existing = [os.path.normpath(path) for path in dict.fromkeys(paths) if os.path.exists(path)]
+    too_wide = _too_wide_to_open(project)
+    return [path for path, real in zip(existing, real_paths(existing)) if real not in too_wide]
+
+
+def _too_wide_to_open(project: Project) -> set[str]:
+    """A tool's setting may name one of these folders, but to open it would show the person's other files."""
     persons_home = os.path.realpath(os.path.expanduser("~"))
-    private = (project.top, f"{persons_home}/.local/share", f"{persons_home}/.config", "/tmp", "/run")
-    too_wide = {"/", *(folder for path in private for folder in _with_folders_above(path))}
-    existing = (os.path.normpath(path) for path in dict.fromkeys(paths) if os.path.exists(path))
-    return [path for path in existing if os.path.realpath(path) not in too_wide]
-
-
-def _with_folders_above(path: str) -> Iterator[str]:
-    while path != "/":
-        yield path
-        path = os.path.dirname(path)
+    too_wide = {"/"}
+    for folder in (project.top, f"{persons_home}/.local/share", f"{persons_home}/.config", "/tmp", "/run"):
+        while folder not in too_wide:
+            too_wide.add(folder)
+            folder = os.path.dirname(folder)
+    return too_wide
 
 
 def _secrets_of_repositories(project: Project, opened_paths: Iterable[str]) -> Iterator[str]:
@@ -197,22 +165,26 @@ def _shared_temporary_folders(project: Project) -> list[str]:
     """Only bubblewrap can give commands a /tmp of their own."""
     if seatbelt.is_this_system():
         return seatbelt.temporary_folders()
-    return ["/tmp", tempfile.gettempdir()] if project.settings.sandbox.mode == "off" else []
+    if project.settings.sandbox.mode == "off":
+        return ["/tmp", tempfile.gettempdir()]
+    return []
 
 
-def _already_open(project: Project, paths: Iterable[str], hidden: Sequence[str]) -> list[str]:
-    """Making a path read-only must not open one that lies in a hidden folder or leads out."""
+def _visible(project: Project, paths: Iterable[str], hidden: Sequence[str]) -> list[str]:
+    """Those of the paths that are open already. Making one read-only must not reveal it."""
     places = dict.fromkeys(hidden, Access.HIDE) | {project.top: Access.READ}
-    real = (os.path.realpath(project.absolute(path)) for path in paths)
+    real = real_paths(map(project.absolute, paths))
     return [path for path in real if access_to(places, path) is Access.READ]
 
 
 def _not_in(outer: Sequence[str], paths: Iterable[str]) -> list[str]:
-    return [path for path in paths if not any(covers(folder, path) for folder in outer)]
+    """The absolute paths that lie in none of the outer ones."""
+    prefixes = tuple(folder.rstrip("/") + "/" for folder in outer)
+    return [path for path in paths if not f"{path}/".startswith(prefixes)]
 
 
 def _sockets(project: Project, needs: Needs) -> tuple[str, ...]:
-    sockets = [place for path in needs.sockets for place in _places(project, path)]
+    sockets = _places(project, needs.sockets)
     if "SSH_AUTH_SOCK" in needs.env and os.environ.get("SSH_AUTH_SOCK"):
         sockets.append(os.environ["SSH_AUTH_SOCK"])
     return tuple(sockets)
