@@ -112,7 +112,7 @@ def test_a_tracked_file_under_a_read_deny_loads_and_its_secrets_are_masked(proje
     git(project, "add", "-A")
     git(project, "commit", "-qm", "Add settings")
     rules = Rulebook(1, {"backend": [Rule("*", "*", "allow"), Rule("read", "*appsettings.json", "deny")]})
-    output = (project / "appsettings.json").read_text()
+    output = str(json.loads((project / "appsettings.json").read_text()))
     answer = Agent(project, "backend").ask("after", tool="shell", texts=[output], rulebook=rules)
     assert answer["texts"] == [output.replace("LEAK-7731", MASK)]
 

@@ -1,9 +1,12 @@
 """What commands and diffs would show of files that no scan reached, or that a rule closes."""
 
+import subprocess
+
 import pytest
 
+from ocrew_guard.core.project import Project
 from ocrew_guard.policy.reading import WITHHELD
-from ocrew_guard.policy.secrets import MASK
+from ocrew_guard.policy.secrets import MASK, strays
 from ocrew_guard.rules.evaluation import Rule
 from ocrew_guard.rules.rulebook import Rulebook
 from tests.gates.steps import gate, ignore, start_with
@@ -57,3 +60,74 @@ def test_the_reviewer_is_shown_none_either(project):
         reviewer.tool("crew_review", verdict="approve")
     for said in (*shown, str(refusal.value)):
         assert "CLOSED" not in said and WITHHELD in said and "+open = 1" in said
+
+
+def said_of(agent, command, tool="shell", **args):
+    """What the model gets of a command's output."""
+    printed = subprocess.run(command, shell=True, cwd=agent.project, capture_output=True, text=True).stdout
+    args = args or {"command": command}
+    return agent.ask("after", tool=tool, args=args, texts=[printed], rulebook=RULEBOOK)["texts"][0]
+
+
+def test_no_line_of_a_closed_file_shows_however_it_is_printed(project):
+    closed = "CLOSED now, in a line that is rather long\nshared = 'both have it'\n"
+    start_with(project, {"private/a": "CLOSED once\n", "private/gone": "CLOSED é\r\n", ".env": "A=CLOSED\n"})
+    git(project, "rm", "-q", "private/gone", ".env")
+    start_with(project, {"private/a": closed, "src/z.py": "shared = 'both have it'\nopen = 1\n"})
+    put(project, {"private/a": f"{closed}  CLOSED, not committed\n"})
+    backend = Agent(project, "backend")
+    commands = (
+        *(
+            "git log -p -2 | grep '^[+-]' | cut -c1-30",
+            "git diff --color | tail -n4",
+            "git grep -h ^CLOSED HEAD~",
+        ),
+        *("git cat-file -p $(git rev-parse HEAD~:private/gone)", "git blame private/a", "cat -n private/a"),
+        *(
+            "git archive HEAD~ private | tar xO",
+            "cat private/a | base64",
+            "od -c private/a",
+            "tail private/*",
+        ),
+    )
+    for command in commands:
+        said = said_of(backend, command)
+        assert "CLOSED" not in said and WITHHELD in said, command
+    assert "+shared = 'both have it'\n+open = 1" in said_of(backend, commands[0])
+    overflow = said_of(backend, "git log -p -2 | grep -n '' | sed 's/:/: /'", "read", path="/tmp/output")
+    assert "CLOSED" not in overflow and "+open = 1" in overflow
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        *("login user=ann password=LEAK ok", "GET /a?access_token=LEAK7x91kq&b=1", "DB_PASSWORD: LEAK-42"),
+        *(
+            '{"password": "LEAK me"}',
+            '{"msg": "{\\"apiKey\\":\\"LEAK7x91kq\\"}"}',
+            "mysql --password LEAK-42",
+        ),
+        *("postgres://app:LEAK@db/app", "Authorization: Bearer LEAK.7x91.kq", "Server=a;Pwd=LEAK;Db=b"),
+        "headers={'authorization': 'Basic LEAKYW5uOnRpZ2Vy'}",
+    ],
+)
+def test_a_password_in_a_log_is_masked(pristine, line):
+    masked = strays.mask(Project(str(pristine)), f"12:00 INFO {line}\n")
+    assert "LEAK" not in masked and masked.startswith(f"12:00 INFO {line[:5]}")
+
+
+def test_code_and_messages_about_passwords_stay(pristine):
+    ordinary = (
+        "connect(user=user, password=password, token=self.token)\npassword = read(path)\ndef f(password: str):\n"
+        "Invalid password: too short\nPASS: TestLogin2 (0.01s)\npass=12 fail=0\nUnexpected token: identifier\n"
+        'Token(token="while")\nkey=customer_id\nPWD=/srv/app\npassword=${DB_PASSWORD}\npostgres://app:xxxxx@db\n'
+        "Authorization: Bearer $TOKEN\nauthorization: required\nif password == other:\ntests/token.py:12:    x\n"
+    )
+    assert strays.mask(Project(str(pristine)), ordinary) == ordinary
+
+
+def test_a_password_in_the_projects_own_test_data_stays(project):
+    start_with(project, {"tests/test_login.py": 'login(password="made-up-77")\n'})
+    assert said_of(Agent(project, "backend"), "echo password=made-up-77 pwd=LEAK") == (
+        f"password=made-up-77 pwd={MASK}\n"
+    )

@@ -9,11 +9,11 @@ from collections.abc import Callable
 
 from ocrew_guard.core import git
 from ocrew_guard.core.project import Project
+from ocrew_guard.policy import closed_lines
 from ocrew_guard.policy.paths import is_secret
 from ocrew_guard.policy.reading import MAX_NAME, WITHHELD, denying_rule
 from ocrew_guard.rules.rulebook import Rulebook
 
-COLOUR = re.compile(r"\x1b\[[\d;]*m")
 # `git log --graph` draws a margin before each line.
 HEADER = re.compile(r"([| ]*)diff --(git|cc|combined) (.+)")
 MOVE = re.compile(r"(?:rename|copy) (?:from|to) (.+)")
@@ -29,25 +29,26 @@ def without_closed_hunks(
     project: Project, rulebook: Rulebook | None, role: str, text: str, command: str = ""
 ) -> str:
     """`command` is the one that printed the text, if any did."""
-    if not rulebook or "diff --" not in text:
+    if not rulebook or role not in rulebook.agents:
         return text
+    rules = rulebook.of(role)
 
     def is_closed(name: str) -> bool:
-        paths = (
-            {git.from_top(project, name), name} if "--relative" in command else {git.from_top(project, name)}
-        )
-        return any(
-            is_secret(project, path) or denying_rule(project, rulebook.of(role), path) for path in paths
-        )
+        paths = [git.from_top(project, name)]
+        if "--relative" in command:
+            paths.append(name)
+        return any(is_secret(project, path) or denying_rule(project, rules, path) for path in paths)
 
-    return _filter(text, is_closed, is_marked=not UNMARKED.search(command))
+    if "diff --" in text:
+        text = _filter(text, is_closed, is_marked=not UNMARKED.search(command))
+    return closed_lines.withhold(project, rules, text)
 
 
 def _filter(text: str, is_closed: Callable[[str], bool], is_marked: bool) -> str:
     kept = []
     margin, names, hiding = 0, [], False
     for line in text.split("\n"):
-        plain = COLOUR.sub("", line)
+        plain = closed_lines.COLOUR.sub("", line)
         header, rest = HEADER.fullmatch(plain), plain[margin:]
         # A hunk of a patch file shows that file's own headers, after a blank.
         if header and not (hiding and len(header[1]) == margin + 1):

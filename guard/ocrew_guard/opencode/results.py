@@ -6,44 +6,41 @@ import os
 from collections.abc import Sequence
 
 from ocrew_guard.core.project import Project
+from ocrew_guard.opencode import searches
 from ocrew_guard.opencode.calls import Resolved
 from ocrew_guard.opencode.protocol import ToolCall
-from ocrew_guard.policy import secrets
-from ocrew_guard.policy.secrets import inventory, strays
-from ocrew_guard.rules.rulebook import Rulebook
+from ocrew_guard.policy import reading, secrets
+from ocrew_guard.policy.secrets import files, refreshing, strays
 
 
 def masked(project: Project, request: ToolCall, resolved: Resolved, texts: Sequence[str]) -> list[str]:
-    is_shell = resolved.call.tool == "shell"
-    if request.rulebook:
-        _heed_read_denies(project, request.rulebook)
-    shown = [*resolved.named, *_files_found(project, request, texts)]
-    listed = inventory.after_reading(project, [] if resolved.call.tool == "edit" else shown)
+    tool = resolved.call.tool
+    shown = _files_shown(project, request, resolved, texts)
+    listed = refreshing.after_reading(project, shown)
     # Outside the project lie the files in which OpenCode keeps long output.
-    may_quote_a_secret_file = is_shell or any(
+    may_quote_a_secret_file = tool == "shell" or any(
         path in listed.private or path.startswith("../") for path in shown
     )
+    may_quote_a_log = tool == "shell" or not all(map(files.SOURCE_FILE.fullmatch, shown))
     known = secrets.known(project)
-    texts = [secrets.mask(text, known, assignments=may_quote_a_secret_file) for text in texts]
-    return [strays.mask(project, text) for text in texts]
+    masked_texts = {}
+    for text in set(texts):  # OpenCode repeats the output in the result's metadata
+        without_known = secrets.mask(text, known, assignments=may_quote_a_secret_file)
+        masked_texts[text] = strays.mask(project, without_known, by_name=may_quote_a_log)
+    return [masked_texts[text] for text in texts]
 
 
-def _files_found(project: Project, request: ToolCall, texts: Sequence[str]) -> list[str]:
-    """The grep tool names a file, and then indents its lines."""
-    if request.tool != "grep":
-        return []
-    lines = (line for text in texts for line in text.split("\n"))
-    names = (line[:-1] for line in lines if line.endswith(":") and not line.startswith(" "))
-    return [project.relative(os.path.join(request.directory, name)) for name in names if "\0" not in name]
-
-
-def _heed_read_denies(project: Project, rulebook: Rulebook) -> None:
-    """Programs may load a tracked file that an owner has closed, so its secrets have to be known."""
-    denied = set()
-    for role in rulebook.agents:
-        for rule in rulebook.of(role).for_tool("read"):
-            if rule.action == "deny" and rule.pattern != "*":
-                denied.add(rule.pattern.removeprefix(project.prefix))
-    patterns = sorted(denied.difference(project.settings.secrets.files))
-    if patterns != inventory.current(project).denied:
-        inventory.take(project, denied=patterns)
+def _files_shown(project: Project, request: ToolCall, resolved: Resolved, texts: Sequence[str]) -> list[str]:
+    """The files whose content the result may hold, as far as the call or the result names them."""
+    tool = resolved.call.tool
+    if tool == "read":
+        return resolved.named
+    paths = []
+    if tool == "shell":
+        for invocation in searches.invocations_of(project, request):
+            paths += [file.full for file in reading.files_read_by(invocation)]
+    elif tool == "grep":
+        for line in "\n".join(texts).split("\n"):
+            if name := searches.file_in_listing(line):
+                paths.append(os.path.join(request.directory, name))
+    return [project.relative(path) for path in paths]

@@ -1,4 +1,4 @@
-"""Take the lines of files that an agent may not read out of what its searches found."""
+"""What searches and commands show: not the crew's own files, and no line of a file that is closed."""
 
 from __future__ import annotations
 
@@ -12,43 +12,99 @@ from ocrew_guard.core.project import Project
 from ocrew_guard.opencode import diffs, permissions
 from ocrew_guard.opencode.calls import KINDS, Call
 from ocrew_guard.opencode.protocol import ToolCall
+from ocrew_guard.policy import closed_lines, old_versions
 from ocrew_guard.policy.paths import is_secret
 from ocrew_guard.policy.reading import MAX_NAME, WITHHELD, denying_rule
-from ocrew_guard.rules.invocations import invocations
+from ocrew_guard.policy.secrets import files, inventory
+from ocrew_guard.rules.git_commands import git_command
+from ocrew_guard.rules.invocations import Invocation, invocations
 from ocrew_guard.rules.operands import SEARCHERS
+from ocrew_guard.rules.rulebook import Rulebook
 from ocrew_guard.rules.wildcard import matches_path
 
 WITHOUT_THE_CREWS_FILES = "!**/{.ocrew,.opencode}/**"
+THE_CREWS_FOLDER = re.compile(r"\.ocrew|\.opencode")
+IN_THE_CREWS_FOLDER = re.compile(r"(?:^|/)\.(?:ocrew|opencode)/")
+SPECIAL_IN_A_GLOB = re.compile(r"[][*?{}\\! ]")
 
 
 def skip_the_crews_files(project: Project, role: str, call: Call) -> None:
-    """The guard's source holds most common words, and would crowd the project's own lines out of a search."""
-    is_broad = not call.args.get("include") and project.relative(str(call.args.get("path") or ".")) == "."
-    if is_broad and role in project.settings.roles:
+    """Narrow a call of the grep tool to what the agent means."""
+    path = project.absolute(str(call.args.get("path") or "."))
+    if os.path.isfile(path):
+        # OpenCode 1 would search the file's whole folder.
+        call.args["include"] = "/" + SPECIAL_IN_A_GLOB.sub(r"\\\g<0>", os.path.basename(path))
+    elif not call.args.get("include") and project.relative(path) == "." and role in project.settings.roles:
+        # The guard's source holds most common words, and would crowd out the project's own lines.
         call.args["include"] = WITHOUT_THE_CREWS_FILES
 
 
 def without_closed_files(
     project: Project, request: ToolCall, role: str, texts: Sequence[str]
 ) -> Sequence[str]:
-    if request.tool == "grep":
+    tool, rulebook = KINDS.get(request.tool, request.tool), request.rulebook
+    if tool == "glob" and role in project.settings.roles:
+        return [_without_the_crews_files(project, request, text) for text in texts]
+    if tool == "grep":
         is_closed = _closed_from(project, request, role, [request.directory or project.root])
-        return [_filter_listing(text, is_closed) for text in texts]
-    if KINDS.get(request.tool, request.tool) != "shell" or not request.rulebook:
+        texts = [_filter_listing(text, is_closed) for text in texts]
+    if not rulebook:
         return texts
+    _heed_read_denies(project, rulebook)
+    if tool == "shell":
+        return _filter_commands_output(project, request, role, texts)
+    path = str(request.args.get("filePath") or request.args.get("path") or "")
+    if tool in ("read", "grep") and not files.SOURCE_FILE.fullmatch(path):
+        # The file may hold a command's output.
+        return [closed_lines.withhold(project, rulebook.of(role), text) for text in texts]
+    return texts
+
+
+def invocations_of(project: Project, request: ToolCall) -> list[Invocation]:
+    folder = project.absolute(str(request.args.get("workdir") or "."))
+    return invocations(str(request.args.get("command", "")), folder)
+
+
+def file_in_listing(line: str) -> str:
+    """The grep tool names a file on a line of its own, and then indents the matches."""
+    if line.endswith(":") and not line.startswith("  Line ") and "\0" not in line:
+        return line.removesuffix(":")
+    return ""
+
+
+def _without_the_crews_files(project: Project, request: ToolCall, listing: str) -> str:
+    if THE_CREWS_FOLDER.search(f"{request.args.get('pattern')} {request.args.get('path')}"):
+        return listing
+    lines = listing.split("\n")
+    kept = [line for line in lines if not IN_THE_CREWS_FOLDER.search(line.removeprefix(project.root))]
+    if len(kept) < len(lines) and not kept:
+        return "No files found"
+    return "\n".join(kept)
+
+
+def _heed_read_denies(project: Project, rulebook: Rulebook) -> None:
+    """Programs may load a tracked file that an owner has closed, so the inventory has to list it."""
+    denied = {pattern.removeprefix(project.prefix) for pattern in rulebook.denied_reads}
+    patterns = sorted(denied.difference(project.settings.secrets.files))
+    if patterns != inventory.current(project).denied:
+        inventory.take(project, denied=patterns)
+
+
+def _filter_commands_output(
+    project: Project, request: ToolCall, role: str, texts: Sequence[str]
+) -> list[str]:
+    searched_folders = []
+    for invocation in invocations_of(project, request):
+        git = git_command(invocation)
+        if invocation.program in SEARCHERS or (git and git.verb == "grep"):
+            searched_folders.append(invocation.folder)
+        if git and git.may_print_files:
+            old_versions.update(project, inventory.current(project).denied)
+    if searched_folders:
+        is_closed = _closed_from(project, request, role, list(dict.fromkeys(searched_folders)))
+        texts = [_filter_search_output(text, is_closed) for text in texts]
     command = str(request.args.get("command", ""))
-    texts = [diffs.without_closed_hunks(project, request.rulebook, role, text, command) for text in texts]
-    start = project.absolute(str(request.args.get("workdir") or "."))
-    folders = []
-    for invocation in invocations(command, start):
-        if invocation.program in SEARCHERS or (
-            invocation.program == "git" and "grep" in invocation.arguments
-        ):
-            folders.append(invocation.folder)
-    if not folders:
-        return texts
-    is_closed = _closed_from(project, request, role, list(dict.fromkeys(folders)))
-    return [_filter_output(text, is_closed) for text in texts]
+    return [diffs.without_closed_hunks(project, request.rulebook, role, text, command) for text in texts]
 
 
 def _closed_from(project: Project, request: ToolCall, role: str, folders: list[str]) -> Callable[[str], bool]:
@@ -77,12 +133,12 @@ def _closed_from(project: Project, request: ToolCall, role: str, folders: list[s
 
 
 def _filter_listing(listing: str, is_closed: Callable[[str], bool]) -> str:
-    """The grep tool's output, which names a file and then indents its lines, less those of closed files."""
+    """The grep tool's output without the matches in closed files."""
     kept = []
     hiding = False
     for line in listing.split("\n"):
-        if line.endswith(":") and not line.startswith("  Line "):
-            hiding = is_closed(line[:-1])
+        if name := file_in_listing(line):
+            hiding = is_closed(name)
             kept.append(line)
             if hiding:
                 kept.append(f"  {WITHHELD}")
@@ -91,7 +147,7 @@ def _filter_listing(listing: str, is_closed: Callable[[str], bool]) -> str:
     return "\n".join(kept)
 
 
-def _filter_output(output: str, is_closed: Callable[[str], bool]) -> str:
+def _filter_search_output(output: str, is_closed: Callable[[str], bool]) -> str:
     """The same for a command such as `grep -r`, which begins each line with the file's name."""
     kept = []
     for line in output.split("\n"):
@@ -103,6 +159,7 @@ def _filter_output(output: str, is_closed: Callable[[str], bool]) -> str:
 
 
 def _leading_names(line: str) -> set[str]:
+    """A name ends at `:` before a match, or at `-12-` before a line of context. It may hold one itself."""
     start = line[:MAX_NAME]
     names = {start[: found.start()] for found in islice(re.finditer(r":|-\d+-", start), 2)}
     return {name for name in names if name and "\0" not in name}

@@ -6,7 +6,8 @@ import glob
 import os
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
+from typing import NamedTuple
 
 from ocrew_guard.core.errors import Refusal, setting
 from ocrew_guard.core.generated import INSTALLED
@@ -33,6 +34,11 @@ WITHHELD = "[withheld by ocrew: you may not read this file]"
 DO_WITHOUT = "Work without its content, or report what you need from it; programs may still load it."
 
 
+class NamedFile(NamedTuple):
+    name: str  # as the command spells it
+    full: str
+
+
 def secret_refusal(path: str) -> Refusal:
     way_on = "Work without it, or report what you need from it."
     if _is_dotenv(path):
@@ -56,9 +62,16 @@ def denying_rule(project: Project, rules: AgentRules, path: str) -> Rule | None:
     return None
 
 
+def is_closed_to_commands(project: Project, rules: AgentRules, path: str) -> bool:
+    """Whether a command may not show this file. A role's `needs` open one."""
+    if matches_path(path, project.settings.needs_of(rules.name).files):
+        return False
+    return is_secret(project, path) or denying_rule(project, rules, path) is not None
+
+
 def require_nothing_closed_is_named(project: Project, rules: AgentRules, found: list[Invocation]) -> None:
     needed = project.settings.needs_of(rules.name).files
-    for name, full in dict.fromkeys(pair for invocation in found for pair in _files(invocation)):
+    for name, full in dict.fromkeys(chain.from_iterable(map(files_read_by, found))):
         path = project.relative(full)
         if matches_path(path, needed) or matches_path(name, needed):
             continue
@@ -72,11 +85,10 @@ def require_nothing_closed_is_named(project: Project, rules: AgentRules, found: 
             raise denial(f"Reading {shown(name)}", rules, rule, DO_WITHOUT)
 
 
-def _files(invocation: Invocation) -> Iterator[tuple[str, str]]:
-    """Each file by the name that the command gives it, and by its whole path."""
-    loads = invocation.program in LOADERS or any(
-        argument.partition("=")[0] in LOADING_OPTIONS for argument in invocation.arguments
-    )
+def files_read_by(invocation: Invocation) -> Iterator[NamedFile]:
+    """The files that it names and may print. A .env file that it only loads is left out."""
+    options = {argument.partition("=")[0] for argument in invocation.arguments}
+    loads = invocation.program in LOADERS or not options.isdisjoint(LOADING_OPTIONS)
     named = [name for name in files_named(invocation) if not (loads and _is_dotenv(name))]
     named += [name for name in files_in_code(invocation) if not _is_dotenv(name)]
     for name in named:
@@ -86,9 +98,9 @@ def _files(invocation: Invocation) -> Iterator[tuple[str, str]]:
         if glob.has_magic(name) and not os.path.exists(full):
             pattern = os.path.join(glob.escape(invocation.folder), name)
             for match in islice(glob.iglob(pattern), MAX_EXPANSIONS):
-                yield os.path.relpath(match, invocation.folder), os.path.normpath(match)
+                yield NamedFile(os.path.relpath(match, invocation.folder), os.path.normpath(match))
         elif os.path.exists(full) or (invocation.program in VIEWERS and FILE_NAME.fullmatch(name)):
-            yield name, full
+            yield NamedFile(name, full)
 
 
 def _is_dotenv(name: str) -> bool:

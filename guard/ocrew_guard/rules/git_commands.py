@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
 from ocrew_guard.rules.invocations import Invocation
@@ -36,6 +37,11 @@ LISTING = frozenset(
 SHORT_LISTING = {"branch": ("-a", "-r", "-av", "-avv", "-rv"), "tag": ("-n", "-v")}
 CONFIG_WRITES = ("set", "unset", "edit", "--unset", "--unset-all", "--add", "--remove-section", "--edit")
 CONFIG_READS = ("get", "list", "--get", "--get-all", "--get-regexp", "--get-urlmatch", "-f", "--file")
+NAMES_ONLY = ("check-ignore", "check-attr", "ls-files", "ls-tree", "status")
+ABOUT_COMMITS = ("log", "shortlog", "reflog", "rev-list", "rev-parse", "branch", "tag", "describe", "remote")
+SHOWS_PATCHES = re.compile(
+    r"-[a-z]*[pucLU].*|--(?:patch|unified|cc|dd|word-diff|color-words|binary|diff-merges).*"
+)
 
 
 class GitCommand(NamedTuple):
@@ -50,6 +56,13 @@ class GitCommand(NamedTuple):
     @property
     def options(self) -> set[str]:
         return {argument.partition("=")[0] for argument in self.arguments if argument.startswith("-")}
+
+    @property
+    def may_print_files(self) -> bool:
+        """Whether it can print the content of a file, in any version."""
+        if self.verb in ABOUT_COMMITS:
+            return any(map(SHOWS_PATCHES.fullmatch, self.options))
+        return self.verb not in NAMES_ONLY
 
     @property
     def writes(self) -> bool:

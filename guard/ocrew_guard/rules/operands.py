@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from ocrew_guard.rules import git_commands
 from ocrew_guard.rules.git_commands import git_command
 from ocrew_guard.rules.invocations import Invocation
 from ocrew_guard.rules.wrappers import unwrap
@@ -17,7 +18,6 @@ NAMES_ONLY = frozenset(
         *("tree", "wc", "which"),
     }
 )
-GIT_NAMES_ONLY = ("check-ignore", "check-attr", "ls-files", "ls-tree", "status")
 SEARCHERS = ("grep", "egrep", "fgrep", "rg", "ag")
 # The first operand of these is a pattern or a program, unless an option gives that.
 PATTERN_FIRST = (*SEARCHERS, "sed", "awk", "jq", "yq")
@@ -36,7 +36,7 @@ def files_named(invocation: Invocation) -> Iterator[str]:
         return
     arguments = _without_filters(_own_arguments(invocation))
     git = git_command(invocation)
-    if git and git.verb in GIT_NAMES_ONLY:
+    if git and git.verb in git_commands.NAMES_ONLY:
         return
     if git and git.verb == "grep":
         arguments = _without_pattern(_without_filters(git.arguments))

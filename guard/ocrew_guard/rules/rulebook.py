@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ocrew_guard.core.errors import GuardError
@@ -78,6 +79,14 @@ class Rulebook:
         """From each agent's `permission` on OpenCode 1, or its `permissions` on OpenCode 2."""
         rules = {name: [_parse(major, name, entry) for entry in entries] for name, entries in lists.items()}
         return cls(major, rules)
+
+    @cached_property
+    def denied_reads(self) -> set[str]:
+        """The patterns of the files that some agent may not read."""
+        patterns: set[str] = set()
+        for agent in self.agents.values():
+            patterns.update(rule.pattern for rule in agent.for_tool("read") if rule.action == "deny")
+        return patterns - {"*"}
 
     def of(self, agent: str) -> AgentRules:
         if agent not in self.agents:

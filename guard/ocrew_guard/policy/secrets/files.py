@@ -13,30 +13,39 @@ from ocrew_guard.policy.secrets import texts
 from ocrew_guard.policy.secrets.texts import Form, Secret
 from ocrew_guard.policy.tool_folders import stamp
 
-MAX_FILE_BYTES = 200_000
+LARGEST_FILE_BYTES = 10_000_000
+SMALL_FILE_BYTES = MAX_FILE_BYTES = 200_000
 VARIABLES_FILE = re.compile(r"(?i)(?:^|[._-])(?:env|envrc|vars|flaskenv)(?:$|[._-])")
 SOURCE_FILE = re.compile(r".*\.(?:py|[cm]?[jt]sx?|rb|php|go|rs|java|kt|swift|cs|c|cpp|h|exs?|dart|html|map)")
-# A file that is one long word is a key, unless its name says that it is something else.
+# A file whose whole content is one long word holds a key, unless its name says that it is something else.
 NO_KEY_FILE = re.compile(r"(?i)hash|sha|sum|md5|commit|rev|version|stamp|cache|id$|\.pub$")
+COMMENT = re.compile(r"^#.*", re.MULTILINE)
 EXAMPLES = (".env.example", ".env.sample", ".env.template")
 
 
 class Content(NamedTuple):
     text: str
     secrets: list[Secret]
-    is_understood: bool  # all that is left once these secrets are blanked is harmless
+    is_understood: bool  # whether all of its secrets can be found, so that the rest may be shown
 
     @property
     def blanked(self) -> str:
         return texts.blanked(self.text, self.secrets)
 
 
+def size_of(path: str) -> int:
+    try:
+        return os.path.getsize(path)
+    except OSError:
+        return 0
+
+
 def text_of(path: str) -> str:
-    """Nothing for a file that is too large or no text. A password manager may serve .env through a pipe."""
+    """Empty for a file that is too large or is no text, and for a pipe, as a password manager's .env may be."""
     with contextlib.suppress(PermissionError):
-        if os.path.isfile(path):
-            data = read_bytes(path, MAX_FILE_BYTES + 1)
-            if len(data) <= MAX_FILE_BYTES and b"\0" not in data:
+        if os.path.isfile(path) and size_of(path) <= LARGEST_FILE_BYTES:
+            data = read_bytes(path)
+            if b"\0" not in data:
                 return data.decode(errors="surrogateescape")
     return ""
 
@@ -60,7 +69,13 @@ def _examine(path: str, examples: tuple[str, ...], stamps: tuple[int, ...]) -> C
     if found and path not in examples:
         public = {one.value for example in examples for one in texts.find(text_of(example), Form.VARIABLES)}
         found = [secret for secret in found if secret.value not in public]
+    if len(text) > SMALL_FILE_BYTES and form is not Form.VARIABLES:
+        found = [secret for secret in found if texts.maskable(secret)]  # a data set may have a column `token`
     if is_one_word:
         return Content(text, found, is_understood=bool(found))
-    is_certificate = not texts.CERTIFICATE.sub("", re.sub(r"(?m)^#.*", "", text)).strip()
-    return Content(text, found, is_understood=bool(text) and (form is Form.VARIABLES or is_certificate))
+    return Content(text, found, is_understood=bool(text) and (form is Form.VARIABLES or _is_pem(text)))
+
+
+def _is_pem(text: str) -> bool:
+    """Whether it holds only certificates, keys and comments."""
+    return not COMMENT.sub("", texts.PRIVATE_KEY.sub("", texts.CERTIFICATE.sub("", text))).strip()

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ocrew_guard.core.project import Project
 from ocrew_guard.policy import mirrors
 from ocrew_guard.policy.paths import expand
-from ocrew_guard.policy.secrets import files, inventory, texts, values, variables
+from ocrew_guard.policy.secrets import candidates, files, inventory, texts, values, variables
 from ocrew_guard.policy.secrets.inventory import Inventory
 from ocrew_guard.policy.secrets.texts import Form, Secret
 from ocrew_guard.policy.tool_folders import stamp
@@ -20,8 +20,8 @@ LOGIN_FIELD = re.compile(r'"(?:key|access|refresh|token)"\s*:\s*"([^"]+)"')
 
 class Known(NamedTuple):
     values: list[str]  # masked wherever they appear, the longest first
-    private: list[str]  # those that no tracked file gives, and that so must not leave the machine
-    assignments: list[Secret]  # too short or plain for that, so masked only after their name
+    private: list[str]  # those that are in no tracked file, and so must not be committed or sent away
+    assignments: list[Secret]  # values so short or plain that they are masked only after their name
     environment: variables.Variables
 
 
@@ -38,21 +38,27 @@ _memories: dict[str, Memory] = {}
 def known(project: Project) -> Known:
     listed, environment = inventory.current(project), dict(os.environb)
     memory = _memories.get(project.root)
-    if memory is None or not _holds(memory, listed, environment):
+    if memory is None or not _is_current(memory, listed, environment):
         stamps = {path: stamp(path) for path in _sources(project, listed)}
         memory = _memories[project.root] = Memory(_gather(project, listed), listed, environment, stamps)
     return memory.known
 
 
-def _holds(memory: Memory, listed: Inventory, environment: dict[bytes, bytes]) -> bool:
+def _is_current(memory: Memory, listed: Inventory, environment: dict[bytes, bytes]) -> bool:
     if memory.inventory.made != listed.made or memory.environment != environment:
         return False
     return all(stamp(path) == seen for path, seen in memory.stamps.items())
 
 
 def _sources(project: Project, listed: Inventory) -> list[str]:
-    own = map(project.absolute, (*listed.private, *listed.tracked[: inventory.MOST_WATCHED], ".npmrc"))
+    own = map(project.absolute, (*listed.private, *_tracked(listed), ".npmrc"))
     return [*own, *_git_files(project), *_opencode_files(project), *mirrors.configured().files]
+
+
+def _tracked(listed: Inventory) -> list[str]:
+    """A read deny may close a whole data set, whose lines are withheld in any case."""
+    named = set(listed.named).intersection(listed.tracked)
+    return [*named.union(candidates.chosen(listed.tracked, inventory.MOST_WATCHED))]
 
 
 def _git_files(project: Project) -> list[str]:
@@ -66,7 +72,7 @@ def _opencode_files(project: Project) -> list[str]:
 def _gather(project: Project, listed: Inventory) -> Known:
     environment = variables.examine(os.environ, project.settings.secrets.env)
     private = [*environment.secrets, *_in_files(project, listed.private), *_logins(project)]
-    tracked = _in_files(project, listed.tracked[: inventory.MOST_WATCHED])
+    tracked = _in_files(project, _tracked(listed))
     everywhere, in_git = _maskable([*private, *tracked]), set(_maskable(tracked))
     assignments = [
         secret
@@ -81,7 +87,7 @@ def _in_files(project: Project, paths: list[str]) -> list[Secret]:
 
 
 def _logins(project: Project) -> list[Secret]:
-    # Installs need to read the first two.
+    # Commands can read the package managers' files, because installs need their logins.
     logins = [*mirrors.configured().logins, *mirrors.logins_in(files.text_of(project.absolute(".npmrc")))]
     for path in _opencode_files(project):
         logins += LOGIN_FIELD.findall(files.text_of(path))

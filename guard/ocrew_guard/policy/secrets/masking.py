@@ -6,14 +6,19 @@ import re
 
 from ocrew_guard.core.errors import Refusal, setting
 from ocrew_guard.core.project import Project
-from ocrew_guard.policy.secrets import files, inventory, values
+from ocrew_guard.policy.secrets import encodings, files, inventory, values
 from ocrew_guard.policy.secrets.knowledge import Known
 
 MASK = "[secret hidden by ocrew]"
+LENGTH_OF_AN_END = 16
 
 
 def mask(text: str, secrets: Known, assignments: bool = False) -> str:
     """`assignments` is for text that may quote a secret file. It also masks the 1234 in `PIN=1234`."""
+    if secrets.values or secrets.assignments:
+        for block in encodings.blocks_hiding(text, lambda decoded: _holds_one(decoded, secrets)):
+            text = text.replace(block, MASK)
+    text = encodings.replace_escaped(text, secrets.values, MASK)
     for value in secrets.values:
         text = text.replace(value, MASK)
     for secret in secrets.assignments if assignments else ():
@@ -24,8 +29,16 @@ def mask(text: str, secrets: Known, assignments: bool = False) -> str:
     return text
 
 
+def _holds_one(decoded: str, secrets: Known) -> bool:
+    """Either end of a value is enough, because `head` or `tail` may have cut a dump short."""
+    for value in secrets.values:
+        if value[:LENGTH_OF_AN_END] in decoded or value[-LENGTH_OF_AN_END:] in decoded:
+            return True
+    return any(secret.lead + secret.value in decoded for secret in secrets.assignments)
+
+
 def mask_prompt(project: Project, text: str, secrets: Known) -> str:
-    """OpenCode pastes an attached file into the prompt. What a person says of one of its lines can stay."""
+    """OpenCode pastes an attached secret file into the prompt whole. A line that the person typed stays."""
     for content in _closed_texts(project):
         if len(content) >= values.SHORTEST_MASKED:
             text = text.replace(content, MASK)
@@ -33,7 +46,7 @@ def mask_prompt(project: Project, text: str, secrets: Known) -> str:
 
 
 def mask_attachment(project: Project, text: str, secrets: Known) -> str:
-    """Here OpenCode has numbered the file's lines."""
+    """As `mask_prompt`, for an attachment in which OpenCode has numbered the lines."""
     for content in _closed_texts(project):
         lines = [line.strip() for line in content.splitlines() if line.strip()]
         if lines and all(line in text for line in lines):
@@ -48,8 +61,8 @@ def _closed_texts(project: Project) -> list[str]:
 
 
 def require_absent(text: str, secrets: Known) -> None:
-    """For arguments that are kept in the ledger or leave the machine."""
-    if any(value in text for value in secrets.private):
+    """Refuse a secret in arguments that are kept in the ledger or leave the machine."""
+    if mask(text, secrets._replace(values=secrets.private, assignments=[])) != text:
         raise Refusal(
             "These arguments hold the value of a secret. Leave it out, and say where you saw it. "
             + setting("secrets")

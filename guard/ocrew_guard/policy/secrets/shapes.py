@@ -14,9 +14,10 @@ ALLOWED = re.compile(rb"ocrew:allow-secret|gitleaks:allow|pragma: allowlist secr
 PLACEHOLDER = re.compile(
     rb"(?i)example|sample|dummy|fake|placeholder|changeme|your|test|x{6}|0{6}|123456|abcdef"
 )
+PRIVATE_KEY = "a private key"
 # Each shape starts with fixed text, which lets the search skip ahead, and captures the secret.
 SHAPES = {
-    "a private key": rb"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:\\n|\s){1,40}([\w+/]{40,80})",
+    PRIVATE_KEY: rb"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:\\n|\s){1,40}([\w+/]{40,80})",
     "an AWS key": rb"(A[KS]IA[A-Z2-7]{16})\b",
     "a GitHub token": rb"(g(?:h[pousr]_[A-Za-z0-9]{36}|ithub_pat_\w{60,120}))",
     "a GitLab token": rb"(glpat-[\w-]{20,80})",
@@ -29,7 +30,7 @@ SHAPES = {
     "an OmniRoute token": rb"(oma_live_[\w-]{16,120})",
     "a password in an address": rb"://[\w.%-]{1,64}:([\w%+=!.~-]{16,128})@",
 }
-# Searched in lower case. Forgejo's tokens have no prefix, and show only by the name that they are given.
+# Searched in lower case. Forgejo's tokens have no prefix, so only the name before them gives them away.
 ASSIGNED = (
     rb"""(?:token|secret|passw(?:or)?d|(?:api|secret|access)[_-]?key)["']?[ \t]{0,3}(?::=|[:=]|(?<=token) )"""
     rb"""[ \t]{0,3}["']?(?:bearer )?([\w+/=-]{24,200})(?![\w+/=(.-])"""

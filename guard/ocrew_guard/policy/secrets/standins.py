@@ -9,9 +9,11 @@ from typing import NamedTuple
 
 from ocrew_guard.core.files import write_atomically
 from ocrew_guard.core.project import Project
-from ocrew_guard.policy.secrets import files, inventory
+from ocrew_guard.policy.secrets import files, private_keys, refreshing
 from ocrew_guard.policy.secrets.knowledge import known
 from ocrew_guard.rules.wildcard import matches_path
+
+CERTIFICATE_ENDINGS = (".crt", ".cert", ".cer", ".pub")
 
 
 class StandIns(NamedTuple):
@@ -27,17 +29,25 @@ class StandIns(NamedTuple):
 def for_role(project: Project, role: str, named: Sequence[str]) -> StandIns:
     """`named` are the files that are secret by their name."""
     needs = project.settings.needs_of(role)
-    listed = inventory.before_a_command(project, named)
-    blanked, hidden = {}, []
+    listed = refreshing.before_a_command(project, named)
+    contents = {}
     for path in listed.private:
-        # A program must be able to go on writing its log, whose secrets are masked all the same.
-        if matches_path(path, needs.files) or path.endswith(".log"):
-            continue
-        content = files.examine(project.absolute(path))
+        # A program must be able to go on writing its log. The log's secrets are masked in the output.
+        if not matches_path(path, needs.files) and not path.endswith(".log"):
+            contents[path] = files.examine(project.absolute(path))
+    with_keys = [content.text for content in contents.values() if "PRIVATE KEY" in content.text]
+    if with_keys:
+        for path in listed.harmless:
+            if path.endswith(CERTIFICATE_ENDINGS) and not matches_path(path, needs.files):
+                contents[path] = files.examine(project.absolute(path))
+    blanked, hidden = {}, []
+    for path, content in contents.items():
         if path in named and not content.is_understood:
             hidden.append(path)
-        elif content.secrets:
-            blanked[path] = _stored(project, content.blanked, os.access(project.absolute(path), os.X_OK))
+            continue
+        shown = private_keys.paired(content.blanked, with_keys)
+        if shown != content.text:
+            blanked[path] = _stored(project, shown, os.access(project.absolute(path), os.X_OK))
     environment = known(project).environment
     return StandIns(
         blanked,

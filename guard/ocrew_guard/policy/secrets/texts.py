@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import enum
 import re
+import string
 from collections.abc import Iterator
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from ocrew_guard.policy.secrets import shapes, values
 
 LONGEST_INDENT = 80
+LONGEST_NAME = 80
+NAME_CHARACTERS = string.ascii_letters + string.digits + "_.-"
 NAME = r"(?<![\w.-])(?P<name>[A-Za-z_][\w.-]{0,80})"
 # As in `name = value`, `"name": "value"`, `'name' => 'value'` and `define('NAME', 'value')`.
 GIVES = r"""(?:["']?\]?[ \t]{0,40}(?:=>|:=|=|:(?!//))|(?<=[A-Z])["'],)[ \t]{0,40}"""
@@ -23,15 +27,20 @@ ATTRIBUTES = re.compile(rf'(?:key|name)="{NAME}"\s+value="(?P<double>[^"\n]*)"')
 URL = re.compile(
     r"""://(?:(?P<user>[^/\s:@"']{0,200})(?::(?P<password>[^/\s"']{1,200}))?@)?(?P<rest>[^\s"']*)"""
 )
-PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----((?:[^-]|-(?!----)){1,20000})")
+PRIVATE_KEY = re.compile(
+    r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----(?:[^-]|-(?!----)){1,20000}(?:-----END [A-Z ]+-----)?"
+)
+LINE_OF_A_KEY = re.compile(r"(?:\\[nr])*([A-Za-z0-9+/=]{8,})")
 LONE_WORD = re.compile(r"^[ \t]*([\w+/.:-]{16,}=*)[ \t\r]*$", re.MULTILINE)
 CERTIFICATE = re.compile(r"-----BEGIN (?![A-Z ]*PRIVATE)[A-Z ]+-----[^-]*-----END [A-Z ]+-----")
 
 
 class Form(enum.Enum):
-    VARIABLES = enum.auto()  # any value may be a secret
-    DATA = enum.auto()  # only one with a telling name or shape
-    SOURCE = enum.auto()  # and only one in quotes that is no identifier
+    """The kind of a text decides which values in it can be secrets."""
+
+    VARIABLES = enum.auto()  # any value
+    DATA = enum.auto()  # only one whose name or shape says so
+    SOURCE = enum.auto()  # the same, and only if it is in quotes and is no identifier
 
 
 class Secret(NamedTuple):
@@ -39,12 +48,12 @@ class Secret(NamedTuple):
     end: int
     value: str
     name: str = ""
-    lead: str = ""  # the text from its name up to it
+    lead: str = ""  # the text from the start of its name to the start of the value
 
 
 def find(text: str, form: Form) -> list[Secret]:
-    """In order, and without overlaps."""
-    found = [*_private_keys(text), *_assigned(text, form), *_in_urls(text, form), *_shaped(text)]
+    """The secrets in order, without overlaps."""
+    found = [*_private_keys(text), *_assigned(text, form), *in_urls(text, form), *_shaped(text)]
     if form is Form.VARIABLES:
         found += _lone_words(text)
     apart: list[Secret] = []
@@ -63,31 +72,51 @@ def blanked(text: str, found: list[Secret]) -> str:
 
 
 def maskable(secret: Secret) -> list[str]:
-    """The texts to mask wherever they appear. A private key may be printed line by line."""
-    lines = [line.strip() for line in re.split(r"\\[nr]|[\r\n]", secret.value)]
-    return [line for line in lines if values.is_distinctive(line, secret.name)]
+    """The texts to mask wherever they appear.
+
+    A private key may be printed line by line, and a program that loads a value removes its escapes.
+    """
+    if PRIVATE_KEY.match(secret.value):
+        parts = LINE_OF_A_KEY.findall(values.BEGIN_OR_END.sub("", secret.value))
+    else:
+        parts = [line.strip() for line in re.split(r"\\[nr]|[\r\n]", secret.value)]
+    parts += [re.sub(r"\\(\W)", r"\1", unquote(part)) for part in parts]
+    return [part for part in dict.fromkeys(parts) if values.is_distinctive(part, secret.name)]
 
 
 def _private_keys(text: str) -> Iterator[Secret]:
     for key in PRIVATE_KEY.finditer(text):
-        for line in re.finditer(r"(?:\\[nr])*([A-Za-z0-9+/=]{4,})", key[1]):
-            yield Secret(key.start(1) + line.start(1), key.start(1) + line.end(1), line[1])
+        if LINE_OF_A_KEY.search(values.BEGIN_OR_END.sub("", key[0])):
+            yield Secret(key.start(), key.end(), key[0])
 
 
 def _assigned(text: str, form: Form) -> Iterator[Secret]:
     by_looks = form is Form.VARIABLES
-    for pattern in (ASSIGNMENT, ELEMENT, ATTRIBUTES):
-        for found in pattern.finditer(text):
-            name, group = found["name"], found.lastgroup or ""
-            if not by_looks and values.judge_name(name) is values.Name.ORDINARY:
-                continue
-            value, start = _bare_value(text, found) if group == "bare" else found[group], found.start(group)
-            if "-----BEGIN" in value or not values.is_secret(name, value, by_looks):
-                continue
-            if form is Form.SOURCE and (group == "bare" or not values.is_distinctive(value, name)):
-                continue
-            if form is not Form.DATA or not _is_label(name, value):
-                yield Secret(start, start + len(value), value, name, text[found.start() : start])
+    assignments = ASSIGNMENT.finditer(text) if by_looks else _assignments_to_secret_names(text)
+    for found in (*assignments, *ELEMENT.finditer(text), *ATTRIBUTES.finditer(text)):
+        name, group = found["name"], found.lastgroup or ""
+        value = _bare_value(text, found) if group == "bare" else found[group]
+        if "-----BEGIN" in value or not values.is_secret(name, value, by_looks):
+            continue
+        if form is Form.SOURCE and (group == "bare" or not values.is_distinctive(value, name)):
+            continue
+        if form is not Form.DATA or not _is_label(name, value):
+            start = found.start(group)
+            yield Secret(start, start + len(value), value, name, text[found.start() : start])
+
+
+def _assignments_to_secret_names(text: str) -> Iterator[re.Match[str]]:
+    """Looking for a few words is many times quicker than reading every assignment of a large file."""
+    # One byte for each character keeps the offsets right.
+    lower = text.encode("ascii", errors="replace").lower().decode()
+    starts = set()
+    for word in values.PARTS_OF_SECRET_NAMES:
+        for found in re.finditer(word, lower):
+            before = lower[max(0, found.start() - LONGEST_NAME) : found.start()]
+            starts.add(found.start() - len(before) + len(before.rstrip(NAME_CHARACTERS)))
+    for start in starts:
+        if assignment := ASSIGNMENT.match(text, start):
+            yield assignment
 
 
 def _bare_value(text: str, assignment: re.Match[str]) -> str:
@@ -97,7 +126,9 @@ def _bare_value(text: str, assignment: re.Match[str]) -> str:
         return re.split(r"\s+#", assignment["bare"])[0].rstrip(" \t,")
     value = re.split(r"""[\s;&,"'}]""", assignment["bare"], maxsplit=1)[0]
     is_sentence = assignment[0].endswith(": ")  # as in "Unexpected token: utf8name"
-    return "" if is_sentence and not values.looks_random(value) else value
+    if is_sentence and not values.looks_random(value):
+        return ""
+    return value
 
 
 def _is_label(name: str, value: str) -> bool:
@@ -105,14 +136,14 @@ def _is_label(name: str, value: str) -> bool:
     return value in ("{", "[", "|", ">") or (" " in value and name.lower()[-5:] in value.lower())
 
 
-def _in_urls(text: str, form: Form) -> Iterator[Secret]:
+def in_urls(text: str, form: Form) -> Iterator[Secret]:
     for url in URL.finditer(text):
         if url["password"]:
             if values.is_literal(url["password"]):
                 yield Secret(*url.span("password"), url["password"], "PASSWORD", f"{url['user']}:")
         elif url["user"] and values.looks_random(url["user"]):
             yield Secret(*url.span("user"), url["user"])
-        # The address of a webhook, and of many a service in .env, ends in its key.
+        # The address of a webhook ends in its key, and so do many addresses in .env.
         last = url["rest"].rpartition("/")[2]
         if (form is Form.VARIABLES or "hook" in url["rest"]) and values.looks_random(last):
             yield Secret(url.end() - len(last), url.end(), last)

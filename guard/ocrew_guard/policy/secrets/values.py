@@ -2,25 +2,33 @@
 
 from __future__ import annotations
 
+import base64
 import enum
 import os
 import re
 from functools import lru_cache
+
+from ocrew_guard.policy.secrets import private_keys
 
 SHORTEST_MASKED = 8
 SHORTEST_PASSPHRASE = 16
 
 WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 SECRET_NAME = re.compile(
-    r"(PASSWORD|PASSWD|PASSPHRASE|SECRET|TOKEN|(?:^|_)(?:PASS|PW|PAT|PIN|SALT|PEPPER)|_PWD|(?:DB|PG)PASS"
+    r"(PASSWORD|PASSWD|PASSPHRASE|SECRET|TOKEN|(?:^|_)(?:PASS|PWD?|PAT|PIN|SALT|PEPPER)|(?:DB|PG)PASS"
     r"|(?:API|SECRET|ACCESS|PRIVATE|SIGNING|ENCRYPTION|MASTER|LICENSE|ACCOUNT|AUTH|APP)_?KEY(?:_BASE)?)$"
 )
-# These often name something else, as PARTITION_KEY does, so the value decides.
+# Such a name is often not a secret's, as with PARTITION_KEY, so the value decides.
 DOUBTFUL_NAME = re.compile(
     r"(?:^|_)(?:KEY|SECRET|TOKEN|PASSWORD|CREDENTIAL|AUTH|AUTHORIZATION|COOKIE|DSN|WEBHOOK)S?(?:_|$)"
 )
+# Each name that either pattern matches holds one of these.
+PARTS_OF_SECRET_NAMES = (
+    *("pass", "secret", "token", "key", "pw", "pat", "pin", "salt", "pepper"),
+    *("credential", "auth", "cookie", "dsn", "webhook"),
+)
 PASSWORD_NAME = re.compile(r"PASS|PWD?$")
-# What these name looks random, or stands beside a secret, and is none.
+# The value of such a name is no secret, even if it looks random, as with GITHUB_SHA or TOKEN_FILE.
 PUBLIC_NAME = re.compile(
     r"(?:^|_)(?:PUBLIC|PUBLISHABLE)_|^GPG_KEY$|(?:^|_)(?:ID|UUID|GUID|SHA|HASH|DIGEST|CHECKSUM|COMMIT|REV"
     r"|REVISION|VERSION|NAME|HOSTNAME|HOST|USER|FILE|PATH|DIR|SOCK|TYPE|HEADER|TTL|ALGORITHM|REGION|ARN)$"
@@ -40,7 +48,10 @@ PART_OF_A_NAME = r"(?:(?:[A-Z]?[a-z]{1,14}(?:[A-Z][a-z]{1,14})*|[A-Z]{1,14})\d?|
 IDENTIFIER = re.compile(rf"[-_./:]*{PART_OF_A_NAME}(?:[-_./: ]+{PART_OF_A_NAME})*[.,;]?")
 PLACE = re.compile(r"(?:~|\.\.?)/.*|/[a-z_.-]+/[\w./-]*|\w+://.*")
 HEXADECIMAL = re.compile(r"[0-9a-fA-F-]{16,}")
-# Programs check these beginnings, which tell nothing of the key.
+BEGIN_OR_END = re.compile(r"-----(?:BEGIN|END) [A-Z ]+-----")
+# A private key may be put in Base64 once more, to fit on one line. This is "-----BEGIN" then.
+PACKED_KEY = re.compile(r"LS0tLS1CRUdJT[A-Za-z0-9+/]+={0,2}")
+# A blank keeps these prefixes, because programs check them. They reveal nothing of the key.
 KEY_PREFIX = re.compile(
     r"base64:|Bearer |Basic |A[KS]IA|AIza|SG\.|xox[a-z]-|glpat-|sk-(?:ant-|proj-)?|github_pat_"
     r"|(?:[spr]k|gh[pousr]|whsec|npm|hf|re)_(?:live_|test_)?"
@@ -72,7 +83,7 @@ def is_literal(value: str) -> bool:
 
 
 def looks_random(value: str) -> bool:
-    """Whether a long part of it changes between letters and digits, or between cases, as no words do."""
+    """Whether a long part of it switches between letters and digits, or cases, more often than words do."""
     for part in re.findall(r"[A-Za-z0-9+_-]{16,}", value):
         if len(re.findall(r"[A-Za-z]\d", part)) >= 3 or len(re.findall(r"[a-z][A-Z]{2}", part)) >= 2:
             return True
@@ -84,7 +95,7 @@ def is_secret(name: str, value: str, by_looks: bool) -> bool:
     kind = judge_name(name)
     if kind is Name.PUBLIC or (kind is Name.ORDINARY and not by_looks) or not is_literal(value):
         return False
-    if PLACE.fullmatch(value) or (value.startswith("/") and os.path.lexists(value)):
+    if PLACE.fullmatch(value) or (value.startswith("/") and (name == "PWD" or os.path.lexists(value))):
         return False
     if kind is Name.SECRET:
         return True
@@ -105,7 +116,12 @@ def is_distinctive(value: str, name: str = "") -> bool:
 
 
 def blank(value: str) -> str:
-    """A stand-in that passes an app's checks at its start: of the same length, alphabet and beginning."""
+    """A stand-in with the same length, alphabet and prefix, so that an app that checks it still starts."""
+    if value.startswith("-----BEGIN"):
+        return private_keys.stand_in(value) or _blank_key(value)
+    if PACKED_KEY.fullmatch(value) and len(value) % 4 == 0:
+        key = base64.b64decode(value).decode(errors="replace").strip()
+        return base64.b64encode(f"{blank(key)}\n".encode()).decode()
     if value.isdigit():
         return "1" * len(value)
     if HEXADECIMAL.fullmatch(value):
@@ -116,3 +132,9 @@ def blank(value: str) -> str:
     rest = re.sub(r"(\\[nr]|[\r\n]|=+$)|.", lambda found: found[1] or "x", value[start:])
     # Before its padding, Base64 must end in zero bits.
     return value[:start] + rest.replace("x=", "A=")
+
+
+def _blank_key(key: str) -> str:
+    """For a key that can have no stand-in. Its first and last lines and its line ends stay."""
+    kept_or_character = rf"({BEGIN_OR_END.pattern}|\\[nr]|\s)|."
+    return re.sub(kept_or_character, lambda found: found[1] or "x", key)
