@@ -117,12 +117,21 @@ def test_a_password_in_a_log_is_masked(pristine, line):
 
 
 def test_code_and_messages_about_passwords_stay(pristine):
-    ordinary = (
-        "connect(user=user, password=password, token=self.token)\npassword = read(path)\ndef f(password: str):\n"
-        "Invalid password: too short\nPASS: TestLogin2 (0.01s)\npass=12 fail=0\nUnexpected token: identifier\n"
-        'Token(token="while")\nkey=customer_id\nPWD=/srv/app\npassword=${DB_PASSWORD}\npostgres://app:xxxxx@db\n'
-        "Authorization: Bearer $TOKEN\nauthorization: required\nif password == other:\ntests/token.py:12:    x\n"
-    )
+    ordinary = """
+        connect(user=user, password=password, token=self.token)
+        password = read(path)
+        def f(password: str):
+        if password == other:
+        Token(token="while")
+        tests/token.py:12:    x
+        Invalid password: too short
+        Unexpected token: identifier
+        PASS: TestLogin2 (0.01s)
+        pass=12 fail=0 key=customer_id PWD=/srv/app
+        password=${DB_PASSWORD} postgres://app:xxxxx@db
+        Authorization: Bearer $TOKEN
+        authorization: required
+    """
     assert strays.mask(Project(str(pristine)), ordinary) == ordinary
 
 

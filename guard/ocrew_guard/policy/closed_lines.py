@@ -51,7 +51,7 @@ class Lines(NamedTuple):
         neighbours = self.ordered[max(0, position - 1) : position + 1]
         if rest in neighbours:
             return rest
-        shared = max((os.path.commonprefix([rest, line]) for line in neighbours), key=len)
+        shared = max((os.path.commonprefix([rest, line]) for line in neighbours), key=len)  # noqa: RUF071
         return shared if len(shared) >= UNMISTAKABLE else ""
 
 

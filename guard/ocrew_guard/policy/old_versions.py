@@ -1,4 +1,4 @@
-"""The versions that git's history has of secret files and of files under a read deny, deleted ones included."""
+"""The versions in git's history of secret files and of files under a read deny, deleted ones too."""
 
 from __future__ import annotations
 

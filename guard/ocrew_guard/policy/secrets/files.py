@@ -41,7 +41,7 @@ def size_of(path: str) -> int:
 
 
 def text_of(path: str) -> str:
-    """Empty for a file that is too large or is no text, and for a pipe, as a password manager's .env may be."""
+    """Empty for a file that is too large or is no text, and for a pipe, which a .env may be."""
     with contextlib.suppress(PermissionError):
         if os.path.isfile(path) and size_of(path) <= LARGEST_FILE_BYTES:
             data = read_bytes(path)

@@ -122,7 +122,7 @@ def holds_secrets(project: Project, path: str) -> bool:
 
 
 def forgotten_keys(project: Project, paths: Iterable[str], earlier: Inventory) -> list[str]:
-    """Of files that git does not ignore, those with a key of the person's. Source and the crew's are left out."""
+    """Of files that git does not ignore, those with a key. Source and the crew's own files do not count."""
     crews = ledger.read(project).worktree(project.worktree).authors
     found = []
     for path in paths:
