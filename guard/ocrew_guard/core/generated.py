@@ -73,7 +73,7 @@ def installed_under(root: str) -> Callable[[str], str]:
 
 
 def has_build_name(name: str) -> bool:
-    """A guess, for decisions by which nothing can be lost."""
+    """Judged by the name alone, so use it only where a wrong answer loses nothing."""
     return name in BUILT or name in EVIDENCE or name.endswith(BUILT_ENDINGS)
 
 
@@ -83,6 +83,12 @@ def is_built(full: str) -> bool:
     if name in EVIDENCE:
         return is_marked(full) or any(glob.glob(f"{glob.escape(full)}/{sign}") for sign in EVIDENCE[name])
     return has_build_name(name)
+
+
+def is_build_output(folder: str) -> bool:
+    """Whether a build fills this ignored folder, and not a package manager or a cache."""
+    name = os.path.basename(folder)
+    return name in EVIDENCE and name not in ("vendor", "deps") and is_built(folder)
 
 
 def is_remade(full: str) -> bool:

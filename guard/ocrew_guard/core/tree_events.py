@@ -20,9 +20,9 @@ WRITTEN, ATTRIBUTES, CLOSED, MOVED_OUT, MOVED_IN, CREATED, DELETED = 0x2, 0x4, 0
 OVERFLOW, WATCH_ENDED, NO_LINKS, IS_FOLDER = 0x4000, 0x8000, 0x2000000, 0x40000000
 WANTED = WRITTEN | ATTRIBUTES | CLOSED | MOVED_OUT | MOVED_IN | CREATED | DELETED | NO_LINKS
 HEADER = struct.Struct("iIII")
-# A network or virtual file system reports nothing that is saved from its other side.
+# A network or virtual file system does not report what another machine writes.
 LOCAL_FILE_SYSTEMS = ("ext3", "ext4", "xfs", "btrfs", "bcachefs", "f2fs", "zfs", "tmpfs", "overlay")
-# The person's editor and dev servers draw on the same allowance of watches.
+# The person's editor and dev servers need watches too, and the limit is for the whole account.
 SHARE_OF_WATCHES = 1 / 8
 MOST_PATHS_KEPT = 5000
 
@@ -36,26 +36,35 @@ class Watcher:
         self.allowance = int(read_text("/proc/sys/fs/inotify/max_user_watches") or 0) * SHARE_OF_WATCHES
         self.top = top
         self.folders: dict[int, str] = {}
-        # What each reader has yet to hear of. A reader that is missing has to look at everything.
+        # The changed paths that each reader has not yet asked for. A missing reader must look at everything.
         self.unread: dict[str, set[str]] = {}
+        # The files whose writing is finished, and that `written` has not yet returned.
+        self.written: set[str] = set()
 
     def catch_up(self) -> None:
         """Raises OSError if the tree cannot be watched."""
         if not self.folders:
             self._watch(self.top)
-        for folder, name, kinds in list(self._events()):
-            path = os.path.join(folder, name)
+        for path, kinds in list(self._events()):
             if kinds & OVERFLOW:
                 self.unread.clear()
                 self._watch(self.top)
                 continue
-            if kinds & IS_FOLDER and not kinds & (DELETED | MOVED_OUT):
-                self._watch(path)
+            if kinds & IS_FOLDER and kinds & (CREATED | MOVED_IN):
+                self._note_written(self._watch(path))  # these came before the folder was watched
+            elif kinds & IS_FOLDER and kinds & ATTRIBUTES:
+                self._watch(path)  # it may have become readable
+            elif kinds & (CLOSED | MOVED_IN):
+                self._note_written([path])
             for paths in self.unread.values():
                 paths.add(path)
         self.unread = {reader: paths for reader, paths in self.unread.items() if len(paths) < MOST_PATHS_KEPT}
 
-    def _events(self) -> Iterator[tuple[str, str, int]]:
+    def _note_written(self, paths: list[str]) -> None:
+        self.written.update(paths[: MOST_PATHS_KEPT - len(self.written)])
+
+    def _events(self) -> Iterator[tuple[str, int]]:
+        """Each path, with the bits that say what happened to it."""
         with contextlib.suppress(BlockingIOError):
             while True:
                 data, offset = os.read(self.descriptor, 1 << 16), 0
@@ -66,11 +75,11 @@ class Watcher:
                     if kinds & WATCH_ENDED:
                         self.folders.pop(number, None)
                     elif name or kinds & OVERFLOW:
-                        yield self.folders.get(number, self.top), name, kinds
+                        yield os.path.join(self.folders.get(number, self.top), name), kinds
 
-    def _watch(self, start: str) -> None:
-        """Each folder is watched before it is listed, so that no new subfolder slips between the two."""
-        pending = [start]
+    def _watch(self, start: str) -> list[str]:
+        """Returns the files found. A folder is watched before it is listed, so that nothing new is missed."""
+        files, pending = [], [start]
         while pending:
             folder = pending.pop()
             if folder != self.top and is_installed(os.path.basename(folder)):
@@ -83,7 +92,12 @@ class Watcher:
             self.folders[number] = folder
             if folder == self.top or not is_marked(folder):
                 with contextlib.suppress(OSError), os.scandir(folder) as entries:
-                    pending += [entry.path for entry in entries if entry.is_dir(follow_symlinks=False)]
+                    for entry in entries:
+                        if entry.is_dir(follow_symlinks=False):
+                            pending.append(entry.path)
+                        else:
+                            files.append(entry.path)
+        return files
 
 
 def enable(top: str) -> None:
@@ -106,13 +120,7 @@ def is_watched(top: str) -> bool:
 @contextlib.contextmanager
 def changed(top: str, reader: str) -> Iterator[set[str] | None]:
     """The absolute paths that changed since this reader last asked. A folder stands for all that it holds."""
-    watcher = _watchers.get(top)
-    try:
-        if watcher:
-            watcher.catch_up()
-    except OSError:
-        disable(top)
-        watcher = None
+    watcher = _caught_up(top)
     if watcher is None:
         yield None
         return
@@ -121,12 +129,32 @@ def changed(top: str, reader: str) -> Iterator[set[str] | None]:
     try:
         yield paths
     except BaseException:
-        watcher.unread.pop(reader, None)  # it did not deal with them
+        watcher.unread.pop(reader, None)  # the reader failed, so next time it has to look at everything
         raise
 
 
+def written(top: str) -> set[str]:
+    """The absolute paths of the files that were written and closed, or moved in, since the last call."""
+    watcher = _caught_up(top)
+    if watcher is None:
+        return set()
+    paths, watcher.written = watcher.written, set()
+    return paths
+
+
+def _caught_up(top: str) -> Watcher | None:
+    watcher = _watchers.get(top)
+    try:
+        if watcher:
+            watcher.catch_up()
+    except OSError:
+        disable(top)
+        return None
+    return watcher
+
+
 def _file_system(path: str) -> str:
-    """Nothing on a system other than Linux."""
+    """The type of the file system that holds this path. Empty on a system other than Linux."""
     kind, longest = "", 0
     for line in read_text("/proc/self/mounts").splitlines():
         _, escaped, mounted_kind, *_ = line.split(" ")

@@ -1,7 +1,7 @@
 """Putting the check of claims into .git/hooks beside the person's own pre-commit hook, and taking it out.
 
-The hook managers write their hook again from time to time, so each is joined in a way that survives that,
-or at least does not hinder it.
+A hook manager rewrites its hook from time to time, so the check goes where that manager leaves it alone or
+overwrites it without an error.
 """
 
 from __future__ import annotations
@@ -36,8 +36,10 @@ def is_in_place(folder: str) -> bool:
 
 
 def _our_place(front: str) -> str:
-    """A manager's hook that is switched off would not run ours."""
-    return front + LEGACY if manager_of(front) == "pre-commit" and os.access(front, os.X_OK) else front
+    """pre-commit's hook runs the file with the ending .legacy, unless that hook is switched off."""
+    if manager_of(front) == "pre-commit" and os.access(front, os.X_OK):
+        return front + LEGACY
+    return front
 
 
 def put_in(folder: str) -> None:
@@ -85,6 +87,7 @@ def take_out(folder: str) -> None:
 
 
 def _give_back(front: str, moved: str) -> None:
+    """Remove our hook or our line, and put the person's hook, which is at `moved`, back in its place."""
     place = front
     for path in (front + OLD, front + LEGACY, front):
         if is_ours(path):
@@ -96,8 +99,8 @@ def _give_back(front: str, moved: str) -> None:
         return
     is_same_manager = bool(manager_of(moved)) and manager_of(moved) == manager_of(front)
     if is_same_manager or (os.path.exists(front) and read_bytes(moved) == read_bytes(front)):
-        os.remove(moved)  # it was written again since
-    elif os.path.lexists(place):
+        os.remove(moved)  # its manager has written it again since it was moved
+    elif os.path.lexists(place):  # the person has written another hook since, so both are kept
         os.replace(moved, f"{moved}.replaced-{os.urandom(2).hex()}")
     else:
         os.makedirs(os.path.dirname(place), exist_ok=True)

@@ -27,5 +27,8 @@ def examine(project: Project, top: str) -> tuple[str, str]:
     if in_place:
         return "ok", f"fire in {top}"
     if cause and not os.path.exists(claim_mark.path_of(project)):
-        return "warn", f"{cause} displaced the check of claims in {top}; it is put back before the next claim"
+        return (
+            "warn",
+            f"{cause} displaced the check of claims in {top}; it is put back when something is claimed",
+        )
     return "fail", f"commits in {top} are not checked against claims. {REMEDY}"

@@ -5,9 +5,10 @@ from __future__ import annotations
 import contextlib
 import os
 import shutil
+from collections.abc import Iterator
 
 from ocrew_guard import ledger
-from ocrew_guard.core.files import keep_current, locked, read_text
+from ocrew_guard.core.files import keep_current, locked, read_text, stamp
 from ocrew_guard.core.project import OWN_HOOKS, Project
 from ocrew_guard.hooks import chaining, redirection, scripts
 from ocrew_guard.ledger import claim_mark
@@ -15,10 +16,14 @@ from ocrew_guard.policy.paths import covers
 
 # Present if the clone had no .git/hooks.
 MADE_FOLDER = "made-hooks-folder"
+GUARD_FILES = ("source.txt", "__main__.py")
+
+# By the clone's git folder, the stamps of what a hook manager changes, as this process last left it.
+_left_as: dict[str, list[str]] = {}
 
 
 def install(project: Project) -> None:
-    """Quick when all is in place. It runs before every turn and claim, as a manager may have come since."""
+    """It runs before every turn and claim, because a hook manager may have displaced the check since."""
     with locked(os.path.join(project.shared_dir, "install.lock")):
         _keep_spare(project)
         prefixes = _register(project)
@@ -29,7 +34,8 @@ def install(project: Project) -> None:
         folder = os.path.join(project.common_dir, "hooks")
         if not os.path.lexists(folder):
             keep_current(os.path.join(project.shared_dir, MADE_FOLDER), "")
-        if not os.path.islink(folder):  # or its files are tracked, or shared, and not ours to move
+        # A linked folder holds tracked or shared files, which must not be moved.
+        if not os.path.islink(folder):
             chaining.put_in(folder)
         config = redirection.read(project, project.top)
         if redirection.is_needed(project, config):
@@ -37,6 +43,13 @@ def install(project: Project) -> None:
         else:
             redirection.take_out(project, config)
         _protect_own_hooks(project, config.folder)
+        _left_as[project.common_dir] = _stamps(project)
+
+
+def repair(project: Project) -> None:
+    """Install again if a hook manager has been at work. Otherwise this starts no program."""
+    if _left_as.get(project.common_dir) != _stamps(project):
+        install(project)
 
 
 def uninstall(project: Project) -> None:
@@ -48,6 +61,10 @@ def uninstall(project: Project) -> None:
     with contextlib.suppress(OSError):
         os.remove(os.path.join(project.shared_dir, MADE_FOLDER))
         os.rmdir(folder)
+
+
+def _stamps(project: Project) -> list[str]:
+    return [stamp(f"{project.common_dir}/{name}") for name in ("config", "hooks", f"hooks/{chaining.HOOK}")]
 
 
 def _register(project: Project) -> list[str]:
@@ -62,25 +79,32 @@ def _protect_own_hooks(project: Project, hooks_path: str) -> None:
     """A person's git runs hooks outside the sandbox, so an agent must not edit them, wherever they are."""
     folders = [os.path.join(project.top, os.path.expanduser(hooks_path))] if hooks_path else []
     folders += [os.path.join(project.common_dir, name) for name in ("hooks", "hooks-chained")]
-    places = {os.path.realpath(f"{folder}/{hook}") for folder in folders for hook in scripts.ALL_HOOKS}
-    patterns = {
-        os.path.relpath(place, top)
-        for top in project.worktrees().values()
-        for place in places
-        if covers(top, place) and not covers(project.common_dir, place)
-    }
-    keep_current(os.path.join(project.shared_dir, OWN_HOOKS), "".join(f"{p}\n" for p in sorted(patterns)))
+    worktrees = project.worktrees().values()
+    lines = set()
+    for place in _real_hooks(folders):
+        for top in worktrees:
+            if covers(top, place) and not covers(project.common_dir, place):
+                lines.add(os.path.relpath(place, top) + "\n")
+    keep_current(os.path.join(project.shared_dir, OWN_HOOKS), "".join(sorted(lines)))
+
+
+def _real_hooks(folders: list[str]) -> Iterator[str]:
+    """Where each hook of these folders is or would be, with links followed."""
+    for folder in map(os.path.realpath, folders):
+        for hook in scripts.ALL_HOOKS:
+            path = f"{folder}/{hook}"
+            yield os.path.realpath(path) if os.path.islink(path) else path
 
 
 def _keep_spare(project: Project) -> None:
     """Copy the project's guard into the git folder, for branches that do not have one."""
     spare = os.path.join(project.shared_dir, "spare", "guard")
-    texts = {
-        name: read_text(project.absolute(f".ocrew/guard/{name}")) for name in ("source.txt", "__main__.py")
-    }
-    if not all(texts.values()):
+    stamps = [stamp(project.absolute(f".ocrew/guard/{name}")) for name in GUARD_FILES]
+    copied_from = os.path.join(spare, "copied-from")
+    if not all(stamps) or read_text(copied_from) == repr(stamps):
         return
     if os.path.exists(os.path.join(spare, "events.py")):  # 0.1.0 kept a folder of modules here
         shutil.rmtree(spare)
-    for name, text in texts.items():
-        keep_current(os.path.join(spare, name), text)
+    for name in GUARD_FILES:
+        keep_current(os.path.join(spare, name), read_text(project.absolute(f".ocrew/guard/{name}")))
+    keep_current(copied_from, repr(stamps))

@@ -1,7 +1,8 @@
-"""Checking claims where .git/hooks is of no use: `core.hooksPath` is set, as husky does, or it is a symlink.
+"""Checking claims where .git/hooks cannot be used: `core.hooksPath` is set, or the folder is a symlink.
 
-An include at the end of .git/config outranks the manager's setting, even when that is written again. What it
-includes are the marks of claims, so git comes to the guard's own hooks only while something is claimed.
+An include at the end of .git/config outranks a hook manager's setting, even when that is written again. It
+includes a file that exists only while something is claimed, and that points git at the guard's own hooks.
+Those check the claims and then run the person's hooks.
 """
 
 from __future__ import annotations
@@ -41,7 +42,10 @@ def read(project: Project, top: str) -> HooksConfig:
 
 
 def is_needed(project: Project, config: HooksConfig) -> bool:
-    return bool(config.folder) or os.path.islink(os.path.join(project.common_dir, "hooks"))
+    """In a project that has husky, the next `npm install` sets `core.hooksPath` if it is not set yet."""
+    if config.folder or os.path.isdir(os.path.join(project.top, ".husky")):
+        return True
+    return os.path.islink(os.path.join(project.common_dir, "hooks"))
 
 
 def is_in_place(project: Project, config: HooksConfig) -> bool:
@@ -68,7 +72,7 @@ def put_in(project: Project, config: HooksConfig, prefixes: list[str]) -> None:
         else:
             with contextlib.suppress(FileNotFoundError):
                 os.remove(path)
-    # Git passes over an include whose file is missing.
+    # Git ignores an include whose file is missing.
     marks = "".join(f"\tpath = {claim_mark.name(prefix)}\n" for prefix in prefixes)
     keep_current(os.path.join(project.common_dir, INCLUDE), f"[include]\n{marks}")
     if not _is_included(project, config):

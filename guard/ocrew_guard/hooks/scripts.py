@@ -1,4 +1,4 @@
-"""The shell texts. While nothing is claimed, they start no program but the person's own hook."""
+"""The hooks' shell code. While nothing is claimed, it starts no program but the person's own hook."""
 
 from __future__ import annotations
 

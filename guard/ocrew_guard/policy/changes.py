@@ -18,17 +18,28 @@ from ocrew_guard.ledger.events import Changed
 from ocrew_guard.ledger.state import State
 from ocrew_guard.policy.paths import covers
 
+# A digest is one of these letters for the kind of file, followed by the checksum of its content.
+FILE, PROGRAM, LINK, UNREAD, FOLDER = "f", "x", "l", "s", "d"
 DELETED = "deleted"
 LARGEST_READ = 64_000_000
 
 
 def dirty(project: Project, *only: str) -> dict[str, str]:
-    """Each path that differs from HEAD or is untracked, with git's two letters. Installed files are not."""
+    """Each path that differs from HEAD or is untracked, and is not installed, with git's two letters."""
     options = ("--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=all")
-    entries = git.git(project, "status", *options, "--", *only).split("\0")
-    status = {git.from_top(project, e[3:]): e[:2] for e in entries if e and not e.endswith("/")}
     installed_part = generated.installed_under(project.root)
-    return {path: code for path, code in status.items() if code != "??" or not installed_part(path)}
+    status = {}
+    for entry in git.git(project, "status", *options, "--", *only).split("\0"):
+        if not entry or entry.endswith("/"):  # a nested repository is listed as a folder
+            continue
+        letters, path = entry[:2], git.from_top(project, entry[3:])
+        if letters != "??" or not installed_part(path):
+            status[path] = letters
+    return status
+
+
+def is_staged(letters: str) -> bool:
+    return letters[0] not in " ?"
 
 
 class Version(NamedTuple):
@@ -37,25 +48,32 @@ class Version(NamedTuple):
     status: os.stat_result | None = None  # None if there is no such file
 
 
-def version(project: Project, path: str) -> Version:
+def version(project: Project, path: str, largest: int = 0) -> Version:
+    """A file of over `largest` bytes, or by default LARGEST_READ, is known by its size and time instead."""
     full = project.absolute(path)
     try:
         status = os.lstat(full)
         if stat.S_ISLNK(status.st_mode):
-            kind, content = "l", os.fsencode(os.readlink(full))
-        elif not stat.S_ISREG(status.st_mode):
+            target = os.fsencode(os.readlink(full))
+            return Version(LINK + checksum(target), target, status)
+        if not stat.S_ISREG(status.st_mode):
             return Version(DELETED)
-        elif status.st_size > LARGEST_READ or not os.access(full, os.R_OK):
-            return Version(digest_of("s", repr((status.st_size, status.st_ctime_ns)).encode()), None, status)
-        else:
-            kind, content = "x" if status.st_mode & stat.S_IXUSR else "f", read_bytes(full)
+        if status.st_size > (largest or LARGEST_READ) or not os.access(full, os.R_OK):
+            return Version(
+                UNREAD + checksum(repr((status.st_size, status.st_ctime_ns)).encode()), None, status
+            )
+        content = read_bytes(full)
     except (FileNotFoundError, NotADirectoryError, PermissionError):
         return Version(DELETED)
-    return Version(digest_of(kind, content), content, status)
+    kind = PROGRAM if status.st_mode & stat.S_IXUSR else FILE
+    return Version(kind + checksum(content), content, status)
 
 
-def digest_of(kind: str, content: bytes) -> str:
-    return kind + hashlib.sha256(content).hexdigest()[:24]
+def checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:24]
+
+
+EMPTY_FOLDER = FOLDER + checksum(b"")
 
 
 def digest(project: Project, path: str) -> str:
@@ -71,7 +89,7 @@ def of_crew(project: Project, state: State, status: dict[str, str]) -> list[str]
     here = state.worktree(project.worktree)
     paths = {path for path in here.authors if path in status}
     if git.merging(project):
-        paths |= {path for path, code in status.items() if code[0] not in " ?"}
+        paths |= {path for path, code in status.items() if is_staged(code)}
     return sorted(paths.difference(here.held))
 
 

@@ -1,126 +1,97 @@
-"""Who made a change, and what follows from that for the commit and for the person's work.
-
-The guard looks at the tree whenever a call begins or ends. So the same calls were under way for the whole
-time between two looks, and a change is either theirs or the person's.
-"""
+"""What follows from a change for the crew's commits and for the person's work, given who made it."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
-from typing import NamedTuple
 
 from ocrew_guard.core.project import Project
 from ocrew_guard.ledger.state import Worktree
-from ocrew_guard.policy.changes import DELETED
 from ocrew_guard.policy.paths import is_protected, is_secret
-from ocrew_guard.tracking import contents, losses
+from ocrew_guard.tracking import build_folders, contents, losses
 from ocrew_guard.tracking.calls import OpenCall
 from ocrew_guard.tracking.decisions import Decisions
+from ocrew_guard.tracking.file_records import NEVER_COMMITTED, FileRecord
 from ocrew_guard.tracking.losses import How, Loss
-from ocrew_guard.tracking.memory import Seen
-from ocrew_guard.tracking.versions import Versions
+from ocrew_guard.tracking.makers import Change, Makers
 
-
-class Change(NamedTuple):
-    path: str
-    old: Seen | None  # None if it was as in HEAD, or did not exist
-    new: Seen
-    is_loose: bool  # False if it is now as in HEAD, or gone without a trace in git
-
-    @property
-    def is_gone(self) -> bool:
-        return self.new.digest == DELETED
+CONFLICT_MARKER = b"<<<<<<< "
 
 
 class Attribution:
-    """Judges the changes of one look, and collects what has to be recorded."""
+    """Judges the changes of one look, and collects what has to be recorded.
 
-    def __init__(self, project: Project, here: Worktree, calls: Sequence[OpenCall], git_moved: bool) -> None:
+    Each method that judges a change returns the file's new record.
+    """
+
+    def __init__(self, project: Project, here: Worktree, makers: Makers) -> None:
         self.project = project
         self.here = here
-        self.calls = calls
-        self.git_moved = git_moved
-        self.versions = Versions(project)
-        self.decided = Decisions()
+        self.makers = makers
+        self.versions = makers.versions
+        self.decided = Decisions(here)
 
-    def judge(self, change: Change) -> Seen:
-        """Returns what to remember of the file."""
-        path, old, new = change.path, change.old, change.new
-        if old and old.digest == new.digest:
-            if old.kind == "data" and new.kind != "data" and not (old.persons or old.doubt):
-                # The crew wrote it while git ignored it, and has now changed .gitignore.
-                return self._by_crew(change, [call for call in self.calls if not call.ended][:1])
-            if old.base != new.base and change.is_loose and path in self.here.authors:
-                return self._after_git(change, old)
-            return new
-        change = change._replace(new=new._replace(changer=""))
-        if new.kind == "merged" and not self._naming(change):
+    def judge(self, change: Change) -> FileRecord:
+        path, old = change.path, change.old
+        if old and old.digest == change.new.digest:
+            return self._same_content(change, old)
+        change = change._replace(new=change.new._replace(last_role=""))
+        if change.new.kind == "merged" and not self.makers.naming(change):
             return self._by_merge(change)
-        if old and self._person_takes_edit_back(change, old):
-            self.decided.written[self.here.authors[path][0]][path] = new.digest
+        if old and self._person_undid_their_edit(change, old):
+            self._keep_as_crews(change)
             self.decided.unshared.append(path)
-            return _nobodys(change.new)._replace(beneath="")
-        if self.here.written.get(path) == new.digest:
-            return self._as_recorded(change)
-        makers = self._naming(change) or self._implying(change)
+            return change.new.without_person()._replace(first_edit_base="", latest_edit_base="")
+        if self.here.written.get(path) == change.new.digest:
+            return self._matching_the_ledger(change)
+        makers = self.makers.certain(change)
         if makers:
             return self._by_crew(change, makers)
-        if old and old.base != new.base and change.is_loose and path in self.here.authors:
-            return self._after_git(change, old)
-        suspects = self.suspects(change)
-        return self._by_unknown(change, suspects) if suspects else self._by_person(change)
+        if old and self._head_changed_under_crew(change, old):
+            return self._after_head_changed(change, old)
+        suspects = self.makers.possible(change)
+        if suspects:
+            return self._by_unknown(change, suspects)
+        return self._by_person(change)
 
-    def suspects(self, change: Change) -> list[OpenCall]:
-        """The calls that could have made a change, with those that still run first."""
-        if self.git_moved and not change.is_loose:
-            return []  # a person committed, stashed or switched branches
-        if not change.is_gone and change.old and is_protected(self.project, change.path):
-            return []
-        able = [call for call in self.calls if call.could_write(change.path)]
-        return [call for call in able if not call.ended] or able
+    def _same_content(self, change: Change, old: FileRecord) -> FileRecord:
+        if old.kind == "data" and change.new.kind != "data" and not old.may_be_persons:
+            # The crew wrote it while git ignored it, and has now changed .gitignore.
+            running = [call for call in self.makers.calls if not call.ended]
+            return self._by_crew(change, running[:1]) if running else change.new
+        if self._head_changed_under_crew(change, old):
+            return self._after_head_changed(change, old)
+        return change.new
 
-    def _naming(self, change: Change) -> list[OpenCall]:
-        return [call for call in self.calls if call.names(change.path, change.is_gone)]
-
-    def _implying(self, change: Change) -> list[OpenCall]:
-        """The call whose package manager or formatter wrote the file. Of several, one that may do so."""
-        found = [call for call in self.calls if call.manages(change.path)]
-        formatting = [call for call in self.calls if call.formats(change.path)]
-        if formatting and not found and not change.is_gone:
-            before = self.versions.content(change.old) if change.old else self.versions.blob(change.new.base)
-            if before and contents.is_reformatted(before, self.versions.content(change.new)):
-                found = formatting
-        return sorted(found, key=lambda call: not call.may_edit(self.project, change.path))[:1]
-
-    def _person_takes_edit_back(self, change: Change, old: Seen) -> bool:
-        """Then a file that held both their edit and the crew's is the crew's alone."""
+    def _person_undid_their_edit(self, change: Change, old: FileRecord) -> bool:
+        """If so, a file that held both their edit and the crew's is the crew's alone again."""
         path = change.path
-        if path not in self.here.shared or path not in self.here.authors or old.base != change.new.base:
+        if path not in self.here.shared or path not in self.here.authors:
             return False
-        if not old.precious or change.is_gone or any(not call.ended for call in self.suspects(change)):
+        if old.head_blob != change.new.head_blob or not old.persons_version or change.new.is_gone:
+            return False
+        if any(not call.ended for call in self.makers.possible(change)):
             return False
         if any(loss.path == path for loss in losses.load(self.project)):
-            return False  # a part of an earlier edit of theirs may be left in it
-        return self.versions.takes_edit_back(old, change.new)
+            return False  # a part of an earlier edit of theirs may be left in the file
+        return self.versions.undoes_persons_edit(old, change.new)
 
-    def _as_recorded(self, change: Change) -> Seen:
-        """One of the guard's own tools wrote it, or somebody has put the crew's version back."""
+    def _matching_the_ledger(self, change: Change) -> FileRecord:
+        """One of the guard's own tools wrote this content, or somebody has put the crew's version back."""
         hold = self.here.held.get(change.path)
         if hold and hold.before == change.new.digest:
             self.decided.released.append(change.path)
         elif hold:
             return change.new
-        if change.new.persons and change.path in self.here.authors:
+        if change.new.is_persons and change.path in self.here.authors:
             self.decided.shared.append(change.path)
-        suspects = self.suspects(change)
-        if suspects and change.old and not change.old.doubt:
-            return self._check_loss(change, suspects)
-        return change.new._replace(precious="")
+        suspects = self.makers.possible(change)
+        if suspects and change.old and not change.old.suspect:
+            return self._note_loss(change, suspects, is_crews=True)
+        return change.new._replace(persons_version="")
 
-    def _by_crew(self, change: Change, makers: list[OpenCall]) -> Seen:
-        path, new = change.path, self._check_loss(change, makers)
-        new = self._undoable(change, new, makers[0].role)
+    def _by_crew(self, change: Change, makers: list[OpenCall]) -> FileRecord:
+        path, new = change.path, self._note_loss(change, makers, is_crews=True)
+        new = self._with_undo(change, new, makers[0].role)
         if not self._is_committable(change):
             return new
         hold = self.here.held.get(path)
@@ -135,105 +106,132 @@ class Attribution:
                 call.findings.unclear.append(path)
             elif hold and call.is_edit:
                 self.decided.released.append(path)
-        if new.persons:
+        if new.is_persons:
             self.decided.shared.append(path)
         return new
 
-    def _undoable(self, change: Change, new: Seen, role: str) -> Seen:
+    def _with_undo(self, change: Change, new: FileRecord, role: str) -> FileRecord:
+        """Notes the version before this role's first change in a row."""
         old = change.old
         if old is None:
-            return new._replace(changer=role, earlier="")
-        if old.changer == role:
-            return new._replace(changer=role)
-        if not (old.copied or old.digest == DELETED):
+            return new._replace(last_role=role, undo_version="")
+        if old.last_role == role:
+            return new._replace(last_role=role)
+        if not (old.copied or old.is_gone):
             return new
-        was_crews = change.path in self.here.authors
-        return new._replace(changer=role, earlier=old.digest, earlier_mode=old.mode, was_crews=was_crews)
+        return new._replace(
+            last_role=role,
+            undo_version=old.digest,
+            undo_mode=old.mode,
+            undo_has_crews_work=change.path in self.here.authors,
+        )
 
-    def _by_unknown(self, change: Change, suspects: list[OpenCall]) -> Seen:
-        self._check_loss(change, suspects, unclear=True)
-        if self._is_committable(change) and change.new.persons:
-            for call in suspects:
-                if not call.ended:
-                    call.findings.persons.append(change.path)
-        elif self._is_committable(change):
-            self.decided.held[suspects[0].role, "unclear"].append(change.path)
-            for call in suspects:
-                may_take = call.may_edit(self.project, change.path)
-                (call.findings.unclear if may_take else call.findings.outside).append(change.path)
-        judged = _precious(change)._replace(doubt=suspects[0].id)
-        if suspects[0].ended and not (judged.copied or change.is_gone):
-            return judged._replace(persons=True)  # with no copy, only being read-only protects it
-        return judged
-
-    def _by_merge(self, change: Change) -> Seen:
-        """What a merge wrote is nobody's, but a conflict that a person has worked on is worth saving."""
-        new = _nobodys(change.new)
-        is_worked_on = change.old or b"<<<<<<< " not in self.versions.content(new)
-        if is_worked_on and not new.base and not self.suspects(change):
-            return _precious(change._replace(old=None, new=new))
+    def _by_unknown(self, change: Change, suspects: list[OpenCall]) -> FileRecord:
+        self._note_loss(change, suspects, is_crews=False)
+        if self._is_committable(change):
+            self._hold(change, suspects)
+        new = _as_persons_version(change)._replace(suspect=suspects[0].id)
+        if suspects[0].ended and not (new.copied or new.is_gone):
+            return new._replace(is_persons=True)  # it has no copy, so it must be read-only
         return new
 
-    def _by_person(self, change: Change) -> Seen:
+    def _hold(self, change: Change, suspects: list[OpenCall]) -> None:
+        """Keep a file out of the crew's commits, and tell the calls that may have changed it."""
+        path = change.path
+        if change.new.is_persons:
+            if self.makers.naming(change):
+                self.decided.written[suspects[0].role][path] = change.new.digest
+                self.decided.shared.append(path)
+            for call in suspects:
+                if not call.ended:
+                    call.findings.persons.append(path)
+            return
+        self.decided.held[suspects[0].role, "unclear"].append(path)
+        for call in suspects:
+            if call.may_edit(self.project, path):
+                call.findings.unclear.append(path)
+            else:
+                call.findings.outside.append(path)
+
+    def _by_merge(self, change: Change) -> FileRecord:
+        """What a merge wrote needs no saving. A conflict that a person has worked on does."""
+        new = change.new.without_person()
+        is_worked_on = change.old or CONFLICT_MARKER not in self.versions.content(new)
+        if is_worked_on and not new.head_blob and not self.makers.possible(change):
+            return new.with_persons_version()
+        return new
+
+    def _by_person(self, change: Change) -> FileRecord:
         if change.path in self.here.authors or change.path in self.here.held:
             self.decided.shared.append(change.path)
-        return _precious(change)._replace(persons=True, doubt="")
+        return _as_persons_version(change)._replace(is_persons=True, suspect="")
 
-    def _after_git(self, change: Change, old: Seen) -> Seen:
-        """HEAD's version changed under the crew's: a person pulled, rebased, or committed a part of it."""
-        path, new = change.path, change.new._replace(changer="")
-        base = self.versions.blob(new.base)
-        before = contents.difference(self.versions.blob(old.base), self.versions.content(old))
-        now = contents.difference(base, self.versions.content(new))
+    def _head_changed_under_crew(self, change: Change, old: FileRecord) -> bool:
+        """Whether a person pulled, rebased or partly committed a file with an open change of the crew's."""
+        is_crews = change.is_uncommitted and change.path in self.here.authors
+        return is_crews and old.head_blob != change.new.head_blob
+
+    def _after_head_changed(self, change: Change, old: FileRecord) -> FileRecord:
+        new = change.new._replace(last_role="")
+        in_head = self.versions.blob(new.head_blob)
+        before = contents.difference(self.versions.blob(old.head_blob), self.versions.content(old))
+        now = contents.difference(in_head, self.versions.content(new))
         if old.digest == new.digest or (now.is_part_of(before) and now.overlaps(before)):
-            self.decided.written[self.here.authors[path][0]][path] = new.digest
-            if old.precious and self.versions.is_edit_committed(old, base):
-                self.decided.unshared.append(path)
-                return _nobodys(new)
+            # What is uncommitted now was uncommitted before.
+            self._keep_as_crews(change)
+            if old.persons_version and self.versions.is_persons_edit_in(old, in_head):
+                self.decided.unshared.append(change.path)
+                return new.without_person()
             return new
         if now.overlaps(before):
             return self._by_person(change)
-        self.decided.settled.append(path)
-        return _precious(change._replace(old=None, new=new))._replace(persons=True, doubt="")
+        # Nothing of the crew's change is left uncommitted.
+        self.decided.settled.append(change.path)
+        return new.with_persons_version()._replace(is_persons=True, suspect="")
 
-    def _check_loss(self, change: Change, calls: list[OpenCall], unclear: bool = False) -> Seen:
+    def _keep_as_crews(self, change: Change) -> None:
+        author = self.here.authors[change.path][0]
+        self.decided.written[author][change.path] = change.new.digest
+
+    def _note_loss(self, change: Change, calls: list[OpenCall], is_crews: bool) -> FileRecord:
+        """Record a loss if the change destroyed a version that is, or may be, the person's."""
         path, old, new = change.path, change.old, change.new
-        if not old or not old.precious or self.versions.keeps_edit(old, new):
+        if not old or not old.persons_version or self.versions.keeps_persons_edit(old, new):
             return new
-        is_news = _is_news(change, old, calls, unclear)
-        if is_news or old.persons:
-            how: How = "removed" if change.is_gone else "overwritten"
-            role, certain = calls[0].role, not old.doubt
-            self.decided.losses.append(
-                Loss(path, old.precious, old.precious_mode, how, role, time.time(), certain, is_news)
-            )
-        if is_news:
+        is_reported = _is_worth_reporting(change, old, calls, is_crews)
+        if is_reported or old.is_persons:
+            how: How = "removed" if new.is_gone else "overwritten"
+            loss = Loss(path, old.persons_version, old.persons_mode, how, calls[0].role, time.time(), True)
+            self.decided.losses.append(loss._replace(certain=not old.suspect, open=is_reported))
+        if is_reported:
             for call in calls:
                 call.findings.lost.append(path)
-        return new._replace(precious="", doubt="")
+        return new._replace(persons_version="", suspect="")
 
     def _is_committable(self, change: Change) -> bool:
-        if not change.is_loose or change.new.kind == "data":
+        if not change.is_uncommitted or change.new.kind in NEVER_COMMITTED:
             return False
         return not (is_protected(self.project, change.path) or is_secret(self.project, change.path))
 
 
-def _is_news(change: Change, old: Seen, calls: list[OpenCall], unclear: bool) -> bool:
-    """Whether to report that a version is gone which is the person's, or may be."""
-    if not old.persons and [call.id for call in calls] == [old.doubt]:
+def _is_worth_reporting(change: Change, old: FileRecord, calls: list[OpenCall], is_crews: bool) -> bool:
+    if not old.is_persons and [call.id for call in calls] == [old.suspect]:
         return False  # a command rewrites or removes its own output
-    if change.is_gone or not unclear:
+    if old.kind == "in-build":
+        # Builds overwrite and remove their files all the time, so only the clearest cases are reported.
+        is_persons_note = old.is_persons and build_folders.has_handwritten_name(change.path)
+        return is_persons_note and (change.new.is_gone or is_crews)
+    if change.new.is_gone or is_crews:
         return True
-    # Beside a dev server the person goes on saving, and commands keep rewriting their data.
-    return not (calls[0].ended or (old.doubt and change.new.kind == "data"))
+    if calls[0].ended:
+        return False  # beside a dev server, the person goes on saving over their own versions
+    return not (old.suspect and change.new.kind == "data")  # commands keep rewriting their data
 
 
-def _precious(change: Change) -> Seen:
+def _as_persons_version(change: Change) -> FileRecord:
     old, new = change.old, change.new
-    if old and old.copied and not old.precious:
-        new = new._replace(beneath=old.digest)
-    return new._replace(precious=new.digest if new.copied else "", precious_mode=new.mode)
-
-
-def _nobodys(seen: Seen) -> Seen:
-    return seen._replace(persons=False, precious="", doubt="")
+    if old and old.copied and old.digest != old.persons_version:
+        new = new._replace(latest_edit_base=old.digest)
+        if not old.persons_version:
+            new = new._replace(first_edit_base=old.digest)
+    return new.with_persons_version()

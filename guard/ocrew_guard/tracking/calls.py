@@ -1,4 +1,4 @@
-"""The calls that are under way in a worktree, and which of them can account for a change."""
+"""The calls that are open in a worktree, and which of them can account for a change."""
 
 from __future__ import annotations
 
@@ -22,14 +22,15 @@ MANIFESTS = ("package.json", "pyproject.toml", "Pipfile", "Cargo.toml", "go.mod"
 
 @dataclass
 class Findings:
-    """What the agent is told when its call ends."""
+    """The paths that the agent is told about when its call ends."""
 
-    made: list[str] = field(default_factory=list)
-    unclear: list[str] = field(default_factory=list)
-    outside: list[str] = field(default_factory=list)
-    persons: list[str] = field(default_factory=list)
-    lost: list[str] = field(default_factory=list)
-    disarmed: list[str] = field(default_factory=list)
+    made: list[str] = field(default_factory=list)  # changed by this call
+    unclear: list[str] = field(default_factory=list)  # changed by this call or by the person
+    outside: list[str] = field(default_factory=list)  # changed, although the role may not edit them
+    persons: list[str] = field(default_factory=list)  # changed, and they hold the person's edits
+    lost: list[str] = field(default_factory=list)  # the person's version is gone
+    disarmed: list[str] = field(default_factory=list)  # new protected files, which were renamed
+    too_large: list[str] = field(default_factory=list)  # new data that cannot be saved
 
     def absorb(self, other: Findings) -> None:
         for name, paths in vars(other).items():
@@ -41,21 +42,36 @@ class OpenCall:
     id: str
     role: str
     session: str
-    process: Process
+    process: Process  # the OpenCode that makes the call
     intent: Intent
     request: str = ""  # OpenCode's id of the call
     is_edit: bool = False
     sandboxed: bool = False
-    closed: list[str] = field(default_factory=list)  # what others have claimed or frozen
+    closed: list[str] = field(default_factory=list)  # the paths that others have claimed or frozen
     opencode_major: int = 0
     edit_rules: list[Rule] = field(default_factory=list)
-    vague: bool = False  # it failed or was cut off, so it may have written what it named, or not
+    failed: bool = False  # or it was cut off; so it may or may not have written what it named
     ended: bool = False  # but a process that it started may still run
     findings: Findings = field(default_factory=Findings)
 
     @property
-    def edited(self) -> list[str]:
-        return self.intent.written if self.is_edit else []
+    def vague(self) -> bool:
+        return self.failed
+
+    @property
+    def began(self) -> float:
+        return self.process.seen
+
+    @property
+    def only_reads(self) -> bool:
+        return self.sandboxed and self.intent.only_reads
+
+    @property
+    def named_paths(self) -> list[str]:
+        """All that the call can change. Empty if it can change anything, or nothing."""
+        if self.intent.opaque or not (self.is_edit or self.sandboxed):
+            return []
+        return self.intent.written
 
     def may_edit(self, project: Project, path: str) -> bool:
         if self.role in project.settings.read_only:
@@ -67,24 +83,26 @@ class OpenCall:
             return False
         return self.intent.opaque or bool(within(self._written, path))
 
-    def names(self, path: str, is_gone: bool) -> bool:
-        if not self._vouches_for(path):
+    def names(self, path: str, is_gone: bool = False) -> bool:
+        """Whether the call said that it would write this file, or remove it."""
+        if not self._is_reliable_for(path):
             return False
         return bool(within(self._written, path) or (is_gone and within(self._removed, path)))
 
     def manages(self, path: str) -> bool:
         """Whether the file belongs to a package manager that this call runs."""
-        if not self._vouches_for(path):
+        if not self._is_reliable_for(path):
             return False
         if self.intent.locks and path.endswith(LOCK_ENDINGS):
             return True
         return self.intent.adds_dependencies and os.path.basename(path) in MANIFESTS
 
     def formats(self, path: str) -> bool:
-        return self.intent.formats and self._vouches_for(path)
+        return self.intent.formats and self._is_reliable_for(path)
 
-    def _vouches_for(self, path: str) -> bool:
-        return not (self.vague or self.ended or within(self.closed, path))
+    def _is_reliable_for(self, path: str) -> bool:
+        """Whether the call can be assumed to have done to this path what it said that it would."""
+        return not (self.failed or self.ended or within(self.closed, path))
 
     @cached_property
     def _rules(self) -> AgentRules:

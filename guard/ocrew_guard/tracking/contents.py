@@ -1,18 +1,17 @@
-"""Comparing versions of a file by what they say."""
+"""Comparing versions of a file line by line, to follow a person's edit through later changes."""
 
 from __future__ import annotations
 
-import re
 from typing import NamedTuple
-
-WORD = re.compile(rb"\w+")
-# What formatters and linters write of their own accord.
-THEIR_WORDS = frozenset({b"const", b"let", b"type", b"import", b"from", b"none", b"is", b"not", b"f", b"r"})
 
 
 class Difference(NamedTuple):
     added: set[bytes]
     removed: set[bytes]
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.added or self.removed)
 
     def is_part_of(self, other: Difference) -> bool:
         return self.added <= other.added and self.removed <= other.removed
@@ -21,9 +20,13 @@ class Difference(NamedTuple):
         return bool(self.added & other.added or self.removed & other.removed)
 
 
+def is_binary(content: bytes) -> bool:
+    return b"\0" in content
+
+
 def lines(content: bytes) -> set[bytes]:
-    """A binary file counts as one line."""
-    if b"\0" in content:
+    """The lines that are not blank, stripped. A binary file counts as one line."""
+    if is_binary(content):
         return {content}
     return {line.strip() for line in content.splitlines()} - {b""}
 
@@ -36,23 +39,18 @@ def difference(base: bytes, version: bytes) -> Difference:
 def keeps_edit(base: bytes, edited: bytes, now: bytes) -> bool:
     """Whether what somebody changed from `base` to `edited` is still there."""
     edit = difference(base, edited)
-    if not (edit.added or edit.removed):  # they reordered lines, or changed only blanks
+    if edit.is_empty:  # they reordered lines, or changed only white space
         return edited in now and now != base
     return edit.is_part_of(difference(base, now))
 
 
 def is_applied(base: bytes, edited: bytes, other: bytes) -> bool:
-    """Whether `other`, which need not stem from `base`, shows the edit from `base` to `edited`."""
+    """Whether `other`, which need not stem from `base`, contains the edit from `base` to `edited`."""
     edit, present = difference(base, edited), lines(other)
-    return bool(edit.added or edit.removed) and edit.added <= present and not edit.removed & present
+    return not edit.is_empty and edit.added <= present and edit.removed.isdisjoint(present)
 
 
-def takes_edit_back(base: bytes, edited: bytes, before: bytes, now: bytes) -> bool:
+def undoes_edit(base: bytes, edited: bytes, before: bytes, now: bytes) -> bool:
     """Whether the step from `before` to `now` undoes the edit from `base` to `edited`, and does no more."""
     undoing = difference(edited, base)
-    return bool(undoing.added or undoing.removed) and difference(before, now) == undoing
-
-
-def is_reformatted(old: bytes, new: bytes) -> bool:
-    """A formatter brings no new words, and a person who types nearly always does."""
-    return set(WORD.findall(new.lower())) <= set(WORD.findall(old.lower())) | THEIR_WORDS
+    return not undoing.is_empty and difference(before, now) == undoing

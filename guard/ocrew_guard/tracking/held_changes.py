@@ -15,78 +15,87 @@ from ocrew_guard.ledger.events import Changed, ChangesSettled, ChangesTaken
 from ocrew_guard.policy import changes
 from ocrew_guard.policy.changes import DELETED
 from ocrew_guard.policy.paths import within
-from ocrew_guard.tracking import losses, memory, recovery, saves
+from ocrew_guard.tracking import file_records, losses, memory, recovery, saves, unsaved
+from ocrew_guard.tracking.file_records import FileRecord
 from ocrew_guard.tracking.losses import Loss
-from ocrew_guard.tracking.memory import Seen
 
 
 def takeable(project: Project, wanted: Sequence[str]) -> list[str]:
-    """The held changes at or under these paths."""
+    """The held changes, and the large data of unclear origin, at or under these paths."""
     here = ledger.read(project).worktree(project.worktree)
-    return sorted(path for path in here.held if within(wanted, path) and path not in here.shared)
+    waiting = {*here.held, *memory.load(project).unclear_data} - here.shared
+    return sorted(path for path in waiting if within(wanted, path))
 
 
 def take(project: Project, role: str, paths: list[str]) -> None:
-    with memory.held(project):
-        files = memory.load_files(project)
-        digests = {path: files[path].digest for path in paths if path in files}
-        with ledger.transaction(project) as tx:
+    with memory.editing(project) as remembered, ledger.transaction(project) as tx:
+        records = file_records.load(project)
+        held = tx.state.worktree(project.worktree).held
+        digests = {path: records[path].digest for path in paths if path in records and path in held}
+        if digests:
             tx.append(Changed(role, digests, shared=[]))
             tx.append(ChangesTaken(list(digests), role))
-        for path in digests:
-            files[path] = files[path]._replace(precious="", doubt="")
-        memory.store_files(project, files)
+        unsaved.give_to_crew(remembered, paths, committable=digests)
+        for path in records.keys() & paths:
+            records[path] = records[path]._replace(persons_version="", suspect="")
+        file_records.store(project, records)
 
 
 def undoable(project: Project, role: str, wanted: Sequence[str]) -> list[str]:
     """The files at or under these paths that this role was the last to change."""
-    files = memory.load_files(project)
-    paths = [path for path, seen in files.items() if seen.changer == role and within(wanted, path)]
+    records = file_records.load(project)
+    paths = [path for path, record in records.items() if record.last_role == role and within(wanted, path)]
     return sorted(path for path in paths if recovery.obstacle(project, path) in ("", path))
 
 
 def undo(project: Project, role: str, paths: list[str]) -> None:
     """Put each file back as it was before this role changed it. What the role wrote stays saved."""
-    with memory.held(project), ledger.transaction(project) as tx:
-        files = memory.load_files(project)
+    with memory.editing(project), ledger.transaction(project) as tx:
+        records = file_records.load(project)
         undone = []
         for path in paths:
-            seen = files[path]
-            if seen.changer != role or changes.digest(project, path) != seen.digest:
+            record = records[path]
+            if record.last_role != role or changes.digest(project, path) != record.digest:
                 continue
-            if seen.copied:
-                undone.append(Loss(path, seen.digest, seen.mode, "undone", role, time.time(), False, False))
+            if record.copied:
+                kept = Loss(
+                    path, record.digest, record.mode, "undone", role, time.time(), certain=False, open=False
+                )
+                undone.append(kept)
             with contextlib.suppress(FileNotFoundError):
                 os.remove(project.absolute(path))
-            _write_earlier(project, path, seen)
-            _record_undone(tx, role, path, seen)
-            files[path] = _as_before(seen)
-        memory.store_files(project, files)
-        losses.store(project, [*undone, *losses.load(project)])
+            _write_earlier(project, path, record)
+            _record_undone(tx, role, path, record)
+            records[path] = _as_before(record)
+        file_records.store(project, records)
+        losses.add(project, undone)
 
 
-def _write_earlier(project: Project, path: str, seen: Seen) -> None:
-    if seen.earlier not in ("", DELETED):
-        saves.write_out(project, path, seen.earlier, seen.earlier_mode)
-    elif seen.base and not seen.earlier:
+def _write_earlier(project: Project, path: str, record: FileRecord) -> None:
+    if record.undo_version not in ("", DELETED):
+        saves.write_out(project, path, record.undo_version, record.undo_mode)
+    elif record.head_blob and not record.undo_version:
         with changes.staged(project, []) as env:
             git.git(project, "checkout-index", "--", path, env=env)
 
 
-def _as_before(seen: Seen) -> Seen:
-    before = seen._replace(digest=seen.earlier, stamp="", changer="", earlier="")
-    if seen.persons:
-        return before._replace(precious=seen.earlier, precious_mode=seen.earlier_mode)
+def _as_before(record: FileRecord) -> FileRecord:
+    before = record._replace(digest=record.undo_version, stamp="", last_role="", undo_version="")
+    if record.is_persons:
+        return before._replace(persons_version=record.undo_version, persons_mode=record.undo_mode)
     return before
 
 
-def _record_undone(tx: Transaction, role: str, path: str, seen: Seen) -> None:
+def _record_undone(tx: Transaction, role: str, path: str, record: FileRecord) -> None:
     here = tx.state.worktree(tx.project.worktree)
     hold, authors = here.held.get(path), here.authors.get(path, [])
-    if not seen.earlier or (hold is None and authors == [role] and seen.persons and not seen.was_crews):
+    was_persons_alone = (
+        hold is None and authors == [role] and record.is_persons and not record.undo_has_crews_work
+    )
+    if not record.undo_version or was_persons_alone:
         tx.append(ChangesSettled([path]))
         return
     if hold and hold.reason == "outside" and hold.role == role:
         tx.append(ChangesTaken([path]))
     if authors:
-        tx.append(Changed(authors[0], {path: seen.earlier}, shared=[]))
+        tx.append(Changed(authors[0], {path: record.undo_version}, shared=[]))

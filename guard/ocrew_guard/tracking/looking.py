@@ -3,219 +3,208 @@
 from __future__ import annotations
 
 import os
-import stat
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Iterable, Sequence
 
 from ocrew_guard import ledger
 from ocrew_guard.core import files, generated, git, tree_events
 from ocrew_guard.core.project import Project
-from ocrew_guard.policy import changes, scan
-from ocrew_guard.policy.changes import DELETED
+from ocrew_guard.ledger.state import Worktree
 from ocrew_guard.policy.paths import REWRITTEN, outermost, within
-from ocrew_guard.tracking import inventory, losses, memory, rule_files, saves
-from ocrew_guard.tracking.attribution import Attribution, Change
+from ocrew_guard.tracking import (
+    command_times,
+    empty_folders,
+    file_records,
+    inventory,
+    losses,
+    reading,
+    rule_files,
+    unsaved,
+)
+from ocrew_guard.tracking.attribution import Attribution
+from ocrew_guard.tracking.calls import OpenCall
 from ocrew_guard.tracking.decisions import Decisions
-from ocrew_guard.tracking.inventory import Inventory, Kind, Loose
-from ocrew_guard.tracking.keys import KeyFinder
+from ocrew_guard.tracking.file_records import NEVER_COMMITTED
+from ocrew_guard.tracking.inventory import Inventory
 from ocrew_guard.tracking.losses import Loss
-from ocrew_guard.tracking.memory import Memory, Seen
+from ocrew_guard.tracking.makers import Change, Makers
+from ocrew_guard.tracking.memory import Memory
 
 # Past this, git is quicker at the whole tree than at matching each name.
 MOST_PATHS_ASKED = 100
-MOST_BYTES_SAVED = 4_000_000_000
 # A change to one of these alters what git says of other files.
 FAR_REACHING = frozenset({".git", ".gitignore", ".gitattributes", *generated.MARKS})
+# Some changes reach no watcher, such as one to the person's global ignore file.
+SECONDS_BETWEEN_THOROUGH_LOOKS = 600
 
 
-def look(project: Project, remembered: Memory, edited: Sequence[str] = (), thorough: bool = False) -> None:
-    """`edited` are the files of an edit that begins or ends. Other changes can wait for the next look."""
+def look(project: Project, memory: Memory, at_prompt: bool = False) -> None:
+    """Look at all that has changed. Where the kernel reports changes, git is asked only about those."""
+    command_times.note(project, memory.calls)
     with tree_events.changed(project.top, "tracking") as reported:
         stamps = _git_stamps(project)
-        git_moved = stamps[:1] != remembered.git_stamps[:1]
-        if edited and not tree_events.is_watched(project.top):
-            _Look(project, remembered, _scope(remembered, edited), thorough).run(git_moved)
-            return
-        renamed = rule_files.disarm_new(project, remembered)
+        changed = rule_files.disarm_new(project, memory)
+        changed += [os.path.relpath(full, project.root) for full in reported or ()]
+        thorough = at_prompt and (reported is None or _is_thorough_look_due(memory))
         scope = None
-        if reported is not None and stamps == remembered.git_stamps and not thorough:
-            scope = _scope(
-                remembered, [*renamed, *(os.path.relpath(full, project.root) for full in reported)]
-            )
+        if reported is not None and stamps == memory.git_stamps and not thorough:
+            scope = _scope(memory, changed)
         if scope is None or scope:
-            _Look(project, remembered, scope, thorough).run(git_moved)
-        remembered.git_stamps = stamps
+            _Look(project, memory, memory.calls, scope, thorough).run(stamps)
+        losses.add(project, empty_folders.forget_changed(project, memory))
+        if thorough:
+            changed = empty_folders.untracked_folders(project)
+            memory.last_thorough_look = time.time()
+        empty_folders.remember_new(project, memory, changed)
+        memory.git_stamps = stamps
+
+
+def look_at(project: Project, memory: Memory, paths: Sequence[str], calls: Sequence[OpenCall]) -> None:
+    """Look only at these paths, which only these calls or the person can have changed."""
+    _Look(project, memory, calls, _scope(memory, paths), thorough=False).run(_git_stamps(project))
+
+
+def _is_thorough_look_due(memory: Memory) -> bool:
+    """A thorough look covers everything, and tries again to save what has no copy."""
+    if memory.unsaved_files or memory.unsaved_folders:
+        return True
+    return time.time() - memory.last_thorough_look > SECONDS_BETWEEN_THOROUGH_LOOKS
 
 
 def _git_stamps(project: Project) -> list[str]:
-    """The first changes when a person commits, switches branches or stashes."""
-    own = [os.path.join(project.git_dir, name) for name in ("logs/HEAD", "HEAD", "index", "MERGE_HEAD")]
-    shared = [os.path.join(project.common_dir, name) for name in ("info/exclude", "reftable/tables.list")]
-    return [*map(files.stamp, own + shared), project.settings.sandbox.mode]
+    """The first of them changes when a person commits, switches branches or stashes."""
+    own = ("logs/HEAD", "HEAD", "index", "MERGE_HEAD")
+    shared = ("info/exclude", "reftable/tables.list")
+    paths = [f"{project.git_dir}/{name}" for name in own] + [
+        f"{project.common_dir}/{name}" for name in shared
+    ]
+    return [*map(files.stamp, paths), project.settings.sandbox.mode]
 
 
-def _scope(remembered: Memory, paths: Sequence[str]) -> set[str] | None:
+def _scope(memory: Memory, paths: Iterable[str]) -> set[str] | None:
     """What to ask git about when these paths have changed. None stands for the whole worktree."""
     scope = set()
-    folders = set(remembered.data_folders)
-    passed_over = {*REWRITTEN, *remembered.unsaved_folders}
+    data_folders = set(memory.data_folders)
+    left_out = {*REWRITTEN, *memory.unsaved_folders}
     for path in paths:
-        if within(passed_over, path):
+        if within(left_out, path):
             continue
         if os.path.basename(path) in FAR_REACHING or path == "." or path.endswith(".."):
             return None
-        scope.add(within(folders, path) or path)
+        scope.add(within(data_folders, path) or path)
     scope = set(outermost(scope))
     return scope if len(scope) <= MOST_PATHS_ASKED else None
 
 
 class _Look:
-    def __init__(self, project: Project, remembered: Memory, scope: set[str] | None, thorough: bool) -> None:
+    def __init__(
+        self,
+        project: Project,
+        memory: Memory,
+        calls: Sequence[OpenCall],
+        scope: set[str] | None,
+        thorough: bool,
+    ) -> None:
         self.project = project
-        self.remembered = remembered
+        self.memory = memory
+        self.calls = calls
         self.scope = scope
-        self.thorough = thorough
-        self.files = memory.load_files(project, scope)
+        self.records = file_records.load(project, scope)
+        self.reader = reading.Reader(project, memory, retries=thorough)
+        self.left_out = list(memory.built_folders)
+        if not thorough:
+            self.left_out += memory.unsaved_folders
         if scope is None:
-            remembered.bytes_saved = sum(seen.size for seen in self.files.values() if seen.copied)
-        self.staged: list[Loss] = []
-        self.keys = KeyFinder(project)
+            memory.bytes_saved = sum(record.size for record in self.records.values() if record.copied)
 
-    def run(self, git_moved: bool) -> None:
-        project, remembered = self.project, self.remembered
-        passed_over = [*remembered.built_folders, *(() if self.thorough else remembered.unsaved_folders)]
-        found = inventory.take(project, self.scope, passed_over)
+    def run(self, git_stamps: list[str]) -> None:
+        project, memory = self.project, self.memory
+        found = self._inventory(is_git_unchanged=git_stamps == memory.git_stamps)
+        here = ledger.read(project).worktree(project.worktree)
+        # A rebase puts the crew's changes away until it ends, so they are left as they were last seen.
+        put_away = _in_ledger(here) if _is_rebasing(project) else set()
+        paths = [path for path in {*self.records, *found.files} - put_away if self._in_scope(path)]
+        paths.sort(key=lambda path: path.count("/"))  # keys are likeliest near the top
+        seen = [self.reader.read(path, self.records.get(path), found.files.get(path)) for path in paths]
+        self._note_folders(found)
+
+        head_moved = git_stamps[:1] != memory.git_stamps[:1]
+        attribution = Attribution(project, here, Makers(project, self.calls, head_moved))
+        judged = [change._replace(new=attribution.judge(change)) for change in _following_moves(seen)]
+        for path in _in_ledger(here) - put_away:
+            if self._in_scope(path) and (
+                path not in found.files or found.files[path].kind in NEVER_COMMITTED
+            ):
+                attribution.decided.settled.append(path)
+        self._store(judged, attribution.decided)
+
+    def _inventory(self, is_git_unchanged: bool) -> Inventory:
+        """Another write to one uncommitted file is the commonest case, and needs no run of git."""
+        if is_git_unchanged and self.scope and len(self.scope) == 1:
+            [path] = self.scope
+            status = reading.known_status(self.project, path, self.records.get(path))
+            if status:
+                return Inventory({path: status}, [], [])
+        found = inventory.take(self.project, self.scope, self.left_out)
         if self.scope is not None:
             self.scope.update(found.folders)
-        here = ledger.read(project).worktree(project.worktree)
-        recorded = {*here.authors, *here.held, *here.shared}
-        # A rebase puts the crew's changes away until it ends.
-        rebasing = any(os.path.exists(os.path.join(project.git_dir, name)) for name in git.REBASING)
-        paths = [path for path in {*self.files, *found.files} if self._in_scope(path)]
-        paths.sort(key=lambda path: path.count("/"))  # keys are likeliest near the top
-        seen = [
-            self._see(path, found.files.get(path)) for path in paths if not (rebasing and path in recorded)
-        ]
-        self._sort_folders(found, passed_over)
-        attribution = Attribution(project, here, remembered.calls, git_moved)
-        for change in _following_moves(seen):
-            judged = attribution.judge(change)
-            if change.is_loose:
-                self.files[change.path] = judged
-            else:
-                self.files.pop(change.path, None)
-        for path in () if rebasing else recorded:
-            if self._in_scope(path) and found.files.get(path, Loose("data")).kind == "data":
-                attribution.decided.settled.append(path)
-        self._store(attribution.decided, {change.path: change.new.digest for change in seen})
+        return found
 
     def _in_scope(self, path: str) -> bool:
         return self.scope is None or bool(within(self.scope, path))
 
-    def _see(self, path: str, loose: Loose | None) -> Change:
-        old = self.files.get(path)
-        new = self._read(path, old, loose.kind if loose else "tracked")
-        if old:
-            new = old._replace(
-                digest=new.digest,
-                mode=new.mode,
-                size=new.size,
-                inode=new.inode,
-                stamp=new.stamp,
-                copied=new.copied,
-            )
-            if new.copied and not old.copied and new.digest == old.digest and old.persons:
-                new = new._replace(precious=new.digest, precious_mode=new.mode)
-        if loose:
-            new = new._replace(kind=loose.kind, base=loose.base, staged=loose.staged)
-            if loose.staged and not (old and old.staged == loose.staged):
-                self._save_staged(path, loose.staged)
-        return Change(path, old, new, is_loose=loose is not None)
+    def _was_listed(self, path: str) -> bool:
+        return self._in_scope(path) and path not in self.left_out
 
-    def _read(self, path: str, old: Seen | None, kind: Kind) -> Seen:
-        """Reads the file and copies it, unless it has not changed."""
-        full = os.path.join(self.project.root, path)
-        stamp = files.stamp(full)
-        if old and stamp and old.stamp == stamp and (old.copied or not self.thorough):
-            return old
-        digest, content, status = changes.version(self.project, path)
-        if status is None:
-            return Seen(digest)
-        self.remembered.bytes_saved += status.st_size - (old.size if old and old.copied else 0)
-        copied = False
-        if content is not None and self.remembered.bytes_saved <= MOST_BYTES_SAVED:
-            is_secret = self.keys.by_name(path) or self.keys.by_content(path, kind, content)
-            copied = not is_secret and saves.keep(self.project, digest, content)
-        if not copied:
-            self.remembered.bytes_saved -= status.st_size
-        if not scan.settled(status.st_ctime_ns):
-            stamp = ""
-        return Seen(digest, stat.S_IMODE(status.st_mode), status.st_size, status.st_ino, stamp, copied)
+    def _note_folders(self, found: Inventory) -> None:
+        unsaved.update_folders(self.project, self.memory, found.too_large, self.records, self._was_listed)
+        folders = list(found.folders)
+        for folder in self.memory.data_folders:
+            if not self._was_listed(folder) and os.path.isdir(self.project.absolute(folder)):
+                folders.append(folder)
+        self.memory.data_folders = outermost(folders)
 
-    def _save_staged(self, path: str, blob: str) -> None:
-        content = git.run(self.project, "cat-file", "blob", blob).stdout
-        digest = changes.digest_of("f", content)
-        if not self.keys.by_name(path) and saves.keep(self.project, digest, content):
-            self.staged.append(Loss(path, digest, 0o644, "staged", "", time.time(), certain=True, open=False))
-
-    def _sort_folders(self, found: Inventory, passed_over: Collection[str]) -> None:
-        """A folder that is too large stays writable only if the crew's commands made it."""
-        remembered = self.remembered
-
-        def stays(folder: str) -> bool:
-            not_listed = folder in passed_over or not self._in_scope(folder)
-            return not_listed and os.path.isdir(self.project.absolute(folder))
-
-        unsaved = list(filter(stays, remembered.unsaved_folders))
-        built = list(filter(stays, remembered.built_folders))
-        one_moved = not all(os.path.isdir(self.project.absolute(one)) for one in remembered.unsaved_folders)
-        for folder in found.too_large:
-            was_theirs = any(seen.persons and within([folder], path) for path, seen in self.files.items())
-            is_new = not (was_theirs or one_moved or folder in remembered.unsaved_folders)
-            if is_new and any(call.could_write(folder) and not call.ended for call in remembered.calls):
-                built.append(folder)
-            else:
-                unsaved.append(folder)
-        remembered.unsaved_folders, remembered.built_folders = unsaved, built
-        remembered.data_folders = outermost([*filter(stays, remembered.data_folders), *found.folders])
-
-    def _store(self, decided: Decisions, digests: dict[str, str]) -> None:
+    def _store(self, judged: list[Change], decided: Decisions) -> None:
         """Losses go first, so that a crash cannot leave one unrecorded."""
-        project = self.project
-        earlier = losses.load(project)
-        updated = [
-            loss._replace(open=False) if digests.get(loss.path) == loss.digest else loss for loss in earlier
-        ]
-        updated = [*self.staged, *updated, *decided.losses]
-        if updated != earlier or (self.thorough and earlier):
-            losses.store(project, updated)
-        with ledger.transaction(project) as tx:
-            decided.record(tx)
-        memory.store_files(project, self.files, self.scope)
-        unsaved = [path for path in self.remembered.unsaved_files if not self._in_scope(path)]
-        for path, seen in self.files.items():
-            is_unsaved = seen.persons and not seen.copied and seen.digest != DELETED
-            if is_unsaved and self._in_scope(path) and not self.keys.by_name(path):
-                unsaved.append(path)
-        self.remembered.unsaved_files = unsaved
-        if self.thorough:
-            needed = {loss.digest for loss in losses.load(project)}
-            for seen in self.files.values():
-                needed.update((seen.digest, seen.precious, seen.earlier, seen.beneath))
-            saves.prune(project, needed)
-            saves.prune_set_aside(project, losses.oldest_kept())
-            saves.prune_removed_worktrees(project, losses.oldest_kept())
+        self._store_losses(judged, decided.losses)
+        decided.record(self.project)
+        for change in judged:
+            if change.is_uncommitted:
+                self.records[change.path] = change.new
+            else:
+                self.records.pop(change.path, None)
+        if any(change.old != self.records.get(change.path) for change in judged):
+            file_records.store(self.project, self.records, self.scope)
+        unsaved.update_files(self.project, self.memory, judged, self._in_scope)
+
+    def _store_losses(self, judged: list[Change], new: list[Loss]) -> None:
+        earlier = losses.load(self.project)
+        present = {(change.path, change.new.digest) for change in judged}
+        updated = list(self.reader.staged_versions)
+        for loss in earlier:
+            is_back = (loss.path, loss.digest) in present
+            updated.append(loss._replace(open=False) if is_back else loss)
+        if new or updated != earlier:
+            losses.store(self.project, [*updated, *new])
 
 
-def _following_moves(seen: list[Change]) -> list[Change]:
-    """A person's file is still theirs under a new name."""
-    moved = {}
-    for change in seen:
-        if change.is_gone and change.old and change.old.persons and change.old.size:
-            moved[change.old.inode, change.old.size] = change.old
+def _in_ledger(here: Worktree) -> set[str]:
+    return {*here.authors, *here.held, *here.shared}
+
+
+def _is_rebasing(project: Project) -> bool:
+    return any(os.path.exists(os.path.join(project.git_dir, name)) for name in git.REBASING)
+
+
+def _following_moves(changes: list[Change]) -> list[Change]:
+    """A person's file is still theirs under a new name. It is recognised by its inode and size."""
+    moved = set()
+    for change in changes:
+        if change.new.is_gone and change.old and change.old.is_persons and change.old.size:
+            moved.add((change.old.inode, change.old.size))
     followed = []
-    for change in seen:
+    for change in changes:
         if (change.new.inode, change.new.size) in moved:
-            change = change._replace(new=change.new._replace(persons=True))
+            change = change._replace(new=change.new._replace(is_persons=True))
         followed.append(change)
     return followed

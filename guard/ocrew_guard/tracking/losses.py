@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import json
-import os
 import time
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-from ocrew_guard.core.files import read_text, write_atomically
+from ocrew_guard.core.files import write_atomically
 from ocrew_guard.core.project import Project
 from ocrew_guard.tracking import saves
 
+FILE = "losses.json"
 DAYS_KEPT = 30
-# The last two are only kept in case, and are not reported.
+# The last two are kept only as a precaution: a version that was only staged, and one that an agent undid.
 How = Literal["removed", "overwritten", "staged", "undone"]
 
 
@@ -25,20 +25,17 @@ class Loss(NamedTuple):
     role: str
     at: float
     certain: bool  # False if a command of the crew may itself have written that version
-    open: bool = True  # until it is back, or the person has dismissed it
+    open: bool = True  # it is reported until it is back, or until the person dismisses it
 
     @property
     def id(self) -> str:
         return self.digest[1:9]
 
 
-def _file(project: Project) -> str:
-    return os.path.join(saves.folder(project), "losses.json")
-
-
 def load(project: Project) -> list[Loss]:
     """Oldest first."""
-    return [Loss(*row) for row in json.loads(read_text(_file(project)) or "[]")]
+    saves.require_known_format(project)
+    return [Loss(*row) for row in saves.read_json(project, FILE)]
 
 
 def oldest_kept() -> float:
@@ -46,11 +43,19 @@ def oldest_kept() -> float:
 
 
 def store(project: Project, losses: Iterable[Loss]) -> None:
-    """One that is still open is kept at any age."""
+    """A version is listed once, as open if it is both open and closed. An open loss is kept at any age."""
     oldest = oldest_kept()
-    kept = [loss for loss in losses if loss.open or loss.at > oldest]
-    latest = {(loss.path, loss.digest): loss for loss in sorted(kept, key=lambda loss: loss.open)}
-    write_atomically(_file(project), json.dumps(sorted(latest.values(), key=lambda loss: loss.at)), 0o600)
+    kept = {}
+    for loss in sorted(losses, key=lambda loss: loss.open):
+        if loss.open or loss.at > oldest:
+            kept[loss.path, loss.digest] = loss
+    in_order = sorted(kept.values(), key=lambda loss: loss.at)
+    write_atomically(saves.place(project, FILE), json.dumps(in_order), 0o600)
+
+
+def add(project: Project, new: list[Loss]) -> None:
+    if new:
+        store(project, [*new, *load(project)])
 
 
 def still_open(project: Project) -> list[Loss]:

@@ -10,10 +10,12 @@ from ocrew_guard.core.errors import listed
 from ocrew_guard.core.project import Project
 from ocrew_guard.ledger.state import State
 from ocrew_guard.policy import changes
-from ocrew_guard.tracking import losses
+from ocrew_guard.tracking import file_records, losses
 from ocrew_guard.tracking.calls import Findings
+from ocrew_guard.tracking.contents import Difference
 from ocrew_guard.tracking.losses import Loss
 from ocrew_guard.tracking.rule_files import ENDING
+from ocrew_guard.tracking.versions import Versions
 
 TAKE = "crew_claim with `take: true`"
 RECOVER = "`ocrew work recover`"
@@ -69,11 +71,19 @@ def of(project: Project, state: State, status: dict[str, str] | None = None) -> 
             found.held.append(Held(path, hold.reason, hold.role))
         elif path in here.authors and here.written[path] != changes.digest(project, path):
             found.held.append(Held(path, "shared", ""))  # saved since the guard last looked
-        elif path in here.authors or (merging and code[0] not in " ?"):
+        elif path in here.authors or (merging and changes.is_staged(code)):
             found.crew.append(path)
         else:
             found.persons.append(path)
     return found
+
+
+def persons_lines(project: Project, path: str) -> Difference:
+    """The stripped lines that the person added and removed in their latest edit. Empty if that is unknown."""
+    record = file_records.load(project, [path]).get(path)
+    if record is None or not record.persons_version or record.suspect:
+        return Difference(set(), set())
+    return Versions(project).latest_persons_edit(record)
 
 
 def loss_notices(lost: Iterable[Loss]) -> list[str]:
@@ -105,7 +115,12 @@ def notes(findings: Findings) -> list[str]:
     if unclear:
         lines.append(
             f"{listed(unclear, 20)} changed during a command, and may be the person's, so it stays out of "
-            f"commits. For what your command made, call {TAKE} and those `paths` or their folder."
+            f"commits. For what you alone made, call {TAKE} and those `paths` or their folder."
+        )
+    if findings.too_large:
+        lines.append(
+            f"{listed(set(findings.too_large))} appeared during this call, is too large to save and may be "
+            f"the person's, so it is now read-only. If your command made it, call {TAKE}."
         )
     persons = set(findings.persons) - set(findings.lost)
     if persons:

@@ -25,14 +25,16 @@ class Recovered(NamedTuple):
     paths: list[str]
     displaced: list[str]
     aside: str  # the folder that now holds what was displaced
+    with_other_versions: list[str]  # those of the paths of which a version from during a command is kept too
 
 
 def recover(project: Project, only: Sequence[str], version: str, by: str) -> Recovered:
     """With no `version`, each file gets the last version that was surely the person's."""
     aside = os.path.join(saves.set_aside_folder(project), f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}")
-    with memory.held(project) as remembered:
+    with memory.editing(project) as remembered:
         look(project, remembered)
-        chosen = _chosen(losses.load(project), only, version)
+        known = losses.load(project)
+        chosen = _chosen(known, only, version)
         displaced = []
         for loss in chosen:
             displaced += _put_back(project, loss, aside)
@@ -41,11 +43,11 @@ def recover(project: Project, only: Sequence[str], version: str, by: str) -> Rec
         if paths:
             ledger.log(project, WorkRecovered(paths[:PATHS_IN_AN_EVENT], len(paths), by))
             _note_as_the_persons(project, remembered)
-    return Recovered(paths, displaced, aside)
+    return Recovered(paths, displaced, aside, [] if version else _with_other_versions(known, paths))
 
 
 def dismiss(project: Project, only: Sequence[str]) -> list[str]:
-    with memory.held(project):
+    with memory.editing(project):
         paths = [loss.path for loss in _chosen(losses.load(project), only, "")]
         _close(project, paths)
     return paths
@@ -62,23 +64,30 @@ def _chosen(known: list[Loss], only: Sequence[str], version: str) -> list[Loss]:
     return sorted(chosen.values())
 
 
+def _with_other_versions(known: list[Loss], paths: list[str]) -> list[str]:
+    """A version that was saved during a command may be the person's or the command's, so they must choose."""
+    uncertain = {loss.path for loss in known if not loss.certain and loss.how != "undone" and not loss.open}
+    return sorted(uncertain.intersection(paths))
+
+
 def _close(project: Project, paths: list[str]) -> None:
+    """Their 30 days count from now."""
     closed, updated = set(paths), []
     for loss in losses.load(project):
-        updated.append(
-            loss._replace(open=False, at=time.time()) if loss.open and loss.path in closed else loss
-        )
+        if loss.open and loss.path in closed:
+            loss = loss._replace(open=False, at=time.time())
+        updated.append(loss)
     losses.store(project, updated)
 
 
 def _put_back(project: Project, loss: Loss, aside: str) -> list[str]:
-    """Returns what had to make way."""
-    if not saves.is_sound(project, loss.digest):
+    """Returns the path that had to be moved aside, if one had."""
+    if not saves.is_intact(project, loss.digest):
         raise GuardError(
             f"The saved copy of {loss.path} is missing or damaged. Name the other paths to recover."
         )
     in_the_way = obstacle(project, loss.path)
-    if in_the_way == loss.path and changes.digest(project, loss.path) == loss.digest:
+    if in_the_way == loss.path and _is_back(project, loss):
         return []
     if in_the_way:
         kept = os.path.join(aside, os.path.normpath(project.prefix + in_the_way))
@@ -86,13 +95,19 @@ def _put_back(project: Project, loss: Loss, aside: str) -> list[str]:
         shutil.move(project.absolute(in_the_way), kept)
     saves.write_out(project, loss.path, loss.digest, loss.mode)
     full = project.absolute(loss.path)
-    if "/.git/" in full:  # git does not know a repository without this folder, which may have been empty
+    if "/.git/" in full:  # git needs this folder in a repository, even when it is empty
         os.makedirs(full.rpartition("/.git/")[0] + "/.git/refs", exist_ok=True)
     return [in_the_way] if in_the_way else []
 
 
+def _is_back(project: Project, loss: Loss) -> bool:
+    if loss.digest == changes.EMPTY_FOLDER:
+        return os.path.isdir(project.absolute(loss.path))
+    return changes.digest(project, loss.path) == loss.digest
+
+
 def obstacle(project: Project, path: str) -> str:
-    """What has the file's place, or is a file or a link where one of its folders has to be."""
+    """Whatever is at this path, or is a file or a link in the place of one of its folders."""
     parts = path.split("/")
     for depth in range(1, len(parts)):
         folder = "/".join(parts[:depth])

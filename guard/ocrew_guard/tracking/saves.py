@@ -1,16 +1,23 @@
-"""Copies of loose files. They lie outside git's objects, so that no push can carry them off."""
+"""The folder with the copies of uncommitted files. It is outside git's objects, so no push includes it."""
 
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 import shutil
 from collections.abc import Collection
+from typing import Any
 
-from ocrew_guard.core.files import read_bytes, write_atomically
+from ocrew_guard.core import files
+from ocrew_guard.core.errors import GuardError
+from ocrew_guard.core.files import read_bytes, read_text, write_atomically
 from ocrew_guard.core.project import Project
-from ocrew_guard.policy.changes import digest_of
+from ocrew_guard.policy import changes
 
+# The version of all that a worktree's folder holds. A folder without FORMAT_FILE has version 1.
+FORMAT = 1
+FORMAT_FILE = "format.json"
 # Saving must not be what fills the disk.
 BYTES_LEFT_FREE = 200_000_000
 
@@ -20,22 +27,41 @@ def folder(project: Project) -> str:
     return os.path.join(project.saves_dir, f"{project.prefix}@{project.worktree}".replace("/", "%2F"))
 
 
-def lock_file(project: Project) -> str:
-    os.makedirs(project.saves_dir, 0o700, exist_ok=True)
-    return os.path.join(folder(project), "lock")
+def place(project: Project, name: str) -> str:
+    return os.path.join(folder(project), name)
 
 
 def copy_path(project: Project, digest: str) -> str:
-    return os.path.join(folder(project), "copies", digest)
+    return place(project, f"copies/{digest}")
 
 
 def set_aside_folder(project: Project) -> str:
-    """Holds a folder for each recovery, with what had to make way."""
-    return os.path.join(folder(project), "set-aside")
+    """Holds a folder for each recovery, with the files that the recovery replaced."""
+    return place(project, "set-aside")
+
+
+def locked(project: Project) -> contextlib.AbstractContextManager[int]:
+    """One process at a time looks at a worktree."""
+    if not os.path.exists(place(project, FORMAT_FILE)):
+        os.makedirs(project.saves_dir, 0o700, exist_ok=True)
+        write_atomically(place(project, FORMAT_FILE), json.dumps({"format": FORMAT}), 0o600)
+    return files.locked(place(project, "lock"))
+
+
+def require_known_format(project: Project) -> None:
+    if read_json(project, FORMAT_FILE).get("format", 1) > FORMAT:
+        raise GuardError(
+            f"{folder(project)} was written by a newer guard. Run `ocrew sync` in this worktree."
+        )
+
+
+def read_json(project: Project, name: str) -> Any:
+    """A missing file reads as an empty object. So does one that a power cut left full of NULs."""
+    return json.loads(read_text(place(project, name)).strip("\0") or "{}")
 
 
 def keep(project: Project, digest: str, content: bytes) -> bool:
-    """Whether a copy exists now."""
+    """Returns whether a copy exists now."""
     if os.path.exists(copy_path(project, digest)):
         return True
     try:
@@ -51,38 +77,36 @@ def read(project: Project, digest: str) -> bytes:
     return read_bytes(copy_path(project, digest))
 
 
-def is_sound(project: Project, digest: str) -> bool:
-    return digest_of(digest[0], read(project, digest)) == digest
+def is_intact(project: Project, digest: str) -> bool:
+    return changes.checksum(read(project, digest)) == digest[1:]
 
 
 def write_out(project: Project, path: str, digest: str, mode: int) -> None:
-    """Make the file or link that a copy holds, at a path that is free."""
+    """Make the file, link or empty folder that a copy stands for, at a path that is free."""
     full = project.absolute(path)
-    if digest.startswith("l"):
+    if digest == changes.EMPTY_FOLDER:
+        os.makedirs(full, exist_ok=True)
+    elif digest.startswith(changes.LINK):
         os.makedirs(os.path.dirname(full), exist_ok=True)
         os.symlink(os.fsdecode(read(project, digest)), full)
     else:
         write_atomically(full, read(project, digest), mode)
 
 
-def prune_removed_worktrees(project: Project, oldest: float) -> None:
-    """Their saves go once no call has used them since that time."""
-    names = project.worktrees()
-    for name in os.listdir(project.saves_dir):
-        part = os.path.join(project.saves_dir, name)
-        if not any(name.endswith(f"@{worktree}") for worktree in names) and os.stat(part).st_mtime < oldest:
-            shutil.rmtree(part, ignore_errors=True)
+def prune(project: Project, needed: Collection[str], oldest: float) -> None:
+    """Delete the copies that are not needed, and whatever else was last used before the time `oldest`."""
+    for entry in entries(project, "copies"):
+        if entry.name not in needed:
+            os.remove(entry.path)
+    old_folders = entries(project, "set-aside")
+    worktrees = tuple(f"@{name}" for name in project.worktrees())
+    old_folders += [entry for entry in entries(project, "..") if not entry.name.endswith(worktrees)]
+    for entry in old_folders:
+        if entry.stat().st_mtime < oldest:
+            shutil.rmtree(entry.path, ignore_errors=True)
 
 
-def prune_set_aside(project: Project, oldest: float) -> None:
-    with contextlib.suppress(FileNotFoundError), os.scandir(set_aside_folder(project)) as recoveries:
-        for recovery in recoveries:
-            if recovery.stat().st_mtime < oldest:
-                shutil.rmtree(recovery.path, ignore_errors=True)
-
-
-def prune(project: Project, needed: Collection[str]) -> None:
-    with contextlib.suppress(FileNotFoundError):
-        for digest in os.listdir(copy_path(project, "")):
-            if digest not in needed:
-                os.remove(copy_path(project, digest))
+def entries(project: Project, name: str) -> list[os.DirEntry[str]]:
+    with contextlib.suppress(FileNotFoundError), os.scandir(place(project, name)) as found:
+        return list(found)
+    return []

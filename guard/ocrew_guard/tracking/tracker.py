@@ -4,56 +4,57 @@ from __future__ import annotations
 
 import contextlib
 import os
-import shlex
+import time
 from collections.abc import Collection, Iterator, Sequence
 
-from ocrew_guard.core import generated, git, processes
-from ocrew_guard.core.errors import Refusal, listed
+from ocrew_guard.core import generated, git, processes, tree_events
+from ocrew_guard.core.errors import Refusal
 from ocrew_guard.core.project import Actor, Project
-from ocrew_guard.policy import changes
-from ocrew_guard.policy.paths import covers, expand, outermost, overlap, within
+from ocrew_guard.policy import changes, scan
+from ocrew_guard.policy.paths import covers, overlap
 from ocrew_guard.rules.rulebook import Rulebook
-from ocrew_guard.tracking import losses, memory, saves
+from ocrew_guard.tracking import file_records, keys, losses, memory, midcall, rule_files, saves, unsaved
 from ocrew_guard.tracking.calls import Findings, OpenCall
 from ocrew_guard.tracking.intent import Intent
-from ocrew_guard.tracking.looking import look
+from ocrew_guard.tracking.looking import look, look_at
 from ocrew_guard.tracking.memory import Memory
-
-# Each costs a mount in every command's sandbox.
-MOST_READ_ONLY_PATHS = 200
 
 
 def new_call(actor: Actor, intent: Intent, rulebook: Rulebook | None = None) -> OpenCall:
     call = OpenCall(os.urandom(6).hex(), actor.role, actor.session, processes.identify(actor.pid), intent)
-    if rulebook:
-        call.opencode_major = rulebook.line
+    if rulebook and not intent.only_reads:
+        call.opencode_major = rulebook.major
         call.edit_rules = rulebook.of(actor.role).for_tool("edit")
     return call
 
 
 def survey(project: Project, actor: Actor) -> None:
-    """At a prompt. A person's own prompt gets a look at everything, and old saves are pruned."""
-    with memory.held(project) as remembered:
+    """The look at a prompt. At a person's own prompt, old saves are deleted too."""
+    with memory.editing(project) as remembered:
         # Background processes ended with their OpenCode, so what has changed since is the person's.
         remembered.calls = [
             call for call in remembered.calls if not call.ended or processes.alive(call.process)
         ]
-        _look(project, remembered, thorough=not actor.parent)
+        with _dead_calls_dropped(remembered):
+            look(project, remembered, at_prompt=not actor.parent)
+        if not actor.parent:
+            _prune(project, remembered)
 
 
 @contextlib.contextmanager
 def following_leftovers(project: Project, actor: Actor, running: bool) -> Iterator[None]:
-    """Around a look between two runs. `running` says whether commands have left processes behind.
+    """Surrounds a look at the start or end of a person's turn.
 
-    Those are suspects for as long as they run, and for one look more.
+    `running` says whether commands had left processes behind before that look. Those processes stay suspects
+    until the first look after their end.
     """
     yield
     if not (running or memory.load(project).calls):
         return
-    with memory.held(project) as remembered:
+    with memory.editing(project) as remembered:
         lingering = [call for call in remembered.calls if call.ended and call.process.pid == actor.pid]
         if not running:
-            remembered.calls = [call for call in remembered.calls if call not in lingering]
+            _drop(remembered, lingering)
         elif not lingering:  # a program went to the background by itself
             unknown = new_call(actor, Intent(opaque=True, lingers=True))
             unknown.sandboxed = unknown.ended = True
@@ -61,16 +62,14 @@ def following_leftovers(project: Project, actor: Actor, running: bool) -> Iterat
 
 
 def begin(project: Project, call: OpenCall) -> None:
-    """Save the person's work. From now on the call is under way."""
-    with memory.held(project) as remembered:
-        _look(project, remembered, call.edited)
-        unsaved = _read_only(project, remembered, call.role)
-        named = [] if call.sandboxed else [*call.intent.written, *call.intent.removed]
-        touched = [path for path in unsaved if any(overlap(path, other) for other in named)]
+    """Save the person's work, and open the call. Raises a Refusal if it names data that has no copy."""
+    with memory.editing(project) as remembered:
+        _look_for(project, remembered, call)
+        touched = _unsaved_but_named(project, remembered, call)
         if not touched:
             remembered.calls.append(call)
     if touched:
-        raise Refusal(unsaved_notice(touched))
+        raise Refusal(unsaved.notice(touched))
 
 
 @contextlib.contextmanager
@@ -79,28 +78,27 @@ def dropped_on_error(project: Project, call: OpenCall) -> Iterator[None]:
     try:
         yield
     except BaseException:
-        with memory.held(project) as remembered:
-            remembered.calls = [other for other in remembered.calls if other.id != call.id]
+        with memory.editing(project) as remembered:
+            _drop(remembered, [call])
         raise
 
 
 def end(project: Project, call_id: str, succeeded: bool = True) -> Findings:
-    with memory.held(project) as remembered:
+    with memory.editing(project) as remembered:
         call = next((call for call in remembered.calls if call.id == call_id), None)
         if call is None:
             return Findings()
-        call.vague = call.is_edit and not succeeded
-        only_reads = call.sandboxed and not (call.intent.opaque or call.intent.written)
-        if not only_reads:
-            _look(project, remembered, call.edited)
+        call.failed = call.is_edit and not succeeded
+        if not call.only_reads:
+            _look_for(project, remembered, call)
         if succeeded:
-            remembered.written_builds.update(changes.digests(project, _in_builds(project, call)))
-        findings, call.findings = call.findings, Findings()
+            remembered.written_builds.update(changes.digests(project, _written_in_builds(project, call)))
+        findings = Findings()
         for other in remembered.calls:
-            if other.ended and other.session == call.session:
+            if other is call or (other.ended and other.session == call.session):
                 findings.absorb(other.findings)
                 other.findings = Findings()
-        _close(remembered, [call])
+        _close(project, remembered, [call])
     return findings
 
 
@@ -118,28 +116,43 @@ def running(project: Project, actor: Actor, intent: Intent) -> Iterator[Findings
 def end_turn(project: Project, session: str) -> None:
     """A call that was interrupted never reports its end, and a background process may have written."""
     if any(call.session == session or call.ended for call in memory.load(project).calls):
-        with memory.held(project) as remembered:
-            left = [call for call in remembered.calls if call.session == session and not call.ended]
+        with memory.editing(project) as remembered:
+            interrupted = [call for call in remembered.calls if call.session == session and not call.ended]
             look(project, remembered)
-            _close(remembered, left)
+            _close(project, remembered, interrupted)
+
+
+def rest(project: Project) -> None:
+    """After a person's turn, and when OpenCode closes."""
+    if not (memory.load(project).calls or keys.has_copies(project)):
+        return
+    with memory.editing(project) as remembered:
+        # After OpenCode has closed, the next look takes every change for the person's.
+        with _dead_calls_dropped(remembered):
+            look(project, remembered)
+        if not remembered.calls:
+            keys.delete_copies(project, remembered)
 
 
 def abandon(project: Project, requests: Collection[str]) -> None:
     """The guard failed during these calls, each given as `SESSION ID`.
 
-    Left open, they would claim whatever the person saves next.
+    If they stayed open, whatever the person saves next would count as theirs.
     """
-    with memory.held(project) as remembered:
-        left = [call for call in remembered.calls if f"{call.session} {call.request}" in requests]
-        for call in left:
-            call.vague = True
+    with memory.editing(project) as remembered:
+        abandoned = [call for call in remembered.calls if f"{call.session} {call.request}" in requests]
+        for call in abandoned:
+            call.failed = True
         look(project, remembered)
-        _close(remembered, left)
+        _close(project, remembered, abandoned)
 
 
 def read_only(project: Project, role: str) -> list[str]:
     """The person's data of which there is no copy."""
-    return _read_only(project, memory.load(project), role)
+    return unsaved.read_only(project, memory.load(project), role)
+
+
+unsaved_notice = unsaved.notice
 
 
 def ignored_by_crew(project: Project) -> list[str]:
@@ -149,8 +162,8 @@ def ignored_by_crew(project: Project) -> list[str]:
     installed = list(filter(generated.installed_under(project.root), paths))
     if installed:
         installed = git.git(project, "ls-files", "-z", "--others", "--", *installed).split("\0")
-    for path, seen in memory.load_files(project).items():
-        if seen.kind == "data" and (seen.changer or not (seen.persons or seen.doubt)):
+    for path, record in file_records.load(project).items():
+        if record.kind == "data" and (record.last_role or not record.may_be_persons):
             paths.append(path)
     existing = git.nul_separated(path for path in paths if os.path.isfile(project.absolute(path)))
     env = {"GIT_LITERAL_PATHSPECS": "0"}
@@ -160,62 +173,82 @@ def ignored_by_crew(project: Project) -> list[str]:
 
 def persons_versions(project: Project, paths: Sequence[str]) -> dict[str, bytes]:
     """For those of these files that were the person's, the last version of theirs that was saved."""
-    files = memory.load_files(project, paths)
-    lost = {loss.path: loss.digest for loss in losses.load(project)}
+    records = file_records.load(project, paths)
+    lost = {loss.path: loss.digest for loss in losses.load(project) if loss.certain}
     versions = {}
     for path in paths:
-        seen = files.get(path)
-        if seen and seen.persons and (digest := seen.precious or lost.get(path)):
+        record = records.get(path)
+        if record and record.is_persons and (digest := record.persons_version or lost.get(path)):
             versions[path] = saves.read(project, digest)
     return versions
 
 
-def _in_builds(project: Project, call: OpenCall) -> Iterator[str]:
-    """The files that a call wrote by name where the guard does not look."""
+def _look_for(project: Project, remembered: Memory, call: OpenCall) -> None:
+    """The look at a call's beginning or end. Where it is quicker, only at what the call can change."""
+    if call.only_reads and not any(other.ended for other in remembered.calls):
+        scan.scan(project)  # the sandbox must still hide a new secret file
+        return
+    with _dead_calls_dropped(remembered):
+        if tree_events.is_watched(project.top) or not call.named_paths:
+            look(project, remembered)
+        else:
+            renamed = [] if call.is_edit else rule_files.disarm_new(project, remembered)
+            look_at(project, remembered, [*call.named_paths, *renamed], remembered.calls)
+
+
+@contextlib.contextmanager
+def _dead_calls_dropped(remembered: Memory) -> Iterator[None]:
+    """The calls of an OpenCode that has died count for one more look, and only as suspects."""
+    dead = [call for call in remembered.calls if not processes.alive(call.process)]
+    for call in dead:
+        call.failed = True
+    yield
+    _drop(remembered, dead)
+
+
+def _drop(remembered: Memory, calls: Sequence[OpenCall]) -> None:
+    ids = {call.id for call in calls}
+    remembered.calls = [call for call in remembered.calls if call.id not in ids]
+
+
+def _close(project: Project, remembered: Memory, calls: list[OpenCall]) -> None:
+    """A call that may have left a process running stays as a suspect. One for each session is enough."""
+    midcall.settle(project, remembered, calls)
+    if any(call.intent.opaque for call in calls):
+        remembered.last_command_ended = time.time()
+    _drop(remembered, calls)
+    for call in calls:
+        if call.intent.lingers:
+            _drop(remembered, [one for one in remembered.calls if one.ended and one.session == call.session])
+            call.ended = True
+            call.intent = Intent(opaque=True, lingers=True)
+            remembered.calls.append(call)
+
+
+def _unsaved_but_named(project: Project, remembered: Memory, call: OpenCall) -> list[str]:
+    if call.sandboxed:
+        return []  # the sandbox makes that data read-only
+    named = [*call.intent.written, *call.intent.removed]
+    protected = unsaved.read_only(project, remembered, call.role)
+    return [path for path in protected if any(overlap(path, other) for other in named)]
+
+
+def _written_in_builds(project: Project, call: OpenCall) -> Iterator[str]:
+    """The files that a call wrote by name into installed or built folders, which a look leaves out."""
     installed_part = generated.installed_under(project.root)
     for path in call.intent.written:
-        # A command's own log is no source.
-        names = path.split("/") if call.is_edit else path.split("/")[:-1]
-        is_unwatched = installed_part(path) or any(map(generated.has_build_name, names))
-        if is_unwatched and covers(".", path) and os.path.isfile(project.absolute(path)):
+        # For a command only the folders' names count, since a name such as out.log is just its log.
+        names = path if call.is_edit else os.path.dirname(path)
+        is_in_a_build = installed_part(path) or any(map(generated.has_build_name, names.split("/")))
+        if is_in_a_build and covers(".", path) and os.path.isfile(project.absolute(path)):
             yield path
 
 
-def _look(project: Project, remembered: Memory, edited: Sequence[str] = (), thorough: bool = False) -> None:
-    """The calls of an OpenCode that died count for this one look, as suspects only."""
-    dead = [call for call in remembered.calls if not processes.alive(call.process)]
-    for call in dead:
-        call.vague = True
-    look(project, remembered, edited, thorough)
-    remembered.calls = [call for call in remembered.calls if call not in dead]
-
-
-def _close(remembered: Memory, calls: list[OpenCall]) -> None:
-    for call in calls:
-        call.ended = True
-        if call.intent.lingers:
-            call.intent = Intent(opaque=True, lingers=True)
-    lingering = {call.session: call for call in remembered.calls if call.ended and call.intent.lingers}
-    remembered.calls = [call for call in remembered.calls if not call.ended] + list(lingering.values())
-
-
-def _read_only(project: Project, remembered: Memory, role: str) -> list[str]:
-    settings = project.settings
-    names = (*settings.sandbox.writable, *settings.needs_of(role).writable)
-    unsaved = [*remembered.unsaved_folders, *remembered.unsaved_files]
-    opened = [place for name in names for place in expand(project, name)] if unsaved else []
-    unsaved = outermost(path for path in unsaved if not within(opened, project.absolute(path)))
-    while len(unsaved) > MOST_READ_ONLY_PATHS:
-        deepest = max(path.count("/") for path in unsaved)
-        unsaved = outermost(
-            (os.path.dirname(path) or ".") if path.count("/") == deepest else path for path in unsaved
-        )
-    return unsaved
-
-
-def unsaved_notice(paths: list[str]) -> str:
-    return (
-        f"{listed(paths)} is read-only: it is the person's, and has no saved copy (it is too large or holds "
-        f"keys, or the disk is full). Work on a copy in /tmp, or ask them to run "
-        f"`ocrew guard open path {shlex.quote(paths[0])} --write`."
-    )
+def _prune(project: Project, remembered: Memory) -> None:
+    known = losses.load(project)
+    if known:
+        losses.store(project, known)  # which leaves out the old ones
+    needed = {loss.digest for loss in (*losses.load(project), *remembered.midcall_versions)}
+    for record in file_records.load(project).values():
+        needed |= record.versions
+    saves.prune(project, needed, losses.oldest_kept())

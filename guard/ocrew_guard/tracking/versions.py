@@ -1,4 +1,4 @@
-"""The versions of a file, from the saves and from git, and where a person's edit stands in them."""
+"""The versions of a file, from the saves and from git, and whether they contain the person's edit."""
 
 from __future__ import annotations
 
@@ -6,9 +6,8 @@ from functools import lru_cache
 
 from ocrew_guard.core import git
 from ocrew_guard.core.project import Project
-from ocrew_guard.policy.changes import DELETED
 from ocrew_guard.tracking import contents, saves
-from ocrew_guard.tracking.memory import Seen
+from ocrew_guard.tracking.file_records import FileRecord
 
 
 class Versions:
@@ -16,32 +15,46 @@ class Versions:
         self.project = project
         self.blob = lru_cache(maxsize=4)(self._blob)
 
-    def content(self, seen: Seen) -> bytes:
-        if seen.copied or seen.digest == DELETED:
-            return saves.read(self.project, seen.digest)
-        return seen.digest.encode()  # which equals no other content
+    def content(self, record: FileRecord) -> bytes:
+        if record.copied or record.is_gone:
+            return saves.read(self.project, record.digest)
+        return record.digest.encode()  # a stand-in that equals no other content
 
-    def keeps_edit(self, old: Seen, new: Seen) -> bool:
-        if new.digest == DELETED:
+    def keeps_persons_edit(self, old: FileRecord, new: FileRecord) -> bool:
+        if new.is_gone:
             return False
-        return contents.keeps_edit(self._beneath(old), self._persons(old), self.content(new))
+        return contents.keeps_edit(self._edit_base(old), self._persons(old), self.content(new))
 
-    def takes_edit_back(self, old: Seen, new: Seen) -> bool:
+    def undoes_persons_edit(self, old: FileRecord, new: FileRecord) -> bool:
         before, now = self.content(old), self.content(new)
-        return contents.takes_edit_back(self._beneath(old), self._persons(old), before, now)
+        return contents.undoes_edit(self._edit_base(old), self._persons(old), before, now)
 
-    def is_edit_committed(self, seen: Seen, committed: bytes) -> bool:
-        edited = self._persons(seen)
+    def is_persons_edit_in(self, record: FileRecord, committed: bytes) -> bool:
+        edited = self._persons(record)
         if contents.lines(edited) <= contents.lines(committed):
             return True
-        return bool(seen.beneath) and contents.is_applied(self._beneath(seen), edited, committed)
+        return bool(record.first_edit_base) and contents.is_applied(
+            self._edit_base(record), edited, committed
+        )
 
-    def _persons(self, seen: Seen) -> bytes:
-        return saves.read(self.project, seen.precious)
+    def latest_persons_edit(self, record: FileRecord) -> contents.Difference:
+        """What the person changed in their latest run of saves, with no change of the crew's in between."""
+        return contents.difference(
+            self._saved_or_head(record, record.latest_edit_base), self._persons(record)
+        )
 
-    def _beneath(self, seen: Seen) -> bytes:
-        """The version on which the person made their edit."""
-        return saves.read(self.project, seen.beneath) if seen.beneath else self.blob(seen.base)
+    def _persons(self, record: FileRecord) -> bytes:
+        return saves.read(self.project, record.persons_version)
+
+    def _edit_base(self, record: FileRecord) -> bytes:
+        return self._saved_or_head(record, record.first_edit_base)
+
+    def _saved_or_head(self, record: FileRecord, digest: str) -> bytes:
+        if digest:
+            return saves.read(self.project, digest)
+        return self.blob(record.head_blob)
 
     def _blob(self, name: str) -> bytes:
-        return git.run(self.project, "cat-file", "blob", name).stdout if name else b""
+        if not name:
+            return b""
+        return git.run(self.project, "cat-file", "blob", name).stdout
