@@ -80,7 +80,8 @@ def checked_as_json(projects: Sequence[Checked], findings: Sequence[Finding]) ->
         for repair in project.held:
             why = {"reason": repair.reason, "widens": repair.widens}
             result["held"].append(as_json(repair.finding) | why)
-        result["effects"] += [effect._asdict() for effect in project.effects]
+        for subject, before, after, majors in project.effects:
+            result["effects"].append({"subject": subject, "before": before, "after": after, "lines": majors})
     return result
 
 

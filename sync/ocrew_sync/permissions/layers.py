@@ -69,10 +69,6 @@ class Setup(NamedTuple):
     identity: Hashable = None
 
     @property
-    def line(self) -> int:
-        return self.major
-
-    @property
     def nesting_limit(self) -> int:
         limit = 1
         for config in self.configs:

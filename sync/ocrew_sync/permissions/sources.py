@@ -15,7 +15,6 @@ from ocrew_sync.project.folder import markdown_names
 
 # The major versions of OpenCode.
 MAJORS = (1, 2)
-LINES = MAJORS
 CONFIG_NAMES = ("opencode.json", "opencode.jsonc")
 AGENT_FOLDERS = ("agent", "agents")
 MODE_FOLDERS = ("mode", "modes")
