@@ -32,7 +32,7 @@ class Run:
     def begin(self):
         agent, path = self.random.choice(self.agents), self.random.choice(FILES)
         kind = self.random.choice(["edit", "edit", "named", "named", "script", "sleep"])
-        commands = {"named": f"echo x > {path}", "script": "python3 tool.py", "sleep": "sleep 1"}
+        commands = {"named": f"cp /tmp/draft {path}", "script": "python3 tool.py", "sleep": "sleep 1"}
         # Two writers of one file at one instant cannot be told apart, and claims keep agents from that.
         if any(other == path and who is not agent for who, _, other, _ in self.open):
             return

@@ -114,12 +114,23 @@ def recover(project: Project, args: argparse.Namespace) -> int:
         paths = recovery.dismiss(project, only)
         print(f"Dismissed {listed(paths) or 'nothing'}. The copies stay for {losses.DAYS_KEPT} days.")
     else:
-        result = recovery.recover(project, only, args.id, people.name(project))
-        print(f"Recovered {listed(result.paths)}." if result.paths else "Nothing of yours is lost.")
-        if result.displaced:
-            print(f"What {listed(result.displaced)} held just now is kept for {losses.DAYS_KEPT} days in")
-            print(result.aside)
+        _bring_back(project, only, args.id)
     return 0
+
+
+def _bring_back(project: Project, only: list[str], version: str) -> None:
+    result = recovery.recover(project, only, version, people.name(project))
+    doubtful = recovery.destroyed_midcall(project, only)
+    if result.paths:
+        print(f"Recovered {listed(result.paths)}.")
+    elif not doubtful:
+        print("Nothing of yours is lost.")
+    if result.displaced:
+        print(f"What {listed(result.displaced)} held just now is kept for {losses.DAYS_KEPT} days in")
+        print(result.aside)
+    if doubtful and not version:
+        print(f"A version of {listed(doubtful)} was written and destroyed while one command ran.")
+        say("If you saved it, find it with `ocrew work recover --list`, and bring it back with --id.")
 
 
 def _from_root(project: Project, given: str) -> str:
@@ -133,7 +144,9 @@ def _list_saved(project: Project, only: list[str]) -> None:
         if only and not within(only, loss.path):
             continue
         what: str = loss.how
-        if loss.role:
+        if loss.how == "midcall":
+            what = f"written during a command of {loss.role}"
+        elif loss.role:
             what += f" by {loss.role}"
         state = "lost" if loss.open else "kept"
         rows.append([loss.id, when(loss.at), state, what, loss.path])

@@ -55,10 +55,6 @@ class OpenCall:
     findings: Findings = field(default_factory=Findings)
 
     @property
-    def vague(self) -> bool:
-        return self.failed
-
-    @property
     def began(self) -> float:
         return self.process.seen
 

@@ -38,9 +38,9 @@ class CommandTimes(NamedTuple):
 def note(project: Project, calls: Iterable[OpenCall]) -> None:
     """Record that these calls have been running until now."""
     for call in calls:
-        if call.intent.opaque and not call.intent.only_installs and not call.vague:
+        if call.intent.opaque and not call.intent.only_installs and not call.failed:
             with open(_path(project), "a") as file:
-                file.write(f"{call.process.seen:.6f}-{time.time():.6f}\n")
+                file.write(f"{call.began:.6f}-{time.time():.6f}\n")
 
 
 def load(project: Project) -> CommandTimes:

@@ -13,8 +13,10 @@ from ocrew_guard.tracking import saves
 
 FILE = "losses.json"
 DAYS_KEPT = 30
-# The last two are kept only as a precaution: a version that was only staged, and one that an agent undid.
-How = Literal["removed", "overwritten", "staged", "undone"]
+MOST_MIDCALL_VERSIONS = 200
+# The last three are kept only as a precaution: a version that was only staged, one that an agent took back,
+# and one that was written and destroyed while a command ran.
+How = Literal["removed", "overwritten", "staged", "undone", "midcall"]
 
 
 class Loss(NamedTuple):
@@ -50,6 +52,8 @@ def store(project: Project, losses: Iterable[Loss]) -> None:
         if loss.open or loss.at > oldest:
             kept[loss.path, loss.digest] = loss
     in_order = sorted(kept.values(), key=lambda loss: loss.at)
+    too_many = [loss for loss in in_order if loss.how == "midcall"][:-MOST_MIDCALL_VERSIONS]
+    in_order = [loss for loss in in_order if loss not in too_many]
     write_atomically(saves.place(project, FILE), json.dumps(in_order), 0o600)
 
 

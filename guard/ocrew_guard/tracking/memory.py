@@ -47,10 +47,6 @@ def load(project: Project) -> Memory:
     return decode(Memory, saves.read_json(project, FILE))
 
 
-def stamp(project: Project) -> str:
-    return files.stamp(saves.place(project, FILE))
-
-
 @contextlib.contextmanager
 def editing(project: Project) -> Iterator[Memory]:
     """Holds the worktree's lock, and stores the memory unless the block raises."""

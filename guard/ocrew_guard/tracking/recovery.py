@@ -20,12 +20,13 @@ from ocrew_guard.tracking.looking import look
 from ocrew_guard.tracking.losses import Loss
 from ocrew_guard.tracking.memory import Memory
 
+SECONDS_OFFERED = 86400
+
 
 class Recovered(NamedTuple):
     paths: list[str]
     displaced: list[str]
     aside: str  # the folder that now holds what was displaced
-    with_other_versions: list[str]  # those of the paths of which a version from during a command is kept too
 
 
 def recover(project: Project, only: Sequence[str], version: str, by: str) -> Recovered:
@@ -33,8 +34,7 @@ def recover(project: Project, only: Sequence[str], version: str, by: str) -> Rec
     aside = os.path.join(saves.set_aside_folder(project), f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}")
     with memory.editing(project) as remembered:
         look(project, remembered)
-        known = losses.load(project)
-        chosen = _chosen(known, only, version)
+        chosen = _chosen(losses.load(project), only, version)
         displaced = []
         for loss in chosen:
             displaced += _put_back(project, loss, aside)
@@ -43,7 +43,7 @@ def recover(project: Project, only: Sequence[str], version: str, by: str) -> Rec
         if paths:
             ledger.log(project, WorkRecovered(paths[:PATHS_IN_AN_EVENT], len(paths), by))
             _note_as_the_persons(project, remembered)
-    return Recovered(paths, displaced, aside, [] if version else _with_other_versions(known, paths))
+    return Recovered(paths, displaced, aside)
 
 
 def dismiss(project: Project, only: Sequence[str]) -> list[str]:
@@ -51,6 +51,13 @@ def dismiss(project: Project, only: Sequence[str]) -> list[str]:
         paths = [loss.path for loss in _chosen(losses.load(project), only, "")]
         _close(project, paths)
     return paths
+
+
+def destroyed_midcall(project: Project, only: Sequence[str]) -> list[str]:
+    """The files of which a version was lately written and destroyed during one command."""
+    since = time.time() - SECONDS_OFFERED
+    paths = {loss.path for loss in losses.load(project) if loss.how == "midcall" and loss.at > since}
+    return sorted(path for path in paths if not only or within(only, path))
 
 
 def _chosen(known: list[Loss], only: Sequence[str], version: str) -> list[Loss]:
@@ -62,12 +69,6 @@ def _chosen(known: list[Loss], only: Sequence[str], version: str) -> list[Loss]:
     if version and not chosen:
         raise GuardError(f"No saved version has the id {version!r}. `ocrew work recover --list` shows them.")
     return sorted(chosen.values())
-
-
-def _with_other_versions(known: list[Loss], paths: list[str]) -> list[str]:
-    """A version that was saved during a command may be the person's or the command's, so they must choose."""
-    uncertain = {loss.path for loss in known if not loss.certain and loss.how != "undone" and not loss.open}
-    return sorted(uncertain.intersection(paths))
 
 
 def _close(project: Project, paths: list[str]) -> None:

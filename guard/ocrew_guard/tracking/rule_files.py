@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection
 
 from ocrew_guard.core import generated, git
 from ocrew_guard.core.project import Project
 from ocrew_guard.policy import scan
-from ocrew_guard.policy.paths import REWRITTEN, covers, named_secret, within
+from ocrew_guard.policy.paths import REWRITTEN, named_secret, within
 from ocrew_guard.tracking.memory import Memory
 
 ENDING = ".proposed"
@@ -30,13 +29,6 @@ def disarm_new(project: Project, memory: Memory) -> list[str]:
     memory.protected = [path for path in protected if path not in names]
     memory.patterns = list(project.settings.protected)
     return names
-
-
-def accept_as_persons(project: Project, memory: Memory, paths: Collection[str]) -> None:
-    """The person is known to have written these files, so a protected one among them keeps its name."""
-    for entry in scan.scan(project).protected:
-        if entry not in memory.protected and any(covers(entry, path) for path in paths):
-            memory.protected.append(entry)
 
 
 def _rename(project: Project, path: str) -> str:
