@@ -1,4 +1,4 @@
-"""Argument parsing and the one error boundary. Only the chosen command's module is imported."""
+"""Parse the arguments, run the command, and report its errors. Only that command's module is imported."""
 
 import argparse
 import atexit
@@ -44,8 +44,9 @@ def build_parser(loaded: Collection[str] = COMMANDS) -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"ocrew {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    # The other commands only matter for the list in the help, and for saying that a name is none of them.
-    for name in [name for name in loaded if name in COMMANDS] or COMMANDS:
+    # The other commands are needed only to list them: in the help, or in the error for an unknown one.
+    known = [name for name in loaded if name in COMMANDS]
+    for name in known or COMMANDS:
         summary = COMMANDS[name]
         command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
         if name in loaded:

@@ -9,7 +9,9 @@ from ocrew.output import paint
 
 
 def print_next_steps(root: Path, answers: dict[str, Any], committed: bool = True) -> None:
-    steps = [] if root.resolve() == Path.cwd() else [(f"cd {shlex.quote(str(root))}", "")]
+    steps = []
+    if root.resolve() != Path.cwd():
+        steps.append((f"cd {shlex.quote(str(root))}", ""))
     if not committed:
         steps.append(("git status", "review the changes, and commit them"))
     if answers.get("forge_url"):
@@ -24,6 +26,7 @@ def print_next_steps(root: Path, answers: dict[str, Any], committed: bool = True
     ]
     print("\nNext:")
     for command, purpose in steps:
-        print(f"  {command:30}{paint(f'# {purpose}', 'dim')}" if purpose else f"  {command}")
+        remark = paint(f"# {purpose}", "dim") if purpose else ""
+        print(f"  {command:30}{remark}".rstrip())
     if not answers.get("direct_models"):
         print("\nTo use OmniRoute, set OMNIROUTE_API_KEY and run `ocrew router --fill --apply`.")

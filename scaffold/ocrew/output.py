@@ -26,14 +26,15 @@ def print_json(value: object) -> None:
 def print_table(
     header: Sequence[str], rows: Iterable[Sequence[str]], styles: dict[str, str] | None = None
 ) -> None:
-    """Print aligned columns, never cut or wrapped, so that a row survives grep. `styles` maps cell texts."""
+    """Print aligned columns, with each row on one line for grep. `styles` has styles by a cell's text."""
+    styles = styles or {}
     table = [header, *rows]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     for row in table:
-        cells = (
-            paint(cell, "bold" if row is header else (styles or {}).get(cell)) + " " * (width - len(cell))
-            for cell, width in zip(row, widths, strict=True)
-        )
+        cells = []
+        for cell, width in zip(row, widths, strict=True):
+            style = "bold" if row is header else styles.get(cell)
+            cells.append(paint(cell, style) + " " * (width - len(cell)))
         print("  ".join(cells).rstrip())
 
 
@@ -51,6 +52,5 @@ def with_progress(items: Iterable[T], total: int, label: str) -> Iterator[T]:
             from rich.console import Console
             from rich.progress import track
 
-            yield from track(
-                remaining, label, total=total, completed=done, console=Console(stderr=True), transient=True
-            )
+            console = Console(stderr=True)
+            yield from track(remaining, label, total=total, completed=done, console=console, transient=True)

@@ -29,6 +29,8 @@ NO_BREAK = "\0"
 
 
 class Detail(NamedTuple):
+    """What to show. `widenings` are the effects that loosen a rule, and `drift` is the hand-edited files."""
+
     files: bool = False
     effects: bool = False
     diffs: bool = False
@@ -67,7 +69,7 @@ def exit_status_of(statuses: Iterable[str], pending_fails: bool) -> int:
     failing = {"conflict", "failed"}
     if pending_fails:
         failing.add("pending")
-    return int(any(status in failing for status in statuses))
+    return 0 if failing.isdisjoint(statuses) else 1
 
 
 def entry_as_json(entry: Entry) -> dict[str, Any]:
@@ -105,7 +107,7 @@ def print_as_json(entries: Sequence[Entry]) -> None:
 
 
 def print_details(entries: Sequence[Entry], detail: Detail) -> None:
-    """Projects with the same details are listed together, so a fleet's upgrade is told once."""
+    """Projects with the same details are listed together, so a fleet's upgrade is shown once."""
     outcomes_by_details: dict[tuple[str, ...], list[Outcome]] = {}
     for entry in entries:
         details = tuple(_details(entry, detail))
@@ -114,7 +116,7 @@ def print_details(entries: Sequence[Entry], detail: Detail) -> None:
     for details, outcomes in outcomes_by_details.items():
         projects = ", ".join(outcome.project for outcome in outcomes)
         print(paint(projects, "bold"), *details, sep="\n")
-        # A conflict names its own project's file, so it is no reason to repeat the rest.
+        # Each conflict shows its own project's path, so the conflicts can follow the shared details.
         for outcome in outcomes:
             for conflict in outcome.conflicts:
                 print(*_conflict_lines(outcome.project, conflict), sep="\n")
@@ -192,7 +194,7 @@ def _conflict_side(label: str, text: str) -> str:
 
 
 def _wrapped_rule(text: str) -> str:
-    """Wrap between agents and between patterns, but not inside a pattern or in the words after the last."""
+    """Wrap "AGENTS: `PATTERN`, ... CHANGE" without breaking a pattern or the CHANGE."""
     lists, separator, ending = text.rpartition("`, ")
     if not separator:
         lists, separator, ending = text.partition(": ")

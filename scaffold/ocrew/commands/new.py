@@ -12,7 +12,6 @@ from ocrew_sync.planning.syncer import Syncer
 from ocrew_sync.project.discovery import ANSWERS_FILE, repository_top
 from ocrew_sync.project.folder import NoFiles
 from ocrew_sync.rendering.answers import Given
-from ocrew_sync.rendering.source import BUILTIN
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,28 +26,27 @@ def run(args: argparse.Namespace) -> int:
     refuse_occupied(target)
     name = target.resolve().name
     with Syncer(template_options(args)) as syncer:
-        asked = ask(syncer, name) if sys.stdin.isatty() and sys.stdout.isatty() and not args.defaults else {}
+        asked = {}
+        if sys.stdin.isatty() and sys.stdout.isatty() and not args.defaults:
+            asked = ask(syncer, name)
         draft = syncer.plan_first(NoFiles(), target.resolve(), asked)
     create_project(target, draft.changes.values())
-    finish_setup(target, draft.value(ANSWERS_FILE), chosen={*asked, *syncer.options.all_answers})
-
     answers = draft.value(ANSWERS_FILE)
+    finish_setup(target, answers, chosen={*asked, *syncer.options.all_answers})
     if args.json:
         print_json({"path": str(target), "answers": answers, "files": list(draft.changes)})
-    else:
-        print(f"Created {target} with its crew, git hooks and a first commit.")
-        if outer := repository_top(target.resolve().parent):
-            print(
-                f"It is a repository of its own inside {outer}. For a subfolder of that one, use ocrew adopt."
-            )
-        print_next_steps(target, answers)
+        return 0
+    print(f"Created {target} with its crew, git hooks and a first commit.")
+    if outer := repository_top(target.resolve().parent):
+        print(f"It is a repository of its own inside {outer}. For a subfolder of that one, use ocrew adopt.")
+    print_next_steps(target, answers)
     return 0
 
 
 def ask(syncer: Syncer, folder_name: str) -> dict[str, Given]:
-    from ocrew_sync.rendering.stock_copier import render_with_copier
+    from ocrew_sync.rendering.stock_copier import render_with_copier  # Copier is slow to import
 
-    template = syncer.template(syncer.location or BUILTIN, syncer.options.ref)
+    template = syncer.first_template()
     render = render_with_copier(
         template.source, syncer.options.all_answers, {}, folder_name, template.kind_of, ask=True
     )

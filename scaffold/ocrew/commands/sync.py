@@ -46,20 +46,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    if args.file and not args.resolve:
-        raise OcrewError("--file goes with --resolve")
-    if args.message is not None and not (args.commit or args.branch or sync_fleet.is_wanted(args)):
-        raise OcrewError("--message goes with --commit, --branch or a forge's repositories")
-    if args.undo and (
-        args.data or args.data_file or args.house is not None or args.template or args.ref or args.resolve
-    ):
-        raise OcrewError("--undo takes no answers, template or --resolve")
+    _refuse_contradictions(args)
     options = template_options(args)._replace(
         allow_downgrade=args.allow_downgrade,
         commit_message=args.message,
         resolution=Resolution(args.resolve, tuple(args.file)),
     )
-    mode = Mode(args.dry_run or args.diff or args.check, args.commit, args.branch, args.undo, args.worktrees)
+    is_preview = args.dry_run or args.diff or args.check
+    mode = Mode(is_preview, args.commit, args.branch, args.undo, args.worktrees)
     in_detail = args.dry_run or args.diff or args.json
     detail = Detail(files=in_detail, effects=in_detail, diffs=args.diff or args.json, drift=args.check)
     if sync_fleet.is_wanted(args):
@@ -88,8 +82,18 @@ def run(args: argparse.Namespace) -> int:
     return exit_status(entries, pending_fails=args.check)
 
 
+def _refuse_contradictions(args: argparse.Namespace) -> None:
+    if args.file and not args.resolve:
+        raise OcrewError("--file goes with --resolve")
+    if args.message is not None and not (args.commit or args.branch or sync_fleet.is_wanted(args)):
+        raise OcrewError("--message goes with --commit, --branch or a forge's repositories")
+    has_answers = args.data or args.data_file or args.house is not None
+    if args.undo and (has_answers or args.template or args.ref or args.resolve):
+        raise OcrewError("--undo takes no answers, template or --resolve")
+
+
 def errors_left(outcome: Outcome) -> tuple[Note, ...]:
-    """The text that a person chose to keep may be text that OpenCode cannot use."""
+    """Notes on the errors that `ocrew check` finds after `--resolve mine` has kept the owner's text."""
     # Few runs need the checks, and loading them would slow down all.
     from ocrew_sync.checks.project import Options
     from ocrew_sync.checks.report import check_project

@@ -4,7 +4,7 @@ import os
 
 
 class OcrewError(Exception):
-    """Unusable input or a step that failed, with the place where a person can mend it."""
+    """Unusable input or a step that failed, with the file and line that caused it, if known."""
 
     def __init__(self, cause: str, file: str | os.PathLike[str] | None = None, line: int | None = None):
         super().__init__(cause, file, line)
@@ -15,11 +15,13 @@ class OcrewError(Exception):
     def __str__(self) -> str:
         if self.file is None:
             return self.cause
-        return f"{self.file}:{self.line}: {self.cause}" if self.line else f"{self.file}: {self.cause}"
+        if self.line:
+            return f"{self.file}:{self.line}: {self.cause}"
+        return f"{self.file}: {self.cause}"
 
 
 class WrongCall(OcrewError):
-    """A fault in what the caller passed. It would fail every project alike, so it ends the run."""
+    """A mistake on the command line. It would fail every project alike, so it ends the run."""
 
 
 def describe(error: OcrewError | OSError) -> str:

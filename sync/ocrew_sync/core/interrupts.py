@@ -26,7 +26,7 @@ def _interrupt(*_: object) -> None:
 
 @contextmanager
 def interrupts_held() -> Iterator[None]:
-    """A Ctrl-C waits for the end of the block. Processes that are forked inside never get one."""
+    """Delay a Ctrl-C until the block ends. A process that is forked in the block never gets one."""
     before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     try:
         yield

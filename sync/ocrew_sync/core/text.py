@@ -13,13 +13,17 @@ def read_bytes(path: str | os.PathLike[str]) -> bytes:
     descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
     try:
         size = os.fstat(descriptor).st_size
-        if size > MAX_FILE_BYTES:
-            raise OcrewError(f"the file is larger than the limit of {MAX_FILE_BYTES // 10**6} MB", path)
+        refuse_too_large(size, path)
         return os.read(descriptor, size + 1)
     except OSError as error:
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None
     finally:
         os.close(descriptor)
+
+
+def refuse_too_large(size: int, path: str | os.PathLike[str]) -> None:
+    if size > MAX_FILE_BYTES:
+        raise OcrewError(f"the file is larger than the limit of {MAX_FILE_BYTES // 10**6} MB", path)
 
 
 def with_lf(data: bytes) -> bytes:
@@ -39,7 +43,10 @@ def read_text(path: str | os.PathLike[str]) -> str:
 def split_lines(text: str) -> list[str]:
     """Lines with their ends. `str.splitlines` would also split on form feeds and the like."""
     *whole, last = text.split("\n")
-    return [line + "\n" for line in whole] + ([last] if last else [])
+    lines = [line + "\n" for line in whole]
+    if last:
+        lines.append(last)
+    return lines
 
 
 def encode(text: str, like: bytes | None = None) -> bytes:
@@ -50,7 +57,8 @@ def encode(text: str, like: bytes | None = None) -> bytes:
         if crlf and crlf == lines:
             text = text.replace("\n", "\r\n")
         elif crlf:
-            text = _with_mixed_endings(text, original, "\r\n" if 2 * crlf > lines else "\n")
+            usual = "\r\n" if 2 * crlf > lines else "\n"
+            text = _with_mixed_endings(text, original, usual)
     if like and like.startswith(BOM.encode()):
         text = BOM + text
     return text.encode("utf-8", "surrogateescape")

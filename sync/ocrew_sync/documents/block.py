@@ -20,8 +20,8 @@ from ocrew_sync.documents.spelling import yaml_text
 FIRST_CONTENT = re.compile(r"^[ \t]*+[^#\s]", re.MULTILINE)
 
 
-class Staying(NamedTuple):
-    """The text of each member that stays, by its key, and the comments that have no member to stand above."""
+class KeptMembers(NamedTuple):
+    """`texts` has each kept member's lines by its key. `last_comments` have no member left below them."""
 
     texts: dict[str, str]
     last_comments: str
@@ -29,7 +29,11 @@ class Staying(NamedTuple):
 
 
 class BlockEditor:
-    """`before` and `after` are the template's comments; where they differ, the owner's file follows."""
+    """`before` and `after` are the comments in the template's old and new version.
+
+    A comment that differs between them is changed in the edited file too. With `expand_merges`, a `<<` line
+    is replaced by the keys that it stands for.
+    """
 
     def __init__(self, document: Document, before: Comments, after: Comments, expand_merges: bool) -> None:
         self.document = document
@@ -50,13 +54,16 @@ class BlockEditor:
         # Comments above the first key are about the whole file, so they stay on top.
         start = line_start(text, root.start)
         edited = text[:start] + self.rearrange(root, value, (), start) + text[line_end(text, root.end) :]
-        return edited if self.document.text.endswith("\n") else edited.removesuffix("\n")
+        if not self.document.text.endswith("\n"):
+            return edited.removesuffix("\n")
+        return edited
 
     def rearrange(self, node: Node, value: Any, path: KeyPath, position: int) -> str:
         """The lines of a map or list that starts at `position`, with the members and order of `value`."""
-        texts, last_comments, indent = self.staying_members(node, value, path, position)
+        texts, last_comments, indent = self.kept_members(node, value, path, position)
         pieces = []
         last = node.entries[-1]
+        # A new pattern is quoted like the member above it, or at the top like the last member.
         above = self.text[last.start : last.start + 1]
         for key, item in members(value).items():
             if key in texts:
@@ -67,14 +74,13 @@ class BlockEditor:
                 pieces.append(texts[MERGE_KEY])
                 texts[MERGE_KEY] = ""
             elif isinstance(value, dict):
-                # A new pattern is quoted like the one above it.
                 quote = _start_of_last_line(above) if len(path) > 1 else ""
                 pieces.append(self.new_member(indent, (*path, key), item, quote))
             else:
                 pieces.append(f"{indent}- {yaml_text(item)}\n")
         return texts.get(MERGE_KEY, "") + "".join(pieces) + last_comments
 
-    def staying_members(self, node: Node, value: Any, path: KeyPath, position: int) -> Staying:
+    def kept_members(self, node: Node, value: Any, path: KeyPath, position: int) -> KeptMembers:
         text, wanted = self.text, members(value)
         texts: dict[str, str] = {}
         # The comments of a member that goes pass to the next one that stays.
@@ -96,16 +102,21 @@ class BlockEditor:
             else:
                 comments += self.owners_comments(entry, here, indent)
             position = end
-        return Staying(texts, comments, indent)
+        return KeptMembers(texts, comments, indent)
 
     def lines_above(self, lines: str, path: KeyPath, indent: str) -> str:
         """The comments and blank lines above a key, with the template's comments brought up to date."""
         before, after = self.before.get(path, []), self.after.get(path, [])
         if before == after:
             return lines
-        kept = [line for line in split_lines(lines) if line.strip() in after or line.strip() not in before]
-        known = {line.strip() for line in kept}.union(before)
-        return "".join(kept + [f"{indent}{line}\n" for line in after if line not in known])
+        kept = []
+        for line in split_lines(lines):
+            is_withdrawn = line.strip() in before and line.strip() not in after
+            if not is_withdrawn:
+                kept.append(line)
+        present = {line.strip() for line in kept}
+        added = [comment for comment in after if comment not in present and comment not in before]
+        return "".join(kept) + _indented(indent, added)
 
     def edit_member(self, entry: Entry, value: Any, path: KeyPath, start: int, end: int) -> str:
         """The new text for the lines from `start` to `end`, which hold one member of a map."""
@@ -124,32 +135,34 @@ class BlockEditor:
         if can_edit_inside(node, value) or not _takes_lines(value):
             gap = " " if node.start == node.end else ""
             return text[start : node.start] + gap + self.flow.edit(node, value, path) + text[node.end : end]
-        # A value on the key's line gives way to lines below it. An anchor and a comment stay on that line.
+        # The new value needs lines of its own below the key. An anchor and a comment stay beside the key.
         anchor = f" &{node.anchor}" if node.anchor else ""
         return key + anchor + text[node.end : end - 1] + self.spell(indent, path, value)
 
     def owners_comments(self, entry: Entry, path: KeyPath, indent: str) -> str:
-        """What a person wrote inside a member that is going away."""
+        """The comments that a person wrote inside a member which is being removed, as whole lines."""
         text, node = self.text, entry.node
-        found: list[str] = []
-        if node.entries and not node.flow:
-            position = entry.key_end
-            for child in node.entries:
-                here = (*path, child.key)
-                between = re.findall(r"#.*", text[position : child.start])
-                found += (f"{indent}{line}\n" for line in between if line not in self.before.get(here, ()))
-                found.append(self.owners_comments(child, here, indent))
-                position = line_end(text, child.node.end)
-        else:
-            remark = text[node.end : line_end(text, node.end)].strip()
-            found += (f"{indent}{line}\n" for line in [*self.flow.comments_in(entry), remark] if line)
-        return "".join(found)
+        if not node.entries or node.flow:
+            comments = self.flow.comments_in(entry)
+            if remark := text[node.end : line_end(text, node.end)].strip():
+                comments.append(remark)
+            return _indented(indent, comments)
+        lines = ""
+        position = entry.key_end
+        for child in node.entries:
+            here = (*path, child.key)
+            for comment in re.findall(r"#.*", text[position : child.start]):
+                if comment not in self.before.get(here, ()):
+                    lines += f"{indent}{comment}\n"
+            lines += self.owners_comments(child, here, indent)
+            position = line_end(text, child.node.end)
+        return lines
 
     def new_members(self, indent: str, path: KeyPath, value: dict[str, Any]) -> str:
         return "".join(self.new_member(indent, (*path, key), item) for key, item in value.items())
 
     def new_member(self, indent: str, path: KeyPath, value: Any, quote: str = "") -> str:
-        comments = "".join(f"{indent}{line}\n" for line in self.after.get(path, ()))
+        comments = _indented(indent, self.after.get(path, []))
         return f"{comments}{indent}{yaml_text(path[-1], quote)}:{self.spell(indent, path, value)}"
 
     def spell(self, indent: str, path: KeyPath, value: Any) -> str:
@@ -160,6 +173,10 @@ class BlockEditor:
         if isinstance(value, list):
             return "\n" + "".join(f"{inner}- {yaml_text(item)}\n" for item in value)
         return "\n" + self.new_members(inner, path, value)
+
+
+def _indented(indent: str, lines: list[str]) -> str:
+    return "".join(f"{indent}{line}\n" for line in lines)
 
 
 def _maps_with_new_comments(before: Comments, after: Comments) -> set[KeyPath]:

@@ -1,4 +1,4 @@
-"""Which parser a project's file takes. Fleets repeat the same texts, so parses are remembered."""
+"""Which parser a project's file takes. Projects share most texts, so the results are remembered."""
 
 from functools import lru_cache
 

@@ -69,7 +69,7 @@ class FlowEditor:
             # An empty collection keeps its comments, right after the opening bracket.
             inside = self.text[node.start + 1 : node.end - 1]
             return new[0] + inside.rstrip() + "\n" + new[1:].removeprefix("\n")
-        # A collection gives way to a value of another kind, and its comments stay before that.
+        # When a collection is replaced by a value of another kind, its comments go before the new value.
         return "".join(f"{comment}\n{indent}{self.indent_step}" for comment in comments) + new
 
     def comments_in(self, entry: Entry) -> list[str]:
@@ -92,10 +92,10 @@ class FlowEditor:
             return yaml_text(value, quote)
         if isinstance(value, dict) and value and indent is not None:
             inner = indent + self.indent_step
-            lines = (
-                f"\n{inner}{self.spell_key((*path, key))}: {self.spell(item, inner, (*path, key))}"
-                for key, item in value.items()
-            )
+            lines = []
+            for key, item in value.items():
+                here = (*path, key)
+                lines.append(f"\n{inner}{self.spell_key(here)}: {self.spell(item, inner, here)}")
             return "{" + ",".join(lines) + f"\n{indent}}}"
         # The template's spelling may hold escapes that keep OpenCode from expanding the text.
         if self.template and (entry := self.template.find(path)) and same(entry.node.value, value):
@@ -118,7 +118,10 @@ class FlowEditor:
         # A new member looks like the last one: on a line of its own or not, and with the same quotes.
         last = node.entries[-1]
         is_on_lines = "\n" in self.text[node.start + len(pieces.opening) : last.start]
-        indent = indent_at(self.text, last.start) if is_on_lines else None
+        indent, new_lead = None, " "
+        if is_on_lines:
+            indent = indent_at(self.text, last.start)
+            new_lead = f"\n{indent}"
         ordered: list[Member] = []
         for key, item in wanted.items():
             if key in pieces.members:
@@ -127,7 +130,7 @@ class FlowEditor:
             body = self.spell(item, indent, (*path, key))
             if isinstance(value, dict):
                 body = f"{self.spell_key((*path, key), self.text[last.start])}: {body}"
-            ordered.append(Member(" " if indent is None else f"\n{indent}", body))
+            ordered.append(Member(new_lead, body))
 
         comments = self.comments_of_removed(node, pieces, wanted)
         inside = _joined(ordered, pieces, indent or "")
@@ -139,7 +142,7 @@ class FlowEditor:
         return pieces.opening + inside + closing
 
     def cut(self, node: Node, wanted: dict[str, Any], path: KeyPath) -> Pieces:
-        """Each member that is `wanted` gets its new value on the way."""
+        """Cut a collection's text into pieces, in which each `wanted` member already has its new value."""
         text = self.text
         # An anchor can stand before the bracket.
         opening_end = text.index("{" if isinstance(node.value, dict) else "[", node.start) + 1
@@ -153,9 +156,8 @@ class FlowEditor:
                 body = text[entry.start : entry.node.start] + self.edit(entry.node, wanted[key], (*path, key))
             after = self.after_value.match(text, entry.node.end)
             assert after
-            member = Member(
-                text[position : entry.start], body, after["before_comma"] or "", after["remark"] or ""
-            )
+            lead = text[position : entry.start]
+            member = Member(lead, body, after["before_comma"] or "", after["remark"] or "")
             found.setdefault(key, []).append(member)
             position, has_comma = after.end(), after["before_comma"] is not None
         first_lead = text[opening_end : node.entries[0].start]

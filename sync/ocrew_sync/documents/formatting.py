@@ -7,7 +7,7 @@ from functools import lru_cache
 SCRIPT_SUFFIXES = (".js", ".mjs", ".ts")
 # The semicolons that the plugin has: after each import, and at its very end.
 SEMICOLON = re.compile(rb'(?m)(?:(^import .*")|(^\}\)\(\)));$')
-# In Markdown they pad tables and their rules, and change the marks for lists, emphasis and escapes.
+# What formatters change in Markdown: spaces, the dashes under a table's head, bullets, emphasis and escapes.
 MARKUP = re.compile(r"[\s*_\\]+|(?<=-)-+|^[ \t]*[-+] ", re.MULTILINE)
 
 
@@ -32,7 +32,7 @@ def _script_shape(data: bytes) -> bytes:
 
 
 def _python_shape(data: bytes) -> bytes | None:
-    """The code's tree. `ast.dump` would not do, since it differs between the Pythons of one team."""
+    """The syntax tree as text. `ast.dump` would not do, since it differs between the Pythons of one team."""
     import ast  # slow to import, and needed only when a launcher changes
 
     try:
@@ -49,8 +49,9 @@ def _python_shape(data: bytes) -> bytes | None:
             if isinstance(value, ast.AST):
                 parts.append(field)
             elif isinstance(value, list):
-                # The walk comes to the nodes of a list, but not to the names and gaps in it.
-                parts += (field if isinstance(item, ast.AST) else f"{field} {item!a}" for item in value)
+                # `ast.walk` visits the nodes in a list, but skips its strings and Nones.
+                for item in value:
+                    parts.append(field if isinstance(item, ast.AST) else f"{field} {item!a}")
             elif value is not None:
                 parts.append(f"{field} {value!a}")
     return "\n".join(parts).encode()

@@ -43,7 +43,7 @@ def parse_header(header: str, file: str) -> Document:
         unquoted = {match[1]: match[2].rstrip() for match in UNQUOTED_WITH_COLON.finditer(header)}
         if error.kind != "syntax" or not unquoted:
             raise
-    # A stand-in of the same length keeps every position true.
+    # Parse again with each such value replaced by x's of the same length, so that the offsets stay right.
     masked = UNQUOTED_WITH_COLON.sub(_masked, header)
     document = parse_yaml(masked, file, first_line=2)
     for key, text in unquoted.items():

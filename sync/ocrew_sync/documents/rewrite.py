@@ -11,7 +11,7 @@ from ocrew_sync.documents.jsonc import parse_jsonc
 from ocrew_sync.documents.nodes import Document, ParseError, same
 from ocrew_sync.documents.yaml_nodes import parse_yaml
 
-# An edit under an anchor also changes its aliases; each further pass writes those out.
+# An edit inside a YAML anchor also changes its aliases. A further pass replaces those by their old values.
 PASSES = 4
 
 

@@ -1,7 +1,7 @@
 """An answer seen as entries, each of which belongs to the house or to the project."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ MAPS = ("models", "direct_models", "settings")
 
 
 class Entry(NamedTuple):
-    """Of two entries with the same `slot`, only one can be in the answer.
+    """Of two entries with the same `slot`, such as two MCP servers of one name, an answer can have only one.
 
     `position` is its place in the list that `source` gave, and `keys` its place in the map.
     """
@@ -49,7 +49,7 @@ def entries_of(name: str, given: Given | None) -> list[Entry]:
 
 
 def answer_from(name: str, entries: Sequence[Entry], blamed: Given) -> Given:
-    """The answer that has these entries. A fault that lies in no single entry is reported at `blamed`."""
+    """The answer that has these entries. An error that is about no single entry is reported at `blamed`."""
     if name in LISTS:
         parts = tuple((entry.source, entry.position) for entry in entries)
         return blamed._replace(value=[entry.value for entry in entries], parts=parts)
@@ -63,6 +63,10 @@ def digest_of_entry(value: Any) -> str:
     return hashlib.sha256(canonical(value).encode()).hexdigest()[:12]
 
 
+def digests_of(entries: Iterable[Entry]) -> set[str]:
+    return {entry.digest for entry in entries}
+
+
 def _list_entry(name: str, given: Given, index: int, item: Any) -> Entry:
     digest = slot = digest_of_entry(item)
     key = LISTS[name]
@@ -72,7 +76,7 @@ def _list_entry(name: str, given: Given, index: int, item: Any) -> Entry:
 
 
 def _map_entries(name: str, given: Given, value: dict[str, Any], above: tuple[str, ...]) -> Iterator[Entry]:
-    """A list of settings is a set, to which both layers add. A tier's list of models is one choice."""
+    """In `settings`, each item of a list is an entry, so both layers can add some. Other lists stay whole."""
     for key, item in value.items():
         keys = (*above, key)
         if name == "settings" and item and isinstance(item, dict):

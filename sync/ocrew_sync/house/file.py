@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ocrew_sync.core.errors import OcrewError
-from ocrew_sync.core.text import decode, read_bytes, read_text
+from ocrew_sync.core.text import read_text
 from ocrew_sync.documents.yaml_nodes import parse_yaml
 from ocrew_sync.rendering.answers import Given, answers_in, canonical
 from ocrew_sync.rendering.files import walk
@@ -84,7 +84,7 @@ def _expanded(entry: Any, folder: Path) -> list[Any]:
 
 def _read_file(source: Path, path: str, within: Path) -> dict[str, Any]:
     _refuse_outside(source, within)
-    text = decode(read_bytes(source))
+    text = read_text(source)
     try:
         text.encode()
     except UnicodeEncodeError:
@@ -96,7 +96,7 @@ def _read_file(source: Path, path: str, within: Path) -> dict[str, Any]:
 
 
 def _refuse_outside(source: Path, folder: Path) -> None:
-    """What is read here gets committed to every project, so nothing else on this machine may be."""
+    """These texts get committed to every project, so they may come only from the house file's folder."""
     real, top = Path(os.path.realpath(source)), Path(os.path.realpath(folder))
     if not real.is_relative_to(top) or ".git" in real.relative_to(top).parts:
         raise OcrewError(f"this lies outside {folder}, or inside .git", source)

@@ -15,14 +15,14 @@ SHOWN_CHARACTERS = 120
 
 
 class Delivery(NamedTuple):
-    """A house file that the project follows is the whole house: what it stops naming is withdrawn."""
+    """A house file's answers. If the project follows the file (`is_whole`), what it lacks is withdrawn."""
 
     answers: Mapping[str, Given]
     is_whole: bool = False
 
 
 class Layering:
-    """`given` and `stored` end up as what to render with; a withdrawn answer is in neither."""
+    """After `apply`, `given` and `stored` hold the answers to render with. A withdrawn one is in neither."""
 
     def __init__(
         self,
@@ -54,16 +54,17 @@ class Layering:
                 self.note_overruled(layers)
             elif delivery.is_whole:
                 layers.deliver([])
-            self.take(layers, typed.get(name) or delivery.answers.get(name))
+            self.store(layers, typed.get(name) or delivery.answers.get(name))
 
     def forget_default(self, layers: Layers) -> None:
-        """The answers file has a value for every question, but nobody chose those that are defaults."""
+        """Let the house's answer replace a stored one that is only the default, which nobody chose."""
         for entry in layers.own + layers.unknown:
             was_chosen = layers.recorded.get(entry.digest) in ("own", "both")
             if not was_chosen and entry.value == self.default_of(layers.name):
                 layers.set_own([])
 
     def settle_unknown(self, layers: Layers) -> None:
+        """An entry of unknown origin is a conflict. `mine` makes it the project's; `template` drops it."""
         if self.side is None:
             rivals = {entry.slot: entry for entry in layers.house}
             for entry in layers.unknown:
@@ -81,12 +82,13 @@ class Layering:
             text = f"the project keeps its own {subject}; delete it here to take the house's"
             self.notes.append(Note(ANSWERS_FILE, text))
 
-    def take(self, layers: Layers, incoming: Given | None) -> None:
+    def store(self, layers: Layers, incoming: Given | None) -> None:
+        """Store the joined answer and its origins. `incoming` is the answer that this run brought, if any."""
         name, entries = layers.name, layers.joined()
         if not is_single(name):
             blamed = incoming or self.stored.get(name) or Given(None)
             if layers.house and layers.own + layers.unknown:
-                # A fault may then lie in this project alone, and must not end the run for the others.
+                # An error may then come from this project's own entries, so it must not end the whole run.
                 blamed = blamed._replace(by_caller=False)
             # The template refuses an unknown name among the given answers, but not among the stored.
             answers = self.given if incoming else self.stored

@@ -51,15 +51,13 @@ class Houses:
         if path.is_dir():
             path /= USUAL_NAME
         if not path.is_file():
-            raise OcrewError(
-                'no house file here; name another with --house, or none with --house ""', location
-            )
+            cause = 'no house file here; name another with --house, or none with --house ""'
+            raise OcrewError(cause, location)
         house = read_house(path, by_caller=False, shown=location)
         if not house.answers:
-            # A save that failed must not withdraw every rule.
-            raise OcrewError(
-                "the house file is empty; to withdraw all of it, write house_rules: []", location
-            )
+            # An editor that fails to save can leave the file empty, and that must not withdraw every rule.
+            cause = "the house file is empty; to withdraw all of it, write house_rules: []"
+            raise OcrewError(cause, location)
         repository = repository_top(path.parent)
         if repository is None:
             return house

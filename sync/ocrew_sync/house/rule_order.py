@@ -8,12 +8,12 @@ that. Where none does, the denies win and the house's exception has no effect.
 from collections.abc import Iterable, Sequence
 
 from ocrew_guard.rules.evaluation import Rule
-from ocrew_sync.house.entries import Entry
+from ocrew_sync.house.entries import Entry, digests_of
 from ocrew_sync.permissions.neighbours import Neighbours
 
 
 class Rules:
-    """Entries of `house_rules`. The template judges them later, so any value must do here."""
+    """Entries of `house_rules`. The template validates them later, so they may still be malformed."""
 
     def __init__(self, entries: Iterable[Entry]) -> None:
         self.entries = list(entries)
@@ -26,16 +26,20 @@ class Rules:
 
 
 def interleave(house: Sequence[Entry], own: Sequence[Entry]) -> list[Entry]:
-    """A rule that both layers have stays at its last place, which is the one that counts."""
+    """The house's movable allows come first, the project's movable denies last, and the rest between.
+
+    A rule that both layers have is kept only at its last place, which is the one that counts.
+    """
     if not house or not own:
         return [*house, *own]
     first, house_rest = _split_off(house, "allow")
     last, own_rest = _split_off(own[::-1], "deny")
     last.reverse()
     own_rest.reverse()
-    shared = {entry.digest for entry in own} & {entry.digest for entry in house}
-    # A shared deny stays last once it is there, and counting it in gives the same order on the next sync.
-    early, late = _split_around(house_rest, own_rest + [entry for entry in last if entry.digest in shared])
+    shared = digests_of(own) & digests_of(house)
+    # Counting the shared denies among the project's rules makes the next sync arrive at the same order.
+    shared_denies = [entry for entry in last if entry.digest in shared]
+    early, late = _split_around(house_rest, own_rest + shared_denies)
     ordered: dict[str | int, Entry] = {}
     for position, entry in enumerate([*first, *early, *own_rest, *late, *last]):
         key = entry.digest if entry.digest in shared else position
@@ -59,12 +63,14 @@ def _split_off(entries: Sequence[Entry], action: str) -> tuple[list[Entry], list
 
 def _split_around(house: Sequence[Entry], own: Sequence[Entry]) -> tuple[list[Entry], list[Entry]]:
     """The house's rules that must come before the project's, and those that can follow them."""
-    own_digests = {entry.digest for entry in own}
-    own_denies = Rules(entry for entry in own if _action(entry) == "deny")
-    house_digests = {entry.digest for entry in house}
-    own_allows = Rules(
-        entry for entry in own if _action(entry) != "deny" and entry.digest not in house_digests
-    )
+    own_digests, house_digests = digests_of(own), digests_of(house)
+    denies, allows = [], []
+    for entry in own:
+        if _action(entry) == "deny":
+            denies.append(entry)
+        elif entry.digest not in house_digests:
+            allows.append(entry)
+    own_denies, own_allows = Rules(denies), Rules(allows)
     house_rules = Rules(house)
     early = set()
     for position, entry in reversed(list(enumerate(house))):
@@ -72,7 +78,8 @@ def _split_around(house: Sequence[Entry], own: Sequence[Entry]) -> tuple[list[En
             early.add(position)
         if position not in early:
             continue
-        # What this rule overrides comes along, except a deny that the project's allows would then lift.
+        # The earlier rules that this one overrides must stay before it. A deny is left behind, though, if
+        # the project's allows would then override it.
         for met in house_rules.meeting(entry):
             if met < position and (_action(house[met]) != "deny" or not own_allows.meeting(house[met])):
                 early.add(met)
@@ -94,11 +101,13 @@ def _as_rule(entry: Entry) -> Rule:
 
 
 def _agents(entry: Entry) -> set[str] | None:
-    """None stands for all."""
+    """None stands for all agents."""
     agents = _fields(entry).get("agents")
     if isinstance(agents, list):
         return set(map(str, agents))
-    return {agents} if isinstance(agents, str) else None
+    if isinstance(agents, str):
+        return {agents}
+    return None
 
 
 def _share_an_agent(one: Entry, other: Entry) -> bool:

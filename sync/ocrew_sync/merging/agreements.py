@@ -1,7 +1,8 @@
-"""Keep a hand edit a hand edit while the template happens to agree with it.
+"""Remember that a change is the owner's, even after the template has made the same change.
 
-If the next merge started from the template's text, the edit would count as the template's, and go when
-the template changes back. So the next merge starts from that text without what the owner had done first.
+Say the owner adds a deny, and a later template adds it too. If the next merge took the template's text for
+its base, the deny would count as the template's, and vanish when the template drops it. So the base for the
+next merge is the template's text without the changes that the owner had made first.
 """
 
 from contextlib import suppress
@@ -29,7 +30,7 @@ def before_agreement(file: str, base: str, mine: str, theirs: str) -> str:
 
 
 def _before_agreement(file: str, base: str, mine: str, theirs: str) -> str:
-    old, own, new = (parse_file(file, text) for text in (base, mine, theirs))
+    old, own, new = parse_file(file, base), parse_file(file, mine), parse_file(file, theirs)
     if old is None or own is None or new is None:
         return lines_before_agreement(base, mine, theirs)
     value = _value_before(old.value, own.value, new.value)

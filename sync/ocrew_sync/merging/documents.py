@@ -21,8 +21,9 @@ def merge_documents(
     value, next_base = merge.merge(old, own, new)
     clashes, still_unsettled = merge.clashes, []
     for path in _kept_permissions(new, value):
-        before, after, merged = (value_at(side, path) for side in (old, new, value))
-        is_edited, has_incoming = not same(after, merged), unsettled or not same(before, after)
+        before, after, merged = value_at(old, path), value_at(new, path), value_at(value, path)
+        is_edited = not same(after, merged)
+        has_incoming = unsettled or not same(before, after)
         if not (is_edited and has_incoming):
             continue
         sides = Sides(as_block(before), as_block(value_at(own, path)), as_block(after))
@@ -50,5 +51,7 @@ def as_map(document: Document) -> dict[str, Any]:
 
 
 def _kept_permissions(theirs: dict[str, Any], merged: dict[str, Any]) -> Iterator[KeyPath]:
-    """An agent that the owner took out of the configuration stays out."""
-    return (path for path in permission_paths(theirs) if isinstance(value_at(merged, path[:-1]), dict))
+    """The template's `permission` values, except those of agents that the owner took out of the file."""
+    for path in permission_paths(theirs):
+        if isinstance(value_at(merged, path[:-1]), dict):
+            yield path

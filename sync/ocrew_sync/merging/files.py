@@ -31,10 +31,10 @@ def merge_file(
     except OcrewError as error:
         if prefer == "template":
             return Merged(theirs, theirs)
-        # Choosing "mine" settles nothing here: the base stays behind, or the update would never arrive.
-        conflict = Conflict(
-            file, error.line or 1, "unreadable", error.cause, "an update waits until it is mended"
-        )
+        # The old base is kept even if the owner chose their side, so that the update arrives once the file
+        # parses again.
+        waiting = "an update waits until it is mended"
+        conflict = Conflict(file, error.line or 1, "unreadable", error.cause, waiting)
         return Merged(mine, base, (conflict,), unsettled=unsettled)
 
 
@@ -90,12 +90,15 @@ def _with_merged_body(
 
 
 def _merge_yaml_lines(file: str, base: str, mine: str, theirs: Document) -> Merged | None:
-    """Lines come first for plain YAML: a workflow's steps are a list, which has no keys to merge by."""
+    """Try a merge by line first, because a workflow's steps are a list, with no keys to merge by.
+
+    Returns None if the file has to be merged by key.
+    """
     by_line = merge_lines(file, base, mine, theirs.text, None)
     has_no_edits = is_only_reformatted(file, base, mine)
     with suppress(OcrewError):
         merged = None if by_line.conflicts else parse_file(file, by_line.text)
-        # Lines with two different indents can parse, and mean something else.
+        # After a formatter has changed the indents, the merged lines may parse to something else.
         if merged and (not has_no_edits or same(merged.value, theirs.value)):
             return by_line
     return Merged(theirs.text, theirs.text) if has_no_edits else None

@@ -12,7 +12,7 @@ MOST_STEPS_JOINED = 20
 
 
 class Step(NamedTuple):
-    """One of difflib's opcodes."""
+    """One step of a diff: the old lines from `start` to `end` become the new ones from `new_start` on."""
 
     kind: str
     start: int
@@ -69,6 +69,7 @@ def merge_lines(
         text = text.removesuffix("\n")
     if not conflicts:
         return Merged(text, theirs)
+    # The next base keeps its old lines where there is a conflict, so that the next run finds it again.
     held_back = "".join(next_base + old[position:])
     if _whole_lines(held_back) != old:
         # Report the conflicts as the next run will see them, with the clean changes already in.
@@ -104,12 +105,16 @@ def lines_before_agreement(base: str, mine: str, theirs: str) -> str:
     position, has_agreed = 0, False
     for start, end, own, new in _regions(old, mine, theirs):
         was = old[start:end]
-        added_by_both = {line for line in own if line.strip() and line not in was}.intersection(new)
-        templates_own = was if own == new else [line for line in new if line not in added_by_both]
+        templates_own = was if own == new else _without_lines_added_by_both(was, own, new)
         has_agreed = has_agreed or templates_own != new
         lines += old[position:start] + templates_own
         position = end
     return "".join(lines + old[position:]) if has_agreed else theirs
+
+
+def _without_lines_added_by_both(was: list[str], own: list[str], new: list[str]) -> list[str]:
+    added_by_owner = {line for line in own if line.strip() and line not in was}
+    return [line for line in new if line not in added_by_owner]
 
 
 def _regions(old: list[str], mine: str, theirs: str) -> Iterator[Region]:
@@ -122,7 +127,9 @@ def _regions(old: list[str], mine: str, theirs: str) -> Iterator[Region]:
 
 
 def _whole_lines(text: str) -> list[str]:
-    return split_lines(text if text.endswith("\n") or not text else text + "\n")
+    if text and not text.endswith("\n"):
+        text += "\n"
+    return split_lines(text)
 
 
 def _hunks(old: list[str], new: list[str], is_mine: bool) -> list[Hunk]:
@@ -135,9 +142,8 @@ def _hunks(old: list[str], new: list[str], is_mine: bool) -> list[Hunk]:
         if step.kind == "equal":
             pass
         elif is_mine and (last := _end_of_reformatting(old, new, steps, at)) is not None:
-            hunks.append(
-                Hunk(step.start, steps[last].end, is_mine, new[step.new_start : steps[last].new_end])
-            )
+            lines = new[step.new_start : steps[last].new_end]
+            hunks.append(Hunk(step.start, steps[last].end, is_mine, lines))
             at = last
         elif len(lines) == step.end - step.start:
             # Lines that are replaced one for one can each merge on their own.
@@ -150,7 +156,10 @@ def _hunks(old: list[str], new: list[str], is_mine: bool) -> list[Hunk]:
 
 
 def _end_of_reformatting(old: list[str], new: list[str], steps: Sequence[Step], first: int) -> int | None:
-    """A rewrapped paragraph can span several steps of a diff, because any two blank lines match."""
+    """The index of the last step of a change that only reformats and starts at `first`, or None.
+
+    A rewrapped paragraph can span several steps of a diff, because any two blank lines match.
+    """
     for at in range(first, min(first + MOST_STEPS_JOINED, len(steps))):
         before = old[steps[first].start : steps[at].end]
         after = new[steps[first].new_start : steps[at].new_end]

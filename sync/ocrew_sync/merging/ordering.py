@@ -10,12 +10,14 @@ from ocrew_sync.permissions.pattern_sets import PatternIndex
 
 
 def moved_keys(before: Collection[str], after: Collection[str]) -> set[str]:
-    """The fewest keys that must have moved: all but a longest run that has one order on both sides."""
-    old, new = [key for key in before if key in after], [key for key in after if key in before]
+    """The fewest keys that must have moved: all but a longest sequence that is in one order on both sides."""
+    old = [key for key in before if key in after]
+    new = [key for key in after if key in before]
     if old == new:
         return set()
     old_place = {key: place for place, key in enumerate(old)}
-    # For each length, the run of that length which ends earliest in `old`, known by its last key.
+    # This is the usual search for a longest increasing subsequence. `run_ends[n]` is the last key of the
+    # sequence of n + 1 keys that ends earliest in `old`, and `previous` links each key to the one before it.
     run_ends: list[str] = []
     previous: dict[str, str | None] = {}
     for key in new:
@@ -74,12 +76,14 @@ class RuleBlock:
         return self.ranks[first] < self.ranks[second]
 
     def touching(self, pattern: str, denies: bool) -> list[str]:
-        """In order, the denies or else the other rules that share a call with the pattern."""
-        near = (self.patterns[at] for at in self.index.near(pattern))
-        wanted = (
-            other for other in near if other in self.actions and (self.actions[other] == "deny") == denies
-        )
-        return sorted((other for other in wanted if overlap(other, pattern) is not None), key=self.rank)
+        """In order, the patterns that match a call which this one matches: the denies, or all the others."""
+        found = []
+        for position in self.index.near(pattern):
+            other = self.patterns[position]
+            is_wanted = other in self.actions and (self.actions[other] == "deny") == denies
+            if is_wanted and overlap(other, pattern) is not None:
+                found.append(other)
+        return sorted(found, key=self.rank)
 
     def append(self, pattern: str, action: str) -> None:
         self.actions[pattern], self.ranks[pattern] = action, (next(self.ticks), 0)

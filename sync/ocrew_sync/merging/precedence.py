@@ -46,11 +46,17 @@ class Precedence:
         return Neighbours(flatten(self.sides.mine))
 
     def settle(self, unsettled: Collection[KeyPath], is_contested: bool) -> Any:
-        """The reordered value. Settling a conflict may yet open a deny, so until then all stay unsettled."""
+        """Returns the reordered value.
+
+        Settling a conflict later may defeat a deny. So while the value has one (`is_contested`), all its
+        incoming denies are listed in `unsettled`, which makes the next run place them again.
+        """
         waiting = set(unsettled)
         incoming = dict.fromkeys(incoming_rules(self.sides.base, self.sides.theirs))
         if waiting:
-            incoming |= dict.fromkeys(rule for rule in self.meant.rules if self.path_of(rule) in waiting)
+            for rule in self.meant.rules:
+                if self.path_of(rule) in waiting:
+                    incoming[rule] = None
         for rule in incoming:
             if rule.action != "deny":
                 self.place_allow(rule)
@@ -68,7 +74,7 @@ class Precedence:
         return (*self.path, rule.tool, rule.pattern)
 
     def blocks(self, tool: str) -> tuple[RuleBlock, RuleBlock]:
-        """The merged block, whose changes count once they are stored, and the template's."""
+        """The tool's rules in the merged value, and in the template. `store` saves changes to the first."""
         if tool not in self.open_blocks:
             template = as_block(self.sides.theirs.get(tool))
             self.open_blocks[tool] = RuleBlock(as_block(self.merged.get(tool)), template), RuleBlock(template)
@@ -116,7 +122,7 @@ class Precedence:
                 )
 
     def place_ask(self, ask: Rule) -> None:
-        """A question also restricts, so it goes after the owner's broader allows."""
+        """An `ask` restricts as a deny does, so it too goes after the owner's broader allows."""
         block, template = self.blocks(ask.tool)
         if block.actions.get(ask.pattern) != "ask":
             return
@@ -126,7 +132,7 @@ class Precedence:
                 block.move_after([ask.pattern], pattern)
 
     def drop_repeated_defaults(self) -> None:
-        """A new block's last deny must not close a tool that the owner's default leaves open."""
+        """A new block's `"*": deny` only repeats the role's default. Drop it if the owner changed that."""
         for tool in self.sides.theirs.keys() - self.sides.base.keys() - self.sides.mine.keys():
             block, template = self.blocks(tool)
             if only_repeats_the_default(template.actions) and "*" in block.actions:
@@ -145,12 +151,13 @@ class Precedence:
             if not self.store():
                 break
             actual = self.merged_rules()
-        # What still gets through comes from outside the tool's own block.
+        # A rule that still defeats a deny lies outside the tool's own block, as `"*": allow` does.
         for deny in denies:
             leak = leaking_rule(deny, self.meant, actual, rivals[deny])
             if leak is None:
                 continue
-            # Moving the block past a broader allow is safe only if that revives no old rule.
+            # Moving the whole block to the end also makes its other rules win, so it is done unasked only
+            # for a block that is all new.
             is_all_new = deny.tool not in self.sides.mine and deny.tool in self.merged
             if self.prefer == "template" or (is_all_new and contains(leak.tool, deny.tool)):
                 self.merged[deny.tool] = self.merged.pop(deny.tool)
@@ -159,7 +166,7 @@ class Precedence:
                 self.clash(deny, leak)
 
     def place_deny(self, deny: Rule, actual: Neighbours) -> list[str]:
-        """Returns the owner's patterns that disagree and stay."""
+        """Move one deny to its place. Returns the owner's allows that contradict it and stay in force."""
         block, template = self.blocks(deny.tool)
         if deny.pattern not in block.actions:
             if leaking_rule(deny, self.meant, actual) is None:
@@ -188,10 +195,10 @@ class Precedence:
 
     def disagrees(self, pattern: str, deny: Rule) -> bool:
         """Whether the owner allows, by a rule of their own, nothing but what the deny forbids."""
-        old, own, new = (as_block(side.get(deny.tool)).get(pattern) for side in self.sides)
+        old, own, new = [as_block(side.get(deny.tool)).get(pattern) for side in self.sides]
         if own not in ACTIONS or own in (old, new) or not contains(deny.pattern, pattern):
             return False
-        # An allow that the owner's own file already overrides expresses no wish.
+        # An allow that a later deny in the owner's own file already overrides has no effect to protect.
         rules = self.own.near(pattern)
         later = rules[rules.index(Rule(deny.tool, pattern, str(own))) :]
         later_denies = [rule for rule in later if rule.action == "deny"]
@@ -199,7 +206,8 @@ class Precedence:
 
     def clash(self, deny: Rule, own: Rule) -> None:
         at = self.path
-        mine, template = (f"{yaml_text(rule.pattern)}: {rule.action}" for rule in (own, deny))
+        mine = f"{yaml_text(own.pattern)}: {own.action}"
+        template = f"{yaml_text(deny.pattern)}: {deny.action}"
         if own.tool == deny.tool:
             at = (*at, own.tool)
         else:

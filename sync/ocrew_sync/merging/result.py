@@ -33,9 +33,10 @@ class Clash(NamedTuple):
 
 
 class Merged(NamedTuple):
-    """`base` is the next baseline. It stays behind wherever a conflict is open, so the conflict recurs.
+    """`base` is the text for the next baseline.
 
-    A contested deny is written all the same; `unsettled` has the next run examine it again.
+    Where there is a conflict, `base` keeps the old template's text, so that the next run finds the conflict
+    again. A deny is written even if it is in conflict, and `unsettled` makes the next run examine it again.
     """
 
     text: str

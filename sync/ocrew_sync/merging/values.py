@@ -22,7 +22,10 @@ def depth_in_permission(path: KeyPath) -> int | None:
 
 
 def only_repeats_the_default(block: dict[str, Any]) -> bool:
-    """House denies for a tool that the role never had end in `"*": deny`, which says nothing new."""
+    """Whether this is a block of house denies for a tool that the role does not have anyway.
+
+    The template ends such a block with `"*": deny`, which is the role's default and so no new deny.
+    """
     return len(block) > 1 and "*" in block and all(action == "deny" for action in block.values())
 
 
@@ -54,7 +57,7 @@ class ValueMerge:
             return self.merge_blocks(base, mine, theirs, path)
         if isinstance(mine, dict) and isinstance(theirs, dict):
             return self.merge_maps(base if isinstance(base, dict) else {}, mine, theirs, path)
-        # The words of a command are texts in a list too, but they have a meaning only together.
+        # An MCP server's `command` is a list of texts too, but its words must not be merged one by one.
         if is_set(mine) and is_set(theirs) and path[-1:] != ("command",):
             old = members(base) if isinstance(base, list) else {}
             merged = self.merge_maps(old, members(mine), members(theirs), path)
@@ -85,9 +88,8 @@ class ValueMerge:
     ) -> MergedValue:
         values, next_base = {}, {}
         for key in theirs | base | mine:
-            merged = self.merge(
-                base.get(key, MISSING), mine.get(key, MISSING), theirs.get(key, MISSING), (*path, key)
-            )
+            old, own, new = base.get(key, MISSING), mine.get(key, MISSING), theirs.get(key, MISSING)
+            merged = self.merge(old, own, new, (*path, key))
             if merged.value is not MISSING:
                 values[key] = merged.value
             if merged.next_base is not MISSING:

@@ -18,7 +18,7 @@ from ocrew_sync.rendering.answers import Given
 from ocrew_sync.rendering.source import LOGIN, Sources
 from ocrew_sync.rendering.template import Template
 
-# The answer that names the house file to follow. It is in neither layer.
+# The answer that names the house file to follow. It counts as neither the house's nor the project's own.
 PLACE = "house"
 # Stands for the place of a data file, whose path would differ from one person to the next.
 DATA_FILE = "--data-file"
@@ -54,9 +54,10 @@ class Housing:
         record: HouseRecord | None,
         renames: Sequence[dict[str, str]] = (),
     ) -> Answers:
-        """Conflicts and notes go to the draft. `record` is None if the origins were never recorded.
+        """Join the stored, typed and house answers. Conflicts and notes go to the draft.
 
-        `renames` are entries of `roles` that become the project's own, like those typed with -d.
+        `record` is None if the origins were never recorded. `renames` are entries of `roles` that become
+        the project's own, like those typed with -d.
         """
 
         def default_of(name: str) -> Any:
@@ -73,8 +74,10 @@ class Housing:
             stored = {**stored, "roles": _with_entries(stored.get("roles"), renames)}
         layering = Layering(stored, record, self.side, default_of)
         layering.apply(typed, delivery)
-        draft.conflicts += (conflict._replace(file=draft.answers_file) for conflict in layering.conflicts)
-        draft.notes += (note._replace(file=draft.answers_file) for note in layering.notes)
+        for conflict in layering.conflicts:
+            draft.conflicts.append(conflict._replace(file=draft.answers_file))
+        for note in layering.notes:
+            draft.notes.append(note._replace(file=draft.answers_file))
         _refuse_links_into_the_guard(draft, template, (layering.stored | layering.given).get("house_files"))
         if new_place:
             layering.given[PLACE] = new_place
@@ -102,19 +105,15 @@ class Housing:
             applied = HouseRecord(place, house.digest, house.commit or "")
         else:
             return Delivery({}), last
-        # Another commit, or a copy of the same file, is no reason to write.
+        # If only the commit differs, or a data file has the same content, keep the record and write nothing.
         is_same = applied.digest == last.digest and applied.place in (last.place, DATA_FILE)
         return delivery, last if is_same else applied
 
     def followed(self, place: str, root: Path, last: HouseRecord) -> House:
         house = self.houses.open(place, root)
         has_changed = place == last.place and house.digest != last.digest
-        if (
-            has_changed
-            and last.commit
-            and not self.allow_downgrade
-            and self.houses.lacks(last.commit, place, root)
-        ):
+        is_checked = has_changed and last.commit and not self.allow_downgrade
+        if is_checked and self.houses.lacks(last.commit, place, root):
             raise OcrewError(
                 f"the project has this house as of commit {last.commit[:12]}, which this copy lacks; "
                 "pull it, or pass --allow-downgrade",
@@ -136,7 +135,7 @@ def _text_of(place: Given | None) -> str:
 
 
 def _refuse_links_into_the_guard(draft: Draft, template: Template, files: Given | None) -> None:
-    """The template judges a path as it is spelt, and the planner one that leaves the project."""
+    """The template refuses a house file's path inside the guard, but cannot see the project's links."""
     for entry in entries_of("house_files", files):
         path = entry.slot
         with suppress(OutsideProject):

@@ -8,7 +8,10 @@ from ocrew_sync.rendering.files import Render
 
 
 def template_moves(base: Mapping[str, Record], render: Render) -> dict[str, str]:
-    """The new path of each. Roles look alike, so a role moves only by its name or by the answers."""
+    """The new path of each moved file, by its old one.
+
+    Agents resemble each other, so one counts as moved only if it keeps its name, or the answers rename it.
+    """
     added = {}
     for path, file in render.files.items():
         if path not in base and file.kind == "merged":
@@ -27,8 +30,11 @@ def template_moves(base: Mapping[str, Record], render: Render) -> dict[str, str]
 def _possible_new_paths(old: str, text: str, added: Mapping[str, str], render: Render) -> list[str]:
     if name := agent_name(old):
         return [new for new in added if agent_name(new) == name or new == render.moves.get(old)]
+    in_other_folder = [new for new in added if differ_in_top_folder(old, new)]
+    if in_other_folder:
+        return in_other_folder
     others = {new: new_text for new, new_text in added.items() if not agent_name(new)}
-    return [new for new in added if differ_in_top_folder(old, new)] or lookalikes(text, others, [])
+    return lookalikes(text, others, rivals=[])
 
 
 def differ_in_top_folder(old: str, new: str) -> bool:

@@ -23,7 +23,7 @@ class Outcome(NamedTuple):
     commit: str | None = None
     proof: Proof | None = None
     upgrade: Upgrade | None = None
-    # Only a preview looks for these.
+    # The files with hand edits. Only a preview looks for them.
     edited: tuple[str, ...] | None = None
 
 
@@ -33,9 +33,16 @@ def outcome_of(project: str, draft: Draft, written: bool) -> Outcome:
         status = "conflict"
     elif draft.changes:
         status = "updated" if written else "pending"
-    changes, notes = tuple(draft.changes.values()), tuple(dict.fromkeys(draft.notes))
-    outcome = Outcome(project, status, changes, tuple(draft.conflicts), notes, proof=draft.proof)
-    return outcome._replace(upgrade=draft.upgrade, edited=None if written else hand_edited_files(draft))
+    return Outcome(
+        project,
+        status,
+        changes=tuple(draft.changes.values()),
+        conflicts=tuple(draft.conflicts),
+        notes=tuple(dict.fromkeys(draft.notes)),
+        proof=draft.proof,
+        upgrade=draft.upgrade,
+        edited=None if written else hand_edited_files(draft),
+    )
 
 
 def failure(project: str, error: OcrewError | OSError) -> Outcome:

@@ -16,7 +16,7 @@ from ocrew_sync.project.layout import AGENT_FOLDERS, CONFIG_FILE, CONFIG_FILES, 
 
 
 class Whereabouts(NamedTuple):
-    """Without a `place` the file is deleted, or else renamed to one of the `candidates`."""
+    """Without a `place`, the owner has deleted the file or renamed it to one of the `candidates`."""
 
     place: str | None = None
     candidates: tuple[str, ...] = ()
@@ -71,7 +71,7 @@ class Places:
 
 
 def _is_same_file(path: str, base: str, other: str) -> bool:
-    """A copy made for another job says so in its description or its text. Rules may differ."""
+    """Whether the description and the prose are the same. A copy made for another role differs in those."""
     old, new = split_frontmatter(base), split_frontmatter(other)
     if old is None or new is None:
         return is_same_prose(base, other)

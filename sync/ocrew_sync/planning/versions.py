@@ -24,7 +24,7 @@ class Versions(NamedTuple):
 
     @property
     def house_label(self) -> str:
-        """The digest names what the file said, so it is the same wherever two projects got it from."""
+        """The digest is of the file's content, so it is the same for two copies of one house file."""
         if self.house is None:
             return "none"
         return f"{self.house} ({(self.house_digest or '')[:SHORT_ID]})"

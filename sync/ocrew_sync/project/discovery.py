@@ -17,7 +17,8 @@ NOT_SEARCHED = frozenset({"node_modules", "__pycache__", "site-packages", "vendo
 NOT_SEARCHED_MARKS = frozenset({"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"})
 NEVER_OPENED = frozenset({".git", ".ocrew", ".opencode", ".forgejo", ".github", "lost+found"})
 
-Test = Callable[[Collection[str]], bool]
+# Tells a project from the names of the entries in its folder.
+IsProject = Callable[[Collection[str]], bool]
 
 
 def has_crew(names: Collection[str]) -> bool:
@@ -36,8 +37,8 @@ class Search(NamedTuple):
     unreadable: list[Path]
 
 
-def search(paths: Iterable[str | Path], is_project: Test = has_crew) -> Search:
-    """Projects at or under the paths, or else around them. `is_project` sees a folder's entry names."""
+def search(paths: Iterable[str | Path], is_project: IsProject = has_crew) -> Search:
+    """The projects at or under each path. For a path that has none, the project that it lies in."""
     projects: dict[str, Path] = {}
     unreadable: list[Path] = []
     for path in map(Path, paths):
@@ -53,7 +54,7 @@ def search(paths: Iterable[str | Path], is_project: Test = has_crew) -> Search:
     return Search(list(projects.values()), unreadable)
 
 
-def enclosing_project(path: Path, is_project: Test = has_crew) -> Path | None:
+def enclosing_project(path: Path, is_project: IsProject = has_crew) -> Path | None:
     """The project that `path` is in, looking no further up than the top of its repository."""
     path = path.resolve()
     for folder in (path, *path.parents):
@@ -65,7 +66,7 @@ def enclosing_project(path: Path, is_project: Test = has_crew) -> Path | None:
     return None
 
 
-def _walk(folder: str, is_project: Test, found: Search, goes_deeper: bool = True) -> None:
+def _walk(folder: str, is_project: IsProject, found: Search, goes_deeper: bool = True) -> None:
     try:
         entries = {entry.name: entry for entry in os.scandir(folder)}
     except PermissionError:
@@ -76,10 +77,10 @@ def _walk(folder: str, is_project: Test, found: Search, goes_deeper: bool = True
         found.projects.append(Path(folder))
     if not goes_deeper or not NOT_SEARCHED_MARKS.isdisjoint(entries):
         return
-    for name in sorted(name for name, entry in entries.items() if entry.is_dir(follow_symlinks=False)):
-        if name not in NEVER_OPENED:
-            is_hidden = name.startswith(".") and name != ".worktrees"
-            _walk(entries[name].path, is_project, found, not is_hidden and name not in NOT_SEARCHED)
+    folders = [name for name, entry in entries.items() if entry.is_dir(follow_symlinks=False)]
+    for name in sorted(set(folders) - NEVER_OPENED):
+        is_hidden = name.startswith(".") and name != ".worktrees"
+        _walk(entries[name].path, is_project, found, goes_deeper=not is_hidden and name not in NOT_SEARCHED)
 
 
 def repository_top(path: Path) -> Path | None:

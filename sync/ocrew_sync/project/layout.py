@@ -22,7 +22,10 @@ def has_rules(path: str) -> bool:
 
 
 def lookalikes(text: str, candidates: Mapping[str, str], rivals: Sequence[str]) -> list[str]:
-    """The candidates that may be `text` renamed. Agents share much, so none may be closer to a rival."""
+    """The paths of the candidates that may be a renamed `text`.
+
+    Agents have many lines in common, so a candidate is left out if it is more like one of the `rivals`.
+    """
     found = []
     for path, candidate in candidates.items():
         lines = _significant_lines(candidate)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.git import ask_git, git, git_bytes
-from ocrew_sync.core.text import MAX_FILE_BYTES
+from ocrew_sync.core.text import refuse_too_large
 from ocrew_sync.project.discovery import repository_top
 from ocrew_sync.project.folder import OutsideProject, checked
 
@@ -19,7 +19,7 @@ MOST_PAST_COMMITS = 50
 # The other side of a merge that is under way, and what a rebase has just replaced.
 RECENT_HEADS = ("HEAD", "MERGE_HEAD", "ORIG_HEAD")
 
-# Nearly all that a plan reads starts so, and one git call fetches it ahead.
+# Nearly every path that a plan reads starts with one of these. One git call fetches them all ahead.
 LIKELY_READ = (".o", ".forgejo/", ".github/", ".copier")
 
 
@@ -80,6 +80,8 @@ def past_versions(folder: Path, path: str) -> list[bytes]:
 
 
 class Tree:
+    """The `Files` of the project in the folder `prefix`, which is empty or ends in a slash."""
+
     is_commit = True
 
     def __init__(
@@ -88,7 +90,10 @@ class Tree:
         """`planned` has what the same commit is to change in other projects, by path in the repository."""
         self.repository, self.prefix = repository, prefix
         self.all_blobs, self.planned = blobs, planned or {}
-        self.blobs = {path[len(prefix) :]: blob for path, blob in blobs.items() if path.startswith(prefix)}
+        self.blobs: dict[str, Blob] = {}
+        for path, blob in blobs.items():
+            if path.startswith(prefix):
+                self.blobs[path.removeprefix(prefix)] = blob
         likely = [blob.id for path, blob in self.blobs.items() if path.startswith(LIKELY_READ)]
         self.contents = read_blobs(repository, likely)
 
@@ -114,8 +119,7 @@ class Tree:
         if blob is None:
             return None
         data = self.content(blob)
-        if len(data) > MAX_FILE_BYTES:
-            raise OcrewError(f"the file is larger than the limit of {MAX_FILE_BYTES // 10**6} MB", path)
+        refuse_too_large(len(data), path)
         return data
 
     def is_executable(self, path: str) -> bool:
@@ -128,6 +132,7 @@ class Tree:
 
     @cached_property
     def whole(self) -> "Tree":
+        """The same commit, seen from the top of the repository."""
         return Tree(self.repository, self.all_blobs, "") if self.prefix else self
 
     def look(self, path: str) -> bytes | None:
@@ -144,5 +149,8 @@ class Tree:
             real = self.whole.resolve(posixpath.normpath(self.prefix + folder)) + "/"
         except OutsideProject:
             return []
-        paths = [*self.all_blobs, *self.planned]
-        return [path.removeprefix(real) for path in paths if path.startswith(real) and path.endswith(".md")]
+        names = []
+        for path in (*self.all_blobs, *self.planned):
+            if path.startswith(real) and path.endswith(".md"):
+                names.append(path.removeprefix(real))
+        return names

@@ -15,8 +15,9 @@ ENTRY_NUMBER = re.compile(r"entry (\d+):")
 class Given(NamedTuple):
     """An answer and where it was written. A scalar is its text, until its question gives it a type.
 
-    A list that was put together from several has `parts`: for each entry, its own list and its index there.
-    `was_accepted` knows the entries of a stored list that an earlier version took.
+    `by_caller` says that it came from the command line. A list that was put together from several has
+    `parts`: for each entry, the list that it came from and its index there. `was_accepted` says whether an
+    earlier version of ocrew accepted an entry of a stored list.
     """
 
     value: Any
@@ -26,7 +27,10 @@ class Given(NamedTuple):
     was_accepted: Callable[[Any], bool] | None = None
 
     def excuses(self, cause: str) -> bool:
-        """A rule for an agent that is gone is no leftover of an earlier version, and is never excused."""
+        """Whether a validator's complaint is about an entry that an earlier version accepted.
+
+        A rule for an agent that no longer exists is never excused, since a later change caused that.
+        """
         numbered = ENTRY_NUMBER.match(cause)
         if numbered is None or "unknown agent" in cause:
             return False
@@ -81,7 +85,7 @@ def with_answers(document: Document, answers: dict[str, Any]) -> str:
             value.pop(name, None)
         elif name not in written:
             value[name] = answer
-        elif answer != value[name] and answer != written[name].value and (answer or value[name]):
+        elif answer not in (value[name], written[name].value) and (answer or value[name]):
             value[name] = _with_old_items(answer, value[name])
     return rewrite(document, value).text
 
@@ -92,7 +96,7 @@ def canonical(value: Any) -> str:
 
 
 def _with_old_items(new: Any, old: Any) -> Any:
-    """Reusing the equal items of a list keeps their spelling and comments."""
+    """`new`, with its list items in the key order that `old` has, so that their text is not rewritten."""
     if not (isinstance(new, list) and isinstance(old, list)):
         return new
     old_items = {canonical(item): item for item in old}

@@ -1,5 +1,5 @@
-"""Why a direct render may give up."""
+"""The signal that a template has to be rendered by Copier itself."""
 
 
-class BeyondSubset(Exception):
+class NeedsCopier(Exception):
     """The template uses a part of Copier that only Copier implements."""

@@ -13,6 +13,7 @@ from typing import Any, Literal, NamedTuple
 from ocrew_sync.core.text import decode, with_lf
 from ocrew_sync.project.layout import AGENT_FOLDERS
 
+# Sync replaces a managed file whole, merges a merged one with hand edits, and writes a seeded one once.
 Kind = Literal["managed", "merged", "seeded"]
 
 
@@ -24,7 +25,10 @@ def digest(data: bytes) -> str:
 class Rendered:
     def __init__(self, data: bytes, executable: bool, kind: Kind) -> None:
         self.data, self.executable = data, executable
-        self.kind: Kind = "managed" if kind == "merged" and b"\0" in data else kind
+        self.kind: Kind = kind
+        if kind == "merged" and b"\0" in data:
+            # A binary file cannot be merged.
+            self.kind = "managed"
 
     @cached_property
     def text(self) -> str:
@@ -41,12 +45,12 @@ class Render(NamedTuple):
     answers: dict[str, Any]
     files: dict[str, Rendered]
     computed: Mapping[str, Any]
-    former_names: Mapping[str, str] = MappingProxyType({})  # of the roles that the last answers renamed
-    excused: tuple[str, ...] = ()  # the faults of stored entries that were rendered all the same
+    former_names: Mapping[str, str] = MappingProxyType({})  # by role id, the names that the last answers gave
+    excused: tuple[str, ...] = ()  # complaints about old entries that were rendered nevertheless
 
     @property
     def house_rules(self) -> list[dict[str, Any]]:
-        """The rules as the files have them: mended, and with each role under its present name."""
+        """The rules as the files have them: with corrected patterns, and roles by their present names."""
         return list(self.computed.get("resolved_rules", self.answers.get("house_rules")) or ())
 
     @property
@@ -54,8 +58,10 @@ class Render(NamedTuple):
         """The new path of each agent file whose role has another name now, by each path that it had."""
         moves = {}
         for role in self.computed.get("team", ()):
-            for former in {role["id"], self.former_names.get(role["id"], role["id"])} - {role["name"]}:
-                moves[f"{AGENT_FOLDERS[0]}/{former}.md"] = f"{AGENT_FOLDERS[0]}/{role['name']}.md"
+            role_id, name = role["id"], role["name"]
+            for former in (role_id, self.former_names.get(role_id, role_id)):
+                if former != name:
+                    moves[f"{AGENT_FOLDERS[0]}/{former}.md"] = f"{AGENT_FOLDERS[0]}/{name}.md"
         return moves
 
 

@@ -16,7 +16,7 @@ from jinja2.runtime import Context
 from jinja2.sandbox import SandboxedEnvironment
 
 from ocrew_sync.core.errors import OcrewError
-from ocrew_sync.rendering.errors import BeyondSubset
+from ocrew_sync.rendering.errors import NeedsCopier
 from ocrew_sync.rendering.memory import cache_folder
 
 # Names that only Copier can supply.
@@ -34,7 +34,7 @@ class Output(NamedTuple):
 
 def _regex_search(value: Any, pattern: str, *groups: str, **flags: bool) -> str | None:
     if groups or flags:
-        raise BeyondSubset
+        raise NeedsCopier
     match = re.search(pattern, value)
     return match[0] if match else None
 
@@ -84,7 +84,7 @@ class _Loader(jinja2.BaseLoader):
     def get_source(self, environment: jinja2.Environment, template: str) -> tuple[str, str, None]:
         source = self.source(template)
         if UNKNOWN_SETTING.search(source):
-            raise BeyondSubset
+            raise NeedsCopier
         # Jinja caches compiled code by this file name. A digest lets every copy of the template share it.
         return source, hashlib.sha1(f"{jinja2.__version__}{source}".encode()).hexdigest(), None
 
@@ -133,13 +133,13 @@ class Jinja:
         self.variables_read.clear()
         try:
             text = self.environment.get_template(name).render(values)
-        except (BeyondSubset, OcrewError):
+        except (NeedsCopier, OcrewError):
             raise
         except Exception as error:
             if re.match("No (filter|test) named", str(error)) or COPIERS_OWN & self.variables_read:
-                raise BeyondSubset from None
+                raise NeedsCopier from None
             file, line = getattr(error, "name", None) or name, getattr(error, "lineno", None)
             raise OcrewError(f"the template does not render: {error}", file, line) from None
         if COPIERS_OWN & self.variables_read:
-            raise BeyondSubset
+            raise NeedsCopier
         return Output(text, tuple(self.variables_read))

@@ -10,7 +10,7 @@ from ocrew_sync.core.errors import OcrewError, WrongCall
 from ocrew_sync.documents.yaml_nodes import parse_yaml
 from ocrew_sync.rendering.answers import Given
 from ocrew_sync.rendering.engine import Engine, Variables
-from ocrew_sync.rendering.errors import BeyondSubset
+from ocrew_sync.rendering.errors import NeedsCopier
 
 KNOWN_FIELDS = {"type", "help", "default", "validator", "when", "ask", "choices", "placeholder", "multiline"}
 MAX_ANSWER_CHARACTERS = 1_000_000
@@ -96,12 +96,13 @@ class Question:
         self.is_computed = self.details.get("when") is False
         self.choices = self.details.get("choices", [])
         if not (_are_plain(self.choices) and self.type in CASTS and KNOWN_FIELDS.issuperset(self.details)):
-            raise BeyondSubset
+            raise NeedsCopier
 
     def field(self, field: str, variables: Variables, missing: Any = None) -> Any:
+        """One of the question's details, such as `default`, with its Jinja rendered."""
         value = self.details.get(field, missing)
         if isinstance(value, list) and "{{" in str(value):
-            raise BeyondSubset
+            raise NeedsCopier
         if isinstance(value, str):
             return self.engine.render_text(f"copier.yml ({self.name}, {field})", value, variables)
         return value
@@ -109,9 +110,10 @@ class Question:
     def answer(
         self, variables: Variables, given: Given | None, last: Given | None, excused: list[str]
     ) -> bool:
-        """Set this question's variable. True if the answer is one to remember.
+        """Set this question's variable. True if the answer belongs in the answers file.
 
-        Faults that do not stop the render are added to `excused`.
+        `given` is this run's answer, and `last` the stored one. Complaints of the validator that do not stop
+        the render are added to `excused`.
         """
         applies = _to_bool(self.field("when", variables, True))
         source = given

@@ -15,7 +15,7 @@ from ocrew_sync.rendering.files import Render
 
 
 def refuse_broken_rules(render: Render, template: str) -> None:
-    """OpenCode gives full access to an agent whose header does not parse, so a fork's slip stops here."""
+    """OpenCode gives full access to an agent whose header does not parse, so a fork's mistake stops here."""
     for path, file in render.files.items():
         if file.kind == "merged" and path.startswith((".opencode/", "opencode.json")):
             try:
@@ -25,7 +25,7 @@ def refuse_broken_rules(render: Render, template: str) -> None:
 
 
 def refuse_broken_settings(render: Render, sources: Mapping[str, Given]) -> None:
-    """The guard refuses every call while it cannot read its settings, so its own reader is asked first."""
+    """The guard refuses every call while it cannot read its settings, so try them with its parser first."""
     if render.answers.get("settings") and SETTINGS_FILE in render.files:
         cause = _settings_fault(render.files[SETTINGS_FILE].text)
         if cause:
@@ -39,7 +39,7 @@ def _settings_fault(text: str) -> str | None:
     try:
         settings.parse(text)
     except GuardError as error:
-        # The place that it names is in a file that is never written.
+        # Leave out the file and line, since this text is never written to that file.
         return str(error).partition(": ")[2]
     return None
 

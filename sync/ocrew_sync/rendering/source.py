@@ -43,10 +43,10 @@ def lacks_commit(source: Source, recorded: str, recorded_location: str) -> bool:
     if commit_id(source.folder, recorded):
         return True
     # A shallow clone has no old commits, and another template never had this one. Only the tags can tell.
-    ours, theirs = _version(source.commit), _version(recorded)
+    available, needed = _version(source.commit), _version(recorded)
     if is_same_place:
-        return not (theirs and ours > theirs)
-    return bool(ours) and ours <= theirs
+        return not needed or available <= needed
+    return bool(available) and available <= needed
 
 
 def _version(described: str) -> list[int]:

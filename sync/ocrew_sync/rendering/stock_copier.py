@@ -1,4 +1,7 @@
-"""Copier itself: it asks the questions, and renders forks that go beyond our subset. It is never trusted."""
+"""Run Copier itself, to ask the questions or to render a fork that ocrew cannot render directly.
+
+It runs without `--trust`, so a template's tasks and extensions never run.
+"""
 
 import shutil
 from collections.abc import Callable
@@ -11,7 +14,7 @@ from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.text import read_bytes
 from ocrew_sync.documents.yaml_nodes import parse_yaml
 from ocrew_sync.project.discovery import ANSWERS_FILE
-from ocrew_sync.rendering.answers import Given, answers_in, with_answers
+from ocrew_sync.rendering.answers import Given, with_answers
 from ocrew_sync.rendering.files import Kind, Render, Rendered, is_executable, walk
 from ocrew_sync.rendering.source import BUILTIN, Source
 
@@ -32,7 +35,9 @@ def render_with_copier(
                 str(template),
                 project,
                 data={name: answer.value for name, answer in given.items()},
-                user_defaults={name: answer.value for name, answer in last.items() if name[0] != "_"},
+                user_defaults={
+                    name: answer.value for name, answer in last.items() if not name.startswith("_")
+                },
                 answers_file=ANSWERS_FILE,
                 defaults=not ask,
                 quiet=True,
@@ -50,7 +55,7 @@ def render_with_copier(
     document = parse_yaml(files[ANSWERS_FILE].text, ANSWERS_FILE)
     text = with_answers(document, {"_src_path": source.location, "_commit": source.commit})
     files[ANSWERS_FILE] = Rendered(text.encode(), False, "merged")
-    answers = {name: document.value[name] for name in answers_in(document) if name[0] != "_"}
+    answers = {name: value for name, value in document.value.items() if not name.startswith("_")}
     return Render(answers, files, worker.answers.combined)
 
 

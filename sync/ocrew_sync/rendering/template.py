@@ -12,7 +12,7 @@ from ocrew_sync.core.text import decode, read_bytes
 from ocrew_sync.project.discovery import ANSWERS_FILE
 from ocrew_sync.rendering.answers import ENTRY_NUMBER, Given
 from ocrew_sync.rendering.engine import Engine, Variables
-from ocrew_sync.rendering.errors import BeyondSubset
+from ocrew_sync.rendering.errors import NeedsCopier
 from ocrew_sync.rendering.files import Kind, Render, Rendered, is_executable, is_listed, walk
 from ocrew_sync.rendering.questions import Question, from_json, refuse_unknown
 from ocrew_sync.rendering.soundness import refuse_broken_rules, refuse_broken_settings
@@ -78,7 +78,7 @@ class Template:
         """Files that the caller does not need are left out."""
         render = None
         if self.is_direct:
-            with suppress(BeyondSubset):
+            with suppress(NeedsCopier):
                 render = self.render_directly(given, last, folder_name, needs)
         if render is None:
             # Copier is slow to import, and few templates need it.
@@ -123,10 +123,10 @@ class Template:
     def questions(self) -> dict[str, Question]:
         settings = [key for key in self.config if key.startswith("_")]
         if "_subdirectory" not in settings or not all(map(KNOWN_SETTINGS.fullmatch, settings)):
-            raise BeyondSubset
+            raise NeedsCopier
         patterns = [self.config["_subdirectory"], *self.config.get("_exclude", ())]
         if any(map(PATTERN_FOR_COPIER.search, patterns)):
-            raise BeyondSubset
+            raise NeedsCopier
         names = [key for key in self.config if key not in settings]
         return {name: Question(name, self.config[name], self.engine) for name in names}
 
@@ -138,7 +138,7 @@ class Template:
         found = SourceFiles({}, {})
         for path, entry in walk(top):
             if entry.is_symlink():
-                raise BeyondSubset
+                raise NeedsCopier
             if is_listed(path.removesuffix(SUFFIX), self.config.get("_exclude", ())):
                 continue
             if path.endswith(SUFFIX) or "{" in path:
@@ -194,7 +194,7 @@ class Template:
         name, items, inside = loop.groups()
         path = source[: loop.start()] + inside + source[loop.end() :]
         if "yield" in path or name in self.questions:
-            raise BeyondSubset
+            raise NeedsCopier
         listing = f"{{% for item in {items} %}}{{{{ item | to_json }}}}\n{{% endfor %}}"
         for item in self.engine.render_text(source, listing, variables).splitlines():
             variables.set(name, from_json(item), item)

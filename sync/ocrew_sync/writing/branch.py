@@ -23,6 +23,8 @@ class BranchResult(NamedTuple):
 
 
 class BranchWork(NamedTuple):
+    """How to plan one project's changes, and how to word the commit for all of them."""
+
     plan: Callable[[Tree, Path], Draft]
     message: Callable[[list[Outcome]], str]
 
@@ -66,7 +68,8 @@ def change_branch(
     blobs = list_blobs(repository, parent)
     outcomes = []
     files: dict[str, Content] = {}
-    for prefix in _project_folders(blobs) if only is None else only:
+    prefixes = _project_folders(blobs) if only is None else only
+    for prefix in prefixes:
         project = repository / prefix
         try:
             tree = Tree(repository, blobs, prefix, files)
@@ -91,8 +94,11 @@ def change_branch(
 
 
 def _message(outcomes: list[Outcome], chosen: str | None) -> str:
-    upgrades = [outcome.upgrade for outcome in outcomes if outcome.upgrade and outcome.changes]
-    changes = [change for outcome in outcomes for change in outcome.changes]
+    upgrades, changes = [], []
+    for outcome in outcomes:
+        changes += list(outcome.changes)
+        if outcome.upgrade and outcome.changes:
+            upgrades.append(outcome.upgrade)
     return commit_message(upgrades, changes, chosen)
 
 
@@ -102,14 +108,22 @@ def _is_same_commit(repository: Path, commit: str, tree: str, parent: str, messa
 
 
 def _project_folders(blobs: dict[str, Blob]) -> list[str]:
-    folders = (path.removesuffix(ANSWERS_FILE) for path in blobs if f"/{path}".endswith(f"/{ANSWERS_FILE}"))
-    found = [folder for folder in folders if any(path.startswith(f"{folder}.ocrew/") for path in blobs)]
-    found += (path.removesuffix(OWN_ANSWERS_FILE) for path in blobs if path.endswith(OWN_ANSWERS_FILE))
+    folders = set()
+    for path in blobs:
+        if f"/{path}".endswith(f"/{OWN_ANSWERS_FILE}"):
+            folders.add(path.removesuffix(OWN_ANSWERS_FILE))
+        elif f"/{path}".endswith(f"/{ANSWERS_FILE}"):
+            folder = path.removesuffix(ANSWERS_FILE)
+            if any(other.startswith(f"{folder}.ocrew/") for other in blobs):
+                folders.add(folder)
     # Sorted, a project comes before those inside it, whose proof depends on its files.
-    return sorted(set(found))
+    return sorted(folders)
 
 
 def _has_persons_commits(repository: Path, start: str, tip: str) -> bool:
     log = git(repository, "log", "-z", "--no-show-signature", "--format=%T%n%B", f"{start}..{tip}")
-    commits = (entry.partition("\n") for entry in log.split("\0") if entry)
-    return any(trailer(tree) not in message for tree, _, message in commits)
+    for entry in filter(None, log.split("\0")):
+        tree, _, message = entry.partition("\n")
+        if trailer(tree) not in message:
+            return True
+    return False

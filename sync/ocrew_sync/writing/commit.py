@@ -27,7 +27,7 @@ class Committer:
         top = repository_top(Path(folder.root))
         if top is None:
             raise OcrewError("--commit needs a git repository")
-        # This comes first: if git refuses the repository, as it does another user's, its error says why.
+        # This call comes first, because it passes git's own error on if git refuses the repository.
         git_dir = Path(git(top, "rev-parse", "--absolute-git-dir"))
         head = commit_id(top, "HEAD")
         if head is None:
@@ -38,7 +38,7 @@ class Committer:
         self.prefix = f"{folder.root}/".removeprefix(f"{top}/")
 
     def commit(self, syncer: Syncer) -> str | None:
-        """Sync the last commit as the folder was synced. None if it gains nothing by that."""
+        """Commit what the same sync changes in HEAD's own files. Returns the new commit, if there is one."""
         committed = Tree(self.top, list_blobs(self.top, self.head), self.prefix)
         if not committed.blobs.keys() & ANSWERS_FILES:
             raise OcrewError("the crew is not committed yet; commit it once, then sync with --commit")
@@ -59,7 +59,10 @@ class Committer:
         return commit
 
     def take_records_of_equal_files(self, draft: Draft) -> None:
-        """A hand edit that the sync also delivers gets committed, and so must the baseline's note of it."""
+        """Where a committed file equals the one in the folder, commit the folder's baseline record for it.
+
+        The records differ if the owner had made, but not committed, an edit that this sync also delivers.
+        """
         in_folder, in_commit = self.folder.read(BASELINE_FILE), draft.read(BASELINE_FILE)
         if not in_folder or not in_commit or in_folder == in_commit:
             return
@@ -78,7 +81,11 @@ class Committer:
         paths = [self.prefix + tree.resolve(change.path) for change in changes]
         found = ask_git(self.top, "check-ignore", "-z", "--stdin", stdin=os.fsencode("\0".join(paths)))
         ignored = (found or "").split("\0")
-        return [change for change, path in zip(changes, paths, strict=True) if path not in ignored]
+        kept = []
+        for change, path in zip(changes, paths, strict=True):
+            if path not in ignored:
+                kept.append(change)
+        return kept
 
     def staged(self) -> dict[str, Blob]:
         blobs = {}

@@ -20,7 +20,7 @@ def trailer(tree: str) -> str:
 
 
 def opening(upgrades: Sequence[Upgrade], chosen: str | None) -> str:
-    """The subject, and what a person wrote below it. Of several projects in one commit, the first speaks."""
+    """The subject, and what a person wrote below it. With several projects, the first one decides."""
     if not upgrades:
         return chosen or "chore(ocrew): sync the crew"
     upgrade = upgrades[0]
@@ -34,8 +34,10 @@ def opening(upgrades: Sequence[Upgrade], chosen: str | None) -> str:
 
 
 def commit_message(upgrades: Sequence[Upgrade], changes: Sequence[Change], chosen: str | None) -> str:
-    """Without the trailer."""
-    versions = dict.fromkeys(line for upgrade in upgrades for line in upgrade.lines())
+    """The message without its trailer, which `signed` adds."""
+    versions: dict[str, None] = {}
+    for upgrade in upgrades:
+        versions |= dict.fromkeys(upgrade.lines())
     rules = [line.text for line in rule_lines(without_repeats(effects_of(changes)))]
     if len(rules) > MOST_RULE_LINES:
         rules[MOST_RULE_LINES:] = [f"and {len(rules) - MOST_RULE_LINES} more"]

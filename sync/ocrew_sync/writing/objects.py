@@ -40,13 +40,5 @@ def write_tree(repository: Path, parent: str, index_lines: bytes) -> str:
 
 def commit_tree(repository: Path, tree: str, parent: str, message: str) -> str:
     signing = ["-S"] if ask_git(repository, "config", "--type=bool", "commit.gpgSign") == "true" else []
-    return git(
-        repository,
-        "commit-tree",
-        *signing,
-        "-p",
-        parent,
-        tree,
-        stdin=message.encode(),
-        env=identity(repository),
-    )
+    command = ("commit-tree", *signing, "-p", parent, tree)
+    return git(repository, *command, stdin=message.encode(), env=identity(repository))
