@@ -12,8 +12,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from ocrew_sync.core.staging import replace_file
 from ocrew_sync.planning.syncer import Options, Syncer
-from ocrew_sync.project.folder import NoFiles, replace_file
+from ocrew_sync.project.folder import NoFiles
 from ocrew_sync.rendering.answers import Given
 
 CHECKOUT = Path(__file__).resolve().parents[1]

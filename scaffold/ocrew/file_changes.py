@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ocrew.output import count, paint
 from ocrew_sync.core.text import decode, split_lines
+from ocrew_sync.planning.allow_records import RECORDS_FOLDER
 from ocrew_sync.planning.baseline import BASELINE_FILE
 from ocrew_sync.planning.draft import Change
 
@@ -28,10 +29,10 @@ class FileChange(NamedTuple):
 
 
 def file_changes(changes: Sequence[Change], with_diffs: bool) -> list[FileChange]:
-    """The baseline is listed only when nothing else changes."""
+    """Sync's own records are listed only when nothing else changes."""
     files = []
     for change in changes:
-        if change.path != BASELINE_FILE or len(changes) == 1:
+        if not change.path.startswith((BASELINE_FILE, RECORDS_FOLDER)) or len(changes) == 1:
             files.append(FileChange(change.path, _kind(change), _diff(change) if with_diffs else None))
     return files
 

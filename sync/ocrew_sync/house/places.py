@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.git import ask_git, commit_id
+from ocrew_sync.core.once import once_each
 from ocrew_sync.house.file import House, read_house
 from ocrew_sync.project.discovery import repository_top
 from ocrew_sync.rendering.source import REMOTE, Sources, absolute_location
@@ -24,20 +25,11 @@ class Houses:
 
     def __init__(self, sources: Sources) -> None:
         self.sources = sources
-        self.opened: dict[str, House | OcrewError] = {}
+        self.read_once = once_each(self.read)
         self.repositories: dict[str, Path] = {}
 
     def open(self, place: str, root: Path) -> House:
-        location = absolute_location(place, root)
-        if location not in self.opened:
-            try:
-                self.opened[location] = self.read(location)
-            except OcrewError as error:
-                self.opened[location] = error
-        house = self.opened[location]
-        if isinstance(house, OcrewError):
-            raise house
-        return house
+        return self.read_once(absolute_location(place, root))
 
     def lacks(self, commit: str, place: str, root: Path) -> bool:
         """Whether an opened house is in a repository of its own that has not reached this commit."""

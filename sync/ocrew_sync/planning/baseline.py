@@ -1,4 +1,4 @@
-"""The last render, committed with the project: what hand edits are told apart from."""
+"""The baseline: the last render, committed with the project. Whatever differs from it is a hand edit."""
 
 import json
 from collections.abc import Iterable
@@ -10,7 +10,7 @@ from ocrew_sync.core.text import decode
 from ocrew_sync.documents.formatting import shape_of
 from ocrew_sync.documents.nodes import KeyPath
 from ocrew_sync.house.record import HouseRecord, format_house, house_from
-from ocrew_sync.planning.proof_records import Declined, DenyKey, Placed
+from ocrew_sync.planning.proof_records import Declined, Placed
 from ocrew_sync.project.folder import UNSAFE_PATH
 from ocrew_sync.project.layout import agent_name
 from ocrew_sync.rendering.files import Rendered
@@ -52,7 +52,6 @@ class Baseline(NamedTuple):
     declined: tuple[Declined, ...] = ()
     placed: tuple[Placed, ...] = ()
     owners_agents: tuple[str, ...] = ()
-    undecided: tuple[DenyKey, ...] = ()
 
 
 @lru_cache(maxsize=256)
@@ -75,32 +74,35 @@ def parse_baseline(data: bytes) -> Baseline:
         raise OcrewError(cause, BASELINE_FILE, error.lineno) from None
     except MALFORMED:
         raise OcrewError(f"this is not a baseline; {REMEDY}", BASELINE_FILE, 1) from None
-    moved = (record.moved_to for record in baseline.files.values() if record.moved_to)
-    for path in [*baseline.files, *moved, *(placed.file for placed in baseline.placed)]:
+    paths = list(baseline.files)
+    paths += [record.moved_to for record in baseline.files.values() if record.moved_to]
+    paths += [placed.file for placed in baseline.placed]
+    for path in paths:
         if UNSAFE_PATH.search(path):
             raise OcrewError(f"{path!r} is outside the project's own files; {REMEDY}", BASELINE_FILE)
     return baseline
 
 
 def _baseline(stored: dict[str, Any]) -> Baseline:
-    made_from = stored.get("made_from")
+    made_from = None
+    if origin := stored.get("made_from"):
+        made_from = MadeFrom(_text(origin["commit"]), str(origin["answers"]))
     declined = [_declined(fields) for fields in stored.get("declined", ())]
+    files = {}
     for path, fields in stored["files"].items():
+        files[path] = _record(fields)
         # Version 0.1.0 kept declined house denies with their file.
         for _, tool, pattern in _key_paths(fields.get("declined")):
             agent = agent_name(fields.get("moved_to") or path) or ""
             declined.append(Declined(agent, tool, pattern, "house", tool, pattern))
     return Baseline(
-        files={path: _record(fields) for path, fields in stored["files"].items()},
+        files=files,
         ref=_text(stored.get("ref")),
         house=house_from(stored.get("house")),
-        made_from=MadeFrom(_text(made_from["commit"]), str(made_from["answers"])) if made_from else None,
+        made_from=made_from,
         declined=tuple(sorted(declined)),
         placed=tuple(_placed(fields) for fields in stored.get("placed", ())),
         owners_agents=tuple(map(str, stored.get("owners_agents", ()))),
-        undecided=tuple(
-            (agent, tool, pattern) for agent, tool, pattern in _key_paths(stored.get("undecided"))
-        ),
     )
 
 
@@ -139,7 +141,9 @@ def _joined(lines: Any) -> str | None:
 
 
 def _key_paths(stored: Any) -> tuple[KeyPath, ...]:
-    return tuple(tuple(map(str, path)) for path in stored) if stored else ()
+    if not stored:
+        return ()
+    return tuple(tuple(map(str, path)) for path in stored)
 
 
 def format_baseline(baseline: Baseline) -> str:
@@ -152,8 +156,6 @@ def format_baseline(baseline: Baseline) -> str:
         fields.append(f'"made_from": {json.dumps(baseline.made_from._asdict())}')
     if baseline.owners_agents:
         fields.append(f'"owners_agents": {json.dumps(baseline.owners_agents)}')
-    if baseline.undecided:
-        fields.append(f'"undecided": {json.dumps(baseline.undecided)}')
     if baseline.declined:
         fields.append(f'"declined": {_format_rows(baseline.declined)}')
     if baseline.placed:

@@ -1,13 +1,15 @@
 """One project, from its answers to a finished plan: answers, render, plan, baseline."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple, Protocol, Self
 
-from ocrew_sync.core.errors import OcrewError
+from ocrew_sync.core.once import once_each
 from ocrew_sync.house.file import House
 from ocrew_sync.house.record import HouseRecord
 from ocrew_sync.merging.files import merge_file
 from ocrew_sync.merging.result import Merged, Note
+from ocrew_sync.planning.allow_records import copy_records
 from ocrew_sync.planning.baseline import BASELINE_FILE, Baseline, Record, format_baseline
 from ocrew_sync.planning.draft import Draft
 from ocrew_sync.planning.earlier_rules import notes_on_excused
@@ -18,7 +20,7 @@ from ocrew_sync.planning.leftovers import Leftovers
 from ocrew_sync.planning.namesakes import later_renames, notes_on_renames
 from ocrew_sync.planning.opened_shell import keep_denies_of_configs
 from ocrew_sync.planning.planner import Planner, Policy
-from ocrew_sync.planning.proof.claims import agents_left_to_owner, claim_for, denies_of_opened_shell
+from ocrew_sync.planning.proof.claims import agents_left_to_owner, claim_for
 from ocrew_sync.planning.proof.evaluation import Evaluator
 from ocrew_sync.planning.proof.settling import Settlement
 from ocrew_sync.planning.proof_records import Declined
@@ -50,7 +52,7 @@ class Options(NamedTuple):
 
 
 class Target(NamedTuple):
-    """What a project is to be brought to. `plan_like` takes the last two from the synced folder."""
+    """What a project is to be brought to. Only `plan_like` sets `answers_text` and `declined`."""
 
     template: Template
     render: Render
@@ -84,7 +86,7 @@ class Syncer:
         self.options = options
         self.sources = Sources()
         self.evaluator = Evaluator()
-        self.templates: dict[tuple[str, str | None], Template | OcrewError] = {}
+        self.template = once_each(self.open_template)
         self.location = options.template and absolute_location(options.template, Path())
         side = options.resolution.side_for(ANSWERS_FILE)
         self.housing = Housing(
@@ -97,20 +99,11 @@ class Syncer:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for template in self.templates.values():
-            if isinstance(template, Template):
-                template.engine.close()
         self.sources.close()
 
-    def template(self, location: str, ref: str | None) -> Template:
-        if (location, ref) not in self.templates:
-            try:
-                self.templates[location, ref] = Template(self.sources.open(location, ref))
-            except OcrewError as error:
-                self.templates[location, ref] = error
-        template = self.templates[location, ref]
-        if isinstance(template, OcrewError):
-            raise template
+    def open_template(self, location: str, ref: str | None) -> Template:
+        template = Template(self.sources.open(location, ref))
+        self.sources.cleanup.callback(template.engine.memory.save)
         return template
 
     def first_template(self) -> Template:
@@ -120,7 +113,7 @@ class Syncer:
     def plan_first(
         self, files: Files, root: Path, found: dict[str, Given], host: Host | None = None
     ) -> Draft:
-        """Plan a project that has no crew yet. `found` are answers that the caller's own outrank."""
+        """Plan a project that has no crew yet. The options' answers override those that were `found`."""
         template = self.first_template()
         draft = Draft(files)
         answers = self.housing.answers(draft, root, template, {}, HouseRecord())
@@ -161,21 +154,25 @@ class Syncer:
         last = answers_after_move(draft, stored._replace(answers=answers.stored), answers.given)
         render = template.render(answers.given, last, root.name)
         draft.notes += notes_on_excused(render)
-        for name in stored.answers:
-            if name not in render.answers and not name.startswith("_"):
-                cause = f"the template has no answer {name}; it has no effect"
-                draft.notes.append(Note(draft.answers_file, cause))
-        if self.options.all_answers.keys() & {"stack", "test_command"} == {"stack"}:
-            cause = "test_command stays as it is; set it with -d if the stack needs another"
-            draft.notes.append(Note(draft.answers_file, cause))
+        for text in self.remarks_on_answers(stored, render):
+            draft.notes.append(Note(draft.answers_file, text))
         self.plan_toward(draft, stored, root, Target(template, render, ref, answers.record))
         if not renames and (renames := later_renames(draft, render)):
             return self.plan_with(files, root, renames)
         return draft
 
+    def remarks_on_answers(self, stored: Stored, render: Render) -> Iterator[str]:
+        for name in stored.answers:
+            if name not in render.answers and not name.startswith("_"):
+                yield f"the template has no answer {name}; it has no effect"
+        given = self.options.all_answers
+        if "stack" in given and "test_command" not in given:
+            yield "test_command stays as it is; set it with -d if the stack needs another"
+
     def plan_like(self, files: Files, synced: Files, root: Path) -> Draft:
-        """Bring another version of a project to the template and answers that `synced` has."""
+        """Bring another version of a project, such as HEAD, to the template and answers that `synced` has."""
         draft, wanted = Draft(files), read_stored(Draft(synced), root)
+        copy_records(draft, synced)
         template = self.template(wanted.location, wanted.ref)
         render = template.render({}, wanted.answers, root.name)
         declined = wanted.baseline.declined if wanted.baseline else ()
@@ -186,11 +183,8 @@ class Syncer:
         last = stored.baseline or Baseline({})
         baseline = last._replace(ref=target.ref, house=target.house, declined=last.declined + target.declined)
         if last.made_from is None:
-            # Version 0.1.0 recorded neither of these.
-            baseline = baseline._replace(
-                owners_agents=agents_left_to_owner(draft, last.files),
-                undecided=denies_of_opened_shell(last.files, target.render),
-            )
+            # Version 0.1.0 did not record this.
+            baseline = baseline._replace(owners_agents=agents_left_to_owner(draft, last.files))
         baseline = baseline._replace(files=self.plan_files(draft, stored, root, target))
         if last.made_from is None:
             keep_denies_of_configs(draft, baseline.files)
@@ -200,22 +194,7 @@ class Syncer:
             from ocrew_sync.planning.guest.fitting import refit  # few syncs add a file
 
             baseline = refit(draft, baseline, is_upgrade)
-
-        source, commit = target.template.source, stored.commit
-        origin: dict[str, str | None] = {}
-        if source.location != absolute_location(stored.answers["_src_path"].value, root):
-            origin["_src_path"] = source.location
-        # A new commit or version alone is no reason to write.
-        if origin or draft.changes or baseline != stored.baseline:
-            origin["_commit"] = commit = source.commit
-        answers_text = target.answers_text or with_answers(stored.document, origin | target.render.answers)
-        draft.write_text(draft.answers_file, answers_text)
-        if draft.changes or baseline != stored.baseline:
-            baseline = baseline._replace(made_from=made_from(commit, answers_text))
-        if baseline != stored.baseline:
-            draft.write_last(BASELINE_FILE, format_baseline(baseline))
-        after = versions_of(origin.get("_src_path") or stored.versions.template, commit, baseline.house)
-        draft.upgrade = Upgrade(stored.versions, after, target.render.answers.get("commit_message", ""))
+        _record_sync(draft, stored, root, target, baseline)
         return draft
 
     def plan_files(self, draft: Draft, stored: Stored, root: Path, target: Target) -> dict[str, Record]:
@@ -228,13 +207,14 @@ class Syncer:
         first = self.base_records(draft, stored, root)
         if first is not None:
             return Planner(draft, first, render, Policy(resolution)).plan()
+        # With no base to merge from, managed files are replaced and all others are joined.
         managed = {path: Record() for path, file in render.files.items() if file.kind == "managed"}
         return Planner(draft, managed, render, Policy(resolution, self.join)).plan()
 
     def prove(self, draft: Draft, root: Path, render: Render, baseline: Baseline) -> Baseline:
         claim = claim_for(render, baseline)
         claim = Settlement(self.evaluator, draft, root, claim, self.options.resolution).settle()
-        return baseline._replace(declined=claim.declined, placed=claim.placed, undecided=claim.undecided)
+        return baseline._replace(declined=claim.declined, placed=claim.placed)
 
     def refuse_downgrade(self, stored: Stored, source: Source) -> None:
         if self.options.ref or self.options.allow_downgrade or stored.commit is None:
@@ -251,8 +231,29 @@ class Syncer:
         return History(stored, root, self.template, locations)
 
     def base_records(self, draft: Draft, stored: Stored, root: Path) -> dict[str, Record] | None:
-        """None for a project without a baseline whose first render is out of reach."""
-        return stored.baseline.files if stored.baseline else self.history(stored, root).first_records(draft)
+        """None if the project has no baseline, and the render that it came from cannot be repeated."""
+        if stored.baseline:
+            return stored.baseline.files
+        return self.history(stored, root).first_records(draft)
 
     def join(self, path: str, mine: str, theirs: str) -> Merged:
         return merge_file(path, "", mine, theirs, (), self.options.resolution.side_for(path))
+
+
+def _record_sync(draft: Draft, stored: Stored, root: Path, target: Target, baseline: Baseline) -> None:
+    """Write the answers file and the baseline, and give the draft its versions."""
+    source, commit = target.template.source, stored.commit
+    origin: dict[str, str | None] = {}
+    if source.location != absolute_location(stored.versions.template, root):
+        origin["_src_path"] = source.location
+    # A new version of the template is recorded only if it changes something.
+    if origin or draft.changes or baseline != stored.baseline:
+        origin["_commit"] = commit = source.commit
+    answers_text = target.answers_text or with_answers(stored.document, origin | target.render.answers)
+    draft.write_text(draft.answers_file, answers_text)
+    if draft.changes or baseline != stored.baseline:
+        baseline = baseline._replace(made_from=made_from(commit, answers_text))
+    if baseline != stored.baseline:
+        draft.write_last(BASELINE_FILE, format_baseline(baseline))
+    after = versions_of(origin.get("_src_path") or stored.versions.template, commit, baseline.house)
+    draft.upgrade = Upgrade(stored.versions, after, target.render.answers.get("commit_message", ""))

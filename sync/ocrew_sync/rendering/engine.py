@@ -57,9 +57,6 @@ class Engine:
 
         return Jinja(self.source_of)
 
-    def close(self) -> None:
-        self.memory.save()
-
     def read(self, name: str) -> bytes | None:
         if name not in self.contents:
             try:
