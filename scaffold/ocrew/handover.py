@@ -4,6 +4,7 @@ import argparse
 import subprocess
 import sys
 from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import Path
 
 from ocrew import plain_git
@@ -52,7 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(*args: str, root: Path | None = None) -> int:
-    options = args[: args.index("--")] if "--" in args else args
+    options = takewhile(lambda word: word != "--", args)
     if not args or HELP.intersection(options):
         return main(".ocrew", args)
     project = open_project(root or find_root(Path.cwd()))

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from ocrew_guard.core import git
 from ocrew_guard.core.errors import Refusal, listed
 from ocrew_guard.core.project import Project
-from ocrew_guard.delivery import withholding
 from ocrew_guard.ledger.state import State
 from ocrew_guard.policy import changes
 from ocrew_guard.policy.paths import covers
@@ -79,6 +78,8 @@ def notes(project: Project, change: Change) -> list[str]:
     left_out = [held for held in change.owned.held if held.path not in paths]
     lines = change.owned._replace(held=left_out).held_notices()
     if paths:
+        from ocrew_guard.delivery import withholding  # slow to import, and `status` seldom gets here
+
         ignored = withholding.written(project)
         if ignored:
             lines.append(

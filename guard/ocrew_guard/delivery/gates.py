@@ -9,9 +9,9 @@ from typing import NamedTuple
 from ocrew_guard.core import git
 from ocrew_guard.core.errors import listed
 from ocrew_guard.core.project import Project
-from ocrew_guard.delivery import faults, pre_commit, red_base, refusals, testing
+from ocrew_guard.delivery import hook_files, last_run, refusals
 from ocrew_guard.delivery.change import Change, change_of, notes, with_a_persons_edit
-from ocrew_guard.delivery.testing import docs_only
+from ocrew_guard.delivery.last_run import docs_only
 from ocrew_guard.ledger.events import TestRun
 from ocrew_guard.ledger.state import State
 from ocrew_guard.policy import changes, claims, freeze, overrides
@@ -57,6 +57,8 @@ class Summary(NamedTuple):
 
 def blockers(project: Project, state: State, change: Change, session: str = "") -> list[Blocker]:
     """All that stands between this change and its commit by this session, apart from hooks and overrides."""
+    from ocrew_guard.delivery import faults  # slow to import, and `status` needs it only for a change
+
     paths = change.paths
     found = []
     if is_person_busy(project):
@@ -90,12 +92,12 @@ def summary(project: Project, state: State, session: str = "") -> Summary:
     tests = tests_state(project, state, paths)
     missing = []
     if paths:
-        run = testing.current(project, state, paths)
+        run = last_run.current(project, state, paths)
         standing = blockers(project, state, change, session)
         if run and run.hook_only and run.result == "failed":
             tests = "failed"
             standing = [blocker for blocker in standing if blocker.guard != "tests"]
-        elif not run and tests in UNTESTABLE and pre_commit.is_set_up(project):
+        elif not run and tests in UNTESTABLE and hook_files.has_pre_commit(project):
             tests = "not-run"  # so that the hook is tried before the review
         texts = [one.text for one in standing if not overrides.waiting(project, state, one.guard)]
         missing = refusals.before_a_commit(project, state, texts, run)
@@ -109,7 +111,7 @@ def is_person_busy(project: Project) -> bool:
 
 
 def judged(project: Project, state: State, run: TestRun) -> str:
-    if run.result == "failed" and not run.hook_only and red_base.accepted(project, state):
+    if run.result == "failed" and not run.hook_only and last_run.accepted_red_base(project, state):
         return "red-base"
     return run.result
 
@@ -122,7 +124,7 @@ def tests_state(project: Project, state: State, paths: list[str]) -> str:
         return "no-command"
     if state.worktree(project.worktree).tests is None:
         return "not-run"
-    run = testing.current(project, state, paths)
+    run = last_run.current(project, state, paths)
     if run is None or run.hook_only:
         return "stale"
     return judged(project, state, run)

@@ -8,7 +8,7 @@ from ocrew_guard import ledger
 from ocrew_guard.core.errors import Refusal, listed, setting
 from ocrew_guard.core.files import read_bytes
 from ocrew_guard.core.project import Project
-from ocrew_guard.delivery import inline_tests, testing, trees
+from ocrew_guard.delivery import inline_tests, last_run, testing, trees
 from ocrew_guard.delivery.change import change_of
 from ocrew_guard.ledger.gate_events import OldCodeTested
 from ocrew_guard.ledger.state import State
@@ -33,7 +33,7 @@ def run(project: Project, role: str) -> str:
         return _left_out(tests)
     if not tests.paths:
         raise Refusal(f"The change touches no test file, so there is nothing to run. {setting('test_files')}")
-    tested = testing.fingerprint(project, tests.paths)
+    tested = last_run.fingerprint(project, tests.paths)
     trial = testing.try_out(project, trees.of_commit(project, tests.files, tests.inline))
     record = OldCodeTested(trial.result, tested, trial.output.strip()[-OUTPUT_SHOWN:], role)
     ledger.log(project, record)
@@ -81,7 +81,7 @@ def _is_worth_running(project: Project, tests: NewTests, crew: list[str]) -> boo
 
 def _current(project: Project, state: State, tests: NewTests) -> OldCodeTested | None:
     last = state.worktree(project.worktree).old_code
-    if last and last.fingerprint == testing.fingerprint(project, tests.paths):
+    if last and last.fingerprint == last_run.fingerprint(project, tests.paths):
         return last
     return None
 

@@ -17,16 +17,14 @@ from ocrew_guard.core import git
 from ocrew_guard.core.errors import Refusal
 from ocrew_guard.core.files import read_text, write_atomically
 from ocrew_guard.core.project import Project
-from ocrew_guard.delivery import checkout, confined, trees
+from ocrew_guard.delivery import checkout, confined, hook_files, trees
 from ocrew_guard.delivery.checkout import Checkout, CopyGit
-from ocrew_guard.hooks.scripts import is_ours
 from ocrew_guard.policy import changes, secrets
 from ocrew_guard.policy.paths import covers
 from ocrew_guard.policy.tool_folders import locate
 from ocrew_guard.rules.wildcard import matches_path
 from ocrew_guard.sandbox.confinement import Confinement
 
-FOLDERS = ("hooks", "hooks-chained")
 MESSAGE_FILE = ".git/COMMIT_EDITMSG"
 OUTPUT_SHOWN = 3000
 # The person's uncommitted changes to these files apply, as they would at a commit of their own.
@@ -60,31 +58,9 @@ class Answer(NamedTuple):
     draft: Draft  # with what the hooks changed
 
 
-def find(project: Project, name: str) -> str:
-    """The whole path of the hook that git would run without ocrew, if there is one."""
-    folders = [os.path.join(project.common_dir, folder) for folder in FOLDERS]
-    configured = _configured_folder(project)
-    if configured:
-        folders = [configured]
-    for folder in folders:
-        path = os.path.normpath(os.path.join(project.top, folder, name))
-        if os.access(path, os.X_OK) and not is_ours(path):
-            return path
-    return ""
-
-
-def _configured_folder(project: Project) -> str:
-    """The person's `core.hooksPath`. While something is claimed, ocrew adds one of its own after it."""
-    paths = git.git(project, "config", "--type=path", "--get-all", "core.hooksPath", check=False)
-    for path in reversed(paths.splitlines()):
-        if not path.endswith("/ocrew/hooks"):
-            return path
-    return ""
-
-
 def run_on_commit(project: Project, commit: str, hook: Hook) -> str:
     """Run a hook on a commit's files. Returns its objection, or nothing if it succeeds."""
-    if not commit or not find(project, hook.name):
+    if not commit or not hook_files.find(project, hook.name):
         return ""
     with checkout.of(project, commit, commit) as copy:
         _copy_hooks(project, copy)
@@ -93,7 +69,7 @@ def run_on_commit(project: Project, commit: str, hook: Hook) -> str:
 
 def run_on_draft(project: Project, hooks: Sequence[Hook], draft: Draft) -> Answer:
     """Run those of the hooks that the project has, up to the first that objects."""
-    present = [hook for hook in hooks if find(project, hook.name)]
+    present = [hook for hook in hooks if hook_files.find(project, hook.name)]
     if not present:
         return Answer("", draft)
     with checkout.of(project, draft.tree, git.head(project), draft.branch) as copy:
@@ -115,7 +91,7 @@ def run_on_draft(project: Project, hooks: Sequence[Hook], draft: Draft) -> Answe
 
 def before_a_push(project: Project, remote: str, ref: str) -> None:
     """Run the pre-push hook with the input that git would give it."""
-    if not find(project, "pre-push"):
+    if not hook_files.find(project, "pre-push"):
         return
     target, commit = git.git(project, "rev-parse", ref, ref + "^{commit}").split()
     on_remote = git.git(project, "ls-remote", "--", remote, ref).partition("\t")[0] or "0" * len(target)
@@ -145,11 +121,11 @@ def _tree_as_left(project: Project, copy: Checkout, tree: str) -> str:
 def _copy_hooks(project: Project, copy: Checkout) -> None:
     """ocrew's own hook is copied too. It finds no claims in the copy, and passes on to the person's."""
     samples = shutil.ignore_patterns("*.sample")
-    for name in FOLDERS:
+    for name in hook_files.FOLDERS:
         folder = os.path.join(project.common_dir, name)
         if os.path.isdir(folder):
             shutil.copytree(folder, os.path.join(copy.git_dir, name), symlinks=True, ignore=samples)
-    patterns = (*HOOK_SETTINGS, os.path.join(_configured_folder(project) or ".git/hooks", "*"))
+    patterns = (*HOOK_SETTINGS, os.path.join(hook_files.configured_folder(project) or ".git/hooks", "*"))
     for name in changes.dirty(project):
         path = os.path.normpath(project.prefix + name)
         source = os.path.join(project.top, path)
@@ -160,7 +136,7 @@ def _copy_hooks(project: Project, copy: Checkout) -> None:
 
 
 def _run(project: Project, copy: Checkout, hook: Hook) -> str:
-    program = find(project, hook.name)
+    program = hook_files.find(project, hook.name)
     outside_folders = []
     if covers(project.common_dir, program):
         program = os.path.join(".git", os.path.relpath(program, project.common_dir))

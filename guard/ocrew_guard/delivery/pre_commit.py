@@ -17,10 +17,6 @@ class Result(NamedTuple):
     obstacle: str = ""  # an objection that the change did not cause
 
 
-def is_set_up(project: Project) -> bool:
-    return bool(own_hooks.find(project, PRE_COMMIT.name))
-
-
 def try_out(project: Project, role: str, paths: list[str]) -> Result:
     if _is_in_use(project, role, paths):
         draft = Draft(trees.of_commit(project, paths))

@@ -8,10 +8,9 @@ from ocrew_guard import ledger
 from ocrew_guard.core import git, people
 from ocrew_guard.core.errors import Refusal
 from ocrew_guard.core.project import Project
-from ocrew_guard.delivery import testing, trees
+from ocrew_guard.delivery import last_run, testing, trees
 from ocrew_guard.delivery.change import change_of
 from ocrew_guard.ledger.events import OverrideGranted, RedBaseAccepted, TestRun
-from ocrew_guard.ledger.state import State
 from ocrew_guard.policy import overrides
 
 OUTPUT_SHOWN = 1500
@@ -30,7 +29,7 @@ def accept(project: Project, reason: str) -> str:
         raise Refusal(f"The last commit has no tests, {not_the_base}")
     state = ledger.read(project)
     paths = change_of(project, state).paths
-    if paths and not testing.current(project, state, paths):
+    if paths and not last_run.current(project, state, paths):
         testing.run_tests(project, project.settings.tester, paths)  # the reviewer compares the two runs
     output = trial.output.strip()[-testing.OUTPUT_KEPT :]
     with ledger.transaction(project) as tx:
@@ -41,14 +40,6 @@ def accept(project: Project, reason: str) -> str:
         f"{output[-OUTPUT_SHOWN:]}\n\nThe tests fail on {base[:12]} too, so they pass the gate there. "
         "The reviewer compares the two results, so a change needs a new verdict."
     )
-
-
-def accepted(project: Project, state: State) -> RedBaseAccepted | None:
-    """An acceptance ends with the next commit."""
-    last = state.worktree(project.worktree).red_base
-    if last and last.base == git.head(project):
-        return last
-    return None
 
 
 def comparison(before: RedBaseAccepted, now: TestRun) -> str:

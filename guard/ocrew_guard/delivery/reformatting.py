@@ -13,7 +13,7 @@ from ocrew_guard import ledger
 from ocrew_guard.core import git
 from ocrew_guard.core.errors import listed
 from ocrew_guard.core.project import Project
-from ocrew_guard.delivery import own_hooks, trees
+from ocrew_guard.delivery import hook_files, own_hooks, trees
 from ocrew_guard.delivery.own_hooks import Draft, Hook
 from ocrew_guard.ledger.gate_events import Reformatted
 from ocrew_guard.policy import changes
@@ -40,6 +40,8 @@ def run_hooks(
     project: Project, role: str, hooks: Sequence[Hook], paths: list[str], message: str = "", branch: str = ""
 ) -> Outcome:
     """Run the hooks on a commit of these paths, and again for as long as they fix what they object to."""
+    if not any(hook_files.find(project, hook.name) for hook in hooks):
+        return Outcome("", message, paths, [])
     all_changed: set[str] = set()
     for _ in range(HOOK_TRIES):
         digests = changes.digests(project, paths)

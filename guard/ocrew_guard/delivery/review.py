@@ -9,7 +9,7 @@ from ocrew_guard import ledger
 from ocrew_guard.core import git
 from ocrew_guard.core.errors import Refusal, listed, setting
 from ocrew_guard.core.project import Actor, Project
-from ocrew_guard.delivery import gates, old_code, red_base, testing, trees, weakening
+from ocrew_guard.delivery import gates, last_run, old_code, red_base, testing, trees, weakening
 from ocrew_guard.delivery.change import Change, change_of, notes
 from ocrew_guard.delivery.weakening import FileDiff
 from ocrew_guard.ledger.events import ChangeShown, Remark, Review, Verdict
@@ -76,7 +76,7 @@ def test_on_a_red_base(project: Project, role: str) -> None:
     `show` cannot do this, because it also answers a prompt, which must not wait for tests.
     """
     state = ledger.read(project)
-    if red_base.accepted(project, state):
+    if last_run.accepted_red_base(project, state):
         paths = change_of(project, state).paths
         if paths and gates.tests_state(project, state, paths) in gates.UNTESTED:
             testing.run_tests(project, role, paths)
@@ -91,7 +91,7 @@ def _to_be_seen(project: Project, state: State, paths: list[str]) -> dict[str, s
 
 def _about_the_tests(project: Project, state: State, paths: list[str]) -> list[str]:
     tests = gates.tests_state(project, state, paths)
-    accepted = red_base.accepted(project, state)
+    accepted = last_run.accepted_red_base(project, state)
     run = state.worktree(project.worktree).tests
     lines = [f"Tests: {gates.TEST_STATES[tests]}."]
     if accepted and run and tests == "red-base":

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import re
 from typing import NamedTuple
@@ -11,13 +10,13 @@ from ocrew_guard import ledger
 from ocrew_guard.core import git
 from ocrew_guard.core.errors import Refusal, listed, setting
 from ocrew_guard.core.project import Project
-from ocrew_guard.delivery import checkout, confined, outcomes, pre_commit, trees
+from ocrew_guard.delivery import checkout, confined, hook_files, outcomes, pre_commit, trees
 from ocrew_guard.delivery.checkout import Checkout
+from ocrew_guard.delivery.last_run import current, docs_only, fingerprint
 from ocrew_guard.ledger.events import TestResult, TestRun
-from ocrew_guard.ledger.state import State
-from ocrew_guard.policy import changes
-from ocrew_guard.rules.wildcard import matches_path
 from ocrew_guard.tracking import ownership
+
+__all__ = ["current", "fingerprint"]
 
 OUTPUT_KEPT = 6000
 GENERATED = (
@@ -32,31 +31,9 @@ class Trial(NamedTuple):
     copy: Checkout
 
 
-def fingerprint(project: Project, paths: list[str]) -> str:
-    """Names the command, and the tree that a commit of these paths would have."""
-    facts = (git.head(project), project.settings.test_command, changes.digests(project, paths))
-    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:24]
-
-
-def current(project: Project, state: State, paths: list[str]) -> TestRun | None:
-    """The last run, if it tested a commit of these paths as they are."""
-    last = state.worktree(project.worktree).tests
-    if last and last.fingerprint == fingerprint(project, paths):
-        return last
-    return None
-
-
-def docs_only(project: Project, paths: list[str]) -> bool:
-    settings = project.settings
-    for path in paths:
-        if not matches_path(path, settings.doc_files) or matches_path(path, settings.test_files):
-            return False
-    return bool(paths)
-
-
 def run(project: Project, role: str, paths: list[str]) -> TestRun:
     """Try the project's pre-commit hook, which may reformat files, and then the tests."""
-    if not paths or not pre_commit.is_set_up(project):
+    if not paths or not hook_files.has_pre_commit(project):
         return run_tests(project, role, paths)
     paths, objection, obstacle = pre_commit.try_out(project, role, paths)
     needs_tests = project.settings.test_command.strip() and not docs_only(project, paths)

@@ -5,10 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-import shutil
 import stat
-import tempfile
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from ocrew_guard import ledger
@@ -16,7 +13,7 @@ from ocrew_guard.core import files, generated, git
 from ocrew_guard.core.errors import GuardError
 from ocrew_guard.core.project import Project
 from ocrew_guard.ledger.workflow_events import CheckpointFailed, CheckpointSaved
-from ocrew_guard.policy import paths, secrets
+from ocrew_guard.policy import changes, paths, secrets
 from ocrew_guard.policy.secrets import inventory
 from ocrew_guard.rules.wildcard import matches_path
 from ocrew_guard.workflow.notes import FILE as VIEW_FILE
@@ -26,8 +23,9 @@ BEFORE_ANY_UNIT = "u0"
 SHORTEST_ID = 4
 LARGEST_FILE = 50_000_000
 PRIVATE_KEY = rb"-----BEGIN [A-Z ]*PRIVATE KEY-----\s+[A-Za-z0-9+/]{40}"
-NO_HOOKS = {"GIT_CONFIG_PARAMETERS": f"'core.hooksPath={os.devnull}'"}
-AUTHOR = {f"GIT_{who}_{part}": "ocrew" for who in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
+AUTHOR = dict.fromkeys(
+    ("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"), "ocrew"
+)
 
 
 class Checkpoint(NamedTuple):
@@ -49,18 +47,8 @@ class Restored(NamedTuple):
     kept: list[str]  # left alone, because no checkpoint holds what is there now
 
 
-@contextlib.contextmanager
-def _private_index(project: Project) -> Iterator[dict[str, str]]:
-    with tempfile.TemporaryDirectory(prefix="ocrew-") as folder:
-        index = os.path.join(folder, "index")
-        # The copy brings git's record of unchanged files, which saves reading them all.
-        with contextlib.suppress(FileNotFoundError):
-            shutil.copy2(os.path.join(project.git_dir, "index"), index)
-        yield {"GIT_INDEX_FILE": index}
-
-
 def _git(project: Project, *args: str, env: dict[str, str], names: list[str] | None = None) -> str:
-    return git.git(project, *args, stdin=git.nul_separated(names or []), env={**NO_HOOKS, **env})
+    return git.git(project, *args, stdin=git.nul_separated(names or []), env={**git.without_hooks(), **env})
 
 
 def _names(output: str) -> list[str]:
@@ -85,13 +73,13 @@ def _snapshot(project: Project) -> Snapshot:
     values = [re.escape(os.fsencode(value)) for value in secrets.known(project).private]
     secret = re.compile(b"|".join([PRIVATE_KEY, *values]))
     closed = inventory.current(project)
-    with _private_index(project) as env:
-        _git(project, "read-tree", "--reset", git.head(project) or "--empty", env=env)
+    with changes.staged(project, []) as env:
         installed_part = generated.installed_under(project.root)
         loose = _names(_git(project, "ls-files", "-z", "--modified", env=env))
         untracked = _names(_git(project, "ls-files", "-z", "--others", "--exclude-standard", env=env))
         loose += [path for path in untracked if not installed_part(path)]
-        changed, left_out = [], []
+        changed = []
+        left_out = []
         for path in dict.fromkeys(loose):
             if path == VIEW_FILE:
                 continue
@@ -109,15 +97,24 @@ def _snapshot(project: Project) -> Snapshot:
 
 
 def _drop_committed_secrets(project: Project, env: dict[str, str]) -> None:
-    indexed = _names(_git(project, "ls-files", "-z", env=env))
-    secret_files = [path for path in indexed if paths.is_secret(project, path)]
+    """A checkpoint would keep such a file alive after the person has rewritten the history to remove it."""
+    version = (git.head(project), *project.settings.secrets)
+    secret_files = files.load_cache(project.cache("committed-secrets"), version)
+    if secret_files is None:
+        indexed = _names(_git(project, "ls-files", "-z", env=env))
+        secret_files = [path for path in indexed if paths.is_secret(project, path)]
+        files.save_cache(project.cache("committed-secrets"), version, secret_files)
     if secret_files:
         _git(project, "update-index", "--force-remove", "-z", "--stdin", env=env, names=secret_files)
 
 
+def _ref(project: Project) -> str:
+    return REFS + (ledger.read(project).board(project.worktree).unit or BEFORE_ANY_UNIT)
+
+
 def _save(project: Project, snapshot: Snapshot, label: str) -> str:
-    """The commit that holds this snapshot. The chain has no ancestor on any branch."""
-    ref = REFS + (ledger.read(project).board(project.worktree).unit or BEFORE_ANY_UNIT)
+    """The commit that holds this snapshot. Its parent is the unit's last checkpoint, never a branch's commit."""
+    ref = _ref(project)
     tip = git.git(project, "for-each-ref", "--format=%(objectname) %(tree)", ref)
     last, _, last_tree = tip.partition(" ")
     if last_tree == snapshot.tree_id:
@@ -133,9 +130,14 @@ def at_handoff(project: Project, label: str) -> None:
     """Checkpoint what is not committed. A failure is put on record, and the turn's result still arrives."""
     try:
         with files.locked(project.cache("checkpoint.lock")):
+            uncommitted = changes.digests(project, changes.dirty(project))
+            version = (git.head(project), _ref(project), uncommitted)
+            if not uncommitted or files.load_cache(project.cache("checkpointed"), version):
+                return
             snapshot = _snapshot(project)
             if snapshot.changed:
                 _save(project, snapshot, label)
+            files.save_cache(project.cache("checkpointed"), version, True)
     except (GuardError, OSError) as error:
         ledger.log(project, CheckpointFailed(label, str(error)))
 
@@ -176,22 +178,26 @@ def restore(project: Project, prefix: str, only: list[str]) -> Restored:
     if len(found) != 1 or len(prefix) < SHORTEST_ID:
         raise GuardError(f"{prefix!r} is not the id of one checkpoint. `ocrew work checkpoints` lists them.")
     commit = found[0]
-    with files.locked(project.cache("checkpoint.lock")), _private_index(project) as env:
+    with files.locked(project.cache("checkpoint.lock")), changes.staged(project, []) as env:
         present = _snapshot(project)
         undo = _save(project, present, f"before restoring {commit[:10]}")
         differences = _differences(project, present.tree_id, commit, only)
-        kept = []
-        for path in differences:
+        kept = set()
+        for path, how in differences.items():
             is_repository = os.path.isdir(project.absolute(path) + "/.git")
             if path in present.left_out or is_repository:
-                kept.append(path)
-        for path, how in differences.items():
-            if how == "D" and path not in kept:
+                kept.add(path)
+            elif how == "D":
                 os.remove(project.absolute(path))
                 with contextlib.suppress(OSError):
                     os.removedirs(os.path.dirname(project.absolute(path)))
-        kept += [path for path, how in differences.items() if how == "A" and _is_in_the_way(project, path)]
-        written = [path for path, how in differences.items() if how != "D" and path not in kept]
+        # Only now, because a deleted file may have stood where a new one goes.
+        written = []
+        for path, how in differences.items():
+            if how == "A" and _is_in_the_way(project, path):
+                kept.add(path)
+            elif how != "D" and path not in kept:
+                written.append(path)
         _git(project, "read-tree", commit, env=env)
         _git(project, "checkout-index", "--force", "-z", "--stdin", env=env, names=written)
-    return Restored(undo, [path for path in differences if path not in kept], sorted(set(kept)))
+    return Restored(undo, [path for path in differences if path not in kept], sorted(kept))
