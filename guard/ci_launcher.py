@@ -4,8 +4,10 @@ import os
 import runpy
 import sys
 
-CREW = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+HERE = os.path.dirname(os.path.abspath(__file__))
+CREW = os.path.dirname(HERE)
 launcher = runpy.run_path(os.path.join(CREW, "guard", "__main__.py"))
+launcher["remove_cache_if_cut_short"](HERE)
 # What the steps know of each stack, as JSON.
 STACKS = "{}"
 

@@ -52,9 +52,9 @@ def load_modules() -> dict[str, bytes]:
     return modules
 
 
-def remove_own_cache_if_cut_short() -> None:
-    """On a full disk Python keeps a part of its compiled copy of this file, and then cannot run it again."""
-    path = os.path.join(HERE, "__pycache__", f"__main__.{sys.implementation.cache_tag}.pyc")
+def remove_cache_if_cut_short(folder: str) -> None:
+    """On a full disk Python stores a part of a compiled launcher, and could then never run it again."""
+    path = os.path.join(folder, "__pycache__", f"__main__.{sys.implementation.cache_tag}.pyc")
     with contextlib.suppress(OSError), open(path, "rb") as file:
         try:
             marshal.loads(file.read()[PYC_HEADER_BYTES:])
@@ -106,5 +106,5 @@ def run(words: list[str]) -> int:
 
 
 if __name__ == "__main__":
-    remove_own_cache_if_cut_short()
+    remove_cache_if_cut_short(HERE)
     sys.exit(run(sys.argv[1:]))

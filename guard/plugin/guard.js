@@ -1,5 +1,4 @@
 // The plugin's one client of the guard in .ocrew/guard. The guard decides everything; the plugin only asks.
-import childProcess from "node:child_process"
 import fs from "node:fs"
 import path from "node:path"
 import url from "node:url"
@@ -53,15 +52,15 @@ export class Guard {
   /** The calls during which the guard failed, until it has been told of them. */
   unanswered = new Set()
 
-  constructor(line, directory) {
-    this.line = line
+  constructor(major, directory) {
+    this.major = major // of OpenCode
     this.directory = directory
     this.root = findRoot(directory)
   }
 
   /** `agents` maps each agent's name to OpenCode's own list of its rules. */
   useRules(agents) {
-    this.rules = JSON.stringify({ line: this.line, agents })
+    this.rules = JSON.stringify({ major: this.major, agents })
   }
 
   /** Starts the guard, unless the one in the project's files is running already. */
@@ -70,7 +69,9 @@ export class Guard {
     if (stamp !== this.stamp || !this.resident.usable) {
       this.resident?.retire()
       this.stamp = stamp
-      this.resident = new Resident(this.crew.python, this.pythonArguments("serve"), this.root)
+      // The launcher is named as a file: given its folder, Python would prefer modules that lie there.
+      const args = ["-I", "-S", path.join(this.root, LAUNCHER), "serve"]
+      this.resident = new Resident(this.crew.python, args, this.root)
       this.started = this.greet(this.resident)
     }
     return this.started
@@ -102,29 +103,18 @@ export class Guard {
     const limit = event === "tool" ? signal : AbortSignal.timeout(SECONDS_TO_DECIDE * 1000)
     const request = this.request(event, fields)
     const answer = await resident.ask(request, limit, obey)
-    if (!("failure" in answer)) for (const call of request.unanswered) this.unanswered.delete(call)
-    else if (fields?.id) this.unanswered.add(`${fields.session} ${fields.id}`)
+    if ("failure" in answer) {
+      if (fields?.id) this.unanswered.add(`${fields.session} ${fields.id}`)
+    } else {
+      for (const call of request.unanswered) this.unanswered.delete(call)
+    }
     if (this.stopped) resident.retire()
     signal?.throwIfAborted()
     return accepted(answer)
   }
 
-  /** Asks a guard process of its own, while OpenCode can do nothing else, not even exit. */
-  askBlocking(event, fields) {
-    const input = JSON.stringify(this.request(event, fields))
-    const options = { cwd: this.root, input, encoding: "utf8", timeout: SECONDS_TO_DECIDE * 1000 }
-    const done = childProcess.spawnSync(this.crew.python, this.pythonArguments("event"), options)
-    if (done.status !== 0) throw broken(done.error?.message ?? done.stderr)
-    return accepted(JSON.parse(done.stdout))
-  }
-
-  // Given the launcher's folder, Python would prefer compiled files and modules that lie there.
-  pythonArguments(command) {
-    return ["-I", "-S", path.join(this.root, LAUNCHER), command]
-  }
-
   request(event, fields) {
-    const { line, directory } = this
-    return { event, line, directory, pid: process.pid, unanswered: [...this.unanswered], ...fields }
+    const { major, directory } = this
+    return { event, major, directory, pid: process.pid, unanswered: [...this.unanswered], ...fields }
   }
 }

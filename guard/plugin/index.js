@@ -43,9 +43,10 @@ async function server(input) {
     }
     return { "chat.message": refuse, "tool.execute.before": refuse }
   }
-  const hooks = { dispose: async () => guard.stop() }
+  const hooks = {}
   const features = guard.arrangement.off ? PLAIN_ON_OPENCODE_1 : FEATURES_ON_OPENCODE_1
   for (const feature of features) addHooks(hooks, await feature(guard, input))
+  addHooks(hooks, { dispose: async () => guard.stop() })
   return hooks
 }
 

@@ -139,6 +139,7 @@ export function bridgeOnOpenCode1(guard, { client }) {
   })
   const hooks = {
     config: async (config) => switchCrewOn(config, guard.crew),
+    dispose: () => sessions.endAllTurns(),
     ...crewToolHooks(guard.crew.tools, sessions),
     ...promptHooks(sessions),
     ...callHooks(sessions),

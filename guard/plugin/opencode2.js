@@ -120,9 +120,10 @@ export async function bridgeOnOpenCode2(guard, ctx) {
     sessions.notePermission(type, data)
     if (endsTurn(event)) sessions.idle(event.data.sessionID).catch(report)
   })
-  // The plugin was deleted or replaced. A step that is under way would go on without the hooks above.
+  // OpenCode ends, or the plugin was deleted or replaced. A step under way would go on without these hooks.
   return async () => {
     stopWatching()
     await Promise.allSettled(sessions.working().map((sessionID) => ctx.session.interrupt({ sessionID })))
+    await sessions.endAllTurns()
   }
 }

@@ -20,6 +20,7 @@ export function spokenText(parts) {
 export class Sessions {
   known = new Map() // session id -> {role, parent, model, usage, working, ending, withheld}
   calls = new Map() // session id and call id -> what `before` returned
+  endOfPersonsTurn // resolves once the guard has recorded the latest one
 
   /**
    * `describe(id)` gives OpenCode's own record of a session, `closingReply(id)` the text with which its turn
@@ -85,6 +86,7 @@ export class Sessions {
   async prompt(session, role, typed, extra) {
     const text = typed.join("\n")
     await this.known.get(session)?.ending
+    await this.endOfPersonsTurn
     const actor = await this.actor(session, role)
     const delegation = this.delegationOf(actor.parent, text)
     const task = delegation?.args.description
@@ -157,12 +159,19 @@ export class Sessions {
     const fields = { session, role: known.role, parent: known.parent, usage: known.usage }
     known.working = false
     known.usage = {}
-    // `opencode run` exits as soon as the person's session is idle, and awaits no plugin.
-    if (!known.parent) return this.guard.askBlocking("idle", fields)
-    known.ending = Promise.resolve(known.ending)
-      .then(() => this.closingReply(session).catch(report))
-      .then((reply) => this.guard.ask("idle", { ...fields, reply }))
-      .catch(report)
+    known.ending = this.recordEnd(fields, known.ending).catch(report)
+    if (!known.parent) this.endOfPersonsTurn = known.ending
     return known.ending
+  }
+
+  async recordEnd(fields, earlierEnd) {
+    await earlierEnd
+    const reply = fields.parent ? await this.closingReply(fields.session).catch(report) : ""
+    await this.guard.ask("idle", { ...fields, reply })
+  }
+
+  /** OpenCode waits for this before it exits, so the last turn is on record when `opencode run` returns. */
+  async endAllTurns() {
+    await Promise.all([...this.known.keys()].map((session) => this.idle(session)))
   }
 }

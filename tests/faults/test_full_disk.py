@@ -56,6 +56,19 @@ def play_a_turn(project, guard, reach):
     person(project, "work", "recover")
 
 
+def run_the_launchers_on_a_full_disk(project, disk):
+    """Each is made longer than a page, so that only a part of its compiled copy fits."""
+    for folder in (project / ".ocrew/ci", project / ".ocrew/guard"):
+        launcher = folder / "__main__.py"
+        original = launcher.read_text()
+        launcher.write_text(f"{original}\nPADDING = '{'x' * 2 * os.sysconf('SC_PAGESIZE')}'\n")
+        for pages_left in (1, None):
+            resize(disk, pages_left)
+            done = subprocess.run([sys.executable, "-I", folder, "--help"], capture_output=True, text=True)
+            assert "usage" in (done.stdout + done.stderr).lower(), done.stderr
+        launcher.write_text(original)
+
+
 def fill_at_each_step(pristine, disk):
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1g", "small", disk], check=True)
     project = shutil.copytree(pristine, disk / "home/app", symlinks=True)
@@ -63,6 +76,7 @@ def fill_at_each_step(pristine, disk):
     (disk / "tmp").mkdir()
     subprocess.run(["mount", "--bind", disk / "tmp", "/tmp"], check=True)
     os.environ.update(HOME=str(disk / "home"), TMPDIR="/tmp", XDG_CACHE_HOME=str(disk / "home/.cache"))
+    run_the_launchers_on_a_full_disk(project, disk)
     failures = 0
     with Resident(project) as guard:
         for full_from in STEPS:

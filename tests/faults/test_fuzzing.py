@@ -17,7 +17,7 @@ from ocrew_guard.rules import shell
 from ocrew_guard.rules.syntax import UnreadableCommand
 from ocrew_guard.sandbox import proxy, relay
 from ocrew_guard.sandbox.confinement import Network
-from ocrew_guard.tracking import intent
+from ocrew_guard.tracking import commands
 from ocrew_guard.workflow import planfile
 
 # For a longer search: FUZZ_ROUNDS=20000
@@ -106,7 +106,7 @@ def test_commands(pristine):
             shell.split(source, 1)
             shell.split(source, 2)
             assert all(
-                not os.path.isabs(path) for path in intent.of_command(project, source, project.root).written
+                not os.path.isabs(path) for path in commands.of_command(project, source, project.root).written
             )
             read += 1
     assert read > ROUNDS / 4

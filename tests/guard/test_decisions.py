@@ -92,7 +92,7 @@ def test_values_are_masked_and_ordinary_words_are_not(project):
 
 def test_opencode_2_must_start_in_the_root(project):
     with pytest.raises(Refused, match="start it in"):
-        Agent(project, "backend").ask("before", tool="read", args={}, line=2, directory=str(project / "src"))
+        Agent(project, "backend").ask("before", tool="read", args={}, major=2, directory=str(project / "src"))
 
 
 @pytest.mark.slow

@@ -33,7 +33,7 @@ def test_no_edit_by_the_reviewer_no_move_to_a_denied_path_and_no_personal_agent(
     move = {"patchText": "*** Update File: README.md\n*** Move to: src/a.md"}
     rulebook = Rulebook(1, {"writer": [Rule("*", "*", "deny"), Rule("edit", "README.md", "allow")]})
     with pytest.raises(Refused, match=r"Editing `src/a\.md` is denied"):
-        Agent(project, "writer").ask("before", tool="apply_patch", args=move, line=1, rulebook=rulebook)
+        Agent(project, "writer").ask("before", tool="apply_patch", args=move, major=1, rulebook=rulebook)
     with pytest.raises(Refused, match="person's own agent"):
         Agent(project, "orchestrator", parent="").call("task", agent="build", prompt="Go.")
 

@@ -12,13 +12,13 @@ def test_calls_that_cannot_be_judged(project):
     read = {"tool": "read", "args": {"path": "README.md"}}
     for cause, request in {
         "which agent": read | {"role": ""},
-        "start it in": read | {"line": 2, "directory": str(project / "src")},
+        "start it in": read | {"major": 2, "directory": str(project / "src")},
         "which file": {"tool": "write", "args": {"content": "x"}},
         "NUL": {"tool": "read", "args": {"path": "a\0b"}},
     }.items():
         with pytest.raises(Refused, match=cause):
             backend.ask("before", **request)
-    assert "memo" in backend.ask("before", **read, line=2, directory=str(project))
+    assert "memo" in backend.ask("before", **read, major=2, directory=str(project))
 
 
 def test_arguments_that_do_not_fit_a_tool(project):

@@ -15,9 +15,8 @@ def blocked(disk, monkeypatch):
     """A bubblewrap that fails as it does on a stock Ubuntu 24.04."""
     put(disk, {"bwrap": f"#!/bin/sh\necho '{BLOCKED}' >&2; exit 1\n", "apparmor": "1\n"})
     (disk / "bwrap").chmod(0o755)
-    monkeypatch.setattr(
-        bubblewrap.shutil, "which", lambda name, path="": {"bwrap": f"{disk}/bwrap"}.get(name)
-    )
+    programs = {"bwrap": f"{disk}/bwrap", "ocrew": "/usr/bin/ocrew"}
+    monkeypatch.setattr(bubblewrap.shutil, "which", lambda name, path="": programs.get(name))
     monkeypatch.setattr(proof, "APPARMOR_SWITCH", str(disk / "apparmor"))
     monkeypatch.setattr(proof, "MARKS_OF_A_CONTAINER", (str(disk / "container"),))
 

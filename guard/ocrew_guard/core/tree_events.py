@@ -38,8 +38,6 @@ class Watcher:
         self.folders: dict[int, str] = {}
         # The changed paths that each reader has not yet asked for. A missing reader must look at everything.
         self.unread: dict[str, set[str]] = {}
-        # The files whose writing is finished, and that `written` has not yet returned.
-        self.written: set[str] = set()
 
     def catch_up(self) -> None:
         """Raises OSError if the tree cannot be watched."""
@@ -50,18 +48,12 @@ class Watcher:
                 self.unread.clear()
                 self._watch(self.top)
                 continue
-            if kinds & IS_FOLDER and kinds & (CREATED | MOVED_IN):
-                self._note_written(self._watch(path))  # these came before the folder was watched
-            elif kinds & IS_FOLDER and kinds & ATTRIBUTES:
-                self._watch(path)  # it may have become readable
-            elif kinds & (CLOSED | MOVED_IN):
-                self._note_written([path])
+            # With other attributes, a folder may have become readable.
+            if kinds & IS_FOLDER and kinds & (CREATED | MOVED_IN | ATTRIBUTES):
+                self._watch(path)
             for paths in self.unread.values():
                 paths.add(path)
         self.unread = {reader: paths for reader, paths in self.unread.items() if len(paths) < MOST_PATHS_KEPT}
-
-    def _note_written(self, paths: list[str]) -> None:
-        self.written.update(paths[: MOST_PATHS_KEPT - len(self.written)])
 
     def _events(self) -> Iterator[tuple[str, int]]:
         """Each path, with the bits that say what happened to it."""
@@ -77,9 +69,9 @@ class Watcher:
                     elif name or kinds & OVERFLOW:
                         yield os.path.join(self.folders.get(number, self.top), name), kinds
 
-    def _watch(self, start: str) -> list[str]:
-        """Returns the files found. A folder is watched before it is listed, so that nothing new is missed."""
-        files, pending = [], [start]
+    def _watch(self, start: str) -> None:
+        """A folder is watched before it is listed, so that nothing new is missed."""
+        pending = [start]
         while pending:
             folder = pending.pop()
             if folder != self.top and is_installed(os.path.basename(folder)):
@@ -92,12 +84,7 @@ class Watcher:
             self.folders[number] = folder
             if folder == self.top or not is_marked(folder):
                 with contextlib.suppress(OSError), os.scandir(folder) as entries:
-                    for entry in entries:
-                        if entry.is_dir(follow_symlinks=False):
-                            pending.append(entry.path)
-                        else:
-                            files.append(entry.path)
-        return files
+                    pending += [entry.path for entry in entries if entry.is_dir(follow_symlinks=False)]
 
 
 def enable(top: str) -> None:
@@ -131,15 +118,6 @@ def changed(top: str, reader: str) -> Iterator[set[str] | None]:
     except BaseException:
         watcher.unread.pop(reader, None)  # the reader failed, so next time it has to look at everything
         raise
-
-
-def written(top: str) -> set[str]:
-    """The absolute paths of the files that were written and closed, or moved in, since the last call."""
-    watcher = _caught_up(top)
-    if watcher is None:
-        return set()
-    paths, watcher.written = watcher.written, set()
-    return paths
 
 
 def _caught_up(top: str) -> Watcher | None:

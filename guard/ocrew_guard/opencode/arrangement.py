@@ -66,7 +66,7 @@ def _arrange(project: Project, actor: Actor, request: dict[str, Any]) -> Arrange
     if shared.direct_models:
         for role in (settings.lead, ARCHITECT):
             command_models[shared.direct_model(shared.tier_of(role))] = router.profile_of(role)
-    granted = access.with_crew(settings, person, projects_own, request["line"])
+    granted = access.with_crew(settings, person, projects_own, request["major"])
     return Arrangement(off, routed, default_model, command_models, providers, granted)
 
 

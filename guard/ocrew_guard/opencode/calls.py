@@ -33,6 +33,14 @@ class Call(NamedTuple):
     agent: str = ""  # the role that a delegation goes to
     child: str = ""  # the session that it resumes
 
+    @property
+    def command(self) -> str:
+        return str(self.args.get("command", ""))
+
+    def folder(self, project: Project) -> str:
+        """Where a shell command runs."""
+        return project.absolute(str(self.args.get("workdir") or "."))
+
 
 class Resolved(NamedTuple):
     call: Call

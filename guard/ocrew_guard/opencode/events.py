@@ -23,7 +23,7 @@ from ocrew_guard.workflow import caps, outcome
 
 
 def main(crew_dir: str) -> int:
-    """Answer the one request on standard input. resident.py serves all but the last of a turn."""
+    """Answer the one request on standard input. The plugin asks resident.py instead."""
     try:
         request = json.loads(sys.stdin.buffer.read())
         answer = handle(Project(os.path.dirname(crew_dir)), request)

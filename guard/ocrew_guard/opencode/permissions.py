@@ -31,7 +31,7 @@ def rule_key(tool: str) -> str:
 
 def require_offered(project: Project, rulebook: Rulebook, role: str, call: Call) -> None:
     """A model may call a tool that it was never given."""
-    if rulebook.line == 1 and call.tool != INVALID:
+    if rulebook.major == 1 and call.tool != INVALID:
         return
     name = str(call.args.get("tool", INVALID)) if call.tool == INVALID else call.tool
     key, rules = rule_key(name), rulebook.of(role)
@@ -64,10 +64,10 @@ def require_permitted(project: Project, rulebook: Rulebook, role: str, call: Cal
 
 
 def _admit_command(project: Project, rules: AgentRules, call: Call) -> None:
-    folder = project.absolute(str(call.args.get("workdir") or "."))
-    source = commands.admit(project, rules, str(call.args.get("command", "")), folder)
+    folder = call.folder(project)
+    source = commands.admit(project, rules, call.command, folder)
     call.args["command"] = source
-    named = [path for command in split(source, rules.line) for path in paths_checked(command, rules.line)]
+    named = [path for command in split(source, rules.major) for path in paths_checked(command, rules.major)]
     for path in dict.fromkeys([".", *named]):
         full = os.path.normpath(os.path.join(folder, path))
         if not covers(project.top, full) and _outside_rule(rules, full).action == "deny":

@@ -80,7 +80,7 @@ class ToolCall(NamedTuple):
     args: Mapping[str, Any] = EMPTY
     id: str = ""
     directory: str = ""
-    opencode_major: Annotated[int, Key("line")] = 0
+    opencode_major: Annotated[int, Key("major")] = 0
     rulebook: Any = None  # the Rulebook that the worker adds, which is no JSON
     # Once the call has run:
     memo: Memo = Memo()

@@ -23,8 +23,11 @@ import select
 import sys
 from typing import BinaryIO
 
+from ocrew_guard.core.errors import GuardError
+from ocrew_guard.core.project import Project
 from ocrew_guard.opencode.worker import ORDER, Worker, failure
 from ocrew_guard.rules.rulebook import Rulebook
+from ocrew_guard.tracking import tracker
 
 IDLE_WORKERS_KEPT = 4
 BYTES_AT_A_TIME = 1 << 20
@@ -51,6 +54,10 @@ class Resident:
                 elif not self._read_requests():
                     return
             _reap_children()
+
+    def close(self) -> None:
+        for worker in (*self.idle, *self.busy):
+            worker.dismiss()
 
     def _read_requests(self) -> bool:
         """False once OpenCode is gone."""
@@ -91,7 +98,7 @@ class Resident:
     def _take_rules(self, content: bytes) -> None:
         """A worker has the rules that held when it was forked, so new rules need new workers."""
         given = json.loads(content)
-        self.rulebook = Rulebook.from_opencode(given["line"], given["agents"])
+        self.rulebook = Rulebook.from_opencode(given["major"], given["agents"])
         while self.idle:
             self.idle.pop().dismiss()
 
@@ -131,6 +138,7 @@ def _reap_children() -> None:
 
 
 def main(crew_dir: str) -> int:
+    root = os.path.dirname(crew_dir)
     # A signal to OpenCode's process group must leave the workers time to end what they started.
     with contextlib.suppress(PermissionError):
         os.setpgid(0, 0)
@@ -140,5 +148,10 @@ def main(crew_dir: str) -> int:
         os.dup2(nothing.fileno(), sys.stdin.fileno())
         os.dup2(nothing.fileno(), sys.stdout.fileno())
     with contextlib.suppress(BrokenPipeError, ConnectionResetError), open(answers, "wb") as stream:
-        Resident(os.path.dirname(crew_dir), requests, stream).serve()
+        resident = Resident(root, requests, stream)
+        with contextlib.closing(resident):
+            resident.serve()
+    # Record what background processes wrote last. Whatever changes from now on is the person's.
+    with contextlib.suppress(GuardError, OSError):
+        tracker.rest(Project(root))
     return 0

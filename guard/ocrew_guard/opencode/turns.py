@@ -18,7 +18,7 @@ from ocrew_guard.opencode.protocol import Idle, Prompt, PromptAnswer, StartAnswe
 from ocrew_guard.opencode.tools import TOOLS
 from ocrew_guard.policy import claims, secrets
 from ocrew_guard.policy.paths import is_secret
-from ocrew_guard.policy.secrets import inventory
+from ocrew_guard.policy.secrets import refreshing
 from ocrew_guard.sandbox import gateway_client, launch
 from ocrew_guard.tracking import tracker
 from ocrew_guard.workflow import briefing, caps, conversations, delegation, slash_commands, view
@@ -53,7 +53,7 @@ def start(project: Project) -> StartAnswer:
 
 def prompt(project: Project, actor: Actor, request: Prompt) -> PromptAnswer:
     """Text to add to a prompt, its own texts with secrets masked, and the files to detach."""
-    inventory.take(project)
+    refreshing.at_a_prompt(project)
     known = secrets.known(project)
     detach = [
         path
@@ -119,6 +119,7 @@ def idle(project: Project, actor: Actor, request: Idle) -> None:
         delegation.end(project, actor, secrets.mask(request.reply, secrets.known(project)))
     elif not actor.parent:
         conversations.end_turn(project, actor)
+        tracker.rest(project)
     view.rewrite(project)
 
 

@@ -18,7 +18,7 @@ from ocrew_guard.core import tree_events
 from ocrew_guard.core.errors import GuardError
 from ocrew_guard.core.project import Project
 from ocrew_guard.core.records import decode, encode
-from ocrew_guard.opencode import events
+from ocrew_guard.opencode import events, meanwhile
 from ocrew_guard.rules.rulebook import Rulebook
 from ocrew_guard.sandbox import launch
 from ocrew_guard.scheduling.link import News, Order
@@ -127,6 +127,7 @@ class Work:
                 channel.sendall(self._answer(line, link))
                 if link.is_taken:
                     break
+                meanwhile.watch(self.root, until_readable=channel)
         finally:
             os._exit(0)  # the callers above belong to the resident guard, and must not go on here
 
