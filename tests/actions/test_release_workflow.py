@@ -40,7 +40,8 @@ def test_tags_become_images_and_releases(gitea, project, tmp_path, docker):
         docker.write_text("")
         env = {"GITHUB_SERVER_URL": gitea.url, "GITHUB_REPOSITORY": repository}
         secrets["GITHUB_TOKEN"] = gitea.token
-        done = act(project, "release.yml", "push", {"ref": f"refs/tags/{tag}"}, secrets, env, [tmp_path])
+        event = {"ref": f"refs/tags/{tag}", "repository": gitea.api("GET", f"/repos/{repository}")}
+        done = act(project, "release.yml", "push", event, secrets, env, [tmp_path])
         releases = {one["tag_name"]: one for one in gitea.api("GET", f"/repos/{repository}/releases")}
         assert (done.returncode == 0) == (tag in releases), done.stdout
         return releases.get(tag), docker.read_text().splitlines(), done.stdout
@@ -130,10 +131,36 @@ def test_on_github_the_job_s_token_pushes_to_ghcr_and_releases(tmp_path, docker)
     ],
 )
 def test_an_image_is_named_for_the_forge_s_own_address(project, tmp_path, docker, settings, page, registry):
+    assert push_image(project, tmp_path, settings, {"html_url": page, "private": False}).returncode == 0
+    calls = docker.read_text()
+    assert f"login {registry} " in calls and f"push {registry}/a/b:1-rc" in calls and "internal" not in calls
+
+
+@pytest.mark.parametrize(
+    ("forge", "repository", "public_image", "is_pushed"),
+    [
+        ("forgejo", {"private": True, "owner": {"visibility": "public"}}, "", False),
+        ("forgejo", {"private": True, "owner": {"visibility": "limited"}}, "false", False),
+        ("forgejo", {}, "", False),
+        ("forgejo", {"private": True, "owner": {"visibility": "public"}}, "true", True),
+        ("forgejo", {"private": True, "owner": {"visibility": "private"}}, "", True),
+        ("github", {"private": True}, "", True),
+    ],
+)
+def test_a_private_repository_s_image_reaches_no_outsider(
+    project, tmp_path, docker, forge, repository, public_image, is_pushed
+):
+    docker.write_text("")
+    done = push_image(project, tmp_path, {"forge": forge}, repository, PUBLIC_IMAGE=public_image)
+    assert (done.returncode == 0, "push " in docker.read_text()) == (is_pushed, is_pushed)
+    assert is_pushed or "PUBLIC_IMAGE" in done.stdout + done.stderr
+
+
+def push_image(project, tmp_path, settings, repository, **variables):
     file = project / ".ocrew/settings.json"
     file.write_text(json.dumps(json.loads(file.read_text()) | settings))
     (project / "Dockerfile").write_text("FROM scratch\n")
-    (tmp_path / "event.json").write_text(json.dumps({"repository": {"html_url": page}}))
+    (tmp_path / "event.json").write_text(json.dumps({"repository": repository}))
     env = os.environ | {
         "PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}",
         "GITHUB_SERVER_URL": "http://internal:3000",
@@ -143,6 +170,4 @@ def test_an_image_is_named_for_the_forge_s_own_address(project, tmp_path, docker
         "PACKAGE_USER": "a",
         "PACKAGE_TOKEN": "package-token",
     }
-    assert step(project, "image", env=env).returncode == 0
-    calls = docker.read_text()
-    assert f"login {registry} " in calls and f"push {registry}/a/b:1-rc" in calls and "internal" not in calls
+    return step(project, "image", env=env | variables)

@@ -8,6 +8,7 @@ import re
 import time
 import urllib.error
 import urllib.request
+from typing import Any
 from urllib.parse import urlsplit
 
 from ocrew_guard.ci.runner import Failed, execute, variable
@@ -26,10 +27,16 @@ def is_latest(project: Project, tag: str) -> bool:
     return tag == next(filter(FINAL.fullmatch, tags), None)
 
 
+def repository_in_event() -> dict[str, Any]:
+    """The repository, as the forge describes it in the event that started the workflow."""
+    event = json.loads(read_text(os.environ.get("GITHUB_EVENT_PATH", "")) or "{}")
+    repository: dict[str, Any] = event.get("repository") or {}
+    return repository
+
+
 def public_address(project: Project) -> str:
     """The forge's own address. The runner may know it only by an internal one, such as http://forgejo:3000."""
-    event = json.loads(read_text(os.environ.get("GITHUB_EVENT_PATH", "")) or "{}")
-    page: str = event.get("repository", {}).get("html_url", "")
+    page: str = repository_in_event().get("html_url", "")
     if page:
         return page.rsplit("/", 2)[0]
     return (project.settings.forge_url or variable("GITHUB_SERVER_URL")).rstrip("/")
@@ -39,7 +46,23 @@ def registry_of(server: str, forge: str) -> str:
     host = urlsplit(server).netloc.lower()
     if forge != "github":
         return host
-    return "ghcr.io" if host == "github.com" else f"containers.{host}"
+    if host == "github.com":
+        return "ghcr.io"
+    return f"containers.{host}"
+
+
+def refuse_to_expose_private_code() -> None:
+    """On Forgejo, whoever can see an account can pull its images, even those of its private repositories."""
+    repository = repository_in_event()
+    is_public = repository.get("private") is False
+    has_private_owner = (repository.get("owner") or {}).get("visibility") == "private"
+    if is_public or has_private_owner or os.environ.get("PUBLIC_IMAGE") == "true":
+        return
+    raise Failed(
+        "No image was pushed. This repository is private but its owner is not, so people who cannot read "
+        "the code could pull the image. Move the repository to a private organisation. If the image is "
+        "meant for everyone, set the Actions variable PUBLIC_IMAGE to true."
+    )
 
 
 def push_image(project: Project) -> None:
@@ -47,6 +70,8 @@ def push_image(project: Project) -> None:
         print("There is no Dockerfile, so there is no image to push.")
         return
     token = variable("PACKAGE_TOKEN", "Add an Actions secret of that name: a token with write:package.")
+    if project.settings.forge != "github":
+        refuse_to_expose_private_code()
     repository, tag = variable("GITHUB_REPOSITORY"), variable("GITHUB_REF_NAME")
     server = public_address(project)
     registry = registry_of(server, project.settings.forge)
