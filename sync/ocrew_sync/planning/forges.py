@@ -3,7 +3,6 @@
 import json
 from collections.abc import Collection
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from ocrew_sync.merging.result import Note
@@ -12,7 +11,7 @@ from ocrew_sync.planning.stored import Stored
 from ocrew_sync.project import workflows
 from ocrew_sync.project.folder import Files
 from ocrew_sync.project.layout import SETTINGS_FILE
-from ocrew_sync.project.origin import forge_at, is_github_cloud, origin_of
+from ocrew_sync.project.origin import forge_at, is_github_cloud
 from ocrew_sync.rendering.answers import Given
 
 Answers = dict[str, Given]
@@ -21,21 +20,8 @@ ADDRESS_ANSWERS = ("forge_url", "forge_repo")
 USUAL_RUNNERS = {"forgejo": "docker", "github": "ubuntu-latest"}
 
 
-def origin_answers(root: Path) -> Answers:
-    origin = origin_of(root)
-    if origin is None:
-        return {}
-    if origin.forge == "none":
-        return {"forge": Given("none")}
-    return {
-        "forge": Given(origin.forge),
-        "forge_url": Given(origin.url),
-        "forge_repo": Given(origin.repository),
-    }
-
-
 def first_forge_answers(files: Files, given: Answers, found: Answers) -> Answers:
-    """`found`, made to fit what the caller gave and what the project has already."""
+    """The answers that were `found`, corrected for those that were `given` and for the owner's workflows."""
     found_forge = _text(found, "forge") or "forgejo"
     forge = _text(given, "forge") or found_forge
     if "forge" not in given and _text(given, "forge_url"):
@@ -61,10 +47,10 @@ def answers_after_move(draft: Draft, stored: Stored, given: Answers) -> Answers:
         # The answers file was edited by hand, and what changed along with `forge` is meant for the new one.
         rendered["runner_label"] = USUAL_RUNNERS.get(before, "docker")
         stale = [name for name in stale if _text(stored.answers, name).rstrip("/") == rendered.get(name)]
-    if "forge_url" in stale and "forge_url" not in given and (url := _text(stored.answers, "forge_url")):
-        draft.notes.append(
-            Note(draft.answers_file, f"forge_url is no longer {url}; -d forge_url=URL sets it")
-        )
+    old_url = _text(stored.answers, "forge_url")
+    if old_url and "forge_url" in stale and "forge_url" not in given:
+        cause = f"forge_url is no longer {old_url}; -d forge_url=URL sets it"
+        draft.notes.append(Note(draft.answers_file, cause))
     owners = workflows.OwnersFiles(draft.files, stored.baseline.files if stored.baseline else ())
     if stored.baseline:
         for path in workflows.workflows_in(owners, f".{before}"):
@@ -74,7 +60,9 @@ def answers_after_move(draft: Draft, stored: Stored, given: Answers) -> Answers:
 
 def _fitted_to(files: workflows.OwnersFiles, forge: str) -> Answers:
     """The answers that keep the crew's workflows and templates out of the way of the owner's."""
-    other_folder = workflows.other_folder_of_forgejo(files) if forge == "forgejo" else ""
+    other_folder = ""
+    if forge == "forgejo":
+        other_folder = workflows.other_folder_of_forgejo(files)
     needless: set[str] = set()
     if forge != "none":
         needless.update(workflows.needless_workflows(files, other_folder or f".{forge}"))
@@ -83,7 +71,9 @@ def _fitted_to(files: workflows.OwnersFiles, forge: str) -> Answers:
 
 
 def _text(answers: Answers, name: str) -> str:
-    return str(answers[name].value or "") if name in answers else ""
+    if name not in answers:
+        return ""
+    return str(answers[name].value or "")
 
 
 def _without(answers: Answers, names: Collection[str]) -> Answers:

@@ -12,12 +12,12 @@ from ocrew_sync.project.folder import Files
 
 Workflow = dict[str, Any]
 
-HOSTED_RUNNERS = ("ubuntu-", "windows-", "macos-")
-# The word test or its like, though not in `latest`; or a tool that runs tests.
+# A word such as test, pytest or rspec (but not `latest`), or a tool that runs tests.
 TESTS = re.compile(
     r"(?<![a-z])(py|unit|vi|c|nex|php|r|go)?(tests?|spec|unit)(sum)?(?![a-z])"
     r"|\b(tox|nox|jest|mocha|mvnw?|gradlew?|rake|(make|just|run) (check|ci))\b"
 )
+# As in `test -f FILE`, which runs no tests.
 SHELLS_OWN_TEST = re.compile(r"(^|[;&|(!]|\bif) *test ", re.MULTILINE)
 RELEASES = re.compile(r"release|publish|docker push|build-push")
 
@@ -36,7 +36,9 @@ class OwnersFiles(NamedTuple):
 
 
 def as_map(value: Any) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
+    if isinstance(value, dict):
+        return value
+    return {}
 
 
 def events_of(workflow: Workflow) -> dict[str, dict[str, Any]]:
@@ -44,8 +46,9 @@ def events_of(workflow: Workflow) -> dict[str, dict[str, Any]]:
     written = workflow.get("on")
     if isinstance(written, dict):
         return {event: as_map(filters) for event, filters in written.items()}
-    names = written if isinstance(written, list) else [written]
-    return {str(name): {} for name in names}
+    if isinstance(written, list):
+        return {str(name): {} for name in written}
+    return {str(written): {}}
 
 
 def jobs_of(workflow: Workflow) -> dict[str, dict[str, Any]]:
@@ -65,22 +68,18 @@ def workflows_in(files: OwnersFiles, folder: str) -> dict[str, Workflow]:
 
 
 def other_folder_of_forgejo(files: OwnersFiles) -> str:
-    """Forgejo reads only the first of its three folders that exists, so a new .forgejo would end these."""
-    if workflows_in(files, ".forgejo"):
+    """The folder whose workflows Forgejo runs today, if a new .forgejo/workflows would switch them off."""
+    # Forgejo reads only the first of these three that exists.
+    if files.under(".forgejo/workflows"):
         return ""
-    if workflows_in(files, ".gitea"):
-        return ".gitea"
-    # Those for GitHub's own runners are taken to be for a copy of the repository there.
-    for workflow in workflows_in(files, ".github").values():
-        for job in jobs_of(workflow).values():
-            runner = str(job.get("runs-on", ""))
-            if runner and "${{" not in runner and not any(prefix in runner for prefix in HOSTED_RUNNERS):
-                return ".github"
+    for folder in (".gitea", ".github"):
+        if files.under(f"{folder}/workflows"):
+            return folder
     return ""
 
 
 def needless_workflows(files: OwnersFiles, folder: str) -> Iterator[str]:
-    """The crew's workflows whose name or whose work one in this folder has taken."""
+    """The crew's workflows for which the owner has one of the same name or purpose in this folder."""
     for path, workflow in workflows_in(files, folder).items():
         name = PurePosixPath(path).stem.lower()
         if name == "ci" or _runs_tests(workflow):
@@ -109,7 +108,9 @@ def _commands(workflow: Workflow) -> str:
     for job in jobs_of(workflow).values():
         lines.append(job.get("uses", ""))
         steps = job.get("steps")
-        for step in map(as_map, steps if isinstance(steps, list) else []):
+        if not isinstance(steps, list):
+            continue
+        for step in map(as_map, steps):
             lines += [step.get("run", ""), step.get("uses", "")]
     return "\n".join(map(str, lines)).lower()
 
