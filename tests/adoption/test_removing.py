@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from ocrew_sync.documents.jsonc import parse_jsonc
 from tests.adoption.repos import adopted, clone_of, lay_out, removed, write_files
 from tests.commands.test_adopt import OWNERS
 from tests.support.fleet import BACKEND, append, commit_all, header, house, replace, rule, run, snapshot, sync
@@ -124,12 +125,33 @@ def test_a_repository_that_0_1_0_adopted(tmp_path, upgraded):
     assert not any(b"ocrew" in data for data in git_setup(repo)[0].values())
 
 
+@pytest.mark.parametrize("upgraded", [False, True])
+def test_a_shallow_clone_of_a_repository_that_0_1_0_adopted(tmp_path, upgraded):
+    repo = repo_adopted_by_0_1_0(tmp_path)
+    if upgraded:
+        assert sync(repo, "--commit")[0] == 0
+    # These repeat a default or a project-wide rule, but the owner wrote them.
+    later = '---\npermission:\n  "*": allow\n  read: allow\n  bash:\n    "rm *": deny\n---\nMine.\n'
+    write_files(repo, {".opencode/agents/later.md": later})
+    commit_all(repo)
+    clone = clone_of(repo, "--depth=1")
+    removed(clone)
+    git(repo, "checkout", "-q", "before")
+    assert snapshot(clone / ".opencode") == snapshot(repo / ".opencode") | {"agents/later.md": later.encode()}
+    configs = [parse_jsonc((root / "opencode.jsonc").read_text(), "config").value for root in (clone, repo)]
+    assert configs[0] == configs[1]
+
+
 def test_a_project_that_0_1_0_made_keeps_its_work(tmp_path):
     project = project_from_0_1_0(tmp_path)
     work = {path: data for path, data in snapshot(project).items() if path.startswith(("src/", "docs/"))}
     checkpoints = git(project, "for-each-ref", "refs/ocrew")
     removed(project)
     assert work.items() <= snapshot(project).items()
+    assert git(project, "for-each-ref", "refs/ocrew") == ""
+    git(project, "gc", "-q", "--prune=now")
+    (bundle,) = project.glob(".git/ocrew-kept/*/checkpoints.bundle")
+    git(project, "fetch", "-q", bundle, "refs/ocrew/*:refs/ocrew/*")
     assert git(project, "for-each-ref", "refs/ocrew") == checkpoints != ""
     assert git(project, "check-ignore", ".env") == ".env"
     assert "make deploy*" in (project / BACKEND).read_text()
@@ -141,9 +163,11 @@ def test_the_hooks_stay_while_another_project_of_the_repository_has_a_crew(tmp_p
     setup = git_setup(repo)
     assert run("adopt", repo / "api", repo / "web")[0] == 0
     commit_all(repo)
+    git(repo, "update-ref", "refs/ocrew/checkpoints/u1", "HEAD")
     assert "the hooks stay" in removed(repo / "api")
-    assert git_setup(repo) != setup
+    assert git_setup(repo) != setup and git(repo, "for-each-ref", "refs/ocrew")
     removed(repo / "web")
+    assert git(repo, "for-each-ref", "refs/ocrew") == ""
     assert git_setup(repo) == setup
 
 

@@ -2,6 +2,7 @@
 
 import argparse
 import textwrap
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,12 +11,15 @@ from ocrew.creation import finish_setup, undo_setup
 from ocrew.next_steps import print_next_steps
 from ocrew.options import add_template_options, template_options
 from ocrew.output import paint, with_progress
-from ocrew.sync_report import Detail, entry_for, exit_status, print_as_json, print_as_text
+from ocrew.sync_report import Detail, Entry, entry_for, exit_status, print_as_json, print_as_text
+from ocrew_sync.adoption import above
 from ocrew_sync.adoption.plan import plan_adoption
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.git import git
+from ocrew_sync.core.workers import in_parallel
 from ocrew_sync.documents.spelling import yaml_text
 from ocrew_sync.planning.draft import Draft
+from ocrew_sync.planning.guest.record import Adoption, read_adoption
 from ocrew_sync.planning.outcome import Outcome, failure, outcome_of
 from ocrew_sync.planning.syncer import Syncer
 from ocrew_sync.project.discovery import repository_top
@@ -60,12 +64,19 @@ def run(args: argparse.Namespace) -> int:
 
     first_plan = None
     with Syncer(template_options(args)) as syncer:
+
+        def adopt_one_of_many(root: Path) -> Entry:
+            """One folder that fails does not stop the others."""
+            try:
+                return entry_for(adopt(root, syncer, dry_run, args.undo).outcome, detail)
+            except (OcrewError, OSError) as error:
+                return entry_for(failure(str(root), error), detail)
+
         if len(roots) == 1:
             outcome, first_plan = adopt(roots[0], syncer, dry_run, args.undo)
             entries = [entry_for(outcome, detail)]
         else:
-            outcomes = (adopt_or_report(root, syncer, dry_run, args.undo) for root in roots)
-            entries = [entry_for(one, detail) for one in with_progress(outcomes, len(roots), "Adopting")]
+            entries = list(with_progress(for_each(roots, adopt_one_of_many), len(roots), "Adopting"))
     if args.json:
         print_as_json(entries)
         return exit_status(entries)
@@ -77,31 +88,48 @@ def run(args: argparse.Namespace) -> int:
     return exit_status(entries)
 
 
+def for_each(roots: list[Path], work: Callable[[Path], Entry]) -> Iterator[Entry]:
+    """On several cores, unless some folders share a repository or lie inside one another."""
+    tops = {repository_top(root) or root.resolve() for root in roots}
+    if len(tops) < len(roots) or any(tops.intersection(top.parents) for top in tops):
+        yield from map(work, roots)
+        return
+    # The first shows a wrong call before any other is touched, and opens the template for all.
+    yield work(roots[0])
+    yield from in_parallel(work, roots[1:])
+
+
 def adopt(root: Path, syncer: Syncer, dry_run: bool, is_undo: bool) -> Adopted:
     folder = Folder(root)
+    real_root = Path(folder.root)
     with locked(folder):
         if not dry_run:
             recover(folder)
         if is_undo:
-            return Adopted(undo(str(root), folder, dry_run, lambda: undo_setup(root)))
-        draft = plan_adoption(syncer, folder, Path(folder.root))
+            return Adopted(undo_adoption(root, folder, dry_run))
+        draft = plan_adoption(syncer, folder, real_root)
+        drafts_above = above.plan_edits_above(draft, real_root)
         outcome = outcome_of(str(root), draft, written=not dry_run)
         if not dry_run:
             if repository_top(root) is None:
                 git(root, "init", "--quiet", "--initial-branch=main")
             with applied(folder, outcome.changes):
-                pass
+                above.write_above(drafts_above, real_root)
             finish_setup(root, draft.value(draft.answers_file), chosen=syncer.options.all_answers)
-    had_crew = draft.original(draft.answers_file) is not None
-    return Adopted(outcome, None if had_crew else draft)
+    outcome = above.with_changes_above(outcome, drafts_above)
+    if draft.original(draft.answers_file) is not None:
+        return Adopted(outcome)
+    return Adopted(outcome, first_plan=draft)
 
 
-def adopt_or_report(root: Path, syncer: Syncer, dry_run: bool, is_undo: bool) -> Outcome:
-    """One folder that fails does not stop the others."""
-    try:
-        return adopt(root, syncer, dry_run, is_undo).outcome
-    except (OcrewError, OSError) as error:
-        return failure(str(root), error)
+def undo_adoption(root: Path, folder: Folder, dry_run: bool) -> Outcome:
+    drafts_above = above.plan_taking_back(read_adoption(Draft(folder)) or Adoption(), Path(folder.root))
+
+    def before_crew_goes() -> None:
+        undo_setup(root)
+        above.take_back_above(drafts_above, Path(folder.root))
+
+    return above.with_changes_above(undo(str(root), folder, dry_run, before_crew_goes), drafts_above)
 
 
 def print_preview(draft: Draft) -> None:

@@ -5,8 +5,12 @@ from pathlib import Path
 
 from ocrew.leaving import Clone
 from ocrew.sync_report import Detail, entry_for, exit_status, print_as_json, print_as_text
+from ocrew_sync.adoption import above
 from ocrew_sync.adoption.removal import Removal
 from ocrew_sync.core.errors import OcrewError
+from ocrew_sync.core.git import ask_git
+from ocrew_sync.merging.result import Note
+from ocrew_sync.planning.draft import Draft
 from ocrew_sync.planning.outcome import Outcome, outcome_of
 from ocrew_sync.planning.syncer import Options, Syncer
 from ocrew_sync.project.folder import Folder
@@ -46,12 +50,24 @@ def remove(root: Path, dry_run: bool) -> Outcome:
             raise OcrewError("there is no crew here; name the folder that has .ocrew", root)
         draft = removal.plan()
         draft.notes += clone.notes(removal.set_aside)
+        draft.notes += notes_on_required_checks(draft, clone)
+        drafts_above = above.plan_taking_back(removal.adoption, clone.root)
+        outcome = outcome_of(str(root), draft, written=not dry_run)
+        reported = above.with_changes_above(outcome, drafts_above)
         if dry_run:
-            return outcome_of(str(root), draft, written=False)._replace(status="pending")
+            return reported._replace(status="pending")
         for path in removal.set_aside:
             clone.keep(path, draft.original(path) or b"")
-        outcome = outcome_of(str(root), draft, written=True)
         with applied(folder, outcome.changes):
-            pass
+            above.take_back_above(drafts_above, clone.root)
         clone.clear()
-    return outcome._replace(status="updated")
+    return reported._replace(status="updated")
+
+
+def notes_on_required_checks(draft: Draft, clone: Clone) -> list[Note]:
+    """A required check whose workflow is gone blocks every merge."""
+    workflows = [path for path in draft.changes if path.endswith("/workflows/crew.yml")]
+    if not workflows or not ask_git(clone.root, "remote"):
+        return []
+    advice = "if the branch protection requires the crew's checks, drop them there before you merge this"
+    return [Note(workflows[0], advice)]

@@ -1,4 +1,8 @@
-"""Write out the access that the owner's agents had, where the project-wide deny would take it."""
+"""Keep the access that the owner's agents had.
+
+The crew's project-wide deny would take away what they inherit from OpenCode's defaults. So those defaults
+are written out in each agent, above its own rules.
+"""
 
 import re
 from collections.abc import Iterator
@@ -22,15 +26,17 @@ from ocrew_sync.planning.draft import Draft
 ANY_OTHER_TOOL = "a_custom_tool"
 
 # What each major version of OpenCode makes of the project.
-ByLine = dict[int, Setup]
+ByMajor = dict[int, Setup]
 Difference = Literal["wider", "narrower"]
 
 
 class Setups(NamedTuple):
+    """Loads a project as OpenCode would. `personal` includes the person's global configuration."""
+
     root: Path
     personal: bool
 
-    def after(self, draft: Draft) -> ByLine:
+    def after(self, draft: Draft) -> ByMajor:
         texts = {self.root / path: draft.text(path) or "" for path in draft.changes}
         sources = read_sources(self.root, personal=self.personal, texts=texts)
         return {major: load(sources, major) for major in MAJORS}
@@ -44,17 +50,16 @@ class Place(NamedTuple):
     keys: tuple[str, ...]
 
 
-def keep_access(setups: Setups, draft: Draft, before: ByLine, config: str) -> None:
+def keep_access(setups: Setups, draft: Draft, before: ByMajor, config: str) -> None:
     """An agent that would gain access by the edit is left alone, and one that loses some gets a note."""
-    places = _places_to_mend(setups, draft, before, config)
+    places = _places_of_affected_agents(setups, draft, before, config)
     untouched = dict(draft.changes)
     left_alone: set[str] = set()
     while True:
         draft.changes = dict(untouched)
         for name, place in places.items():
             if name not in left_alone:
-                defaults = default_rules(1, name if place.agent.builtin else "")
-                inherited = defaults + before[1].shared_rules
+                inherited = default_rules(1, name) + before[1].shared_rules
                 _write_out(draft, place, _as_permission(inherited, place.agent))
         now = setups.after(draft)
         differences = {name: set(_differences(name, before, now)) for name in places}
@@ -68,7 +73,9 @@ def keep_access(setups: Setups, draft: Draft, before: ByLine, config: str) -> No
             draft.notes.append(Note(place.file, f"{cause}; see ocrew check"))
 
 
-def _places_to_mend(setups: Setups, draft: Draft, before: ByLine, config: str) -> dict[str, Place]:
+def _places_of_affected_agents(
+    setups: Setups, draft: Draft, before: ByMajor, config: str
+) -> dict[str, Place]:
     now, top = setups.after(draft), before[1].sources.top
     places = {}
     for name, agent in (before[2].agents | before[1].agents).items():
@@ -116,7 +123,8 @@ def _stacked(inherited: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
         permission[tool] = block
         if isinstance(block, dict) and "*" not in block:
             below = as_block(inherited.get(tool))
-            permission[tool] = {pattern: below[pattern] for pattern in below if pattern not in block} | block
+            not_overridden = {pattern: action for pattern, action in below.items() if pattern not in block}
+            permission[tool] = not_overridden | block
     return permission
 
 
@@ -126,14 +134,17 @@ def _as_permission(rules: list[Rule], agent: Agent) -> dict[str, Any]:
     for definition in agent.definitions:
         own += definition.rules(1)
     permission: dict[str, Any] = {}
-    for tool, block in _blocks_by_tool(rules).items():
+    for tool, block in blocks_by_tool(rules).items():
         if any(rule.pattern == "*" for rule in for_tool(own, tool)):
             continue
-        permission[tool] = block["*"] if list(block) == ["*"] else block
+        if list(block) == ["*"]:
+            permission[tool] = block["*"]
+        else:
+            permission[tool] = block
     return permission
 
 
-def _blocks_by_tool(rules: list[Rule]) -> dict[str, dict[str, str]]:
+def blocks_by_tool(rules: list[Rule]) -> dict[str, dict[str, str]]:
     """Each tool's actions by pattern, without the rules that a later one overrides."""
     blocks: dict[str, dict[str, str]] = {}
     defaults = [rule for rule in rules if rule.file is None]
@@ -156,8 +167,8 @@ def _blocks_by_tool(rules: list[Rule]) -> dict[str, dict[str, str]]:
     return blocks
 
 
-def _differences(name: str, before: ByLine, after: ByLine) -> Iterator[Difference]:
-    """One for each call that gets another answer than before."""
+def _differences(name: str, before: ByMajor, after: ByMajor) -> Iterator[Difference]:
+    """Tries sample calls, and yields for each one that the agent's rules now decide differently."""
     for major in MAJORS:
         old, new = before[major].agents.get(name), after[major].agents.get(name)
         if old is None or new is None:
@@ -173,8 +184,12 @@ def _differences_for_tool(old: Agent, new: Agent, tool: str, major: int) -> Iter
         had, has = last_match(was.near(text), text), last_match(now.near(text), text)
         if had is None or has is None or had.action == has.action:
             continue
-        if not _is_default_of_1(had, has, old.name, tool, text):
-            yield "wider" if ACTIONS.index(has.action) < ACTIONS.index(had.action) else "narrower"
+        if _is_default_of_1(had, has, old.name, tool, text):
+            continue
+        if ACTIONS.index(has.action) < ACTIONS.index(had.action):
+            yield "wider"
+        else:
+            yield "narrower"
 
 
 def _sample_tools(agent: Agent) -> list[str]:
@@ -188,12 +203,15 @@ def _sample_tools(agent: Agent) -> list[str]:
 
 
 def _sample_calls(rules: list[Rule]) -> set[str]:
-    patterns = {rule.pattern for rule in rules if not _is_folder_of_this_machine(rule)}
-    return {text for pattern in patterns for text in examples(pattern)}
+    calls: set[str] = set()
+    for rule in rules:
+        if not _is_folder_of_this_machine(rule):
+            calls.update(examples(rule.pattern))
+    return calls
 
 
 def _is_folder_of_this_machine(rule: Rule) -> bool:
-    """OpenCode's defaults name a few, which mean nothing in another clone."""
+    """OpenCode's defaults allow a few absolute paths. They must not be written into a shared file."""
     return rule.file is None and rule.pattern.startswith("/")
 
 

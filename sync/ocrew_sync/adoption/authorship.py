@@ -19,7 +19,9 @@ COMMENT = re.compile(r"(?:^|\s)#\s*(.*\S)", re.MULTILINE)
 def has_owners_writing(path: str, data: bytes, record: Record, crews_facts: Collection[str]) -> bool:
     """A formatter's work does not count, and nor do the rules that ocrew added to a role."""
     if record.text is None:
-        return digest(data) != record.sha256 and (not record.shape or shape_of(path, data) != record.shape)
+        if digest(data) == record.sha256:
+            return False
+        return not record.shape or shape_of(path, data) != record.shape
     text = decode(data)
     if is_only_reformatted(path, record.text, text):
         return False
@@ -30,4 +32,5 @@ def has_owners_writing(path: str, data: bytes, record: Record, crews_facts: Coll
         own_facts = facts_in(path, text).difference(crews_facts)
     except OcrewError:
         return True
-    return bool(own_facts or set(COMMENT.findall(mine.header)) - set(COMMENT.findall(template.header)))
+    own_comments = set(COMMENT.findall(mine.header)) - set(COMMENT.findall(template.header))
+    return bool(own_facts or own_comments)

@@ -19,26 +19,31 @@ MOST_LISTED = 10
 def carry_denies(draft: Draft, shared: list[Rule]) -> None:
     """An agent's allow beats a project-wide deny, so the crew's files repeat the owner's, as hand edits."""
     owners = {tool: Neighbours(for_tool(shared, tool)) for tool in CARRIED_TOOLS}
+    # For each deny, the owner's rules that can match the same calls.
     denies = {rule: owners[rule.tool].near(rule.pattern) for rule in shared if _is_carried(rule)}
     carried: set[Rule] = set()
     for change in list(draft.changes.values()):
-        if change.before is None and agent_name(change.path) and (document := draft.document(change.path)):
-            role = RoleRules(document.value["permission"])
-            carried.update(deny for deny, near in denies.items() if role.take(deny, near))
-            draft.write_value(document, {**document.value, "permission": role.permission})
+        is_new_role = change.before is None and agent_name(change.path)
+        if not is_new_role or (document := draft.document(change.path)) is None:
+            continue
+        role = RoleRules(document.value["permission"])
+        for deny, overlapping in denies.items():
+            if role.add_deny(deny, overlapping):
+                carried.add(deny)
+        draft.write_value(document, {**document.value, "permission": role.permission})
 
-    softer = [
-        rule for rule in shared if rule.action != "allow" and rule.tool != "*" and not _is_carried(rule)
-    ]
-    if softer:
-        limits = _listed([f"{rule.tool} `{rule.pattern}` {rule.action}" for rule in softer])
+    not_carried = []
+    for rule in shared:
+        if rule.action != "allow" and rule.tool != "*" and not _is_carried(rule):
+            not_carried.append(f"{rule.tool} `{rule.pattern}` {rule.action}")
+    if not_carried:
+        limits = _listed(not_carried)
         cause = f"a role's own rules outrank your project-wide {limits}; bind the crew with house_rules"
         draft.notes.append(Note(".opencode/agents", cause))
     if carried:
         patterns = _listed([f"`{deny.pattern}`" for deny in denies if deny in carried])
-        draft.notes.append(
-            Note(".opencode/agents", f"the crew keeps to your project-wide denies: {patterns}")
-        )
+        cause = f"the crew keeps to your project-wide denies: {patterns}"
+        draft.notes.append(Note(".opencode/agents", cause))
 
 
 class RoleRules:
@@ -47,8 +52,8 @@ class RoleRules:
         self.from_template = Neighbours(flatten(permission))
         self.copied: set[str] = set()
 
-    def take(self, deny: Rule, owners: list[Rule]) -> bool:
-        """Add the deny if the role would get past it. `owners` are the owner's rules that may meet it."""
+    def add_deny(self, deny: Rule, owners: list[Rule]) -> bool:
+        """False if the role needs none, as it allows nothing that the deny covers."""
         crews = self.from_template.near(deny.pattern)
         if not find_leak(deny, owners, crews):
             return False
@@ -73,12 +78,16 @@ class RoleRules:
 
 
 def portable(pattern: str) -> str:
-    return pattern.replace(f"{Path.home()}/", "~/", 1) if pattern.startswith("/") else pattern
+    """Loading expands `~` to this person's home folder, which must not be written into a shared file."""
+    if pattern.startswith("/"):
+        return pattern.replace(f"{Path.home()}/", "~/", 1)
+    return pattern
 
 
 def _exceptions(deny: Rule, owners: list[Rule], crews: list[Rule]) -> list[str]:
     """Those of the owner's exceptions to a deny that the role had anyway."""
-    patterns, own = [], for_tool(crews, deny.tool)
+    patterns = []
+    own = for_tool(crews, deny.tool)
     for rule in for_tool(owners[owners.index(deny) :], deny.tool):
         if rule.action != "allow" or not contains(deny.pattern, rule.pattern):
             continue
@@ -94,5 +103,7 @@ def _is_carried(rule: Rule) -> bool:
 
 
 def _listed(texts: list[str]) -> str:
-    rest = len(texts) - MOST_LISTED
-    return ", ".join(texts[:MOST_LISTED]) + (f" and {rest} more" if rest > 0 else "")
+    shown = ", ".join(texts[:MOST_LISTED])
+    if len(texts) > MOST_LISTED:
+        shown += f" and {len(texts) - MOST_LISTED} more"
+    return shown

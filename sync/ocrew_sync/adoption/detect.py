@@ -1,4 +1,4 @@
-"""Answers that a repository gives by itself."""
+"""Find a repository's stacks and its test command."""
 
 import os
 import shlex
@@ -15,7 +15,6 @@ from ocrew_guard.ci.stacks import (
     read_stacks,
 )
 from ocrew_sync.core.git import ask_git
-from ocrew_sync.planning.forges import origin_answers
 from ocrew_sync.project.discovery import NOT_SEARCHED, NOT_SEARCHED_MARKS
 from ocrew_sync.rendering.answers import Given
 from ocrew_sync.rendering.source import builtin_source
@@ -34,13 +33,13 @@ def detect_answers(root: Path, template: Template) -> dict[str, Given]:
     if not (template.source.folder / STACKS_FILE).exists():
         template = Template(builtin_source())
     names, test_command = stacks_and_tests(root, read_stacks(template.crew()["stacks"]))
-    return {"stack": Given(names), "test_command": Given(test_command)} | origin_answers(root)
+    return {"stack": Given(names), "test_command": Given(test_command)}
 
 
 def stacks_and_tests(root: Path, stacks: dict[str, Stack]) -> tuple[list[str], str]:
     """The test command is empty if the repository shows none."""
-    files = [path for path in own_files(_files(root)) if SIDE_FOLDERS.isdisjoint(path.split("/")[:-1])]
-    found = _present((stack for stack in stacks.values() if stack.name != OTHER), files)
+    files = [path for path in own_files(_files(root)) if not _is_in_side_folder(path)]
+    found = _present([stack for stack in stacks.values() if stack.name != OTHER], files)
     names = [stack.name for stack in found]
 
     top, task_runners = package_at(str(root), ".", files), stacks[OTHER]
@@ -50,8 +49,14 @@ def stacks_and_tests(root: Path, stacks: dict[str, Stack]) -> tuple[list[str], s
         names.append(OTHER)
     if owners_command:
         return names, owners_command
-    commands = [command for stack in found for command in _test_commands(root, stack, files)]
+    commands = []
+    for stack in found:
+        commands += _test_commands(root, stack, files)
     return names, " && ".join(dict.fromkeys(commands))
+
+
+def _is_in_side_folder(path: str) -> bool:
+    return not SIDE_FOLDERS.isdisjoint(path.split("/")[:-1])
 
 
 def _files(root: Path) -> list[str]:
@@ -59,6 +64,7 @@ def _files(root: Path) -> list[str]:
     if listed:
         deleted = ask_git(root, "ls-files", "-z", "--deleted") or ""
         return list(set(listed.split("\0")) - set(deleted.split("\0")))
+    # Without git there are no ignore rules, so folders of dependencies are recognised by name.
     files = []
     for folder, below, names in os.walk(root):
         below[:] = [name for name in below if name not in NOT_SEARCHED and not name.startswith(".")]
@@ -81,7 +87,8 @@ def _present(stacks: Iterable[Stack], files: list[str]) -> list[Stack]:
             by_manifests.setdefault(tuple(stack.manifests), []).append(stack)
     present = []
     for alike in by_manifests.values():
-        present += [stack for stack in alike if has_sources(stack, files)] or alike[:1]
+        with_sources = [stack for stack in alike if has_sources(stack, files)]
+        present += with_sources or alike[:1]
     return present
 
 
@@ -92,8 +99,9 @@ def _test_commands(root: Path, stack: Stack, files: list[str]) -> list[str]:
         command = package_at(str(root), folder, files).command(stack.test, stack.tool)
         if not command or is_nested(folder, commands):
             continue
-        if folder != ".":
-            place = f"./{folder}" if folder.startswith("-") else folder
-            command = f"(cd {shlex.quote(place)} && {command})"
+        if folder.startswith("-"):
+            command = f"(cd {shlex.quote('./' + folder)} && {command})"
+        elif folder != ".":
+            command = f"(cd {shlex.quote(folder)} && {command})"
         commands[folder] = command
     return list(commands.values())

@@ -25,8 +25,9 @@ def join(path: str, mine: str, theirs: str) -> Merged | None:
         return None
     if "\0" in mine:
         raise OcrewError("the file is not UTF-8 text", path, 1)
-    # The owner's file has its own title.
-    addition = theirs.partition("\n\n")[2] if theirs.startswith("# ") else theirs
+    addition = theirs
+    if theirs.startswith("# "):
+        addition = theirs.partition("\n\n")[2]  # The owner's file has its own title.
     return Merged(appended(mine, addition), theirs)
 
 
@@ -37,7 +38,8 @@ def without_owners_part(config: dict[str, Any]) -> dict[str, Any]:
 def _join_config(mine: Document, theirs: Document) -> Merged:
     own, crew = as_map(mine), without_owners_part(theirs.value)
     if "enabled_providers" in own:
-        # The guard would lift the owner's list along with its own lock, so the list only gains the crew's.
+        # The crew's value blocks every provider until the plugin removes the setting, which would remove the
+        # owner's limit too. So the owner's list stays, and only gains the provider that the crew needs.
         crew["enabled_providers"] = list(crew.get("provider") or [theirs.value["model"].split("/")[0]])
         crew.pop("policies", None)
     elif isinstance(own.get("policies"), list) and "policies" in crew:
@@ -47,7 +49,7 @@ def _join_config(mine: Document, theirs: Document) -> Merged:
         own = {**own, "tools": {"*": False} | own["tools"]}
     merge = ValueMerge(prefer=None)
     value, _ = merge.merge_maps({}, own, crew, ())
-    notes = tuple(
-        f"kept your {clash.subject}: {clash.mine} (the crew's is {clash.template})" for clash in merge.clashes
-    )
-    return Merged(rewrite(mine, value, new=theirs).text, theirs.text, notes=notes)
+    notes = []
+    for clash in merge.clashes:
+        notes.append(f"kept your {clash.subject}: {clash.mine} (the crew's is {clash.template})")
+    return Merged(rewrite(mine, value, new=theirs).text, theirs.text, notes=tuple(notes))

@@ -24,9 +24,11 @@ def record_originals(draft: Draft, baseline: Baseline) -> Adoption:
             if beyond:
                 added[path] = tuple(sorted(beyond))
             if before is not None:
-                had = {one for one in owners if one in synced or one.endswith(("{}]", "[]]"))}
+                # Removal drops maps and lists that end up empty, so it must know the owner's empty ones.
+                empty = {one for one in owners if one.endswith(("{}]", "[]]"))}
+                had = (owners & synced) | empty
                 originals[path] = _original(draft, path, record, synced | beyond, had)
-    # A file that was the template's to the letter is the owner's all the same.
+    # A file of the owner's that happens to equal the template's is not changed, but must survive removal.
     for path, record in records.items():
         if record.text and path not in draft.changes and draft.original(path) is not None:
             originals[path] = Original(tuple(sorted(stripping.facts_in(path, record.text))))

@@ -8,6 +8,7 @@ from ocrew_sync.adoption import joining
 from ocrew_sync.adoption.access import Setups, keep_access
 from ocrew_sync.adoption.denies import carry_denies
 from ocrew_sync.adoption.detect import detect_answers
+from ocrew_sync.adoption.forge_guess import guess_forge
 from ocrew_sync.adoption.originals import record_originals
 from ocrew_sync.adoption.stripping import GUIDE
 from ocrew_sync.core.errors import OcrewError
@@ -46,13 +47,22 @@ def is_adopted(files: Files) -> bool:
 
 
 def plan_adoption(syncer: Syncer, files: Files, root: Path, known: Mapping[str, Given] = EMPTY) -> Draft:
-    """`root` is a folder that has the same files. `known` are answers that it cannot give by itself."""
+    """`root` is a folder that has the same files. `known` has the forge's answers, if the caller is sure."""
     if is_adopted(files):
         return _fit_again(syncer.plan(files, root))
-    found = detect_answers(root, syncer.first_template()) | dict(known)
+    found = detect_answers(root, syncer.first_template())
     if repository_top(root) not in (None, root):
         found["subfolder"] = Given(True)
-    return syncer.plan_first(files, root, found, Repository(files, root))
+    if known:
+        return syncer.plan_first(files, root, found | dict(known), Repository(files, root))
+
+    guess = guess_forge(root, files)
+    draft = syncer.plan_first(files, root, found | guess.answers(), Repository(files, root))
+    was_chosen = syncer.options.all_answers.keys() & {"forge", "forge_url"}
+    if guess.reason and not was_chosen and draft.value(draft.answers_file).get("forge") == guess.forge:
+        doubt = f"forge is {guess.forge}, because {guess.reason}; -d forge=NAME takes forgejo, github or none"
+        draft.notes.append(Note(draft.answers_file, doubt))
+    return draft
 
 
 def _fit_again(draft: Draft) -> Draft:
@@ -69,7 +79,7 @@ def _fit_again(draft: Draft) -> Draft:
 
 
 class Repository:
-    """The host of the crew's first plan."""
+    """The owner's repository, as the `Host` that shapes the crew's first plan."""
 
     def __init__(self, files: Files, root: Path) -> None:
         self.files, self.root = files, root
@@ -83,7 +93,7 @@ class Repository:
         for setup in self.before.values():
             taken.update(one.name for one in setup.definitions if one.source.own)
             taken.update(source.name for source in setup.sources.files if source.own)
-        return give_way([name for name in taken if name], taken, render)
+        return give_way(list(filter(None, taken)), taken, render)
 
     def prepare(self, draft: Draft, render: Render) -> dict[str, Record]:
         records = {README: Record()}
@@ -92,14 +102,15 @@ class Repository:
                 records[path] = Record(is_owners=True)
         if GITIGNORE in render.files:
             self.templates_gitignore = render.files.pop(GITIGNORE).text
-        self.step_around_private_config(draft)
+        self.avoid_private_config(draft)
         return records
 
-    def step_around_private_config(self, draft: Draft) -> None:
-        """A configuration that git ignores is each person's own, and a pull would overwrite it unasked."""
-        private = ignoring.ignored(draft, CONFIG_FILES)
-        if CONFIG_FILE in private and CONFIG_FILES[0] not in private and draft.read(CONFIG_FILES[0]) is None:
-            draft.write_text(CONFIG_FILES[0], "{\n}\n")
+    def avoid_private_config(self, draft: Draft) -> None:
+        """If git ignores opencode.json, it is each person's own, and the crew's keys go in opencode.jsonc."""
+        other = "opencode.jsonc"
+        private = ignoring.ignored(draft, [CONFIG_FILE, other])
+        if CONFIG_FILE in private and other not in private and draft.read(other) is None:
+            draft.write_text(other, "{\n}\n")
 
     def join(self, path: str, mine: str, theirs: str) -> Merged | None:
         if path in CONFIG_FILES and self.files.read(path) is None:
@@ -107,7 +118,7 @@ class Repository:
         return joining.join(path, mine, theirs)
 
     def adapt(self, draft: Draft) -> None:
-        """Leave the owner's agents as they were, and say what the crew changes for the repository."""
+        """Keep the owner's agents, instructions and denies working as they did."""
         config = draft.configs()[0]
         value = as_map(config)
         has_agents = any(source.own for source in self.before[1].sources.files)
@@ -120,15 +131,15 @@ class Repository:
         draft.write_value(config, value)
         if has_agents:
             keep_access(self.setups, draft, self.before, config.file)
-            shared = self.before[1].shared_rules
-            carry_denies(draft, [rule for rule in shared if Path(rule.file or "/").is_relative_to(self.root)])
-        if draft.read(".forgejo/workflows/crew.yml") and not self.files.under(".forgejo/workflows"):
-            for workflows in filter(self.files.under, (".gitea/workflows", ".github/workflows")):
-                cause = "Forgejo stops running these now that .forgejo/workflows exists; move them there"
-                draft.notes.append(Note(workflows, cause))
+            projects_own = []
+            for rule in self.before[1].shared_rules:
+                if rule.file and Path(rule.file).is_relative_to(self.root):
+                    projects_own.append(rule)
+            carry_denies(draft, projects_own)
 
     def finish(self, draft: Draft, baseline: Baseline) -> Baseline:
         if self.files.is_commit:
+            # The state file belongs to a clone, so a pull request must not add it.
             draft.write(STATE_FILE, draft.original(STATE_FILE))
         adoption = record_originals(draft, baseline)
         if as_block(as_map(draft.configs()[0]).get("permission")).get("*") != "deny":
@@ -138,16 +149,11 @@ class Repository:
         if b"\0" in (self.files.look(GITIGNORE) or b""):
             raise OcrewError("the file is not UTF-8 text", GITIGNORE, 1)
         fitting = Fitting(draft, adoption)
-        fitting.grant(ignoring.defaults_first(draft, self.templates_gitignore))
+        fitting.apply(ignoring.defaults_first(draft, self.templates_gitignore))
         write_adoption(draft, fitting.fit(baseline))
-        top = repository_top(self.root)
-        if top and top != self.root and (top / ".pre-commit-config.yaml").exists():
-            cause = (
-                "add this folder to `exclude` in the .pre-commit-config.yaml above, as it has a large file"
-            )
-            draft.notes.append(Note(".ocrew", cause))
-        shared = adoption.originals.keys() & crew_files(draft, baseline)
-        for path in sorted(shared & ignoring.ignored(draft, shared) if shared else ()):
-            draft.notes.append(Note(path, "git ignores this, so other clones and CI will not have it"))
-        # The owner's from the start: no later change of the template's ignore rules applies here.
+        joined = adoption.originals.keys() & crew_files(draft, baseline)
+        if joined:
+            for path in sorted(joined & ignoring.ignored(draft, joined)):
+                draft.notes.append(Note(path, "git ignores this, so other clones and CI will not have it"))
+        # Recorded as the owner's, .gitignore gets no later change of the template's ignore rules.
         return baseline._replace(files=baseline.files | {GITIGNORE: Record(is_owners=True)})

@@ -1,19 +1,22 @@
 """Plan taking the crew out of a project. What the owner wrote stays."""
 
+import re
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 from ocrew_sync.adoption import stripping
 from ocrew_sync.adoption.authorship import has_owners_writing
-from ocrew_sync.adoption.past import Past, inherited_facts
-from ocrew_sync.adoption.remains import has_traces, recall
+from ocrew_sync.adoption.before_crew import BeforeCrew
+from ocrew_sync.adoption.facts import fact
 from ocrew_sync.adoption.stripping import GUIDE, facts_in
+from ocrew_sync.adoption.traces import has_traces, recall
+from ocrew_sync.adoption.written_out import written_out_facts
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.text import decode, split_lines
 from ocrew_sync.documents.nodes import value_at, without_key
 from ocrew_sync.merging.result import Note
-from ocrew_sync.permissions.rules import as_block
+from ocrew_sync.planning.allow_records import record_files
 from ocrew_sync.planning.baseline import BASELINE_FILE, Baseline, Record
 from ocrew_sync.planning.draft import Draft
 from ocrew_sync.planning.guest import ignoring, readme
@@ -25,10 +28,11 @@ from ocrew_sync.planning.history import made_from
 from ocrew_sync.planning.places import Places
 from ocrew_sync.planning.syncer import Syncer
 from ocrew_sync.project.folder import Folder, OutsideProject
-from ocrew_sync.project.layout import AGENT_FOLDERS, CONFIG_FILES, agent_name
+from ocrew_sync.project.layout import CONFIG_FILES, agent_name
 
 # These mean nothing without the crew, whoever edited them.
 MACHINERY = (".ocrew/", ".opencode/plugins/")
+EMPTY_HEADER = re.compile(r"\A---\n(\{\}\n)?---\n")
 
 
 class Removal:
@@ -41,7 +45,7 @@ class Removal:
         self.adoption, self.baseline = Adoption(), Baseline({})
         if self.has_crew:
             self.adoption, self.baseline = recall(syncer, folder)
-        self.past = Past(folder)
+        self.before = BeforeCrew(folder)
 
     def plan(self) -> Draft:
         draft, answers_file = self.draft, self.draft.answers_file
@@ -50,10 +54,8 @@ class Removal:
         for edit in reversed(self.adoption.edits):
             take_back(draft, edit)
         records = self.records_by_place()
-        shared = {*self.adoption.originals, *(placed.file for placed in self.baseline.placed)}
-        if not self.adoption.knows_originals:
-            shared.update(path for path in self.agent_files() if self.past.read(path) is not None)
-        for path in sorted({*records, *shared}):
+        with_placed_denies = [placed.file for placed in self.baseline.placed]
+        for path in sorted({*records, *self.adoption.originals, *with_placed_denies, *self.written_out}):
             try:
                 if draft.read(path) is not None:
                     self.take_out(path, records.get(path, Record()))
@@ -65,7 +67,8 @@ class Removal:
                 self.note(path, "still names the crew's files, in lines that were changed since")
         self.warn_of_bare_secrets()
         self.remove_answers(answers_file)
-        draft.write(ADOPTION_FILE, None)
+        for path in (*record_files(draft), ADOPTION_FILE):
+            draft.write(path, None)
         # Last, so that a run which is cut short can be repeated.
         draft.write(BASELINE_FILE, None)
         return draft
@@ -80,10 +83,21 @@ class Removal:
             records[place or path] = record
         return records
 
-    def agent_files(self) -> list[str]:
-        return [
-            path for folder in AGENT_FOLDERS for path in self.draft.files.under(folder) if agent_name(path)
-        ]
+    @cached_property
+    def written_out(self) -> dict[str, set[str]]:
+        """By file, what version 0.1.0 added to the owner's agents. Later versions record it."""
+        if self.adoption.knows_originals:
+            return {}
+        records = self.records_by_place()
+        in_configs: set[str] = set()
+        for path in CONFIG_FILES:
+            in_configs |= stripping.synced_facts(path, records.get(path, Record()), self.baseline)
+        role_files = [path for path, record in records.items() if agent_name(path) and record.text]
+        found = written_out_facts(self.root, in_configs, role_files, self.before.is_known)
+        for path in found.keys() - {*CONFIG_FILES, *role_files}:
+            if self.before.is_known and not self.was_owners(path):
+                del found[path]  # The owner made this agent later, so nothing was written out for it.
+        return found
 
     def take_out(self, path: str, record: Record) -> None:
         if path == STATE_FILE:
@@ -104,20 +118,17 @@ class Removal:
     def was_owners(self, path: str) -> bool:
         if self.adoption.knows_originals:
             return path in self.adoption.originals
-        return self.past.read(path) is not None
+        return self.before.read(path) is not None
 
     def crews_facts(self, path: str, record: Record) -> set[str]:
-        facts = stripping.synced_facts(path, record, self.baseline) | set(self.adoption.added.get(path, ()))
-        if self.adoption.knows_originals or not self.past.is_known:
-            return facts
-        if path in CONFIG_FILES:
-            names = as_block(value_at(self.draft.value(path), ("agent",)))
-            return facts | inherited_facts(self.root, [("agent", name) for name in names])
-        return facts | self.inherited_by_agent_files if agent_name(path) else facts
-
-    @cached_property
-    def inherited_by_agent_files(self) -> set[str]:
-        return inherited_facts(self.root, [()])
+        facts = stripping.synced_facts(path, record, self.baseline)
+        facts.update(self.adoption.added.get(path, ()), self.written_out.get(path, ()))
+        if path in CONFIG_FILES and not self.adoption.knows_originals:
+            facts.add(fact(("enabled_providers",), ["omniroute"]))
+            # Without an AGENTS.md, OpenCode reads CLAUDE.md by itself again.
+            if self.before.is_known or self.draft.read(GUIDE) is None:
+                facts.add(fact(("instructions",), ["CLAUDE.md"]))
+        return facts
 
     def strip_placed_denies(self, path: str) -> None:
         if agent_name(path):
@@ -127,7 +138,7 @@ class Removal:
         had = set(self.adoption.originals.get(path, Original()).had)
         if not self.adoption.knows_originals:
             with suppress(OcrewError):
-                had = facts_in(path, decode(self.past.read(path) or b""))
+                had = facts_in(path, decode(self.before.read(path) or b""))
         try:
             stripping.strip_facts(self.draft, path, self.crews_facts(path, record), had)
         except OcrewError:
@@ -137,17 +148,20 @@ class Removal:
             self.note(path, "cannot be read, so any rules that ocrew put in it stay")
         if path in CONFIG_FILES and not self.was_owners(path) and not stripping.WORD.search(self.text(path)):
             self.draft.write(path, None)
+        if agent_name(path) and path in self.written_out and not self.before.is_known:
+            # An agent's file without a header was given one, to hold its access.
+            self.draft.write_text(path, EMPTY_HEADER.sub("", self.text(path)))
         self.restore_layout(path)
 
     def restore_layout(self, path: str) -> None:
-        """Taking keys or lines out gives the same meaning as before. This gives the same bytes."""
+        """Put back the spacing and punctuation that the file had before, if its content is as it was."""
         text = self.draft.text(path)
         if text is None or path not in self.draft.changes:
             return
         if path in self.adoption.originals:
             self.draft.write_text(path, stripping.with_original_gaps(text, self.adoption.originals[path]))
             return
-        before = self.past.read(path)
+        before = self.before.read(path)
         if before is not None and stripping.means_the_same(path, text, decode(before)):
             self.draft.write_text(path, decode(before))
 
@@ -162,7 +176,7 @@ class Removal:
 
     def strip_gitignore(self, record: Record) -> None:
         mine = self.text(GITIGNORE)
-        if mine.startswith(ignoring.TEMPLATE_HEADING) and not self.past.is_known:
+        if mine.startswith(ignoring.TEMPLATE_HEADING) and not self.before.is_known:
             # The project began with the crew, so nothing else keeps its secrets and builds out of git.
             lines = split_lines(mine.removeprefix(ignoring.TEMPLATE_HEADING))
             crews = (STATE_FILE, ".ocrew/", "!.opencode/")
@@ -183,7 +197,7 @@ class Removal:
             self.draft.write_text(readme.README, readme.ABOUT_THE_CREW.sub("", text))
 
     def remove_state_file(self) -> None:
-        if self.past.read(STATE_FILE) is not None or STATE_FILE in self.adoption.originals:
+        if self.was_owners(STATE_FILE):
             return
         if not self.text(STATE_FILE).rstrip().endswith("## Notes"):
             self.set_aside.append(STATE_FILE)
@@ -197,8 +211,10 @@ class Removal:
             self.draft.write(path, None)
         else:
             self.drop_routers_model(path)
-            needs = ", though it calls files that are gone" if ".ocrew/ci" in self.text(path) else ""
-            self.note(path, f"has your edits, so it stays{needs}")
+            cause = "has your edits, so it stays"
+            if ".ocrew/ci" in self.text(path):
+                cause += ", though it calls files that are gone"
+            self.note(path, cause)
 
     def drop_routers_model(self, path: str) -> None:
         """The provider goes, so an agent that stays must run on the person's own model."""

@@ -30,8 +30,12 @@ PARAGRAPH_OR_ITEM = re.compile(r"(?<=\n)(?=[-*+] )|(?<=\n\n)")
 
 
 def facts_in(path: str, text: str | None) -> set[str]:
-    document = parse_file(path, text) if text else None
-    return set(facts_of(document.value)) if document and isinstance(document.value, dict) else set()
+    if not text:
+        return set()
+    document = parse_file(path, text)
+    if document is None or not isinstance(document.value, dict):
+        return set()
+    return set(facts_of(document.value))
 
 
 def records_by_place(baseline: Baseline) -> dict[str, Record]:
@@ -57,7 +61,9 @@ def strip_facts(draft: Draft, path: str, crews: Collection[str], had: Collection
         value = without_key(value, ROUTER)
         crews = {*crews, fact(ROUTER[:1], {})}
     rest = without(value, crews, had)
-    draft.write_value(document, {} if rest is MISSING else rest)
+    if rest is MISSING:
+        rest = {}
+    draft.write_value(document, rest)
 
 
 def _is_crews_router(config: dict[str, Any], had: Collection[str]) -> bool:
@@ -69,30 +75,37 @@ def _is_crews_router(config: dict[str, Any], had: Collection[str]) -> bool:
 
 
 def without_crews_prose(mine: str, crews: str) -> str:
-    """The crew's section, less what the owner wrote into it. A formatter may have wrapped it anew."""
+    """The text without the crew's section, even if it was reformatted. What the owner added to it stays."""
     body = crews.partition("\n\n")[2]
     heading = body.partition("\n")[0] + "\n"
     before, found, section = mine.rpartition(heading)
     if not found:
         before, section = "", mine
-    known = PARAGRAPH_OR_ITEM.split(body)
+    crews_parts = PARAGRAPH_OR_ITEM.split(body)
+    crews_lines = set(split_lines(body)) - {"\n"}
     kept = ""
     for part in PARAGRAPH_OR_ITEM.split(section):
-        if not any(is_same_prose(part, one) for one in known):
-            kept += "".join(
-                line for line in split_lines(part) if line == "\n" or line not in split_lines(body)
-            )
+        if any(is_same_prose(part, one) for one in crews_parts):
+            continue
+        kept += "".join(line for line in split_lines(part) if line not in crews_lines)
     if kept.strip():
         return before + kept.lstrip("\n")
-    return before.removesuffix("\n") if before.endswith("\n\n") else before
+    if before.endswith("\n\n"):
+        return before.removesuffix("\n")  # the empty line that was put before the section
+    return before
 
 
 def gaps_between(stripped: str, original: str) -> dict[str, str] | None:
     """The original's gaps where they differ, by position. None if the two have different words."""
+    # Splitting gives a gap at each even position, and a word at each odd one.
     ours, theirs = WORD.split(stripped), WORD.split(original)
     if ours[1::2] != theirs[1::2]:
         return None
-    return {str(at): theirs[at] for at in range(0, len(ours), 2) if ours[at] != theirs[at]}
+    gaps = {}
+    for position in range(0, len(ours), 2):
+        if ours[position] != theirs[position]:
+            gaps[str(position)] = theirs[position]
+    return gaps
 
 
 def means_the_same(path: str, stripped: str, original: str) -> bool:
@@ -113,5 +126,5 @@ def text_digest(text: str) -> str:
 def with_original_gaps(stripped: str, original: Original) -> str:
     if text_digest(stripped) != original.digest:
         return stripped
-
-    return "".join(original.gaps.get(str(at), part) for at, part in enumerate(WORD.split(stripped)))
+    parts = WORD.split(stripped)
+    return "".join(original.gaps.get(str(position), part) for position, part in enumerate(parts))

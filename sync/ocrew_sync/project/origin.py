@@ -16,6 +16,7 @@ REMOTE = re.compile(
 )
 # GitHub's other host names, and the SSH aliases that people with two accounts give it.
 GITHUB_ALIAS = re.compile(r"(www\.|ssh\.)?github\.com([-_][\w-]+)?|github([-_][\w-]+)?")
+FORGEJO_HOSTS = re.compile(r"forgejo|gitea|codeberg")
 OTHER_FORGES = re.compile(r"gitlab|bitbucket|azure|visualstudio|amazonaws|googlesource|sr\.ht")
 
 
@@ -32,13 +33,25 @@ def is_github_cloud(url: str) -> bool:
 
 
 def forge_at(url: str) -> str:
-    """Most servers that people run themselves are Forgejo or Gitea, so that is the last guess."""
+    """Most servers that people run themselves are Forgejo or Gitea, so an unknown one is taken for that."""
+    return _known_forge_at(url) or "forgejo"
+
+
+def is_known_server(url: str) -> bool:
+    return _known_forge_at(url) is not None
+
+
+def _known_forge_at(url: str) -> str | None:
     host = urlsplit(url).netloc.lower()
     if url == os.environ.get("FORGEJO_URL", "").rstrip("/"):
         return "forgejo"
     if "github" in host or host.endswith(".ghe.com") or host == os.environ.get("GH_HOST", "").lower():
         return "github"
-    return "none" if OTHER_FORGES.search(host) else "forgejo"
+    if OTHER_FORGES.search(host):
+        return "none"
+    if FORGEJO_HOSTS.search(host):
+        return "forgejo"
+    return None
 
 
 def parse_remote(address: str) -> Remote | None:

@@ -13,11 +13,11 @@ END = "ocrew: end"
 BLOCK = re.compile(rf"(?:^\n)?^(?:#|//) {re.escape(START)}\n.*?^(?:#|//) {END}$\n?", re.MULTILINE | re.DOTALL)
 QUOTED_PATH = re.compile(r"""["']([^"'\s]*(?:[./]\w|ocrew|opencode)[^"'\s]*)["']""")
 YAML_ITEM_OR_ALTERNATIVE = re.compile(r"^ *(?:- |\|\^).*\n|\|\^[^|'\s]+", re.MULTILINE)
-# These are as long as each other, so a formatter wraps the lines that follow as it did before.
+# ESLint's exported configuration gets a name. The two texts are equally long, so no line needs rewrapping.
 EXPORT, NAMED = "export default ", "const linted = "
 
 
-class Wish(NamedTuple):
+class NewText(NamedTuple):
     """The text that a tool's file should have. None if ocrew cannot edit it."""
 
     tool: str
@@ -36,8 +36,8 @@ def appended(text: str, addition: str) -> str:
     return text.removesuffix("\n") + "\n\n" + addition
 
 
-def with_lines(draft: Draft, tool: str, file: str, lines: Iterable[str]) -> Wish:
-    return Wish(tool, file, appended(draft.text(file) or "", block(lines)))
+def with_lines(draft: Draft, tool: str, file: str, lines: Iterable[str]) -> NewText:
+    return NewText(tool, file, appended(draft.text(file) or "", block(lines)))
 
 
 def as_pattern(path: str) -> str:
@@ -46,6 +46,7 @@ def as_pattern(path: str) -> str:
 
 
 def make_edit(draft: Draft, file: str, text: str) -> Edit:
+    """Write the text. The record has only the lines from the first that differs to the last."""
     before = draft.text(file)
     old, new = split_lines(before or ""), split_lines(text)
     start = 0
@@ -65,13 +66,14 @@ def take_back(draft: Draft, edit: Edit) -> bool:
         return False
     head, found, tail = before.rpartition(edit.new)
     if not found:
-        text = _without_remains(before, edit)
+        text = _without_changed_edit(before, edit)
     elif tail and edit.old and not edit.old.endswith("\n"):
         # The old line was the file's last, and is no longer.
         text = f"{head}{edit.old}\n{tail}"
     else:
         text = head + edit.old + tail
-    if edit.made and not text.strip():
+    # An edit that starts with an empty line followed other text, which has gone too if nothing is left.
+    if not text.strip() and (edit.made or edit.new.startswith("\n")):
         draft.write(edit.file, None)
     else:
         draft.write_text(edit.file, text)
@@ -79,17 +81,17 @@ def take_back(draft: Draft, edit: Edit) -> bool:
 
 
 def _rest_of_block(text: str, edit: Edit) -> str:
-    """In an ignore file each line stands alone, so those that the owner put among the crew's can stay."""
-    crews = set(split_lines(edit.new))
-    lines = [line for line in split_lines(text.lstrip("\n"))[1:-1] if line.strip()]
+    """The lines that the owner put into the crew's block. They stay only where each line stands alone."""
     if not edit.file.endswith(("ignore", ".in", "attributes")):
         return ""
+    crews = set(split_lines(edit.new))
+    lines = [line for line in split_lines(text.lstrip("\n"))[1:-1] if line.strip()]
     if lines and crews.isdisjoint(lines):
         return text  # It is another edit's block.
     return "".join(line for line in lines if line not in crews)
 
 
-def _without_remains(text: str, edit: Edit) -> str:
+def _without_changed_edit(text: str, edit: Edit) -> str:
     """For an edit that a person or a formatter has changed since."""
     if START in edit.new:
         return BLOCK.sub(lambda found: _rest_of_block(found[0], edit), text)

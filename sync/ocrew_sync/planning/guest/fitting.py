@@ -1,20 +1,25 @@
-"""Make the edits that the repository's tools need, and keep them right as the crew's files change."""
+"""Fit the crew into a repository: tell its tools to pass over the crew's files, and record each edit."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
 from ocrew_sync.core.errors import OcrewError, describe
+from ocrew_sync.core.text import decode
 from ocrew_sync.merging.result import Note
 from ocrew_sync.planning.baseline import Baseline, Record
 from ocrew_sync.planning.draft import Draft
 from ocrew_sync.planning.guest import ignoring, linters, packagers, readme
-from ocrew_sync.planning.guest.edits import Wish, block, make_edit, take_back
+from ocrew_sync.planning.guest.edits import NewText, block, make_edit, take_back
 from ocrew_sync.planning.guest.ignoring import GITIGNORE
-from ocrew_sync.planning.guest.paths import crew_files, crew_paths
-from ocrew_sync.planning.guest.record import Adoption, Edit, read_adoption, write_adoption
+from ocrew_sync.planning.guest.paths import CrewPaths, crew_files, crew_paths
+from ocrew_sync.planning.guest.record import Adoption, read_adoption, write_adoption
+
+Tool = Callable[[Draft, CrewPaths], Iterator[NewText]]
 
 # A tool that may need a new file comes before those that would have to pass over that file.
-TOOLS = (
+# The file that sets a tool up must also match `untold.TOOL_FILE`.
+TOOLS: tuple[Tool, ...] = (
     linters.knip,
     linters.markdownlint,
     linters.prettier,
@@ -31,55 +36,97 @@ TOOLS = (
     packagers.cargo,
     packagers.rubygems,
 )
+# npm and knip treat each subfolder with a package.json as a package of its own.
+TOOLS_ABOVE = tuple(tool for tool in TOOLS if tool not in (packagers.npm, linters.knip))
 
 
 class Fitting:
+    """Makes edits in a draft. `adoption` is the project's record, with the edits made so far."""
+
     def __init__(self, draft: Draft, adoption: Adoption) -> None:
-        self.draft, self.adoption = draft, adoption
-        # The files from which the owner took an edit out again.
-        self.refused: set[str] = set()
-
-    def grant(self, wishes: Iterable[Wish]) -> None:
-        """A file that cannot be read or edited is the owner's to change, and stops nothing."""
-        try:
-            for tool, file, text in wishes:
-                if text is None:
-                    self.note(
-                        file, f"cannot be edited safely; make {tool} pass over the crew's files by hand"
-                    )
-                elif text != self.draft.text(file) and file not in self.refused:
-                    self.remember(make_edit(self.draft, file, text))
-                    if tool != "git" and file in self.draft.changes:
-                        self.note(file, f"makes {tool} pass over the crew's files")
-        except (OcrewError, OSError) as error:
-            self.note(".ocrew", f"a tool may see the crew's files, because of {describe(error)}")
-
-    def remember(self, edit: Edit) -> None:
-        self.adoption = self.adoption._replace(edits=(*self.adoption.edits, edit))
-
-    def note(self, file: str, text: str) -> None:
-        self.draft.notes.append(Note(file, text))
-
-    def take_back_lists(self) -> None:
-        """Take out the edits that name the crew's files. Git's defaults name none, and stay."""
-        kept: list[Edit] = []
-        for edit in reversed(self.adoption.edits):
-            if edit.file.endswith(GITIGNORE) and "!/" not in edit.new:
-                kept.insert(0, edit)
-            elif not take_back(self.draft, edit):
-                self.refused.add(edit.file)
-                kept.insert(0, edit)
-        self.adoption = self.adoption._replace(edits=tuple(kept))
+        self.draft = draft
+        self.adoption = adoption
+        # The files from which the owner took an edit out. They are not edited again.
+        self.declined: set[str] = set()
 
     def fit(self, baseline: Baseline) -> Adoption:
-        self.take_back_lists()
+        self.take_back_path_lists()
+        paths = crew_paths(self.draft, baseline, self.adoption)
         for tool in TOOLS:
-            self.grant(tool(self.draft, crew_paths(self.draft, baseline, self.adoption)))
+            earlier_edits = self.adoption.edits
+            self.apply(tool(self.draft, paths))
+            if any(edit.made for edit in self.adoption.edits[len(earlier_edits) :]):
+                paths = crew_paths(self.draft, baseline, self.adoption)
         made = [edit.file for edit in self.adoption.edits if edit.made]
         files = {*crew_files(self.draft, baseline), *made} - {GITIGNORE}
         # A file that the owner had and ignores is private, and may hold a key.
-        self.grant(ignoring.exceptions(self.draft, files - self.adoption.originals.keys()))
+        self.apply(ignoring.exceptions(self.draft, files - self.adoption.originals.keys()))
         return self.adoption._replace(paths=tuple(crew_files(self.draft, baseline)))
+
+    def tell_tools_about_subfolder(self, paths: CrewPaths, prefix: str) -> None:
+        """For a draft of a folder above the project. `prefix` leads from there to the project."""
+        for tool in TOOLS_ABOVE:
+            new_texts = tool(self.draft, paths.under(prefix))
+            self.apply(new for new in new_texts if not _names_crew(self.draft.original(new.file), prefix))
+
+    def apply(self, new_texts: Iterable[NewText]) -> None:
+        """A file that cannot be read or edited gets a note, and does not stop the adoption."""
+        try:
+            for new in new_texts:
+                self._apply_one(new)
+        except (OcrewError, OSError) as error:
+            self._note(".ocrew", f"a tool may see the crew's files, because of {describe(error)}")
+
+    def _apply_one(self, new: NewText) -> None:
+        if new.text is None:
+            self._note(
+                new.file, f"cannot be edited safely; make {new.tool} pass over the crew's files by hand"
+            )
+            return
+        if new.text == self.draft.text(new.file) or new.file in self.declined:
+            return
+        edit = make_edit(self.draft, new.file, new.text)
+        self.adoption = self.adoption._replace(edits=(*self.adoption.edits, edit))
+        if new.tool != "git" and new.file in self.draft.changes:
+            self._note(new.file, f"makes {new.tool} pass over the crew's files")
+
+    def _note(self, file: str, text: str) -> None:
+        self.draft.notes.append(Note(file, text))
+
+    def take_back_path_lists(self) -> None:
+        """Take out the edits that list the crew's files, so that they can be made again with today's list."""
+        kept = []
+        for edit in reversed(self.adoption.edits):
+            # Only its exceptions, which start with "!/", make an edit of .gitignore depend on the list.
+            if edit.file.endswith(GITIGNORE) and "!/" not in edit.new:
+                kept.append(edit)
+            elif not take_back(self.draft, edit):
+                self.declined.add(edit.file)
+                kept.append(edit)
+        self.adoption = self.adoption._replace(edits=tuple(reversed(kept)))
+
+
+def untold_tools(draft: Draft, prefix: str) -> list[NewText]:
+    """The edits that `ocrew adopt` would make. `prefix` leads from the draft's folder to the project."""
+    sample = CrewPaths(added=(".ocrew/",), touched=(".ocrew/",)).under(prefix)
+    untold = []
+    for tool in TOOLS_ABOVE if prefix else TOOLS:
+        with suppress(OcrewError, OSError):  # A tool whose file is broken says so itself.
+            for new in tool(draft, sample):
+                is_needed = new.text not in (None, draft.text(new.file))
+                if is_needed and not _names_crew(draft.read(new.file), prefix):
+                    untold.append(new)
+    if prefix or not untold:
+        return untold
+    # A file in the record was edited already, or the owner has taken that edit out.
+    edited = {edit.file for edit in (read_adoption(draft) or Adoption()).edits}
+    return [new for new in untold if new.file not in edited]
+
+
+def _names_crew(data: bytes | None, prefix: str) -> bool:
+    """Whether a tool's file names the crew's folders in this project, and not only those in another."""
+    text = decode(data or b"").replace("\\", "")
+    return bool(re.search(rf"(?<![\w-])(?<![\w-]/){re.escape(prefix)}\.(ocrew|opencode)\b", text))
 
 
 def refit(draft: Draft, baseline: Baseline, is_upgrade: bool) -> Baseline:
@@ -107,6 +154,7 @@ def _mend_gitignore(fitting: Fitting, baseline: Baseline) -> Baseline:
     fitting.draft.write_text(GITIGNORE, owners)
     # The file is the owner's from now on, so nothing in it is left to settle.
     fitting.draft.conflicts = [one for one in fitting.draft.conflicts if one.file != GITIGNORE]
-    lines = [line for line in crews if line and line[0] != "#" and line not in ignoring.PUBLISHED]
-    fitting.grant([Wish("git", GITIGNORE, f"{block(lines)}\n{owners}")])
+    patterns = [line for line in crews if line and not line.startswith("#")]
+    wanted = [pattern for pattern in patterns if pattern not in ignoring.PUBLISHED]
+    fitting.apply([NewText("git", GITIGNORE, f"{block(wanted)}\n{owners}")])
     return baseline._replace(files=baseline.files | {GITIGNORE: Record(is_owners=True)})

@@ -9,8 +9,8 @@ from tempfile import TemporaryDirectory
 from ocrew_sync.core.git import ask_git, git
 from ocrew_sync.core.text import decode, split_lines
 from ocrew_sync.planning.draft import Draft
-from ocrew_sync.planning.guest.edits import Wish, as_pattern, block, with_lines
-from ocrew_sync.planning.guest.paths import STATE_FILE, is_made_by_opencode
+from ocrew_sync.planning.guest.edits import NewText, as_pattern, block, with_lines
+from ocrew_sync.planning.guest.paths import ALLOW_RECORDS, STATE_FILE, is_made_by_opencode
 from ocrew_sync.project.discovery import repository_top
 from ocrew_sync.project.folder import Folder
 from ocrew_sync.project.tree import Tree
@@ -26,15 +26,18 @@ PUBLISHED = ("dist/", "build/")
 def ignored(draft: Draft, paths: Collection[str]) -> set[str]:
     """Those of the paths, and of the folders that lead to them, that git would ignore after the draft.
 
-    Git decides, in a scratch repository that has only the ignore files.
+    Git decides, on a scratch working tree that has only the ignore files.
     """
-    prefix, private_rules = _place_in_repository(draft)
-    folders = {folder for path in paths for folder in PurePosixPath(prefix + path).parents}
+    top, prefix = _place_in_repository(draft)
+    folders: set[PurePosixPath] = set()
+    for path in paths:
+        folders.update(PurePosixPath(prefix + path).parents)
     with TemporaryDirectory(prefix="ocrew-ignores-") as name:
         scratch = Path(name)
-        git(scratch, "init", "--quiet", "--template=")
-        (scratch / ".git/info").mkdir()
-        (scratch / ".git/info/exclude").write_bytes(private_rules)
+        if top is None:
+            git(scratch, "init", "--quiet", "--template=")
+            top = scratch
+        git_dir = top / ".git" if (top / ".git").exists() else top
         for folder in folders:
             (scratch / folder).mkdir(parents=True, exist_ok=True)
             path = posixpath.relpath(f"/{folder}/{GITIGNORE}", f"/{prefix}")
@@ -43,33 +46,36 @@ def ignored(draft: Draft, paths: Collection[str]) -> set[str]:
         asked = {prefix + path for path in paths} | {str(folder) for folder in folders if folder.name}
         # The leading ./ keeps a colon from being read as pathspec magic.
         listing = os.fsencode("\0".join(f"./{path}" for path in asked))
-        found = ask_git(scratch, "check-ignore", "-z", "--stdin", stdin=listing) or ""
-    return {path.removeprefix(f"./{prefix}") for path in found.split("\0") if path}
+        repository = (f"--git-dir={git_dir.absolute()}", "--work-tree=.")
+        found = ask_git(scratch, *repository, "check-ignore", "--no-index", "-z", "--stdin", stdin=listing)
+    return {path.removeprefix(f"./{prefix}") for path in (found or "").split("\0") if path}
 
 
-def _place_in_repository(draft: Draft) -> tuple[str, bytes]:
-    """The project's folder as a prefix of paths, and the ignore rules that only this clone has."""
+def _place_in_repository(draft: Draft) -> tuple[Path | None, str]:
+    """The repository, which may be a bare one, and the project's folder in it as a prefix of paths."""
     if isinstance(draft.files, Tree):
-        return draft.files.prefix, b""
+        return draft.files.repository, draft.files.prefix
     if isinstance(draft.files, Folder) and (top := repository_top(Path(draft.files.root))):
-        rules = top / (ask_git(top, "rev-parse", "--git-path", "info/exclude") or "")
-        return f"{draft.files.root}/".removeprefix(f"{top}/"), rules.read_bytes() if rules.is_file() else b""
-    return "", b""
+        return top, f"{draft.files.root}/".removeprefix(f"{top}/")
+    return None, ""
 
 
-def defaults_first(draft: Draft, template: str) -> Iterator[Wish]:
+def defaults_first(draft: Draft, template: str) -> Iterator[NewText]:
     """These lines go above the owner's, so that each of the owner's exceptions outranks them."""
     mine = draft.text(GITIGNORE)
     samples = {".env": ".env", ".env*.local": ".env.local", "__pycache__/": "__pycache__/a.pyc"}
     covered = ignored(draft, samples.values())
     lines = [line for line, sample in samples.items() if sample not in covered]
     if mine is None:
+        # Without any ignore rules, the repository also gets the template's for the folders of build output.
         for line in template.partition("\n\n")[2].splitlines():
             is_folder = line.endswith("/") and line[0] not in "#!*"
             if is_folder and line not in PUBLISHED and not draft.files.under(line.strip("/")):
                 lines.append("/" + line.lstrip("/"))
-    if lines:
-        yield Wish("git", GITIGNORE, block(lines) + (f"\n{mine}" if mine else ""))
+    if lines and mine:
+        yield NewText("git", GITIGNORE, f"{block(lines)}\n{mine}")
+    elif lines:
+        yield NewText("git", GITIGNORE, block(lines))
 
 
 def split_off_template(mine: str, template: str) -> tuple[str, list[str]]:
@@ -89,24 +95,29 @@ def split_off_template(mine: str, template: str) -> tuple[str, list[str]]:
     return before + "".join(owners), crews
 
 
-def exceptions(draft: Draft, files: Collection[str]) -> Iterator[Wish]:
+def exceptions(draft: Draft, files: Collection[str]) -> Iterator[NewText]:
     """An exception goes in the nearest ignore file, since that one outranks those above it."""
     hidden = ignored(draft, [*files, STATE_FILE])
-    lines: dict[str, dict[str, None]] = {"": {}}
+    lines_by_folder: dict[str, list[str]] = {}
     if STATE_FILE not in hidden:
-        lines[""] = dict.fromkeys(STATE_LINES)
+        lines_by_folder[""] = list(STATE_LINES)
     for file in sorted(hidden.intersection(files)):
-        for path in [*map(str, reversed(PurePosixPath(file).parents[:-1])), file]:
+        folders_from_top = map(str, reversed(PurePosixPath(file).parents[:-1]))
+        for path in [*folders_from_top, file]:
             home = _nearest_ignore_folder(draft, path)
             if path not in hidden or (home and is_made_by_opencode(path)):
                 continue
             pattern = as_pattern(path.removeprefix(home))
-            # Git never looks inside an ignored folder. So the folder is let in, and all in it is ignored.
-            wanted = [f"!{pattern}"] if path == file else [f"!{pattern}/", f"{pattern}/*"]
-            lines.setdefault(home, {}).update(dict.fromkeys(wanted))
-    for home, added in lines.items():
-        if added:
-            yield with_lines(draft, "git", home + GITIGNORE, added)
+            if path == ALLOW_RECORDS:
+                pattern = f"/{path.removeprefix(home)}"
+            lines = lines_by_folder.setdefault(home, [])
+            if path == file:
+                lines.append(f"!{pattern}")
+            else:
+                # Git never looks inside an ignored folder. So the folder is let in, and all in it is ignored.
+                lines += [f"!{pattern}/", f"{pattern}/*"]
+    for home, lines in lines_by_folder.items():
+        yield with_lines(draft, "git", home + GITIGNORE, dict.fromkeys(lines))
 
 
 def _nearest_ignore_folder(draft: Draft, path: str) -> str:

@@ -21,7 +21,9 @@ class Style(NamedTuple):
     trailing_comma: bool = False
 
     def quoted(self, item: str) -> str:
-        return json.dumps(item) if self.quote == '"' or "'" in item else f"'{item}'"
+        if self.quote == "'" and "'" not in item:
+            return f"'{item}'"
+        return json.dumps(item)
 
 
 def extended(text: str, opening: int, items: Sequence[str], style: Style) -> str:
@@ -29,12 +31,9 @@ def extended(text: str, opening: int, items: Sequence[str], style: Style) -> str
     tokens = _tokens_of_list(text, opening)
     last, closing = tokens[-2], tokens[-1].start()
     new = [style.quoted(item) for item in items]
-    if last.start() != opening and "\n" in text[last.end() : closing]:
-        has_comma, line_end = last[0] == ",", text.index("\n", last.end())
-        lines = ",".join(f"\n{_indent_at(text, last.start())}{item}" for item in new)
-        if has_comma:
-            return f"{text[:line_end]}{lines},{text[line_end:]}"
-        return f"{text[: last.end()]},{text[last.end() : line_end]}{lines}{text[line_end:]}"
+    is_empty = last.start() == opening
+    if not is_empty and "\n" in text[last.end() : closing]:
+        return _with_more_lines(text, last, new)
 
     entries = [*_entries(text, tokens), *new]
     start, end = text[: opening + 1], text[closing:]
@@ -44,7 +43,18 @@ def extended(text: str, opening: int, items: Sequence[str], style: Style) -> str
         return start + one_line + end
     indent = _indent_at(text, opening)
     lines = ",".join(f"\n{indent}{indent_unit(text)}{entry}" for entry in entries)
-    return f"{start}{lines}{',' if style.trailing_comma else ''}\n{indent}{end}"
+    if style.trailing_comma:
+        lines += ","
+    return f"{start}{lines}\n{indent}{end}"
+
+
+def _with_more_lines(text: str, last: re.Match[str], entries: list[str]) -> str:
+    """For a list with an entry on each line. `last` is its last token, which a comment may follow."""
+    line_end = text.index("\n", last.end())
+    lines = ",".join(f"\n{_indent_at(text, last.start())}{entry}" for entry in entries)
+    if last[0] == ",":
+        return f"{text[:line_end]}{lines},{text[line_end:]}"
+    return f"{text[: last.end()]},{text[last.end() : line_end]}{lines}{text[line_end:]}"
 
 
 def with_json_items(
@@ -71,7 +81,9 @@ def with_json_items(
 
 def indent_unit(text: str) -> str:
     found = INDENT.search(text)
-    return found[0] if found else "  "
+    if found is None:
+        return "  "
+    return found[0]
 
 
 def _with_new_list(text: str, parent: Node, keys: Sequence[str], items: Sequence[str], style: Style) -> str:
@@ -96,19 +108,28 @@ def _tokens_of_list(text: str, opening: int) -> list[re.Match[str]]:
     for token in TOKEN.finditer(text, opening):
         if not token["comment"]:
             tokens.append(token)
-        depth += {"[": 1, "]": -1}.get(token[0], 0)
+        if token[0] == "[":
+            depth += 1
+        elif token[0] == "]":
+            depth -= 1
         if depth == 0:
             break
     return tokens
 
 
 def _entries(text: str, tokens: list[re.Match[str]]) -> list[str]:
-    entries, start, depth = [], tokens[0].end(), 0
+    """The text of each of the list's entries."""
+    entries = []
+    start = tokens[0].end()
+    depth = 0
     for token in tokens[1:]:
         if depth == 0 and token[0] in (",", "]"):
             entries.append(text[start : token.start()].strip())
             start = token.end()
-        depth += (token[0] in "([{") - (token[0] in ")]}")
+        if token[0] in ("(", "[", "{"):
+            depth += 1
+        elif token[0] in (")", "]", "}"):
+            depth -= 1
     return [entry for entry in entries if entry]
 
 

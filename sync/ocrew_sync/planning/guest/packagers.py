@@ -4,25 +4,28 @@ import os
 import re
 import tomllib
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.documents.nodes import value_at
 from ocrew_sync.planning.draft import Draft
-from ocrew_sync.planning.guest.edits import Wish, appended, as_pattern, block, with_lines
+from ocrew_sync.planning.guest.edits import NewText, appended, as_pattern, block, with_lines
 from ocrew_sync.planning.guest.lists import Style, extended
-from ocrew_sync.planning.guest.paths import MADE_BY_OPENCODE, STATE_FILE, CrewPaths
+from ocrew_sync.planning.guest.paths import MADE_BY_OPENCODE, STATE_FILE, CrewPaths, top_folders
 from ocrew_sync.project.folder import Folder
 from ocrew_sync.project.tree import Tree
 
 GEMSPEC = re.compile(r"^Gem::Specification\.new.* do \|(?P<name>\w+)\|[\s\S]*?\n(?=end\b)", re.MULTILINE)
 TOML = Style(trailing_comma=True)
 NEXT_TABLE = re.compile(r"^[ \t]*\[+[\w.\"' -]+\]+[ \t]*(#.*)?$|\Z", re.MULTILINE)
-
 CLOSING_COMMENTS = re.compile(r"(^[ \t]*(#.*)?\n)+\Z", re.MULTILINE)
 
+# Several packagers read the same pyproject.toml.
+_parse_toml = lru_cache(maxsize=4)(tomllib.loads)
 
-def npm(draft: Draft, paths: CrewPaths) -> Iterator[Wish]:
+
+def npm(draft: Draft, paths: CrewPaths) -> Iterator[NewText]:
     """A new .npmignore at the top would switch .gitignore off, so each of the crew's folders gets one."""
     package = draft.value("package.json")
     if not isinstance(package, dict) or package.get("private") is True:
@@ -33,7 +36,7 @@ def npm(draft: Draft, paths: CrewPaths) -> Iterator[Wish]:
     if files is None and draft.read(".npmignore") is not None:
         yield with_lines(draft, "npm", ".npmignore", map(as_pattern, [*paths.added, STATE_FILE]))
         return
-    for top in sorted({path.partition("/")[0] for path in paths.added if "/" in path}):
+    for top in sorted(top_folders(paths.added)):
         yield with_lines(draft, "npm", f"{top}/.npmignore", _npmignore_lines(draft, paths, top))
 
 
@@ -52,7 +55,7 @@ def _npmignore_lines(draft: Draft, paths: CrewPaths, folder: str) -> list[str]:
     return lines
 
 
-def hatch(draft: Draft, paths: CrewPaths) -> Iterator[Wish]:
+def hatch(draft: Draft, paths: CrewPaths) -> Iterator[NewText]:
     project = _toml(draft, "pyproject.toml")
     if not _backend(project).startswith("hatchling"):
         return
@@ -70,13 +73,13 @@ def hatch(draft: Draft, paths: CrewPaths) -> Iterator[Wish]:
     yield _with_excludes(draft, "Hatch", file, table, _anchored(paths))
 
 
-def flit(draft: Draft, paths: CrewPaths) -> Iterator[Wish]:
+def flit(draft: Draft, paths: CrewPaths) -> Iterator[NewText]:
     """`flit build` takes all that git tracks."""
     if _backend(_toml(draft, "pyproject.toml")).startswith("flit"):
         yield _with_excludes(draft, "Flit", "pyproject.toml", "tool.flit.sdist", paths.added)
 
 
-def setuptools(draft: Draft, paths: CrewPaths) -> Iterator[Wish]:
+def setuptools(draft: Draft, paths: CrewPaths) -> Iterator[NewText]:
     """With setuptools-scm it packs all that git tracks, and check-manifest fails unless it does."""
     setup = "".join(draft.text(file) or "" for file in ("pyproject.toml", "setup.py", "setup.cfg", "tox.ini"))
     backend = _backend(_toml(draft, "pyproject.toml")) or "setuptools"
@@ -84,27 +87,35 @@ def setuptools(draft: Draft, paths: CrewPaths) -> Iterator[Wish]:
     takes_all = re.search(r"setuptools[-_]scm|use_scm_version|check-manifest|\bpbr\b", setup)
     reaches_everywhere = re.search(r"^(global-include|graft \.$|include \*)", manifest or "", re.MULTILINE)
     if backend.startswith(("setuptools", "pbr")) and (takes_all or reaches_everywhere):
-        lines = [f"prune {path[:-1]}" if path.endswith("/") else f"exclude {path}" for path in paths.added]
+        lines = list(map(_as_manifest_command, paths.added))
         if manifest is None:
             lines.append("exclude MANIFEST.in")
         yield with_lines(draft, "setuptools", "MANIFEST.in", lines)
 
 
-def cargo(draft: Draft, paths: CrewPaths) -> Iterator[Wish]:
+def _as_manifest_command(path: str) -> str:
+    if path.endswith("/"):
+        return f"prune {path.removesuffix('/')}"
+    return f"exclude {path}"
+
+
+def cargo(draft: Draft, paths: CrewPaths) -> Iterator[NewText]:
     package = _toml(draft, "Cargo.toml").get("package")
     if isinstance(package, dict) and "include" not in package and package.get("publish") is not False:
         yield _with_excludes(draft, "Cargo", "Cargo.toml", "package", _anchored(paths))
 
 
-def rubygems(draft: Draft, paths: CrewPaths) -> Iterator[Wish]:
+def rubygems(draft: Draft, paths: CrewPaths) -> Iterator[NewText]:
     """A gemspec is code, so a statement at its end filters whatever list it has made."""
     for file in _names_at_the_top(draft):
-        text = draft.text(file) if file.endswith(".gemspec") else None
-        if not text or "ls-files" not in text:
+        if not file.endswith(".gemspec"):
+            continue
+        text = draft.text(file) or ""
+        if "ls-files" not in text:
             continue
         found = GEMSPEC.search(text)
         if found is None:
-            yield Wish("RubyGems", file, None)
+            yield NewText("RubyGems", file, None)
             continue
         files = f"{found['name']}.files"
         lines = [
@@ -113,10 +124,10 @@ def rubygems(draft: Draft, paths: CrewPaths) -> Iterator[Wish]:
             "  ]",
             f"  {files} = {files}.reject {{ |path| path.start_with?(*crew) }}",
         ]
-        yield Wish("RubyGems", file, text[: found.end()] + block(lines) + text[found.end() :])
+        yield NewText("RubyGems", file, text[: found.end()] + block(lines) + text[found.end() :])
 
 
-def composer(draft: Draft, paths: CrewPaths) -> Iterator[Wish]:
+def composer(draft: Draft, paths: CrewPaths) -> Iterator[NewText]:
     """`composer archive` reads only the attributes at the top."""
     package = draft.value("composer.json")
     if isinstance(package, dict) and "name" in package and package.get("type") != "project":
@@ -144,12 +155,12 @@ def _backend(project: dict[str, Any]) -> str:
 
 def _toml(draft: Draft, file: str) -> dict[str, Any]:
     try:
-        return tomllib.loads(draft.text(file) or "")
+        return _parse_toml(draft.text(file) or "")
     except tomllib.TOMLDecodeError as error:
         raise OcrewError(str(error), file) from None
 
 
-def _with_excludes(draft: Draft, tool: str, file: str, table: str, items: Sequence[str]) -> Wish:
+def _with_excludes(draft: Draft, tool: str, file: str, table: str, items: Sequence[str]) -> NewText:
     """TOML has several ways to write a table. The edit is for the usual one, and is checked by parsing."""
     keys = [*table.split("."), "exclude"]
     held = value_at(_toml(draft, file), keys) or []
@@ -158,7 +169,7 @@ def _with_excludes(draft: Draft, tool: str, file: str, table: str, items: Sequen
         is_right = isinstance(held, list) and value_at(tomllib.loads(text), keys) == [*held, *items]
     except tomllib.TOMLDecodeError:
         is_right = False
-    return Wish(tool, file, text if is_right else None)
+    return NewText(tool, file, text if is_right else None)
 
 
 def _with_exclude_list(text: str, table: str, items: Sequence[str]) -> str:

@@ -20,8 +20,9 @@ def is_stub(text: str) -> bool:
 
 def remove_needless_stub(draft: Draft) -> None:
     """0.1.0 added it beside a README of another name, and a forge would show it in that one's place."""
-    others = [f"{stem}{suffix}" for stem in ("README", "Readme", "readme") for suffix in OTHER_SUFFIXES]
-    others += [f"{folder}/{README}" for folder in ("docs", ".github")]
+    others = [f"docs/{README}", f".github/{README}"]
+    for stem in ("README", "Readme", "readme"):
+        others += [stem + suffix for suffix in OTHER_SUFFIXES]
     stub = draft.files.look(README)
     if stub is None or not is_stub(draft.text(README) or ""):
         return

@@ -38,6 +38,7 @@ class Original(NamedTuple):
 class Adoption(NamedTuple):
     """`added` has the facts that adoption wrote beyond the template's, and `paths` what the edits name.
 
+    `edits_above` are those in the folders above a project in a subfolder, by `..`, `../..` and so on.
     `knows_originals` is false for a project that got its crew from 0.1.0, which recorded none.
     `keeps_open_default` says that the owner's project-wide `"*"` rule stayed in place of the crew's deny.
     """
@@ -49,6 +50,7 @@ class Adoption(NamedTuple):
     added: Mapping[str, tuple[str, ...]] = EMPTY
     paths: tuple[str, ...] = ()
     edits: tuple[Edit, ...] = ()
+    edits_above: Mapping[str, tuple[Edit, ...]] = EMPTY
 
 
 def read_adoption(draft: Draft) -> Adoption | None:

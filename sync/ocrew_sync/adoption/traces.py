@@ -30,15 +30,19 @@ def recall(syncer: Syncer, folder: Folder) -> tuple[Adoption, Baseline]:
     for path in (ADOPTION_FILE, BASELINE_FILE):
         if draft.read(path) is None:
             draft.write(path, _last_committed(root, path))
-    stored = draft.read(BASELINE_FILE)
-    baseline = parse_baseline(stored) if stored else _rendered_again(syncer, draft, root)
+    if stored := draft.read(BASELINE_FILE):
+        baseline = parse_baseline(stored)
+    else:
+        baseline = _rendered_again(syncer, draft, root)
     return read_adoption(draft) or Adoption(), baseline
 
 
 def _last_committed(root: Path, path: str) -> bytes | None:
     only_the_id = ("--format=%H", "-s", "--no-show-signature", "--no-renames")
     commit = ask_git(root, "log", "-1", *only_the_id, "--diff-filter=AM", "--", path)
-    return git_bytes(root, "cat-file", "blob", f"{commit}:./{path}") if commit else None
+    if not commit:
+        return None
+    return git_bytes(root, "cat-file", "blob", f"{commit}:./{path}")
 
 
 def _rendered_again(syncer: Syncer, draft: Draft, root: Path) -> Baseline:
