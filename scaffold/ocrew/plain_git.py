@@ -1,9 +1,10 @@
-"""Having git pass over the programs that a clone's own configuration names."""
+"""Keep git from running the programs that a clone's own configuration names, such as hooks and filters."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 
+from ocrew.git_settings import git_settings_as_variables
 from ocrew_guard.core import trust
 from ocrew_guard.core.project import Project
 
@@ -16,19 +17,10 @@ def without_foreign_programs(project: Project) -> Iterator[None]:
     for code in trust.unknown(project, trust.git_programs(project)):
         settings[code.name] = trust.harmless_value(code.name) or ""
     earlier = dict(os.environ)
-    # A partial clone fetches what it lacks, with a command of its choice. This allows no way of fetching.
-    os.environ.update(_as_variables(settings), GIT_ALLOW_PROTOCOL="")
+    # A partial clone would fetch missing objects with a command from its config, so no protocol is allowed.
+    os.environ.update(git_settings_as_variables(settings.items()), GIT_ALLOW_PROTOCOL="")
     try:
         yield
     finally:
         os.environ.clear()
         os.environ.update(earlier)
-
-
-def _as_variables(settings: Mapping[str, str]) -> dict[str, str]:
-    first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
-    variables = {"GIT_CONFIG_COUNT": str(first + len(settings))}
-    for number, (key, value) in enumerate(settings.items(), first):
-        variables[f"GIT_CONFIG_KEY_{number}"] = key
-        variables[f"GIT_CONFIG_VALUE_{number}"] = value
-    return variables

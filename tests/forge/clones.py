@@ -14,8 +14,8 @@ import pytest
 from mcp import Client
 
 from ocrew.cli import main
+from ocrew.forge.courier import Courier
 from ocrew.forge.location import remember
-from ocrew.forge.mirror import Mirror
 from ocrew.forge.server import build_server
 from ocrew_guard import ledger
 from ocrew_guard.core.project import Project
@@ -101,7 +101,7 @@ class Clone:
 
     @cached_property
     def server(self):
-        return build_server(Mirror(self.root))
+        return build_server(Courier(self.root))
 
     def session(self, action):
         async def run():

@@ -4,7 +4,7 @@ import copier
 import pytest
 import yaml
 
-from ocrew.forge.health import origin_check
+from ocrew.forge.health import hidden_workflows, origin_check
 from ocrew.forge.keys import token_variables
 from ocrew.forge.location import locate, locate_server
 from ocrew.forge.workflows import jobs_in
@@ -118,12 +118,50 @@ def test_a_workflow_that_neither_tests_nor_releases_replaces_nothing(tmp_path):
     assert len(forge_files(tmp_path)) == 8
 
 
+@pytest.mark.parametrize("label", ["docker", "ubuntu-latest", "${{ matrix.os }}"])
 @pytest.mark.parametrize("folder", [".gitea", ".github"])
-def test_forgejo_goes_on_running_workflows_that_are_in_another_folder(tmp_path, folder):
+def test_forgejo_goes_on_running_workflows_that_are_in_another_folder(tmp_path, folder, label):
     """Forgejo reads only the first of its three folders that exists."""
-    adopted(tmp_path, "https://a.test/acme/shop", {f"{folder}/workflows/t.yml": TESTS.format(label="docker")})
+    adopted(tmp_path, "https://a.test/acme/shop", {f"{folder}/workflows/t.yml": TESTS.format(label=label)})
+    (job,) = yaml.safe_load((tmp_path / folder / "workflows/crew.yml").read_text())["jobs"].values()
+    assert job.get("if") == {".gitea": None, ".github": "github.server_url != 'https://github.com'"}[folder]
+    assert hidden_workflows(tmp_path) == ""
     workflows = {path for path in forge_files(tmp_path) if "/workflows/" in path}
     assert workflows == {f"{folder}/workflows/{name}.yml" for name in ("t", "crew", "release")}
+
+
+@pytest.mark.slow
+def test_workflows_that_0_1_0_switched_off_are_found_and_run_again(tmp_path):
+    root = project_from_0_1_0(tmp_path)
+    write(root, {".github/workflows/t.yml": TESTS.format(label="ubuntu-latest")})
+    assert hidden_workflows(root).endswith("ocrew sync -d workflow_folder=.github")
+    assert sync(root, "-d", "workflow_folder=.github")[0] == 0
+    assert not (root / ".forgejo/workflows").exists() and hidden_workflows(root) == ""
+    assert "SHOP: one" in (root / ".github/workflows/ci.yml").read_text()
+
+
+@pytest.mark.parametrize(
+    ("origin", "sign", "forge", "reason"),
+    [
+        ("/srv/shop.git", ".github/workflows/t.yml", "github", "the repository has .github"),
+        ("work:acme/shop", ".github/CODEOWNERS", "github", "the repository has .github"),
+        ("file:///srv/shop", ".gitea/workflows/t.yml", "forgejo", "the repository has .gitea"),
+        ("../shop", "README.md", "none", "origin is a folder"),
+        ("git@code.example.test:acme/shop", ".gitlab-ci.yml", "none", "has .gitlab-ci.yml"),
+        ("git@code.example.test:acme/shop", ".github/CODEOWNERS", "forgejo", "https://code.example.test"),
+        ("work:acme/shop", "README.md", "forgejo", "nothing here names a forge"),
+        ("git@codeberg.org:acme/shop", ".gitlab-ci.yml", "forgejo", None),
+    ],
+)
+def test_a_forge_that_origin_does_not_tell_is_guessed_aloud(tmp_path, origin, sign, forge, reason):
+    output = " ".join(adopted(tmp_path, origin, {sign: "on: push\n"}).split())
+    assert answers(tmp_path)["forge"] == forge
+    assert (f"forge is {forge}, because" in output) == bool(reason)
+    assert reason is None or reason in output
+
+
+def test_a_forge_that_was_chosen_is_no_guess(tmp_path):
+    assert "because" not in adopted(tmp_path, "/srv/shop.git", {".github/a": ""}, "-dforge=github")
 
 
 @pytest.mark.slow
@@ -168,7 +206,7 @@ def test_an_address_on_github_moves_the_project_there(tmp_path):
 
 def test_a_move_leaves_the_old_server_and_doubles_nothing(tmp_path):
     own = {".github/workflows/ci.yml": TESTS.format(label="ubuntu-latest")}
-    assert "Forgejo stops running" in adopted(tmp_path, "https://old.example.test/team/shop.git", own)
+    adopted(tmp_path, "https://old.example.test/team/shop.git", own)
     commit_all(tmp_path)
     assert sync(tmp_path, "-d", "forge=github")[0] == 0
     assert (answers(tmp_path)["forge_url"], answers(tmp_path)["forge_repo"]) == (GITHUB, "")

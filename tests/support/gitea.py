@@ -1,6 +1,5 @@
 """Gitea on loopback, standing in for Forgejo, and a proxy that puts faults in front of it."""
 
-import itertools
 import os
 import secrets
 import subprocess
@@ -11,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
 
+from tests.support.forge_driver import ForgeDriver
 from tests.support.tools import conda, free_port
 
 CONFIG = """\
@@ -39,9 +39,7 @@ LEVEL = Warn
 """
 
 
-class Gitea:
-    """`url` is the server and `token` its administrator's. `api` fails on anything but success."""
-
+class Gitea(ForgeDriver):
     kind = "forgejo"
     token_variable = "FORGEJO_TOKEN"
     crew_scopes = ("write:repository", "write:issue")
@@ -49,20 +47,8 @@ class Gitea:
     owner_scopes = (*crew_scopes, "write:user", "write:organization")
 
     def __init__(self, url, folder):
-        self.url = url
+        super().__init__(url, "/api/v1")
         self.folder = folder
-        self.token = ""
-        self.http = httpx.Client(base_url=f"{url}/api/v1", timeout=120)
-        self._numbers = itertools.count(1)
-
-    def call(self, method, path, token=None, **fields):
-        headers = {"Authorization": f"token {token or self.token}"}
-        return self.http.request(method, path, headers=headers, json=fields or None)
-
-    def api(self, method, path, token=None, **fields):
-        response = self.call(method, path, token, **fields)
-        assert response.is_success, f"{method} {path}: {response.status_code} {response.text}"
-        return response.json() if response.content else None
 
     def user(self, scopes=("all",)):
         """A new account's name and token."""
@@ -80,9 +66,6 @@ class Gitea:
         name = f"org{next(self._numbers)}"
         self.api("POST", "/orgs", username=name, visibility=visibility)
         return name
-
-    def git_options(self):
-        return "-c", f"http.{self.url}/.extraHeader=Authorization: token {self.token}"
 
     def await_push(self, name):
         while self.api("GET", f"/repos/{name}")["empty"]:

@@ -4,8 +4,12 @@ import argparse
 import textwrap
 from pathlib import Path
 
-from ocrew import output
-from ocrew_guard.core.errors import GuardError
+from ocrew import handover, output
+from ocrew.forge.backends import connect
+from ocrew.forge.courier import Courier
+from ocrew.forge.keys import persons_token
+from ocrew.forge.location import kind_in, locate, read_answers, remember, server_url
+from ocrew.forge.setup import Setup, SetupOptions
 from ocrew_sync.core.errors import OcrewError
 
 STYLES = {
@@ -40,22 +44,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from ocrew import handover
-
     root = handover.find_root(args.directory)
     if args.trust:
         return _trust(root, args)
-    if not args.publish:
-        return _set_up(root, args)
-    try:
+    if args.publish:
         return _publish(root, args)
-    except GuardError as error:
-        raise OcrewError(str(error)) from None
+    return _set_up(root, args)
 
 
 def _trust(root: Path, args: argparse.Namespace) -> int:
-    from ocrew.forge.location import kind_in, read_answers, remember, server_url
-
     if not args.url:
         raise OcrewError("--trust needs --url, the server that may receive your token.")
     url = server_url(args.url, "--url")
@@ -69,20 +66,18 @@ def _trust(root: Path, args: argparse.Namespace) -> int:
 
 
 def _publish(root: Path, args: argparse.Namespace) -> int:
-    from ocrew.forge.mirror import Mirror
-
-    mirror = Mirror(root, args.url, args.repo, for_person=True)
-    deliveries = mirror.waiting() if args.dry_run else mirror.catch_up()
+    courier = Courier(root, args.url, args.repo, for_person=True)
+    deliveries = courier.waiting() if args.dry_run else courier.catch_up()
     errors = list(dict.fromkeys(delivery.error for delivery in deliveries if delivery.error))
     if not (errors or args.dry_run):
-        mirror.look_back()
+        courier.note_closed_escalations()
     if args.json:
         output.print_json({"deliveries": [delivery._asdict() for delivery in deliveries]})
     elif deliveries:
-        rows = [
-            ("waiting" if item.error or args.dry_run else "done", item.topic, item.title, item.url)
-            for item in deliveries
-        ]
+        rows = []
+        for item in deliveries:
+            state = "waiting" if item.error or args.dry_run else "done"
+            rows.append((state, item.topic, item.title, item.url))
         output.print_table(("STATE", "WHAT", "TITLE", "ADDRESS"), rows, STYLES)
         _print_notes(errors)
     else:
@@ -91,14 +86,9 @@ def _publish(root: Path, args: argparse.Namespace) -> int:
 
 
 def _set_up(root: Path, args: argparse.Namespace) -> int:
-    from ocrew.forge.backends import connect
-    from ocrew.forge.keys import persons_token
-    from ocrew.forge.location import locate, remember
-    from ocrew.forge.setup import Setup, Wishes
-
     location = locate(root, args.url, args.repo)
     forge = connect(location.kind, location.url, persons_token(location.kind, location.url))
-    setup = Setup(root, forge, location, Wishes(args.public, args.approvals, args.merger, args.bot))
+    setup = Setup(root, forge, location, SetupOptions(args.public, args.approvals, args.merger, args.bot))
     if not args.dry_run:
         remember(root, location.kind, location.url)
     report = setup.run(args.dry_run)

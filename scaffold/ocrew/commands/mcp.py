@@ -1,4 +1,4 @@
-"""`ocrew mcp`: the forge tools on standard input and output, and the mirror of the workflow beside them."""
+"""`ocrew mcp`: serve the forge tools on standard input and output, and deliver issues in the background."""
 
 import argparse
 import os
@@ -16,11 +16,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from ocrew import handover
-    from ocrew.forge.mirror import Mirror
+    from ocrew.forge.courier import Courier
 
-    mirror = Mirror(handover.find_root(args.directory))
+    courier = Courier(handover.find_root(args.directory))
     stop = threading.Event()
-    follower = threading.Thread(target=mirror.follow, args=(stop,), daemon=True)
+    follower = threading.Thread(target=courier.follow, args=(stop,), daemon=True)
 
     def finish() -> None:
         stop.set()
@@ -32,10 +32,11 @@ def run(args: argparse.Namespace) -> int:
 
     follower.start()
     signal.signal(signal.SIGTERM, terminate)
+    # The MCP library takes half a second to import, and deliveries need not wait for that.
     from ocrew.forge.server import build_server
 
     try:
-        build_server(mirror).run()
+        build_server(courier).run()
     finally:
         finish()
     return 0

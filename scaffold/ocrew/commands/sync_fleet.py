@@ -107,7 +107,7 @@ def _roll_out(
     # For every git call of this run, so that a private template on the same server can be cloned too.
     os.environ.update(git_login(forge.url, forge.token))
     with SharedSyncer(options) as syncer, ThreadPoolExecutor(args.jobs) as pool:
-        # Nothing is pushed until a preview has come across each file that --file names.
+        # A misspelt --file must stop the run before any push, so previews look for those files first.
         for repository in listed:
             if syncer.unknown_files:
                 roll_out(forge, repository, change_for(syncer, forge, repository), dry_run=True)
@@ -155,16 +155,17 @@ def _tally(results: list[Reported]) -> Counter[str]:
 
 
 def _print_json(results: list[Reported]) -> None:
-    repositories = [
-        {
-            "name": result.repository,
-            "action": result.action,
-            "pull_request": result.pull_request or None,
-            "reason": result.reason or None,
-            "projects": [sync_report.entry_as_json(entry) for entry in entries],
-        }
-        for result, entries in results
-    ]
+    repositories = []
+    for result, entries in results:
+        repositories.append(
+            {
+                "name": result.repository,
+                "action": result.action,
+                "pull_request": result.pull_request or None,
+                "reason": result.reason or None,
+                "projects": list(map(sync_report.entry_as_json, entries)),
+            }
+        )
     output.print_json({"repositories": repositories, "summary": _tally(results)})
 
 
@@ -177,7 +178,8 @@ def _print_text(results: list[Reported], detail: sync_report.Detail) -> None:
             remarks.append(result.reason)
         elif result.reason:
             print(output.paint(result.repository, "bold"), textwrap.indent(result.reason, "  "), "", sep="\n")
-        if conflicts := sum(len(entry.outcome.conflicts) for entry in entries):
+        conflicts = sum(len(entry.outcome.conflicts) for entry in entries)
+        if conflicts:
             remarks.append(output.count(conflicts, "conflict"))
         rows.append((result.repository, result.action, ", ".join(filter(None, remarks))))
     output.print_table(("repository", "status", "detail"), rows, STYLES)

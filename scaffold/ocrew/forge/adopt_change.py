@@ -1,6 +1,5 @@
 """Adoption, as a change to roll out to a fleet."""
 
-import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -8,12 +7,12 @@ from tempfile import TemporaryDirectory
 from ocrew.forge.interface import Forge
 from ocrew.forge.records import Details
 from ocrew.forge.rollout import Description
-from ocrew.forge.sync_description import branch_changes, left_over
+from ocrew.forge.sync_change import SharedSyncer
+from ocrew.forge.sync_description import branch_changes, problems_and_notes
 from ocrew_sync.adoption.plan import is_adopted, plan_adoption
 from ocrew_sync.core.git import git
 from ocrew_sync.planning.draft import Draft
 from ocrew_sync.planning.outcome import Outcome
-from ocrew_sync.planning.syncer import Syncer
 from ocrew_sync.project.tree import Tree, list_blobs
 from ocrew_sync.rendering.answers import Given
 from ocrew_sync.writing.branch import BranchWork, change_branch
@@ -32,11 +31,10 @@ class AdoptChange:
     label = "crew-sync"
     section = "adopt"
     why_absent = "has a crew"
-    # Threads wait for git and the forge side by side, and plan one at a time.
-    turn = threading.Lock()
 
-    def __init__(self, syncer: Syncer, forge: Forge, details: Details, branch: str) -> None:
-        self.syncer, self.branch = syncer, branch
+    def __init__(self, syncer: SharedSyncer, forge: Forge, details: Details, branch: str) -> None:
+        self.syncer = syncer
+        self.branch = branch
         self.known = {
             "forge": Given(forge.kind),
             "forge_url": Given(forge.url),
@@ -53,7 +51,7 @@ class AdoptChange:
             git(clone, "-c", "core.symlinks=false", *checkout, env={"GIT_LFS_SKIP_SMUDGE": "1"})
 
             def plan(tree: Tree, _: Path) -> Draft:
-                with self.turn:
+                with self.syncer.turn:
                     return plan_adoption(self.syncer, tree, root, self.known)
 
             return change_branch(clone, self.branch, base, BranchWork(plan, lambda _: SUBJECT), dry_run, [""])
@@ -61,8 +59,9 @@ class AdoptChange:
     def describe(self, clone: Path, base: str, commit: str, outcomes: Mapping[str, Outcome]) -> Description:
         files, fingerprint = branch_changes(clone, base, commit)
         lines = [INTRODUCTION]
-        if changed := [path for path, (old, _) in files.items() if old]:
-            lines += ["## Your files that change\n", *(f"- `{path}`" for path in changed), ""]
+        owners_files = [f"- `{file.path}`" for file in files if file.old_blob]
+        if owners_files:
+            lines += ["## Your files that change\n", *owners_files, ""]
         for outcome in outcomes.values():
-            lines += left_over(outcome)
+            lines += problems_and_notes(outcome)
         return Description("\n".join([*lines, CLOSING, "", fingerprint]), fingerprint, SUBJECT)

@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 from ocrew.forge.keys import Token, git_login
+from ocrew_guard.delivery.refused_pushes import missing_right
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.git import ask_git, environment, git
 
@@ -16,7 +17,10 @@ def setting(root: Path, key: str) -> str:
 def remotes(root: Path) -> dict[str, str]:
     """Addresses by name, `origin` first."""
     found = re.findall(r"^(\S+)\t(.*) \(push\)$", git(root, "remote", "-v"), re.MULTILINE)
-    return dict(sorted(found, key=lambda remote: remote[0] != "origin"))
+    addresses = dict(found)
+    if "origin" in addresses:
+        return {"origin": addresses["origin"]} | addresses
+    return addresses
 
 
 def has_branch(root: Path, name: str) -> bool:
@@ -28,7 +32,8 @@ def head_commit(root: Path) -> str:
 
 
 def current_branch(root: Path) -> str:
-    if not (name := git(root, "branch", "--show-current")):
+    name = git(root, "branch", "--show-current")
+    if not name:
         raise OcrewError("HEAD is on no branch. Switch to one first.")
     return name
 
@@ -37,7 +42,8 @@ def main_branch(root: Path) -> str:
     for name in ("main", "master"):
         if has_branch(root, name):
             return name
-    if not has_branch(root, name := current_branch(root)):
+    name = current_branch(root)
+    if not has_branch(root, name):
         raise OcrewError("There is no commit to push yet. Commit first.", root)
     return name
 
@@ -48,11 +54,12 @@ def committed_text(root: Path, revision: str, path: str) -> str | None:
 
 
 def push(root: Path, url: str, token: Token, remote: str, branch: str, target: str) -> None:
-    """With the person's own hooks, which may scan for secrets or upload large files."""
+    """Unlike ocrew's other git calls, this runs the person's hooks, which may scan or upload files."""
     command = ["git", "push", "-q", remote, f"refs/heads/{branch}:refs/heads/{target}"]
     if branch == target and not setting(root, f"branch.{branch}.remote"):
         command.append("--set-upstream")
     env = environment(git_login(url, token))
     done = subprocess.run(command, cwd=root, env=env, capture_output=True, text=True, errors="replace")
     if done.returncode:
-        raise OcrewError(f"git push failed: {token.hidden_in(done.stderr.strip())}")
+        said = token.hidden_in(done.stderr.strip())
+        raise OcrewError(f"git push failed: {said}\n{missing_right(said)}".strip())

@@ -20,11 +20,13 @@ class Shard(NamedTuple):
 
 
 def repositories(forge: Forge, owners: Sequence[str], topic: str) -> list[Details]:
-    """Those of the owners that have the topic. Without owners: every one with it that takes our pushes."""
+    """Sorted by name. Finding none is an error, since the cause is usually a typing slip or a weak token."""
     topic = topic.strip().lower()
     found = set(forge.repositories(owners, topic))
     if not found:
-        wanted = f"of {' or '.join(owners)}" if owners else "that takes its pushes"
+        wanted = "that it can push to"
+        if owners:
+            wanted = f"of {' or '.join(owners)}"
         if topic:
             wanted += f" with the topic {topic!r}"
         raise OcrewError(f"On {forge.url}, {forge.token.source} sees no repository {wanted}.")

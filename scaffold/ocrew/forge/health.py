@@ -8,13 +8,18 @@ from ocrew.forge.keys import token_variables
 from ocrew.forge.location import read_answers, repository_of, server_url
 from ocrew_guard.core.settings import Settings
 from ocrew_sync.project.discovery import answers_path
+from ocrew_sync.project.folder import Folder
 from ocrew_sync.project.origin import GITHUB, Remote, is_github_cloud, origin_of
+from ocrew_sync.project.workflows import OwnersFiles, other_folder_of_forgejo
 
 
 def token_variable(settings: Settings) -> str:
     """The variable that the crew's token comes from, or should."""
     names = token_variables(settings.forge, settings.forge_url)
-    return next(filter(os.environ.get, names), names[0])
+    for name in names:
+        if os.environ.get(name):
+            return name
+    return names[0]
 
 
 def origin_check(root: Path) -> tuple[bool, str]:
@@ -26,11 +31,8 @@ def origin_check(root: Path) -> tuple[bool, str]:
     url = str(answers.get("forge_url") or "")
     if url:
         url = server_url(url, answers_path(root))
-    # A server that the answers name is of the kind that they say, unless it is plainly GitHub's.
-    is_there = bool(url) and (
-        url == origin.url or bool(repository_of(setting(root, "remote.origin.url"), url))
-    )
-    if is_there and (forge == "github" or not is_github_cloud(url)):
+    # The answer `forge` is believed about any server but github.com, which cannot be Forgejo.
+    if _is_origin_on(root, origin, url) and (forge == "github" or not is_github_cloud(url)):
         repository = str(answers.get("forge_repo") or origin.repository)
         if repository.lower() == origin.repository.lower():
             return True, f"{forge}, where origin is"
@@ -40,6 +42,29 @@ def origin_check(root: Path) -> tuple[bool, str]:
         return True, f"{forge}, without the agents' forge tools"
     difference = f"origin is on {origin.url}, but the crew is set up for {url or forge}"
     return False, f"{difference}; to follow origin: ocrew sync {_answers_for(origin, forge)}"
+
+
+def hidden_workflows(root: Path) -> str:
+    """A warning if the crew's workflows keep Forgejo from reading the owner's, as 0.1.0's could."""
+    answers = read_answers(root)
+    if (answers.get("forge") or "forgejo") != "forgejo" or answers.get("workflow_folder"):
+        return ""
+    if not (root / ".forgejo/workflows/crew.yml").exists():
+        return ""
+    crews = [f".forgejo/workflows/{name}.yml" for name in ("ci", "crew", "release")]
+    folder = other_folder_of_forgejo(OwnersFiles(Folder(root), crews))
+    if not folder:
+        return ""
+    return (
+        f"Forgejo does not run {folder}/workflows while .forgejo/workflows exists; "
+        f"to put the crew's beside yours: ocrew sync -d workflow_folder={folder}"
+    )
+
+
+def _is_origin_on(root: Path, origin: Remote, url: str) -> bool:
+    if not url:
+        return False
+    return url == origin.url or repository_of(setting(root, "remote.origin.url"), url) is not None
 
 
 def _answers_for(origin: Remote, forge: str) -> str:

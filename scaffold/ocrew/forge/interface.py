@@ -44,7 +44,7 @@ class Forge(ABC):
 
     @abstractmethod
     def repositories(self, owners: Sequence[str], topic: str) -> list[Details]:
-        """Those of the owners with the topic, if one is given. Without owners, those that take our pushes."""
+        """The owners' repositories, or without owners all that the token can push to."""
 
     @abstractmethod
     def repository(self, name: str) -> "Repository":
@@ -125,7 +125,7 @@ class Repository(ABC):
     def edit_issue(
         self, number: int, title: str | None = None, body: str | None = None, state: str | None = None
     ) -> None:
-        """This, the labels and the comments serve for a pull request too."""
+        """Works on a pull request too, as do the methods for labels and comments."""
 
     @abstractmethod
     def add_labels(self, number: int, names: Collection[str]) -> None: ...
@@ -194,7 +194,7 @@ class Repository(ABC):
 
 
 class Administration(ABC):
-    """The settings of one repository. What only reads also works before the repository exists."""
+    """The settings of one repository. Methods that only read also work before the repository exists."""
 
     @abstractmethod
     def creation(self, owner: Account, private: bool, branch: str, hashing: str) -> Callable[[], object]:

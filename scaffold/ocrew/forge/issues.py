@@ -5,8 +5,7 @@ from collections.abc import Collection, Sequence
 from ocrew.forge import editing
 from ocrew.forge.errors import ForgeError
 from ocrew.forge.interface import Repository
-from ocrew.forge.records import Issue, LineNote, marks_escalation
-from ocrew.forge.wording import one_line
+from ocrew.forge.records import Issue, LineNote, as_title, marks_escalation
 
 
 def _refuse_escalation(title: str, labels: Sequence[str]) -> None:
@@ -17,7 +16,7 @@ def _refuse_escalation(title: str, labels: Sequence[str]) -> None:
 def create(repo: Repository, title: str, body: str, labels: Sequence[str]) -> str:
     _refuse_escalation(title, labels)
     for issue in repo.issues("open"):
-        if issue.title == one_line(title):
+        if issue.title == as_title(title):
             raise ForgeError(f"#{issue.number} is open with this title. Comment there, or choose another.")
     issue = repo.create_issue(title, body, labels)
     return f"Opened #{issue.number}: {issue.url}"
@@ -40,7 +39,7 @@ def editable(repo: Repository, number: int, new_title: str) -> Issue:
 
 
 def new_body(issue: Issue, text: str, replaces: str) -> str | None:
-    """There is no way to replace the whole text, which a model may have read only a page of."""
+    """Appends, or replaces one passage. Never the whole text, as a model may have read only one page."""
     body = issue.body.replace("\r\n", "\n")
     replaces = replaces.replace("\r\n", "\n")
     if replaces:
@@ -68,7 +67,7 @@ def relink(repo: Repository, number: int, add: Collection[int], remove: Collecti
             raise ForgeError(f"#{blocker} is an escalation; it stops blocking when a person resolves it.")
         editing.unblock(repo, number, blocker)
     for blocker in add:
-        repo.issue(blocker)
+        repo.issue(blocker)  # raises if there is no such issue
         editing.block(repo, number, blocker)
 
 
@@ -82,8 +81,11 @@ def new_state(repo: Repository, issue: Issue, state: str) -> str | None:
 
 
 def review(repo: Repository, number: int, passed: bool, summary: str, notes: Sequence[LineNote]) -> str:
-    """Never an approval, since branch protection counts those. Nor a request for changes: only an approval
-    or a dismissal would lift that, and the forge refuses it from the account that opened the pull request."""
+    """Posts the verdict as a comment.
+
+    An approval would count toward branch protection. A request for changes would block the merge until
+    somebody dismisses it, and the forge refuses one from the account that opened the pull request.
+    """
     pull = repo.pull(number)
     verdict = "no blocking findings" if passed else "changes requested"
     repo.review(pull, f"**Crew review: {verdict}**\n\n{summary}", notes)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import NoReturn
 from urllib.parse import urlsplit
 
+from ocrew.git_settings import git_settings_as_variables
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.project.origin import is_github_cloud
 
@@ -39,7 +40,8 @@ class Token:
 
 def without_keys(text: str) -> str:
     for name in KEY_VARIABLES:
-        if len(key := os.environ.get(name, "").strip()) >= SHORTEST_KEY:
+        key = os.environ.get(name, "").strip()
+        if len(key) >= SHORTEST_KEY:
             text = text.replace(key, f"[{name}]")
     return text
 
@@ -51,7 +53,9 @@ def token_variables(kind: str, url: str) -> tuple[str, ...]:
     # In an Actions job, GITHUB_TOKEN is a token of the server that runs the job.
     job_server = os.environ.get("GITHUB_SERVER_URL", "").rstrip("/")
     if not is_github_cloud(url):
-        return ENTERPRISE_VARIABLES + (CLOUD_VARIABLES if job_server == url else ())
+        if job_server == url:
+            return ENTERPRISE_VARIABLES + CLOUD_VARIABLES
+        return ENTERPRISE_VARIABLES
     if job_server in ("", url):
         return CLOUD_VARIABLES
     return ("GH_TOKEN",)
@@ -89,7 +93,7 @@ def _from_environment(kind: str, url: str) -> Token | None:
 def _from_gh(url: str) -> Token | None:
     if shutil.which("gh") is None:
         return None
-    # gh would answer with one of these, though it was just found to be another server's.
+    # If one of these variables is still set here, it is another server's, and gh must not answer with it.
     env = {name: value for name, value in os.environ.items() if name not in KEY_VARIABLES}
     command = ["gh", "auth", "token", "--hostname", urlsplit(url).netloc]
     done = subprocess.run(command, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True)
@@ -102,18 +106,15 @@ def git_login(url: str, token: Token) -> dict[str, str]:
     """Environment that makes git send the token to this server alone, and that no process list shows."""
     # GitHub wants this name with an app's token. With any other token, both forges ignore the name.
     login = base64.b64encode(f"x-access-token:{token.value}".encode()).decode()
-    settings = [
-        # An empty value drops a header that is configured already, as actions/checkout does.
-        ("extraHeader", ""),
-        ("extraHeader", f"Authorization: Basic {login}"),
-        # After a redirect, git would send the header on to the new host.
-        ("followRedirects", "false"),
-        ("lowSpeedLimit", "1"),
-        ("lowSpeedTime", "60"),
-    ]
-    first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
-    env = {"GIT_CONFIG_COUNT": str(first + len(settings))}
-    for index, (key, value) in enumerate(settings, first):
-        env[f"GIT_CONFIG_KEY_{index}"] = f"http.{url}/.{key}"
-        env[f"GIT_CONFIG_VALUE_{index}"] = value
-    return env
+    server = f"http.{url}/"
+    return git_settings_as_variables(
+        [
+            # An empty value drops a header that is configured already, as actions/checkout does.
+            (f"{server}.extraHeader", ""),
+            (f"{server}.extraHeader", f"Authorization: Basic {login}"),
+            # After a redirect, git would send the header on to the new host.
+            (f"{server}.followRedirects", "false"),
+            (f"{server}.lowSpeedLimit", "1"),
+            (f"{server}.lowSpeedTime", "60"),
+        ]
+    )

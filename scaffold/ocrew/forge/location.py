@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
@@ -16,10 +17,15 @@ from ocrew_sync.project.discovery import answers_path
 from ocrew_sync.project.origin import GITHUB, forge_at, is_github_cloud, parse_remote
 
 # Where the clone's git config remembers the server that the person named.
-CHOSEN = {"forgejo": "ocrew.forge", "github": "ocrew.github"}
+SERVER_SETTINGS = {"forgejo": "ocrew.forge", "github": "ocrew.github"}
+# The variable that names the server that the token in the environment is for.
 HOME_VARIABLES = {"forgejo": "FORGEJO_URL", "github": "GH_HOST"}
 NAME = r"(?!\.{1,2}(?:/|$))[A-Za-z0-9_.-]+"
-SSH_REMOTE = re.compile(r"(?:ssh://(?:[^@/]+@)?([^:/]+)(?::\d+)?/|(?:[^@/]+@)?([^:/]+):(?!//)/?)(.+)")
+SSH_REMOTES = (
+    re.compile(r"ssh://(?:[^@/]+@)?(?P<host>[^:/]+)(?::\d+)?/(?P<path>.+)"),
+    re.compile(r"(?:[^@/]+@)?(?P<host>[^:/]+):(?!//)/?(?P<path>.+)"),
+)
+DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
 class Location(NamedTuple):
@@ -31,6 +37,7 @@ class Location(NamedTuple):
 
 
 def server_url(text: str, source: str | os.PathLike[str]) -> str:
+    """The address in one spelling, so that two can be compared. An error names `source` as its place."""
     try:
         parts = urlsplit(text.strip())
         port = parts.port
@@ -39,59 +46,70 @@ def server_url(text: str, source: str | os.PathLike[str]) -> str:
     if "@" in parts.netloc:
         raise OcrewError("The forge's address must hold no login. A token goes in the environment.", source)
     plain = re.fullmatch(r"[\w.:\[\]-]+(/[\w.~/-]*)?", parts.netloc + parts.path)
-    if parts.scheme not in ("http", "https") or not plain or parts.query or parts.fragment:
+    if parts.scheme not in DEFAULT_PORTS or not plain or parts.query or parts.fragment:
         raise OcrewError("The forge's address must look like https://forge.example.com.", source)
     host = parts.netloc.lower()
-    if port == {"http": 80, "https": 443}[parts.scheme]:
+    if port == DEFAULT_PORTS[parts.scheme]:
         host = host.rpartition(":")[0]
     if host in ("github.com", "www.github.com", "api.github.com"):
         return GITHUB
-    return f"{parts.scheme}://{host}{re.sub(r'(/api/v[13])?/*$', '', parts.path)}"
+    path = re.sub(r"(/api/v[13])?/*$", "", parts.path)
+    return f"{parts.scheme}://{host}{path}"
 
 
 def repository_name(text: str, source: str | os.PathLike[str]) -> str:
-    if not re.fullmatch(f"{NAME}/{NAME}", name := text.strip().removesuffix(".git")):
+    name = text.strip().removesuffix(".git")
+    if not re.fullmatch(f"{NAME}/{NAME}", name):
         raise OcrewError(f"{text!r} is no repository name. Write it as OWNER/NAME.", source)
     return name
 
 
 def repository_of(remote: str, url: str) -> str | None:
     """`owner/name` if the remote is a repository on the server at `url`."""
+    name = _path_on_server(remote, url).rstrip("/").removesuffix(".git")
+    if re.fullmatch(f"{NAME}/{NAME}", name):
+        return name
+    return None
+
+
+def _path_on_server(remote: str, url: str) -> str:
+    """Empty if the remote is on another server."""
     if url == GITHUB:
+        # This also knows GitHub's other host names.
         parsed = parse_remote(remote)
-        return parsed.repository if parsed and parsed.url == GITHUB else None
-    if over_ssh := SSH_REMOTE.fullmatch(remote):
-        if (over_ssh[1] or over_ssh[2]).lower() != urlsplit(url).hostname:
-            return None
-        path = over_ssh[3]
-    else:
-        try:
-            address = server_url(re.sub(r"//[^/]*@", "//", remote, count=1), "remote")
-        except OcrewError:
-            return None
-        if not address.startswith(f"{url}/"):
-            return None
-        path = address[len(url) + 1 :]
-    name = path.rstrip("/").removesuffix(".git")
-    return name if re.fullmatch(f"{NAME}/{NAME}", name) else None
+        if parsed and parsed.url == GITHUB:
+            return parsed.repository
+        return ""
+    for form in SSH_REMOTES:
+        found = form.fullmatch(remote)
+        if found and found["host"].lower() == urlsplit(url).hostname:
+            return found["path"]
+    without_login = re.sub(r"//[^/]*@", "//", remote, count=1)
+    with suppress(OcrewError):
+        address = server_url(without_login, "remote")
+        if address.startswith(f"{url}/"):
+            return address.removeprefix(f"{url}/")
+    return ""
 
 
 def url_from_environment(kind: str) -> str:
     name = HOME_VARIABLES[kind]
     text = os.environ.get(name, "").strip()
-    if text and kind == "github" and "://" not in text:
+    if not text:
+        return ""
+    if kind == "github" and "://" not in text:
         text = f"https://{text}"
-    return server_url(text, name) if text else ""
+    return server_url(text, name)
 
 
 def remember(root: Path, kind: str, url: str) -> None:
     """Record a server that the person has named, where no commit can put one: in the clone's git config."""
-    git(root, "config", "--local", CHOSEN[kind], server_url(url, "forge_url"))
+    git(root, "config", "--local", SERVER_SETTINGS[kind], server_url(url, "forge_url"))
 
 
 def kind_in(root: Path, answers: dict[str, Any]) -> str:
     kind = str(answers.get("forge") or "forgejo")
-    if kind not in CHOSEN:
+    if kind not in SERVER_SETTINGS:
         remedy = "Choose one: ocrew sync -d forge=github, or -d forge=forgejo"
         raise OcrewError(f"The answer forge is {kind}. {remedy}", answers_path(root))
     return kind
@@ -105,9 +123,9 @@ def locate(root: Path, url: str = "", repository: str = "") -> Location:
         url = server_url(url, "--url")
     elif named := str(answers.get("forge_url") or ""):
         url = server_url(named, answers_path(root))
-        _require_choice(root, kind, url)
-    elif url := setting(root, CHOSEN[kind]):
-        _require_choice(root, kind, url)
+        _require_named_by_person(root, kind, url)
+    elif url := setting(root, SERVER_SETTINGS[kind]):
+        _require_named_by_person(root, kind, url)
     else:
         url = url_from_environment(kind)
     if not url:
@@ -127,7 +145,7 @@ def locate(root: Path, url: str = "", repository: str = "") -> Location:
     return Location(kind, url, "")
 
 
-def _require_choice(root: Path, kind: str, url: str) -> None:
+def _require_named_by_person(root: Path, kind: str, url: str) -> None:
     """Only the person says where the token goes. Anyone can commit an answer, or offer a clone."""
     home = url_from_environment(kind)
     # github.com shares its token variables with ghe.com, and with no other server.
@@ -141,7 +159,7 @@ def _require_choice(root: Path, kind: str, url: str) -> None:
             f"{refusal}: {variable} is {home}.\n"
             f"If this project's forge is yours too, set {variable} and the token to those of that forge."
         )
-    if url != setting(root, CHOSEN[kind]):
+    if url != setting(root, SERVER_SETTINGS[kind]):
         raise OcrewError(
             f"{refusal}: you have not named that server.\n"
             f"If that is your forge, a person confirms it with:\n  ocrew forge --url {url} --trust",
@@ -153,12 +171,11 @@ def locate_server(named: str) -> Location:
     """For work on many repositories. `named` is an address, `github`, or empty for the environment's."""
     if named == "github":
         job_server = os.environ.get("GITHUB_SERVER_URL") or GITHUB
-        return Location(
-            "github", url_from_environment("github") or server_url(job_server, "GITHUB_SERVER_URL"), ""
-        )
+        url = url_from_environment("github") or server_url(job_server, "GITHUB_SERVER_URL")
+        return Location("github", url, "")
     if named:
         url = server_url(named, "--forge")
-        # The name of an Enterprise Server may give nothing away, but the token that is set does.
+        # An Enterprise Server can have any host name. Then the kind of token that is set decides.
         has_enterprise_token = any(map(os.environ.get, ENTERPRISE_VARIABLES))
         if forge_at(url) == "github" or (has_enterprise_token and not os.environ.get("FORGEJO_TOKEN")):
             return Location("github", url, "")

@@ -37,6 +37,8 @@ class Proposal(NamedTuple):
 
 
 class Closing(NamedTuple):
+    """The decision on an escalation whose issue was closed on the forge, and who wrote it."""
+
     by: str
     decision: str
 
@@ -56,6 +58,8 @@ class Link:
 
 @dataclass
 class Outbox:
+    """`offset` is how far the ledger has been read. `pulls` are by branch, and `issues` by an item's id."""
+
     format: int
     repository: str
     offset: int = 0
@@ -73,15 +77,18 @@ def opened(project: Project, repository: str) -> Iterator[Outbox]:
         fcntl.flock(lock, fcntl.LOCK_EX)
         stored = _load(file)
         before = encode(stored)
-        outbox = stored if stored and stored.repository == repository else Outbox(FORMAT, repository)
-        _follow(outbox, project)
+        outbox = Outbox(FORMAT, repository)
+        if stored and stored.repository == repository:
+            outbox = stored
+        _queue_new_events(outbox, project)
         if stored and urlsplit(stored.repository).hostname != urlsplit(repository).hostname:
-            # The project has moved, and here the old forge's numbers are those of other issues.
+            # The project has moved to another server, where the old issue numbers mean other issues.
             outbox.pending = [item._replace(epic=None, issue=None) for item in outbox.pending]
         try:
             yield outbox
         finally:
-            if (after := encode(outbox)) != before:
+            after = encode(outbox)
+            if after != before:
                 write_atomically(str(file), json.dumps(after, indent=1))
 
 
@@ -92,16 +99,18 @@ def _load(file: Path) -> Outbox | None:
             raise OcrewError("This was written by another version of ocrew. Update ocrew.", file)
         return decode(Outbox, stored)
     except (FileNotFoundError, ValueError, TypeError):
-        # The ledger holds the events, and the markers on the forge say which of them arrived.
+        # The file can be rebuilt: the ledger has every item, and markers on the forge show which arrived.
         return None
 
 
 def ledger_size(project: Project) -> int:
-    path = ledger.path_of(project)
-    return os.path.getsize(path) if os.path.exists(path) else 0
+    try:
+        return os.path.getsize(ledger.path_of(project))
+    except FileNotFoundError:
+        return 0
 
 
-def _follow(outbox: Outbox, project: Project) -> None:
+def _queue_new_events(outbox: Outbox, project: Project) -> None:
     if ledger_size(project) < outbox.offset:
         outbox.offset = 0
     items, outbox.offset = ledger.since(project, Published, outbox.offset)

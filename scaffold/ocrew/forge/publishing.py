@@ -1,7 +1,8 @@
 """Turns the workflow's plans, escalations and resolutions into issues. Every step can be repeated."""
 
 import re
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from functools import cache
 
 from ocrew.forge import editing, sections
 from ocrew.forge.errors import ForgeDown, ForgeError
@@ -10,29 +11,37 @@ from ocrew.forge.outbox import Closing, Link
 from ocrew.forge.records import ESCALATION_PREFIX, Issue
 from ocrew_guard.ledger.workflow_events import Published
 
-CLOCK_SLACK = 24 * 3600
 LONGEST_DECISION = 2000
 
 
 class Publisher:
-    """`links` maps an item's id to its issue, and is filled as soon as that exists."""
+    """For one round of deliveries. `links` maps an item's id to its issue, as soon as that exists."""
 
     def __init__(self, repo: Repository, links: dict[str, Link]):
         self.repo = repo
         self.links = links
+        # The issues to search for an item's marker are listed once for the whole round.
+        self._candidates = cache(self._list_candidates)
 
     def publish(self, item: Published) -> None:
-        ways = {"plan": self._plan, "escalation": self._escalation, "resolution": self._resolution}
-        if item.topic not in ways:
+        if item.topic == "plan":
+            self._plan(item)
+        elif item.topic == "escalation":
+            self._escalation(item)
+        elif item.topic == "resolution":
+            self._resolution(item)
+        else:
             raise ForgeError("This project's guard is newer than ocrew. Update ocrew.")
-        ways[item.topic](item)
 
     def _plan(self, item: Published) -> None:
         key = f"plan-{item.id}"
         epic = self._numbered(item.epic)
-        text = f"Epic: #{epic.number}\n\n{item.body}" if epic else item.body
+        text = item.body
+        if epic:
+            text = f"Epic: #{epic.number}\n\n{text}"
         issue = self._numbered(item.issue)
         if issue and not sections.has(issue.body, key):
+            # A person wrote this issue, so its description stays, and the plan is added as a comment.
             self._link(item, issue)
             if sections.visible(item.body) not in issue.body:
                 editing.comment_once(self.repo, issue.number, key, text)
@@ -47,18 +56,18 @@ class Publisher:
 
     def _escalation(self, item: Published) -> None:
         blocked = self.links.get(item.plan or "")
-        text = f"Blocks: #{blocked.number}\n\n{item.body}" if blocked else item.body
-        issue = self._escalation_issue(item, text)
-        if blocked:
-            self._block(blocked.number, issue.number)
+        if blocked is None:
+            self._escalation_issue(item, item.body)
+            return
+        issue = self._escalation_issue(item, f"Blocks: #{blocked.number}\n\n{item.body}")
+        self._block(blocked.number, issue.number)
 
     def _escalation_issue(self, item: Published, text: str) -> Issue:
-        return self._issue_for(
-            item, f"escalation-{item.id}", f"{ESCALATION_PREFIX} {item.title}", text, "escalation"
-        )
+        title = f"{ESCALATION_PREFIX} {item.title}"
+        return self._issue_for(item, f"escalation-{item.id}", title, text, "escalation")
 
     def _resolution(self, item: Published) -> None:
-        if item.body:  # A decision that was taken from the forge has none.
+        if item.body:  # It is empty if the decision was read from the forge, which then has it already.
             self._comment_and_close(item)
         if link := self.links.get(item.id):
             link.resolved = True
@@ -76,11 +85,15 @@ class Publisher:
     def note_closings(self) -> None:
         """Note which of this clone's open escalations were closed elsewhere. That resolves none of them."""
         for link in self.links.values():
-            if link.topic == "escalation" and not link.resolved:
-                issue = self._numbered(link.number)
-                link.closed = self._last_word(link.number) if issue and issue.state == "closed" else None
+            if link.topic != "escalation" or link.resolved:
+                continue
+            issue = self._numbered(link.number)
+            if issue and issue.state == "closed":
+                link.closed = self._decision_on(link.number)
+            else:
+                link.closed = None
 
-    def _last_word(self, number: int) -> Closing:
+    def _decision_on(self, number: int) -> Closing:
         """The last resolution that a clone has posted, or else the last comment."""
         comments = self.repo.comments(number)
         if not comments:
@@ -92,12 +105,17 @@ class Publisher:
         return Closing(last.author, " ".join(text.split())[:LONGEST_DECISION])
 
     def _numbered(self, number: int | None) -> Issue | None:
-        issue = self.repo.find_issue(number) if number else None
-        return None if issue is None or issue.is_pull else issue
+        if not number:
+            return None
+        issue = self.repo.find_issue(number)
+        if issue is None or issue.is_pull:
+            return None
+        return issue
 
     def _linked(self, item: Published) -> Issue | None:
-        link = self.links.get(item.id)
-        return self._numbered(link.number) if link else None
+        if item.id not in self.links:
+            return None
+        return self._numbered(self.links[item.id].number)
 
     def _issue_for(self, item: Published, key: str, title: str, text: str, label: str) -> Issue:
         issue = self._linked(item) or self._search(item, key, label)
@@ -114,12 +132,17 @@ class Publisher:
             editing.write_section(self.repo, issue, key, text)
 
     def _search(self, item: Published, key: str, label: str) -> Issue | None:
-        """Finds an issue that another clone made for the same plan, or whose creation we never heard of."""
-        since = datetime.fromtimestamp(item.at - CLOCK_SLACK, UTC)
-        # The forge drops the labels of someone who may not set them, so recent issues count too.
-        candidates = [*self.repo.issues("all", since=since), *self.repo.issues("all", label=label)]
-        found = [issue for issue in candidates if sections.has(issue.body, key)]
-        return min(found, key=lambda issue: issue.number, default=None)
+        """Finds an issue that another clone made for the item, or that we made but lost the reply for."""
+        day = datetime.fromtimestamp(item.at, UTC).replace(hour=0, minute=0, second=0, microsecond=0)
+        numbers = [issue.number for issue in self._candidates(label, day) if sections.has(issue.body, key)]
+        # It is read again, because a person may have edited it since it was listed.
+        return self._numbered(min(numbers, default=None))
+
+    def _list_candidates(self, label: str, day: datetime) -> list[Issue]:
+        """The forge drops the labels of someone who may not set them, so all recent issues count too."""
+        # The extra day allows for a clock that is ahead of the forge's.
+        recent = self.repo.issues("all", since=day - timedelta(days=1))
+        return [*recent, *self.repo.issues("all", label=label)]
 
     def _link(self, item: Published, issue: Issue) -> None:
         self.links[item.id] = Link(issue.number, issue.url, item.topic, item.epic, item.plan)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 ESCALATION_PREFIX = "[ESCALATION]"
+LONGEST_TITLE = 200
 
 Listed = Literal["open", "closed", "all"]
 # The worst comes first. A commit on which every check was skipped has not passed.
@@ -43,6 +44,7 @@ class Details(NamedTuple):
     may_push: bool
     may_administer: bool
     hashing: str
+    """How git names its objects: sha1 or sha256."""
 
 
 class Branch(NamedTuple):
@@ -67,11 +69,15 @@ class Issue(NamedTuple):
     is_pull: bool
 
     def has_label(self, name: str) -> bool:
-        return name.lower() in (label.lower() for label in self.labels)
+        return name.lower() in map(str.lower, self.labels)
 
     @property
     def is_escalation(self) -> bool:
         return marks_escalation(self.title, self.labels)
+
+
+def as_title(text: str) -> str:
+    return " ".join(text.split())[:LONGEST_TITLE]
 
 
 def marks_escalation(title: str, labels: Sequence[str]) -> bool:
@@ -145,7 +151,7 @@ class Protection(NamedTuple):
     mergers: Sequence[str] = ()
     required: Sequence[Job] = ()
     withdrawn: Sequence[Job] = ()
-    """Unless they are also in `required`, these cannot report, and would block every merge."""
+    """Jobs that must no longer be required, unless `required` has them too: they would never report."""
 
 
 class Step(NamedTuple):

@@ -5,6 +5,7 @@ import os
 import re
 import time
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal, NamedTuple, Protocol
@@ -13,13 +14,14 @@ from ocrew.forge import editing
 from ocrew.forge.fleet import why_skipped
 from ocrew.forge.interface import Forge, Repository
 from ocrew.forge.records import Details, PullRequest
+from ocrew_guard.delivery.refused_pushes import missing_right
 from ocrew_sync.core.errors import OcrewError, WrongCall, describe
 from ocrew_sync.core.git import GitError, commit_id, git
 from ocrew_sync.planning.outcome import Outcome
 
 BASE = "refs/base"
 WHOLE_HISTORY = 2**31 - 1
-PASSING_TROUBLE = re.compile(
+TEMPORARY_FAILURE = re.compile(
     r"\b(429|50[234])\b|rate limit|too slow|timed out|connection reset|early EOF", re.IGNORECASE
 )
 GIT_PAUSES = (1, 5, 20)
@@ -91,6 +93,8 @@ def _title_record(title: str) -> str:
 
 
 class Rollout:
+    """`tip` and `pull` are the branch and the open pull request that an earlier run left on the forge."""
+
     def __init__(self, repo: Repository, details: Details, clone: Path, change: FleetChange) -> None:
         self.repo = repo
         self.details = details
@@ -99,7 +103,13 @@ class Rollout:
         self.ref = f"refs/heads/{change.branch}"
         self.tip: str | None = None
         self.pull: PullRequest | None = None
-        self.closed_pulls: list[PullRequest] = []
+
+    @cached_property
+    def closed_pulls(self) -> list[PullRequest]:
+        """Asked for only when needed, which it is not for a repository that is up to date."""
+        if self.pull:
+            return []
+        return self.repo.closed_pulls_from(self.change.branch, self.change.label)
 
     def run(self, dry_run: bool) -> Result:
         if self.change.branch == self.details.default_branch:
@@ -112,24 +122,26 @@ class Rollout:
             if self.repo.is_empty():
                 return Result(self.repo.name, "skipped", reason="empty")
             raise
-        self.take_up_earlier_runs()
+        if self.tip:
+            self.take_up_earlier_run()
 
         found, commit = self.change.commit(self.clone, BASE, dry_run)
         if not found:
             return Result(self.repo.name, "skipped", reason=self.change.why_absent)
         by_folder = {os.path.relpath(outcome.project, self.clone): outcome for outcome in found}
-        outcomes = tuple(
-            outcome._replace(project=os.path.normpath(f"{self.repo.name}/{folder}"))
-            for folder, outcome in by_folder.items()
-        )
-        result = Result(self.repo.name, "current", self.pull.url if self.pull else "", outcomes=outcomes)
-        if dry_run and (any(outcome.changes for outcome in outcomes) or (commit and self.pull)):
-            return result._replace(action="pending")
-        if commit and not dry_run and (self.pull or commit != self.tip or self.has_own_commit(commit)):
+        result = self.unchanged_result(by_folder)
+        if dry_run:
+            has_changes = any(outcome.changes for outcome in found)
+            if has_changes or (commit and self.pull):
+                return result._replace(action="pending")
+        elif commit and self.is_worth_offering(commit):
             return self.offer(result, commit, self.change.describe(self.clone, BASE, commit, by_folder))
-        statuses = {outcome.status for outcome in outcomes}
+
+        statuses = {outcome.status for outcome in found}
+        if "failed" in statuses:
+            return result._replace(action="failed")
         if statuses != {"current"}:
-            return result._replace(action="failed" if "failed" in statuses else "conflict")
+            return result._replace(action="conflict")
         if self.pull and not dry_run:
             text = "The default branch no longer needs this change."
             editing.write_section(self.repo, self.pull, self.change.section, text)
@@ -137,13 +149,16 @@ class Rollout:
             return result._replace(action="closed")
         return result
 
-    def take_up_earlier_runs(self) -> None:
-        if self.tip:
-            self.pull = self.repo.open_pull_from(self.change.branch)
-        if not self.pull:
-            self.closed_pulls = self.repo.closed_pulls_from(self.change.branch, self.change.label)
-        if not self.tip:
-            return
+    def unchanged_result(self, by_folder: Mapping[str, Outcome]) -> Result:
+        """Its projects are named by the repository, and not by the temporary clone."""
+        outcomes = []
+        for folder, outcome in by_folder.items():
+            outcomes.append(outcome._replace(project=os.path.normpath(f"{self.repo.name}/{folder}")))
+        address = self.pull.url if self.pull else ""
+        return Result(self.repo.name, "current", address, outcomes=tuple(outcomes))
+
+    def take_up_earlier_run(self) -> None:
+        self.pull = self.repo.open_pull_from(self.change.branch)
         if any(pull.state == "merged" and pull.commit == self.tip for pull in self.closed_pulls):
             # All of it was merged, though a squash or a rebase hides that from git.
             git(self.clone, "update-ref", "-d", self.ref)
@@ -153,10 +168,10 @@ class Rollout:
 
     def fetch(self, depth: int) -> None:
         # With the wildcard, it is no error if there is no such branch.
-        wanted = f"+refs/heads/{self.details.default_branch}:{BASE}", f"+{self.ref}*:{self.ref}*"
-        self.transfer(
-            "fetch", "-q", "--no-tags", "--no-auto-gc", f"--depth={depth}", f"{self.repo.url}.git", *wanted
-        )
+        branches = (f"+refs/heads/{self.details.default_branch}:{BASE}", f"+{self.ref}*:{self.ref}*")
+        # Keeping the pack as it arrives is quicker than unpacking it into a file for each object.
+        options = ("-q", "--keep", "--no-tags", "--no-auto-gc", f"--depth={depth}")
+        self.transfer("fetch", *options, f"{self.repo.url}.git", *branches)
         self.tip = commit_id(self.clone, self.ref)
 
     def transfer(self, *arguments: str) -> None:
@@ -165,15 +180,19 @@ class Rollout:
                 git(self.clone, *arguments)
                 return
             except GitError as error:
-                if not PASSING_TROUBLE.search(error.cause.replace(self.repo.url, "")):
+                if not TEMPORARY_FAILURE.search(error.cause.replace(self.repo.url, "")):
                     raise
                 time.sleep(pause)
         git(self.clone, *arguments)
 
-    def has_own_commit(self, commit: str) -> bool:
-        return bool(
-            git(self.clone, "rev-list", "-1", "-F", f"--grep={self.change.mark}", f"{BASE}..{commit}")
+    def is_worth_offering(self, commit: str) -> bool:
+        """False for a branch that has only a person's commits, and no open pull request."""
+        if self.pull or commit != self.tip:
+            return True
+        own_commit = git(
+            self.clone, "rev-list", "-1", "-F", f"--grep={self.change.mark}", f"{BASE}..{commit}"
         )
+        return bool(own_commit)
 
     def offer(self, result: Result, commit: str, description: Description) -> Result:
         for pull in self.closed_pulls:
@@ -189,7 +208,9 @@ class Rollout:
             if self.pull.title != description.title and _title_record(self.pull.title) in self.pull.body:
                 self.repo.edit_issue(self.pull.number, title=description.title)
             is_reworded = editing.write_section(self.repo, self.pull, change.section, text)
-            return result._replace(action="updated" if is_reworded or is_new else "unchanged")
+            if is_reworded or is_new:
+                return result._replace(action="updated")
+            return result._replace(action="unchanged")
         body = editing.as_section(self.repo, change.section, text)
         pull = self.repo.create_pull(
             change.branch, self.details.default_branch, description.title, body, [change.label]
@@ -201,4 +222,7 @@ class Rollout:
         self.repo.forge.require_push_scope(paths.split("\0"))
         # The lease fails if a person has pushed since the fetch.
         lease = f"--force-with-lease={self.ref}:{self.tip or ''}"
-        self.transfer("push", "-q", lease, f"{self.repo.url}.git", f"{commit}:{self.ref}")
+        try:
+            self.transfer("push", "-q", lease, f"{self.repo.url}.git", f"{commit}:{self.ref}")
+        except GitError as error:
+            raise GitError(f"{error.cause}\n{missing_right(error.cause)}".strip()) from None

@@ -19,6 +19,7 @@ def _digest(text: str) -> str:
 
 
 def visible(body: str) -> str:
+    """The text without markers. Removing one can join two halves into another, hence the loop."""
     while MARKER.search(body):
         body = MARKER.sub("", body)
     return body.strip()
@@ -36,7 +37,10 @@ def marked(key: str, text: str) -> str:
 
 def has(body: str, key: str, text: str | None = None) -> bool:
     """Whether the body has this section; with `text`, whether it was written with just that text."""
-    return f"<!-- ocrew:{key} {'' if text is None else _digest(_as_sent(text))}" in body
+    opening = f"<!-- ocrew:{key} "
+    if text is not None:
+        opening += _digest(_as_sent(text))
+    return opening in body
 
 
 def has_kind(body: str, kind: str) -> bool:
@@ -51,9 +55,10 @@ def rewritten(body: str, key: str, text: str) -> str | None:
     if not has(body, key):
         return f"{body.rstrip()}\n\n{marked(key, text)}".lstrip("\n")
     name = re.escape(key)
-    found = re.search(rf"<!-- ocrew:{name} (\w+) -->(.*?)<!-- /ocrew:{name} -->", body, re.DOTALL)
-    if found is None or _digest(found[2]) != found[1]:
+    section = rf"<!-- ocrew:{name} (?P<digest>\w+) -->(?P<text>.*?)<!-- /ocrew:{name} -->"
+    found = re.search(section, body, re.DOTALL)
+    if found is None or _digest(found["text"]) != found["digest"]:
         return None
-    ticked = {_unticked(line): line for line in found[2].splitlines() if TICK.match(line)}
+    ticked = {_unticked(line): line for line in found["text"].splitlines() if TICK.match(line)}
     text = "\n".join(ticked.get(line, line) for line in text.splitlines())
     return body[: found.start()] + marked(key, text) + body[found.end() :]

@@ -2,21 +2,27 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from ocrew.forge import checkout, workflows
-from ocrew.forge.arrival import Arrival
 from ocrew.forge.errors import NotOffered
+from ocrew.forge.first_push import FirstPush
 from ocrew.forge.interface import Forge
 from ocrew.forge.location import Location, read_answers, repository_of
 from ocrew.forge.records import LABELS, Account, Job, Protection, Step
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.git import git
 
+JOBS_AT_A_TIME = 4
 
-class Wishes(NamedTuple):
+State = Literal["ok", "to do", "done", "missing", "failed"]
+
+
+class SetupOptions(NamedTuple):
     public: bool = False
     approvals: int | None = None
     mergers: Sequence[str] = ()
@@ -24,57 +30,61 @@ class Wishes(NamedTuple):
 
 
 class Row(NamedTuple):
-    state: Literal["ok", "to do", "done", "missing", "failed"]
+    state: State
     subject: str
     detail: str
 
 
-class Report(NamedTuple):
+@dataclass
+class Report:
     url: str
-    rows: list[Row]
-    notices: list[str]
+    rows: list[Row] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
     error: str = ""
 
 
 class Setup:
     """The constructor plans the steps without changing anything, and raises if one of them must fail."""
 
-    def __init__(self, root: Path, forge: Forge, location: Location, wishes: Wishes):
+    def __init__(self, root: Path, forge: Forge, location: Location, options: SetupOptions):
         self.root = root
         self.forge = forge
-        self.wishes = wishes
+        self.options = options
         self.answers = read_answers(root)
         self.folder = workflows.folder_of(forge.kind, self.answers)
         self.login = forge.login()
         self.repo = forge.repository(location.repository or f"{self.login}/{self._default_name()}")
         self.admin = forge.administration(self.repo.name)
-        owner_name, _, _ = self.repo.name.partition("/")
-        self.owner = self._account(owner_name)
+        self.owner = self._account(self.repo.name.partition("/")[0])
         self.details = self.repo.find_details()
-        self.private = self.details.private if self.details else not wishes.public
+        self.private = self.details.private if self.details else not options.public
         self.hashing = git(root, "rev-parse", "--show-object-format")
         self._refuse_the_impossible()
 
         is_empty = self.details is None or self.repo.is_empty()
-        self.branch = checkout.main_branch(root) if is_empty else self.repo.details.default_branch
+        if self.details and not is_empty:
+            self.branch = self.details.default_branch
+        else:
+            self.branch = checkout.main_branch(root)
         self.remote = self._remote_name()
-        arrival = Arrival(root, self.repo, self.admin, self.remote)
-        self.arrival = arrival.plan(self.branch, is_empty, self.folder)
+        self.push = FirstPush(root, self.repo, self.admin, self.remote).plan(
+            self.branch, is_empty, self.folder
+        )
         self.jobs, self.earlier_jobs = self._jobs()
         events = self.admin.event_permission([found.job for found in self.jobs], self.private)
-        # Protection is set after all of these, because it would refuse the first push.
-        steps = [self._repository(), self._remote(), self.arrival.step, self._labels(), self._bot(), events]
+        steps = [self._repository(), self._remote(), self.push.step, self._labels(), self._bot(), events]
         self.steps = [step for step in steps if step]
+        # This step comes last, because a protected branch would refuse the first push.
         self.protection = self._protection()
 
     def run(self, dry_run: bool) -> Report:
-        report = Report(self.repo.url, [], [])
+        report = Report(self.repo.url)
         for step in self.steps:
-            report = _take(step, report, dry_run)
-        # What can be required depends on the repository and on the steps that were just taken.
+            _take(step, report, dry_run)
+        # Which checks can be required depends on the steps that were just taken.
         if not (dry_run or report.error) and any(step.take for step in self.steps):
             self.protection = self._protection()
-        report = _take(self.protection, report, dry_run)
+        _take(self.protection, report, dry_run)
         report.notices.extend(self._notices())
         return report
 
@@ -90,10 +100,10 @@ class Setup:
         return account
 
     def _refuse_the_impossible(self) -> None:
-        wishes, details = self.wishes, self.details
-        for name in filter(None, [*wishes.mergers, wishes.bot]):
+        options, details = self.options, self.details
+        for name in filter(None, [*options.mergers, options.bot]):
             self._account(name)
-        if wishes.bot and wishes.bot.lower() in map(str.lower, wishes.mergers):
+        if options.bot and options.bot.lower() in map(str.lower, options.mergers):
             raise OcrewError("The crew's account (--bot) must not be one that merges (--merger).")
         if details is None:
             if self.owner.login != self.login and not self.owner.is_organisation:
@@ -143,23 +153,26 @@ class Setup:
         return Step("labels", ", ".join(LABELS))
 
     def _bot(self) -> Step | None:
-        name = self.wishes.bot
+        name = self.options.bot
         if not name:
             return None
-        access = self.admin.access_of(name) if self.details else "none"
+        access = "none"
+        if self.details:
+            access = self.admin.access_of(name)
         if access == "admin" or name.lower() == self.login.lower():
             raise OcrewError(
                 f"{name} administers {self.repo.name}, so no protection would hold the crew's token."
             )
-        grant = partial(self.admin.grant_write, name) if access == "none" else None
-        return Step("crew account", f"{name} can write", grant)
+        if access != "none":
+            return Step("crew account", f"{name} can write")
+        return Step("crew account", f"{name} can write", partial(self.admin.grant_write, name))
 
     def _jobs(self) -> tuple[list[workflows.FoundJob], list[Job]]:
         """The jobs that the crew's workflows have now, and the jobs that they had before."""
         present: list[workflows.FoundJob] = []
         earlier: list[Job] = []
         for file in workflows.check_files(self.folder, self.answers):
-            present += workflows.jobs_in(file, self.arrival.read(file) or "", self.branch)
+            present += workflows.jobs_in(file, self.push.read(file) or "", self.branch)
             earlier += workflows.earlier_jobs(self.root, file)
         return present, earlier
 
@@ -167,15 +180,18 @@ class Setup:
         required: list[Job] = []
         withdrawn = list(self.earlier_jobs)
         reasons: dict[str, list[str]] = {}
-        for job, doubt in self.jobs:
-            if not self.arrival.arrives:
-                withdrawn.append(job)
-            elif reason := doubt or self.admin.why_not_run(job):
-                withdrawn.append(job)
-                reasons.setdefault(reason, []).append(f"{job.workflow} / {job.name}")
-            else:
-                required.append(job)
-        wanted = Protection(self.wishes.approvals, self.wishes.mergers, required, withdrawn)
+        if self.push.awaits_merge:
+            withdrawn += [found.job for found in self.jobs]
+        else:
+            with ThreadPoolExecutor(JOBS_AT_A_TIME) as pool:
+                obstacles = list(pool.map(self._why_not_required, self.jobs))
+            for (job, _), reason in zip(self.jobs, obstacles, strict=True):
+                if reason:
+                    withdrawn.append(job)
+                    reasons.setdefault(reason, []).append(f"{job.workflow} / {job.name}")
+                else:
+                    required.append(job)
+        wanted = Protection(self.options.approvals, self.options.mergers, required, withdrawn)
         try:
             step = self.admin.protection(self.branch, wanted)
         except NotOffered as absence:
@@ -191,22 +207,24 @@ class Setup:
             )
         return step._replace(notices=notices)
 
+    def _why_not_required(self, found: workflows.FoundJob) -> str:
+        return found.doubt or self.admin.why_not_run(found.job)
+
     def _notices(self) -> Iterator[str]:
         if self.private and self.owner.registry_readers:
             yield (
-                f"The package registry of {self.owner.login} is open to {self.owner.registry_readers}: "
-                "packages follow their owner's visibility, not the repository's. For private images, use a "
-                "private organisation."
+                f"The package registry of {self.owner.login} is open to {self.owner.registry_readers}, so a "
+                "release pushes no image of this private repository. For images, use a private organisation."
             )
-        if self.details and self.private == self.wishes.public:
+        if self.details and self.private == self.options.public:
             yield f"The repository was already {'private' if self.private else 'public'}, and stays so."
-        if not self.wishes.bot:
+        if not self.options.bot:
             yield (
                 f"{self.login} administers the repository and can merge past its protection. "
                 "Give the crew the token of a separate account, and add that with --bot USER."
             )
-        elif self.admin.access_of(self.wishes.bot) == "invited":
-            yield f"{self.wishes.bot} has to accept the invitation first, at {self.repo.url}/invitations"
+        elif self.admin.access_of(self.options.bot) == "invited":
+            yield f"{self.options.bot} has to accept the invitation first, at {self.repo.url}/invitations"
         if changes := " ".join(self._answers_to_change()):
             yield f"The agents' forge tools lead here after: ocrew sync {changes}"
         if self.remote != "origin":
@@ -221,20 +239,25 @@ class Setup:
             yield f"-d forge_repo={self.repo.name}"
 
 
-def _take(step: Step, report: Report, dry_run: bool) -> Report:
-    """After a failure, the remaining steps are only listed."""
-    row = Row("ok" if step.is_offered else "missing", step.subject, step.detail)
-    notices, error = step.notices, report.error
-    if step.take and (dry_run or error):
-        row = row._replace(state="to do")
-    elif step.take:
+def _take(step: Step, report: Report, dry_run: bool) -> None:
+    """Take the step, and add it to the report. After a failure, the remaining steps are only listed."""
+    state: State
+    notices = step.notices
+    if not step.is_offered:
+        state = "missing"
+    elif step.take is None:
+        state = "ok"
+    elif dry_run or report.error:
+        state = "to do"
+    else:
         try:
             step.take()
-            row = row._replace(state="done")
+            state = "done"
         except NotOffered as absence:
-            row = row._replace(state="missing")
+            state = "missing"
             notices = [str(absence)]
         except OcrewError as failure:
-            row = row._replace(state="failed")
-            error = str(failure)
-    return Report(report.url, [*report.rows, row], [*report.notices, *notices], error)
+            state = "failed"
+            report.error = str(failure)
+    report.rows.append(Row(state, step.subject, step.detail))
+    report.notices += notices

@@ -16,16 +16,16 @@ from ocrew_sync.writing.message import SYNCED_BY
 
 
 class SharedSyncer(Syncer):
-    """Lets threads wait for git and the forge side by side, and plan one at a time."""
+    """A syncer that several threads share. They plan one at a time, as its caches have no locks."""
 
     def __init__(self, options: Options) -> None:
         super().__init__(options)
-        self._turn = threading.Lock()
+        self.turn = threading.RLock()
         # The names given with --file that no project has had so far.
         self.unknown_files = list(options.resolution.files)
 
     def plan(self, files: Files, root: Path) -> Draft:
-        with self._turn:
+        with self.turn:
             if self.unknown_files:
                 self.unknown_files = names_not_in(files, self.unknown_files)
             return super().plan(files, root)

@@ -3,9 +3,10 @@
 import hashlib
 import os
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from ocrew.forge.rollout import Description
 from ocrew_sync.core.errors import OcrewError
@@ -23,61 +24,79 @@ CLOSING = (
     "You may push to this branch: sync never overwrites your commits. "
     "Close the pull request to decline, and the same change is not offered again."
 )
-NO_BLOB = {"000000", "160000"}
+# Git's modes for a path that does not exist, and for a submodule.
+MODES_WITHOUT_BLOB = ("000000", "160000")
 
-Sides = tuple[str | None, str | None]
+
+class ChangedFile(NamedTuple):
+    """A blob's id is empty on the side that has no such file."""
+
+    path: str
+    old_blob: str
+    new_blob: str
 
 
-def branch_changes(clone: Path, base: str, commit: str) -> tuple[dict[str, Sides], str]:
-    """Each changed file's two blobs, and a fingerprint that stays the same while only the base moves on."""
+def branch_changes(clone: Path, base: str, commit: str) -> tuple[list[ChangedFile], str]:
+    """The changed files, and a fingerprint that stays the same while only the base moves on."""
     raw = git(clone, "diff", "--raw", "-z", "--no-renames", "--no-abbrev", f"{base}...{commit}")
     fields = raw.split("\0")[:-1]
-    files = {path: _sides(row) for row, path in zip(fields[::2], fields[1::2], strict=True)}
+    files = []
+    for row, path in zip(fields[::2], fields[1::2], strict=True):
+        old_mode, new_mode, old_blob, new_blob, _status = row.removeprefix(":").split()
+        if old_mode in MODES_WITHOUT_BLOB:
+            old_blob = ""
+        if new_mode in MODES_WITHOUT_BLOB:
+            new_blob = ""
+        files.append(ChangedFile(path, old_blob, new_blob))
     return files, f"<!-- change {hashlib.sha256(os.fsencode(raw)).hexdigest()[:16]} -->"
 
 
 def describe_branch(
     clone: Path, base: str, commit: str, outcomes: Mapping[str, Outcome], message: str | None
 ) -> Description:
-    """`message` is the one that a run chose."""
+    """`message` is the commit message that was given for this run, if any."""
     files, fingerprint = branch_changes(clone, base, commit)
-    lines, upgrades = [], []
+    lines = []
+    upgrades = []
     for folder, outcome in outcomes.items():
         if len(outcomes) > 1:
             lines.append(f"# `{folder}/`\n")
         prefix = "" if folder == "." else f"{folder}/"
         changes = _changes_under(clone, prefix, files)
         if outcome.upgrade and changes:
-            upgrades.append(_counted_from(base, clone, prefix, outcome.upgrade))
-            lines += ["## Summary\n", *_bullets(upgrades[-1].lines() + digest_of(changes).lines()), ""]
-        lines += [*_effects(changes), *left_over(outcome)]
+            upgrade = _counted_from(base, clone, prefix, outcome.upgrade)
+            upgrades.append(upgrade)
+            lines += ["## Summary\n", *_bullets(upgrade.lines() + digest_of(changes).lines()), ""]
+        lines += _effects(changes)
+        lines += problems_and_notes(outcome)
     lines.append(f"<details><summary>Changed files: {len(files)}</summary>\n")
-    lines += [f"- `{path}`" for path in files]
+    lines += _bullets(f"`{file.path}`" for file in files)
     lines += ["\n</details>\n", CLOSING, "", fingerprint]
     title = opening(upgrades, message).partition("\n")[0]
     return Description("\n".join(lines), fingerprint, title)
 
 
-def _sides(row: str) -> Sides:
-    old_mode, new_mode, old, new, _ = row.removeprefix(":").split()
-    return None if old_mode in NO_BLOB else old, None if new_mode in NO_BLOB else new
-
-
-def _changes_under(clone: Path, prefix: str, files: dict[str, Sides]) -> list[Change]:
-    own = {path.removeprefix(prefix): sides for path, sides in files.items() if path.startswith(prefix)}
-    blobs = read_blobs(clone, [blob for sides in own.values() for blob in sides if blob])
-    return [Change(path, blobs.get(old or ""), blobs.get(new or "")) for path, (old, new) in own.items()]
+def _changes_under(clone: Path, prefix: str, files: list[ChangedFile]) -> list[Change]:
+    inside = [file for file in files if file.path.startswith(prefix)]
+    ids: list[str] = []
+    for file in inside:
+        ids += filter(None, (file.old_blob, file.new_blob))
+    contents = read_blobs(clone, ids)
+    changes = []
+    for path, old_blob, new_blob in inside:
+        changes.append(Change(path.removeprefix(prefix), contents.get(old_blob), contents.get(new_blob)))
+    return changes
 
 
 def _counted_from(base: str, clone: Path, prefix: str, upgrade: Upgrade) -> Upgrade:
-    """This run may have started from what an earlier one left on the branch."""
+    """The upgrade since the base. This run may have started later, from an earlier run's commit."""
     with suppress(OcrewError):
         stored = read_stored(Draft(Tree(clone, list_blobs(clone, base), prefix)), clone / prefix)
         return upgrade._replace(before=stored.versions)
     return upgrade
 
 
-def _bullets(items: Sequence[str]) -> list[str]:
+def _bullets(items: Iterable[str]) -> list[str]:
     return [f"- {item}" for item in items]
 
 
@@ -86,11 +105,14 @@ def _effects(changes: list[Change]) -> Iterator[str]:
     yield "## Changes in effect\n"
     if any(rule.widens for rule in rules):
         yield "**This widens what an agent may do.**\n"
-    yield from _bullets([rule.text for rule in rules])
-    yield "" if rules else "No permission changes.\n"
+    if rules:
+        yield from _bullets(rule.text for rule in rules)
+        yield ""
+    else:
+        yield "No permission changes.\n"
 
 
-def left_over(outcome: Outcome) -> Iterator[str]:
+def problems_and_notes(outcome: Outcome) -> Iterator[str]:
     if outcome.error:
         yield f"## Not synced\n\n{textwrap.indent(outcome.error, '    ')}\n"
     if outcome.conflicts:
@@ -99,4 +121,6 @@ def left_over(outcome: Outcome) -> Iterator[str]:
         sides = f"{conflict.subject}\nmine:     {conflict.mine}\ntemplate: {conflict.template}"
         yield f"`{conflict.file}:{conflict.line}`\n\n{textwrap.indent(sides, '    ')}\n"
     if outcome.notes:
-        yield "\n".join(["## Notes\n", *(f"- `{note.file}`: {note.text}" for note in outcome.notes), ""])
+        yield "## Notes\n"
+        yield from _bullets(f"`{note.file}`: {note.text}" for note in outcome.notes)
+        yield ""

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import get_args
 
 from ocrew.forge import sections
 from ocrew.forge.errors import ForgeError
 from ocrew.forge.interface import Repository
-from ocrew.forge.records import CheckState, Issue, PullRequest
+from ocrew.forge.records import CheckState, Comment, Issue, PullRequest
 
 PAGE_CHARACTERS = 16_000
 PAGE_ROWS = 30
@@ -22,10 +23,11 @@ CLEAN_UP = "\nPost job cleanup."
 def pages(text: str) -> Iterator[str]:
     start = 0
     while len(text) - start > PAGE_CHARACTERS:
-        limit = start + PAGE_CHARACTERS
+        end = start + PAGE_CHARACTERS
         # A page ends with a whole line, unless that would leave it less than half full.
-        line_break = text.rfind("\n", start + PAGE_CHARACTERS // 2, limit)
-        end = limit if line_break == -1 else line_break + 1
+        line_break = text.rfind("\n", start + PAGE_CHARACTERS // 2, end)
+        if line_break != -1:
+            end = line_break + 1
         yield text[start:end]
         start = end
     yield text[start:]
@@ -37,8 +39,10 @@ def paged(text: str, page: int) -> str:
         raise ForgeError(f"There is no page {page}; the last one is {len(parts)}.")
     if len(parts) == 1:
         return text
-    more = f"; ask for page {page + 1} for more" if page < len(parts) else ""
-    return f"{parts[page - 1]}\n[page {page} of {len(parts)}{more}]"
+    footer = f"page {page} of {len(parts)}"
+    if page < len(parts):
+        footer += f"; ask for page {page + 1} for more"
+    return f"{parts[page - 1]}\n[{footer}]"
 
 
 def listing(items: Iterable[Issue | PullRequest], page: int) -> str:
@@ -60,24 +64,36 @@ def headline(item: Issue | PullRequest) -> str:
     return text
 
 
-def _comments(repo: Repository, number: int) -> Iterator[str]:
-    for comment in repo.comments(number):
+def _comment_lines(comments: list[Comment]) -> Iterator[str]:
+    for comment in comments:
         yield f"\n--- comment by {comment.author}, {comment.created}"
         yield sections.visible(comment.body)
 
 
+def _reference(repo: Repository, other: Issue) -> str:
+    if repo.owns(other):
+        return headline(other)
+    return other.repository + headline(other)
+
+
 def issue(repo: Repository, number: int) -> str:
-    found = repo.issue(number)
+    with ThreadPoolExecutor() as pool:
+        blockers = pool.submit(repo.blockers, number)
+        blocked = pool.submit(repo.blocked, number)
+        comments = pool.submit(repo.comments, number)
+        found = repo.issue(number)
     lines = [headline(found), f"By {found.author}: {found.url}"]
-    for words, others in (("Waits for", repo.blockers(number)), ("Blocks", repo.blocked(number))):
-        for other in others:
-            elsewhere = "" if repo.owns(other) else other.repository
-            lines.append(f"{words} {elsewhere}{headline(other)}")
-    return "\n".join([*lines, "", sections.visible(found.body), *_comments(repo, number)])
+    for other in blockers.result():
+        lines.append(f"Waits for {_reference(repo, other)}")
+    for other in blocked.result():
+        lines.append(f"Blocks {_reference(repo, other)}")
+    return "\n".join([*lines, "", sections.visible(found.body), *_comment_lines(comments.result())])
 
 
 def pull(repo: Repository, number: int) -> str:
-    found = repo.pull(number)
+    with ThreadPoolExecutor() as pool:
+        comments = pool.submit(repo.comments, number)
+        found = repo.pull(number)
     lines = [
         f"{headline(found)} into {found.base}",
         f"By {found.author}, at commit {found.commit[:10]}: {found.url}",
@@ -85,10 +101,13 @@ def pull(repo: Repository, number: int) -> str:
         sections.visible(found.body),
     ]
     for review in repo.reviews(found):
-        age = " (of an earlier commit)" if review.of_earlier_commit else ""
-        lines += [f"\n--- review by {review.author}: {review.verdict}{age}", review.body]
-        lines += [f"{note.path}:{note.line}: {note.text}" for note in review.notes]
-    return "\n".join([*lines, *_comments(repo, number)])
+        heading = f"\n--- review by {review.author}: {review.verdict}"
+        if review.of_earlier_commit:
+            heading += " (of an earlier commit)"
+        lines += [heading, review.body]
+        for note in review.notes:
+            lines.append(f"{note.path}:{note.line}: {note.text}")
+    return "\n".join([*lines, *_comment_lines(comments.result())])
 
 
 def checks(repo: Repository, commit: str) -> str:
@@ -96,7 +115,7 @@ def checks(repo: Repository, commit: str) -> str:
     if not found:
         return f"No check has reported on {commit[:10]}. That is not a pass."
     states = {check.state for check in found}
-    worst = next(state for state in get_args(CheckState) if state in states)
+    worst = min(states, key=get_args(CheckState).index)
     lines = [f"{commit[:10]}: {worst}"]
     for check in found:
         lines.append(" ".join(filter(None, [f"{check.state}: {check.name}.", check.detail, check.url])))

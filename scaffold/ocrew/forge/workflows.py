@@ -33,24 +33,30 @@ def folder_of(kind: str, answers: dict[str, Any]) -> str:
 
 def check_files(folder: str, answers: dict[str, Any]) -> list[str]:
     """A workflow that the crew left to the owner is the owner's to require."""
-    return [f"{folder}/{name}" for name in CHECK_WORKFLOWS if name not in (answers.get("forge_skip") or ())]
+    skipped = answers.get("forge_skip") or ()
+    return [f"{folder}/{name}" for name in CHECK_WORKFLOWS if name not in skipped]
 
 
 def earlier_jobs(root: Path, file: str) -> Iterator[Job]:
-    """Those of the file's last versions. One that was renamed or removed since may still be required."""
+    """The jobs in the file's recent versions. The forge may still require one that has been renamed."""
     commits = ask_git(root, "rev-list", f"--max-count={MOST_VERSIONS}", "HEAD", "--", f":/{file}") or ""
     for commit in commits.split():
+        text = committed_text(root, commit, file) or ""
         with suppress(OcrewError):  # A version that does not parse never ran.
-            yield from (found.job for found in jobs_in(file, committed_text(root, commit, file) or "", ""))
+            for found in jobs_in(file, text, base=""):
+                yield found.job
 
 
 def jobs_in(file: str, text: str, base: str) -> Iterator[FoundJob]:
     """`base` is the branch that the pull requests are for."""
     workflow = as_map(parse_yaml(text, file).value)
-    events = events_of(workflow)
-    event = next((event for event in EVENTS if event in events), "")
     title = str(workflow.get("name") or file.rpartition("/")[2])
-    doubt = _filtered(events[event], base) if event else "it does not run on pull requests"
+    events = events_of(workflow)
+    event, doubt = "", "it does not run on pull requests"
+    for name in EVENTS:
+        if name in events:
+            event, doubt = name, _why_filtered_out(events[name], base)
+            break
     for key, details in jobs_of(workflow).items():
         job = Job(file, title, str(details.get("name") or key), event, _as_texts(details.get("runs-on")))
         matrix = as_map(details.get("strategy")).get("matrix") or {}
@@ -69,7 +75,7 @@ def _with_matrix(job: Job, matrix: tuple[tuple[str, str], ...]) -> Job:
     return job._replace(matrix=matrix, runner_labels=labels)
 
 
-def _filtered(filters: dict[str, Any], base: str) -> str:
+def _why_filtered_out(filters: dict[str, Any], base: str) -> str:
     if "paths" in filters or "paths-ignore" in filters:
         return "it runs only when certain paths change"
     if "types" in filters and not {"opened", "synchronize"} <= set(_as_texts(filters["types"])):
@@ -101,6 +107,8 @@ def _is_plain(matrix: Any) -> bool:
 
 
 def _as_texts(value: Any) -> tuple[str, ...]:
+    if value is None:
+        return ()
     if isinstance(value, list):
         return tuple(map(str, value))
-    return () if value is None else (str(value),)
+    return (str(value),)

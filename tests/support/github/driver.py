@@ -1,36 +1,23 @@
 """What people do on GitHub, with the same methods as `Gitea` has."""
 
-import itertools
 from contextlib import contextmanager
 
-import httpx
-
+from tests.support.forge_driver import ForgeDriver
 from tests.support.github.actions import run_jobs
 from tests.support.github.server import running_hub
 
 
-class GitHub:
+class GitHub(ForgeDriver):
     kind = "github"
     # On loopback, ocrew takes the stand-in for an Enterprise Server, whichever edition it plays.
     token_variable = "GH_ENTERPRISE_TOKEN"
     crew_scopes = fleet_scopes = owner_scopes = ("repo", "workflow")
 
     def __init__(self, hub):
+        super().__init__(hub.url, "/api/v3")
         self.hub = hub
-        self.url = hub.url
-        self.http = httpx.Client(base_url=f"{hub.url}/api/v3", timeout=120)
-        self._numbers = itertools.count(1)
         hub.add_account("owner")
         self.token = hub.add_token("owner", self.owner_scopes)
-
-    def call(self, method, path, token=None, **fields):
-        headers = {"Authorization": f"token {token or self.token}"}
-        return self.http.request(method, path, headers=headers, json=fields or None)
-
-    def api(self, method, path, token=None, **fields):
-        response = self.call(method, path, token, **fields)
-        assert response.is_success, f"{method} {path}: {response.status_code} {response.text}"
-        return response.json() if response.content else None
 
     def user(self, scopes=owner_scopes):
         name = self.hub.add_account(f"user{next(self._numbers)}").login
@@ -40,9 +27,6 @@ class GitHub:
         name = f"org{next(self._numbers)}"
         self.hub.add_account(name, type="Organization", is_paying=is_paying, administrators={"owner"})
         return name
-
-    def git_options(self):
-        return "-c", f"http.{self.url}/.extraHeader=Authorization: token {self.token}"
 
     def repo(self, name):
         return self.hub.repos[name.lower()]

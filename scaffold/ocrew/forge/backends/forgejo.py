@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 from functools import cached_property
+from operator import itemgetter
 from urllib.parse import quote
 
 from ocrew.forge.backends.forgejo_admin import ForgejoAdministration
@@ -34,7 +35,7 @@ from ocrew.forge.records import (
 )
 
 PAGE_SIZE = 50
-# Packages are as visible as their owner, whatever their repository is.
+# Who can pull an account's packages, by the account's visibility. The repository's plays no part.
 REGISTRY_READERS = {"public": "anyone", "limited": "every signed-in user"}
 
 
@@ -48,8 +49,9 @@ class ForgejoApi(PagedApi):
         while True:
             response = self.request("GET", path, {**query, "page": page, "limit": PAGE_SIZE})
             reply = self.decoded(response)
-            items = reply[within] if within else reply
-            fresh = [item for item in items or [] if item["id"] not in seen]
+            if within:
+                reply = reply[within]
+            fresh = [item for item in reply or [] if item["id"] not in seen]
             seen.update(item["id"] for item in fresh)
             yield from fresh
             if not fresh or response.headers.get("X-Total-Count") == str(len(seen)):
@@ -76,7 +78,9 @@ class Forgejo(Forge):
         return Account(user["login"], is_organisation, REGISTRY_READERS.get(user["visibility"], ""))
 
     def repositories(self, owners: Sequence[str], topic: str) -> list[Details]:
-        owned = [details_from(item) for owner in owners for item in self._owned(owner)]
+        owned: list[Details] = []
+        for owner in owners:
+            owned += map(details_from, self._owned(owner))
         if not topic:
             return owned
         # In the order of their ids, repositories that are created meanwhile do not shift the pages.
@@ -135,11 +139,11 @@ class ForgejoRepository(SharedRepository):
         return [comment_from(item) for item in self.api.get(f"{self.path}/issues/{number}/comments")]
 
     @cached_property
-    def _tracker(self) -> Json:
+    def _issue_settings(self) -> Json:
         return self.api.get(self.path).get("internal_tracker") or {}
 
     def has_dependencies(self) -> bool:
-        return bool(self._tracker.get("enable_issue_dependencies"))
+        return bool(self._issue_settings.get("enable_issue_dependencies"))
 
     def blockers(self, number: int) -> list[Issue]:
         return self._related(f"{self.path}/issues/{number}/dependencies")
@@ -157,10 +161,8 @@ class ForgejoRepository(SharedRepository):
         self._send_dependency("DELETE", number, blocker)
 
     def _send_dependency(self, method: str, number: int, blocker: int) -> None:
-        owner, name = self.name.split("/")
-        self.api.send(
-            method, f"{self.path}/issues/{number}/dependencies", owner=owner, repo=name, index=blocker
-        )
+        path = f"{self.path}/issues/{number}/dependencies"
+        self.api.send(method, path, owner=self.owner, repo=self.short_name, index=blocker)
 
     def open_pull_from(self, branch: str) -> PullRequest | None:
         """The lookup by branch name can return a closed pull request, so the open ones are searched."""
@@ -194,9 +196,8 @@ class ForgejoRepository(SharedRepository):
             notes = []
             if item["comments_count"]:
                 for note in self.api.get(f"{path}/{item['id']}/comments"):
-                    notes.append(
-                        LineNote(note["path"], note["position"] or note["original_position"], note["body"])
-                    )
+                    line = note["position"] or note["original_position"]
+                    notes.append(LineNote(note["path"], line, note["body"]))
             reviews.append(Review(author_of(item), item["state"], item["body"], item["stale"], notes))
         return reviews
 
@@ -206,22 +207,21 @@ class ForgejoRepository(SharedRepository):
         self.api.send("POST", path, event="COMMENT", body=body, comments=comments, commit_id=pull.commit)
 
     def checks(self, commit: str) -> list[Check]:
+        statuses = self.api.each_if_any(f"{self.path}/commits/{commit}/statuses")
         latest = {}
-        for item in sorted(
-            self.api.each_if_any(f"{self.path}/commits/{commit}/statuses"), key=lambda item: item["id"]
-        ):
-            latest[item["context"]] = Check(
-                item["context"], item["status"], item["description"], item["target_url"]
-            )
+        for item in sorted(statuses, key=itemgetter("id")):
+            check = Check(item["context"], item["status"], item["description"], item["target_url"])
+            latest[check.name] = check
         return list(latest.values())
 
     def failed_job_logs(self, commit: str) -> Iterator[JobLog]:
         """Before Forgejo 16 there are no such calls, and so no logs."""
         runs = self.api.peek(f"{self.path}/actions/runs", head_sha=commit) or {}
         for run in runs.get("workflow_runs") or []:
-            reply = self.api.peek(f"{self.path}/actions/runs/{run['id']}/jobs") or []
-            # Gitea wraps the list and tells a job's conclusion; Forgejo gives the list, and a status.
-            jobs = reply["jobs"] if isinstance(reply, dict) else reply
+            jobs = self.api.peek(f"{self.path}/actions/runs/{run['id']}/jobs") or []
+            # Gitea wraps the list in an object, and reports a failure as `conclusion`, not as `status`.
+            if isinstance(jobs, dict):
+                jobs = jobs["jobs"]
             for job in jobs:
                 if "failure" in (job.get("conclusion"), job["status"]):
                     log = self.api.request("GET", f"{self.path}/actions/jobs/{job['id']}/logs")

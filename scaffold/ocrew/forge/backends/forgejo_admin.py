@@ -23,13 +23,12 @@ class ForgejoAdministration(Administration):
         self.path = repo.path
 
     def creation(self, owner: Account, private: bool, branch: str, hashing: str) -> Callable[[], object]:
-        path = f"/orgs/{owner.login}/repos" if owner.is_organisation else "/user/repos"
-        name = self.repo.name.partition("/")[2]
-        fields = {"private": private, "default_branch": branch, "object_format_name": hashing}
-        return partial(self.api.send, "POST", path, name=name, **fields)
+        return partial(
+            self.repo.create, owner, private=private, default_branch=branch, object_format_name=hashing
+        )
 
     def finish_first_push(self, branch: str) -> None:
-        # The forge takes a first push in behind the scenes, and until then fails calls about its branches.
+        # Forgejo processes a first push in the background. Until it is done, calls about branches fail.
         deadline = time.monotonic() + SECONDS_FOR_FIRST_PUSH
         while self.repo.is_empty() and time.monotonic() < deadline:
             time.sleep(0.1)
@@ -58,7 +57,7 @@ class ForgejoAdministration(Administration):
         return f"no runner with the label {', '.join(job.runner_labels)} was found"
 
     def _runner_labels(self) -> Iterator[set[str]]:
-        owner = self.repo.name.partition("/")[0]
+        owner = self.repo.owner
         scopes = [self.path, f"/orgs/{owner}", "/admin"]
         if owner.lower() == self.repo.forge.login().lower():
             scopes.append("/user")
@@ -66,36 +65,40 @@ class ForgejoAdministration(Administration):
             reply = self.api.peek(f"{scope}/actions/runners", visible="true") or []
             # Forgejo gives a list whose labels are texts. Gitea wraps the list, and each label.
             if isinstance(reply, list):
-                yield from (set(runner["labels"] or []) for runner in reply)
-                continue
-            for runner in reply["runners"] or []:
-                yield {label["name"] for label in runner["labels"] or []}
+                for runner in reply:
+                    yield set(runner["labels"] or [])
+            else:
+                for runner in reply["runners"] or []:
+                    yield {label["name"] for label in runner["labels"] or []}
 
     def protection(self, branch: str, wanted: Protection) -> Step:
         path = f"{self.path}/branch_protections"
         rules = {rule["rule_name"]: rule for rule in self.api.find(path) or []}
         own_path = f"{path}/{quote(branch, safe='')}"
-        # A rule with a wildcard also covers other branches, so the branch gets a stricter copy of it.
-        ruling = self._rule_in_force(branch) if rules else branch
-        rule = forgejo_protection.settings(rules.get(ruling, {}))
+        in_force = branch
+        if rules:
+            in_force = self._rule_in_force(branch)
+        # A wildcard rule covers other branches too, so it stays, and this branch gets a stricter copy.
+        rule = forgejo_protection.settings(rules.get(in_force, {}))
         changes = forgejo_protection.tightened(rule, wanted)
         result: Json = rule | changes
 
         def protect() -> None:
             if branch not in rules:
                 self.api.send("POST", path, rule_name=branch, **result)
-            elif ruling == branch:
+            elif in_force == branch:
                 self.api.send("PATCH", own_path, **result)
-            if ruling != branch and (first := self._rule_in_force(branch)) != branch:
+            if in_force != branch and (first := self._rule_in_force(branch)) != branch:
                 raise ForgeError(
                     f"The rule {first!r} goes before {branch!r}. Reorder: {self.repo.url}/settings/branches"
                 )
             if missing := forgejo_protection.tightened(self.api.get(own_path), wanted):
                 raise ForgeError(f"The forge did not take {', '.join(missing)}. A merger needs write access.")
 
-        return Step(
-            "protection", f"{branch}: {forgejo_protection.summary(result)}", protect if changes else None
-        )
+        detail = f"{branch}: {forgejo_protection.summary(result)}"
+        if not changes:
+            return Step("protection", detail)
+        return Step("protection", detail, protect)
 
     def _rule_in_force(self, branch: str) -> str:
         item = self.api.find(f"{self.path}/branches/{quote(branch)}") or {}

@@ -1,5 +1,8 @@
-"""Forgejo's branch protection rule. A write token can post its own green status, so the rule rests on
-approvals or a merge list, and checks come on top."""
+"""Forgejo's branch protection rule.
+
+Any token with write access can post a green status for its own commit, so required checks alone protect
+nothing. The rule therefore always asks for an approval, or limits who may merge.
+"""
 
 import re
 from collections.abc import Sequence
@@ -39,9 +42,10 @@ def tightened(rule: Json, wanted: Protection) -> Json:
 def _contexts(present: Sequence[str], wanted: Protection) -> list[str]:
     """Each job by its exact name: given a pattern, some versions look only at the first job that matches."""
     required = [_context(job) for job in wanted.required]
-    unwanted = {_context(job) for job in wanted.withdrawn}
-    unwanted |= {f"{job.workflow} / *" for job in (*wanted.required, *wanted.withdrawn)}
-    kept = [context for context in present if context in required or context not in unwanted]
+    unwanted = set(map(_context, wanted.withdrawn)).difference(required)
+    for job in (*wanted.required, *wanted.withdrawn):
+        unwanted.add(f"{job.workflow} / *")  # the pattern that version 0.1.0 required
+    kept = [context for context in present if context not in unwanted]
     return _joined(kept, required)
 
 
@@ -52,7 +56,8 @@ def _context(job: Job) -> str:
 def job_name(job: Job) -> str:
     if not job.matrix:
         return job.name
-    return f"{job.name} ({', '.join(value for _, value in sorted(job.matrix))})"
+    values = [value for _, value in sorted(job.matrix)]
+    return f"{job.name} ({', '.join(values)})"
 
 
 def _literal(text: str) -> str:
@@ -61,8 +66,10 @@ def _literal(text: str) -> str:
 
 
 def _joined(present: Sequence[str], names: Sequence[str]) -> list[str]:
-    known = {name.lower() for name in present}
-    return [*present, *(name for name in names if name.lower() not in known)]
+    """`present`, followed by the names that it lacks, ignoring case."""
+    known = set(map(str.lower, present))
+    new = [name for name in names if name.lower() not in known]
+    return [*present, *new]
 
 
 def summary(rule: Json) -> str:

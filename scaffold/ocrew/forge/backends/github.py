@@ -52,11 +52,14 @@ class GitHub(Forge):
 
     def repositories(self, owners: Sequence[str], topic: str) -> list[Details]:
         """From lists, because the search lags behind and stops at 1,000 results."""
-        if owners:
-            items = [item for owner in owners for item in self._owned(owner)]
-        else:
+        items: list[Json] = []
+        for owner in owners:
+            items += self._owned(owner)
+        if not owners:
             items = [item for item in self._listed("/user/repos") if item["permissions"]["push"]]
-        return [details_from(item) for item in items if not topic or topic in item.get("topics", [])]
+        if topic:
+            items = [item for item in items if topic in item.get("topics", [])]
+        return list(map(details_from, items))
 
     def _owned(self, owner: str) -> list[Json]:
         account = self.find_account(owner)
@@ -64,12 +67,12 @@ class GitHub(Forge):
             raise ForgeError(f"{owner}: not found, or hidden from {self.token.source}.", 404)
         if account.is_organisation:
             return self._listed(f"/orgs/{account.login}/repos")
-        public = self._listed(f"/users/{account.login}/repos")
-        # A user's private repositories show only in the list of what the token can reach.
-        reachable = self._listed("/user/repos")
-        return public + [
-            item for item in reachable if item["private"] and item["owner"]["login"] == account.login
-        ]
+        owned = self._listed(f"/users/{account.login}/repos")
+        # That list has only the public ones. The private ones are among all that the token can reach.
+        for item in self._listed("/user/repos"):
+            if item["private"] and item["owner"]["login"] == account.login:
+                owned.append(item)
+        return owned
 
     def _listed(self, path: str) -> list[Json]:
         # Oldest first, so that repositories that are created meanwhile do not shift the pages.
@@ -143,7 +146,8 @@ class GitHubRepository(SharedRepository):
         if "since" in query:
             terms.append(f"updated:>={query['since']}")
         # In quotes, a word such as repo:other/name is text, and cannot widen the search.
-        terms += [f'"{word}"' for word in text.replace('"', " ").replace("\\", " ").split()]
+        for word in text.replace('"', " ").replace("\\", " ").split():
+            terms.append(f'"{word}"')
         return self.api.each("/search/issues", "items", q=" ".join(terms), sort="created", order="desc")
 
     def comments(self, number: int) -> list[Comment]:
@@ -180,10 +184,8 @@ class GitHubRepository(SharedRepository):
         return list(self._pulls_from(branch, "closed"))
 
     def _pulls_from(self, branch: str, state: Listed) -> Iterator[PullRequest]:
-        owner = self.name.partition("/")[0]
-        for pull in map(
-            pull_from, self.api.each(f"{self.path}/pulls", state=state, head=f"{owner}:{branch}")
-        ):
+        for item in self.api.each(f"{self.path}/pulls", state=state, head=f"{self.owner}:{branch}"):
+            pull = pull_from(item)
             if pull.branch == branch and not pull.from_fork:
                 yield pull
 
@@ -192,37 +194,34 @@ class GitHubRepository(SharedRepository):
     ) -> PullRequest:
         pull = self.post_pull(branch, base, title, body)
         if labels:
-            # This also creates a missing label, which spares a fleet one of its scarce writes.
+            # GitHub creates a missing label by itself here. That saves a write, and writes are rate-limited.
             self.api.send("POST", f"{self.path}/issues/{pull.number}/labels", labels=list(labels))
         return pull
 
     def diff(self, number: int) -> str:
-        return self.api.request(
+        response = self.api.request(
             "GET", f"{self.path}/pulls/{number}", accept="application/vnd.github.diff"
-        ).text
+        )
+        return response.text
 
     def reviews(self, pull: PullRequest) -> list[Review]:
         notes = defaultdict(list)
         for item in self.api.each(f"{self.path}/pulls/{pull.number}/comments"):
             line = item.get("line") or item.get("original_line") or 0
             notes[item["pull_request_review_id"]].append(LineNote(item["path"], line, item["body"]))
-        return [
-            Review(
-                author_of(item),
-                item["state"],
-                item["body"],
-                item["commit_id"] != pull.commit,
-                notes[item["id"]],
-            )
-            for item in self.api.each(f"{self.path}/pulls/{pull.number}/reviews")
-            if item["state"] != "PENDING"
-        ]
+        reviews = []
+        for item in self.api.each(f"{self.path}/pulls/{pull.number}/reviews"):
+            if item["state"] == "PENDING":
+                continue
+            is_stale = item["commit_id"] != pull.commit
+            reviews.append(Review(author_of(item), item["state"], item["body"], is_stale, notes[item["id"]]))
+        return reviews
 
     def review(self, pull: PullRequest, body: str, notes: Sequence[LineNote]) -> None:
         path = f"{self.path}/pulls/{pull.number}/reviews"
-        comments = [
-            {"path": note.path, "line": note.line, "side": "RIGHT", "body": note.text} for note in notes
-        ]
+        comments = []
+        for note in notes:
+            comments.append({"path": note.path, "line": note.line, "side": "RIGHT", "body": note.text})
         try:
             self.api.send("POST", path, event="COMMENT", body=body, comments=comments, commit_id=pull.commit)
         except ForgeError as error:

@@ -5,12 +5,13 @@ from functools import partial
 
 from ocrew.forge.backends import github_rulesets
 from ocrew.forge.backends.github_api import GitHubApi
+from ocrew.forge.backends.http import Json
 from ocrew.forge.backends.shared import SharedRepository
 from ocrew.forge.errors import ForgeError, NotOffered
 from ocrew.forge.interface import Administration
 from ocrew.forge.records import Access, Account, Job, Protection, Step
-from ocrew_sync.project.workflows import HOSTED_RUNNERS
 
+HOSTED_RUNNERS = ("ubuntu-", "windows-", "macos-")
 POLICY = "ocrew"
 BLOCKED_EVENT = "pull_request_target"
 
@@ -25,8 +26,7 @@ class GitHubAdministration(Administration):
     def creation(self, owner: Account, private: bool, branch: str, hashing: str) -> Callable[[], object]:
         if hashing != "sha1":
             raise ForgeError(f"This clone's objects are named with {hashing}, and GitHub takes only sha1.")
-        path = f"/orgs/{owner.login}/repos" if owner.is_organisation else "/user/repos"
-        return partial(self.api.send, "POST", path, name=self.repo.name.partition("/")[2], private=private)
+        return partial(self.repo.create, owner, private=private)
 
     def finish_first_push(self, branch: str) -> None:
         if self.api.get(self.path)["default_branch"] != branch:
@@ -54,8 +54,7 @@ class GitHubAdministration(Administration):
             return None
         detail = f"{BLOCKED_EVENT} may start {', '.join(files)}"
         path = f"{self.path}/actions/policies"
-        policies = (self.api.peek(path, has_parents="false", per_page=100) or {}).get("policies", [])
-        own = next((policy for policy in policies if policy["name"] == POLICY), None)
+        own = self._own_policy(path)
         if own and own["enforcement"] == "active":
             return Step("actions policy", detail)
         events = ["push", "pull_request", BLOCKED_EVENT, "merge_group", "workflow_dispatch"]
@@ -82,25 +81,29 @@ class GitHubAdministration(Administration):
 
         return Step("actions policy", detail, allow)
 
+    def _own_policy(self, path: str) -> Json | None:
+        reply = self.api.peek(path, has_parents="false", per_page=100) or {}
+        policies: list[Json] = reply.get("policies", [])
+        for policy in policies:
+            if policy["name"] == POLICY:
+                return policy
+        return None
+
     def why_not_run(self, job: Job) -> str:
         settings = self.api.peek(f"{self.path}/actions/permissions") or {}
         if settings.get("enabled") is False:
             return "Actions is turned off"
-        if self._has_run(job):
-            return self._why_blocked(job)
-        if settings.get("allowed_actions") == "local_only" or settings.get("sha_pinning_required"):
-            return "the Actions settings do not allow actions/checkout by its version"
-        if not self._has_runner(job):
-            return f"no runner with the label {', '.join(job.runner_labels)} was found"
-        return self._why_blocked(job)
-
-    def _why_blocked(self, job: Job) -> str:
+        if not self._has_run(job):
+            if settings.get("allowed_actions") == "local_only" or settings.get("sha_pinning_required"):
+                return "the Actions settings do not allow actions/checkout by its version"
+            if not self._has_runner(job):
+                return f"no runner with the label {', '.join(job.runner_labels)} was found"
         if self._event_refused and job.event == BLOCKED_EVENT:
             return f"no policy allows {BLOCKED_EVENT}"
         return ""
 
     def _has_run(self, job: Job) -> bool:
-        """The runners of an organisation or an enterprise are hidden from most, but their work shows."""
+        """Few accounts can list an organisation's runners, but a successful run proves that there is one."""
         workflow = job.file.rpartition("/")[2]
         runs = self.api.peek(f"{self.path}/actions/workflows/{workflow}/runs", status="success", per_page=1)
         return bool(runs and runs["workflow_runs"])
@@ -113,7 +116,7 @@ class GitHubAdministration(Administration):
         return any(wanted <= labels for labels in self._runner_labels())
 
     def _runner_labels(self) -> Iterator[set[str]]:
-        for scope in (self.path, f"/orgs/{self.repo.name.partition('/')[0]}"):
+        for scope in (self.path, f"/orgs/{self.repo.owner}"):
             reply = self.api.peek(f"{scope}/actions/runners", per_page=100) or {}
             for runner in reply.get("runners", []):
                 yield {label["name"].lower() for label in runner["labels"]}

@@ -1,4 +1,4 @@
-"""GitHub's ways at the level of HTTP: its addresses, pages, limits and scopes."""
+"""HTTP calls to GitHub: its addresses, pages, rate limits and token scopes."""
 
 import threading
 import time
@@ -40,7 +40,7 @@ class GitHubApi(PagedApi):
         self._last_headers: httpx.Headers | None = None
 
     def _header(self, name: str) -> str | None:
-        """One of those that describe the server or the token, and so come with every reply."""
+        """A header that describes the server or the token. Every reply has these, so the last one serves."""
         headers = self._last_headers or self.request("GET", "/meta").headers
         value: str | None = headers.get(name)
         return value
@@ -109,7 +109,9 @@ class GitHubApi(PagedApi):
         while True:
             response = self.request("GET", path, {**query, "page": page, "per_page": PAGE_SIZE})
             reply = self.decoded(response)
-            yield from reply[within] if within else reply
+            if within:
+                reply = reply[within]
+            yield from reply
             if "next" not in response.links:
                 return
             page += 1

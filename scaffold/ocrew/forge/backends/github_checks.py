@@ -25,14 +25,17 @@ def checks(api: GitHubApi, repository: str, commit: str) -> list[Check]:
         if error.status not in (404, 422):
             raise
         return []  # The commit is not pushed.
-    found = [
-        Check(item["context"], item["state"], item["description"] or "", item["target_url"] or "")
-        for item in statuses
-    ]
+    found = []
+    for item in statuses:
+        found.append(
+            Check(item["context"], item["state"], item["description"] or "", item["target_url"] or "")
+        )
     for run in runs:
         state = STATES.get(run["conclusion"], "failure")
-        word = run["conclusion"] or run["status"]
-        found.append(Check(run["name"], state, "" if word == state else word, run["html_url"] or ""))
+        detail = run["conclusion"] or run["status"]
+        if detail == state:
+            detail = ""
+        found.append(Check(run["name"], state, detail, run["html_url"] or ""))
     return found
 
 
@@ -47,7 +50,7 @@ def _check_runs(api: GitHubApi, repository: str, commit: str) -> list[Json]:
 
 
 def _jobs(api: GitHubApi, repository: str, commit: str) -> Iterator[Json]:
-    """Those of each workflow's latest run for each event."""
+    """The jobs of the latest run of each workflow, for each event that started it."""
     seen = set()
     for run in api.each(f"{repository}/actions/runs", "workflow_runs", head_sha=commit):
         if (run["workflow_id"], run["event"]) not in seen:

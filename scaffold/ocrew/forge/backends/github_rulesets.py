@@ -28,28 +28,24 @@ REVIEW_DEFAULTS = {
 
 def protection(api: GitHubApi, repository: str, branch: str, wanted: Protection) -> Step:
     path = f"{repository}/rulesets"
-    with _plan_permitting():
-        listed = [
-            item for item in api.each_if_any(path) if item.get("source_type", "Repository") == "Repository"
-        ]
-    ids = {item["name"]: item["id"] for item in listed if item["name"] in (MAIN, MERGERS)}
+    ids = _own_rulesets(api, path)
     before = {name: _settings(api.get(f"{path}/{id}")) for name, id in ids.items()}
 
-    after = {MAIN: _active(before, MAIN, "deletion", "non_fast_forward")}
+    after = {MAIN: _with_rules(before, MAIN, "deletion", "non_fast_forward")}
     review = _parameters(after[MAIN], "pull_request", REVIEW_DEFAULTS)
     approvals = approvals_wanted(wanted, review["required_approving_review_count"], MERGERS in before)
     review.update(required_approving_review_count=approvals, dismiss_stale_reviews_on_push=True)
     has_checks = _require_checks(api, after[MAIN], wanted)
     mergers = None
     if wanted.mergers or MERGERS in before:
-        after[MERGERS] = _active(before, MERGERS, "update")
+        after[MERGERS] = _with_rules(before, MERGERS, "update")
         _let_merge(api, after[MERGERS], wanted)
         mergers = wanted.mergers or ["those listed"]
     # The list of mergers goes first, since it may be what makes fewer approvals safe.
     changed = [name for name in reversed(after) if after[name] != before.get(name)]
 
     def protect() -> None:
-        with _plan_permitting():
+        with _explaining_free_plan():
             for name in changed:
                 if name in ids:
                     api.send("PUT", f"{path}/{ids[name]}", **after[name])
@@ -57,11 +53,24 @@ def protection(api: GitHubApi, repository: str, branch: str, wanted: Protection)
                     api.send("POST", path, **after[name])
 
     summary = protection_summary(approvals, mergers, has_checks=has_checks, has_pushers=False)
-    return Step("protection", f"{branch}: {summary}", protect if changed else None)
+    if not changed:
+        return Step("protection", f"{branch}: {summary}")
+    return Step("protection", f"{branch}: {summary}", protect)
+
+
+def _own_rulesets(api: GitHubApi, path: str) -> dict[str, int]:
+    """The id of each by its name. An organisation's ruleset of the same name is not ours to change."""
+    with _explaining_free_plan():
+        listed = api.each_if_any(path)
+    ids = {}
+    for item in listed:
+        if item["name"] in (MAIN, MERGERS) and item.get("source_type", "Repository") == "Repository":
+            ids[item["name"]] = item["id"]
+    return ids
 
 
 @contextmanager
-def _plan_permitting() -> Iterator[None]:
+def _explaining_free_plan() -> Iterator[None]:
     try:
         yield
     except ForgeError as error:
@@ -78,7 +87,7 @@ def _settings(ruleset: Json) -> Json:
     return {field: ruleset[field] for field in SETTINGS if field in ruleset}
 
 
-def _active(present: dict[str, Json], name: str, *rule_types: str) -> Json:
+def _with_rules(present: dict[str, Json], name: str, *rule_types: str) -> Json:
     """A copy of the ruleset, or a new one, that holds the default branch to at least these rules."""
     ruleset = copy.deepcopy(present.get(name)) or {"name": name, "bypass_actors": [ADMINISTRATORS]}
     ruleset.update(target="branch", enforcement="active")
@@ -88,12 +97,14 @@ def _active(present: dict[str, Json], name: str, *rule_types: str) -> Json:
         branches["include"].append("~DEFAULT_BRANCH")
     rules = ruleset.setdefault("rules", [])
     known = {rule["type"] for rule in rules}
-    rules += [{"type": rule_type} for rule_type in rule_types if rule_type not in known]
+    for rule_type in rule_types:
+        if rule_type not in known:
+            rules.append({"type": rule_type})
     return ruleset
 
 
 def _parameters(ruleset: Json, rule_type: str, defaults: Json) -> Json:
-    """Those of the ruleset's rule of this type, which is added if it is missing."""
+    """The parameters of the ruleset's rule of this type. The rule is added if it is missing."""
     for rule in ruleset["rules"]:
         if rule["type"] == rule_type:
             parameters: Json = rule["parameters"]
@@ -111,9 +122,10 @@ def _require_checks(api: GitHubApi, ruleset: Json, wanted: Protection) -> bool:
     withdrawn = set(map(_check_name, wanted.withdrawn)) - required.keys()
     checks = [check for check in parameters["required_status_checks"] if check["context"] not in withdrawn]
     present = {check["context"] for check in checks}
-    for name in required:
-        if name not in present:
-            checks.append({"context": name, **_only_from_actions(api)})
+    missing = [name for name in required if name not in present]
+    if missing:
+        reporter = _only_from_actions(api)
+        checks += [{"context": name} | reporter for name in missing]
     parameters["required_status_checks"] = checks
     if not checks:
         ruleset["rules"] = [rule for rule in ruleset["rules"] if rule["type"] != "required_status_checks"]
@@ -123,7 +135,8 @@ def _require_checks(api: GitHubApi, ruleset: Json, wanted: Protection) -> bool:
 def _check_name(job: Job) -> str:
     if not job.matrix:
         return job.name
-    return f"{job.name} ({', '.join(value for _, value in job.matrix)})"
+    values = [value for _, value in job.matrix]
+    return f"{job.name} ({', '.join(values)})"
 
 
 def _only_from_actions(api: GitHubApi) -> Json:
@@ -131,7 +144,9 @@ def _only_from_actions(api: GitHubApi) -> Json:
     if not api.is_enterprise_server():
         return {"integration_id": ACTIONS_APP}
     app = api.peek("/apps/github-actions")
-    return {"integration_id": app["id"]} if app else {}
+    if not app:
+        return {}
+    return {"integration_id": app["id"]}
 
 
 def _let_merge(api: GitHubApi, ruleset: Json, wanted: Protection) -> None:

@@ -17,14 +17,15 @@ Query = Mapping[str, str | int]
 OUTAGES = {502, 503, 504}
 ABSENT = {404, 410}
 LONGEST_OUTAGE_PAUSE = 60
-SECONDS_WORTH_MENTION = 10
+LONGEST_SILENT_WAIT = 10
 
 
 class Patience(NamedTuple):
+    """How long to keep trying. Times are in seconds, and `longest_wait` is for a rate limit to end."""
+
     timeout: float
     attempts: int
     longest_wait: float
-    """For a rate limit to lift, in seconds."""
 
 
 # GitHub's limits last up to an hour.
@@ -34,7 +35,7 @@ HURRIED = Patience(timeout=10, attempts=2, longest_wait=20)
 
 
 class Setback(NamedTuple):
-    """A failure that may pass."""
+    """A temporary failure, after which the call is tried again in `pause` seconds."""
 
     cause: str
     pause: float
@@ -84,7 +85,9 @@ class Api:
             return None
 
     def send(self, method: str, path: str, /, **fields: object) -> Any:
-        content = self.token.hidden_in(json.dumps(fields)) if fields else None
+        content = None
+        if fields:
+            content = self.token.hidden_in(json.dumps(fields))
         return self.decoded(self.request(method, path, content=content))
 
     def request(
@@ -96,8 +99,9 @@ class Api:
         accept: str = "",
         may_redirect: bool = False,
     ) -> httpx.Response:
-        headers = {"Accept": accept} if accept else None
-        request = self._http.build_request(method, path, params=query, content=content, headers=headers)
+        request = self._http.build_request(method, path, params=query, content=content)
+        if accept:
+            request.headers["Accept"] = accept
         for attempt in range(self.patience.attempts):
             self.wait_until(self._paused_until)
             outcome = self._attempt(request, attempt)
@@ -120,7 +124,7 @@ class Api:
         seconds = moment - time.monotonic()
         if seconds > self.patience.longest_wait:
             raise ForgeDown(f"{self.url} takes no more calls for {seconds:.0f} seconds. Try again later.")
-        if seconds > SECONDS_WORTH_MENTION:
+        if seconds > LONGEST_SILENT_WAIT:
             logging.getLogger(__name__).warning("ocrew: waiting %.0f seconds for %s", seconds, self.url)
         if seconds > 0:
             time.sleep(seconds)
@@ -138,7 +142,9 @@ class Api:
         try:
             response = self.transmit(request)
         except httpx.RequestError as error:
-            cause = "timed out" if isinstance(error, httpx.TimeoutException) else str(error)
+            cause = str(error)
+            if isinstance(error, httpx.TimeoutException):
+                cause = "timed out"
             connected = not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
             return Setback(cause, _backoff(attempt), may_have_arrived=connected)
         status = f"{response.status_code} {response.reason_phrase}"
@@ -149,8 +155,10 @@ class Api:
         return response
 
     def decoded(self, response: httpx.Response) -> Any:
+        if not response.content:
+            return None
         try:
-            return response.json() if response.content else None
+            return response.json()
         except ValueError:
             raise ForgeDown(f"{self.url} does not answer like {self.product}. Check the address.") from None
 
@@ -180,4 +188,6 @@ def _backoff(attempt: int) -> float:
 
 def _pause(response: httpx.Response, attempt: int) -> float:
     asked = response.headers.get("Retry-After", "")
-    return int(asked) if asked.isdecimal() else _backoff(attempt)
+    if asked.isdecimal():
+        return int(asked)
+    return _backoff(attempt)

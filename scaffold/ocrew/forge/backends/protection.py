@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from ocrew.forge.records import Protection
+from ocrew.output import count
 from ocrew_sync.core.errors import OcrewError
 
 
@@ -22,7 +23,7 @@ def protection_summary(
 ) -> str:
     parts = ["pushes from a list" if has_pushers else "no direct pushes"]
     if approvals:
-        parts.append("1 approval" if approvals == 1 else f"{approvals} approvals")
+        parts.append(count(approvals, "approval"))
     if mergers is not None:
         parts.append(f"merged by {' or '.join(mergers) or 'nobody'}")
     if has_checks:

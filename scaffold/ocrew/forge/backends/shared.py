@@ -8,8 +8,17 @@ from urllib.parse import quote
 from ocrew.forge.backends.http import Api, Json
 from ocrew.forge.errors import ForgeError
 from ocrew.forge.interface import Forge, Repository
-from ocrew.forge.records import LABELS, Branch, Comment, Details, Issue, Listed, PullRequest
-from ocrew.forge.wording import one_line
+from ocrew.forge.records import (
+    LABELS,
+    Account,
+    Branch,
+    Comment,
+    Details,
+    Issue,
+    Listed,
+    PullRequest,
+    as_title,
+)
 from ocrew_sync.core.text import decode
 
 
@@ -53,11 +62,14 @@ def issue_from(item: Json, repository: str) -> Issue:
 
 def pull_from(item: Json) -> PullRequest:
     head, base = item["head"], item["base"]
+    state = item["state"]
+    if item["merged_at"]:
+        state = "merged"
     return PullRequest(
         number=item["number"],
         title=item["title"],
         body=item["body"] or "",
-        state="merged" if item["merged_at"] else item["state"],
+        state=state,
         labels=_labels_of(item),
         author=author_of(item),
         url=item["html_url"],
@@ -93,11 +105,20 @@ class SharedRepository(Repository):
         self.forge = forge
         self.api = api
         self.name = name
+        self.owner, _, self.short_name = name.partition("/")
         self.path = f"/repos/{name}"
+
+    def create(self, owner: Account, **fields: object) -> None:
+        path = "/user/repos"
+        if owner.is_organisation:
+            path = f"/orgs/{owner.login}/repos"
+        self.api.send("POST", path, name=self.short_name, **fields)
 
     def find_details(self) -> Details | None:
         item = self.api.find(self.path)
-        return details_from(item) if item else None
+        if item is None:
+            return None
+        return details_from(item)
 
     def find_branch(self, name: str) -> Branch | None:
         item = self.api.find(f"{self.path}/branches/{quote(name)}")
@@ -118,7 +139,7 @@ class SharedRepository(Repository):
         self.provided_labels(names)
 
     def provided_labels(self, names: Collection[str]) -> list[Json]:
-        """Left to the forge, an unknown name would be ignored or become a label, in silence."""
+        """An unknown name is refused here, because Forgejo would ignore it and GitHub would create it."""
         if not names:
             return []
         known = {label["name"].lower(): label for label in self.api.each(f"{self.path}/labels")}
@@ -136,17 +157,20 @@ class SharedRepository(Repository):
 
     def find_issue(self, number: int) -> Issue | None:
         item = self.api.find(f"{self.path}/issues/{number}")
-        return issue_from(item, self.name) if item else None
+        if item is None:
+            return None
+        return issue_from(item, self.name)
 
     def create_issue(self, title: str, body: str, labels: Collection[str]) -> Issue:
-        fields = {"title": one_line(title), "body": body, "labels": self.label_references(labels)}
+        fields = {"title": as_title(title), "body": body, "labels": self.label_references(labels)}
         return issue_from(self.api.send("POST", f"{self.path}/issues", **fields), self.name)
 
     def edit_issue(
         self, number: int, title: str | None = None, body: str | None = None, state: str | None = None
     ) -> None:
         given = {"title": title, "body": body, "state": state}
-        if fields := {name: value for name, value in given.items() if value is not None}:
+        fields = {name: value for name, value in given.items() if value is not None}
+        if fields:
             self.api.send("PATCH", f"{self.path}/issues/{number}", **fields)
 
     def add_labels(self, number: int, names: Collection[str]) -> None:
@@ -161,7 +185,9 @@ class SharedRepository(Repository):
 
     def find_pull(self, number: int) -> PullRequest | None:
         item = self.api.find(f"{self.path}/pulls/{number}")
-        return pull_from(item) if item else None
+        if item is None:
+            return None
+        return pull_from(item)
 
     def pulls(self, state: Listed) -> Iterator[PullRequest]:
         return map(pull_from, self.api.each(f"{self.path}/pulls", state=state))
@@ -170,7 +196,7 @@ class SharedRepository(Repository):
         path = f"{self.path}/pulls"
         try:
             item = self.api.send(
-                "POST", path, head=branch, base=base, title=one_line(title), body=body, **fields
+                "POST", path, head=branch, base=base, title=as_title(title), body=body, **fields
             )
         except ForgeError:
             # Another run may have been quicker, or only the answer was lost.

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ocrew.forge.mirror import Mirror
+from ocrew.forge.courier import Courier
 from tests.forge.clones import OUTAGE, only_on
 from tests.guard.driver import Agent, Refused, work
 from tests.support.projects import ocrew
@@ -54,11 +54,11 @@ def test_the_forge_catches_up_after_an_outage(clone, proxy):
     )
     assert len(clone.issues()) == 1
     with ThreadPoolExecutor() as pool:
-        assert sorted(pool.map(lambda _: len(Mirror(clone.root).catch_up()), range(3))) == [0, 0, 3]
+        assert sorted(pool.map(lambda _: len(Courier(clone.root).catch_up()), range(3))) == [0, 0, 3]
     assert_story_told_once(clone)
 
     (clone.root / ".git/ocrew/forge.json").write_text('{"form')
-    assert not any(delivery.error for delivery in Mirror(clone.root).catch_up())
+    assert not any(delivery.error for delivery in Courier(clone.root).catch_up())
     assert_story_told_once(clone)
 
 
@@ -71,24 +71,24 @@ def test_losing_the_answer_to_every_write_makes_no_duplicate(clone, proxy):
         return method != "GET" and not path.endswith("/issues/1/labels") and forward() and OUTAGE
 
     proxy.fault = lose_the_answer
-    mirror = Mirror(clone.root)
-    rounds = next(n for n in range(20) if not any(delivery.error for delivery in mirror.catch_up()))
+    courier = Courier(clone.root)
+    rounds = next(n for n in range(20) if not any(delivery.error for delivery in courier.catch_up()))
     assert rounds >= 8
     assert_story_told_once(clone)
     assert len(clone.api("GET", "/labels")) == 3
 
 
 def test_a_revision_never_overwrites_a_person_s_edit(clone):
-    mirror = Mirror(clone.root)
+    courier = Courier(clone.root)
     for body in ("First.", "Second."):
         clone.publish("plan", "p", "Cart", body, epic=99)
-        mirror.catch_up()
+        courier.catch_up()
     edited = clone.issues()[1]["body"].replace("Second.", "Second, says the owner.")
     assert "First." not in edited and "#99" not in edited
     clone.api("PATCH", "/issues/1", body=edited)
     for _ in range(2):
         clone.publish("plan", "p", "Cart", "Third.")
-        mirror.catch_up()
+        courier.catch_up()
     (comment,) = clone.comments(1)
     assert clone.issues()[1]["body"] == edited and "Third." in comment
 
@@ -99,7 +99,7 @@ def test_issues_from_another_clone_are_joined_and_only_escalations_closed(clone)
     clone.publish("plan", "p", "Cart", "Tasks.", issue=1)
     clone.publish("resolution", "x", "Schema", "Decided.", issue=2)
     clone.publish("resolution", "y", "Schema", "Wrong number.", issue=1)
-    Mirror(clone.root).catch_up()
+    Courier(clone.root).catch_up()
     assert {number: issue["state"] for number, issue in clone.issues().items()} == {1: "open", 2: "closed"}
     assert clone.issues()[1]["body"] == "From elsewhere."
     assert "Tasks." in clone.comments(1)[0] and "Decided." in clone.comments(2)[0]
@@ -107,11 +107,11 @@ def test_issues_from_another_clone_are_joined_and_only_escalations_closed(clone)
 
 def test_a_plan_that_travelled_as_a_file_finds_its_issue(clone, proxy):
     clone.publish("plan", "p", "Cart", "First.")
-    Mirror(clone.root).catch_up()
+    Courier(clone.root).catch_up()
     shutil.rmtree(clone.root / ".git/ocrew")
     clone.publish("plan", "p", "Cart", "Second.")
     proxy.fault = lambda method, path, _: "since=" in path and (200, {}, b"[]")  # as if it were months old
-    Mirror(clone.root).catch_up()
+    Courier(clone.root).catch_up()
     (issue,) = clone.issues().values()
     assert "Second." in issue["body"]
 
@@ -123,14 +123,14 @@ def test_loading_an_older_copy_of_a_plan_rolls_no_issue_back(clone, tmp_path):
     other = shutil.copytree(clone.root, tmp_path / "other", symlinks=True)
     shutil.rmtree(other / ".git/ocrew")
     architect.tool("crew_plan", design={"data": "Two types."})
-    Mirror(clone.root).catch_up()
+    Courier(clone.root).catch_up()
 
     implementer = Agent(other, "orchestrator", parent="")
     implementer.tool("crew_plan", load="docs/plans/round-trips.md")
-    assert [delivery.url for delivery in Mirror(other).catch_up()] == [clone.issues()[2]["html_url"]]
+    assert [delivery.url for delivery in Courier(other).catch_up()] == [clone.issues()[2]["html_url"]]
     assert ["Two types." in issue["body"] for issue in clone.issues().values()] == [True, True]
     implementer.tool("crew_plan", design={"data": "Three types."})
-    Mirror(other).catch_up()
+    Courier(other).catch_up()
     assert ["Three types." in issue["body"] for issue in clone.issues().values()] == [True, True]
 
 
@@ -141,9 +141,9 @@ def test_a_refused_item_holds_up_only_its_own(clone, host, proxy):
     clone.publish("plan", "p", "Locked", issue=1)
     clone.publish("escalation", "e", "Schema", plan="p")
     proxy.fault = lambda method, path, _: method == "POST" and "/1/" in path and (403, {}, b"")
-    assert ["403" in delivery.error for delivery in Mirror(clone.root).catch_up()] == [True, False]
+    assert ["403" in delivery.error for delivery in Courier(clone.root).catch_up()] == [True, False]
     assert "Blocks: #1" in clone.issues()[2]["body"]
-    assert [delivery.title for delivery in Mirror(clone.root).waiting()] == ["Locked"]
+    assert [delivery.title for delivery in Courier(clone.root).waiting()] == ["Locked"]
 
 
 def test_a_decision_from_another_clone_waits_for_a_person_here(clone, tmp_path):
@@ -158,7 +158,7 @@ def test_a_decision_from_another_clone_waits_for_a_person_here(clone, tmp_path):
     clone.api("PATCH", "/issues/2", state="closed")
 
     stop = threading.Event()
-    follower = threading.Thread(target=Mirror(clone.root).follow, args=(stop,))
+    follower = threading.Thread(target=Courier(clone.root).follow, args=(stop,))
     follower.start()
     stop.set()
     follower.join()
@@ -204,7 +204,7 @@ def test_issue_links_stored_by_0_1_still_hold(clone, proxy):
     }
     clone.publish("plan", "p", "Cart", "Revised.")
     (clone.root / ".git/ocrew/forge.json").write_text(json.dumps(stored))
-    assert [delivery.error for delivery in Mirror(clone.root).catch_up()] == ["", ""]
+    assert [delivery.error for delivery in Courier(clone.root).catch_up()] == ["", ""]
     issues = clone.issues()
     assert len(issues) == 3 and "Revised." in issues[2]["body"] and issues[3]["state"] == "closed"
 
@@ -215,7 +215,7 @@ def test_the_issue_numbers_of_an_earlier_forge_are_not_taken_for_this_one_s(clon
     read = (clone.root / ".git/ocrew/ledger.jsonl").stat().st_size
     stored = {"format": 1, "repository": "https://old.example.test/acme/shop", "offset": read}
     (clone.root / ".git/ocrew/forge.json").write_text(json.dumps(stored))
-    Mirror(clone.root).catch_up()
+    Courier(clone.root).catch_up()
     assert clone.issues()[1]["body"] == "Mine." and clone.comments(1) == []
     assert "Tasks." in clone.issues()[2]["body"]
 
@@ -224,6 +224,6 @@ def test_the_issue_numbers_of_an_earlier_forge_are_not_taken_for_this_one_s(clon
 def test_a_plan_that_is_too_long_for_the_forge_loses_its_middle_there(clone):
     for _ in range(2):
         clone.publish("plan", "p", "Cart", "Start." + "x" * 70_000 + "End.")
-        assert [delivery.error for delivery in Mirror(clone.root).catch_up()] == [""]
+        assert [delivery.error for delivery in Courier(clone.root).catch_up()] == [""]
     body = clone.issues()[1]["body"]
     assert "Start." in body and "left out" in body and "End." in body and clone.comments(1) == []

@@ -1,4 +1,7 @@
-"""Keeps the forge in step with the workflow. The guard never waits for it, and only writes its ledger."""
+"""Delivers plans, escalations and pull requests to the forge.
+
+The guard only records them in its ledger, so it never has to wait for the forge.
+"""
 
 import sys
 import threading
@@ -25,9 +28,9 @@ from ocrew_guard.core.project import Project
 from ocrew_guard.ledger.workflow_events import Published
 from ocrew_sync.core.errors import OcrewError
 
-SECONDS_BETWEEN_LOOKS = 0.25
+SECONDS_BETWEEN_POLLS = 0.25
 SECONDS_BETWEEN_RETRIES = 30
-# Long enough for a passing rate limit, but not for an hour's: agents wait for the same outbox.
+# A delivery by hand holds the outbox's lock, which agents need too, so it does not wait out a long limit.
 BY_HAND = HURRIED._replace(longest_wait=90)
 
 
@@ -38,19 +41,20 @@ class Delivery(NamedTuple):
     error: str = ""
 
 
-class Mirror:
+class Courier:
     """`url` and `repository` are what a person typed. `for_person` is False when agents use it."""
 
     def __init__(self, root: Path, url: str = "", repository: str = "", for_person: bool = False):
         self.root = root
-        self._named = url, repository
+        self._given_url = url
+        self._given_repository = repository
         self._for_person = for_person
-        self._followed = -1
+        self._ledger_size_seen = -1
         self._retry_at: float | None = None
 
     @cached_property
     def repo(self) -> Repository:
-        kind, url, name = locate(self.root, *self._named)
+        kind, url, name = locate(self.root, self._given_url, self._given_repository)
         if not name:
             raise OcrewError(f"No remote of this clone is on {url}. A person sets it up: ocrew forge")
         if self._for_person:
@@ -61,20 +65,20 @@ class Mirror:
     def _project(self) -> Project:
         return handover.open_project(self.root)
 
-    def catch_up(self, patient: bool = False) -> list[Delivery]:
-        """Deliver what is waiting. A patient caller leaves a failed delivery alone for a while."""
+    def catch_up(self, retry_now: bool = True) -> list[Delivery]:
+        """Deliver what is waiting. Without `retry_now`, a failed delivery waits for its pause to end."""
         address = self.repo.url
         size = outbox.ledger_size(self._project)
-        retry = self._retry_at is not None and (not patient or time.monotonic() >= self._retry_at)
-        if size == self._followed and not retry:
+        is_retry_due = self._retry_at is not None and (retry_now or time.monotonic() >= self._retry_at)
+        if size == self._ledger_size_seen and not is_retry_due:
             return []
         with outbox.opened(self._project, address) as box:
             deliveries = Round(self, box).deliver()
             self._note_waiting(box)
-        self._followed = size
+        self._ledger_size_seen = size
         return deliveries
 
-    def look_back(self) -> None:
+    def note_closed_escalations(self) -> None:
         """Let `ocrew status` know of escalations whose issue has been closed."""
         with outbox.opened(self._project, self.repo.url) as box:
             Publisher(self.repo, box.issues).note_closings()
@@ -85,15 +89,19 @@ class Mirror:
             return items + [Delivery("pull request", pull.title) for pull in box.pulls.values()]
 
     def _note_waiting(self, box: Outbox) -> None:
-        self._retry_at = time.monotonic() + SECONDS_BETWEEN_RETRIES if box.pending or box.pulls else None
+        if box.pending or box.pulls:
+            self._retry_at = time.monotonic() + SECONDS_BETWEEN_RETRIES
+        else:
+            self._retry_at = None
 
     def submit(self, box: Outbox, wanted: Proposal) -> str:
         return proposal.submit(self.repo, wanted, box.issues, ledger.read(self._project).commits)
 
     def propose(self, wanted: Proposal) -> str:
         board = ledger.read(self._project).board(self._project.worktree)
-        by_hand = list(dict.fromkeys([*wanted.by_hand, *board.by_hand]))
-        wanted = wanted._replace(plan=board.plan.id if board.plan else "", by_hand=by_hand)
+        wanted = wanted._replace(by_hand=list(dict.fromkeys([*wanted.by_hand, *board.by_hand])))
+        if board.plan:
+            wanted = wanted._replace(plan=board.plan.id)
         with outbox.opened(self._project, self.repo.url) as box:
             box.pulls.pop(wanted.branch, None)
             try:
@@ -106,45 +114,51 @@ class Mirror:
     def follow(self, stop: threading.Event) -> None:
         """Catch up until told to stop, and once more after that."""
         reported: set[str] = set()
-        last, look_back_at = False, 0.0
+        is_last_round = False
+        check_closed_at = 0.0
         while True:
-            pause = SECONDS_BETWEEN_LOOKS
+            pause = SECONDS_BETWEEN_POLLS
             try:
-                errors = {delivery.error for delivery in self.catch_up(patient=True) if delivery.error}
-                if not (errors or last) and time.monotonic() >= look_back_at:
-                    look_back_at = time.monotonic() + SECONDS_BETWEEN_RETRIES
-                    with suppress(ForgeError):  # Nothing is lost, and the next look may work.
-                        self.look_back()
+                errors = {delivery.error for delivery in self.catch_up(retry_now=False) if delivery.error}
+                if not errors and not is_last_round and time.monotonic() >= check_closed_at:
+                    check_closed_at = time.monotonic() + SECONDS_BETWEEN_RETRIES
+                    with suppress(ForgeError):  # Nothing is lost, and the next try may work.
+                        self.note_closed_escalations()
             except (OcrewError, GuardError, OSError) as error:
-                errors, pause = {str(error)}, SECONDS_BETWEEN_RETRIES
+                errors = {str(error)}
+                pause = SECONDS_BETWEEN_RETRIES
             for message in errors - reported:
                 print(f"ocrew: {message}", file=sys.stderr)
             reported |= errors
-            if last:
+            if is_last_round:
                 return
-            last = stop.wait(pause)
+            is_last_round = stop.wait(pause)
 
 
 class Round:
-    """One attempt at all that waits, in order. A refusal holds up only what depends on the refused item,
-    and an outage holds up everything."""
+    """One attempt to deliver everything that waits, in order.
 
-    def __init__(self, mirror: Mirror, box: Outbox):
-        self.mirror = mirror
+    A refusal holds up only the items that depend on the refused one. An outage holds up all the rest.
+    """
+
+    def __init__(self, courier: Courier, box: Outbox):
+        self.courier = courier
         self.box = box
-        self.publisher = Publisher(mirror.repo, box.issues)
+        self.publisher = Publisher(courier.repo, box.issues)
         self.outage = ""
         self.without_issue: set[str] = set()
 
     def deliver(self) -> list[Delivery]:
         deliveries = []
         for item in list(self.box.pending):
-            error = self._publish(item)
-            link = self.box.issues.get(item.id)
-            deliveries.append(Delivery(item.topic, item.title, link.url if link else "", error))
+            delivery = Delivery(item.topic, item.title, error=self._publish(item))
+            if item.id in self.box.issues:
+                delivery = delivery._replace(url=self.box.issues[item.id].url)
+            deliveries.append(delivery)
         for wanted in list(self.box.pulls.values()):
-            deliveries.append(self._submit(wanted))
-            if deliveries[-1].url or not has_branch(self.mirror.root, wanted.branch):
+            delivery = self._submit(wanted)
+            deliveries.append(delivery)
+            if delivery.url or not has_branch(self.courier.root, wanted.branch):
                 del self.box.pulls[wanted.branch]
         return deliveries
 
@@ -170,6 +184,6 @@ class Round:
         if self.outage:
             return delivery._replace(error=self.outage)
         try:
-            return delivery._replace(url=self.mirror.submit(self.box, wanted))
+            return delivery._replace(url=self.courier.submit(self.box, wanted))
         except ForgeError as error:
             return delivery._replace(error=str(error))

@@ -1,7 +1,7 @@
 """Getting the crew onto the default branch. Until it is there, the checks of its workflows cannot run."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,43 +18,49 @@ PULL_TITLE = "Add the crew"
 PULL_TEXT = "After this is merged, run `ocrew forge` again, so that the crew's checks are required."
 
 
-class Plan(NamedTuple):
+class Planned(NamedTuple):
     step: Step
     read: Callable[[str], str | None]
-    """Gives a file of the commit that has the crew."""
-    arrives: bool = True
-    """False if a person still has to merge."""
+    """Reads a file of the commit that has the crew."""
+    awaits_merge: bool = False
 
 
-class Arrival:
+class FirstPush:
     def __init__(self, root: Path, repo: Repository, admin: Administration, remote: str):
         self.root = root
         self.repo = repo
         self.admin = admin
         self.remote = remote
 
-    def plan(self, default_branch: str, is_empty: bool, workflow_folder: str) -> Plan:
+    def plan(self, default_branch: str, is_empty: bool, workflow_folder: str) -> Planned:
         marker = self._marker(workflow_folder)
-        if not is_empty and self.repo.find_text(default_branch, marker) is not None:
-            return Plan(Step(SUBJECT, default_branch), partial(self.repo.find_text, default_branch))
+        tip = None
+        if not is_empty:
+            read_on_forge = cache(partial(self.repo.find_text, default_branch))
+            if read_on_forge(marker) is not None:
+                return Planned(Step(SUBJECT, default_branch), read_on_forge)
+            tip = self.repo.find_branch(default_branch)
+
         source = self._source(default_branch, marker)
-        if source is None:
-            raise OcrewError(f"{marker} is not committed yet. Commit the crew's files, and run this again.")
         read = partial(checkout.committed_text, self.root, f"refs/heads/{source}")
-        tip = None if is_empty else self.repo.find_branch(default_branch)
-        known_tip = tip.commit if tip and self._contains(source, tip.commit) else None
-        self._require_scope(source, known_tip)
+        is_ahead = tip is not None and self._contains(source, tip.commit)
+        new_commits = f"refs/heads/{source}"
+        if tip and is_ahead:
+            new_commits = f"{tip.commit}..{new_commits}"
+        self._require_scope(new_commits)
+
         if tip is None:
-            return Plan(Step(SUBJECT, default_branch, partial(self._fill, source, default_branch)), read)
+            fill = partial(self._push_to_empty, source, default_branch)
+            return Planned(Step(SUBJECT, default_branch, fill), read)
         if tip.protected or source != default_branch:
-            return Plan(self._by_pull_request(source, default_branch), read, arrives=False)
-        if known_tip is None:
+            return Planned(self._by_pull_request(source, default_branch), read, awaits_merge=True)
+        if not is_ahead:
             raise OcrewError(
                 f"{source} lacks commits that the forge has. Run `git pull --rebase {self.remote} {source}`, "
                 "and then this again."
             )
-        count = git(self.root, "rev-list", "--count", f"{known_tip}..refs/heads/{source}")
-        return Plan(Step(SUBJECT, f"{source}, {count} ahead", partial(self._push, source, source)), read)
+        count = git(self.root, "rev-list", "--count", new_commits)
+        return Planned(Step(SUBJECT, f"{source}, {count} ahead", partial(self._push, source, source)), read)
 
     def _marker(self, workflow_folder: str) -> str:
         """A file that shows whether a commit has the crew as it is set up for this forge."""
@@ -64,29 +70,28 @@ class Arrival:
             return prefix + workflow
         return prefix + answers_path(self.root).relative_to(self.root).as_posix()
 
-    def _source(self, default_branch: str, marker: str) -> str | None:
+    def _source(self, default_branch: str, marker: str) -> str:
         """The local branch that has the crew."""
         for branch in (default_branch, git(self.root, "branch", "--show-current")):
             if checkout.committed_text(self.root, f"refs/heads/{branch}", marker) is not None:
                 return branch
-        return None
+        raise OcrewError(f"{marker} is not committed yet. Commit the crew's files, and run this again.")
 
     def _contains(self, branch: str, commit: str) -> bool:
         return ask_git(self.root, "merge-base", "--is-ancestor", commit, f"refs/heads/{branch}") is not None
 
-    def _require_scope(self, branch: str, known_tip: str | None) -> None:
+    def _require_scope(self, commits: str) -> None:
         address = checkout.remotes(self.root).get(self.remote, self.repo.url)
         if not address.startswith("http"):
             return  # Over SSH, the token plays no part.
-        span = f"{known_tip}..refs/heads/{branch}" if known_tip else f"refs/heads/{branch}"
-        paths = git(self.root, "log", "-z", "--format=", "--name-only", "--no-relative", span, "--")
+        paths = git(self.root, "log", "-z", "--format=", "--name-only", "--no-relative", commits, "--")
         self.repo.forge.require_push_scope(paths.split("\0"))
 
     def _push(self, branch: str, target: str) -> None:
         forge = self.repo.forge
         checkout.push(self.root, forge.url, forge.token, self.remote, branch, target)
 
-    def _fill(self, branch: str, default_branch: str) -> None:
+    def _push_to_empty(self, branch: str, default_branch: str) -> None:
         self._push(branch, default_branch)
         self.admin.finish_first_push(default_branch)
 
