@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ocrew import probes, trust
-from ocrew.forge.health import origin_check, token_variable
+from ocrew.forge.health import hidden_workflows, origin_check, token_variable
 from ocrew.router.health import check_router
 from ocrew.router.model_health import check_models
 from ocrew_guard.cli.health import Check
@@ -30,39 +30,43 @@ def examine(root: Path, trusted: bool) -> Iterator[Check]:
     try:
         project = Project(str(root))
         settings = guard_settings.load(project.root)
-        tried = _refusals(project, trusted) or probes.try_guard_and_plugin(project, major)
+        trial = probes.Trial(_refusals(project, trusted))
+        if not trial.checks:
+            trial = probes.try_guard_and_plugin(project, major)
     except GuardError as error:
-        tried = [Check("guard", "fail", str(error)), probes.try_plugin(root, None)]
-    yield from tried
+        trial = probes.Trial([Check("guard", "fail", str(error)), probes.untried_plugin(root)])
+    yield from trial.checks
     setup = load(read_sources(root), major or 1)
     if not settings:
         yield from _agents(root, setup, roles=())
         return
     yield from _agents(root, setup, settings.roles)
     yield from _fail_safe(setup, settings.roles)
-    yield _forge(root)
-    in_service = probes.service_environment() if major == 2 else None
-    yield from _keys(settings, in_service)
+    yield from _forge(root)
+    yield from _keys(settings, major)
     routed = router.in_use(settings)
     if routed:
         yield from check_router(root, settings)
-    if any(check.name == "plugin" and check.level == "ok" for check in tried):
-        yield from check_models(settings, probes.offered_models(project, major), routed, setup)
+    if trial.offer is not None:
+        yield from check_models(settings, trial.offer, routed, setup)
 
 
 def _refusals(project: Project, trusted: bool) -> list[Check]:
-    """A failed check for the guard, the plugins or both, if they hold code that the person will not run."""
+    """A failed check for the guard, the plugins or both, if they hold code that the person does not trust."""
     if trusted:
         remember(project)
         return []
-    parts = {
-        "guard": trust.foreign_guard(project),
-        "plugin": trust.foreign_plugins(project),
-    }
-    foreign = [path for paths in parts.values() for path in paths]
+    guard_files = trust.foreign_guard(project)
+    plugin_files = trust.foreign_plugins(project)
+    foreign = [*guard_files, *plugin_files]
     if not foreign or trust.person_agrees(project, foreign):
         return []
-    return [Check(part, "fail", trust.refusal(paths)) for part, paths in parts.items() if paths]
+    checks = []
+    if guard_files:
+        checks.append(Check("guard", "fail", trust.refusal(guard_files)))
+    if plugin_files:
+        checks.append(Check("plugin", "fail", trust.refusal(plugin_files)))
+    return checks
 
 
 def _agents(root: Path, setup: Setup, roles: Sequence[str]) -> Iterator[Check]:
@@ -109,20 +113,27 @@ def _enabled_providers(setup: Setup) -> object:
     return None
 
 
-def _forge(root: Path) -> Check:
+def _forge(root: Path) -> Iterator[Check]:
     try:
         agrees, detail = origin_check(root)
+        warning = hidden_workflows(root)
     except (OcrewError, OSError) as error:
-        return Check("forge", "fail", str(error))
-    return Check("forge", "ok" if agrees else "warn", detail)
+        yield Check("forge", "fail", str(error))
+        return
+    yield Check("forge", "ok" if agrees else "warn", detail)
+    if agrees and warning:
+        yield Check("forge", "warn", warning)
 
 
-def _keys(settings: Settings, in_service: dict[str, str] | None) -> Iterator[Check]:
+def _keys(settings: Settings, major: int | None) -> Iterator[Check]:
     # The crew can do without these two, so they matter only where the person has set them.
     names = [name for name in (router.KEY_VARIABLE, "OPENAI_API_KEY") if os.environ.get(name)]
     if settings.forge_url:
         names.append(token_variable(settings))
-    for name in dict.fromkeys(names):
+    in_service = None
+    if major == 2 and any(map(os.environ.get, names)):
+        in_service = probes.service_environment()
+    for name in names:
         key = os.environ.get(name)
         if not key:
             yield Check("keys", "warn", f"{name} is not set, so the forge tools cannot log in")

@@ -7,6 +7,9 @@ import subprocess
 import tempfile
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
+
+import psutil
 
 from ocrew.plain_git import without_foreign_programs
 from ocrew.router.model_health import read_offer
@@ -17,30 +20,29 @@ from ocrew_guard.models.offer import Offer
 LAUNCHER = ".ocrew/guard/__main__.py"
 PLUGIN = ".opencode/plugins/ocrew.js"
 OLDEST_OPENCODE = (1, 18, 29)
-# By major version: a command that makes OpenCode load the project's plugins, and calls no model.
-LOADS_PLUGINS = {1: ("debug", "config"), 2: ("debug", "agents", "--standalone")}
+KNOWN_MAJORS = (1, 2)
 SECONDS = 120
+# OpenCode 2 gives plugins five seconds to start, which a busy machine can miss. It then fails with this.
+PLUGINS_WERE_SLOW = "did not finish activating"
+TRIES_FOR_SLOW_PLUGINS = 4
 
 
-def try_guard_and_plugin(project: Project, major: int | None) -> list[Check]:
+class Trial(NamedTuple):
+    """`offer` has the models that OpenCode lists in the project, and is None unless the plugin loaded."""
+
+    checks: list[Check]
+    offer: Offer | None = None
+
+
+def try_guard_and_plugin(project: Project, major: int | None) -> Trial:
     """These checks run the clone's guard and its plugins."""
     root = Path(project.root)
     with without_foreign_programs(project):
         checks = _try_guard(root)
-        guard_runs = checks[0].level == "ok"
-        return [*checks, try_plugin(root, major if guard_runs else None)]
-
-
-def offered_models(project: Project, major: int | None) -> Offer:
-    alone = ["--standalone"] if major == 2 else []
-    with without_foreign_programs(project), tempfile.TemporaryDirectory() as folder:
-        # As a probe, the plugin starts without setting the clone up.
-        probe = os.path.join(folder, "started")
-
-        def ask(*words: str) -> str:
-            return _run(Path(project.root), "opencode", *words, *alone, OCREW_PROBE=probe).stdout
-
-        return read_offer(ask)
+        if major is None or checks[0].level != "ok" or not (root / PLUGIN).is_file():
+            return Trial([*checks, untried_plugin(root)])
+        plugin = _try_plugin(root, major)
+    return Trial(checks + plugin.checks, plugin.offer)
 
 
 def _run(root: Path, *words: str, **env: str) -> subprocess.CompletedProcess[str]:
@@ -78,8 +80,10 @@ def opencode_version() -> tuple[int | None, Check]:
         oldest = ".".join(map(str, OLDEST_OPENCODE))
         problem = f"{found[0]} cannot load the plugin; upgrade to {oldest} or newer"
         return None, Check("opencode", "fail", problem)
-    if version[0] not in LOADS_PLUGINS:
-        return 2, Check("opencode", "warn", f"{found[0]} is newer than the lines that ocrew knows, 1 and 2")
+    if version[0] not in KNOWN_MAJORS:
+        return 2, Check(
+            "opencode", "warn", f"{found[0]} is newer than the versions that ocrew knows, 1 and 2"
+        )
     return version[0], Check("opencode", "ok", found[0])
 
 
@@ -107,28 +111,45 @@ def _cause(stderr: str, root: Path) -> str:
     return f"{os.path.relpath(file, root)}:{line}: {error}; restore it from git"
 
 
-def try_plugin(root: Path, major: int | None) -> Check:
+def untried_plugin(root: Path) -> Check:
     if not (root / PLUGIN).is_file():
         return Check("plugin", "fail", f"{PLUGIN} is missing; restore it from git, or run `ocrew sync`")
-    if major is None:
-        return Check("plugin", "warn", "not tried, because it needs OpenCode and a working guard")
+    return Check("plugin", "warn", "not tried, because it needs OpenCode and a working guard")
+
+
+def _try_plugin(root: Path, major: int) -> Trial:
+    """Listing the models makes OpenCode load the project's plugins, and calls no model."""
     with tempfile.TemporaryDirectory() as folder:
+        # With this file named, the guard creates it when it starts, and does not set the clone up.
         proof = Path(folder, "started")
-        done = _run(root, "opencode", *LOADS_PLUGINS[major], OCREW_PROBE=str(proof))
-        if proof.exists():
-            return Check("plugin", "ok", "OpenCode loads it, and it reaches the guard")
-    if done.returncode:
-        # OpenCode's message is not shown, because it may quote the configuration with the keys filled in.
-        command = " ".join(LOADS_PLUGINS[major])
-        return Check("plugin", "fail", f"`opencode {command}` fails; run it to see why")
-    remedy = "restore it from git, and unset OPENCODE_PURE"
-    return Check("plugin", "fail", f"OpenCode does not load {PLUGIN}; {remedy}")
+        listing = _probe(root, major, proof, "models")
+        if PLUGINS_WERE_SLOW in listing.stderr:
+            cause = (
+                "OpenCode stopped waiting for the plugins to start; try again when the machine is less busy"
+            )
+            return Trial([Check("plugin", "fail", cause)])
+        if listing.returncode:
+            # OpenCode's message is not shown, because it may quote the configuration with the keys filled in.
+            return Trial([Check("plugin", "fail", "`opencode models` fails; run it to see why")])
+        if not proof.exists():
+            remedy = "restore it from git, and unset OPENCODE_PURE"
+            return Trial([Check("plugin", "fail", f"OpenCode does not load {PLUGIN}; {remedy}")])
+        offer = read_offer(listing.stdout, lambda: _probe(root, major, proof, "auth", "list").stdout)
+    return Trial([Check("plugin", "ok", "OpenCode loads it, and it reaches the guard")], offer)
+
+
+def _probe(root: Path, major: int, proof: Path, *words: str) -> subprocess.CompletedProcess[str]:
+    if major == 2:
+        words += ("--standalone",)
+    for _ in range(TRIES_FOR_SLOW_PLUGINS):
+        done = _run(root, "opencode", *words, OCREW_PROBE=str(proof))
+        if PLUGINS_WERE_SLOW not in done.stderr:
+            break
+    return done
 
 
 def service_environment() -> dict[str, str] | None:
     """OpenCode 2's background service outlives its terminal, and keeps the variables that it started with."""
-    import psutil
-
     # Asking a stopped service would start it.
     if "://" in _ask_opencode("service", "status").stdout:
         with suppress(ValueError, KeyError, psutil.Error):

@@ -6,6 +6,7 @@ import textwrap
 from pathlib import Path
 
 from ocrew import handover, output
+from ocrew.diagnosis import examine
 
 STYLES = {"ok": "green", "warn": "yellow", "fail": "red"}
 INDENT = " " * 17
@@ -20,8 +21,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from ocrew.diagnosis import examine
-
     checks = []
     width = shutil.get_terminal_size().columns - len(INDENT)
     for check in examine(handover.find_root(args.path), args.trust):

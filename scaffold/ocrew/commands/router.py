@@ -1,4 +1,4 @@
-"""ocrew router: show how the router differs from the profiles file, and apply the file."""
+"""`ocrew router`: show how the router differs from the profiles file, and apply the file."""
 
 import argparse
 import os
@@ -44,7 +44,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def tier_targets(text: str) -> tuple[str, list[str]]:
     tier, _, targets = text.partition("=")
-    if not (names := targets.replace(",", " ").split()):
+    names = targets.replace(",", " ").split()
+    if not names:
         raise argparse.ArgumentTypeError("give TIER=provider/model,provider/model")
     return tier, names
 
@@ -73,16 +74,20 @@ def run(args: argparse.Namespace) -> int:
         problems=find_problems(file, catalog, settings, router.compresses()),
         limits={},
     )
-    saved = bool(chosen) and outcome.errors <= {"empty-tier"}
-    if saved:
-        profiles.save(file.document)
-    if chosen and not args.json:
-        print(f"{'Set' if saved else 'Did not set'} {', '.join(chosen)} in {profiles.FILE}.\n")
+    if chosen:
+        verb = "Did not set"
+        # A tier that is still empty is no reason to drop the choices for the others.
+        if outcome.errors <= {"empty-tier"}:
+            profiles.save(file.document)
+            verb = "Set"
+        if not args.json:
+            print(f"{verb} {', '.join(chosen)} in {profiles.FILE}.\n")
 
     if (args.apply or args.overwrite) and not outcome.errors:
         applied = changes.apply_all(router, outcome.changes, args.overwrite)
-        fitted = limits.refit(config, applied, catalog.models) if config else {}
-        outcome = outcome._replace(changes=applied, limits=fitted)
+        outcome = outcome._replace(changes=applied)
+        if config:
+            outcome = outcome._replace(limits=limits.refit(config, applied, catalog.models))
 
     if args.json:
         output.print_json(report.as_json(outcome))
@@ -102,7 +107,9 @@ def choose_tiers(
     args: argparse.Namespace, file: profiles.Profiles, catalog: Catalog, url: str
 ) -> dict[str, list[str]]:
     chosen = dict(args.set)
-    suggested = suggest(catalog.choices, file.tiers | chosen) if args.fill else {}
+    if not args.fill:
+        return chosen
+    suggested = suggest(catalog.choices, file.tiers | chosen)
     if not suggested:
         return chosen
     if not catalog.choices:
@@ -116,19 +123,20 @@ def ask_tiers(targets: list[str], suggested: dict[str, list[str]]) -> dict[str, 
     numbered = {str(number): target for number, target in enumerate(targets, 1)}
     output.print_table(("#", "TARGET"), numbered.items())
     print("\nGive numbers or names in failover order, or press Enter for the suggestion.")
-    chosen = {}
-    for tier, default in suggested.items():
-        while tier not in chosen:
-            try:
-                words = input(f"{tier} [{' '.join(default)}]: ").replace(",", " ").split()
-            except EOFError:
-                raise OcrewError("no answer; nothing was changed") from None
-            names = [numbered.get(word, word) for word in words] or default
-            if unknown := [name for name in names if "/" not in name]:
-                print(f"{unknown[0]} is not in the list.")
-            else:
-                chosen[tier] = names
-    return chosen
+    return {tier: ask_targets(tier, default, numbered) for tier, default in suggested.items()}
+
+
+def ask_targets(tier: str, default: list[str], numbered: dict[str, str]) -> list[str]:
+    while True:
+        try:
+            words = input(f"{tier} [{' '.join(default)}]: ").replace(",", " ").split()
+        except EOFError:
+            raise OcrewError("no answer; nothing was changed") from None
+        names = [numbered.get(word, word) for word in words] or default
+        unknown = [name for name in names if "/" not in name]
+        if not unknown:
+            return names
+        print(f"{unknown[0]} is not in the list.")
 
 
 def print_models(choices: dict[str, Model], as_json: bool) -> None:

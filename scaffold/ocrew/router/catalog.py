@@ -1,5 +1,7 @@
 """The models that the router offers, and who serves each."""
 
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -18,10 +20,11 @@ VENDORS = {
 }
 # What OmniRoute lists as the output limit of every model that it knows nothing about.
 UNKNOWN_OUTPUT = 8192
+PROVIDERS_AT_A_TIME = 8
 
 
 class Model(NamedTuple):
-    """A fact is None where the router does not state it."""
+    """`window` and `output` are in tokens. A field is None where the router does not state it."""
 
     vendor: str
     window: int | None = None
@@ -40,6 +43,14 @@ class Catalog(NamedTuple):
             return self.models[target].vendor
         provider = provider_of(target)
         return self.unlisted.get(provider) or _vendor(provider.lower())
+
+
+class Connection(NamedTuple):
+    """A provider that the person has connected. Only a custom one has a `prefix` for its targets."""
+
+    id: str
+    vendor: str
+    prefix: str
 
 
 def provider_of(target: str) -> str:
@@ -61,24 +72,19 @@ def listed_models(listing: list[Json]) -> dict[str, Model]:
 
 
 def read_catalog(router: Router) -> Catalog:
-    connected = set()
+    connections = _active_connections(router)
+    connected = {connection.vendor for connection in connections}
+    custom_providers = [connection for connection in connections if connection.prefix]
+    # For each list the router has to ask the provider, which can take seconds.
+    with ThreadPoolExecutor(PROVIDERS_AT_A_TIME) as pool:
+        lists = list(pool.map(partial(_entries_of, router), custom_providers))
     custom: dict[str, Model] = {}
     unlisted = {}
-    for connection in router.connections():
-        if not connection.get("isActive", True):
-            continue
-        details = connection.get("providerSpecificData") or {}
-        prefix = details.get("prefix")
-        if not prefix:
-            connected.add(_vendor(connection.get("provider", "")))
-            continue
-        vendor = _vendor_at(details.get("baseUrl", "")) or prefix
-        connected.add(vendor)
-        entries = _entries_of(router, connection) if vendor != OPENAI else []
+    for connection, entries in zip(custom_providers, lists, strict=True):
         for entry in entries:
-            custom[f"{prefix}/{entry['id']}"] = _model(entry, vendor)
+            custom[f"{connection.prefix}/{entry['id']}"] = _model(entry, connection.vendor)
         if not entries:
-            unlisted[prefix] = vendor
+            unlisted[connection.prefix] = connection.vendor
 
     listing = router.models()
     models = listed_models(listing)
@@ -97,6 +103,21 @@ def read_catalog(router: Router) -> Catalog:
     return Catalog(models, frozenset(connected), choices, unlisted)
 
 
+def _active_connections(router: Router) -> list[Connection]:
+    connections = []
+    for item in router.connections():
+        if not item.get("isActive", True):
+            continue
+        details = item.get("providerSpecificData") or {}
+        prefix = details.get("prefix") or ""
+        if prefix:
+            vendor = _vendor_at(details.get("baseUrl", "")) or prefix
+        else:
+            vendor = _vendor(item.get("provider", ""))
+        connections.append(Connection(item["id"], vendor, prefix))
+    return connections
+
+
 def _vendor(provider: str) -> str:
     return VENDORS.get(provider, provider)
 
@@ -110,10 +131,12 @@ def _vendor_at(address: str) -> str:
             return ".".join(labels)
 
 
-def _entries_of(router: Router, connection: Json) -> list[Json]:
-    """A custom provider's own list. It says more than the router's, which lacks it until it is asked for."""
+def _entries_of(router: Router, connection: Connection) -> list[Json]:
+    """A custom provider's own list of models. Unlike the router's list, it has their limits."""
+    if connection.vendor == OPENAI:
+        return []  # None of its models may be a target.
     try:
-        return router.models_of(connection)
+        return router.models_of(connection.id)
     except OcrewError:
         return []
 
@@ -137,5 +160,8 @@ def _count(entry: Json, *fields: str) -> int | None:
 
 
 def _completed(model: Model, other: Model) -> Model:
-    sees_images = other.sees_images if model.sees_images is None else model.sees_images
+    """`model`, with what it leaves unstated taken from `other`."""
+    sees_images = model.sees_images
+    if sees_images is None:
+        sees_images = other.sees_images
     return Model(model.vendor, model.window or other.window, model.output or other.output, sees_images)

@@ -1,6 +1,6 @@
 """The difference between a profile and its combo on the router, and the call that removes it."""
 
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from ocrew.router.client import Json, Router
 from ocrew.router.profiles import Profile
@@ -17,7 +17,7 @@ class Change(NamedTuple):
     profile: Profile
     combo: Json | None
     differences: dict[str, Difference]
-    state: str  # missing, differs or same; once applied, created or updated
+    state: Literal["missing", "differs", "same", "created", "updated"]
 
     @property
     def is_pending(self) -> bool:
@@ -42,7 +42,9 @@ def compare(profile: Profile, combo: Json | None) -> Change:
         "active": Difference(combo.get("isActive") is not False, True),
     }
     differences = {name: field for name, field in fields.items() if field.router != field.file}
-    return Change(profile, combo, differences, "differs" if differences else "same")
+    if differences:
+        return Change(profile, combo, differences, "differs")
+    return Change(profile, combo, {}, "same")
 
 
 def apply_all(router: Router, changes: list[Change], overwrite: bool) -> list[Change]:

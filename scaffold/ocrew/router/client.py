@@ -23,18 +23,22 @@ def plain_url(url: str) -> str:
 
 
 def _is_list_of_records(items: object) -> bool:
-    return isinstance(items, list) and all(isinstance(item, dict) and "id" in item for item in items)
+    if not isinstance(items, list):
+        return False
+    return all(isinstance(item, dict) and "id" in item for item in items)
 
 
-def _complaint(response: httpx.Response) -> str:
+def _reason_in(response: httpx.Response) -> str:
     try:
         error = response.json()["error"]
     except (ValueError, KeyError, TypeError):
         return response.reason_phrase
     if not isinstance(error, dict):
         return str(error)
-    details = (f"{detail.get('field')}: {detail.get('message')}" for detail in error.get("details") or [])
-    return "; ".join([str(error.get("message")), *details])
+    parts = [str(error.get("message"))]
+    for detail in error.get("details") or []:
+        parts.append(f"{detail.get('field')}: {detail.get('message')}")
+    return "; ".join(parts)
 
 
 class Router:
@@ -55,32 +59,34 @@ class Router:
                 "Start it, or set router_url in .ocrew/local/settings.json"
             ) from None
         if not response.is_success:
-            kind = NotAuthorised if response.status_code in (401, 403) else OcrewError
-            raise kind(f"{method} {self.url}{path} gave {response.status_code}: {_complaint(response)}")
+            cause = f"{method} {self.url}{path} gave {response.status_code}: {_reason_in(response)}"
+            if response.status_code in (401, 403):
+                raise NotAuthorised(cause)
+            raise OcrewError(cause)
         try:
             value = response.json()
         except ValueError:
             value = None
         if not isinstance(value, dict):
-            raise self._stranger(path)
+            raise self._not_omniroute(path)
         return value
 
-    def _stranger(self, path: str) -> OcrewError:
+    def _not_omniroute(self, path: str) -> OcrewError:
         return OcrewError(f"{self.url}{path} does not answer as OmniRoute does; check router_url")
 
     def _list(self, path: str, key: str) -> list[Json]:
         """Newer routers give a `total`, and may then hand the list out in pages."""
         found: list[Json] = []
+        address = path
         while True:
-            page = self._call(
-                "GET", str(httpx.URL(path).copy_add_param("offset", len(found))) if found else path
-            )
+            page = self._call("GET", address)
             items: Any = page.get(key)
             if not _is_list_of_records(items):
-                raise self._stranger(path)
+                raise self._not_omniroute(path)
             found += items
             if not items or len(found) >= page.get("total", 0):
                 return found
+            address = str(httpx.URL(path).copy_add_param("offset", len(found)))
 
     def log_in(self, password: str) -> None:
         self._http.headers.pop("authorization", None)
@@ -96,9 +102,9 @@ class Router:
     def connections(self) -> list[Json]:
         return self._list("/api/providers", "connections")
 
-    def models_of(self, connection: Json) -> list[Json]:
+    def models_of(self, connection_id: str) -> list[Json]:
         """Read afresh: the router's copy may be old, and it leaves out the models' limits."""
-        return self._list(f"/api/providers/{connection['id']}/models?refresh=true", "models")
+        return self._list(f"/api/providers/{connection_id}/models?refresh=true", "models")
 
     def compresses(self) -> bool:
         return bool(self._call("GET", "/api/settings/compression").get("enabled"))

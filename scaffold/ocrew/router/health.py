@@ -1,6 +1,7 @@
 """The doctor's view of the router."""
 
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 from ocrew.router import limits
@@ -25,7 +26,9 @@ def check_router(project: Path, settings: Settings) -> list[Check]:
         listing = Router(url, inference_key(), TIMEOUT_SECONDS).models()
         return [Check("router", "ok", f"{url} answers"), *_profiles(project, listing), _compression(url)]
     except NotAuthorised:
-        fault = f"refuses {KEY_VARIABLE}" if inference_key() else f"needs a key in {KEY_VARIABLE}"
+        fault = f"needs a key in {KEY_VARIABLE}"
+        if inference_key():
+            fault = f"refuses {KEY_VARIABLE}"
         return [Check("router", "fail", f"{url} {fault}; create one in its dashboard")]
     except (OcrewError, OSError) as error:
         return [Check("router", "fail", describe(error).replace("\n", " "))]
@@ -43,14 +46,16 @@ def _profiles(project: Path, listing: list[Json]) -> Iterator[Check]:
     models = listed_models(listing)
     # A provider with nothing listed may only be hidden from this key.
     providers = {provider_of(target) for target in models}
-    named = {target for names in targets.values() for target in names}
+    named = set(chain.from_iterable(targets.values()))
     gone = [target for target in named - models.keys() if provider_of(target) in providers]
     if gone:
         detail = f"the router no longer offers {listed(gone)}; choose again with `ocrew router --set`"
         yield Check("profiles", "warn", detail)
 
     config = limits.read_config(project)
-    if config and (misfits := limits.misfits(config, targets, models)):
+    if config is None:
+        return
+    if misfits := limits.misfits(config, targets, models):
         detail = f"OpenCode's limits for {listed(misfits)} do not fit the targets; run `ocrew router --apply`"
         yield Check("profiles", "warn", detail)
 

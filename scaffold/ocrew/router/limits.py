@@ -29,8 +29,10 @@ class Limits(NamedTuple):
     images: bool
 
     def as_config(self) -> Json:
-        """OpenCode compacts some way short of `input`."""
-        inputs = ["text", "image"] if self.images else ["text"]
+        """OpenCode compacts a conversation before it reaches `input`, so the router never cuts it."""
+        inputs = ["text"]
+        if self.images:
+            inputs.append("image")
         uncut = self.window * UNCUT_PERCENT // 100
         return {
             "limit": {"context": self.window, "input": uncut, "output": self.output},
@@ -39,6 +41,7 @@ class Limits(NamedTuple):
 
 
 DEFAULT_LIMITS = Limits(DEFAULT_WINDOW, LONGEST_OUTPUT, images=True)
+UNKNOWN_MODEL = Model(vendor="")
 
 
 def read_config(project: Path) -> Document | None:
@@ -67,8 +70,9 @@ def misfits(
         assumed = _declared(entry)
         if name in changed:
             assumed = DEFAULT_LIMITS._replace(window=min(assumed.window, DEFAULT_WINDOW))
-        limits = _fitted([models.get(target, Model(vendor="")) for target in targets[name]], assumed)
-        if entry | limits.as_config() != entry:
+        target_models = [models.get(target, UNKNOWN_MODEL) for target in targets[name]]
+        limits = _fitted(target_models, assumed)
+        if not limits.as_config().items() <= entry.items():
             found[name] = limits
     return found
 
@@ -103,5 +107,7 @@ def _fitted(models: list[Model], assumed: Limits) -> Limits:
     """A conversation must fit whichever target it fails over to. Images follow the first target."""
     window = min(model.window or assumed.window for model in models)
     output = min(model.output or assumed.output for model in models)
-    images = assumed.images if models[0].sees_images is None else models[0].sees_images
+    images = models[0].sees_images
+    if images is None:
+        images = assumed.images
     return Limits(window, min(output, LONGEST_OUTPUT, window // 4), images)

@@ -3,6 +3,7 @@
 import getpass
 import os
 import sys
+from contextlib import suppress
 
 from ocrew.router.client import NotAuthorised, Router
 from ocrew_guard.models.router import inference_key, is_loopback
@@ -13,7 +14,9 @@ PASSWORD = "OMNIROUTE_PASSWORD"
 
 
 def manage(url: str, chosen_by_person: bool, may_ask: bool = True) -> Router:
-    token, password = os.environ.get(TOKEN, "").strip(), os.environ.get(PASSWORD)
+    """A client that is logged in. `chosen_by_person` is false for an address from a project's file."""
+    token = os.environ.get(TOKEN, "").strip()
+    password = os.environ.get(PASSWORD)
     if (token or password) and not (chosen_by_person or is_loopback(url)):
         raise OcrewError(
             "this project names a router on another machine, which would get your management login.\n"
@@ -22,11 +25,8 @@ def manage(url: str, chosen_by_person: bool, may_ask: bool = True) -> Router:
     # The inference key will do if it has the `manage` scope, or if the router asks for no login.
     router = Router(url, token or inference_key())
     if token or not password:
-        try:
+        with suppress(NotAuthorised):
             router.combos()
-        except NotAuthorised:
-            pass
-        else:
             return router
     if not password and may_ask and sys.stdin.isatty():
         password = getpass.getpass(f"Dashboard password of OmniRoute at {url}: ")

@@ -14,13 +14,16 @@ from ocrew_sync.permissions.layers import Setup
 OPENCODES_OWN = "opencode"
 
 
-def read_offer(ask_opencode: Callable[..., str]) -> Offer:
-    """`ask_opencode` runs OpenCode with some arguments, and returns what it prints."""
-    names = [line for line in ask_opencode("models").split() if "/" in line]
+def read_offer(listing: str, list_logins: Callable[[], str]) -> Offer:
+    """From the output of `opencode models`. `list_logins` gives that of `opencode auth list`."""
+    names = [word for word in listing.split() if "/" in word]
     providers = {name.partition("/")[0] for name in names}
-    if providers - {router.PROVIDER} != {OPENCODES_OWN} or "OpenCode" not in ask_opencode("auth", "list"):
+    # Asking for the logins starts OpenCode once more, so it is done only if no other provider will serve.
+    is_only_one = providers - {router.PROVIDER} == {OPENCODES_OWN}
+    if not (is_only_one and "OpenCode" in list_logins()):
         providers.discard(OPENCODES_OWN)
-    return Offer(tuple(Model(name, login=name.partition("/")[0] in providers) for name in names))
+    models = [Model(name, login=name.partition("/")[0] in providers) for name in names]
+    return Offer(tuple(models))
 
 
 def check_models(settings: Settings, offer: Offer, routed: bool, setup: Setup) -> Iterator[Check]:
@@ -41,7 +44,10 @@ def _named(settings: Settings, offer: Offer, setup: Setup) -> Iterator[Check]:
     places = {}
     for definition in setup.definitions:
         model = definition.value.get("model")
-        if definition.source.own and isinstance(model, str) and "{" not in model and not router.serves(model):
+        if not (definition.source.own and isinstance(model, str)):
+            continue
+        # A brace starts a reference such as {env:MODEL}, which only OpenCode fills in.
+        if "{" not in model and not router.serves(model):
             places[model] = definition.source.path.name
     places |= dict.fromkeys(settings.direct_models.values(), "direct_models")
     for name, place in places.items():
@@ -61,7 +67,7 @@ def _fallback(settings: Settings, offer: Offer) -> Iterator[Check]:
         model = fallback_model(settings, offer)
     except Refusal as why:
         yield Check("fallback", "warn", str(why))
-    else:
-        yield Check(
-            "fallback", "ok", f"{'your own model' if is_automatic else model} serves while the router is down"
-        )
+        return
+    if is_automatic:
+        model = "your own model"
+    yield Check("fallback", "ok", f"{model} serves while the router is down")

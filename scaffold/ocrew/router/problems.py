@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 from difflib import get_close_matches
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from ocrew.router.catalog import OPENAI, Catalog, provider_of
 from ocrew.router.profiles import Profile, Profiles, Target
 from ocrew.router.suggestions import families, family
 from ocrew_guard.core.settings import Settings
 
-SPARES_FILE_CONTENTS = ("off", "standard")
+LOSSLESS_MODES = ("off", "standard")
 ROUTER_CUTS_CODE = (
     "compression is switched on for the whole router, which then cuts the files in a long conversation "
     "to 2,000 characters whatever a profile says; switch it off in the dashboard"
@@ -18,7 +18,7 @@ ROUTER_CUTS_CODE = (
 
 class Problem(NamedTuple):
     id: str
-    severity: str  # an error stops --apply
+    severity: Literal["error", "warning"]  # an error stops --apply
     line: int
     message: str
 
@@ -53,14 +53,15 @@ def _of_target(target: Target, catalog: Catalog) -> Iterator[Problem]:
     elif provider in catalog.unlisted:
         yield Problem("unchecked-target", "warning", line, f"cannot check {name}: {provider} lists no models")
     else:
-        close = get_close_matches(name, catalog.choices, 1)
-        hint = f"did you mean {close[0]}?" if close else "see `ocrew router --models`"
+        hint = "see `ocrew router --models`"
+        if close := get_close_matches(name, catalog.choices, 1):
+            hint = f"did you mean {close[0]}?"
         yield Problem("unknown-target", "error", line, f"the router does not offer {name}; {hint}")
 
 
 def _of_compression(profile: Profile, router_compresses: bool) -> Iterator[Problem]:
     mode = profile.compression
-    if mode not in SPARES_FILE_CONTENTS:
+    if mode not in LOSSLESS_MODES:
         message = f"{mode} compression cuts the files that {profile.name} reads; set it to off"
         yield Problem("lossy-compression", "error", profile.line, message)
     elif mode != "off" and not router_compresses:

@@ -4,11 +4,11 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ocrew_sync.core.staging import replace_file
 from ocrew_sync.core.text import encode, read_bytes, read_text
-from ocrew_sync.documents.nodes import Document
+from ocrew_sync.documents.nodes import Document, value_at
 from ocrew_sync.documents.rewrite import rewrite
 from ocrew_sync.documents.yaml_nodes import parse_yaml
-from ocrew_sync.project.folder import replace_file
 
 FILE = ".ocrew/profiles.yml"
 FORMAT = 1
@@ -41,9 +41,8 @@ class Profiles(NamedTuple):
 
 
 def _map(document: Document, *path: str, keys: tuple[str, ...] = ()) -> dict[str, Any]:
-    value = document.value
-    for key in path:
-        value = value.get(key)
+    """The map at this path. With `keys`, it may have no others."""
+    value = value_at(document.value, path)
     if not isinstance(value, dict):
         subject = path[-1] if path else "the file"
         raise document.error(f"{subject} must be a map", *path)
@@ -83,6 +82,7 @@ def _profile(document: Document, name: str, tiers: dict[str, list[Target]]) -> P
 
 
 def _profiles(document: Document) -> Profiles:
+    # The format is checked before the keys, since a newer one may have others.
     if _map(document).get("format", FORMAT) != FORMAT:
         raise document.error(f"this ocrew reads format {FORMAT}; upgrade it", "format")
     _map(document, keys=("format", "tiers", "profiles"))

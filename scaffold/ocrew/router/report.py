@@ -12,6 +12,8 @@ from ocrew.router.problems import Problem
 from ocrew.router.profiles import FILE, Profiles
 from ocrew.router.suggestions import suggest
 
+SEVERITY_STYLES = {"error": "red", "warning": "yellow"}
+
 
 class Outcome(NamedTuple):
     url: str
@@ -62,7 +64,7 @@ def _as_text(value: object) -> str:
 def findings(outcome: Outcome) -> str:
     lines = []
     for problem in outcome.problems:
-        severity = output.paint(problem.severity, "red" if problem.severity == "error" else "yellow")
+        severity = output.paint(problem.severity, SEVERITY_STYLES[problem.severity])
         lines.append(f"{outcome.file.document.file}:{problem.line}: {severity}: {problem.message}")
     return "\n".join(lines)
 

@@ -39,16 +39,17 @@ def suggest(choices: dict[str, Model], tiers: dict[str, list[str]]) -> dict[str,
     def best(targets: list[str], size: Size) -> list[str]:
         return _best_with_failover(targets or general, size, choices)
 
+    # The authors choose first, then the reviewer. The authors' failover must avoid the reviewer's family.
     authors = families(tiers.get("standard") or best(general, Size.MEDIUM)[:1])
-    independent = [target for target in general if family(target) not in authors]
-    reviewers = families(tiers.get("review") or best(independent, Size.LARGE)[:1])
+    reviewers = families(tiers.get("review") or best(_without(general, authors), Size.LARGE)[:1])
     standard = tiers.get("standard") or best(_without(general, reviewers), Size.MEDIUM)
     suggested = {
         "reasoning": best(general, Size.LARGE),
         "fast": best(general, Size.SMALL),
         "review": best(_without(general, families(standard)), Size.LARGE),
     }
-    return {tier: suggested.get(tier, standard) for tier, targets in tiers.items() if not targets}
+    empty_tiers = [tier for tier, targets in tiers.items() if not targets]
+    return {tier: suggested.get(tier, standard) for tier in empty_tiers}
 
 
 def _without(targets: list[str], excluded_families: set[str]) -> list[str]:
@@ -67,6 +68,7 @@ def _best_with_failover(targets: list[str], size: Size, choices: dict[str, Model
     """The best fit, then the best of another vendor, if there is one."""
 
     def misfit(target: str) -> tuple[int, int]:
+        """The nearest size is best. Of two that are equally near, the larger is."""
         actual = size_of(_model_name(target))
         return abs(actual - size), -actual
 
