@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.gates.steps import gate, start_with
-from tests.guard.driver import Agent, Refused, approve, commit, configure, person, work
+from tests.guard.driver import Agent, Refused, approve, commit, configure, person, put, work
 
 PACKAGE = '{\n  "name": "shop",\n  "scripts": {\n    "test": "sh check.sh"\n  }\n}\n'
 PYPROJECT = '[project]\nversion = "1.0"\n'
@@ -29,6 +29,14 @@ def test_changes_to_how_tests_run_come_first(project):
     assert "ci.yml: lets failing" in first and "check.sh: changes how" in first and "+addopts" in first
     assert "pyproject" not in first and "a.py" not in first
     assert rest.index("diff --git package.json") < rest.index("diff --git a.py")
+
+
+def test_a_persons_lines_in_a_file_of_the_crews_are_named_as_theirs(project):
+    put(project, {"src/app.py": "draft = 1\n"})
+    work(project, {"src/app.py": "draft = 1\ncrew = 2\n", "src/b.py": "draft = 1\n"})
+    told = Agent(project, "reviewer").told
+    assert "src/app.py also holds a person's own edit" in told and "src/b.py also" not in told
+    assert "edit:\n    -value = 1\n    +draft = 1\n" in told and "    +crew" not in told
 
 
 @pytest.mark.slow

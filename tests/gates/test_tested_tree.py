@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from ocrew_guard.core.project import Project
-from ocrew_guard.delivery import outcomes
+from ocrew_guard.delivery import lending, outcomes
 from ocrew_guard.tracking import intent
 from tests.gates.steps import deliver, gate, ignore, start_with
 from tests.guard.driver import Agent, Refused, approve, commit, configure, put, work
@@ -102,6 +102,20 @@ def test_a_build_keeps_its_own_cache_and_never_sees_the_persons(project, mode):
     said = gate(project).partition("\n")[2]
     assert "from-an-earlier-run" in said and "persons" not in said and "Draft" not in said
     assert os.listdir(project / "target") == ["persons"]
+
+
+@pytest.mark.slow
+def test_make_neither_trusts_nor_changes_what_the_person_built(project, mode, monkeypatch):
+    monkeypatch.setattr(lending, "MOST_FILES_COPIED", 0)
+    start_with(project, {"Makefile": "build/app.o: app.c\n\tcp app.c $@\n", "app.c": "committed\n"})
+    ignore(project, "build/")
+    put(project, {"build/app.o": ""})
+    configure(project, test_command="make -s && grep committed build/app.o")
+    assert "Tests passed" in gate(project)
+    assert (project / "build/app.o").read_text() == ""
+
+    put(project, {"app.c": "a draft\n", "build/app.o": "a draft\n"})
+    assert "Tests passed" in gate(project)
 
 
 @pytest.mark.slow

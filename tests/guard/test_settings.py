@@ -8,11 +8,12 @@ import yaml
 from ocrew_guard.core import settings
 from ocrew_guard.core.errors import GuardError
 from ocrew_guard.rules.wildcard import matches_path
-from tests.guard.driver import Agent, Refused, configure
+from tests.guard.driver import Agent, Refused, configure, person, put
 
 SHARED = {
     "protected": ["*opencode.json"],
     "secrets": {"files": ["*.env"], "except": ["*.env.example"], "env": ["*_TOKEN"], "home": ["~/.ssh"]},
+    "roles": ["backend", "qa", "reviewer", "devops"],
     "committer": "devops",
     "reviewer": "reviewer",
     "read_only": ["reviewer"],
@@ -62,6 +63,10 @@ def test_empty_personal_settings_change_nothing(text):
         ('{\n"budget": "huge"}', '2: "budget" is "huge", but "budgets" has only: lean'),
         ('{"budgets": {\n"huge": {"subagents": 9}}}', '2: "budgets.huge.fix_rounds" is missing'),
         ('{"test_timeout": true}', '1: "test_timeout" must be a whole number'),
+        ('{\n"read_only": ["bakend"]}', '2: "read_only" names "bakend", which is not a role. Did you mean'),
+        ('{"needs": {\n"QA": {}}}', '2: "needs.QA" names "QA", which is not a role. Did you mean "qa"?'),
+        ('{"committer": "dev-ops"}', '1: "committer" names "dev-ops", which is not a role'),
+        ('{"tiers": {"qa": "fats"}}', '1: "tiers.qa" must be one of: reasoning, standard, fast, review'),
         ('{"format": 2, "new": 1}', '1: "format" is newer'),
     ],
 )
@@ -75,6 +80,13 @@ def test_a_mistake_names_file_line_and_cause(text, error):
 def test_a_personal_file_does_not_stand_in_for_a_missing_key(key):
     with pytest.raises(GuardError, match=f'^.ocrew/settings.json:1: "{key}" is missing'):
         parse(json.dumps(SHARED), **{key: None})
+
+
+def test_a_name_that_may_be_a_persons_own_agent_is_allowed_and_warned_of_if_it_has_no_file(project):
+    put(project, {".opencode/agents/backend-2.md": "---\nmode: subagent\n---\n"})
+    configure(project, read_only=["review"], needs={"backend-2": {}, "build": {}, "*": {}})
+    (warning,) = [line for line in person(project, "health").stdout.splitlines() if "settings:" in line]
+    assert '"read_only" names "review", which is not a role' in warning
 
 
 def test_what_every_role_needs_is_added_to_each():

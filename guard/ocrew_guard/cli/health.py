@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import sys
 from argparse import Namespace
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from typing import NamedTuple
 from ocrew_guard import ledger
 from ocrew_guard.cli.command import Command, with_json
 from ocrew_guard.cli.terminal import say
+from ocrew_guard.core.duties import PERSONAL_AGENTS
 from ocrew_guard.core.errors import setting
 from ocrew_guard.core.project import Project
 from ocrew_guard.hooks import health as hooks
@@ -34,6 +36,7 @@ def examine(project: Project) -> list[Check]:
         checks.append(
             Check("tests", "warn", f"no test command is set, so no tests run. {setting('test_command')}")
         )
+    checks += _unknown_agents(project)
     if opt_out.is_off(project):
         checks.append(Check("guard", "warn", opt_out.NOTICE))
     for top in project.worktrees().values():
@@ -41,6 +44,17 @@ def examine(project: Project) -> list[Check]:
     pause = ledger.read(project).worktree(project.worktree).pause
     if pause:
         checks.append(Check("pause", "fail", watch.notice(pause)))
+    return checks
+
+
+def _unknown_agents(project: Project) -> list[Check]:
+    """Only a warning, since an agent can also be defined in a config file."""
+    known = ("", *project.settings.roles, *PERSONAL_AGENTS)
+    checks = []
+    for name, keys in project.settings.named_agents():
+        if name not in known and not os.path.exists(project.absolute(f".opencode/agents/{name}.md")):
+            detail = f'"{keys[0]}" names "{name}", which is not a role and has no agent file.'
+            checks.append(Check("settings", "warn", detail))
     return checks
 
 

@@ -28,6 +28,8 @@ LARGEST_CAP = 10**15  # the plugin's numbers are exact up to here
 TIERS = ("reasoning", "standard", "fast", "review")
 ADDRESS = re.compile(r"https?://([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?(/[\w.~/-]*)?", re.ASCII)
 VARIABLE_PATTERN = re.compile(r"[A-Za-z0-9_*?]+")
+DUTIES = ("lead", "researcher", "tester", "reviewer", "committer")
+TYPO_LIKENESS = 0.8
 # A blank one means that no role has the duty, which only the project may decide.
 NOT_BLANKED_BY_A_PERSON = ("committer", "reviewer", "tester", "lead")
 
@@ -100,6 +102,15 @@ class Settings(NamedTuple):
     @property
     def duties(self) -> Duties:
         return Duties(self.lead, self.researcher, self.tester, self.reviewer, self.committer, self.read_only)
+
+    def named_agents(self) -> list[tuple[str, tuple[str, ...]]]:
+        """Each name that should be an agent's, and the keys that lead to it."""
+        names: list[tuple[str, tuple[str, ...]]] = []
+        for duty in DUTIES:
+            names.append((getattr(self, duty), (duty,)))
+        names += [(name, ("read_only",)) for name in self.read_only]
+        names += [(name, ("needs", name)) for name in self.needs if name != EVERY_ROLE]
+        return names
 
     def tier_of(self, role: str) -> str:
         return self.tiers.get(role, "standard")
@@ -199,9 +210,25 @@ def _check_values(settings: Settings) -> None:
     if settings.test_timeout < 0:
         raise Mismatch("must not be below 0", "test_timeout")
     _check_models(settings)
+    _check_spelling_of_roles(settings)
     _check_variables(settings.secrets.env, "secrets", "env")
     for role, needs in settings.needs.items():
         _check_variables(needs.env, "needs", role, "env")
+
+
+def _check_spelling_of_roles(settings: Settings) -> None:
+    """A name that is no role's may be one of the person's own agents, such as `review` or `backend-2`."""
+    in_tiers = [(name, ("tiers", name)) for name in settings.tiers]
+    for name, keys in (*settings.named_agents(), *in_tiers):
+        if not name or name in settings.roles:
+            continue
+        from difflib import get_close_matches  # slow to import, and few settings get here
+
+        plain = name.strip().lower()
+        for role in get_close_matches(plain, settings.roles, 1, TYPO_LIKENESS):
+            is_variant = plain != role and (plain.startswith(role) or role.startswith(plain))
+            if not is_variant:
+                raise Mismatch(f'names "{name}", which is not a role. Did you mean "{role}"?', *keys)
 
 
 def _check_models(settings: Settings) -> None:
@@ -209,6 +236,9 @@ def _check_models(settings: Settings) -> None:
         raise Mismatch("must look like http://localhost:20128", "router_url")
     if settings.require_router and settings.direct_models:
         raise Mismatch('must be empty: this project requires the router ("require_router")', "direct_models")
+    for role, tier in settings.tiers.items():
+        if tier not in TIERS:
+            raise Mismatch(f"must be one of: {', '.join(TIERS)}", "tiers", role)
     for tier, model in settings.direct_models.items():
         if tier not in TIERS:
             raise Mismatch(f"is not a tier. The tiers are: {', '.join(TIERS)}", "direct_models", tier)

@@ -1,6 +1,6 @@
 """Giving the private copy of a tree the person's ignored files.
 
-Installed packages and large folders are shared with the worktree. The rest is copied, so that a test can
+Installed packages, caches and large data are shared with the worktree. The rest is copied, so that a test can
 rebuild or delete it without touching the person's.
 """
 
@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from ocrew_guard.core import generated, git
@@ -91,7 +91,7 @@ class Lender:
     def _is_left_out(self, path: str) -> bool:
         return path in self._left_out or not NEVER_LENT.isdisjoint(path.split("/"))
 
-    def _lend(self, path: str, is_small: bool = False) -> None:
+    def _lend(self, path: str, in_copied_folder: bool = False) -> None:
         source = os.path.join(self.project.top, path)
         target = os.path.join(self.copy, path)
         if self._is_left_out(path) or os.path.lexists(target):
@@ -105,12 +105,19 @@ class Lender:
         elif os.path.islink(source):
             os.symlink(os.readlink(source), target)
         elif os.path.isdir(source):
-            self._lend_folder(path, is_small)
+            self._lend_folder(path, in_copied_folder)
         elif os.path.isfile(source) and os.access(source, os.R_OK):
-            if os.path.getsize(source) > MOST_BYTES_COPIED:
+            if os.path.getsize(source) > MOST_BYTES_COPIED and not in_copied_folder:
                 self.share(path, Share(source, writable=False))
             else:
-                shutil.copy2(source, target)
+                self._copy_file(source, target)
+
+    def _copy_file(self, source: str, target: str) -> None:
+        """The result is older than every file of the tree, so make rebuilds what the person built."""
+        shutil.copy2(source, target)
+        before_the_tree = os.stat(os.path.dirname(self.copy)).st_mtime - 1
+        if os.stat(target).st_mtime > before_the_tree:
+            os.utime(target, (before_the_tree, before_the_tree))
 
     def _lend_versions(self, contents: Mapping[str, bytes]) -> None:
         """The person's ignored files as they were before the crew changed them, by path from the root."""
@@ -130,25 +137,32 @@ class Lender:
         elif os.path.isfile(self.project.absolute(name)) and not name.endswith(".log"):
             self.share(path, Share(os.path.realpath(self.project.absolute(name)), writable=False))
 
-    def _lend_folder(self, path: str, is_small: bool) -> None:
-        """`is_small` is true inside a folder that has already been measured."""
+    def _lend_folder(self, path: str, in_copied_folder: bool) -> None:
         source = os.path.join(self.project.top, path)
         if not os.access(source, os.R_OK | os.X_OK):
             return
         is_installed = generated.holds_packages(source)
-        is_small = not is_installed and (is_small or _is_small(source))
-        if not is_small and path not in self._partly_left_out:
-            self.share(path, Share(source, writable=is_installed or self._is_in_build_folder(path)))
-            return
-        if path not in self._partly_left_out:  # an empty `dist` would tell make that it has been built
+        # Build output is copied at any size, or the tests would build other code into the person's folder.
+        is_copied = not is_installed and (
+            in_copied_folder or self._lies_in(path, _is_output) or _is_small(source)
+        )
+        if path not in self._partly_left_out:
+            if not is_copied:
+                self.share(path, Share(source, is_installed or self._lies_in(path, generated.is_remade)))
+                return
+            # A partly lent folder appears only with its first file: an empty `dist` would look built.
             os.mkdir(os.path.join(self.copy, path))
         for child in os.listdir(source):
-            self._lend(f"{path}/{child}", is_small)
+            self._lend(f"{path}/{child}", is_copied)
 
-    def _is_in_build_folder(self, path: str) -> bool:
-        while path and not generated.is_remade(os.path.join(self.project.top, path)):
+    def _lies_in(self, path: str, is_such_a_folder: Callable[[str], bool]) -> bool:
+        while path and not is_such_a_folder(os.path.join(self.project.top, path)):
             path = os.path.dirname(path)
         return bool(path)
+
+
+def _is_output(folder: str) -> bool:
+    return generated.is_build_output(folder) and not generated.is_marked(folder)
 
 
 def _is_small(folder: str) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Sequence
 
@@ -10,15 +11,17 @@ from ocrew_guard.core import git
 from ocrew_guard.core.errors import Refusal, listed, setting
 from ocrew_guard.core.project import Actor, Project
 from ocrew_guard.delivery import gates, last_run, old_code, red_base, testing, trees, weakening
-from ocrew_guard.delivery.change import Change, change_of, notes
+from ocrew_guard.delivery.change import Change, change_of, notes, with_a_persons_edit
 from ocrew_guard.delivery.weakening import FileDiff
 from ocrew_guard.ledger.events import ChangeShown, Remark, Review, Verdict
 from ocrew_guard.ledger.state import State
 from ocrew_guard.policy import changes, secrets
+from ocrew_guard.tracking import ownership
 
 LONGEST_DIFF = 40_000
 PATHS_SHOWN = 200
 WEAKENINGS_SHOWN = 50
+PERSONS_LINES_SHOWN = 20
 # Where the tests failed before the change, the reviewer must also see how they fail with it. This key stands
 # for that result among the digests of what was shown.
 RED_RUN = "the result of the tests"
@@ -41,6 +44,7 @@ def show(project: Project, actor: Actor, with_diff: bool) -> str:
         lines += [f"- {item}" for item in weakened[:WEAKENINGS_SHOWN]]
     lines.append("[ocrew] The change under review:")
     lines += _list_of_paths(project, state, change)
+    lines += _persons_lines(project, with_a_persons_edit(project, state, change), diffs)
     lines += notes(project, change)
     lines += _about_the_tests(project, state, paths)
     if with_diff:
@@ -58,6 +62,26 @@ def _list_of_paths(project: Project, state: State, change: Change) -> list[str]:
         lines.append(f"- {path} ({_kind_of_change(change.status[path])}; {made_by})")
     if len(change.paths) > PATHS_SHOWN:
         lines.append(f"- and {len(change.paths) - PATHS_SHOWN} more")
+    return lines
+
+
+def _persons_lines(project: Project, shared: set[str], diffs: list[FileDiff]) -> list[str]:
+    """A finding on one of these lines would send an author to rewrite the person's unfinished work."""
+    lines = []
+    for diff in diffs:
+        if diff.path not in shared:
+            continue
+        edit = ownership.persons_lines(project, diff.path)
+        theirs = []
+        for line in diff.changed_lines:
+            side = edit.added if line.startswith("+") else edit.removed
+            if os.fsencode(line[1:]).strip() in side:
+                theirs.append(f"    {line}")
+        lines.append(f"{diff.path} also holds a person's own edit. Give no blocking finding on their lines.")
+        if theirs:
+            lines += ["  Their latest edit:", *theirs[:PERSONS_LINES_SHOWN]]
+        if len(theirs) > PERSONS_LINES_SHOWN:
+            lines.append(f"    and {len(theirs) - PERSONS_LINES_SHOWN} more lines")
     return lines
 
 

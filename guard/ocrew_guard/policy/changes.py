@@ -103,15 +103,16 @@ def record(tx: Transaction, role: str, paths: Iterable[str]) -> None:
 
 @contextlib.contextmanager
 def staged(project: Project, paths: Iterable[str], on_index: bool = False) -> Iterator[dict[str, str]]:
-    """Variables for a private index: HEAD, or a copy of the real index, plus these paths as they are."""
+    """Variables for a private index that holds HEAD, or what is staged, plus these paths as they are."""
     index = os.path.join(project.git_dir, f"ocrew-index-{os.urandom(4).hex()}")
     env = {"GIT_INDEX_FILE": index}
     try:
-        if on_index:
-            # The copy keeps the index's time, by which git knows to reread a file saved in that second.
+        # The copy spares git from reading every file. It keeps the index's time, by which git knows to
+        # reread a file that was saved in that second.
+        with contextlib.suppress(FileNotFoundError):
             shutil.copy2(os.path.join(project.git_dir, "index"), index)
-        else:
-            git.git(project, "read-tree", git.head(project) or "--empty", env=env)
+        if not on_index:
+            git.git(project, "read-tree", "--reset", git.head(project) or "--empty", env=env)
         add = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
         # Deletions first, for a file that became a folder or the reverse.
         ordered = sorted(paths, key=lambda path: os.path.isfile(project.absolute(path)))

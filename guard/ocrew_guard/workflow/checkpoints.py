@@ -5,10 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-import shutil
 import stat
-import tempfile
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from ocrew_guard import ledger
@@ -50,16 +47,6 @@ class Restored(NamedTuple):
     kept: list[str]  # left alone, because no checkpoint holds what is there now
 
 
-@contextlib.contextmanager
-def _private_index(project: Project) -> Iterator[dict[str, str]]:
-    with tempfile.TemporaryDirectory(prefix="ocrew-") as folder:
-        index = os.path.join(folder, "index")
-        # The copy says which files are unchanged, and which a sparse checkout leaves out.
-        with contextlib.suppress(FileNotFoundError):
-            shutil.copy2(os.path.join(project.git_dir, "index"), index)
-        yield {"GIT_INDEX_FILE": index}
-
-
 def _git(project: Project, *args: str, env: dict[str, str], names: list[str] | None = None) -> str:
     return git.git(project, *args, stdin=git.nul_separated(names or []), env={**git.without_hooks(), **env})
 
@@ -86,8 +73,7 @@ def _snapshot(project: Project) -> Snapshot:
     values = [re.escape(os.fsencode(value)) for value in secrets.known(project).private]
     secret = re.compile(b"|".join([PRIVATE_KEY, *values]))
     closed = inventory.current(project)
-    with _private_index(project) as env:
-        _git(project, "read-tree", "--reset", git.head(project) or "--empty", env=env)
+    with changes.staged(project, []) as env:
         installed_part = generated.installed_under(project.root)
         loose = _names(_git(project, "ls-files", "-z", "--modified", env=env))
         untracked = _names(_git(project, "ls-files", "-z", "--others", "--exclude-standard", env=env))
@@ -192,7 +178,7 @@ def restore(project: Project, prefix: str, only: list[str]) -> Restored:
     if len(found) != 1 or len(prefix) < SHORTEST_ID:
         raise GuardError(f"{prefix!r} is not the id of one checkpoint. `ocrew work checkpoints` lists them.")
     commit = found[0]
-    with files.locked(project.cache("checkpoint.lock")), _private_index(project) as env:
+    with files.locked(project.cache("checkpoint.lock")), changes.staged(project, []) as env:
         present = _snapshot(project)
         undo = _save(project, present, f"before restoring {commit[:10]}")
         differences = _differences(project, present.tree_id, commit, only)
