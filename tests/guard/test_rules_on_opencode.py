@@ -71,3 +71,26 @@ def test_a_read_deny_holds_for_every_tool(opencode, routed):
     assert "in-tracked" not in sent and "in-untracked" not in sent
     assert "needle open" in results["grep tool"] and "needle open" in results["grep"]
     assert "keys: 1" in results["tracked"] and "keys: 1" not in results["untracked"]
+
+
+def test_searches_show_the_projects_files_and_not_the_crews(opencode, routed):
+    own = ("a.md", "docs/deep/b.md", ".github/c.md", "src/[id].js", "src/deep/[id].js")
+    put(routed, dict.fromkeys(own, "the crew\n"))
+    calls = {
+        "all": call("grep", pattern="the"),
+        "markdown": call("grep", pattern="the", include="*.md"),
+        "choice": call("grep", pattern="the", include="**/*.{js,md}"),
+        "names": call("glob", pattern="**/*.{js,md}"),
+        "file": call("grep", pattern="the", path="src/[id].js"),
+        "missing": call("grep", pattern="the", path="src/gone.js"),
+        "asked for": call("glob", pattern="*.md", path=".opencode/agents"),
+    }
+
+    results = run_as(opencode, routed, "backend", calls)
+
+    assert "qa.md" in results.pop("asked for") and "does not exist" in results.pop("missing")
+    found = {name: {path for path in own if f"{routed}/{path}" in said} for name, said in results.items()}
+    assert found["all"] == found["choice"] == set(own) and found["markdown"] == set(own[:3])
+    assert found["names"] | {".github/c.md"} == set(own)  # OpenCode 2 lists no hidden folder
+    assert found["file"] == {"src/[id].js"}
+    assert not any(".opencode/" in said or ".ocrew/" in said for said in results.values())

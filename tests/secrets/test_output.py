@@ -108,6 +108,7 @@ def test_no_line_of_a_closed_file_shows_however_it_is_printed(project):
             "mysql --password LEAK-42",
         ),
         *("postgres://app:LEAK@db/app", "Authorization: Bearer LEAK.7x91.kq", "Server=a;Pwd=LEAK;Db=b"),
+        *("password: pLEAK5word", "/a?key=LEAK7x91kq2b8", "Authorization: Bearer LEAK_token123"),
         "headers={'authorization': 'Basic LEAKYW5uOnRpZ2Vy'}",
     ],
 )
@@ -131,6 +132,11 @@ def test_code_and_messages_about_passwords_stay(pristine):
         password=${DB_PASSWORD} postgres://app:xxxxx@db
         Authorization: Bearer $TOKEN
         authorization: required
+        def sign(key: Ed25519PrivateKey, passwd: HTTPPasswordMgr, private_key: mldsa.MLDSA44PrivateKey):
+        def finish(pending: PendingAuthorization, callback_url: str):
+        password: URLPatternComponentResult;
+        user.password=await hash(d),{password:e.password||void 0,labelKey:"range30d"}
+        Printf("user=%#v, pass=%#v") scheme://[user:passwd@]host <protocol>://[<user>[:<password>]@]<host>
     """
     assert strays.mask(Project(str(pristine)), ordinary) == ordinary
 

@@ -6,13 +6,15 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from functools import cache
-from itertools import islice
+from itertools import islice, product
 
+from ocrew_guard.core.errors import Refusal
 from ocrew_guard.core.project import Project
 from ocrew_guard.opencode import diffs, permissions
 from ocrew_guard.opencode.calls import KINDS, Call
 from ocrew_guard.opencode.protocol import ToolCall
 from ocrew_guard.policy import closed_lines, old_versions
+from ocrew_guard.policy.denials import one_line
 from ocrew_guard.policy.paths import is_secret
 from ocrew_guard.policy.reading import MAX_NAME, WITHHELD, denying_rule
 from ocrew_guard.policy.secrets import files, inventory
@@ -22,29 +24,58 @@ from ocrew_guard.rules.operands import SEARCHERS
 from ocrew_guard.rules.rulebook import Rulebook
 from ocrew_guard.rules.wildcard import matches_path
 
-WITHOUT_THE_CREWS_FILES = "!**/{.ocrew,.opencode}/**"
-THE_CREWS_FOLDER = re.compile(r"\.ocrew|\.opencode")
-IN_THE_CREWS_FOLDER = re.compile(r"(?:^|/)\.(?:ocrew|opencode)/")
-SPECIAL_IN_A_GLOB = re.compile(r"[][*?{}\\! ]")
+CREWS_FOLDERS = (".ocrew", ".opencode")
+# The argument that each search tool gives to ripgrep as a glob.
+GLOB_ARGUMENTS = {"grep": "include", "glob": "pattern"}
+SPECIAL_IN_A_GLOB = re.compile(r"[][*?{},\\! ]")
+ONE_CHOICE = re.compile(r"([^{},]*)\{([^{}]*)\}([^{},]*)")
 
 
 def skip_the_crews_files(project: Project, role: str, call: Call) -> None:
-    """Narrow a call of the grep tool to what the agent means."""
+    """Narrow a call of the grep or glob tool to what the agent means."""
     path = project.absolute(str(call.args.get("path") or "."))
-    if os.path.isfile(path):
-        # OpenCode 1 would search the file's whole folder.
-        call.args["include"] = "/" + SPECIAL_IN_A_GLOB.sub(r"\\\g<0>", os.path.basename(path))
-    elif not call.args.get("include") and project.relative(path) == "." and role in project.settings.roles:
-        # The guard's source holds most common words, and would crowd out the project's own lines.
-        call.args["include"] = WITHOUT_THE_CREWS_FILES
+    argument = GLOB_ARGUMENTS[call.tool]
+    # Given anything but a folder, OpenCode 1 would search the whole folder above it.
+    if not os.path.exists(path):
+        raise Refusal(f"{one_line(path)} does not exist. Search another path.")
+    if call.tool == "grep" and not os.path.isdir(path):
+        call.args[argument] = "/" + _escaped(os.path.basename(path))
+    elif project.relative(path) == "." and role in project.settings.roles:
+        # A search shows 100 results, and the crew's files hold most common words.
+        call.args[argument] = _outside_the_crews_folders(project, str(call.args.get(argument) or ""))
+
+
+def _outside_the_crews_folders(project: Project, glob: str) -> str:
+    """The tools take one glob, so an exclusion cannot be added to it. It has to name the other folders."""
+    if not glob:
+        return "!**/{" + ",".join(CREWS_FOLDERS) + "}/**"
+    name = glob.removeprefix("**/")
+    is_anchored = "/" in glob and name == glob
+    if is_anchored or glob.startswith("!") or any(folder in glob for folder in CREWS_FOLDERS):
+        return glob
+    # Ripgrep allows no braces inside braces.
+    if choice := ONE_CHOICE.fullmatch(name):
+        names = [choice[1] + one + choice[3] for one in choice[2].split(",")]
+    elif re.search(r"[{},]", name):
+        return glob
+    else:
+        names = [name]
+    folders = ["", "[!.]*/**/"]
+    for entry in sorted(os.listdir(project.root)):
+        is_other = entry.startswith(".") and entry not in (".git", *CREWS_FOLDERS)
+        if is_other and os.path.isdir(project.absolute(entry)):
+            folders.append(f"{_escaped(entry)}/**/")
+    return "{" + ",".join(folder + name for folder, name in product(folders, names)) + "}"
+
+
+def _escaped(name: str) -> str:
+    return SPECIAL_IN_A_GLOB.sub(r"\\\g<0>", name)
 
 
 def without_closed_files(
     project: Project, request: ToolCall, role: str, texts: Sequence[str]
 ) -> Sequence[str]:
     tool, rulebook = KINDS.get(request.tool, request.tool), request.rulebook
-    if tool == "glob" and role in project.settings.roles:
-        return [_without_the_crews_files(project, request, text) for text in texts]
     if tool == "grep":
         is_closed = _closed_from(project, request, role, [request.directory or project.root])
         texts = [_filter_listing(text, is_closed) for text in texts]
@@ -70,16 +101,6 @@ def file_in_listing(line: str) -> str:
     if line.endswith(":") and not line.startswith("  Line ") and "\0" not in line:
         return line.removesuffix(":")
     return ""
-
-
-def _without_the_crews_files(project: Project, request: ToolCall, listing: str) -> str:
-    if THE_CREWS_FOLDER.search(f"{request.args.get('pattern')} {request.args.get('path')}"):
-        return listing
-    lines = listing.split("\n")
-    kept = [line for line in lines if not IN_THE_CREWS_FOLDER.search(line.removeprefix(project.root))]
-    if len(kept) < len(lines) and not kept:
-        return "No files found"
-    return "\n".join(kept)
 
 
 def _heed_read_denies(project: Project, rulebook: Rulebook) -> None:

@@ -26,8 +26,8 @@ class AgentRules:
 
     def __init__(self, name: str, major: int, rules: Sequence[Rule]) -> None:
         self.name = name
-        self.major = self.line = major
-        self._rules = [rule._replace(tool=NAMES_ON_2.get(rule.tool, rule.tool)) for rule in rules]
+        self.major = major
+        self._rules = list(map(_with_usual_name, rules))
         self._by_tool: dict[str, list[Rule]] = {}
 
     def for_tool(self, tool: str) -> list[Rule]:
@@ -71,7 +71,7 @@ class AgentRules:
 
 class Rulebook:
     def __init__(self, major: int, rules: Mapping[str, Sequence[Rule]]) -> None:
-        self.major = self.line = major
+        self.major = major
         self.agents = {name: AgentRules(name, major, own) for name, own in rules.items()}
 
     @classmethod
@@ -92,6 +92,12 @@ class Rulebook:
         if agent not in self.agents:
             raise GuardError(f"OpenCode gave no rules for {agent}. Ask the person to restart OpenCode.")
         return self.agents[agent]
+
+
+def _with_usual_name(rule: Rule) -> Rule:
+    if rule.tool in NAMES_ON_2:
+        return rule._replace(tool=NAMES_ON_2[rule.tool])
+    return rule
 
 
 def _parse(major: int, agent: str, entry: Mapping[str, Any]) -> Rule:

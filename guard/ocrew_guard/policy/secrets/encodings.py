@@ -17,6 +17,7 @@ PACKED = re.compile(
 )
 NOT_PACKED = re.compile(rf"\r?\n{LINE_NUMBER}|=")
 HEXADECIMAL = re.compile(r"[0-9a-fA-F]{16,}")
+READABLE = re.compile(r"[^\ufffd\x00-\x08\x0e-\x1a\x1c-\x1f]{6,}")
 FROM_URL_SAFE = str.maketrans("-_", "+/")
 
 # A dump shows each byte, or each few, as a number or a character: `od`, `xxd`, `hexdump`, or a list of bytes.
@@ -91,7 +92,8 @@ def _escaped_forms(value: str) -> re.Pattern[str]:
 
 
 def _as_text(readings: Iterable[bytes]) -> str:
-    return b"\n".join(readings).decode(errors="replace")
+    """Nearly all that is decoded is noise, from checksums and long words. Dropping it saves the searches."""
+    return "\n".join(READABLE.findall(b"\n".join(readings).decode(errors="replace")))
 
 
 def _decode_packed(block: str) -> Iterator[bytes]:

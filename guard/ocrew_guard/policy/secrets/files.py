@@ -14,9 +14,12 @@ from ocrew_guard.policy.secrets.texts import Form, Secret
 from ocrew_guard.policy.tool_folders import stamp
 
 LARGEST_FILE_BYTES = 10_000_000
-SMALL_FILE_BYTES = MAX_FILE_BYTES = 200_000
+# A larger file is taken for data, and not for settings.
+MAX_FILE_BYTES = 200_000
 VARIABLES_FILE = re.compile(r"(?i)(?:^|[._-])(?:env|envrc|vars|flaskenv)(?:$|[._-])")
-SOURCE_FILE = re.compile(r".*\.(?:py|[cm]?[jt]sx?|rb|php|go|rs|java|kt|swift|cs|c|cpp|h|exs?|dart|html|map)")
+SOURCE_FILE = re.compile(
+    r".*\.(?:pyi?|[cm]?[jt]sx?|vue|svelte|rb|php|go|rs|java|kt|scala|swift|cs|cc?|[ch]pp|h|exs?|dart|html|map)"
+)
 # A file whose whole content is one long word holds a key, unless its name says that it is something else.
 NO_KEY_FILE = re.compile(r"(?i)hash|sha|sum|md5|commit|rev|version|stamp|cache|id$|\.pub$")
 COMMENT = re.compile(r"^#.*", re.MULTILINE)
@@ -69,7 +72,7 @@ def _examine(path: str, examples: tuple[str, ...], stamps: tuple[int, ...]) -> C
     if found and path not in examples:
         public = {one.value for example in examples for one in texts.find(text_of(example), Form.VARIABLES)}
         found = [secret for secret in found if secret.value not in public]
-    if len(text) > SMALL_FILE_BYTES and form is not Form.VARIABLES:
+    if len(text) > MAX_FILE_BYTES and form is not Form.VARIABLES:
         found = [secret for secret in found if texts.maskable(secret)]  # a data set may have a column `token`
     if is_one_word:
         return Content(text, found, is_understood=bool(found))

@@ -31,8 +31,11 @@ AUTHORIZATION = re.compile(
 )
 # A shorter value after `password: ` is more likely a count or a word of a sentence.
 SHORTEST_IN_PROSE = 6
-# A value that a blank, a mask or a variable has already replaced.
-BLANKED = re.compile(r"x{4}|a{8}|\*{3}|%s|\$\w|(?i:redacted|filtered|hidden)")
+# A blank, a mask, a variable or a placeholder in the place of a value.
+BLANKED = re.compile(r"x{4}|a{8}|\*{3}|%s|^%[#+]?[qrv]$|\$\w|<\w+>|(?i:redacted|filtered|hidden)")
+EXPRESSION = re.compile(r".*(?:\|\||`).*|await|new|void|function|this|typeof|yield|lambda|async")
+# As in `privateKey`, `HTTPServer`, `private_key` and `keys.private`.
+JOINED_WORDS = re.compile(r"[\w.]*(?:[a-z\d][A-Z]|[A-Z]{2}[a-z]|[_.])[\w.]*[A-Za-z]:?")
 SPEAKS_OF_A_SECRET = re.compile(r"(?i)pass|pw|secret|token|key|cred|auth")
 
 
@@ -82,7 +85,7 @@ def _suspects(text: str, by_name: bool) -> set[Suspect]:
 def _named(text: str, lower: str) -> Iterator[Secret]:
     for header in AUTHORIZATION.finditer(lower):
         value = text[header.start(1) : header.end(1)]
-        if values.is_distinctive(value, "TOKEN"):
+        if values.is_distinctive(value, "TOKEN") and not _is_a_name_in_code(value):
             yield Secret(*header.span(1), value)
     for found in NAMED_VALUE.finditer(lower):
         before = text[max(0, found.start() - texts.LONGEST_NAME) : found.start("gives")]
@@ -97,12 +100,32 @@ def _is_meant_as_a_value(name: str, value: str, found: re.Match[str]) -> bool:
     """Whether this is data, unlike `password=args.password`, `token: str` or "password: too short"."""
     is_identifier = bool(values.IDENTIFIER.fullmatch(value))
     has_digit = bool(re.search(r"\d", value))
+    is_assigned = bool(found["quoted"]) or found["gives"] == "="
     if is_identifier and not has_digit and SPEAKS_OF_A_SECRET.search(value):
+        return False
+    if found["bare"] and EXPRESSION.fullmatch(value):
+        return False
+    if not is_assigned and _is_a_name_in_code(value):
+        return False
+    if values.judge_name(name) is values.Name.DOUBTFUL and _reads_as_words(value):
         return False
     if not values.PASSWORD_NAME.search(name.upper()):
         return values.looks_random(value) or (has_digit and values.is_distinctive(value, name))
     if name.lower() == "pass" and (value.isdigit() or found["gives"] != "="):
         return False  # a test run's report
-    if found["quoted"] or found["gives"] == "=":
-        return True
-    return (has_digit or not is_identifier) and len(value) >= SHORTEST_IN_PROSE
+    return is_assigned or ((has_digit or not is_identifier) and len(value) >= SHORTEST_IN_PROSE)
+
+
+def _is_a_name_in_code(value: str) -> bool:
+    """People put digits in passwords. Programs put them in the names of keys, as in `Ed25519Key`."""
+    if not JOINED_WORDS.fullmatch(value):
+        return False
+    if re.search(r"\d", value):
+        return value.lower().endswith("key")
+    return _reads_as_words(value)
+
+
+def _reads_as_words(value: str) -> bool:
+    """In random text, a run of letters ends after two on average."""
+    words = values.WORD.findall(value)
+    return bool(words) and sum(map(len, words)) >= 3 * len(words)

@@ -41,8 +41,8 @@ REFERENCE = re.compile(
 # Defaults and placeholders, which the project's own files repeat.
 NO_SECRET = re.compile(
     r"(?i)true|false|yes|no|on|off|null|none|nil|undefined|string|[01]|(.)\1*|postgres|mysql|redis|root|admin"
-    r"|guest|minioadmin|user|pass|password|secret|token|test|dev|example|dummy|todo|change[-_ ]?(?:me|it)"
-    r"|your[-_ ][-_ a-z]*"
+    r"|guest|minioadmin|user|pass|passwd|password|secret|token|test|dev|example|dummy|todo"
+    r"|change[-_ ]?(?:me|it|this)|your[-_ ][-_ a-z]*"
 )
 PART_OF_A_NAME = r"(?:(?:[A-Z]?[a-z]{1,14}(?:[A-Z][a-z]{1,14})*|[A-Z]{1,14})\d?|\d{1,2})"
 IDENTIFIER = re.compile(rf"[-_./:]*{PART_OF_A_NAME}(?:[-_./: ]+{PART_OF_A_NAME})*[.,;]?")
