@@ -11,7 +11,7 @@ import pytest
 from ocrew_guard.core.project import Project
 from ocrew_guard.policy import changes
 from ocrew_guard.policy.secrets import inventory as secret_files
-from ocrew_guard.tracking import inventory, losses, saves
+from ocrew_guard.tracking import git_status, inventory, losses, saves
 from ocrew_guard.workflow import checkpoints
 from tests.guard.driver import Agent, Refused, configure, person, put, state, try_git
 from tests.support.fleet import sync
@@ -238,9 +238,9 @@ def test_old_saves_are_pruned_but_not_what_is_still_lost(project, delegate, monk
 
 def test_a_call_reads_only_what_changed(project, delegate, monkeypatch):
     put(project, {f"notes/{number}.md": "note" for number in range(50)})
-    backend, scopes, take = delegate("backend"), [], inventory.take
+    backend, scopes, take = delegate("backend"), [], git_status.ask
     backend.shell("sh -c ./missing")  # the sandbox starts, and the guard looks at what that left
-    monkeypatch.setattr(inventory, "take", lambda *args: scopes.append(args[1]) or take(*args))
+    monkeypatch.setattr(git_status, "ask", lambda *args: scopes.append(args[1]) or take(*args))
     monkeypatch.setattr("ocrew_guard.policy.scan._walk", None)
     backend.call("read", path="README.md")
     begin(backend, "shell", command="pytest")()

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import glob
-import json
 import os
 import zlib
 from collections.abc import Collection
 from typing import Literal, NamedTuple
 
-from ocrew_guard.core.files import keep_current
 from ocrew_guard.core.project import Project
 from ocrew_guard.policy.changes import DELETED
 from ocrew_guard.tracking import saves
@@ -87,7 +85,7 @@ def store(project: Project, records: dict[str, FileRecord], scope: Collection[st
     for path, record in records.items():
         parts.setdefault(_part_of(path), {})[path] = record
     for part, content in parts.items():
-        keep_current(saves.place(project, f"files/{part}"), json.dumps(content), 0o600)
+        saves.write_json(project, f"files/{part}", content)
 
 
 def _part_of(path: str) -> str:

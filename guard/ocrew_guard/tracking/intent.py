@@ -77,10 +77,3 @@ def _result(project: Project, path: str, replacement: Replacement) -> bytes:
         return new
     before = changes.version(project, path).content or b""
     return before.replace(replacement.old.encode(errors="replace"), new, -1 if replacement.everywhere else 1)
-
-
-def of_command(project: Project, source: str, folder: str) -> Intent:
-    """Until its callers use commands.of_command."""
-    module = __import__("ocrew_guard.tracking.commands", fromlist=["of_command"])
-    found: Intent = module.of_command(project, source, folder)
-    return found

@@ -22,6 +22,7 @@ from ocrew_guard.tracking.memory import Memory
 # Past this much in one look, only the shapes of keys are searched for, which is many times quicker.
 MOST_BYTES_EXAMINED = 5_000_000
 LARGEST_SEARCHED = 2_000_000
+LARGEST_DATA_SEARCHED = 200_000
 # A folder in the saves with an empty file for each copy that holds a key.
 MARKS = "with-keys"
 
@@ -36,28 +37,32 @@ class Copier:
 
     def copy(self, path: str, kind: Kind, digest: str, content: bytes) -> bool:
         """Returns whether a copy exists now."""
-        if self.is_sandboxed and self._is_key_file(path, kind, content):
+        if self.is_sandboxed and named_secret(self.project, path):
             return False
-        if kind not in NEVER_COMMITTED and len(content) <= LARGEST_SEARCHED and self._has_key(path, content):
+        if self._holds_a_key(path, kind, content):
+            if self.is_sandboxed and not _crew_may_edit(path, kind):
+                return False
             write_atomically(saves.place(self.project, f"{MARKS}/{digest}"), "", 0o600)
         return saves.keep(self.project, digest, content)
 
-    def _is_key_file(self, path: str, kind: Kind, content: bytes) -> bool:
+    def _holds_a_key(self, path: str, kind: Kind, content: bytes) -> bool:
         if named_secret(self.project, path):
             return True
-        if len(content) > files.MAX_FILE_BYTES or contents.is_binary(content):
+        largest = LARGEST_DATA_SEARCHED if kind in NEVER_COMMITTED else LARGEST_SEARCHED
+        if len(content) > largest or contents.is_binary(content):
             return False
+        rules = self.project.settings.secrets
         if kind in NEVER_COMMITTED and self.bytes_examined < MOST_BYTES_EXAMINED:
             self.bytes_examined += len(content)
             found = files.examine(self.project.absolute(path)).secrets
-            return bool(found) and not matches_path(path, self.project.settings.secrets.except_)
-        if kind in NEVER_COMMITTED or (kind == "untracked" and not files.SOURCE_FILE.fullmatch(path)):
-            return self._has_key(path, content)
-        return False
-
-    def _has_key(self, path: str, content: bytes) -> bool:
-        rules = self.project.settings.secrets
+            return bool(found) and not matches_path(path, rules.except_)
         return not all(shapes.is_allowed(rules, path, content, key) for key in shapes.secrets_in(content))
+
+
+def _crew_may_edit(path: str, kind: Kind) -> bool:
+    if kind == "untracked":
+        return bool(files.SOURCE_FILE.fullmatch(path))
+    return kind not in NEVER_COMMITTED
 
 
 def has_copies(project: Project) -> bool:

@@ -15,6 +15,7 @@ from ocrew_guard.tracking import (
     command_times,
     empty_folders,
     file_records,
+    git_status,
     inventory,
     losses,
     reading,
@@ -22,9 +23,9 @@ from ocrew_guard.tracking import (
     unsaved,
 )
 from ocrew_guard.tracking.attribution import Attribution
-from ocrew_guard.tracking.calls import OpenCall
 from ocrew_guard.tracking.decisions import Decisions
 from ocrew_guard.tracking.file_records import NEVER_COMMITTED
+from ocrew_guard.tracking.git_status import Statuses
 from ocrew_guard.tracking.inventory import Inventory
 from ocrew_guard.tracking.losses import Loss
 from ocrew_guard.tracking.makers import Change, Makers
@@ -32,6 +33,7 @@ from ocrew_guard.tracking.memory import Memory
 
 # Past this, git is quicker at the whole tree than at matching each name.
 MOST_PATHS_ASKED = 100
+MOST_PATHS_PREDICTED = 8
 # A change to one of these alters what git says of other files.
 FAR_REACHING = frozenset({".git", ".gitignore", ".gitattributes", *generated.MARKS})
 # Some changes reach no watcher, such as one to the person's global ignore file.
@@ -39,53 +41,51 @@ SECONDS_BETWEEN_THOROUGH_LOOKS = 600
 
 
 def look(project: Project, memory: Memory, at_prompt: bool = False) -> None:
-    """Look at all that has changed. Where the kernel reports changes, git is asked only about those."""
+    """Look at all that has changed. Where the kernel reports changes, git is asked only about those.
+
+    At a person's prompt, it also tries again to save what has no copy.
+    """
     command_times.note(project, memory.calls)
     with tree_events.changed(project.top, "tracking") as reported:
         stamps = _git_stamps(project)
         changed = rule_files.disarm_new(project, memory)
         changed += [os.path.relpath(full, project.root) for full in reported or ()]
-        thorough = at_prompt and (reported is None or _is_thorough_look_due(memory))
+        is_overdue = time.time() - memory.last_thorough_look > SECONDS_BETWEEN_THOROUGH_LOOKS
+        is_thorough = at_prompt and (reported is None or is_overdue)
         scope = None
-        if reported is not None and stamps == memory.git_stamps and not thorough:
-            scope = _scope(memory, changed)
-        if scope is None or scope:
-            _Look(project, memory, memory.calls, scope, thorough).run(stamps)
+        if reported is not None and stamps == memory.git_stamps and not is_thorough:
+            scope = _scope(memory, changed, retries=at_prompt)
+        _Look(project, memory, scope, retries=at_prompt).run(stamps)
         losses.add(project, empty_folders.forget_changed(project, memory))
-        if thorough:
+        if is_thorough:
             changed = empty_folders.untracked_folders(project)
             memory.last_thorough_look = time.time()
         empty_folders.remember_new(project, memory, changed)
         memory.git_stamps = stamps
 
 
-def look_at(project: Project, memory: Memory, paths: Sequence[str], calls: Sequence[OpenCall]) -> None:
-    """Look only at these paths, which only these calls or the person can have changed."""
-    _Look(project, memory, calls, _scope(memory, paths), thorough=False).run(_git_stamps(project))
-
-
-def _is_thorough_look_due(memory: Memory) -> bool:
-    """A thorough look covers everything, and tries again to save what has no copy."""
-    if memory.unsaved_files or memory.unsaved_folders:
-        return True
-    return time.time() - memory.last_thorough_look > SECONDS_BETWEEN_THOROUGH_LOOKS
+def look_at(project: Project, memory: Memory, paths: Sequence[str]) -> None:
+    _Look(project, memory, _scope(memory, paths, retries=False), retries=False).run(_git_stamps(project))
 
 
 def _git_stamps(project: Project) -> list[str]:
     """The first of them changes when a person commits, switches branches or stashes."""
     own = ("logs/HEAD", "HEAD", "index", "MERGE_HEAD")
     shared = ("info/exclude", "reftable/tables.list")
-    paths = [f"{project.git_dir}/{name}" for name in own] + [
-        f"{project.common_dir}/{name}" for name in shared
-    ]
+    paths = [f"{project.git_dir}/{name}" for name in own]
+    paths += [f"{project.common_dir}/{name}" for name in shared]
     return [*map(files.stamp, paths), project.settings.sandbox.mode]
 
 
-def _scope(memory: Memory, paths: Iterable[str]) -> set[str] | None:
+def _scope(memory: Memory, paths: Iterable[str], retries: bool) -> set[str] | None:
     """What to ask git about when these paths have changed. None stands for the whole worktree."""
     scope = set()
     data_folders = set(memory.data_folders)
-    left_out = {*REWRITTEN, *memory.unsaved_folders}
+    left_out = set(REWRITTEN)
+    if retries:
+        paths = [*paths, *memory.unsaved_files, *memory.unsaved_folders]
+    else:
+        left_out.update(memory.unsaved_folders)
     for path in paths:
         if within(left_out, path):
             continue
@@ -97,29 +97,28 @@ def _scope(memory: Memory, paths: Iterable[str]) -> set[str] | None:
 
 
 class _Look:
-    def __init__(
-        self,
-        project: Project,
-        memory: Memory,
-        calls: Sequence[OpenCall],
-        scope: set[str] | None,
-        thorough: bool,
-    ) -> None:
+    def __init__(self, project: Project, memory: Memory, scope: set[str] | None, retries: bool) -> None:
         self.project = project
         self.memory = memory
-        self.calls = calls
         self.scope = scope
         self.records = file_records.load(project, scope)
-        self.reader = reading.Reader(project, memory, retries=thorough)
+        self.reader = reading.Reader(project, memory, retries)
         self.left_out = list(memory.built_folders)
-        if not thorough:
+        if not retries:
             self.left_out += memory.unsaved_folders
         if scope is None:
             memory.bytes_saved = sum(record.size for record in self.records.values() if record.copied)
 
     def run(self, git_stamps: list[str]) -> None:
+        if self.scope == set():
+            return
         project, memory = self.project, self.memory
-        found = self._inventory(is_git_unchanged=git_stamps == memory.git_stamps)
+        statuses = self._predicted() if git_stamps == memory.git_stamps else None
+        if statuses is None:
+            statuses = git_status.ask(project, self.scope)
+        found = inventory.take(project, statuses, self.left_out)
+        if self.scope is not None:
+            self.scope.update(found.folders)
         here = ledger.read(project).worktree(project.worktree)
         # A rebase puts the crew's changes away until it ends, so they are left as they were last seen.
         put_away = _in_ledger(here) if _is_rebasing(project) else set()
@@ -129,26 +128,28 @@ class _Look:
         self._note_folders(found)
 
         head_moved = git_stamps[:1] != memory.git_stamps[:1]
-        attribution = Attribution(project, here, Makers(project, self.calls, head_moved))
+        attribution = Attribution(project, here, Makers(project, memory.calls, head_moved))
         judged = [change._replace(new=attribution.judge(change)) for change in _following_moves(seen)]
         for path in _in_ledger(here) - put_away:
-            if self._in_scope(path) and (
-                path not in found.files or found.files[path].kind in NEVER_COMMITTED
-            ):
+            can_be_committed = path in found.files and found.files[path].kind not in NEVER_COMMITTED
+            if self._in_scope(path) and not can_be_committed:
                 attribution.decided.settled.append(path)
         self._store(judged, attribution.decided)
 
-    def _inventory(self, is_git_unchanged: bool) -> Inventory:
-        """Another write to one uncommitted file is the commonest case, and needs no run of git."""
-        if is_git_unchanged and self.scope and len(self.scope) == 1:
-            [path] = self.scope
-            status = reading.known_status(self.project, path, self.records.get(path))
-            if status:
-                return Inventory({path: status}, [], [])
-        found = inventory.take(self.project, self.scope, self.left_out)
-        if self.scope is not None:
-            self.scope.update(found.folders)
-        return found
+    def _predicted(self) -> Statuses | None:
+        """Most calls write a file or two, and need not wait for `git status`."""
+        if self.scope is None or len(self.scope) > MOST_PATHS_PREDICTED:
+            return None
+        if any(self._in_scope(path) for path in self.records.keys() - self.scope):
+            return None  # one of the paths is or was a folder
+        statuses: Statuses = {}
+        for path in self.scope:
+            is_edited = any(call.is_edit and call.names(path) for call in self.memory.calls)
+            predicted = git_status.predict(self.project, path, self.records.get(path), is_edited)
+            if predicted is None:
+                return None
+            statuses.update(predicted)
+        return statuses
 
     def _in_scope(self, path: str) -> bool:
         return self.scope is None or bool(within(self.scope, path))

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import json
 import time
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-from ocrew_guard.core.files import write_atomically
 from ocrew_guard.core.project import Project
 from ocrew_guard.tracking import saves
 
@@ -54,7 +52,7 @@ def store(project: Project, losses: Iterable[Loss]) -> None:
     in_order = sorted(kept.values(), key=lambda loss: loss.at)
     too_many = [loss for loss in in_order if loss.how == "midcall"][:-MOST_MIDCALL_VERSIONS]
     in_order = [loss for loss in in_order if loss not in too_many]
-    write_atomically(saves.place(project, FILE), json.dumps(in_order), 0o600)
+    saves.write_json(project, FILE, in_order, drops_earlier=True)
 
 
 def add(project: Project, new: list[Loss]) -> None:

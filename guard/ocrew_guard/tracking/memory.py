@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from ocrew_guard.core import files
 from ocrew_guard.core.project import Project
 from ocrew_guard.core.records import decode, encode
 from ocrew_guard.tracking import saves
@@ -48,9 +46,9 @@ def load(project: Project) -> Memory:
 
 
 @contextlib.contextmanager
-def editing(project: Project) -> Iterator[Memory]:
+def editing(project: Project, drops_earlier: bool = False) -> Iterator[Memory]:
     """Holds the worktree's lock, and stores the memory unless the block raises."""
     with saves.locked(project):
         memory = load(project)
         yield memory
-        files.keep_current(saves.place(project, FILE), json.dumps(encode(memory)), 0o600)
+        saves.write_json(project, FILE, encode(memory), drops_earlier)

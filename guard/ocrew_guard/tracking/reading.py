@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import stat
 import time
 
@@ -10,14 +9,13 @@ from ocrew_guard.core import files, git
 from ocrew_guard.core.project import Project
 from ocrew_guard.policy import changes, scan
 from ocrew_guard.tracking.file_records import FileRecord, Kind
-from ocrew_guard.tracking.inventory import GitStatus
+from ocrew_guard.tracking.git_status import GitStatus
 from ocrew_guard.tracking.keys import Copier
 from ocrew_guard.tracking.losses import Loss
 from ocrew_guard.tracking.makers import Change
 from ocrew_guard.tracking.memory import Memory
 
 MOST_BYTES_SAVED = 4_000_000_000
-SHA1_LENGTH = 40
 
 
 class Reader:
@@ -71,25 +69,3 @@ class Reader:
         if self.copier.copy(path, "tracked", digest, content):
             kept = Loss(path, digest, 0o644, "staged", "", time.time(), certain=True, open=False)
             self.staged_versions.append(kept)
-
-
-def known_status(project: Project, path: str, record: FileRecord | None) -> GitStatus | None:
-    """What git would say of a file that was uncommitted and has changed again, or None if it must be asked.
-
-    This holds only while the index, HEAD and the ignore rules are as they were.
-    """
-    if record is None or record.is_staged or record.kind not in ("tracked", "untracked"):
-        return None
-    content = changes.version(project, path).content
-    if content is None:
-        return None
-    if record.kind == "tracked":
-        for as_committed in (content, content.replace(b"\r\n", b"\n")):
-            if _blob_id(as_committed, like=record.head_blob) == record.head_blob:
-                return None
-    return GitStatus(record.kind, record.head_blob)
-
-
-def _blob_id(content: bytes, like: str) -> str:
-    algorithm = "sha1" if len(like) == SHA1_LENGTH else "sha256"
-    return hashlib.new(algorithm, b"blob %d\0" % len(content) + content).hexdigest()

@@ -11,15 +11,16 @@ from typing import Any
 
 from ocrew_guard.core import files
 from ocrew_guard.core.errors import GuardError
-from ocrew_guard.core.files import read_bytes, read_text, write_atomically
+from ocrew_guard.core.files import read_bytes, write_atomically
 from ocrew_guard.core.project import Project
 from ocrew_guard.policy import changes
 
 # The version of all that a worktree's folder holds. A folder without FORMAT_FILE has version 1.
-FORMAT = 1
+FORMAT = 2
 FORMAT_FILE = "format.json"
 # Saving must not be what fills the disk.
 BYTES_LEFT_FREE = 200_000_000
+LARGEST_APPENDED_TO = 30_000
 
 
 def folder(project: Project) -> str:
@@ -44,7 +45,7 @@ def locked(project: Project) -> contextlib.AbstractContextManager[int]:
     """One process at a time looks at a worktree."""
     if not os.path.exists(place(project, FORMAT_FILE)):
         os.makedirs(project.saves_dir, 0o700, exist_ok=True)
-        write_atomically(place(project, FORMAT_FILE), json.dumps({"format": FORMAT}), 0o600)
+        write_json(project, FORMAT_FILE, {"format": FORMAT})
     return files.locked(place(project, "lock"))
 
 
@@ -56,8 +57,24 @@ def require_known_format(project: Project) -> None:
 
 
 def read_json(project: Project, name: str) -> Any:
-    """A missing file reads as an empty object. So does one that a power cut left full of NULs."""
-    return json.loads(read_text(place(project, name)).strip("\0") or "{}")
+    """The last whole line of the file. A kill, a full disk or a power cut can leave a broken one after it."""
+    for line in reversed(read_bytes(place(project, name)).split(b"\n")):
+        with contextlib.suppress(ValueError):
+            return json.loads(line)
+    return {}
+
+
+def write_json(project: Project, name: str, value: object, drops_earlier: bool = False) -> None:
+    """Add the value as a line. To replace a file takes ext4 up to a hundred times as long as to append."""
+    path, line = place(project, name), json.dumps(value).encode()
+    earlier = read_bytes(path)
+    if earlier == line or (earlier.endswith(b"\n" + line) and not drops_earlier):
+        return
+    if drops_earlier or not earlier or len(earlier) > LARGEST_APPENDED_TO:
+        write_atomically(path, line, 0o600)
+    else:
+        with open(path, "ab") as file:
+            file.write(b"\n" + line)
 
 
 def keep(project: Project, digest: str, content: bytes) -> bool:

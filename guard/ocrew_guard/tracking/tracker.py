@@ -63,6 +63,9 @@ def following_leftovers(project: Project, actor: Actor, running: bool) -> Iterat
 
 def begin(project: Project, call: OpenCall) -> None:
     """Save the person's work, and open the call. Raises a Refusal if it names data that has no copy."""
+    if call.only_reads and not any(other.ended for other in memory.load(project).calls):
+        scan.scan(project)  # there is nothing to follow, but the sandbox must still hide a new secret file
+        return
     with memory.editing(project) as remembered:
         _look_for(project, remembered, call)
         touched = _unsaved_but_named(project, remembered, call)
@@ -123,14 +126,16 @@ def end_turn(project: Project, session: str) -> None:
 
 
 def rest(project: Project) -> None:
-    """After a person's turn, and when OpenCode closes."""
-    if not (memory.load(project).calls or keys.has_copies(project)):
+    """After a person's turn, and when OpenCode closes. No key may stay in the saves from now on."""
+    if not os.path.isdir(saves.folder(project)):
         return
-    with memory.editing(project) as remembered:
-        # After OpenCode has closed, the next look takes every change for the person's.
-        with _dead_calls_dropped(remembered):
-            look(project, remembered)
-        if not remembered.calls:
+    # The earlier memories hold the text of each edit.
+    with memory.editing(project, drops_earlier=True) as remembered:
+        if remembered.calls or keys.has_copies(project):
+            # After OpenCode has closed, the next look takes every change for the person's.
+            with _dead_calls_dropped(remembered):
+                look(project, remembered)
+        if all(call.ended for call in remembered.calls):
             keys.delete_copies(project, remembered)
 
 
@@ -185,15 +190,12 @@ def persons_versions(project: Project, paths: Sequence[str]) -> dict[str, bytes]
 
 def _look_for(project: Project, remembered: Memory, call: OpenCall) -> None:
     """The look at a call's beginning or end. Where it is quicker, only at what the call can change."""
-    if call.only_reads and not any(other.ended for other in remembered.calls):
-        scan.scan(project)  # the sandbox must still hide a new secret file
-        return
     with _dead_calls_dropped(remembered):
         if tree_events.is_watched(project.top) or not call.named_paths:
             look(project, remembered)
         else:
             renamed = [] if call.is_edit else rule_files.disarm_new(project, remembered)
-            look_at(project, remembered, [*call.named_paths, *renamed], remembered.calls)
+            look_at(project, remembered, [*call.named_paths, *renamed])
 
 
 @contextlib.contextmanager
