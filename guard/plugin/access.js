@@ -51,9 +51,10 @@ function moveCatchAll(config, { denies, own_catch_all }) {
 }
 
 // Moving a tool's own block to the end could revive its allows, so its denies go under a second spelling.
+// `read *` matches only the tool `read`, where `read*` would match an MCP tool such as `readme_search` too.
 function addHouseDenies(config, { house_denies, projects_agents }) {
   const respelled = house_denies.map((rule) =>
-    rule.pattern === "*" ? rule : { ...rule, tool: `${rule.tool}*` },
+    rule.pattern === "*" ? rule : { ...rule, tool: `${rule.tool} *` },
   )
   for (const [name, agent] of Object.entries(config.agent)) {
     if (projects_agents.includes(name)) continue

@@ -4,13 +4,17 @@ import argparse
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from ocrew_sync.core.errors import OcrewError
+from ocrew_sync.core.workers import in_parallel
 from ocrew_sync.permissions.sources import AGENT_FOLDERS, CONFIG_NAMES, MAJORS, MODE_FOLDERS, uses_opencode
 from ocrew_sync.project.discovery import Search, enclosing_project, search
 from ocrew_sync.project.unreadable import may_hide_a_project
+
+T = TypeVar("T")
 
 CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
@@ -50,6 +54,12 @@ def find_opencode_projects(paths: Sequence[Path]) -> Search:
             )
         projects |= dict.fromkeys(found)
     return Search(list(projects), unreadable)
+
+
+def for_each_project(work: Callable[[Path], T], roots: Sequence[Path]) -> Iterator[T]:
+    """The first is done before the workers start, so that each inherits what the projects have in common."""
+    yield from map(work, roots[:1])
+    yield from in_parallel(work, roots[1:])
 
 
 def report_unreadable(folders: Sequence[Path]) -> list[Path]:

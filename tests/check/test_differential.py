@@ -3,12 +3,16 @@
 import json
 import random
 import re
+from operator import itemgetter
 
 import pytest
 import yaml
 
+from ocrew_guard.rules.rulebook import FIELDS
 from ocrew_guard.rules.shell import split
+from ocrew_sync.permissions import sources
 from ocrew_sync.permissions.calls import judge
+from ocrew_sync.permissions.defaults import INTERNAL_AGENTS
 from ocrew_sync.permissions.layers import load
 from ocrew_sync.permissions.sources import read_sources
 from tests.check.repos import agent, put, repo
@@ -105,26 +109,20 @@ def random_calls(rng):
     return calls
 
 
-def real_agents(opencode, project):
+def real_agents(opencode, project, first_agent=None):
+    """Each agent's mode and rules."""
     if opencode.major == 1:
-        listed, name, rules, parts = (
-            opencode.api(project, "GET", "/agent"),
-            "name",
-            "permission",
-            ("permission", "pattern", "action"),
-        )
+        listed = opencode.api(project, "GET", "/agent")
+        name, rules = "name", "permission"
     else:
-        opencode.prompt(project)  # the list is complete only once the project has started
-        listed, name, rules, parts = (
-            opencode.api(project, "GET", "/api/agent"),
-            "id",
-            "permissions",
-            ("action", "resource", "effect"),
-        )
+        opencode.prompt(project, agent=first_agent)  # the list is complete only once the project has started
+        listed = opencode.api(project, "GET", "/api/agent")
+        name, rules = "id", "permissions"
+    parts = itemgetter(*FIELDS[opencode.major])
     return {
-        one[name]: (one["mode"], [tuple(rule[part] for part in parts) for rule in one[rules]])
+        one[name]: (one["mode"], list(map(parts, one[rules])))
         for one in listed
-        if one[name] not in ("title", "summary", "compaction")
+        if one[name] not in INTERNAL_AGENTS
     }
 
 
@@ -226,8 +224,12 @@ def test_variables_and_enclosing_folders_apply_in_the_same_order(major, tmp_path
     put(tmp_path, {path: marked(path) for path in configs})
     put(tmp_path, {f"{one}/agents/a.md": agent(f"permission: {{bash: {{{one}: ask}}}}") for one in folders})
     project = repo(tmp_path / "top", {}) / "sub"
+    if major == 1:  # OpenCode 2 has no variable that moves this folder
+        put(tmp_path, {"managed/opencode.json": marked("managed")})
+        monkeypatch.setattr(sources, "MANAGED_FOLDER", f"{tmp_path}/managed/")
     with Model(major) as model:
         variables = {
+            "OPENCODE_TEST_MANAGED_CONFIG_DIR": str(tmp_path / "managed"),
             "OPENCODE_CONFIG": str(tmp_path / "named.json"),
             "OPENCODE_CONFIG_DIR": str(tmp_path / "extra"),
             "OPENCODE_CONFIG_CONTENT": json.dumps(marked("content") | provider_config(model)),

@@ -4,17 +4,16 @@ import argparse
 from pathlib import Path
 
 from ocrew.check_report import Checked, checked_as_json, print_checked, print_checks
-from ocrew.inspecting import add_view_arguments, find_opencode_projects
+from ocrew.inspecting import add_view_arguments, find_opencode_projects, for_each_project
 from ocrew.output import print_json, with_progress
 from ocrew_sync.checks.catalog import SEVERITIES, Finding
 from ocrew_sync.checks.project import Options
 from ocrew_sync.checks.repair import Repair, plan_repair
 from ocrew_sync.checks.report import check_project
 from ocrew_sync.core.errors import OcrewError
+from ocrew_sync.core.staging import replace_file
 from ocrew_sync.core.text import encode, read_bytes
-from ocrew_sync.core.workers import in_parallel
 from ocrew_sync.permissions.memo import Memo
-from ocrew_sync.project.folder import replace_file
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -61,7 +60,7 @@ def run(args: argparse.Namespace) -> int:
         return Checked(report.summary(), repair.held, repair.fixed, repair.texts, repair.effects)
 
     # Projects can share a file, so repairs are made one at a time.
-    checking = map(check, roots) if args.fix else in_parallel(check, roots)
+    checking = map(check, roots) if args.fix else for_each_project(check, roots)
     projects = list(with_progress(checking, len(roots), "Checking"))
     findings = _findings_to_show(projects, args.severity)
     if args.json:

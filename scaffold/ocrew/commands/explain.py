@@ -9,16 +9,20 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from ocrew.explaining.call import explanation_as_json, print_explanation
 from ocrew.explaining.callers import callers_as_json, print_callers
 from ocrew.explaining.matrix import matrix_as_json, print_matrices
-from ocrew.inspecting import add_view_arguments, find_opencode_projects, printable
+from ocrew.inspecting import (
+    add_view_arguments,
+    find_opencode_projects,
+    for_each_project,
+    printable,
+    shown_path,
+)
 from ocrew.output import print_json, with_progress
 from ocrew_sync.core.errors import OcrewError
-from ocrew_sync.core.workers import in_parallel
 from ocrew_sync.permissions.callers import callers_of
-from ocrew_sync.permissions.explanation import checked_call, explain, usable_setups
-from ocrew_sync.permissions.guard import read_guard
+from ocrew_sync.permissions.explanation import GUARD_IS_OFF, View, checked_call, explain, view_of
 from ocrew_sync.permissions.matrix import ABILITIES, Matrix, matrix
 from ocrew_sync.permissions.memo import Memo
-from ocrew_sync.permissions.sources import Sources, read_sources, uses_opencode
+from ocrew_sync.permissions.sources import read_sources, uses_opencode
 from ocrew_sync.project.discovery import enclosing_project
 
 T = TypeVar("T")
@@ -78,8 +82,7 @@ def _run_who(args: argparse.Namespace) -> int:
     if len(args.words) < 2:
         raise OcrewError('name a tool and its input, or "*" for any: ocrew explain --who bash "docker push"')
     tool, text, *paths = args.words
-    call = checked_call(tool, text)
-    survey = _survey(args, paths, lambda sources: callers_of(sources, args.opencode, call))
+    survey = _survey(args, paths, lambda view: callers_of(view, checked_call(view, tool, text)))
     if args.json:
         print_json({"tool": tool, "input": text} | _survey_as_json(survey, callers_as_json))
     else:
@@ -88,11 +91,10 @@ def _run_who(args: argparse.Namespace) -> int:
 
 
 def _run_matrix(args: argparse.Namespace) -> int:
-    def matrix_of(sources: Sources) -> Matrix:
-        setups, guard = usable_setups(sources, args.opencode), read_guard(sources.root)
+    def matrix_of(view: View) -> Matrix:
         if args.can is None:
-            return matrix(setups, guard, ABILITIES)
-        rows = matrix(setups, guard, [args.can])
+            return matrix(view.setups, view.guard, ABILITIES)
+        rows = matrix(view.setups, view.guard, [args.can])
         return {agent: row for agent, row in rows.items() if row[args.can].call}
 
     survey = _survey(args, args.words, matrix_of)
@@ -103,18 +105,21 @@ def _run_matrix(args: argparse.Namespace) -> int:
     return 1 if survey.errors else 0
 
 
-def _survey(args: argparse.Namespace, paths: list[str], question: Callable[[Sources], T]) -> Survey[T]:
+def _survey(args: argparse.Namespace, paths: list[str], question: Callable[[View], T]) -> Survey[T]:
     """A project that cannot be read does not hide the others."""
     memo = Memo()
 
     def ask(root: Path) -> T | OcrewError:
         try:
-            return question(read_sources(root, args.personal, memo=memo))
+            view = view_of(read_sources(root, args.personal, memo=memo), args.opencode)
+            if view.is_off:
+                print(printable(f"ocrew: {shown_path(root)}: {GUARD_IS_OFF}"), file=sys.stderr, flush=True)
+            return question(view)
         except OcrewError as error:
             return error
 
     projects, unreadable = find_opencode_projects([args.folder / path for path in paths or ["."]])
-    results = list(with_progress(in_parallel(ask, projects), len(projects), "Reading"))
+    results = list(with_progress(for_each_project(ask, projects), len(projects), "Reading"))
     survey: Survey[T] = Survey({}, {})
     for folder in unreadable:
         survey.errors[folder] = OcrewError("this folder cannot be read", folder)

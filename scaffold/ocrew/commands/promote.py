@@ -7,10 +7,10 @@ from typing import Any
 
 from ocrew.output import count, paint, print_json
 from ocrew_sync.core.errors import OcrewError
+from ocrew_sync.core.staging import replace_file
 from ocrew_sync.core.text import decode, encode, read_bytes
 from ocrew_sync.planning.syncer import Options, Syncer
 from ocrew_sync.project.discovery import enclosing_project
-from ocrew_sync.project.folder import replace_file
 from ocrew_sync.promotion.edit import Edit
 from ocrew_sync.promotion.edits import find_edits
 from ocrew_sync.promotion.lifting import lift

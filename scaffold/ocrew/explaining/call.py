@@ -24,14 +24,14 @@ def explanation_as_json(explanation: Explanation, root: Path) -> dict[str, Any]:
 def _answer_as_json(answer: Answer, root: Path) -> dict[str, Any]:
     verdict, steps = answer.verdict, []
     for step in verdict.steps:
-        steps.append({"tool": step.tool, "input": step.text} | _step_as_json(step, answer, root))
-    return _step_as_json(verdict.decisive, answer, root) | {"hidden": verdict.hidden, "steps": steps}
+        steps.append({"tool": step.tool, "input": step.text} | _step_as_json(step, root))
+    return _step_as_json(verdict.decisive, root) | {"hidden": verdict.hidden, "steps": steps}
 
 
-def _step_as_json(step: Step | None, answer: Answer, root: Path) -> dict[str, Any]:
+def _step_as_json(step: Step | None, root: Path) -> dict[str, Any]:
     if step is None:
         return rule_as_json(None, root) | {"overrode": []}
-    overridden = [rule_as_json(rule, root) for rule in step.overridden(answer.agent)]
+    overridden = [rule_as_json(rule, root) for rule in step.overridden()]
     return rule_as_json(step.rule, root) | {"overrode": overridden}
 
 
@@ -63,7 +63,7 @@ def _print_answer(answer: Answer, majors: str, root: Path) -> None:
     for step in verdict.steps:
         print(printable(f"  {step.rule.action:<5}  {step.tool} {step.text}"))
         print(f"         by {rule_text(step.rule, root)}")
-        for rule in step.overridden(answer.agent):
+        for rule in step.overridden():
             print(paint(f"         over {rule_text(rule, root)}", "dim"))
     if not verdict.steps:
         print("  OpenCode checks no part of this command against the rules.")

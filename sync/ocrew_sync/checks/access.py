@@ -39,7 +39,9 @@ BEYOND_PROSE = BEYOND_MARKDOWN._replace(
 
 def check_access(project: Project) -> Iterator[Finding]:
     for setup, agent in project.agents():
-        yield from project.once(setup, (_unattended, agent), partial(_unattended, project, setup, agent))
+        yield from project.findings_once(
+            setup, (_unattended, agent), partial(_unattended, project, setup, agent)
+        )
         has_crews_checks = project.guard and (agent.builtin or agent.name in project.guard.settings.roles)
         if not has_crews_checks:
             yield from _check_agent(project, setup, agent)

@@ -5,10 +5,12 @@ from functools import partial
 from typing import NamedTuple
 
 from ocrew_guard.core.settings import SHARED
+from ocrew_guard.rules.rulebook import OUTSIDE
 from ocrew_sync.checks.access import BEYOND_MARKDOWN, BEYOND_PROSE, live_asks
 from ocrew_sync.checks.catalog import Finding, Place, found
 from ocrew_sync.checks.project import Project, is_own, plain_agent
 from ocrew_sync.permissions.calls import rule_for
+from ocrew_sync.permissions.defaults import tool_on
 from ocrew_sync.permissions.guard import Guard, writes_git
 from ocrew_sync.permissions.layers import Agent, Setup
 from ocrew_sync.permissions.searches import (
@@ -75,7 +77,7 @@ def check_crew(project: Project) -> Iterator[Finding]:
             if agent.builtin or is_own(agent):
                 has_chosen_edits = agent.name in with_chosen_edits
                 check = partial(_check_agent, project, setup, agent, guard, has_chosen_edits)
-                yield from project.once(setup, (_check_agent, agent, has_chosen_edits), check)
+                yield from project.findings_once(setup, (_check_agent, agent, has_chosen_edits), check)
 
 
 def _check_roles_exist(setup: Setup, guard: Guard) -> Iterator[Finding]:
@@ -155,7 +157,11 @@ def _check_agent(
         promises += _promises_for_role(agent.name, guard, has_chosen_edits)
     for promise in promises:
         # A role must be held by its rules too. The owner's own agents keep theirs, so the guard is enough.
-        reach = search(setup, agent, *promise.searches, guard=None if is_role else guard)
+        find = partial(search, setup, agent, *promise.searches, guard=None if is_role else guard)
+        # A hand edit changes one tool's rules, and the other tools' results are those of the unedited agent.
+        tools = [OUTSIDE, *(tool_on(setup.major, one.tool) for one in promise.searches)]
+        key = agent.name, promise.text, *(tuple(agent.rules_for(tool)) for tool in dict.fromkeys(tools))
+        reach = project.once(setup, key, find)
         if reach.call is None:
             continue
         may = "may call" if reach.level == "yes" else "may ask to call"

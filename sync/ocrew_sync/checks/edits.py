@@ -5,7 +5,7 @@ from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
-from ocrew_sync.documents.nodes import Document, Path, value_at
+from ocrew_sync.documents.nodes import Document, KeyPath, value_at
 from ocrew_sync.documents.rewrite import rewrite
 from ocrew_sync.permissions.definitions import Definition
 from ocrew_sync.permissions.source_file import Source, header_of
@@ -22,7 +22,7 @@ class NewText:
 class KeyEdit:
     """A change to `key` in the map at `parent`."""
 
-    parent: Path
+    parent: KeyPath
     key: str
 
 
@@ -112,7 +112,7 @@ def _renamed(document: Document, renames: Sequence[RenameKey]) -> str:
 def _new_value(document: Document, edits: Sequence[Edit]) -> dict[str, Any]:
     # Parsed values are shared, so they are never changed in place.
     value: dict[str, Any] = deepcopy(document.value)
-    respellings: dict[Path, dict[str, Respell]] = {}
+    respellings: dict[KeyPath, dict[str, Respell]] = {}
     for edit in edits:
         if isinstance(edit, SetValue):
             value_at(value, edit.parent)[edit.key] = edit.value

@@ -11,8 +11,7 @@ from ocrew_sync.checks.edits import rename_key
 from ocrew_sync.checks.project import Project, place_in
 from ocrew_sync.checks.servers import check_server_keys
 from ocrew_sync.permissions.defaults import SYNONYMS, TOOLS
-from ocrew_sync.permissions.definitions import Definition
-from ocrew_sync.permissions.layers import definitions_of
+from ocrew_sync.permissions.definitions import Definition, definitions_in
 from ocrew_sync.permissions.schema import AGENT_KEYS, NATIVE_KEYS, ONLY_ON_2
 from ocrew_sync.permissions.spelling import closest, letters
 
@@ -34,7 +33,7 @@ def check_keys(project: Project) -> Iterator[Finding]:
     for source in project.sources.files:
         if not source.own or tab_indent(source):
             continue
-        for definition in memo.call(definitions_of, source, 1):
+        for definition in memo.call(definitions_in, source)[1]:
             yield from _check_syntax(project, definition)
             yield from memo.call(_misspelt_keys, definition)
             if definition.name is None:

@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import partial
-from itertools import accumulate
+from functools import lru_cache, partial
 
 from ocrew_guard.rules.evaluation import Rule, decide
 from ocrew_guard.rules.wildcard import contains, longest_word
@@ -32,36 +31,63 @@ def check_order(project: Project) -> Iterator[Finding]:
     for block in project.blocks:
         yield from _dead_rules(project, block)
         key = _check_layers, block.definition, block.agent
-        yield from project.once(block.setup, key, partial(_check_layers, project, block))
+        yield from project.findings_once(block.setup, key, partial(_check_layers, project, block))
 
 
 def covers(wide: Rule, narrow: Rule) -> bool:
-    if wide.tool != narrow.tool and (wide.tool.isalnum() or not contains(wide.tool, narrow.tool)):
-        return False
-    return wide.pattern == "*" or contains(wide.pattern, narrow.pattern)
+    return _covers_tool(wide.tool, narrow.tool) and _covers_pattern(wide.pattern, narrow.pattern)
+
+
+@lru_cache(maxsize=1024)
+def _covers_tool(wide: str, narrow: str) -> bool:
+    return wide == narrow or contains(wide, narrow)
+
+
+def _covers_pattern(wide: str, narrow: str) -> bool:
+    return wide == "*" or (longest_word(wide) in narrow and contains(wide, narrow))
 
 
 def shadowed(rules: list[Rule]) -> Iterator[tuple[Rule, Rule]]:
     """Each rule that a later one covers with another action, with the last rule that covers it."""
-    # A wider pattern's literal start begins the narrower one, and its longest word is in it. Looking for
-    # those first keeps long lists quick.
-    later_by_start: dict[str, list[tuple[int, str]]] = {}
     pairs = []
-    for position, rule in reversed(list(enumerate(rules))):
-        start = _literal_start(rule.pattern)
+    tools = {rule.tool for rule in rules}
+    for tool in tools:
+        applying = {other for other in tools if _covers_tool(other, tool)}
+        positions = [at for at, rule in enumerate(rules) if rule.tool in applying]
+        patterns = tuple(rules[at].pattern for at in positions)
+        actions = tuple(rules[at].action for at in positions)
+        for loser, winner in _covered_patterns(patterns, actions):
+            if rules[positions[loser]].tool == tool:
+                pairs.append((positions[loser], positions[winner]))
+    for loser, winner in sorted(pairs):
+        yield rules[loser], rules[winner]
+
+
+@lru_cache(maxsize=256)
+def _covered_patterns(patterns: tuple[str, ...], actions: tuple[str, ...]) -> list[tuple[int, int]]:
+    """As `shadowed`, by position, for one tool. Most agents of a fleet have the same rules for a tool."""
+    # A wider pattern's literal start begins the narrower one. Looking for that first keeps long lists quick.
+    later_by_start: dict[str, list[int]] = {}
+    pairs = []
+    for position in reversed(range(len(patterns))):
+        pattern, action = patterns[position], actions[position]
+        starts = _starts_of(pattern)
         rivals = []
-        for prefix in later_by_start.keys() & accumulate(start, initial=""):
-            rivals += [at for at, word in later_by_start[prefix] if word in rule.pattern]
-        if any(rules[at].action != rule.action and covers(rules[at], rule) for at in rivals):
-            last = rules[max(at for at in rivals if covers(rules[at], rule))]
-            if last.action != rule.action:
-                pairs.append((rule, last))
-        later_by_start.setdefault(start, []).append((position, longest_word(rule.pattern)))
-    return reversed(pairs)
+        for start in later_by_start.keys() & starts:
+            rivals += later_by_start[start]
+        if any(actions[at] != action and _covers_pattern(patterns[at], pattern) for at in rivals):
+            last = max(at for at in rivals if _covers_pattern(patterns[at], pattern))
+            if actions[last] != action:
+                pairs.append((position, last))
+        later_by_start.setdefault(starts[-1], []).append(position)
+    return pairs
 
 
-def _literal_start(pattern: str) -> str:
-    return SPECIAL.split(pattern.removesuffix(" *"), maxsplit=1)[0][:LONGEST_START]
+@lru_cache(maxsize=8192)
+def _starts_of(pattern: str) -> list[str]:
+    """Each start of the text before the first wildcard, from the empty one to all of it."""
+    start = SPECIAL.split(pattern.removesuffix(" *"), maxsplit=1)[0][:LONGEST_START]
+    return [start[:length] for length in range(len(start) + 1)]
 
 
 def _losers_by_winner(definition: Definition, major: int) -> dict[Rule, list[Rule]]:

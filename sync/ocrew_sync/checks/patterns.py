@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Iterator
 from functools import lru_cache, partial
-from pathlib import Path
 from typing import NamedTuple
 
 from ocrew_guard.rules.evaluation import ACTIONS, Rule
@@ -44,11 +43,15 @@ class Miss(NamedTuple):
 
 
 def check_patterns(project: Project) -> Iterator[Finding]:
+    names: set[str] = set()
     for block in project.blocks:
-        names = project.sources.memo.call(_plain_names, block.definition, block.setup.major)
-        folders = _folders_among(project.sources.top, names)
+        names.update(project.sources.memo.call(_plain_names, block.definition, block.setup.major))
+    root = project.sources.root
+    all_folders = frozenset(name for name in names if os.path.isdir(os.path.join(root, name)))
+    for block in project.blocks:
+        folders = all_folders & project.sources.memo.call(_plain_names, block.definition, block.setup.major)
         key = _check_block, block.definition, block.agent, folders
-        for finding in project.once(block.setup, key, partial(_check_block, block, folders)):
+        for finding in project.findings_once(block.setup, key, partial(_check_block, block, folders)):
             origin = _origin_of(finding, block) if project.guard else None
             if origin is None or (block.definition.name is None and not _meets_catch_all(origin, block)):
                 yield finding
@@ -69,15 +72,17 @@ def _meets_catch_all(rule: Rule, block: Block) -> bool:
     return rule.action == "allow" and rule_for(block.setup, block.agent, rule.tool, "").tool == "*"
 
 
-def _plain_names(definition: Definition, major: int) -> list[str]:
-    patterns = [
-        rule.pattern for rule in definition.rules(major) if rule.tool in ("read", "edit", "write", "patch")
-    ]
-    return [pattern for pattern in patterns if "*" not in pattern and "?" not in pattern]
-
-
-def _folders_among(top: Path, names: list[str]) -> frozenset[str]:
-    return frozenset(name for name in names if os.path.isdir(os.path.join(top, name)))
+def _plain_names(definition: Definition, major: int) -> frozenset[str]:
+    """The patterns for paths that have no wildcard, and so may name a folder."""
+    names = set()
+    for rule in definition.rules(major):
+        if (
+            rule.tool in ("read", "edit", "write", "patch")
+            and "*" not in rule.pattern
+            and "?" not in rule.pattern
+        ):
+            names.add(rule.pattern)
+    return frozenset(names)
 
 
 def _check_block(block: Block, folders: frozenset[str]) -> Iterator[Finding]:

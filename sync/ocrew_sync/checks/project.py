@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from ocrew_guard.rules.evaluation import Rule
 from ocrew_guard.rules.wildcard import examples
@@ -19,6 +19,8 @@ from ocrew_sync.permissions.guard import Guard
 from ocrew_sync.permissions.layers import Agent, Setup
 from ocrew_sync.permissions.sources import Sources
 from ocrew_sync.project.discovery import answers_path
+
+T = TypeVar("T")
 
 OUTCOMES = {"allow": "is allowed", "ask": "is asked about", "deny": "is denied"}
 
@@ -95,10 +97,15 @@ class Project:
         path = answers_path(self.sources.root)
         return parse_yaml(read_text(path), str(path)).value if path.is_file() else None
 
-    def once(self, setup: Setup, key: Hashable, check: Callable[[], Iterable[Finding]]) -> list[Finding]:
-        """Run a check once for all projects. Besides `key`, it may read the configs and ask the guard."""
+    def once(self, setup: Setup, key: Hashable, compute: Callable[[], T]) -> T:
+        """Compute once for all projects. Besides `key`, the result may depend on configs and the guard."""
         surroundings = setup.identity, self.guard and self.guard.identity, self.options
-        return self.sources.memo.once((surroundings, key), lambda: list(check()))
+        return self.sources.memo.once((surroundings, key), compute)
+
+    def findings_once(
+        self, setup: Setup, key: Hashable, check: Callable[[], Iterable[Finding]]
+    ) -> list[Finding]:
+        return self.once(setup, key, lambda: list(check()))
 
     def place(self, agent: Agent, rule: Rule | None) -> Place:
         """The rule's line if it is in the project, or else the agent's."""

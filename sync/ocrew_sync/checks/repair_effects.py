@@ -82,9 +82,9 @@ def _call_text(tool: str, text: str) -> str:
 def effects_of_repair(before: Project, after: Project, changed: Collection[Path]) -> list[Effect]:
     files = {str(path.relative_to(before.sources.root)) for path in changed}
     majors: dict[tuple[str, str, str], list[int]] = {}
-    for old in before.setups:
-        for change in dict.fromkeys(_changes(old, load(after.sources, old.major), files)):
-            majors.setdefault(change, []).append(old.major)
+    for major in before.majors:
+        for change in dict.fromkeys(_changes(load(before.sources, major), load(after.sources, major), files)):
+            majors.setdefault(change, []).append(major)
     return [Effect(*change, numbers) for change, numbers in majors.items()]
 
 

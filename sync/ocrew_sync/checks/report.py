@@ -19,9 +19,10 @@ from ocrew_sync.checks.twins import check_twins
 from ocrew_sync.checks.values import check_values
 from ocrew_sync.checks.waivers import Waived, apply_waivers
 from ocrew_sync.core.errors import OcrewError
-from ocrew_sync.permissions.explanation import setups_for
 from ocrew_sync.permissions.guard import read_guard
+from ocrew_sync.permissions.layers import setups_for
 from ocrew_sync.permissions.memo import Memo
+from ocrew_sync.permissions.plugin import with_plugin
 from ocrew_sync.permissions.sources import read_sources
 
 FAMILIES = (
@@ -80,7 +81,8 @@ def check_project(
     except OcrewError as error:
         guard = None
         findings.append(_unreadable(error, str(error.file), "Mend the file."))
-    project = Project(sources, setups_for(sources, options.major), guard, options)
+    setups = [with_plugin(setup, guard) for setup in setups_for(sources, options.major)]
+    project = Project(sources, setups, guard, options)
     for family in FAMILIES:
         try:
             findings.extend(family(project))

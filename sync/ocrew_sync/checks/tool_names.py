@@ -1,6 +1,5 @@
 """Rules whose key names no tool, and `tools` switches that another entry replaces."""
 
-import os
 from collections.abc import Iterator
 from functools import partial
 
@@ -9,6 +8,7 @@ from ocrew_sync.checks.catalog import Finding, found
 from ocrew_sync.checks.edits import rename_key
 from ocrew_sync.checks.project import OUTCOMES, Block, Project, example_of, place_in, place_of, severity_of
 from ocrew_sync.permissions.calls import rule_for
+from ocrew_sync.permissions.custom_tools import custom_tool_names, is_custom_tool
 from ocrew_sync.permissions.defaults import SYNONYMS, TOOLS, tool_on
 from ocrew_sync.permissions.definitions import RulesByTool
 from ocrew_sync.permissions.spelling import letters, tool_meant
@@ -17,23 +17,10 @@ ONE_SWITCH = ("write", "edit", "patch")
 
 
 def check_tool_names(project: Project) -> Iterator[Finding]:
-    custom = _custom_tools(project)
+    custom = custom_tool_names(project.setups[0])
     for block in project.blocks:
         memo_key = _check_block, block.definition, block.agent, custom
-        yield from project.once(block.setup, memo_key, partial(_check_block, block, custom))
-
-
-def _custom_tools(project: Project) -> frozenset[str]:
-    """Names of MCP servers and of tool files; their tools are called NAME or NAME_something."""
-    names: set[str] = set()
-    for config in project.setups[0].configs:
-        if isinstance(config.value.get("mcp"), dict):
-            names.update(config.value["mcp"])
-    for name in ("tool", "tools"):
-        folder = f"{project.sources.root}/.opencode/{name}"
-        if os.path.isdir(folder):
-            names.update(os.path.splitext(file)[0] for file in os.listdir(folder))
-    return frozenset(names)
+        yield from project.findings_once(block.setup, memo_key, partial(_check_block, block, custom))
 
 
 def _check_block(block: Block, custom: frozenset[str]) -> Iterator[Finding]:
@@ -68,8 +55,7 @@ def _inert_keys(block: Block, custom: frozenset[str]) -> Iterator[Finding]:
     for section, by_tool in sections.items():
         for key in by_tool:
             works = (section == "tools" and key in ONE_SWITCH) or (block.setup.major == 2 and key in SYNONYMS)
-            is_custom = key in custom or key.rpartition("_")[0] in custom
-            if not works and not is_custom and (meant := tool_meant(key)):
+            if not works and not is_custom_tool(key, custom) and (meant := tool_meant(key)):
                 yield _inert_key(block, section, by_tool, key, meant)
 
 

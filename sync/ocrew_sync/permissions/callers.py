@@ -3,11 +3,9 @@
 from typing import NamedTuple
 
 from ocrew_guard.rules.evaluation import ACTIONS, Rule
-from ocrew_sync.permissions.explanation import Answer, answer_for, usable_setups
-from ocrew_sync.permissions.guard import read_guard
+from ocrew_sync.permissions.explanation import Answer, View, answer_for
 from ocrew_sync.permissions.matrix import agents_reached
 from ocrew_sync.permissions.searches import Call
-from ocrew_sync.permissions.sources import Sources
 
 
 class Caller(NamedTuple):
@@ -21,14 +19,14 @@ class Caller(NamedTuple):
     through: list[str]
 
 
-def callers_of(sources: Sources, major: int | None, call: Call) -> list[Caller]:
-    guard = read_guard(sources.root)
+def callers_of(view: View, call: Call) -> list[Caller]:
+    guard = view.guard
     if guard and guard.is_of_first_release:
         # That guard lets through some of what the installed one refuses, so only the rules are sure.
         guard = None
     answers: dict[str, list[Answer]] = {}
     through: dict[str, set[str]] = {}
-    for setup in usable_setups(sources, major):
+    for setup in view.setups:
         on_major = {name: answer_for(setup, guard, name, call) for name in setup.agents}
         for name, reached in agents_reached(setup).items():
             answers.setdefault(name, []).append(on_major[name])

@@ -14,15 +14,17 @@ from ocrew_sync.permissions.layers import Agent, Setup
 
 
 class Step(NamedTuple):
+    """One text that OpenCode holds against the agent's rules, and the rule that decides it."""
+
     tool: str
     text: str
     rule: Rule
+    agent: Agent
 
-    def overridden(self, agent: Agent) -> list[Rule]:
+    def overridden(self) -> list[Rule]:
         """The other rules that match, latest first."""
-        return [
-            rule for rule in reversed(matching(agent.rules, self.tool, self.text)) if rule is not self.rule
-        ]
+        rules = matching(self.agent.rules, self.tool, self.text)
+        return [rule for rule in reversed(rules) if rule is not self.rule]
 
 
 class Verdict(NamedTuple):
@@ -52,12 +54,16 @@ def hiding_rule(setup: Setup, agent: Agent, tool: str) -> Rule | None:
 
 def judge(setup: Setup, agent: Agent, tool: str, text: str) -> Verdict:
     tool = tool_on(setup.major, tool)
-    steps = [Step(name, one, rule_for(setup, agent, name, one)) for name, one in _checks(setup, tool, text)]
+    if setup.path_prefix:
+        agent = setup.sources.memo.call(agent.with_path_prefix, setup.path_prefix)
+    steps = []
+    for name, checked in _checks(setup, tool, text):
+        steps.append(Step(name, checked, rule_for(setup, agent, name, checked), agent))
     hider = hiding_rule(setup, agent, tool)
     if hider is None:
         return Verdict(steps)
     own_steps = [step for step in steps if step.tool == tool]
-    return Verdict(own_steps or [Step(tool, text, hider)], hidden=True)
+    return Verdict(own_steps or [Step(tool, text, hider, agent)], hidden=True)
 
 
 def rule_for(setup: Setup, agent: Agent, tool: str, text: str) -> Rule:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +15,7 @@ from ocrew_sync.permissions.source_file import Source
 
 ENV_VARIABLE = re.compile(r"\{env:([^}]+)\}")
 HOME = re.compile(r"(~|\$HOME)(?=/|\Z)")
+HOME_STARTS = ("~", "$HOME")
 SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASS|CREDENTIAL", re.IGNORECASE)
 # The keys of a config that hold agents, in the order in which each major version of OpenCode reads them.
 AGENT_KEYS = {1: ("agents", "agent", "mode"), 2: ("agent", "mode", "agents")}
@@ -24,7 +25,11 @@ RulesByTool = dict[str, Rule | dict[str, Rule]]
 
 
 class Definition:
-    """`name` is None for a config's top level. `native` marks the syntax of OpenCode 2."""
+    """One place that holds rules. `path` has the keys that lead to it in its file.
+
+    `name` is the agent's, or None for a config's top level. `native` marks the syntax of OpenCode 2, and
+    `primary` an agent that is written as a mode.
+    """
 
     def __init__(
         self,
@@ -39,6 +44,7 @@ class Definition:
         self.native, self.primary = native, primary
         self.value: dict[str, Any] = raw if isinstance(raw, dict) else {}
         self.file = str(source.path)
+        self._has_variables = source.kind == "config" and "{env:" in source.text
         self._rules: dict[int, list[Rule]] = {}
         self._problems: dict[int, list[Problem]] = {}
         self._rule_sets: dict[int, frozenset[Rule]] = {}
@@ -57,8 +63,8 @@ class Definition:
         return agent_problems(self.raw, major, self.native, self.source.kind == "config")
 
     def rule(self, tool: str, pattern: str, action: str, line: int) -> Rule:
-        if self.source.kind == "config" and "{env:" in pattern + action:
-            pattern, action = (_expand_variables(text, self.source) for text in (pattern, action))
+        if self._has_variables:
+            pattern, action = _expand_variables(pattern, self.source), _expand_variables(action, self.source)
         return Rule(tool, pattern, action, self.file, line)
 
     def switches(self) -> RulesByTool:
@@ -67,7 +73,7 @@ class Definition:
         if not isinstance(tools, dict):
             return {}
         by_tool: RulesByTool = {}
-        for tool, enabled in in_javascript_order(tools):
+        for tool, enabled in in_javascript_order(tools).items():
             if isinstance(enabled, bool):
                 action = "allow" if enabled else "deny"
                 by_tool[tool] = self.rule(tool, "*", action, self.line_of("tools", tool))
@@ -137,13 +143,15 @@ class Definition:
         return written
 
 
-def definitions_in(source: Source, major: int) -> Iterator[Definition]:
-    """A config's top level comes first."""
+def definitions_in(source: Source) -> dict[int, list[Definition]]:
+    """By major version of OpenCode. A config's top level comes first."""
     if source.kind == "config":
-        yield Definition(source, (), None, source.value)
-        yield from _agents_in_config(source, major)
-    else:
-        yield _markdown_agent(source, major)
+        top_level = Definition(source, (), None, source.value)
+        return {major: [top_level, *_agents_in_config(source, major)] for major in (1, 2)}
+    on_1, on_2 = _markdown_agent(source, 1), _markdown_agent(source, 2)
+    if (on_1.name, on_1.native) == (on_2.name, on_2.native):
+        on_2 = on_1  # so that its rules are read once
+    return {1: [on_1], 2: [on_2]}
 
 
 def _markdown_agent(source: Source, major: int) -> Definition:
@@ -174,29 +182,30 @@ def with_one_edit(switches: RulesByTool) -> RulesByTool:
 
 
 def rules_of(by_tool: RulesByTool, major: int) -> list[Rule]:
-    rules = []
-    for key, block in in_javascript_order(by_tool):
+    """In the order, and under the tools' names, in which that version of OpenCode holds them."""
+    rules: list[Rule] = []
+    for key, block in in_javascript_order(by_tool).items():
         tool = key if major == 1 else tool_on(2, key)
-        by_pattern = block if isinstance(block, dict) else {"*": block}
-        for _, rule in in_javascript_order(by_pattern):
+        written = in_javascript_order(block).values() if isinstance(block, dict) else [block]
+        for rule in written:
             if rule.tool != tool:
                 rule = Rule(tool, rule.pattern, rule.action, rule.file, rule.line)
+            if rule.pattern.startswith(HOME_STARTS):
+                rule = at_home(rule, major)
             if rule.action in ACTIONS:
-                rules.append(at_home(rule, major))
+                rules.append(rule)
     return rules
 
 
 def as_resolved(rule: Rule, major: int) -> Rule:
-    """A rule in the first major version's spelling, as that major version of OpenCode holds it."""
+    """A rule as agent files spell it, in the form in which that version of OpenCode holds it."""
     if major == 2 and (tool := tool_on(2, rule.tool)) != rule.tool:
         rule = rule._replace(tool=tool)
     return at_home(rule, major)
 
 
 def at_home(rule: Rule, major: int) -> Rule:
-    """OpenCode expands the home folder at the start of a pattern; its second major version only in paths."""
-    if not rule.pattern.startswith(("~", "$")):
-        return rule
+    """OpenCode expands the home folder at the start of a pattern. OpenCode 2 does so only in paths."""
     home = HOME.match(rule.pattern)
     if home is None or (major == 2 and rule.tool not in PATH_TOOLS):
         return rule

@@ -4,16 +4,30 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ocrew_guard.personal import opt_out
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.permissions.calls import Verdict, judge
-from ocrew_sync.permissions.defaults import TOOLS, tool_on
+from ocrew_sync.permissions.custom_tools import custom_tool_names, is_custom_tool
+from ocrew_sync.permissions.defaults import tool_on
 from ocrew_sync.permissions.guard import Guard, Judgement, read_guard
-from ocrew_sync.permissions.layers import Agent, Setup, has_list_syntax, load
+from ocrew_sync.permissions.layers import Agent, Setup, setups_for
+from ocrew_sync.permissions.plugin import after_opting_out, with_plugin
 from ocrew_sync.permissions.searches import Call
-from ocrew_sync.permissions.sources import MAJORS, Sources
+from ocrew_sync.permissions.sources import Sources
 from ocrew_sync.permissions.spelling import closest, tool_meant
 
 NEED_INPUT = ("bash", "read", "edit", "task")
+GUARD_IS_OFF = (
+    "The crew and its guard are off in this clone. With --no-global, the answer is for a clone with them."
+)
+
+
+class View(NamedTuple):
+    """A project as the person's OpenCode runs it. Without a crew, or with it off, `guard` is None."""
+
+    setups: list[Setup]
+    guard: Guard | None
+    is_off: bool = False
 
 
 class Answer(NamedTuple):
@@ -49,21 +63,8 @@ class Explanation(NamedTuple):
         return len({answer.verdict.action for answer in self.answers}) > 1
 
 
-def setups_for(sources: Sources, major: int | None) -> list[Setup]:
-    """Both major versions, unless one is chosen or the config is written for OpenCode 2 alone."""
-    if major:
-        return [load(sources, major)]
-    first, second = (load(sources, one) for one in MAJORS)
-    return [second] if written_for_2(first) else [first, second]
-
-
-def written_for_2(setup: Setup) -> bool:
-    return any(
-        has_list_syntax(one) and isinstance(one.value["permissions"], list) for one in setup.definitions
-    )
-
-
-def usable_setups(sources: Sources, major: int | None) -> list[Setup]:
+def view_of(sources: Sources, major: int | None) -> View:
+    """Raises OcrewError if a file cannot be read, or keeps OpenCode from starting."""
     for source in sources.files:
         if source.error and source.unreadable:
             raise OcrewError(source.error.cause, sources.whole_path(str(source.path)), source.error.line)
@@ -72,30 +73,38 @@ def usable_setups(sources: Sources, major: int | None) -> list[Setup]:
         if error := setup.fatal:
             advice = "OpenCode 1 does not start; run `ocrew check`, or pass --opencode 2"
             raise OcrewError(f"{error.cause}\n  {advice}", sources.whole_path(str(error.file)), error.line)
-    return setups
+    guard = read_guard(sources.root)
+    if guard and not guard.missing and sources.personal and opt_out.is_off(guard.project):
+        return View([after_opting_out(setup, guard) for setup in setups], None, is_off=True)
+    return View([with_plugin(setup, guard) for setup in setups], guard)
 
 
-def checked_call(tool: str, text: str | None) -> Call:
+def checked_call(view: View, tool: str, text: str | None) -> Call:
     """The call that a person named, with its tool under OpenCode 1's name."""
     tool = tool_on(1, tool)
     if text is None and tool in NEED_INPUT:
         raise OcrewError(f"{tool} needs an input: the command, path or agent that the call names")
-    if tool not in TOOLS and (meant := tool_meant(tool)):
+    meant = tool_meant(tool)
+    if meant and not is_custom_tool(tool, custom_tool_names(view.setups[0])):
         raise OcrewError(f"OpenCode has no tool {tool!r}. Did you mean {meant}?")
     return Call(tool, "*" if text is None else text)
 
 
 def explain(sources: Sources, major: int | None, name: str, tool: str, text: str | None) -> Explanation:
-    setups = usable_setups(sources, major)
-    call = checked_call(tool, text)
-    loading = [setup for setup in setups if name in setup.agents]
-    if not loading:
-        raise OcrewError(f"OpenCode loads no agent {name!r} here. {_hint(name, setups)}", sources.root)
-    guard = read_guard(sources.root)
-    answers = [answer_for(setup, guard, name, call) for setup in loading]
+    view = view_of(sources, major)
+    call = checked_call(view, tool, text)
+    answers = [answer_for(setup, view.guard, name, call) for setup in view.setups if name in setup.agents]
+    if not answers:
+        raise OcrewError(f"OpenCode loads no agent {name!r} here. {_hint(name, view)}", sources.root)
     notes = list(_notes_on_input(sources, answers[0], *call))
-    notes += [f"OpenCode {one.major} does not load this agent." for one in setups if name not in one.agents]
+    for setup in view.setups:
+        if name not in setup.agents:
+            notes.append(f"OpenCode {setup.major} does not load this agent.")
     notes += _notes(answers[0], *call)
+    if view.is_off:
+        notes.append(GUARD_IS_OFF)
+    if view.guard and view.guard.is_of_first_release and answers[0].judgement.refusal:
+        notes.append("This project still has the guard of ocrew 0.1.0, which refuses less. Run `ocrew sync`.")
     return Explanation(answers, notes)
 
 
@@ -105,8 +114,10 @@ def answer_for(setup: Setup, guard: Guard | None, name: str, call: Call) -> Answ
     return Answer(setup, agent, judge(setup, agent, call.tool, judgement.text), judgement)
 
 
-def _hint(name: str, setups: list[Setup]) -> str:
-    names = list(dict.fromkeys(other for setup in setups for other in setup.agents))
+def _hint(name: str, view: View) -> str:
+    if view.is_off:
+        return GUARD_IS_OFF
+    names = list(dict.fromkeys(other for setup in view.setups for other in setup.agents))
     if near := closest(name, names):
         return f"Did you mean {near}?"
     return f"It has: {', '.join(names)}."

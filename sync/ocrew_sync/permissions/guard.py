@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,18 +17,20 @@ from ocrew_guard.policy import paths
 from ocrew_guard.policy.scan import Found
 from ocrew_guard.rules.git_commands import git_command
 from ocrew_guard.rules.invocations import invocations
-from ocrew_guard.rules.rulebook import Rulebook
+from ocrew_guard.rules.rulebook import AgentRules, Rulebook
 from ocrew_guard.rules.syntax import UnreadableCommand
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.permissions.defaults import tool_on
-from ocrew_sync.permissions.layers import Setup
+from ocrew_sync.permissions.layers import Agent, Setup
 
 PARTS = (".opencode/plugins/ocrew.js", ".ocrew/guard/__main__.py", SHARED)
-# Since then the guard has been one file.
+# Only the guard of version 0.1.0 has this module, since later ones come as one file.
 MODULE_OF_FIRST_RELEASE = ".ocrew/guard/events.py"
 # The argument of each tool that `explain` takes as its input.
 INPUTS = {"bash": "command", "read": "path", "edit": "path", "task": "agent"}
 NO_SETTINGS = Settings((), Secrets(), committer="devops", reviewer="reviewer", budget="", budgets={})
+# These differ from project to project, and play no part in whether the guard refuses a call.
+UNRELATED_SETTINGS = ("stack", "test_command", "budget", "forge_url", "forge_repo", "router_url")
 PLACE_AND_CAUSE = re.compile(r"(\.ocrew/[^:]+)(?::(\d+))?: (.*)", re.DOTALL)
 
 
@@ -45,14 +48,13 @@ class Guard:
         self.project = Project(str(root), require_git=False)
         self.settings = NO_SETTINGS if SHARED in missing else self.project.settings
         self._rulebooks: dict[int, Rulebook] = {}
-        # The guard keeps a list of the whole tree. Links such as AGENTS.md are in the top folder.
+        # A running guard knows every symlink in the project. The usual ones, like AGENTS.md, are at its top.
         self._links = {entry.name: os.readlink(entry) for entry in os.scandir(root) if entry.is_symlink()}
-        # Equal for two projects whose guards say the same to the usual calls.
-        self.identity = repr((self.settings, missing, self._links, self.is_of_first_release))
-
-    @property
-    def is_of_first_release(self) -> bool:
-        return (self.root / MODULE_OF_FIRST_RELEASE).exists()
+        self.is_of_first_release = (root / MODULE_OF_FIRST_RELEASE).exists()
+        self.has_sandbox = self.settings.sandbox.mode != "off"
+        settings = [value for key, value in self.settings._asdict().items() if key not in UNRELATED_SETTINGS]
+        # Two projects with the same identity share their results, since their guards refuse the same calls.
+        self.identity = repr((settings, missing, self._links, self.is_of_first_release))
 
     def is_protected(self, path: str) -> bool:
         return SHARED not in self.missing and paths.is_protected(self.project, path)
@@ -83,10 +85,11 @@ class Guard:
 
     def _rulebook(self, setup: Setup) -> Rulebook:
         if setup.major not in self._rulebooks:
-            # In a subfolder the plugin makes OpenCode 1 count paths from the project, as OpenCode 2 does.
-            major = 2 if self.project.prefix else setup.major
-            rules = {name: agent.rules for name, agent in setup.agents.items()}
-            self._rulebooks[setup.major] = Rulebook(major, rules)
+            rulebook = self._rulebooks[setup.major] = Rulebook(setup.major, {})
+            for name, agent in setup.agents.items():
+                rulebook.agents[name] = setup.sources.memo.call(
+                    _as_guards, agent, setup.major, setup.path_prefix
+                )
         return self._rulebooks[setup.major]
 
     def _found(self) -> Found:
@@ -97,6 +100,8 @@ class Guard:
 
     def _stopped_by_sandbox(self, agent: str, source: str) -> str | None:
         """Of what a command will write, only its redirections can be told beforehand."""
+        if not self.has_sandbox:
+            return None
         for invocation in invocations(source, self.project.root):
             for full in map(invocation.path, invocation.files_written()):
                 if not paths.covers(self.project.top, full):
@@ -109,6 +114,11 @@ class Guard:
         return None
 
 
+def _as_guards(agent: Agent, major: int, path_prefix: str) -> AgentRules:
+    return AgentRules(agent.name, major, agent.with_path_prefix(path_prefix).rules)
+
+
+@cache
 def writes_git(source: str) -> bool:
     try:
         commands = map(git_command, invocations(source, "/"))

@@ -1,15 +1,11 @@
 """What one major version of OpenCode makes of its sources: the agents, each with its rules in order."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from contextlib import suppress
-from functools import partial, reduce
-from pathlib import Path
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
-from ocrew_guard.rules.evaluation import Rule, for_tool, last_match
-from ocrew_guard.rules.wildcard import longest_word
+from ocrew_guard.rules.evaluation import Rule, last_match
 from ocrew_sync.core.errors import OcrewError
-from ocrew_sync.core.text import read_text
 from ocrew_sync.permissions.defaults import BUILT_IN_MODES, INTERNAL_AGENTS, closing_rules, default_rules
 from ocrew_sync.permissions.definitions import (
     Definition,
@@ -18,12 +14,9 @@ from ocrew_sync.permissions.definitions import (
     rules_of,
     with_one_edit,
 )
-from ocrew_sync.permissions.house_denies import denies_from_plugin
 from ocrew_sync.permissions.pattern_sets import PatternIndex
-from ocrew_sync.permissions.rules import merge_deep
-from ocrew_sync.permissions.source_file import Source
-from ocrew_sync.permissions.sources import Sources
-from ocrew_sync.project.layout import SETTINGS_FILE
+from ocrew_sync.permissions.rules import keys_for, merge_deep
+from ocrew_sync.permissions.sources import MAJORS, MANAGED_FOLDER, Sources
 
 # From this many rules for one tool on, an index is quicker than trying each.
 LEAST_FOR_INDEX = 150
@@ -36,10 +29,14 @@ class Agent:
         self._by_tool: dict[str, list[Rule]] = {}
         self._indexes: dict[str, PatternIndex] = {}
 
+    @cached_property
+    def tool_keys(self) -> frozenset[str]:
+        return frozenset({rule.tool for rule in self.rules})
+
     def rules_for(self, tool: str) -> list[Rule]:
         if tool not in self._by_tool:
-            candidates = (rule for rule in self.rules if longest_word(rule.tool) in tool)
-            self._by_tool[tool] = for_tool(candidates, tool)
+            applying = keys_for(tool, self.tool_keys)
+            self._by_tool[tool] = [rule for rule in self.rules if rule.tool in applying]
         return self._by_tool[tool]
 
     def decide(self, tool: str, text: str) -> Rule | None:
@@ -52,6 +49,18 @@ class Agent:
 
     def with_rules(self, rules: list[Rule]) -> "Agent":
         return Agent(self.name, self.mode, rules, self.definitions)
+
+    def with_path_prefix(self, prefix: str) -> "Agent":
+        """See `Setup.path_prefix`."""
+        if not prefix:
+            return self
+        rules = []
+        for rule in self.rules:
+            is_path = rule.file and rule.tool.removesuffix(" *") in ("read", "edit")
+            if is_path and not rule.pattern.startswith(("*", "/", prefix)):
+                rule = rule._replace(pattern=prefix + rule.pattern)
+            rules.append(rule)
+        return self.with_rules(rules)
 
 
 class Setup(NamedTuple):
@@ -67,6 +76,9 @@ class Setup(NamedTuple):
     fatal: OcrewError | None
     # Equal for two projects if an agent that they share gets the same verdicts in both.
     identity: Hashable = None
+    # OpenCode 1 counts paths from the top of the repository. In a subfolder, a crew's plugin therefore starts
+    # the patterns for paths with this.
+    path_prefix: str = ""
 
     @property
     def nesting_limit(self) -> int:
@@ -93,31 +105,22 @@ def setting(key: str, definitions: Iterable[Definition]) -> Any:
     return found.value[key] if found else None
 
 
-def definitions_of(source: Source, major: int) -> tuple[Definition, ...]:
-    return tuple(definitions_in(source, major))
-
-
 def load(sources: Sources, major: int) -> Setup:
     files = tuple(sources.by_major[major])
     folder = sources.root.parts[len(sources.top.parts) :]
     setup = sources.memo.once((load, major, folder, files), lambda: _load(sources, major, folder))
-    return setup._replace(sources=sources, agents=_with_house_denies(setup.agents, sources, major))
+    return setup._replace(sources=sources)
 
 
-def _with_house_denies(agents: dict[str, Agent], sources: Sources, major: int) -> dict[str, Agent]:
-    """The plugin adds them to each agent that comes from outside the repository."""
-    if all(source.own for source in sources.files):
-        return agents
-    settings_file = sources.whole_path(SETTINGS_FILE)
-    denies: tuple[Rule, ...] = ()
-    with suppress(OcrewError, OSError):
-        denies = denies_from_plugin(settings_file, read_text(settings_file), major)
-    changed = {}
-    for name, agent in agents.items():
-        files = [Path(sources.whole_path(one.file)) for one in agent.definitions]
-        if denies and not agent.builtin and not any(file.is_relative_to(sources.top) for file in files):
-            changed[name] = agent.with_rules([*agent.rules, *denies])
-    return agents | changed
+def setups_for(sources: Sources, major: int | None) -> list[Setup]:
+    """Both major versions, unless one is chosen or the config is written for OpenCode 2 alone."""
+    if major:
+        return [load(sources, major)]
+    first, second = (load(sources, one) for one in MAJORS)
+    for definition in first.definitions:
+        if has_list_syntax(definition) and isinstance(definition.value["permissions"], list):
+            return [second]
+    return [first, second]
 
 
 def _load(sources: Sources, major: int, folder: tuple[str, ...]) -> Setup:
@@ -125,7 +128,7 @@ def _load(sources: Sources, major: int, folder: tuple[str, ...]) -> Setup:
     memo = sources.memo
     definitions: list[Definition] = []
     for source in sources.by_major[major]:
-        definitions += memo.call(definitions_of, source, major)
+        definitions += memo.call(definitions_in, source)[major]
     configs = [one for one in definitions if one.name is None]
     shared = memo.call(shared_rules, major, tuple(configs))
     identity = major, folder, tuple(configs)
@@ -139,8 +142,10 @@ def _load(sources: Sources, major: int, folder: tuple[str, ...]) -> Setup:
     if major == 1:
         fatal = _first_refusal_by_1(definitions)
     else:
-        # An earlier file's policy outranks a later one's.
-        for config in reversed(configs):
+        # An earlier file's policy outranks a later one's, and an administrator's outranks both.
+        managed = [config for config in configs if config.file.startswith(MANAGED_FOLDER)]
+        others = [config for config in configs if config not in managed]
+        for config in [*reversed(others), *managed]:
             policies += config.rule_list("policies")
     return Setup(major, sources, agents, configs, definitions, shared, policies, fatal, identity)
 
@@ -192,7 +197,10 @@ def _disabling_key(definition: Definition) -> str:
 
 
 def _merged(layers: Iterable[RulesByTool]) -> RulesByTool:
-    return reduce(merge_deep, layers, {})
+    merged: RulesByTool = {}
+    for layer in layers:
+        merged = merge_deep(merged, layer) if merged else layer
+    return merged
 
 
 def shared_rules(major: int, configs: Sequence[Definition]) -> list[Rule]:

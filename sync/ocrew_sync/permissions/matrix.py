@@ -15,7 +15,7 @@ Matrix = dict[str, dict[str, Reach]]
 
 
 class Ability(NamedTuple):
-    """`held_by_guard` says that a crew's sandbox and hooks close the indirect ways."""
+    """`held_by_guard` says that a crew's guard closes the indirect ways."""
 
     direct: Sequence[Search] = ()
     indirect: Sequence[Search] = ()
@@ -119,7 +119,11 @@ def _own_reach(setup: Setup, agent: Agent, guard: Guard | None, ability: Ability
     # Without a crew there is no tool `crew_git`, whatever the rules would say to it.
     direct = [one for one in ability.direct if guard or one is not searches.GUARD_GIT]
     reach = search(setup, agent, *direct, guard=guard)
-    if reach.call or (guard and ability.held_by_guard):
+    if reach.call:
         return reach
-    reach = search(setup, agent, *ability.indirect, guard=guard)
+    indirect = ability.indirect
+    if guard and ability.held_by_guard:
+        # The guard filters what a search finds, but only its sandbox holds a command.
+        indirect = [one for one in indirect if one.tool == "bash" and not guard.has_sandbox]
+    reach = search(setup, agent, *indirect, guard=guard)
     return reach._replace(level="indirect") if reach.call else reach

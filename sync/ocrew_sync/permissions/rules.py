@@ -1,11 +1,12 @@
 """Permission rules as people write them in OpenCode's files."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 from ocrew_guard.rules.evaluation import ACTIONS, Rule
 from ocrew_guard.rules.wildcard import examples, matches, overlap
-from ocrew_sync.documents.nodes import Document, value_at
+from ocrew_sync.documents.nodes import value_at
 
 
 def as_block(value: Any) -> dict[str, Any]:
@@ -15,28 +16,34 @@ def as_block(value: Any) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def in_javascript_order(block: dict[str, Any]) -> Iterable[tuple[str, Any]]:
-    """Objects list their integer keys first, whatever the file says."""
-    numbers = [key for key in block if key.isdigit() and _is_index(key)]
+def is_catch_all_deny(rule: Rule) -> bool:
+    return (rule.tool, rule.pattern, rule.action) == ("*", "*", "deny")
+
+
+@lru_cache(maxsize=1024)
+def keys_for(tool: str, keys: frozenset[str]) -> frozenset[str]:
+    """Those of the keys under `permission` whose rules apply to the tool."""
+    return frozenset(key for key in keys if matches(key, tool))
+
+
+def in_javascript_order(block: dict[str, Any]) -> dict[str, Any]:
+    """A JavaScript object lists its integer keys first, whatever the file says."""
+    numbers = list(filter(_is_index, filter(str.isdigit, block)))
     if not numbers:
-        return block.items()
-    return (dict.fromkeys(sorted(numbers, key=int)) | block).items()
+        return block
+    return dict.fromkeys(sorted(numbers, key=int)) | block
 
 
 def _is_index(key: str) -> bool:
     return key.isascii() and len(key) <= 10 and str(int(key)) == key and int(key) < 2**32 - 1
 
 
-def flatten(permission: Any, source: Document | None = None, path: tuple[str, ...] = ()) -> list[Rule]:
-    """The rules of a `permission` value. Given its document and path, they know their lines."""
+def flatten(permission: Any) -> list[Rule]:
+    """The rules of a `permission` value, in order."""
     rules = []
-    for tool, block in in_javascript_order(as_block(permission)):
-        for pattern, action in in_javascript_order(as_block(block)):
-            if action not in ACTIONS:
-                continue
-            if source:
-                rules.append(Rule(tool, pattern, action, source.file, source.line_of(*path, tool, pattern)))
-            else:
+    for tool, block in in_javascript_order(as_block(permission)).items():
+        for pattern, action in in_javascript_order(as_block(block)).items():
+            if action in ACTIONS:
                 rules.append(Rule(tool, pattern, action))
     return rules
 

@@ -1,6 +1,7 @@
 """The files that OpenCode reads for a project, parsed, in the order in which it applies them."""
 
 import os
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
@@ -18,6 +19,8 @@ MAJORS = (1, 2)
 CONFIG_NAMES = ("opencode.json", "opencode.jsonc")
 AGENT_FOLDERS = ("agent", "agents")
 MODE_FOLDERS = ("mode", "modes")
+# An administrator's configuration for the whole machine, which outranks all others.
+MANAGED_FOLDER = "/Library/Application Support/opencode/" if sys.platform == "darwin" else "/etc/opencode/"
 
 
 class Sources(NamedTuple):
@@ -26,6 +29,7 @@ class Sources(NamedTuple):
     by_major: dict[int, list[Source]]
     files: list[Source]
     memo: Memo
+    personal: bool
 
     def whole_path(self, file: str) -> str:
         """The absolute path. A config from an environment variable is named `$VARIABLE`, and stays so."""
@@ -52,7 +56,7 @@ def read_sources(
     inside, above = folders[:depth], folders[depth:]
     by_major = {major: reader.in_order(major, inside, above, personal) for major in MAJORS}
     files = {source.path: source for major in MAJORS for source in by_major[major]}
-    return Sources(root, top, by_major, list(files.values()), memo or Memo())
+    return Sources(root, top, by_major, list(files.values()), memo or Memo(), personal)
 
 
 class Reader(ABC):
@@ -78,12 +82,12 @@ class Reader(ABC):
     def order_of_1(self, folders: list[str], personal: bool) -> Iterator[Source]:
         dot_folders = [f"{folder}.opencode/" for folder in folders]
         if personal:
-            yield from self.configs(_global_folder(), ("config.json", *CONFIG_NAMES))
+            yield from self.configs(global_folder(), ("config.json", *CONFIG_NAMES))
             yield from self.config_named_by_variable()
         for folder in reversed(folders):
             yield from self.configs(folder)
         if personal:
-            yield from self.agents(_global_folder())
+            yield from self.agents(global_folder())
             dot_folders.append(os.path.expanduser("~/.opencode/"))
             if extra := _folder_named_by_variable():
                 dot_folders.append(extra)
@@ -91,11 +95,13 @@ class Reader(ABC):
             yield from self.configs_and_agents(folder)
         if personal:
             yield from _config_in_variable()
+            if self.has_folder(MANAGED_FOLDER):
+                yield from self.configs(MANAGED_FOLDER)
             yield from _permission_in_variable()
 
     def order_of_2(self, folders: list[str], personal: bool) -> Iterator[Source]:
         if personal:
-            yield from self.configs_and_agents(_folder_named_by_variable() or _global_folder())
+            yield from self.configs_and_agents(_folder_named_by_variable() or global_folder())
             yield from self.config_named_by_variable()
         for folder in reversed(folders):
             yield from self.configs(folder)
@@ -103,6 +109,7 @@ class Reader(ABC):
             yield from self.configs_and_agents(f"{folder}.opencode/")
         if personal:
             yield from _config_in_variable()
+            yield from self.configs_and_agents(MANAGED_FOLDER)
 
     def config_named_by_variable(self) -> Iterator[Source]:
         path = os.environ.get("OPENCODE_CONFIG")
@@ -131,7 +138,7 @@ class Reader(ABC):
                     yield source
 
 
-def _global_folder() -> str:
+def global_folder() -> str:
     return os.path.join(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "opencode/")
 
 

@@ -12,8 +12,7 @@ from typing import NamedTuple
 
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.documents.files import parse_file
-from ocrew_sync.documents.nodes import Document, value_at, without_key
-from ocrew_sync.documents.nodes import Path as KeyPath
+from ocrew_sync.documents.nodes import Document, KeyPath, value_at, without_key
 from ocrew_sync.documents.spelling import yaml_text
 from ocrew_sync.merging.result import Conflict
 from ocrew_sync.merging.values import subject_of

@@ -42,7 +42,3 @@ def agents_left_to_owner(draft: Draft, records: Mapping[str, Record]) -> tuple[s
                 if 2 * len(present) < len(promises.rules):
                     found.append(name)
     return tuple(found)
-
-
-def denies_of_opened_shell(records: Mapping[str, Record], render: Render) -> tuple[()]:
-    return ()

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from ocrew_guard.rules.evaluation import Rule
 from ocrew_guard.rules.wildcard import contains
-from ocrew_sync.permissions.defaults import BUILT_IN_MODES, SYNONYMS, default_rules
+from ocrew_sync.permissions.defaults import BUILT_IN_MODES, SYNONYMS, TOOLS, default_rules, tool_on
 from ocrew_sync.permissions.definitions import Definition
 from ocrew_sync.permissions.house_denies import denies_from_plugin
 from ocrew_sync.permissions.layers import Agent, by_agent, resolve_agent, shared_rules
+from ocrew_sync.permissions.rules import is_catch_all_deny
 from ocrew_sync.permissions.source_file import Source
 from ocrew_sync.permissions.sources import MAJORS
 from ocrew_sync.planning.draft import Draft
@@ -160,14 +161,34 @@ def is_persons_agent(name: str, written: Sequence[Definition]) -> bool:
     return bool(written) and name not in BUILT_IN_MODES and all(is_personal(one.file) for one in written)
 
 
+def _is_own_file(definition: Definition) -> bool:
+    return definition.source.own and definition.source.kind == "agent"
+
+
+def _with_catch_all_for(tools: Sequence[str], rules: list[Rule]) -> list[Rule]:
+    """The rules, with their `"*": deny` narrowed to these tools."""
+    narrowed = []
+    for rule in rules:
+        if is_catch_all_deny(rule):
+            narrowed += [rule._replace(tool=tool) for tool in tools]
+        else:
+            narrowed.append(rule)
+    return narrowed
+
+
+_shared_rules = lru_cache(maxsize=64)(shared_rules)
+
+
 def _resolve(subject: Subject) -> Agent | None:
     major, name = subject.major, subject.name
-    shared = shared_rules(major, subject.configs)
+    shared = _shared_rules(major, subject.configs)
     if name == PROJECT_WIDE:
         return Agent(name, "all", default_rules(major, "") + shared, list(subject.configs))
+    # The plugin keeps the person's MCP tools open to these agents, so the project's catch-all proves less.
     if is_persons_agent(name, subject.written):
-        # The plugin lifts the project's catch-all for such an agent, so that rule proves nothing.
-        shared = [rule for rule in shared if (rule.tool, rule.pattern, rule.action) != ("*", "*", "deny")]
+        shared = _with_catch_all_for((), shared)
+    elif BUILT_IN_MODES.get(name) == "primary" and not any(_is_own_file(one) for one in subject.written):
+        shared = _with_catch_all_for([tool_on(major, tool) for tool in TOOLS], shared)
     agent = resolve_agent(major, name, subject.written, shared)
     if agent is None:
         return None
@@ -184,7 +205,7 @@ def _verdict(subject: Subject, house: Promises | None, role: Role | None) -> Ver
     for promises in (house, role.promises if role else None):
         if promises is None or not promises.by_key:
             continue
-        for leak in find_leaks(major, promises, agent.rules):
+        for leak in find_leaks(major, promises, agent):
             # The template's files repeat the house's denies.
             if (leak.promise.deny.tool, leak.promise.deny.pattern) not in promised:
                 failures.append(Failure(major, agent, leak, promises, role))

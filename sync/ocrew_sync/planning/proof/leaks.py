@@ -5,9 +5,11 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ocrew_guard.rules.evaluation import Rule
-from ocrew_guard.rules.wildcard import contains, examples, matches
+from ocrew_guard.rules.wildcard import contains, examples
 from ocrew_sync.permissions.definitions import as_resolved
+from ocrew_sync.permissions.layers import Agent
 from ocrew_sync.permissions.pattern_sets import PatternIndex, shared_text
+from ocrew_sync.permissions.rules import keys_for
 from ocrew_sync.planning.proof.promises import Promise, Promises
 
 # As a tool and as a call, something that only a catch-all matches.
@@ -38,7 +40,7 @@ class _ToolPromises:
         self.denied = [UNNAMED if one.is_default else rules[one.position].pattern for one in promises]
         self.index = PatternIndex(self.denied)
         first = min(promise.position for promise in promises)
-        tools = _applying(tool, tuple(dict.fromkeys(rule.tool for rule in rules)))
+        tools = keys_for(tool, frozenset(rule.tool for rule in rules))
         self.rules: list[Rule] = []
         self.allows: list[_Allow] = []
         for position, rule in enumerate(rules[first:], first):
@@ -74,25 +76,17 @@ class _ToolPromises:
         return sorted(numbers)
 
 
-def find_leaks(major: int, promises: Promises, actual: Sequence[Rule]) -> Iterator[Leak]:
-    """`actual` is all of an agent's rules as OpenCode resolves them, its defaults first."""
-    tools = tuple(dict.fromkeys(rule.tool for rule in actual))
-    for tool, meant in _by_tool(major, promises, tools).items():
-        applying = _applying(tool, tools)
-        yield from _leaks_of_tool(tool, meant, [rule for rule in actual if rule.tool in applying])
+def find_leaks(major: int, promises: Promises, agent: Agent) -> Iterator[Leak]:
+    for tool, meant in _by_tool(major, promises, agent.tool_keys).items():
+        yield from _leaks_of_tool(tool, meant, agent.rules_for(tool))
 
 
 @lru_cache(maxsize=256)
-def _applying(tool: str, named_tools: tuple[str, ...]) -> frozenset[str]:
-    return frozenset(other for other in named_tools if matches(other, tool))
-
-
-@lru_cache(maxsize=256)
-def _by_tool(major: int, promises: Promises, named_tools: tuple[str, ...]) -> dict[str, _ToolPromises]:
+def _by_tool(major: int, promises: Promises, named_tools: frozenset[str]) -> dict[str, _ToolPromises]:
     rules = [as_resolved(rule, major) for rule in promises.rules]
     found: dict[str, list[Promise]] = {}
     for promise in promises.by_key.values():
-        for tool in _tools_to_try(rules[promise.position].tool, promise.is_default, named_tools):
+        for tool in _tools_to_try(rules[promise.position].tool, promise.is_default, sorted(named_tools)):
             found.setdefault(tool, []).append(promise)
     return {tool: _ToolPromises(tool, of_tool, rules) for tool, of_tool in found.items()}
 

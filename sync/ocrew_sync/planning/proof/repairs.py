@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ocrew_guard.rules.evaluation import Rule
 from ocrew_sync.core.errors import OcrewError
-from ocrew_sync.documents.nodes import Path, value_at, with_value, without_key
+from ocrew_sync.documents.nodes import KeyPath, value_at, with_value, without_key
 from ocrew_sync.permissions.defaults import tool_on
 from ocrew_sync.permissions.definitions import Definition
 from ocrew_sync.permissions.rules import as_block
@@ -24,7 +24,7 @@ class Spot(NamedTuple):
     """Where a deny is to be written: a tool's block, or with `LIST_KEY` last a list of rules."""
 
     file: str
-    at: Path
+    at: KeyPath
     # The leaking rule is under another tool's key, so the whole block has to come after it.
     goes_last: bool = False
 
@@ -63,8 +63,8 @@ class Repairs:
         for failure in failures:
             if spot := self.spot_for(failure):
                 if respell and spot.goes_last and failure.major == 1:
-                    # A tool's key keeps its first place too.
-                    spot = spot._replace(at=(*spot.at[:-1], f"{spot.at[-1]}*"))
+                    # A tool's key keeps its first place too. `read *` means `read`, and not `readme_search`.
+                    spot = spot._replace(at=(*spot.at[:-1], f"{spot.at[-1]} *"))
                 by_spot.setdefault(spot, []).append(failure)
         for spot, here in by_spot.items():
             # A file that cannot be edited keeps its leak, which is then reported.
@@ -146,7 +146,7 @@ class Repairs:
         del self.placed[placed]
         self.remove(placed.file, placed.at, Rule(placed.tool, placed.written_pattern, "deny"))
 
-    def remove(self, file: str, at: Path, deny: Rule) -> None:
+    def remove(self, file: str, at: KeyPath, deny: Rule) -> None:
         with suppress(OcrewError):
             document = self.draft.document(self.draft.path_in_changes(file))
             if document is None:

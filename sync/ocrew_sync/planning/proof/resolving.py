@@ -8,7 +8,7 @@ from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.text import decode
 from ocrew_sync.permissions.definitions import Definition, definitions_in
 from ocrew_sync.permissions.source_file import Kind, Source, parse
-from ocrew_sync.permissions.sources import MAJORS, Reader
+from ocrew_sync.permissions.sources import Reader
 from ocrew_sync.planning.draft import Draft
 from ocrew_sync.project.discovery import repository_top
 from ocrew_sync.project.folder import Folder, OutsideProject
@@ -21,7 +21,7 @@ class Parsed:
 
     def __init__(self, source: Source) -> None:
         self.source = source
-        self.definitions = {major: tuple(definitions_in(source, major)) for major in MAJORS}
+        self.definitions = definitions_in(source)
 
 
 def parse_source(path: str, kind: Kind, name: str, is_own: bool, data: bytes) -> Parsed:
@@ -43,13 +43,12 @@ class DraftReader(Reader):
         self.above = folders[depth + 1 :]
         self.parsed: dict[str, Parsed | None] = {}
         self.listed: dict[str, list[str]] = {}
-        self.by_source: dict[int, Parsed] = {}
 
     def definitions(self, major: int) -> list[Definition]:
         found: list[Definition] = []
         for source in self.in_order(major, self.inside, self.above, self.is_personal):
             # A configuration in an environment variable comes from no file.
-            parsed = self.by_source.get(id(source)) or Parsed(source)
+            parsed = self.parsed.get(str(source.path)) or Parsed(source)
             found += parsed.definitions[major]
         return found
 
@@ -60,10 +59,7 @@ class DraftReader(Reader):
         if path not in self.parsed:
             self.parsed[path] = self.read(path, kind, name)
         parsed = self.parsed[path]
-        if parsed is None:
-            return None
-        self.by_source[id(parsed.source)] = parsed
-        return parsed.source
+        return parsed.source if parsed else None
 
     def read(self, path: str, kind: Kind, name: str) -> Parsed | None:
         try:

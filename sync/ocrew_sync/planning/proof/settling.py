@@ -30,7 +30,6 @@ class Claim(NamedTuple):
     house: HousePromises
     declined: tuple[Declined, ...] = ()
     placed: tuple[Placed, ...] = ()
-    undecided: tuple[()] = ()
 
 
 class Settlement:
