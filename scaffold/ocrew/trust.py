@@ -4,17 +4,13 @@ import os
 import sys
 from collections.abc import Iterable
 from functools import cache
-from pathlib import Path
 
 from ocrew_guard.core import trust
 from ocrew_guard.core.errors import listed
 from ocrew_guard.core.project import Project
-from ocrew_sync.permissions.source_file import Source
-from ocrew_sync.permissions.sources import CONFIG_NAMES, read_sources
+from ocrew_sync.permissions.sources import CONFIG_NAMES
 from ocrew_sync.rendering.source import builtin_source
 from ocrew_sync.rendering.template import Template
-
-OWN_SERVER = ["ocrew", "mcp"]
 
 
 def foreign_guard(project: Project) -> list[str]:
@@ -24,9 +20,7 @@ def foreign_guard(project: Project) -> list[str]:
 
 def foreign_plugins(project: Project) -> list[str]:
     """The same for all that OpenCode runs when it starts."""
-    configs = [source for source in read_sources(Path(project.root)).files if source.kind == "config"]
-    plain = {str(config.path) for config in configs if _names_no_program(config)}
-    return _foreign(project, (code for code in trust.opencode_files(project) if code.name not in plain))
+    return _foreign(project, trust.opencode_files(project))
 
 
 def person_agrees(project: Project, paths: list[str]) -> bool:
@@ -64,23 +58,3 @@ def _own_digests() -> set[str]:
     """Of the files that this ocrew writes into every project."""
     files = Template(builtin_source()).render({}, {}, "project").files
     return {file.digest for path, file in files.items() if path not in CONFIG_NAMES}
-
-
-def _names_no_program(config: Source) -> bool:
-    if config.error:
-        return False
-    for key in ("plugin", "plugins"):
-        entries = config.value.get(key, [])
-        # An entry that begins with a minus switches a plugin off.
-        if not isinstance(entries, list) or not all(str(entry).startswith("-") for entry in entries):
-            return False
-    return not _starts_a_server(config.value.get("mcp"))
-
-
-def _starts_a_server(value: object) -> bool:
-    """At any depth, because the two lines of OpenCode nest their MCP servers differently."""
-    if not isinstance(value, dict):
-        return False
-    if "command" in value and value["command"] != OWN_SERVER:
-        return True
-    return bool(value.keys() & {"environment", "env"}) or any(map(_starts_a_server, value.values()))

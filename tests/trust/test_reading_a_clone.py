@@ -13,6 +13,7 @@ import pytest
 from tests.guard.driver import person, put, work
 from tests.support.fleet import append, house, rule, run
 from tests.support.projects import git, ocrew
+from tests.trust.test_what_counts import foreign
 
 GUARD = ".ocrew/guard/source.txt"
 
@@ -123,7 +124,6 @@ def test_the_hooks_take_no_code_from_beside_the_launcher(project, mark):
 
 
 def test_the_doctor_runs_foreign_code_only_once_it_is_trusted(opencode, routed, mark):
-    assert doctor(routed, env=opencode.env) == {}
     append(routed / GUARD, f"#### ocrew_guard/__init__.py{python_that_marks(mark)}")
     put(routed, {".opencode/plugins/theirs.js": plugin_that_marks(mark)})
 
@@ -133,21 +133,9 @@ def test_the_doctor_runs_foreign_code_only_once_it_is_trusted(opencode, routed, 
 
     assert doctor(routed, "--trust", env=opencode.env) == {}
     assert set(mark.read_text().split()) == {"python", "plugin"}
+    assert foreign(routed) == []
     append(routed / GUARD, "# changed again\n")
-    assert list(doctor(routed, env=opencode.env)) == ["guard"]
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    "config",
-    [{"plugin": ["./theirs.js"]}, {"mcp": {"theirs": {"type": "local", "command": ["sh", "theirs.sh"]}}}],
-    ids=["plugin", "server"],
-)
-def test_a_program_that_a_configuration_names_is_foreign_code_too(project, config):
-    put(project, {".opencode/opencode.jsonc": json.dumps(config), "bin/nothing": ""})
-    (project / "bin/git").symlink_to(shutil.which("git"))
-    refused = doctor(project, env=os.environ | {"PATH": str(project / "bin")})
-    assert ".opencode/opencode.jsonc" in refused["plugin"]
+    assert foreign(routed) == [GUARD]
 
 
 @pytest.mark.slow

@@ -6,26 +6,18 @@ The record is kept in the person's own state folder, because a clone could bring
 from __future__ import annotations
 
 import hashlib
+import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from ocrew_guard.core import git
+from ocrew_guard.core import git, startup_code
+from ocrew_guard.core.errors import GuardError
 from ocrew_guard.core.files import keep_current, read_bytes, read_text
 from ocrew_guard.core.project import Project
 
 GUARD = ".ocrew/guard"
-OPENCODE_CODE = (".opencode/plugin", ".opencode/plugins", ".opencode/tool", ".opencode/tools")
-# npm reads the first two when OpenCode starts. The others can name plugins and servers.
-OPENCODE_SETTINGS = (
-    ".opencode/package.json",
-    ".opencode/.npmrc",
-    "opencode.json",
-    "opencode.jsonc",
-    ".opencode/opencode.json",
-    ".opencode/opencode.jsonc",
-)
 # Git's settings that name a program or switch one on, each with a value that makes it harmless.
 GIT_PROGRAMS = {
     "core.fsmonitor": "false",
@@ -43,6 +35,8 @@ GIT_PROGRAMS = {
     "trailer.*.cmd": "true",
     "trailer.*.command": "true",
 }
+# The record's first line. Each further line is a digest, the newest first.
+FORMAT = "format=1"
 DIGESTS_KEPT = 2000
 
 
@@ -51,6 +45,7 @@ class Code(NamedTuple):
 
     name: str
     digest: str
+    programs: str = ""  # for a settings file, the digest of the part that names programs
 
 
 def digest(data: bytes) -> str:
@@ -59,20 +54,18 @@ def digest(data: bytes) -> str:
 
 
 def guard_files(project: Project) -> list[Code]:
-    return _read(_files_under(project.absolute(GUARD)))
+    return _read(startup_code.files_under(project.absolute(GUARD)))
 
 
 def opencode_files(project: Project) -> list[Code]:
-    """OpenCode loads from the project's folder, and from each one above it in the repository."""
-    folders = [project.root]
-    while folders[-1] != project.top:
-        folders.append(os.path.dirname(folders[-1]))
-    paths = []
-    for folder in folders:
-        paths += [os.path.join(folder, name) for name in OPENCODE_SETTINGS]
-        for name in OPENCODE_CODE:
-            paths += _files_under(os.path.join(folder, name))
-    return _read(paths)
+    found = _read(startup_code.code_files(project))
+    for code in _read(startup_code.settings_files(project)):
+        programs = startup_code.programs_in(code.name)
+        if programs is None:
+            found.append(code)
+        elif programs:
+            found.append(code._replace(programs=digest(json.dumps(programs, sort_keys=True).encode())))
+    return found
 
 
 def git_programs(project: Project) -> list[Code]:
@@ -94,32 +87,30 @@ def harmless_value(key: str) -> str | None:
 
 
 def remember(project: Project) -> None:
-    """Trust all that the clone holds now."""
+    """Trust all that the clone holds now. A newer ocrew's record is left as it is."""
+    words = read_text(_record(project)).split()
+    if _is_newer(words):
+        return
     present = [*guard_files(project), *opencode_files(project), *git_programs(project)]
-    digests = dict.fromkeys([*(code.digest for code in present), *_remembered(project)])
-    keep_current(_record(project), "".join(f"{one}\n" for one in list(digests)[:DIGESTS_KEPT]))
+    lines = dict.fromkeys([FORMAT, *(code.programs or code.digest for code in present), *words])
+    keep_current(_record(project), "".join(f"{line}\n" for line in list(lines)[:DIGESTS_KEPT]))
 
 
 def unknown(project: Project, codes: Iterable[Code]) -> list[Code]:
-    remembered = set(_remembered(project))
-    return [code for code in codes if code.digest not in remembered]
+    words = set(read_text(_record(project)).split())
+    if _is_newer(words):
+        raise GuardError(f"A newer ocrew wrote {_record(project)}. Upgrade ocrew, or delete that file.")
+    return [code for code in codes if words.isdisjoint({code.digest, code.programs})]
 
 
-def _remembered(project: Project) -> list[str]:
-    return read_text(_record(project)).split()
+def _is_newer(words: Iterable[str]) -> bool:
+    return any(word.startswith("format=") and word != FORMAT for word in words)
 
 
 def _record(project: Project) -> str:
     """One for a clone and all its worktrees."""
     state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
     return os.path.join(state, "ocrew", "trusted", digest(os.fsencode(project.common_dir)))
-
-
-def _files_under(top: str) -> Iterator[str]:
-    for folder, inner, names in os.walk(top):
-        # The launcher is run by its file name, so Python takes nothing from __pycache__.
-        inner[:] = [name for name in inner if name != "__pycache__"]
-        yield from (os.path.join(folder, name) for name in (*names, *inner))
 
 
 def _read(paths: Iterable[str]) -> list[Code]:
