@@ -89,8 +89,9 @@ export class Guard {
   }
 
   /** OpenCode is done with the project. A late request still gets its answer, from a guard that ends then. */
-  stop() {
+  async stop() {
     this.stopped = true
+    if (this.resident.usable) await this.ask("close").catch(report)
     this.resident.retire()
   }
 

@@ -46,7 +46,7 @@ async function server(input) {
   const hooks = {}
   const features = guard.arrangement.off ? PLAIN_ON_OPENCODE_1 : FEATURES_ON_OPENCODE_1
   for (const feature of features) addHooks(hooks, await feature(guard, input))
-  addHooks(hooks, { dispose: async () => guard.stop() })
+  addHooks(hooks, { dispose: () => guard.stop() })
   return hooks
 }
 
@@ -67,7 +67,7 @@ async function setup(ctx) {
   for (const feature of features) cleanUps.push(await feature(guard, ctx))
   return async () => {
     for (const cleanUp of cleanUps) await cleanUp?.()
-    guard.stop()
+    await guard.stop()
   }
 }
 

@@ -43,7 +43,7 @@ function switchCrewOn(config, crew) {
   for (const [name, agent] of Object.entries(config.agent ?? {})) {
     if (crew.roles.includes(name) && agent.steps === 1) delete agent.steps
     allowInvalid(agent)
-    for (const key of ["read", "edit"]) {
+    for (const key of ["read", "edit", "read *", "edit *"]) {
       if (agent.permission[key]) agent.permission[key] = fromTop(agent.permission[key], crew.prefix)
     }
   }

@@ -18,7 +18,7 @@ export function spokenText(parts) {
 }
 
 export class Sessions {
-  known = new Map() // session id -> {role, parent, model, usage, working, ending, withheld}
+  known = new Map() // session id -> {role, parent, model, usage, working, ending, endFailed, withheld}
   calls = new Map() // session id and call id -> what `before` returned
   endOfPersonsTurn // resolves once the guard has recorded the latest one
 
@@ -87,6 +87,7 @@ export class Sessions {
     const text = typed.join("\n")
     await this.known.get(session)?.ending
     await this.endOfPersonsTurn
+    await this.repeatFailedEnds()
     const actor = await this.actor(session, role)
     const delegation = this.delegationOf(actor.parent, text)
     const task = delegation?.args.description
@@ -155,11 +156,15 @@ export class Sessions {
   async idle(session) {
     const known = this.known.get(session)
     if (!known) return
-    if (!known.working && !Object.keys(known.usage).length) return known.ending
+    if (!known.working && !known.endFailed && !Object.keys(known.usage).length) return known.ending
     const fields = { session, role: known.role, parent: known.parent, usage: known.usage }
     known.working = false
     known.usage = {}
-    known.ending = this.recordEnd(fields, known.ending).catch(report)
+    known.endFailed = false
+    known.ending = this.recordEnd(fields, known.ending).catch((error) => {
+      known.endFailed = true
+      report(error)
+    })
     if (!known.parent) this.endOfPersonsTurn = known.ending
     return known.ending
   }
@@ -168,6 +173,13 @@ export class Sessions {
     await earlierEnd
     const reply = fields.parent ? await this.closingReply(fields.session).catch(report) : ""
     await this.guard.ask("idle", { ...fields, reply })
+  }
+
+  /** Until the guard has recorded a turn's end, that turn's claims keep others from its files. */
+  async repeatFailedEnds() {
+    for (const [session, known] of this.known) {
+      if (known.endFailed && !known.working) await this.idle(session)
+    }
   }
 
   /** OpenCode waits for this before it exits, so the last turn is on record when `opencode run` returns. */

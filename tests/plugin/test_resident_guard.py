@@ -5,10 +5,14 @@ import json
 import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import psutil
+import pytest
 
-from tests.guard.driver import configure, put, trail
+from ocrew_guard.core.project import Project
+from ocrew_guard.sandbox import folders
+from tests.guard.driver import configure, need_sandbox, put, state, trail
 from tests.support.model import call, delegate, read, write
 from tests.support.opencode import OpenCode, wait_until
 from tests.support.projects import git
@@ -16,6 +20,8 @@ from tests.tracking.sorting import owners
 
 # It is told apart from every other process by its duration.
 ENDLESS = f"sleep 9{os.getpid()}"
+# For what runs the same code on both versions of OpenCode.
+on_one_version = pytest.mark.parametrize("opencode", [2], indirect=True)
 
 
 def running(*words):
@@ -81,6 +87,7 @@ def start_endless_call(opencode, project, pool, text="Go."):
 
 
 def test_one_guard_serves_every_call_and_follows_its_settings_and_its_source(opencode, routed):
+    need_sandbox()
     seen = []
 
     def look():
@@ -102,10 +109,14 @@ def test_one_guard_serves_every_call_and_follows_its_settings_and_its_source(ope
     assert sorted(path.name for path in routed.glob("src/?.py")) == ["a.py", "c.py"]
     assert "a newer guard" in results[3]
     wait_until(lambda: not seen[0] & {one.pid for one in guard_processes(routed)}, "the old guard to end")
+    sandboxes = Path(folders.of(Project(str(routed))).temporary)
+    wait_until(lambda: list(sandboxes.glob("gateway-*/socket")), "the sandbox, though no command ran")
     opencode.forget(routed)
     wait_until(lambda: not guard_processes(routed), "the guard to end with its project")
+    wait_until(lambda: not list(sandboxes.glob("gateway-*/socket")), "the sandbox to end with its project")
 
 
+@on_one_version
 def test_a_guard_that_dies_or_hangs_refuses_the_call_and_comes_back(opencode, routed):
     faults = {"worker": "os.getpid(), 9", "guard": "os.getppid(), 9", "hang": "os.getppid(), signal.SIGSTOP"}
     for name, target in faults.items():
@@ -130,6 +141,7 @@ def test_a_guard_that_dies_or_hangs_refuses_the_call_and_comes_back(opencode, ro
     assert "# App" in results[4]
 
 
+@on_one_version
 def test_a_call_that_the_guard_died_in_does_not_claim_what_the_person_saves_next(opencode, routed):
     begun = "events.handle(Project(self.root), request)"
     add_to_the_guard(routed, f"if request.get('tool') == 'write': {begun}; os.kill(os.getpid(), 9)")
@@ -140,6 +152,21 @@ def test_a_call_that_the_guard_died_in_does_not_claim_what_the_person_saves_next
     as_backend(opencode, routed, write("src/mine.py"), after(save, read("README.md")))
 
     assert owners(routed)["src/mine.py"] in ("person", "unclear")
+
+
+@on_one_version
+def test_a_turn_whose_end_failed_gives_up_its_claims_at_the_next_prompt(opencode, routed, tmp_path):
+    broken = tmp_path / "broken"
+    broken.touch()
+    add_to_the_guard(routed, f"if request['event'] == 'idle' and os.path.exists('{broken}'): raise OSError")
+    as_backend(opencode, routed, write("src/a.py"))
+    assert state(routed).claims
+    broken.unlink()
+
+    opencode.model.script("orchestrator", "Done.")
+    opencode.prompt(routed)
+
+    assert not state(routed).claims and not state(routed).turns
 
 
 def test_a_long_test_run_blocks_no_other_call_and_ends_when_it_is_stopped(opencode, routed):
@@ -153,6 +180,7 @@ def test_a_long_test_run_blocks_no_other_call_and_ends_when_it_is_stopped(openco
     wait_until(lambda: not running(*ENDLESS.split()), "the tests to end")
 
 
+@on_one_version
 def test_the_guard_and_its_test_run_end_when_opencode_is_killed(opencode, routed, tmp_path):
     with ThreadPoolExecutor() as pool, OpenCode(opencode.major, tmp_path / "home", opencode.model) as doomed:
         start_endless_tests(doomed, routed, pool)
@@ -196,6 +224,7 @@ def test_the_guard_has_the_rules_that_opencode_resolved_and_hears_of_tools_not_o
     assert ("saved-meanwhile" in last_rules) == (opencode.major == 2)
 
 
+@on_one_version
 def test_stopping_a_call_ends_git_and_what_git_started(opencode, routed):
     git(routed, "remote", "add", "origin", routed)
     git(routed, "config", "remote.origin.uploadpack", f"{ENDLESS}; git-upload-pack")

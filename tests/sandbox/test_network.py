@@ -1,16 +1,17 @@
 """The crew's network and processes, against stand-ins on loopback."""
 
 import os
-import signal
 import socket
 import subprocess
 import threading
+import time
 from urllib.request import urlopen
 
+import psutil
 import pytest
 
 from ocrew_guard.core.project import Project
-from ocrew_guard.sandbox import folders, gateway_client, proxy
+from ocrew_guard.sandbox import folders, gateway, gateway_client, proxy
 from ocrew_guard.sandbox.confinement import Network
 from tests.guard.driver import Agent, configure, person, put, trail
 from tests.sandbox import standins
@@ -45,11 +46,6 @@ def run_the_hint(project, said):
 def holder_of(project, owner):
     crew = folders.of(Project(str(project)))
     return gateway_client.status(crew, owner).holder
-
-
-def parent_of(pid):
-    with open(f"/proc/{pid}/stat") as status:
-        return int(status.read().rpartition(")")[2].split()[1])
 
 
 @pytest.mark.slow
@@ -160,14 +156,15 @@ def test_everything_ends_with_opencode(project, backend):
     assert fetched(f"http://127.0.0.1:{port}/") == ""
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("victim", ["holder", "gateway"])
-def test_the_next_command_works_after_a_part_is_killed(project, backend, victim):
-    start_server(backend)
-    holder = holder_of(project, os.getpid())
+def test_the_sandbox_of_a_closed_project_lasts_only_as_long_as_its_servers(project, backend):
+    port, _ = start_server(backend)
+    holder = psutil.Process(holder_of(project, os.getpid()))
 
-    os.kill(holder if victim == "holder" else parent_of(parent_of(holder)), signal.SIGKILL)
-    wait_until(lambda: not os.path.exists(f"/proc/{holder}"), "the holder's end")
+    backend.ask("close")
+    time.sleep(3 * gateway.SECONDS_BETWEEN_CHECKS)
+    assert fetched(f"http://127.0.0.1:{port}/README.md")
 
-    assert backend.shell("pgrep -c -f http.server") == "0\n"
-    start_server(backend)
+    for server in holder.children():
+        server.kill()
+    wait_until(lambda: not holder.is_running(), "the holder's end")
+    assert backend.shell("echo back") == "back\n"

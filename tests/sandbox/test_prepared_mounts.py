@@ -59,12 +59,32 @@ def test_a_file_that_an_editor_replaces_is_covered_again(prepared, disk, name):
     assert probe(prepared, file, prepared.link_for(file), disk) == "kept\n"
 
 
+def test_a_folder_that_was_swapped_for_another_is_mounted_anew(prepared, disk):
+    file = mounts_file(disk)
+    prepared.link_for(file)
+    os.rename(disk / "work", disk / "old")
+    put(disk, {"work/.env": "secret\n", "work/kept": "new\n"})
+
+    assert probe(prepared, file, prepared.link_for(file), disk) == "new\n"
+
+
 def test_only_the_latest_are_kept_and_mounts_that_fail_give_no_link(prepared, disk, monkeypatch):
     monkeypatch.setattr(prepared_mounts, "MOST_KEPT", 2)
     links = [prepared.link_for(mounts_file(disk, role)) for role in ("one", "two", "one", "three")]
 
     assert [os.path.lexists(link) for link in links] == [True, False, True, True]
     assert prepared.link_for(bubblewrap.write_mounts_file(str(disk), "", ["--bind", "/missing", "/a"])) == ""
+
+
+def test_each_command_gets_the_mounts_that_hold_now(project, backend):
+    attempt = "cat src/.env; echo changed >> README.md"
+    backend.shell(attempt)
+    put(project, {"src/.env": "TOKEN=new-value-123\n"})
+    with Agent(project, "writer") as writer:
+        writer.edit("README.md", "claimed\n")
+        said = backend.shell(f"{attempt}; grep -c value src/.env")
+
+    assert "\n0\n" in said and (project / "README.md").read_text() == "claimed\n"
 
 
 def test_a_command_that_starts_late_does_not_see_a_secret_that_was_saved_meanwhile(project, backend):

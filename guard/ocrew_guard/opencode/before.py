@@ -44,7 +44,7 @@ def decide(project: Project, actor: Actor, request: ToolCall) -> BeforeAnswer:
     if call.tool == "edit":
         freeze.check_edit(project, state, actor, call.paths)
         answer = _prepare_edit(project, actor, call)
-    elif call.tool == "grep":
+    elif call.tool in ("grep", "glob"):
         searches.skip_the_crews_files(project, actor.role, call)
     elif call.tool == "delegate":
         delegation.check_resume(state, call.agent, call.child)

@@ -18,6 +18,7 @@ from ocrew_guard.ledger.workflow_events import ModelSwitched
 from ocrew_guard.opencode import after, arrangement, before, diffs, protocol, tools, turns
 from ocrew_guard.personal import opt_out
 from ocrew_guard.policy import secrets
+from ocrew_guard.sandbox import gateway_client
 from ocrew_guard.tracking import tracker
 from ocrew_guard.workflow import caps, outcome
 
@@ -83,6 +84,8 @@ def _dispatch(project: Project, actor: Actor, request: protocol.Request, fields:
         return arrangement.ANSWERS[event](project, actor, fields)
     if event == "idle":
         turns.idle(project, actor, decode(protocol.Idle, fields))
+    elif event == "close":
+        gateway_client.leave(project, actor.pid)
     elif event == "log":
         _log(project, decode(protocol.Log, fields))
     else:

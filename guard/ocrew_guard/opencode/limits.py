@@ -15,7 +15,7 @@ from ocrew_guard.opencode import permissions
 from ocrew_guard.opencode.calls import Call, Resolved
 from ocrew_guard.policy.denials import one_line
 from ocrew_guard.policy.paths import covers, is_protected, is_secret
-from ocrew_guard.policy.reading import secret_refusal
+from ocrew_guard.policy.reading import WITHHELD, secret_refusal
 from ocrew_guard.policy.scan import Found
 from ocrew_guard.policy.secrets import MASK
 from ocrew_guard.rules.rulebook import Rulebook
@@ -64,8 +64,12 @@ def _check_edit(project: Project, role: str, resolved: Resolved, found: Found) -
                 f"{one_line(path)} is protected: only a person changes it. "
                 f"Describe the change in your report. {setting('protected')}"
             )
-    if any(MASK in str(call.args.get(key, "")) for key in ("content", "newString", "patchText")):
-        raise Refusal(f"{MASK} stands for a value that you cannot see. Edit around it and leave it as it is.")
+    new_text = "\n".join(str(call.args.get(key, "")) for key in ("content", "newString", "patchText"))
+    for mark in (MASK, WITHHELD):
+        if mark in new_text:
+            raise Refusal(
+                f"{mark} stands for a value that you cannot see. Edit around it and leave it as it is."
+            )
 
 
 def _check_delegation(project: Project, rulebook: Rulebook | None, role: str, call: Call) -> None:

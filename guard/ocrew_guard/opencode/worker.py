@@ -150,7 +150,8 @@ class Work:
         """That takes a fifth of a second, which can pass while the model thinks."""
         role = prompt.get("role", "")
         if self.rulebook and role in self.rulebook.agents and not self.rulebook.of(role).withholding("bash"):
-            threading.Thread(target=launch.start_ahead, args=[project, prompt["pid"]], daemon=True).start()
+            arguments = [project, role, prompt["pid"]]
+            threading.Thread(target=launch.start_ahead, args=arguments, daemon=True).start()
 
     def _end_with_the_guard(self, lifeline: int) -> None:
         os.read(lifeline, 1)

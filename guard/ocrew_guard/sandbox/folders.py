@@ -30,6 +30,10 @@ class CrewFolders(NamedTuple):
         return os.path.join(self.temporary, "scratch")
 
     @property
+    def start_lock(self) -> str:
+        return os.path.join(self.temporary, "lock")
+
+    @property
     def empty_file(self) -> str:
         return os.path.join(self.temporary, "empty")
 

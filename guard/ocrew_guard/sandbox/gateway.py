@@ -1,7 +1,8 @@
-"""The process that joins a crew's commands to the outside. Each OpenCode has one for each project.
+"""The process that joins a crew's commands to the outside. Each OpenCode has one for each clone.
 
 It owns the holder, a proxy for each role, the ports that cross between the two networks, and the prepared
-mounts. It ends with OpenCode, with the holder, or when its socket is removed. The next command starts one.
+mounts. It ends with OpenCode, with the holder, when its socket is removed, or when OpenCode has closed the
+clone and no command is left running. The next command starts another.
 """
 
 from __future__ import annotations
@@ -9,6 +10,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import select
 import signal
 import socket
 import sys
@@ -29,6 +31,7 @@ from ocrew_guard.sandbox.holder import Holder
 from ocrew_guard.sandbox.prepared_mounts import PreparedMounts
 
 SECONDS_BETWEEN_CHECKS = 0.2
+SECONDS_TO_ASK = 5
 MOST_REFUSALS_KEPT = 20
 
 
@@ -37,26 +40,38 @@ class Gateway:
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
-        self.lock = threading.Lock()
+        self.open_projects: set[str] = set()  # those that have run a command, by their roots
+        self.was_left = False
+        self.refusals_lock = threading.Lock()  # each connection has a thread of its own
         # Each of these is by role.
         self.networks: dict[str, Network] = {}
         self.proxies: dict[str, socket.socket] = {}
         self.refused: dict[str, list[str]] = {}
 
     def answer(self, client: socket.socket) -> None:
-        with client.makefile("rb") as lines:
+        client.settimeout(SECONDS_TO_ASK)
+        with client, client.makefile("rb") as lines:
             question = decode(Question, json.loads(lines.readline()))
-        if not self.is_usable():
-            return
-        answer: object = None
-        with self.lock:
-            if question.admit:
-                answer = self.admit(question.admit.role, question.admit.network)
-            elif question.prepare:
-                answer = self.prepare(question.prepare.mounts_file)
-            elif question.inquire:
-                answer = self.status(question.inquire.role)
-        client.sendall(json.dumps(encode(answer)).encode() + b"\n")
+            if self.is_usable():
+                client.sendall(json.dumps(encode(self._answer_to(question))).encode() + b"\n")
+
+    def _answer_to(self, question: Question) -> Admission | Prepared | Status:
+        if question.admit:
+            self.open_projects.add(question.admit.root)
+            return self.admit(question.admit.role, question.admit.network)
+        if question.prepare:
+            return self.prepare(question.prepare.mounts_file)
+        if question.inquire:
+            return self.status(question.inquire.role)
+        if question.leave:
+            self.open_projects.discard(question.leave.root)
+            self.was_left = True
+        return self.status(role="")
+
+    def is_needed(self) -> bool:
+        if not (os.path.exists(self.setup.socket) and self.is_usable()):
+            return False
+        return not self.was_left or bool(self.open_projects) or self.has_processes()
 
     def admit(self, role: str, network: Network) -> Admission:
         self.networks[role] = network
@@ -72,13 +87,14 @@ class Gateway:
         return Prepared(link="")
 
     def status(self, role: str) -> Status:
-        refused = self.refused.pop(role, [])
+        with self.refusals_lock:
+            refused = self.refused.pop(role, [])
         return Status(holder=0, crews_ports=[], refused=refused, has_processes=self.has_processes())
 
     def refuse(self, role: str, target: Target, reason: str) -> str:
         """Remember a refused connection until the role's command ends, and return the words for it."""
         refusal = closed_host(target, reason, role)
-        with self.lock:
+        with self.refusals_lock:
             kept = self.refused.setdefault(role, [])
             if refusal not in kept and len(kept) < MOST_REFUSALS_KEPT:
                 kept.append(refusal)
@@ -158,10 +174,9 @@ class LinuxGateway(Gateway):
         return bool(self.holder.processes())
 
     def keep_up(self) -> None:
-        with self.lock:
-            self.mounts.close_outdated()
-            own_listeners = [*self.proxies.values(), *self.bridges.listeners.values()]
-            self.dev_servers.update({os.fstat(listener.fileno()).st_ino for listener in own_listeners})
+        self.mounts.close_outdated()
+        own_listeners = [*self.proxies.values(), *self.bridges.listeners.values()]
+        self.dev_servers.update({os.fstat(listener.fileno()).st_ino for listener in own_listeners})
 
     def end(self) -> None:
         self.holder.end()
@@ -175,6 +190,16 @@ def _signal_group(group: int, number: int) -> bool:
     return True
 
 
+def _answer_for(seconds: float, gateway: Gateway, control: socket.socket) -> None:
+    deadline = time.monotonic() + seconds
+    while (left := deadline - time.monotonic()) > 0:
+        asking, _, _ = select.select([control], [], [], left)
+        if asking:
+            with contextlib.suppress(OSError, ValueError):  # the guard that asked was killed
+                client, _ = control.accept()
+                gateway.answer(client)
+
+
 def main() -> None:
     """Closes its output once it is ready. Whatever it wrote there is the reason why it could not start."""
     setup = decode(Setup, json.loads(sys.argv[-1]))
@@ -182,15 +207,16 @@ def main() -> None:
     gateway = LinuxGateway(setup) if setup.private_network else Gateway(setup)
     control = socket.socket(socket.AF_UNIX)
     control.bind(setup.socket)
-    relay.serve(control, gateway.answer)
+    control.listen(socket.SOMAXCONN)
     for stream in (sys.stdout, sys.stderr):
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
     for parent in setup.crews_parents:
         threading.Thread(target=folders.remove_abandoned, args=[parent], daemon=True).start()
-    while processes.alive(owner) and os.path.exists(setup.socket) and gateway.is_usable():
-        with contextlib.suppress(OSError):
-            gateway.keep_up()
-        time.sleep(SECONDS_BETWEEN_CHECKS)
+    with control, contextlib.suppress(OSError):  # the holder may die during a check
+        while processes.alive(owner) and gateway.is_needed():
+            with contextlib.suppress(OSError):
+                gateway.keep_up()
+            _answer_for(SECONDS_BETWEEN_CHECKS, gateway, control)
     gateway.end()
     folders.remove(setup.folder)
     folders.remove(setup.layers_folder)

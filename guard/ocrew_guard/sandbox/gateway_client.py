@@ -23,6 +23,7 @@ from ocrew_guard.sandbox.gateway_protocol import (
     Admission,
     Admit,
     Inquire,
+    Leave,
     Prepare,
     Prepared,
     Question,
@@ -45,7 +46,7 @@ def folder_of(crew: CrewFolders, owner: int) -> str:
 
 def admit(project: Project, crew: CrewFolders, owner: int, role: str, network: Network) -> Admission:
     """Announce a command, and start the gateway if there is none. Raises NoSandbox."""
-    question = Question(admit=Admit(role, network))
+    question = Question(admit=Admit(project.root, role, network))
     admission = _ask(crew, owner, question, Admission)
     if not admission:
         start(project, crew, owner)
@@ -71,9 +72,16 @@ def has_processes(project: Project, owner: int) -> bool:
     return answer is not None and answer.has_processes
 
 
+def leave(project: Project, owner: int) -> None:
+    crew = folders.of(project)
+    if os.path.isdir(crew.temporary):
+        with locked(crew.start_lock):  # a gateway that is just starting has to hear it too
+            _ask(crew, owner, Question(leave=Leave(project.root)), Status)
+
+
 def start(project: Project, crew: CrewFolders, owner: int) -> None:
     """Does nothing if the gateway is running. Raises NoSandbox."""
-    with locked(os.path.join(crew.temporary, "lock")):
+    with locked(crew.start_lock):
         if not status(crew, owner):
             _spawn(project, _set_up(project, crew, owner))
 

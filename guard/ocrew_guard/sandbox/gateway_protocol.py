@@ -31,6 +31,7 @@ class Setup(NamedTuple):
 class Admit(NamedTuple):
     """A command of this role is about to start. The answer is an Admission."""
 
+    root: str  # of its project
     role: str
     network: Network
 
@@ -65,9 +66,16 @@ class Status(NamedTuple):
     has_processes: bool  # commands are running, or have left processes behind
 
 
+class Leave(NamedTuple):
+    """OpenCode has closed this project. The answer is a Status."""
+
+    root: str
+
+
 class Question(NamedTuple):
     """Exactly one field is given."""
 
     admit: Admit | None = None
     prepare: Prepare | None = None
     inquire: Inquire | None = None
+    leave: Leave | None = None

@@ -81,11 +81,12 @@ def prepare(project: Project, confinement: Confinement, owner: int, program: Seq
     return Launch(_script(project, confinement, f'exec {join(program)} "$@"'), sandboxed=False)
 
 
-def start_ahead(project: Project, owner: int) -> None:
+def start_ahead(project: Project, role: str, owner: int) -> None:
     """Start the sandbox before the first command needs it. That command will report any failure."""
     if project.settings.sandbox.mode != "off":
         with contextlib.suppress(GuardError, OSError):
             gateway_client.start(project, folders.create(project), owner)
+            reach.around_the_worktree(project, role)  # the first search for toolchains is the slow one
 
 
 def _sandboxed(project: Project, confinement: Confinement, owner: int, program: Sequence[str]) -> Launch:

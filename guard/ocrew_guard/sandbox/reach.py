@@ -59,7 +59,6 @@ def confinement(
         readable=(*around.readable, *_visible(project, read_only, closed)),
         hidden=closed,
         replaced={path: blanked[path] for path in _not_in(closed_here, blanked)},
-        network=_network(project, needs),
         variables=secrets.blanked_variables,
         dropped=(*project.settings.secrets.env, *CREDENTIAL_VARIABLES, *secrets.dropped_variables),
         kept=needs.env,
@@ -96,7 +95,9 @@ def around_the_worktree(project: Project, role: str) -> Confinement:
     crew = folders.of(project)
     persons = opened(project, role)
     logins = hidden_places(project)
-    tools = _not_in(logins, _tools(project))
+    needs = project.settings.needs_of(role)
+    configured = mirrors.configured()
+    tools = _not_in(logins, _tools(project, configured))
 
     hidden = [*logins, *toolchains.SYSTEM_SECRETS, *project.worktrees().values(), os.path.expanduser("~")]
     hidden += map(os.path.dirname, crew)  # other crews' folders
@@ -113,16 +114,16 @@ def around_the_worktree(project: Project, role: str) -> Confinement:
         writable=(*_shared_temporary_folders(project), crew.home, crew.scratch, *persons.writable),
         readable=(*readable, *_git_folders(project)),
         hidden=tuple(path for path in hidden if path not in never_hidden),
-        sockets=_sockets(project, project.settings.needs_of(role)),
+        sockets=_sockets(project, needs),
+        network=_network(project, needs, configured.hosts),
     )
     if role in project.settings.read_only:
         return around._replace(disposable=(project.top,))
     return around._replace(writable=(*around.writable, project.top))
 
 
-def _tools(project: Project) -> list[str]:
+def _tools(project: Project, configured: mirrors.Configured) -> list[str]:
     """What commands need to work: toolchains, package managers' settings, and OpenCode's skills."""
-    configured = mirrors.configured()
     paths = [*toolchains.installed(project.top), *toolchains.of_virtual_environments(project.root)]
     paths += [*configured.files, *configured.paths]
     paths += locate_all((*home.SETTINGS, *home.DEPENDENCIES, *OPENCODE_OUTPUT)).values()
@@ -190,14 +191,13 @@ def _sockets(project: Project, needs: Needs) -> tuple[str, ...]:
     return tuple(sockets)
 
 
-def _network(project: Project, needs: Needs) -> Network:
-    configured = mirrors.configured().hosts
+def _network(project: Project, needs: Needs, mirror_hosts: tuple[str, ...]) -> Network:
     hosts, ports = list(needs.hosts), list(needs.ports)
-    for text in (*configured, *needs.hosts):
+    for text in (*mirror_hosts, *needs.hosts):
         with contextlib.suppress(ValueError):
             target = addresses.parse(text)
             if addresses.is_localhost(target.host) and target.port:
                 ports.append(target.port)
-            elif text in configured and target.host.startswith("127."):
+            elif text in mirror_hosts and target.host.startswith("127."):
                 hosts.append(text)  # Java and Go use no proxy for any loopback address
-    return Network(project.settings.sandbox.public_hosts, configured, tuple(hosts), tuple(ports))
+    return Network(project.settings.sandbox.public_hosts, mirror_hosts, tuple(hosts), tuple(ports))
