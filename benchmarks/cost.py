@@ -38,7 +38,7 @@ def prefix(request: Request) -> str:
     return request.system + _compact(request.body["tools"])
 
 
-def _characters(request: Request) -> int:
+def characters(request: Request) -> int:
     history = [message for message in request.body["messages"] if message["role"] != "system"]
     return len(prefix(request)) + len(_compact(history))
 
@@ -92,7 +92,7 @@ def replay(opencode: OpenCode, project: Path, job: str, with_crew: bool) -> Cost
         raise RuntimeError(f"{job} committed {committed} and left {left}:\n" + "\n".join(results))
     return Cost(
         requests=len(model.requests),
-        characters=sum(map(_characters, model.requests)),
+        characters=sum(map(characters, model.requests)),
         largest_prefix=max(len(prefix(request)) for request in model.requests),
         refused=sum(result.startswith("[ocrew]") for result in results),
     )
@@ -110,8 +110,6 @@ def main() -> None:
                 for worker in ("plain", "crew"):
                     cost = replay(opencode, Path(scratch, f"{job}-{worker}"), job, worker == "crew")
                     print(f"{f'OpenCode {major}, {job}, {worker}':32}", *(f"{count:15,}" for count in cost))
-            cost = replay(opencode, Path(scratch, "typo-script"), "typo-script", with_crew=True)
-            print(f"{f'OpenCode {major}, typo, script':32}", *(f"{count:15,}" for count in cost))
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ roles:
     duties: [lead]
     mode: primary
     tier: reasoning
-    tools: [glob, grep, list, skill, question, crew_plan, crew_run, crew_resolve, crew_escalate, crew_test]
+    tools: [glob, grep, list, skill, question, crew_change, crew_plan, crew_run, crew_resolve, crew_escalate, crew_test]
     forge: [issue_list, issue_read, issue_create, issue_update, comment, pr_list, pr_read, ci_status]
     rules: [read, outside, delegate]
   - name: frontend

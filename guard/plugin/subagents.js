@@ -1,17 +1,26 @@
-// Starts subagents on the guard's orders, while a plan or a script runs.
+// Starts subagents on the guard's orders, during a call of crew_change, crew_plan or crew_run.
 // ocrew_guard/scheduling/link.py describes the orders and the news that answer them.
 import timers from "node:timers/promises"
 import { report } from "./guard.js"
 import { modelNamed } from "./offer.js"
-import { Sessions, spokenText } from "./sessions.js"
+import { spokenText } from "./sessions.js"
+import { SessionsWithShortTools } from "./short_tools.js"
 
 const MILLISECONDS_BETWEEN_ABORTS = 500
+
+// For each value of a job's `ends_with`: whether a call that succeeded was the one that ends it.
+const IS_LAST_CALL = {
+  verdict: (tool, args) => tool === "crew_review" && args.verdict,
+  commit: (tool, args) => tool === "crew_git" && args.action === "commit" && !args.paths?.length,
+  vote: (tool) => tool === "crew_vote",
+  result: (tool) => tool === "crew_result",
+}
 
 const reasonOf = (error) => String(error?.message ?? error).replace(/^\[ocrew\] /, "")
 
 /** One call of a tool that gives orders. */
 class Run {
-  jobs = new Map() // job number -> {session, role, title, wantsResult, tell, briefed, refusal, verdict, busy}
+  jobs = new Map() // by the job's number
   underWay = new Set() // the orders that are being carried out
 
   /** `lead` is the caller: its session, its role, and on OpenCode 1 its way to ask for a permission. */
@@ -24,8 +33,8 @@ class Run {
   obey(order, send) {
     const tell = (news, more) => send({ news, job: order.job, ...more })
     const job = this.jobs.get(order.job)
-    if (order.order === "accept") return job.verdict.resolve(order.text)
-    if (order.order === "reject") return job.verdict.reject(new Error(`[ocrew] ${order.text}`))
+    if (order.order === "accept") return job.handedIn.resolve(order.text)
+    if (order.order === "reject") return job.handedIn.reject(new Error(`[ocrew] ${order.text}`))
     const actions = {
       open: () => this.open(order, tell),
       prompt: () => this.prompt(job, order.text),
@@ -35,11 +44,15 @@ class Run {
     this.underWay.add(work)
   }
 
-  async open({ job: number, role, text: title, model, wants_result: wantsResult }, tell) {
+  async open(order, tell) {
+    const { role, text: title, ends_with: endsWith, withheld } = order
+    const job = { role, title, endsWith, withheld, tell }
+    if (order.model) job.model = modelNamed(order.model)
     try {
-      const job = { role, title, wantsResult, tell, model: model ? modelNamed(model) : undefined }
-      job.session = await this.host.open(this.lead, job, `${title} (@${role} subagent)`)
-      this.jobs.set(number, job)
+      await this.host.requireMayDelegate(this.lead, role)
+      if (await this.sessions.exists(order.session)) job.session = order.session
+      else job.session = await this.host.create(this.lead, job, `${title} (@${role} subagent)`)
+      this.jobs.set(order.job, job)
       this.sessions.jobs.set(job.session, job)
       tell("opened", { text: job.session })
     } catch (error) {
@@ -50,10 +63,13 @@ class Run {
   async prompt(job, text) {
     job.busy = true
     try {
-      job.tell("replied", { text: await this.host.prompt(job, text) })
+      const reply = await this.host.prompt(job, text)
+      job.tell("replied", { text: job.report ?? reply })
     } catch (error) {
+      if (job.report) job.tell("replied", { text: job.report })
       // OpenCode turns the guard's refusal into a bare server error.
-      job.tell(job.refusal ? "refused" : "failed", { text: reasonOf(job.refusal ?? job.cappedBy ?? error) })
+      else if (job.refusal) job.tell("refused", { text: reasonOf(job.refusal) })
+      else job.tell("failed", { text: reasonOf(job.cappedBy ?? error) })
     }
     job.busy = false
   }
@@ -70,7 +86,7 @@ class Run {
   async end() {
     for (const job of this.jobs.values()) {
       job.stopped = true
-      job.verdict?.reject(new Error("[ocrew] The run was stopped."))
+      job.handedIn?.reject(new Error("[ocrew] The run was stopped."))
     }
     // A turn that has not quite begun misses an abort, so they are repeated.
     while (this.underWay.size) {
@@ -83,7 +99,7 @@ class Run {
 }
 
 /** To the guard a job is one turn, from its brief to the order to close it, even if it needs a reminder. */
-export class SessionsWithJobs extends Sessions {
+export class SessionsWithJobs extends SessionsWithShortTools {
   jobs = new Map() // by session id
 
   constructor(guard, host, access) {
@@ -93,21 +109,40 @@ export class SessionsWithJobs extends Sessions {
 
   async tool(session, role, tool, args, signal, askPermission) {
     const job = this.jobs.get(session)
-    if (job && tool === "crew_result") return this.handIn(job, args.value)
     const run = new Run(this, { session, role, askPermission })
+    let text
     try {
-      return await super.tool(session, role, tool, args, signal, (order, send) => run.obey(order, send))
+      if (job && tool === "crew_result") text = await this.handIn(job, args.value)
+      else text = await super.tool(session, role, tool, args, signal, (order, send) => run.obey(order, send))
     } finally {
       await run.end()
     }
+    if (job?.endsWith && IS_LAST_CALL[job.endsWith](tool, args)) job.report = `DONE: ${text}`
+    return text
   }
 
-  /** One value at a time, since a verdict does not say which value it is about. */
+  /** A job that has made its last call is stopped here, since the next request would only say "done". */
+  async useModel(session, role, model) {
+    if (!this.jobs.get(session)?.report) return super.useModel(session, role, model)
+    await this.host.abort(session)
+    throw new Error("[ocrew] The job is done.")
+  }
+
+  withheld(session) {
+    return [...super.withheld(session), ...(this.jobs.get(session)?.withheld ?? [])]
+  }
+
+  /** The person may have deleted a session that the guard remembers. */
+  async exists(session) {
+    return Boolean(session && (await this.describe(session).catch(() => false)))
+  }
+
+  /** One value at a time, since the guard's answer does not say which value it is about. */
   handIn(job, value) {
     const send = () =>
       new Promise((resolve, reject) => {
         if (job.stopped) throw new Error("[ocrew] The run was stopped.")
-        job.verdict = { resolve, reject }
+        job.handedIn = { resolve, reject }
         job.tell("handed_in", { value })
       })
     job.handingIn = Promise.resolve(job.handingIn).then(send, send)
@@ -124,7 +159,7 @@ export class SessionsWithJobs extends Sessions {
       return await super.prompt(session, role, typed, {
         ...extra,
         task: job.title,
-        wants_result: job.wantsResult,
+        wants_result: job.endsWith === "result",
       })
     } catch (error) {
       job.refusal = error
@@ -137,12 +172,14 @@ export class SessionsWithJobs extends Sessions {
   }
 }
 
-// OpenCode applies the lead's right to delegate only in its own tool, so `open` asks for it on both lines.
+// OpenCode applies the lead's right to delegate only in its own tool, so a run asks for it itself.
 
 export function hostOnOpenCode1(client) {
   return {
-    async open(lead, { role }, title) {
+    async requireMayDelegate(lead, role) {
       await lead.askPermission({ permission: "task", patterns: [role], always: [], metadata: {} })
+    },
+    async create(lead, _job, title) {
       return (await client.session.create({ body: { parentID: lead.session, title } })).data.id
     },
     async prompt({ session, role, model }, text) {
@@ -159,10 +196,11 @@ export function hostOnOpenCode1(client) {
 
 export function hostOnOpenCode2(ctx) {
   return {
-    async open(lead, { role, model }, title) {
-      const { session: parentID, role: agent } = lead
-      await ctx.permission.assert({ sessionID: parentID, agent, action: "subagent", resources: [role] })
-      return (await ctx.session.create({ parentID, agent: role, title, model })).id
+    async requireMayDelegate({ session: sessionID, role: agent }, role) {
+      await ctx.permission.assert({ sessionID, agent, action: "subagent", resources: [role] })
+    },
+    async create(lead, { role, model }, title) {
+      return (await ctx.session.create({ parentID: lead.session, agent: role, title, model })).id
     },
     async prompt({ session: sessionID }, text) {
       await ctx.session.prompt({ sessionID, text })

@@ -112,7 +112,7 @@ export class SessionsWithCaps extends SessionsWithJobs {
     if (stop && this.jobs.has(session)) this.jobs.get(session).cappedBy = stop
   }
 
-  /** An error before a model request ends the turn on both lines, and shows the reason. */
+  /** An error before a model request ends the turn on both versions, and shows the reason. */
   async useModel(session, role, model) {
     await super.useModel(session, role, model)
     const meter = this.meter(session)

@@ -83,3 +83,20 @@ export function withoutIdleSkills(system) {
   const skills = SKILL_LIST.exec(system)?.[0].match(SKILL) ?? []
   return skills.every((skill) => OPENCODES_OWN_SKILL.test(skill)) ? system.replace(SKILL_LIST, "") : system
 }
+
+// What OpenCode says of the model and the environment that a role has no use for. The folder, the platform and the
+// date stay. The shell tool's text says where scratch files go.
+const NEEDLESS_LINES = [
+  /^You are powered by the model named .*\n/m,
+  /^# Your Model\n(- .*(\n|$))+/m,
+  /^Here is some useful information about the environment.*\n/m,
+  /^ {2}Is directory a git repo: yes\n/m,
+  /^ {2}Prefer \S+ over generic system temporary directories.*\n/m,
+]
+const ROOT_AS_WORKING_DIRECTORY = /^( {2}Working directory: (.*)\n) {2}Workspace root folder: \2\n/m
+
+export function withShortEnvironment(system) {
+  let text = system.replace(ROOT_AS_WORKING_DIRECTORY, "$1")
+  for (const line of NEEDLESS_LINES) text = text.replace(line, "")
+  return text
+}

@@ -15,6 +15,8 @@ from tests.guard import driver
 from tests.support.projects import make_original
 from tests.workflow.conftest import Agent, Crew
 
+FINDING = {"file": "b.py", "severity": "blocking", "problem": "It divides by zero."}
+
 
 @dataclass
 class HandIn:
@@ -34,6 +36,19 @@ def approve(agent):
 
 def commit(agent):
     agent.tool("crew_git", action="commit", message="Do the work")
+
+
+def in_turn(*behaviours):
+    waiting = list(behaviours)
+    return lambda agent: waiting.pop(0)(agent)
+
+
+def writes(path, text="written\n"):
+    return lambda agent: agent.write(path, text)
+
+
+def ask_for_changes(agent):
+    agent.tool("crew_review", verdict="changes", findings=[FINDING])
 
 
 def have_ended(processes):
@@ -75,7 +90,7 @@ class Plugin:
         getattr(self, f"_{order.order}")(order)
 
     def _open(self, order):
-        agent = self.agents[order.job] = Agent(self.crew.root, order.role, self.lead.session)
+        agent = self.agents[order.job] = Agent(self.crew.root, order.role, self.lead.session, order.session)
         agent.brief = agent.reply = ""
         self.most_at_once = max(self.most_at_once, len(self.agents))
         self.hear(News("opened", order.job, agent.session))

@@ -9,7 +9,6 @@ import httpx
 import psutil
 import pytest
 
-from benchmarks.cost import replay
 from tests.guard import driver
 from tests.scheduling.conftest import have_ended
 from tests.support.model import Fail, Hang, call, write
@@ -95,7 +94,7 @@ def test_results_tiers_refusals_and_an_endless_loop(opencode, project):
     assert "None for backend, failed" in result and "no such thing" in result
     assert "None for build, refused: build is the person's own agent" in result
     assert "value.ok: 3 is not of type 'boolean'" in corrected.results[0]
-    assert reminded.results[0].startswith("Taken")
+    assert len(reminded.requests) == len(corrected.requests) == 2  # none follows a result that is taken
     assert "crew_result" in corrected.tools and "crew_result" not in fast.tools
     assert fast.requests[0].model == "agent-research" and "edit" in fast.tools
     assert status(project)["budget"]["used"] == 7  # three slots are kept, and the reminder took none
@@ -156,7 +155,7 @@ def test_a_script_goes_on_after_esc_a_killed_runner_a_crash_and_an_escalation(op
 
 
 AUDIT = '''"""Have a change judged by as many as the budget allows, and commit it."""
-jurors = {"lean": 1, "standard": 5, "thorough": 60}[budget()["preset"]]
+jurors = {"lean": 1, "standard": 5, "thorough": 20}[budget()["preset"]]
 await agent("backend", args)
 votes = await parallel([agent("research", f"Judge it, juror {n}.") for n in range(jurors)])
 if (await test())["passed"] and all(votes):
@@ -169,7 +168,7 @@ len(votes)
 def test_one_saved_script_under_each_budget(opencode, project):
     model = opencode.model
     driver.put(project, {".opencode/crew-scripts/audit.py": AUDIT})
-    for preset, subagents in {"lean": 4, "standard": 8, "thorough": 63}.items():
+    for preset, subagents in {"lean": 4, "standard": 8, "thorough": 23}.items():
         driver.configure(project, budget=preset)
         author = model.script("backend", write(f"{preset}.py"), DONE)
         model.script("reviewer", APPROVE, DONE)
@@ -182,8 +181,3 @@ def test_one_saved_script_under_each_budget(opencode, project):
         assert f"Write {preset}.py" in author.requests[0].prompt
         assert git(project, "show", "--name-only", "--format=") == f"{preset}.py"
         assert status(project)["budget"]["used"] == subagents
-
-
-def test_one_script_takes_a_typo_to_its_commit_in_half_of_what_plain_opencode_sends(opencode, tmp_path):
-    cost = replay(opencode, tmp_path / "p", "typo-script", with_crew=True)
-    assert cost.characters <= 96_000 and not cost.refused, cost

@@ -5,28 +5,13 @@ import pytest
 from ocrew_guard.core.errors import Refusal
 from ocrew_guard.workflow import delegation
 from tests.guard import driver
-from tests.scheduling.conftest import Later, approve
+from tests.scheduling.conftest import Later, approve, ask_for_changes, in_turn, writes
 from tests.support.projects import git
 from tests.workflow.samples import ESCALATION, RESOLUTION, plan, task
-
-FINDING = {"file": "b.py", "severity": "blocking", "problem": "It divides by zero."}
 
 
 def run(plugin, *tasks, **more):
     return plugin.tool("crew_plan", **(plan(*tasks, **more) if tasks else {}), run=True)
-
-
-def in_turn(*behaviours):
-    waiting = list(behaviours)
-    return lambda agent: waiting.pop(0)(agent)
-
-
-def writes(path, text="written\n"):
-    return lambda agent: agent.write(path, text)
-
-
-def ask_for_changes(agent):
-    agent.tool("crew_review", verdict="changes", findings=[FINDING])
 
 
 @pytest.mark.slow

@@ -220,6 +220,18 @@ def test_a_mended_script_keeps_what_its_draft_paid_for(plugin):
     assert "Subagents run: 2." in plugin.run(TWO_STEPS)
 
 
+def test_a_journal_without_a_version_is_read_and_one_of_a_later_version_is_not(plugin):
+    script = 'first = await agent("backend", "One")\nfirst[99]'
+    plugin.run(script)
+    [journal] = (plugin.crew.root / ".git").rglob("journals@*/*.jsonl")
+    journal.write_text(journal.read_text().replace('"version": 1, ', ""))
+    assert "Replayed from an earlier run: 1" in plugin.run(script)
+    journal.write_text(journal.read_text().replace('"version": 1', '"version": 2'))
+    with pytest.raises(Refused, match="newer ocrew"):
+        plugin.run(script)
+    assert "Subagents run: 1." in plugin.run(script, fresh=True)
+
+
 def test_a_drafts_verdict_is_not_replayed_after_work_by_hand(plugin):
     plugin.run('verdict = await agent("reviewer", "Review")\nverdict[99]')
     plugin.lead.delegate("backend").write("a.py").end()

@@ -69,7 +69,11 @@ def test_a_projects_own_skill_is_still_offered(opencode, tmp_path):
     assert "skill" in lead.tools and "How this project releases" in lead.requests[0].system
 
 
-@pytest.mark.parametrize(("job", "requests", "characters"), [("typo", 11, 125_000), ("feature", 24, 450_000)])
-def test_a_recorded_job_stays_within_its_cost(opencode, tmp_path, job, requests, characters):
+# What plain OpenCode sends for each job, by major version, as `python -m benchmarks.cost` measures it.
+PLAIN = {"typo": {1: 162_000, 2: 121_000}, "feature": {1: 233_000, 2: 182_000}}
+
+
+@pytest.mark.parametrize("job", PLAIN)
+def test_a_recorded_job_sends_at_most_half_of_what_plain_opencode_does(opencode, tmp_path, job):
     cost = replay(opencode, tmp_path / "p", job, with_crew=True)
-    assert cost.requests <= requests and cost.characters <= characters and not cost.refused, cost
+    assert cost.characters <= PLAIN[job][opencode.major] / 2 and not cost.refused, cost

@@ -224,7 +224,8 @@ def test_done_does_not_count_after_a_refused_commit(crew, boss):
     with pytest.raises(Refused, match="no verdict"):
         devops.tool("crew_git", action="commit", message="Add a")
     devops.end("done")
-    boss.delegate("devops", "Only say what the status is.").end("done")
-    _, refused, other = crew.events("report")
-    assert (refused["status"], other["status"]) == ("blocked", "done")
+    boss.delegate("devops", "Commit it.").end("done")  # without trying again
+    boss.delegate("devops", "Add a Makefile.").write("Makefile").end("done")
+    _, refused, second, other = crew.events("report")
+    assert (refused["status"], second["status"], other["status"]) == ("blocked", "blocked", "done")
     assert "The commit was refused: Review" in refused["summary"]

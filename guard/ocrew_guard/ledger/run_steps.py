@@ -26,6 +26,10 @@ def _phase_began(fold: Fold, event: runs.PhaseBegan) -> None:
 
 @step(runs.JobOpened)
 def _job_opened(fold: Fold, event: runs.JobOpened) -> None:
+    if event.resumes:
+        # The turn that follows is counted as usual, so the one that was cut off gives its slot back.
+        unit = fold.state.unit(fold.state.session(event.session).unit)
+        unit.subagents_used = max(0, unit.subagents_used - 1)
     run = fold.board.run
     if run:
         run.phases.setdefault(event.phase, runs.Phase(event.phase))

@@ -1,4 +1,4 @@
-"""A run is a plan or a script that code carries out. These are its events, and what the state keeps."""
+"""A run is a request, a plan or a script that code carries out. These are its events and its state."""
 
 from __future__ import annotations
 
@@ -26,6 +26,7 @@ class PhaseBegan(NamedTuple):
 class JobOpened(NamedTuple):
     session: str
     phase: str
+    resumes: bool = False  # the session's last turn was cut off
 
 
 @event("run.skipped")

@@ -1,4 +1,4 @@
-"""The tools that start a run: crew_plan with `run`, and crew_run."""
+"""The tools that start a run: crew_change, crew_plan with `run`, and crew_run."""
 
 from __future__ import annotations
 
@@ -9,32 +9,48 @@ from ocrew_guard import ledger
 from ocrew_guard.core.errors import Refusal, listed
 from ocrew_guard.core.project import Actor, Project
 from ocrew_guard.core.schema import Tool, tool
-from ocrew_guard.opencode import before
+from ocrew_guard.opencode import attachments, before
 from ocrew_guard.opencode.protocol import ScriptCommand, ToolCall, ToolOffer
 from ocrew_guard.rules.rulebook import Rulebook
-from ocrew_guard.scheduling import plans, runner, saved
+from ocrew_guard.scheduling import plans, runner, saved, small_changes
 from ocrew_guard.scheduling.jobs import Job
 from ocrew_guard.scheduling.journal import Journal
 from ocrew_guard.scheduling.link import Link
 from ocrew_guard.scheduling.messages import Example, Start
 from ocrew_guard.scheduling.scheduler import Scheduler
 from ocrew_guard.scheduling.scripts import ScriptRun
-from ocrew_guard.workflow import outcome, overview, planning, view
+from ocrew_guard.scheduling.small_changes import ChangeArguments
+from ocrew_guard.workflow import outcome, overview, planning
 from ocrew_guard.workflow.plan_arguments import PlanArguments
 from ocrew_guard.workflow.tools import plan_tool
 
 RESULT_TOOL = "crew_result"
-# Every character of these is paid for on every request of the lead.
+# Every request of the lead carries this text, so the rest is in the guide, which it reads when it needs it.
 RUN_TEXT = """\
-Run subagents from a Python script, with no turn of yours between steps. Use top-level await; the last \
-expression is the result. No files or network. All rules and the budget hold.
-await agent(role, prompt, schema=None, tier=None, paths=None): a fresh subagent's reply, or a value of the \
-JSON schema; None if refused or failed. paths are claimed. is_done(reply): whether it reports success.
-await parallel([agent(...), ...]) and await pipeline(items, *stages) give lists; a stage takes the last \
-one's result, and None ends an item.
-As dicts: await test(): passed, output. gates(): tests, review (bools). budget(): preset, left, fix_rounds. \
-findings(): a list with id, path, message, author, status (blocking, minor, dismissed). phase(name).
-The reviewer's verdict and the commit are agent() calls. A rerun replays finished calls."""
+Run subagents from a Python script, for a vote, a fan-out or a loop. It can await agent(role, prompt, \
+schema=None), parallel(calls) and pipeline(items, *stages); its last expression is the result. The `name` \
+guide gives all functions and examples."""
+GUIDE_NAME = "guide"
+GUIDE = """\
+A script is Python with top-level await, and has no files or network. All rules and the budget hold.
+
+Await these four:
+- await agent(role, prompt, schema=None, tier=None, paths=None): a fresh subagent's reply, or with a JSON \
+schema its value; None if it was refused or failed. `paths` are claimed for it, and sent with the prompt.
+- await parallel([agent(...), ...]): the list of results.
+- await pipeline(items, *stages): a list. A stage takes the result of the one before, and None ends an item.
+- await test(): {"passed", "output"}.
+
+These answer at once, and need no await:
+- is_done(reply): whether a reply reports success.
+- gates(): {"tests", "review"} as bools, and "paths".
+- budget(): {"preset", "left", "fix_rounds", "tokens_left"}.
+- findings(): a list of {"id", "path", "message", "author", "status"}; status is blocking, minor or dismissed.
+- phase(name): names the phase in the status.
+
+The reviewer's verdict and the commit are agent() calls too. A rerun replays the calls that had finished.
+The examples are design-jury, deep-review and partitions: pass one as `name` to run it, and add `show` to \
+read it."""
 RESULT_TEXT = "Hand in your result, as JSON in the schema that your brief gives."
 RESULT_INPUT = {
     "type": "object",
@@ -45,7 +61,7 @@ RESULT_INPUT = {
 
 class RunArguments(NamedTuple):
     script: str = ""
-    name: Annotated[str, "A saved script instead, or design-jury, deep-review, partitions"] = ""
+    name: Annotated[str, "A saved script instead"] = ""
     args: Annotated[str, "Its variable `args`"] = ""
     show: Annotated[bool, "Only print it"] = False
     fresh: Annotated[bool, "No replay"] = False
@@ -62,12 +78,19 @@ class Runs:
         planner = plan_tool(self.rulebook)
         return [
             tool(planner.name, planner.description, PlanArguments, self._plan),
+            self.change_tool(),
             self.run_tool(),
             Tool(RESULT_TOOL, RESULT_TEXT, RESULT_INPUT, _no_result_wanted),
         ]
 
+    def change_tool(self) -> Tool:
+        return tool("crew_change", small_changes.DESCRIPTION, ChangeArguments, self._change)
+
     def run_tool(self) -> Tool:
         return tool("crew_run", RUN_TEXT, RunArguments, self._run_script)
+
+    def _change(self, project: Project, actor: Actor, args: ChangeArguments) -> str:
+        return _with_facts(project, small_changes.run(self._scheduler(project, actor), args, self.rulebook))
 
     def _plan(self, project: Project, actor: Actor, args: PlanArguments) -> str:
         recorded = planning.crew_plan(project, actor, args, self.rulebook)
@@ -76,6 +99,8 @@ class Runs:
         return _with_facts(project, plans.run(self._scheduler(project, actor)))
 
     def _run_script(self, project: Project, actor: Actor, args: RunArguments) -> str:
+        if not (args.script or args.name) or args.name == GUIDE_NAME:
+            return GUIDE
         installed, program = runner.installed(project), runner.program(project)
         if installed is None or program is None:
             raise Refusal("Scripts need ocrew to be installed. Delegate, or use crew_plan with `run`.")
@@ -83,6 +108,8 @@ class Runs:
         if args.show:
             return text
         scheduler = self._scheduler(project, actor)
+        if args.fresh:
+            scheduler.open_sessions.clear()
         journal = Journal(project, text, words, actor.session, args.fresh)
         start = Start(text, words, journal.began, self._known_agents(project), saved.roles_by_duty(project))
         script_run = ScriptRun(scheduler, journal, start, program, self._may_use(actor.role, "crew_test"))
@@ -104,7 +131,11 @@ class Runs:
 
     def _vet(self, project: Project, lead: Actor, job: Job) -> str:
         """The very decision that comes before the lead's own delegations."""
-        call = ToolCall("subagent", {"agent": job.role, "prompt": job.brief}, rulebook=self.rulebook)
+        brief = job.brief
+        if self.rulebook and job.role in self.rulebook.agents:
+            files = attachments.texts_of(project, self.rulebook, job.role, job.attached)
+            brief = f"{brief}\n\n{files}".rstrip()
+        call = ToolCall("subagent", {"agent": job.role, "prompt": brief}, rulebook=self.rulebook)
         allowed = before.decide(project, lead, call).args or call.args
         subagents = set(self._known_agents(project)) - {lead.role}
         if job.role not in subagents:
@@ -118,7 +149,7 @@ class Runs:
 
 def _chosen_script(project: Project, args: RunArguments, examples: list[Example]) -> tuple[str, str]:
     """Its text, and its variable `args`."""
-    if bool(args.script) == bool(args.name):
+    if args.script and args.name:
         raise Refusal("Give either `script` or `name`.")
     if args.script:
         return args.script, args.args
@@ -135,7 +166,7 @@ def _no_result_wanted(project: Project, actor: Actor, args: object) -> str:
 def _with_facts(project: Project, text: str) -> str:
     data = overview.build(project, ledger.read(project))
     lines = outcome.of_the_whole(data)
-    for check in view.lists(data).get("Try by hand", []):
+    for check in data.by_hand:
         lines.append(f"By hand: {check}")
     return f"{text}\n\n[ocrew] " + "\n".join(lines)
 

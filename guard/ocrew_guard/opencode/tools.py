@@ -11,6 +11,7 @@ from ocrew_guard.core.errors import GuardError, Refusal, listed, setting
 from ocrew_guard.core.project import Actor, Project
 from ocrew_guard.core.schema import tool
 from ocrew_guard.delivery import commit_requests, gates, git_tool, old_code, review, testing
+from ocrew_guard.delivery.change import change_of
 from ocrew_guard.ledger.events import Remark, Verdict
 from ocrew_guard.opencode.runs import Runs
 from ocrew_guard.policy import claims, freeze, secrets, watch
@@ -121,7 +122,7 @@ def _test(project: Project, actor: Actor, args: TestArguments) -> str:
         return f"Tests: {gates.TEST_STATES['no-command']}. {setting('test_command')}"
     if args.old_code:
         return old_code.run(project, actor.role)
-    tests = testing.run(project, actor.role, gates.change_of(project, ledger.read(project)).paths)
+    tests = testing.run(project, actor.role, change_of(project, ledger.read(project)).paths)
     lines = [testing.describe(tests)]
     if gates.judged(project, ledger.read(project), tests) == "red-base":
         lines.append("A person accepted that they failed before this change.")
@@ -177,5 +178,6 @@ TOOLS = [
         git_tool.Arguments,
         git_tool.act,
     ),
+    Runs().change_tool(),
     *WORKFLOW_TOOLS,
 ]

@@ -1,4 +1,4 @@
-"""Work that code runs, with no request of the lead between its steps: plans and scripts.
+"""Work that code runs, with no request of the lead between its steps: crew_change, plans and scripts.
 
-Both hand their jobs to the one scheduler, which has the plugin start the subagents.
+All three hand their jobs to the one scheduler, which has the plugin start the subagents.
 """

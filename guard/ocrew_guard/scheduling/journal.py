@@ -16,12 +16,14 @@ from typing import Any, Literal, NamedTuple
 
 from ocrew_guard import ledger
 from ocrew_guard.core import git
+from ocrew_guard.core.errors import Refusal
 from ocrew_guard.core.files import read_text, write_atomically
 from ocrew_guard.core.project import Project
 from ocrew_guard.core.records import Mismatch, decode, encode
-from ocrew_guard.delivery import testing
+from ocrew_guard.delivery import last_run
 from ocrew_guard.policy import changes
 
+VERSION = 1  # of the format. The first line holds it, and a journal without one is of version 1
 JOURNALS_KEPT = 20
 SECONDS_OF_A_DAY = 86_400
 
@@ -51,6 +53,11 @@ class Journal:
         self.conversation = conversation
         self.occurrences: Counter[str] = Counter()
         self.source = self.path if os.path.exists(self.path) else self._earlier_draft()
+        if not fresh and _is_of_a_later_version(self.source):
+            raise Refusal(
+                "A newer ocrew began this run, and this guard cannot read what it recorded. The person can "
+                "update the crew with `ocrew sync`, or you can start over with `fresh`."
+            )
         self.entries = [] if fresh else self._still_valid(_read(self.source))
         if self.source != self.path:  # questions are known only by their order, which may have changed
             self.entries = [entry for entry in self.entries if entry.kind != "question"]
@@ -59,8 +66,8 @@ class Journal:
         self.began: float = self.entries[0].value if self.entries else time.time()
 
     def begin(self) -> None:
-        entries = [Entry("begun", self.conversation, self.began), *self.entries[1:]]
-        write_atomically(self.path, "".join(map(_line, entries)))
+        first = {"version": VERSION, **encode(Entry("begun", self.conversation, self.began))}
+        write_atomically(self.path, json.dumps(first) + "\n" + "".join(map(_line, self.entries[1:])))
         if self.source != self.path:
             os.remove(self.source)
         for path in self._newest_first()[JOURNALS_KEPT:]:
@@ -70,7 +77,7 @@ class Journal:
         """Whether these are a draft's records, and the crew's change is no longer as the draft left it."""
         if self.source == self.path or not self.entries:
             return False
-        return self.entries[-1].content != testing.fingerprint(self.project, self._written())
+        return self.entries[-1].content != last_run.fingerprint(self.project, self._written())
 
     def key_for(self, call: object) -> str:
         """Equal calls are told apart by their order."""
@@ -80,7 +87,7 @@ class Journal:
 
     def record_agent(self, key: str, value: Any, escalations: Sequence[str]) -> None:
         written = self._written()
-        content = testing.fingerprint(self.project, written)
+        content = last_run.fingerprint(self.project, written)
         self._append(Entry("agent", key, value, escalations, git.head(self.project), written, content))
 
     def record_question(self, key: str, value: Any) -> None:
@@ -103,7 +110,7 @@ class Journal:
         return sorted(ledger.read(self.project).worktree(self.project.worktree).authors)
 
     def _content(self) -> str:
-        return testing.fingerprint(self.project, list(changes.dirty(self.project)))
+        return last_run.fingerprint(self.project, list(changes.dirty(self.project)))
 
     def _newest_first(self) -> list[str]:
         names = os.listdir(self.folder) if os.path.isdir(self.folder) else []
@@ -138,6 +145,14 @@ class Journal:
 
 def _line(entry: Entry) -> str:
     return json.dumps(encode(entry)) + "\n"
+
+
+def _is_of_a_later_version(path: str) -> bool:
+    try:
+        first = json.loads(read_text(path).partition("\n")[0])
+    except ValueError:
+        return False
+    return isinstance(first, dict) and first.get("version", 1) != VERSION
 
 
 def _read(path: str) -> list[Entry]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, Callable, Literal, NamedTuple, Protocol
 
 
@@ -16,7 +17,9 @@ class Order(NamedTuple):
     text: str = ""  # for `open`, the title
     role: str = ""
     model: str = ""  # in place of the role's own
-    wants_result: bool = False
+    ends_with: str = ""  # as in Job
+    withheld: Sequence[str] = ()
+    session: str = ""  # one that was cut off, to use in place of a new one if OpenCode still has it
 
 
 class News(NamedTuple):

@@ -11,10 +11,11 @@ from ocrew_guard.core.duties import Duties
 from ocrew_guard.core.errors import listed
 from ocrew_guard.ledger.board import Board, Task
 from ocrew_guard.policy import freeze
-from ocrew_guard.scheduling import finishing, plan_jobs
-from ocrew_guard.scheduling.finishing import NeedsJudgement
+from ocrew_guard.scheduling import finishing, job_briefs
+from ocrew_guard.scheduling.finishing import Delivery, Finishing, NeedsJudgement
 from ocrew_guard.scheduling.jobs import Ending
 from ocrew_guard.scheduling.scheduler import Scheduler
+from ocrew_guard.workflow.slash_commands import IMPLEMENT
 
 # A task that reports PARTIAL is sent once more, with the rest.
 MOST_ATTEMPTS = 2
@@ -26,7 +27,7 @@ def run(scheduler: Scheduler) -> str:
         graph = Graph(scheduler)
         try:
             graph.work_through()
-            closing = finishing.Finishing(scheduler, graph.closing_tasks).through_to_the_commit()
+            closing = Finishing(scheduler, _delivery(scheduler, graph.closing_tasks)).run()
         except NeedsJudgement as cause:
             scheduler.outcome = "stopped"
             return (
@@ -35,6 +36,18 @@ def run(scheduler: Scheduler) -> str:
             )
         scheduler.outcome = "finished"
     return f"The plan is carried out. {closing}"
+
+
+def _delivery(scheduler: Scheduler, closing: list[Task]) -> Delivery:
+    """Typing /implement-plan in a project with a forge asks for the pull request too."""
+    project = scheduler.project
+    state = ledger.read(project)
+    board = state.board(project.worktree)
+    goal = board.plan.goal if board.plan else ""
+    delivery = Delivery(goal, job_briefs.review_brief(project, board), "commit", closing)
+    if project.settings.forge_url and state.session(scheduler.lead.session).command == IMPLEMENT:
+        return delivery._replace(last_step="push")
+    return delivery
 
 
 def closing_tasks(duties: Duties, board: Board) -> list[Task]:
@@ -47,6 +60,7 @@ def closing_tasks(duties: Duties, board: Board) -> list[Task]:
         edits = asked.paths and candidates.isdisjoint(asked.needs)
         if asked.owner == duties.reviewer or (asked.owner == duties.committer and not edits):
             candidates.add(name)
+    # A review or commit that another kind of task waits for is not a final one.
     for name in reversed(order):
         if name not in candidates:
             candidates.difference_update(needs[name])
@@ -70,10 +84,15 @@ class Graph:
         self._submit_ready()
         self.scheduler.drain()
         board = self._board()
-        causes = [self._what_stopped(board, name) for name in self.endings if name in board.unfinished()]
+        causes = []
+        not_started = []
+        for name in board.unfinished():
+            if name in self.endings:
+                owner = board.tasks[name].assignment.owner
+                causes.append(finishing.describe(f"Task {name} ({owner})", self.endings[name]))
+            elif name not in self.closing_names:
+                not_started.append(name)
         causes += self._hold_ballots(board)
-        left = [name for name in board.unfinished() if name not in self.closing_names]
-        not_started = [name for name in left if name not in self.endings]
         if not_started:
             causes.append(f"Not started, since they wait or are frozen: {listed(not_started, 20)}.")
         if causes:
@@ -91,14 +110,15 @@ class Graph:
             if self._is_ready(board, name) and not freeze.holding(state, self.project.worktree, name):
                 self.attempts[name] += 1
                 self.under_way.add(name)
-                job = plan_jobs.for_task(self.project, board, board.tasks[name])
+                job = job_briefs.for_task(self.project, board, board.tasks[name])
                 self.scheduler.submit(job, functools.partial(self._task_ended, name))
 
     def _is_ready(self, board: Board, name: str) -> bool:
         task = board.tasks[name]
         if name in self.under_way or name in self.closing_names:
             return False
-        if self.attempts[name] >= (MOST_ATTEMPTS if task.status == "partial" else 1):
+        attempts_allowed = MOST_ATTEMPTS if task.status == "partial" else 1
+        if self.attempts[name] >= attempts_allowed:
             return False
         needs = task.assignment.needs
         for ballot in board.ballots.values():
@@ -111,16 +131,13 @@ class Graph:
         self.endings[name] = ending
         self._submit_ready()
 
-    def _what_stopped(self, board: Board, name: str) -> str:
-        return finishing.describe(f"Task {name} ({board.tasks[name].assignment.owner})", self.endings[name])
-
     def _hold_ballots(self, board: Board) -> list[str]:
         """What follows from a result is for the lead to say, so each one stops the run."""
         results = []
         findings = [finding.id for finding in board.findings]
         for name, ballot in board.ballots.items():
-            is_ripe = set(ballot.terms.options).isdisjoint(board.unfinished())
-            if ballot.votes_missing() and is_ripe and name not in findings:
+            options_are_done = set(ballot.terms.options).isdisjoint(board.unfinished())
+            if ballot.votes_missing() and options_are_done and name not in findings:
                 self.scheduler.begin_phase("ballots")
                 tally = finishing.hold_ballot(self.scheduler, name)
                 results.append(f"Ballot {name} is decided: {tally}. Revise the tasks that depend on it.")

@@ -8,7 +8,8 @@ from ocrew_guard import ledger
 from ocrew_guard.core.errors import Refusal
 from ocrew_guard.core.project import Actor, Project
 from ocrew_guard.core.records import encode
-from ocrew_guard.delivery import gates, testing
+from ocrew_guard.delivery import gates, last_run, testing
+from ocrew_guard.delivery.change import change_of
 from ocrew_guard.policy import watch
 from ocrew_guard.workflow import budget, caps, conversations, overview
 
@@ -18,10 +19,10 @@ def test(project: Project, lead: Actor, may_reuse: bool) -> dict[str, Any]:
     if not project.settings.test_command.strip():
         return {"passed": True, "output": gates.TEST_STATES["no-command"]}
     state = ledger.read(project)
-    paths = gates.change_of(project, state).paths
+    paths = change_of(project, state).paths
     try:
         watch.require_unpaused(project, state)
-        run = testing.current(project, state, paths) if may_reuse else None
+        run = last_run.current(project, state, paths) if may_reuse else None
         run = run or testing.run(project, lead.role, paths)
     except Refusal as refusal:
         return {"passed": False, "output": str(refusal)}

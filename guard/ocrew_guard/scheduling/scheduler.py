@@ -25,10 +25,13 @@ from ocrew_guard.policy.paths import overlap
 from ocrew_guard.scheduling import admission
 from ocrew_guard.scheduling.jobs import Ending, Job
 from ocrew_guard.scheduling.link import Link, News, Order
+from ocrew_guard.scheduling.open_sessions import OpenSessions
 from ocrew_guard.workflow import reports, view
 
 AT_ONCE = 8
-REMINDER = "Your result has not arrived. Hand it in now with crew_result."
+RESULT_REMINDER = "Your result has not arrived. Hand it in now with crew_result."
+VERDICT_REMINDER = "A verdict in prose does not count. Give it now with crew_review."
+RESUMING = "Your last turn on this was cut off. Check what of it is in the files, and do the rest."
 OnEnd = Callable[[Ending], None]
 
 
@@ -54,6 +57,7 @@ class Scheduler:
         self.waiting: list[Slot] = []
         self.running: dict[int, Slot] = {}
         self.numbers = itertools.count()
+        self.open_sessions = OpenSessions(project, lead.session)
         self.phase = ""
         self.outcome = "interrupted"  # until the run says otherwise
 
@@ -68,6 +72,8 @@ class Scheduler:
         self.link.listen(lambda news: self.inbox.put(functools.partial(self._hear, news)))
         try:
             yield
+            if self.outcome == "finished":
+                self.open_sessions.clear()
         finally:
             with ledger.transaction(self.project) as tx:
                 for slot in self.running.values():
@@ -116,16 +122,28 @@ class Scheduler:
         return None
 
     def _open(self, slot: Slot) -> None:
+        cut_off = self.open_sessions.of(slot.job.key)
         try:
             slot.job = job = slot.job._replace(brief=self.vet(slot.job))
             model = admission.model_for(self.project, job)
-            admission.rehearse(self.project, self.lead, job)
+            if not cut_off:  # it gets its slot in the budget back, which a rehearsal would not see
+                admission.rehearse(self.project, self.lead, job)
         except Refusal as refusal:
             self._end(slot, Ending("refused", str(refusal)))
             return
         number = next(self.numbers)
         self.running[number] = slot
-        self.link.send(Order("open", number, job.title, job.role, model, job.check is not None))
+        order = Order(
+            "open",
+            number,
+            text=job.title,
+            role=job.role,
+            model=model,
+            ends_with=job.ends_with,
+            withheld=job.withheld,
+            session=cut_off,
+        )
+        self.link.send(order)
 
     def _hear(self, news: News) -> None:
         slot = self.running[news.job]
@@ -144,14 +162,19 @@ class Scheduler:
 
     def _send_brief(self, slot: Slot, news: News) -> None:
         slot.session = news.text
+        resumes = slot.session == self.open_sessions.of(slot.job.key)
+        self.open_sessions.add(slot.job.key, slot.session)
         try:
             with ledger.transaction(self.project) as tx:
                 admission.claim_paths(tx, self._subagent(slot), slot.job)
-                tx.append(JobOpened(slot.session, slot.phase))
+                tx.append(JobOpened(slot.session, slot.phase, resumes))
         except Refusal as refusal:
             self._close(slot, news.job, Ending("refused", str(refusal)))
-        else:
-            self.link.send(Order("prompt", news.job, slot.job.brief))
+            return
+        brief = slot.job.brief
+        if resumes:
+            brief += f"\n\n{RESUMING}"
+        self.link.send(Order("prompt", news.job, brief))
 
     def _take_result(self, slot: Slot, news: News) -> None:
         try:
@@ -161,30 +184,45 @@ class Scheduler:
         except Refusal as refusal:
             self.link.send(Order("reject", news.job, str(refusal)))
         else:
-            self.link.send(Order("accept", news.job, "Taken. Close with the one word DONE."))
+            self.link.send(Order("accept", news.job, "Taken."))
 
     def _take_reply(self, slot: Slot, news: News) -> None:
         reply = self._masked(news.text)
-        if slot.job.check is None:
-            if slot.job.is_private:
-                report = reports.read_reply(reply)
-                self._report(slot, report.status if report else "done")
-            self._close(slot, news.job, Ending("finished", reply))
-        elif slot.ending:
-            self._report(slot, "done")
-            self._close(slot, news.job, slot.ending._replace(text=reply))
-        elif slot.reminded or self._escalations_of(slot):
+        reminder = self._reminder_for(slot, reply)
+        if reminder:
+            slot.reminded = True
+            self.link.send(Order("prompt", news.job, reminder))
+        elif slot.job.check and slot.ending is None:
             self._close(slot, news.job, Ending("failed", f"It handed in no result, and said: {reply}"))
         else:
-            slot.reminded = True
-            self.link.send(Order("prompt", news.job, REMINDER))
+            self._record_report(slot, reply)
+            value = slot.ending.value if slot.ending else None
+            self._close(slot, news.job, Ending("finished", reply, value))
 
-    def _report(self, slot: Slot, status: reports.Status) -> None:
-        """Without its content, which later subagents would see in the state before they give their own."""
+    def _reminder_for(self, slot: Slot, reply: str) -> str:
+        """A subagent that forgot the one call that it was sent for is asked once more."""
+        if slot.reminded or self._escalations_of(slot):
+            return ""
+        if slot.job.check and slot.ending is None:
+            return RESULT_REMINDER
+        if slot.job.ends_with == "verdict" and not reports.is_unfinished(reply):
+            review = ledger.read(self.project).worktree(self.project.worktree).review
+            if review is None or review.session != slot.session:
+                return VERDICT_REMINDER
+        return ""
+
+    def _record_report(self, slot: Slot, reply: str) -> None:
+        """The end of a turn records its closing reply, but some jobs have none, or one that is private."""
+        report = reports.read_reply(reply)
+        if slot.job.is_private:
+            # Later subagents see the state, and would read this answer before they give their own.
+            status = report.status if report and not slot.job.check else "done"
+            report = reports.ReportArguments(status, "Given to the script.")
+        elif not slot.job.ends_with:
+            return
         state = ledger.read(self.project)
         task = state.board(self.project.worktree).tasks.get(state.session(slot.session).task)
-        if task and task.status == "running":
-            report = reports.ReportArguments(status, "Given to the script.")
+        if report and task and task.status == "running":
             reports.crew_report(self.project, self._subagent(slot), report)
 
     def _subagent(self, slot: Slot) -> Actor:
@@ -200,6 +238,7 @@ class Scheduler:
                 claims.release_turn(tx, slot.session)
                 tx.append(JobSkipped(slot.job.role, slot.job.title, ending.kind, one_line(ending.text)))
         slot.on_end(ending._replace(escalations=self._escalations_of(slot)))
+        self.open_sessions.remove(slot.job.key)
 
     def _escalations_of(self, slot: Slot) -> list[str]:
         if not slot.session:

@@ -146,22 +146,23 @@ class ScriptRun:
             return
         on_end = functools.partial(self._agent_ended, number, key, call)
         try:
-            self.scheduler.submit(self._job(call), on_end)
+            self.scheduler.submit(self._job(call, key), on_end)
         except Refusal as refusal:
             on_end(Ending("refused", str(refusal)))
 
-    def _job(self, call: AgentCall) -> Job:
+    def _job(self, call: AgentCall, key: str) -> Job:
         title = one_line(call.prompt.strip().partition("\n")[0], 60)
         paths = claims.claimable(self.project, call.paths)
-        job = Job(call.role, call.prompt, title, paths, call.tier, is_private=True)
+        job = Job(
+            call.role, call.prompt, title, paths, attached=paths, tier=call.tier, is_private=True, key=key
+        )
         if call.paths:
             job = job._replace(brief=f"{job.brief}\n\nYour paths: {', '.join(job.paths)}")
         if call.schema is None:
             return job
-        wanted = f"Hand in your result with crew_result, as a value of this schema: {json.dumps(call.schema)}"
-        return job._replace(
-            brief=f"{job.brief}\n\n{wanted}", check=functools.partial(self._check, call.schema)
-        )
+        wanted = f"Your last call is crew_result, with a value of this schema: {json.dumps(call.schema)}"
+        check = functools.partial(self._check, call.schema)
+        return job._replace(brief=f"{job.brief}\n\n{wanted}", check=check, ends_with="result")
 
     def _check(self, schema: Any, value: Any) -> Any:
         secrets.require_absent(json.dumps(value, ensure_ascii=False), secrets.known(self.project))

@@ -8,7 +8,7 @@ from ocrew_guard.core.files import load_cache, save_cache
 from ocrew_guard.core.project import Actor, Project
 from ocrew_guard.delivery import git_tool, review
 from ocrew_guard.policy import changes, secrets
-from ocrew_guard.rules.rulebook import Rulebook
+from ocrew_guard.rules.rulebook import AgentRules, Rulebook
 from ocrew_guard.workflow import view
 
 SUBJECTS_SHOWN = 3
@@ -20,17 +20,24 @@ def for_lead(project: Project, rulebook: Rulebook) -> str:
     """The roles that may edit only a few kinds of file, which their descriptions do not tell."""
     limits = []
     for role in project.settings.roles:
-        rules = rulebook.agents[role].for_tool("edit") if role in rulebook.agents else []
-        # The last rule for all paths overrides those before it.
-        patterns: list[str] = []
-        for rule in rules:
-            if rule.pattern == "*":
-                patterns = []
-            if rule.action != "deny":
-                patterns.append(rule.pattern)
+        if role not in rulebook.agents:
+            continue
+        patterns = _editable_patterns(rulebook.agents[role])
         if 0 < len(patterns) <= MOST_PATTERNS_SHOWN and "*" not in patterns:
             limits.append(f"{role} only {', '.join(patterns)}")
-    return f"[ocrew] Who may edit what: {'; '.join(limits)}." if limits else ""
+    if not limits:
+        return ""
+    return f"[ocrew] Who may edit what: {'; '.join(limits)}."
+
+
+def _editable_patterns(rules: AgentRules) -> list[str]:
+    patterns: list[str] = []
+    for rule in rules.for_tool("edit"):
+        if rule.pattern == "*":  # it overrides every rule before it
+            patterns = []
+        if rule.action != "deny":
+            patterns.append(rule.pattern)
+    return patterns
 
 
 def for_subagent(project: Project, actor: Actor) -> str:

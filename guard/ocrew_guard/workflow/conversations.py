@@ -8,7 +8,7 @@ from ocrew_guard.core.duties import PERSONAL_AGENTS
 from ocrew_guard.core.project import Actor, Project
 from ocrew_guard.ledger.state import State
 from ocrew_guard.ledger.workflow_events import CommandEnded, Prompted
-from ocrew_guard.workflow import checkpoints, escalations, view
+from ocrew_guard.workflow import checkpoints, escalations, file_map, view
 from ocrew_guard.workflow.slash_commands import IMPLEMENT, PLAN, RESOLVE
 
 
@@ -33,6 +33,7 @@ def begin_turn(project: Project, actor: Actor, text: str, command: str) -> str:
         people.require_person(project)
     with ledger.transaction(project) as tx:
         state = tx.state
+        is_first_message = actor.session not in state.sessions
         may_resolve = escalations.meant(project, state, text) if command == RESOLVE else []
         new_goal = _starts_new_goal(state, project.worktree, actor.session, command)
         tx.append(Prompted(actor.role, actor.session, command, may_resolve, new_goal))
@@ -42,11 +43,13 @@ def begin_turn(project: Project, actor: Actor, text: str, command: str) -> str:
     if any(task.status == "interrupted" for task in board.tasks.values()):
         checkpoints.at_handoff(project, "after an interruption")
     parts = [view.for_prompt(project)]
+    if is_first_message:
+        parts.append(file_map.of(project))
     if board.unit and not unit_for(state, project.worktree, actor.session, continues_plan=False):
         parts.append("A new goal starts with the whole budget; going on with the plan above keeps its count.")
     if command == RESOLVE:
         parts.append(escalations.in_full(project, may_resolve) or "This clone holds no such escalation.")
-    return "\n\n".join(parts)
+    return "\n\n".join(filter(None, parts))
 
 
 def _starts_new_goal(state: State, worktree: str, session: str, command: str) -> bool:

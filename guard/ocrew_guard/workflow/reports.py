@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from typing import Annotated, Literal, NamedTuple
 
 from ocrew_guard import ledger
-from ocrew_guard.core import git
 from ocrew_guard.core.errors import Refusal, listed
 from ocrew_guard.core.project import Actor, Project
 from ocrew_guard.core.schema import Range
 from ocrew_guard.core.wording import one_line
+from ocrew_guard.delivery import refusals
 from ocrew_guard.ledger.workflow_events import ChecksByHand, Reported, Voted
 from ocrew_guard.policy import claims, freeze
 from ocrew_guard.workflow.plan_arguments import ByHand
@@ -63,6 +63,12 @@ def read_reply(reply: str) -> ReportArguments | None:
     return None
 
 
+def is_unfinished(reply: str) -> bool:
+    """Whether the reply says that work is left. One with no status does not."""
+    report = read_reply(reply)
+    return report is not None and report.status != "done"
+
+
 def take_from_reply(tx: ledger.Transaction, actor: Actor, reply: str) -> None:
     """What a tool has recorded in this turn stands: a report, a verdict or an escalation."""
     task = tx.state.board(tx.project.worktree).tasks.get(tx.state.session(actor.session).task)
@@ -79,7 +85,7 @@ def _record(tx: ledger.Transaction, actor: Actor, report: ReportArguments) -> st
     worktree, name = tx.project.worktree, tx.state.session(actor.session).task
     task = tx.state.board(worktree).tasks.get(name)
     frozen_by = freeze.holding(tx.state, worktree, name) if task else []
-    refusal = _standing_refusal(tx, actor) if report.status == "done" else ""
+    refusal = refusals.left_undone(tx.project, tx.state, actor) if report.status == "done" else ""
     status = "blocked" if frozen_by or refusal else report.status
     summary = one_line(refusal, SUMMARY_LENGTH) or one_line(report.summary)
     by_hand = [one_line(check) for check in report.by_hand]
@@ -89,16 +95,6 @@ def _record(tx: ledger.Transaction, actor: Actor, report: ReportArguments) -> st
     if frozen_by:
         return f"Recorded as {status}: escalation {listed(frozen_by)} is open."
     return f"Recorded as {status}. {refusal}".strip()
-
-
-def _standing_refusal(tx: ledger.Transaction, actor: Actor) -> str:
-    """A commit or push that this subagent was refused, and that has not succeeded since."""
-    here = tx.state.worktree(tx.project.worktree)
-    for action, reason in here.refused.items():
-        is_needless = action == "commit" and not (here.authors or here.held or git.merging(tx.project))
-        if here.refused_to.get(action) == actor.session and not is_needless:
-            return f"The {action} was refused: {reason.strip()}"
-    return ""
 
 
 def crew_report(project: Project, actor: Actor, args: ReportArguments) -> str:

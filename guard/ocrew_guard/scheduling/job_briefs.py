@@ -1,4 +1,4 @@
-"""The briefs that a run of the plan sends. The guard adds the state, a task's acceptance and the diff."""
+"""The briefs that a run writes itself. The guard adds the state, a task's acceptance and the diff."""
 
 from __future__ import annotations
 
@@ -10,6 +10,11 @@ from ocrew_guard.workflow import documents, planfile
 
 # A longer design is read from its file, by those who need it.
 LONGEST_DESIGN = 4000
+# What the committer has no use for when it only commits, by the tools' names on OpenCode 1 and 2.
+NOT_FOR_A_COMMIT = (
+    *("edit", "write", "patch", "apply_patch", "bash", "shell", "glob", "grep", "list"),
+    *("crew_claim", "crew_test"),
+)
 
 
 def for_task(project: Project, board: Board, task: Task, more: str = "") -> Job:
@@ -25,7 +30,9 @@ def for_task(project: Project, board: Board, task: Task, more: str = "") -> Job:
     elif task.result:
         lines.append(f"An earlier attempt ended {task.status}: {task.result}")
     parts = ["\n".join(lines), more or _design(project, board)]
-    return Job(asked.owner, "\n\n".join(filter(None, parts)), f"{asked.id}: {asked.title}")
+    brief = "\n\n".join(filter(None, parts))
+    key = f"{board.plan_id} {asked.id} {asked.owner}"
+    return Job(asked.owner, brief, f"{asked.id}: {asked.title}", attached=asked.paths, key=key)
 
 
 def _design(project: Project, board: Board) -> str:
@@ -48,22 +55,26 @@ def review_brief(project: Project, board: Board) -> str:
     return "\n".join(lines)
 
 
-def commit_brief(board: Board, publish: bool) -> str:
-    goal = board.plan.goal if board.plan else ""
+def for_commit(project: Project, goal: str, pushes: bool) -> Job:
+    """The committer's job, where no task of a plan says more."""
     brief = f"Both gates are passed. Commit the crew's change, whose goal was: {goal}"
-    if publish:
-        brief += "\nPush it on a branch of its own, and open the pull request."
-    return brief
+    job = Job(project.settings.committer, brief, "Commit the change", withheld=NOT_FOR_A_COMMIT)
+    if not pushes:
+        return job._replace(ends_with="commit")
+    if project.settings.forge_url:
+        return job._replace(brief=f"{brief}\nPush it on a branch of its own, and open the pull request.")
+    return job._replace(brief=f"{brief}\nPush it.")
 
 
-def for_fix(role: str, paths: list[str], trouble: str) -> Job:
+def for_fix(role: str, paths: list[str], goal: str, trouble: str) -> Job:
     brief = (
         f"Fix the cause of this, as far as it lies in your part of the change: {listed(paths, 30)}. "
-        f"Weaken no test. If the fault is not yours, change nothing and say whose it is.\n\n{trouble}"
+        f"Weaken no test. If the fault is not yours, change nothing and say whose it is.\n\n{trouble}\n\n"
+        f"The goal of the change: {goal}"
     )
-    return Job(role, brief, "Fix what a gate found")
+    return Job(role, brief, "Fix what a gate found", attached=paths)
 
 
 def for_vote(role: str, ballot: str) -> Job:
     brief = f"Ballot: {ballot}\nCheck the facts in the files yourself, then vote with crew_vote."
-    return Job(role, brief, f"Vote on {ballot}")
+    return Job(role, brief, f"Vote on {ballot}", ends_with="vote")
