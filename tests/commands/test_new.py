@@ -18,7 +18,7 @@ def test_new_needs_no_terminal_router_forge_or_git_identity(tmp_path):
     assert (done.returncode, done.stderr) == (0, "")
     assert "cd 'nowy łoś'" in done.stdout
     assert (git(project, "status", "-s"), git(project, "rev-list", "--count", "main")) == ("", "1")
-    assert (project / ".git/hooks/pre-commit").exists()
+    assert (project / ".git/ocrew/check-claims").exists()
     assert str(tmp_path) not in git(project, "show", "HEAD")
 
 

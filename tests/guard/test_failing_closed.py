@@ -139,7 +139,7 @@ def test_a_fresh_clone_starts_offline_and_installs_its_hooks(opencode, routed, t
         done = opencode.run(clone, env=plain_npm | patient | offline)
 
     assert (clone / "src/new.py").exists(), done.stderr
-    assert (clone / ".git/hooks/pre-commit").exists()
+    assert (clone / ".git/ocrew/check-claims").exists()
     assert git(clone, "status", "--short") == "?? src/new.py"
     assert {event["role"] for event in trail(clone, "usage")} == {"backend", "orchestrator"}
 

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from ocrew_guard.core.project import Project
-from ocrew_guard.hooks import installing, scripts
+from ocrew_guard.hooks import health, installing, scripts
 from ocrew_guard.sandbox import git_locks
 from tests.guard.driver import Agent, Refused, person, put, try_git
 from tests.support import tools
@@ -97,8 +97,7 @@ def test_a_broken_guard_says_so_at_a_commit_with_the_way_past(project, broken):
     git(project, "commit", "--no-verify", "-qam", "Change")
 
 
-@pytest.mark.slow
-def test_while_nothing_is_claimed_no_python_starts(project, tmp_path):
+def test_while_nothing_is_claimed_a_commit_meets_no_hook_of_ours(project, tmp_path, log):
     put(tmp_path, {"bin/python3": "#!/bin/sh\nexit 9\n"})
     (tmp_path / "bin/python3").chmod(0o755)
     path = f"{tmp_path}/bin:{os.environ['PATH']}"
@@ -106,12 +105,21 @@ def test_while_nothing_is_claimed_no_python_starts(project, tmp_path):
     def commit():
         return try_git(project, "commit", "--allow-empty", "-m", "Mine", PATH=path).returncode
 
-    assert [hook.name for hook in (project / ".git/hooks").iterdir() if not hook.suffix] == ["pre-commit"]
-    assert commit() == 0
-    person(project, "claim", "take", "src")
-    assert commit() == 1
-    person(project, "claim", "release")
-    assert commit() == 0
+    def hooks():
+        return [hook.name for hook in (project / ".git/hooks").iterdir() if not hook.suffix]
+
+    with Agent(project, "backend") as backend:
+        assert hooks() == []
+        backend.edit("src/app.py", "value = 2\n")
+        assert (hooks(), commit()) == (["pre-commit"], 1)
+    assert hooks() == [] and health.examine(Project(str(project)), str(project))[0] == "ok"
+
+    with Agent(project, "backend") as backend:
+        backend.edit("src/app.py", "value = 3\n")
+        add_hooks(project / ".git/hooks", "pre-commit")
+    assert (project / ".git/hooks/pre-commit").read_text() == LOGGING_HOOK
+    Agent(project, "backend")  # from now on ours stays in front of theirs, and still starts no Python
+    assert (commit(), log()) == (0, ["pre-commit", "helped", "0"])
 
 
 def test_an_agents_git_meets_hooks_of_its_own(project, tmp_path):
@@ -159,31 +167,31 @@ def lefthook(project, monkeypatch):
 @pytest.mark.parametrize("manager", [pre_commit, husky, lefthook])
 @pytest.mark.parametrize("first", ["manager", "ocrew"])
 def test_a_hook_manager_works_whichever_came_first(project, log, monkeypatch, manager, first):
-    command = manager(project, monkeypatch)
+    crew, command = Project(str(project)), manager(project, monkeypatch)
     git(project, "add", "-A")
     if first == "manager":
-        person(project, "uninstall")
+        installing.uninstall(crew)
         subprocess.run(command, cwd=project, check=True)
-        person(project, "install")
-        assert "ok    hooks" in person(project, "health").stdout
+        installing.install(crew)
+        assert health.examine(crew, crew.top)[0] == "ok"
 
     for number in (1, 2):
         subprocess.run(command, cwd=project, check=True)
-        assert "fail  hooks" not in person(project, "health").stdout
+        assert health.examine(crew, crew.top)[0] != "fail"
         put(project, {"README.md": f"Version {number}\n"})
         runs = len(log())
         git(project, "commit", "-qam", "Nothing is claimed")
         assert len(log()) == runs + 1
 
         person(project, "claim", "take", "src")
-        assert "ok    hooks" in person(project, "health").stdout
+        assert health.examine(crew, crew.top)[0] == "ok"
         put(project, {"README.md": "Unclaimed\n", "src/app.py": f"value = 1{number}\n"})
         git(project, "-c", "user.name=Colleague", "commit", "-qm", "Beside the claim", "README.md")
         assert len(log()) == runs + 2
         assert "is claimed" in try_git(project, "-c", "user.name=Colleague", "commit", "-am", "In it").stderr
         person(project, "claim", "release")
 
-    person(project, "uninstall")
+    installing.uninstall(crew)
     left = git_files(project)
     assert not any(b"ocrew" in (content or b"").replace(b"ocrew-tests", b"") for content, _ in left.values())
     subprocess.run(command, cwd=project, check=True)
@@ -192,12 +200,16 @@ def test_a_hook_manager_works_whichever_came_first(project, log, monkeypatch, ma
 
 @pytest.mark.slow
 @pytest.mark.parametrize("manager", [husky, lefthook])
-def test_the_doctor_notices_a_manager_that_came_during_a_claim(project, monkeypatch, manager):
-    person(project, "claim", "take", "src")
+def test_a_manager_that_comes_during_a_claim_is_noticed_and_the_check_comes_back(
+    project, monkeypatch, manager
+):
+    crew = Project(str(project))
+    Agent(project, "backend").edit("src/app.py", "value = 2\n")
     subprocess.run(manager(project, monkeypatch), cwd=project, check=True)
-    assert "fail  hooks" in person(project, "health").stdout
-    person(project, "install")
-    assert "ok    hooks" in person(project, "health").stdout
+    assert health.examine(crew, crew.top)[0] == "fail"
+    installing.repair(crew)
+    assert health.examine(crew, crew.top)[0] == "ok"
+    assert "claimed by backend" in try_git(project, "commit", "-am", "Change").stderr
 
 
 @pytest.mark.slow
@@ -215,7 +227,7 @@ def test_uninstalling_gives_back_hooks_and_config_exactly(project, before):
         git(project, "config", "core.hooksPath", ".githooks")
     had = git_files(project)
 
-    person(project, "claim", "take", "src")
+    Agent(project, "backend").edit("src/app.py", "value = 2\n")
     assert git_files(project) != had
     shutil.rmtree(project / ".ocrew")
     installing.uninstall(Project(str(project)))

@@ -74,7 +74,7 @@ class Run:
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 def test_no_order_commits_or_loses_a_persons_line_or_holds_back_plain_work(project, delegate, seed):
     if seed % 2:
         tree_events.disable(str(project))

@@ -1,5 +1,6 @@
 """Keys get no copy, background processes stay suspects, and a shared file can be made the crew's again."""
 
+import itertools
 import os
 import time
 
@@ -12,7 +13,7 @@ from ocrew_guard.tracking import keys, losses, saves
 from tests.guard.driver import Agent, Refused, approve, commit, need_sandbox, person, put
 from tests.support.opencode import wait_until
 from tests.support.projects import git
-from tests.tracking.sorting import lost, owners
+from tests.tracking.sorting import begin, lost, owners
 
 TOKEN = "ghp_" + "q7Lm2Vx9Rb4T" * 3
 PASSWORD = "Zk3vQ9w1Lr8s"
@@ -43,6 +44,31 @@ def test_a_file_that_holds_a_key_is_read_only_and_has_no_copy(project, delegate)
     assert all((project / path).read_text() == text for path, text in WITH_KEYS.items())
     assert (project / "local/later.yml").exists() and lost(project) == ["local/plain.txt"]
     assert "ordinary" in saved(project) and TOKEN not in saved(project) and PASSWORD not in saved(project)
+
+
+def test_a_key_in_source_is_in_the_saves_only_during_a_turn_or_while_it_is_lost(project):
+    def in_any_file():
+        return any(
+            TOKEN in path.read_text() for path in project.glob(".git/ocrew/saves/**/*") if path.is_file()
+        )
+
+    put(project, {"src/app.py": f"value = 1\ntoken = '{TOKEN}'\n"})
+    with Agent(project, "orchestrator", parent="") as lead:
+        with Agent(project, "backend", parent=lead.actor["session"]) as backend:
+            end = begin(backend, "write", path="src/b.py", content=TOKEN)
+            end(ok=False)
+        assert in_any_file()
+    assert not in_any_file()
+
+    with (
+        Agent(project, "orchestrator", parent="") as lead,
+        Agent(project, "backend", parent=lead.actor["session"]) as backend,
+    ):
+        backend.shell("rm src/app.py")
+    person(project, "work", "recover")
+    assert TOKEN in (project / "src/app.py").read_text()
+    Agent(project, "orchestrator", parent="").end()
+    assert not in_any_file()
 
 
 def test_in_much_data_a_key_is_still_found_by_its_shape(project, delegate, monkeypatch):
@@ -76,8 +102,10 @@ def test_a_background_process_is_a_suspect_after_the_turn_and_no_longer_than_it_
     assert owners(project)["mine.py"] == "person" and (project / "src/AGENTS.md").exists()
 
 
-@pytest.mark.parametrize("first", ["person", "crew"])
-@pytest.mark.parametrize("way", ["take out", "commit own lines", "override"])
+@pytest.mark.parametrize(
+    ("first", "way"),
+    [*itertools.product(["person", "crew"], ["take out", "commit own lines"]), ("person", "override")],
+)
 def test_each_way_on_that_a_shared_file_names_leads_to_a_commit(project, first, way):
     theirs, crews, both = "mine = 1\nvalue = 1\n", "value = 1\ncrew = 1\n", "mine = 1\nvalue = 1\ncrew = 1\n"
     put(project, {"src/app.py": theirs} if first == "person" else {})

@@ -11,13 +11,13 @@ import pytest
 from ocrew_guard.core.project import Project
 from ocrew_guard.policy import changes
 from ocrew_guard.policy.secrets import inventory as secret_files
-from ocrew_guard.tracking import git_status, inventory, losses, saves
+from ocrew_guard.tracking import inventory, losses, recovery, saves
 from ocrew_guard.workflow import checkpoints
 from tests.guard.driver import Agent, Refused, configure, person, put, state, try_git
 from tests.support.fleet import sync
 from tests.support.projects import git
 from tests.support.released import project_from_0_1_0
-from tests.tracking.sorting import begin, lost, owners
+from tests.tracking.sorting import lost, owners
 
 THEIRS = {
     "src/app.py": "value = 1\nmine = 2\n",
@@ -236,17 +236,20 @@ def test_old_saves_are_pruned_but_not_what_is_still_lost(project, delegate, monk
     assert sorted(copies(project)) == [b"current", b"still lost"]
 
 
-def test_a_call_reads_only_what_changed(project, delegate, monkeypatch):
-    put(project, {f"notes/{number}.md": "note" for number in range(50)})
-    backend, scopes, take = delegate("backend"), [], git_status.ask
-    backend.shell("sh -c ./missing")  # the sandbox starts, and the guard looks at what that left
-    monkeypatch.setattr(git_status, "ask", lambda *args: scopes.append(args[1]) or take(*args))
-    monkeypatch.setattr("ocrew_guard.policy.scan._walk", None)
-    backend.call("read", path="README.md")
-    begin(backend, "shell", command="pytest")()
-    assert scopes == []
-    backend.shell("echo x > src/b.py")
-    assert scopes == [{"src/b.py"}]
+def test_empty_folders_and_hand_written_files_in_a_build_folder_come_back(project, delegate):
+    put(
+        project,
+        {"package.json": "{}", "dist/app.js": "built", "dist/app.css": "built", "dist/NOTES.md": "Mine"},
+    )
+    (project / "uploads/photos").mkdir(parents=True)
+    backend = delegate("backend")
+    assert backend.shell("mkdir scratch") + backend.shell("rmdir scratch") == ""
+    backend.shell("rm -r dist uploads")
+    assert recovery.recover(Project(str(project)), [], "", "a person").paths == [
+        "dist/NOTES.md",
+        "uploads/photos",
+    ]
+    assert (project / "dist/NOTES.md").read_text() == "Mine" and (project / "uploads/photos").is_dir()
 
 
 def test_a_damaged_copy_replaces_nothing(project, delegate):

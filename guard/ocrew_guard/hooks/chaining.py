@@ -25,9 +25,21 @@ def manager_of(path: str) -> str:
     return next((name for name, mark in MANAGER_MARKS.items() if mark in text), "")
 
 
+def has_others(folder: str) -> bool:
+    """Whether the clone has a pre-commit hook of the person's, in front or behind ours."""
+    front = os.path.join(folder, HOOK)
+    if os.path.lexists(front) and not is_ours(front):
+        return True
+    return os.path.lexists(f"{folder}-chained/{HOOK}")
+
+
+def has_old_hooks(folder: str) -> bool:
+    return any(is_ours(os.path.join(folder, hook)) for hook in HOOKS_OF_0_1_0)
+
+
 def is_in_place(folder: str) -> bool:
     front = os.path.join(folder, HOOK)
-    if any(is_ours(os.path.join(folder, hook)) for hook in HOOKS_OF_0_1_0) or not os.access(front, os.X_OK):
+    if has_old_hooks(folder) or not os.access(front, os.X_OK):
         return False
     if manager_of(front) == "lefthook":
         return CHECK_LINE in read_text(front)

@@ -7,11 +7,10 @@ import os
 import shutil
 from collections.abc import Iterator
 
-from ocrew_guard import ledger
+from ocrew_guard.core import claim_hook
 from ocrew_guard.core.files import keep_current, locked, read_text, stamp
 from ocrew_guard.core.project import OWN_HOOKS, Project
 from ocrew_guard.hooks import chaining, redirection, scripts
-from ocrew_guard.ledger import claim_mark
 from ocrew_guard.policy.paths import covers
 
 # Present if the clone had no .git/hooks.
@@ -28,15 +27,11 @@ def install(project: Project) -> None:
         _keep_spare(project)
         prefixes = _register(project)
         keep_current(os.path.join(project.shared_dir, scripts.CHECK_FILE), scripts.CHECK)
-        if os.path.exists(ledger.path_of(project)):
-            with ledger.transaction(project) as tx:  # 0.1.0 made claims without the mark
-                claim_mark.update(project, tx.state)
+        _mark_claims_of_0_1_0(project)
         folder = os.path.join(project.common_dir, "hooks")
         if not os.path.lexists(folder):
             keep_current(os.path.join(project.shared_dir, MADE_FOLDER), "")
-        # A linked folder holds tracked or shared files, which must not be moved.
-        if not os.path.islink(folder):
-            chaining.put_in(folder)
+        _put_in(project, folder)
         config = redirection.read(project, project.top)
         if redirection.is_needed(project, config):
             redirection.put_in(project, config, prefixes)
@@ -56,11 +51,45 @@ def uninstall(project: Project) -> None:
     """Needs none of the project's files."""
     redirection.take_out(project, redirection.read(project, project.top))
     folder = os.path.join(project.common_dir, "hooks")
+    _stop_waiting(project)
     if not os.path.islink(folder):
         chaining.take_out(folder)
     with contextlib.suppress(OSError):
         os.remove(os.path.join(project.shared_dir, MADE_FOLDER))
         os.rmdir(folder)
+
+
+def _mark_claims_of_0_1_0(project: Project) -> None:
+    """That version made claims without a mark."""
+    if os.path.exists(os.path.join(project.state_dir, "ledger.jsonl")):
+        # Imported here, because `ocrew new` has no ledger and the import takes a seventh of its time.
+        from ocrew_guard.ledger import claim_mark, transaction
+
+        with transaction(project) as tx:
+            claim_mark.update(project, tx.state)
+
+
+def _put_in(project: Project, folder: str) -> None:
+    if os.path.islink(folder):  # it holds tracked or shared files, which must not be moved
+        _stop_waiting(project)
+    elif chaining.has_others(folder) or _is_unsandboxed(project):
+        _stop_waiting(project)
+        chaining.put_in(folder)
+    else:
+        keep_current(os.path.join(project.shared_dir, claim_hook.WAITING_HOOK), scripts.IN_FRONT)
+        if not chaining.is_in_place(folder):
+            chaining.take_out(folder)  # what an older guard installed
+        claim_hook.follow_marks(project)
+
+
+def _is_unsandboxed(project: Project) -> bool:
+    """Without a sandbox, a hook that came or went during a command would be blamed on that command."""
+    return project.settings.sandbox.mode == "off"
+
+
+def _stop_waiting(project: Project) -> None:
+    with contextlib.suppress(FileNotFoundError):
+        os.remove(os.path.join(project.shared_dir, claim_hook.WAITING_HOOK))
 
 
 def _stamps(project: Project) -> list[str]:

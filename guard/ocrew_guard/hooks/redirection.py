@@ -11,12 +11,11 @@ import contextlib
 import os
 from typing import NamedTuple
 
-from ocrew_guard.core import git
+from ocrew_guard.core import claim_hook, git
 from ocrew_guard.core.files import keep_current, read_text
+from ocrew_guard.core.git_includes import conditional_includes
 from ocrew_guard.core.project import Project
 from ocrew_guard.hooks import scripts
-from ocrew_guard.ledger import claim_mark
-from ocrew_guard.sandbox.git_locks import conditional_includes
 
 INCLUDE = "ocrew/hooks.gitconfig"
 
@@ -52,7 +51,7 @@ def is_in_place(project: Project, config: HooksConfig) -> bool:
     hook = os.path.join(project.shared_dir, "hooks", "pre-commit")
     return (
         _is_included(project, config)
-        and claim_mark.name(project.prefix) in read_text(os.path.join(project.common_dir, INCLUDE))
+        and claim_hook.mark_name(project.prefix) in read_text(os.path.join(project.common_dir, INCLUDE))
         and read_text(hook) == scripts.passing_on("pre-commit")
         and os.access(hook, os.X_OK)
     )
@@ -73,7 +72,7 @@ def put_in(project: Project, config: HooksConfig, prefixes: list[str]) -> None:
             with contextlib.suppress(FileNotFoundError):
                 os.remove(path)
     # Git ignores an include whose file is missing.
-    marks = "".join(f"\tpath = {claim_mark.name(prefix)}\n" for prefix in prefixes)
+    marks = "".join(f"\tpath = {claim_hook.mark_name(prefix)}\n" for prefix in prefixes)
     keep_current(os.path.join(project.common_dir, INCLUDE), f"[include]\n{marks}")
     if not _is_included(project, config):
         take_out(project, config)

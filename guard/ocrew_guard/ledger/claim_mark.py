@@ -1,24 +1,19 @@
-"""A file that exists while something is claimed, so that a git hook can tell without starting Python."""
+"""Keeping the project's mark (see core/claim_hook.py) true to the claims in the ledger."""
 
 from __future__ import annotations
 
 import contextlib
 import json
 import os
-import zlib
 
+from ocrew_guard.core import claim_hook
 from ocrew_guard.core.files import keep_current
 from ocrew_guard.core.project import Project
 from ocrew_guard.ledger.state import State
 
 
-def name(prefix: str) -> str:
-    """The mark of the project in this folder of the clone, from the guard's shared folder."""
-    return f"claimed/{zlib.crc32(os.fsencode(prefix)):08x}"
-
-
 def path_of(project: Project) -> str:
-    return os.path.join(project.shared_dir, name(project.prefix))
+    return os.path.join(project.shared_dir, claim_hook.mark_name(project.prefix))
 
 
 def update(project: Project, state: State) -> None:
@@ -29,3 +24,4 @@ def update(project: Project, state: State) -> None:
     else:
         with contextlib.suppress(FileNotFoundError):
             os.remove(path_of(project))
+    claim_hook.follow_marks(project)

@@ -6,6 +6,7 @@ import json
 import os
 
 from ocrew_guard.core.files import keep_current
+from ocrew_guard.core.git_includes import conditional_includes
 from ocrew_guard.core.project import Project
 from ocrew_guard.policy.reflogs import AGENT_NAME
 
@@ -24,14 +25,6 @@ MESSAGE = "ocrew: an agent's shell may not"
 # These also stop git's plumbing, which reads none of the keys above. Only an agent's git is sent to them.
 REFUSAL = f'echo "{MESSAGE} commit, tag, push or move a ref." >&2; exit 1'
 HOOKS = {"pre-push": REFUSAL, "reference-transaction": f'if [ "$1" = prepared ]; then {REFUSAL}; fi'}
-
-
-def conditional_includes(project: Project, *also: str) -> list[str]:
-    """Keys that include a git config file in this clone's worktrees, and in no unrelated repository."""
-    literal = project.common_dir
-    for special in "\\*?[]":
-        literal = literal.replace(special, "\\" + special)
-    return [f"includeIf.gitdir:{literal}{below}.path" for below in ("", "/worktrees/", *also)]
 
 
 def config(project: Project) -> dict[str, str]:
