@@ -1,9 +1,11 @@
 """An allow that a sync delivered never passes as the owner's, however little history git has."""
 
+import shutil
 import subprocess
 
 import pytest
 
+from ocrew_sync.rendering.files import digest
 from tests.support.fleet import BACKEND, action, commit_all, house, replace, rule, run, sync
 from tests.support.projects import git
 
@@ -41,6 +43,21 @@ def test_a_file_from_before_the_withdrawal_is_asked_about_without_any_commit(pro
     (project / file).write_bytes(earlier)
 
     assert withdrawn(sync(project)[1]) == [file]
+
+
+@pytest.mark.slow
+def test_an_upgrade_finds_what_an_ocrew_without_records_delivered(project):
+    sync(project, house(WEBFETCH), "--commit")
+    earlier = (project / BACKEND).read_bytes()
+    sync(project, house(), "--commit")
+    (project / BACKEND).write_bytes(earlier)
+    shutil.rmtree(project / ".ocrew/allows")
+    guard = project / ".ocrew/guard/source.txt"
+    replace(project / ".ocrew/baseline.json", digest(guard.read_bytes()), digest(b"An older guard"))
+    guard.write_text("An older guard")
+
+    assert withdrawn(sync(project)[1]) == [BACKEND]
+    assert withdrawn(sync(project)[1]) == [BACKEND]
 
 
 def test_an_allow_of_the_first_render_is_recorded_when_it_goes(project):

@@ -26,6 +26,8 @@ from ocrew_sync.planning.resolution import Resolution
 from ocrew_sync.project.layout import has_rules
 from ocrew_sync.project.tree import past_versions
 
+GUARD_SOURCE = ".ocrew/guard/source.txt"
+
 
 class RuleKeys(NamedTuple):
     """The keys that lead to each rule of one file."""
@@ -75,39 +77,50 @@ class Leftovers:
                 baselines.append(parse_baseline(data))
         return baselines
 
-    def once_delivered(self, path: str, allows: frozenset[KeyPath], ask_git: bool) -> set[KeyPath]:
-        """Those of the allows that some sync put into this file.
+    def allows_in_history(self, path: str) -> set[KeyPath]:
+        allows: set[KeyPath] = set()
+        for baseline in self.past_baselines:
+            allows |= _allows_in(path, baseline.files.get(path, Record()).text)
+        return allows
 
-        A file that lacks a rule of the last sync may have been copied from another branch without that
-        branch's records. Then `ask_git` also looks through the baselines in git's history.
-        """
+    def once_delivered(self, path: str, allows: frozenset[KeyPath], ask_git: bool) -> set[KeyPath]:
+        """Those of the allows that some sync put into this file. Git is slow, so the records come first."""
         found = {allow for allow in allows if (path, *allow) in self.recorded}
         if ask_git and found != allows:
-            for baseline in self.past_baselines:
-                found |= allows & _allows_in(path, baseline.files.get(path, Record()).text)
+            found |= allows & self.allows_in_history(path)
         return found
 
     def is_by_hand(self, update: Update) -> bool:
         """Whether the allows that the file has before the update brings them were typed by a person."""
-        base, mine = _rule_keys(update.path, update.base), _rule_keys(update.path, update.mine)
-        early = (mine.allows & _allows_in(update.path, update.theirs)) - base.allows
-        return not self.once_delivered(update.path, early, _lacks_a_rule(mine, base))
+        early = _allows_in(update.path, update.mine) & _allows_in(update.path, update.theirs)
+        early -= _allows_in(update.path, update.base)
+        return not self.once_delivered(update.path, early, ask_git=True)
 
     def settle(self, before: Mapping[str, Record], after: Mapping[str, Record]) -> dict[str, Record]:
         """Report or remove what is left over, and return the records with the allows that are the owner's."""
+        self.write_records(before, after)
         records = dict(after)
         contested = {conflict.file for conflict in self.draft.conflicts}
+        for path, record in after.items():
+            place = record.moved_to or path
+            if record.text is not None and has_rules(path) and place not in contested:
+                records[path] = self.settle_file(path, place, before.get(path, Record()), record)
+        return records
+
+    def write_records(self, before: Mapping[str, Record], after: Mapping[str, Record]) -> None:
+        # A new guard means a new ocrew. The last may have kept no records, so git's history fills them in.
+        is_upgrade = before.get(GUARD_SOURCE) != after.get(GUARD_SOURCE)
         changed: set[Allow] = set()
         for path, record in after.items():
             if record.text is None or not has_rules(path):
                 continue
-            old, place = before.get(path, Record()), record.moved_to or path
-            changed.update((path, *allow) for allow in _changed_allows(path, old.text, record.text))
-            if place not in contested:
-                records[path] = self.settle_file(path, place, old, record)
+            allows = _changed_allows(path, before.get(path, Record()).text, record.text)
+            if is_upgrade:
+                allows |= self.allows_in_history(path) - _allows_in(path, record.text)
+            changed.update((path, *allow) for allow in allows)
         if changed and (unrecorded := changed - self.recorded):
             write_allows(self.draft, unrecorded)
-        return records
+            self.recorded.update(unrecorded)
 
     def settle_file(self, path: str, place: str, old: Record, record: Record) -> Record:
         try:
@@ -122,7 +135,8 @@ class Leftovers:
         if unknown:
             # The merge keeps an allow that the template has just withdrawn only if a person wrote it first.
             unknown -= _allows_in(path, old.text)
-        leftovers = sorted(self.once_delivered(path, unknown, _lacks_a_rule(mine, delivered)))
+        # A file that lacks a delivered rule may have been copied from a branch without that branch's records.
+        leftovers = sorted(self.once_delivered(path, unknown, ask_git=_lacks_a_rule(mine, delivered)))
         side = self.resolution.side_for(path, place)
         if leftovers and side == "mine":
             return record._replace(own_allows=tuple(sorted(extra)))
