@@ -129,6 +129,7 @@ rust:
   sources: ["*.rs"]
   ignore: [target/]
   rules:
+    edit_tests: ["*/tests.rs"]
     edit_release: ["*Cargo.toml"]
     not_publish: ["cargo publish *"]
   default_test: cargo test

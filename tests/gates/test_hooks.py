@@ -71,7 +71,7 @@ def test_a_hook_can_forbid_a_commit_or_a_push_and_add_to_the_message(project, mo
     add_hook(
         project,
         "commit-msg",
-        'grep -q ^feat "$1" || { echo Use feat; exit 1; }; printf "\\nId: 7\\n" >> "$1"',
+        'grep -q ^feat "$1" || { printf "\\033[31mUse feat"; exit 1; }; printf "\\nId: 7\\n" >> "$1"',
     )
     add_hook(project, "pre-push", 'read ref rest; echo "not $ref to $1"; exit 1')
     with pytest.raises(Refused, match="commit-msg hook said:\nUse feat"):
@@ -180,14 +180,16 @@ def test_pre_commit_reformats_without_a_dead_end(project, monkeypatch):
     )
     monkeypatch.setenv("PYTHONPATH", str(project / "vendor"))
     hook = "{id: black, name: black, language: system, entry: python3 -m black, types: [python]}"
-    start_with(project, {".pre-commit-config.yaml": f"repos: [{{repo: local, hooks: [{hook}]}}]\n"})
+    config = f"repos: [{{repo: local, hooks: [{hook}]}}]\n"
+    start_with(project, {".pre-commit-config.yaml": config})
     for command in ("install", "install-hooks"):
         subprocess.run([sys.executable, "-m", "pre_commit", command], cwd=project, check=True, env=os.environ)
     configure(project, test_command="cat src/b.py")
-    put(project, {"README.md": "mine\n"})
+    put(project, {"README.md": "mine\n", ".pre-commit-config.yaml": f"{config}# not committed yet\n"})
 
     deliver(project, {"src/b.py": "b=[ 'a',1 ]"})
 
+    git(project, "restore", ".pre-commit-config.yaml")
     assert_reformatted_and_true(project, "src/b.py", 'b = ["a", 1]')
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.gates.steps import deliver, devops, gate, start_with
-from tests.guard.driver import Refused, approve, commit, configure, person, put, try_git, work
+from tests.guard.driver import Agent, Refused, approve, commit, configure, person, put, try_git, work
 from tests.support.projects import git
 
 pytestmark = pytest.mark.slow
@@ -40,28 +40,28 @@ def test_the_status_lists_what_the_commit_refuses_and_then_the_refusal(project):
     with pytest.raises(Refused) as refusal:
         commit(project)
 
+    shown = status(project)
     for cause in ("holds a person's uncommitted edit", "holds an AWS key", "src/c.py is claimed"):
-        assert cause in before and cause in str(refusal.value) and status(project).count(cause) == 1
-    assert "gates are passed" not in before and "The last commit was refused" in status(project)
+        assert cause in before and cause in str(refusal.value) and shown.count(cause) == 1
+    assert "gates are passed" not in before and "The last commit was refused" in shown
     person(project, "claim", "release")
     commit(project, paths=["src/c.py"])
     assert "was refused" not in status(project)
 
 
-@pytest.mark.parametrize("way_on", ["override", "release"])
-def test_a_refusal_is_not_repeated_once_the_person_has_dealt_with_it(project, way_on):
+def test_a_refusal_is_not_repeated_once_the_person_has_dealt_with_it(project):
     work(project, {"src/b.py": ""})
-    gate(project)
     approve(project)
     person(project, "claim", "take", "src/b.py")
-    with pytest.raises(Refused):
-        commit(project)
-    assert "The last commit was refused" in devops(project, "status")
-    if way_on == "override":
-        person(project, "override", "claim", "--reason", "Go ahead")
-    else:
+    with Agent(project, "devops") as agent:
+        with pytest.raises(Refused):
+            agent.tool("crew_git", action="commit", message="Add b")
+        assert "The last commit was refused" in agent.tool("crew_git", action="status")
         person(project, "claim", "release")
-    assert "was refused" not in devops(project, "status")
+        assert "was refused" not in agent.tool("crew_git", action="status")
+        person(project, "claim", "take", "src/b.py")
+        person(project, "override", "claim", "--reason", "Go ahead")
+        assert "was refused" not in agent.tool("crew_git", action="status")
 
 
 def test_a_refused_push_ends_when_the_person_pushes(project, remote):

@@ -6,6 +6,7 @@ import pytest
 
 from tests.gates.steps import gate, start_with
 from tests.guard.driver import Agent, Refused, approve, commit, configure, person, put, work
+from tests.support.projects import git
 
 PACKAGE = '{\n  "name": "shop",\n  "scripts": {\n    "test": "sh check.sh"\n  }\n}\n'
 PYPROJECT = '[project]\nversion = "1.0"\n'
@@ -43,7 +44,7 @@ def test_a_persons_lines_in_a_file_of_the_crews_are_named_as_theirs(project):
 def test_new_tests_run_on_the_old_code_and_the_reviewer_sees_how(project):
     configure(project, test_command="sh tests/test_value.sh")
     work(project, {"src/app.py": "value = 2\n"})
-    with pytest.raises(Refused, match="touches no test file"):
+    with pytest.raises(Refused, match="no new or edited test file"):
         gate(project, old_code=True)
     work(project, {"tests/test_value.sh": "cat src/app.py; grep -q 2 src/app.py\n"}, "qa")
     assert "fail on the old code" in gate(project, old_code=True)
@@ -92,3 +93,14 @@ def test_rusts_inline_tests_run_on_the_old_code_or_are_named_as_left_out(project
     assert (OLD_RUST + RUST_TESTS).strip() in gate(project, old_code=True)
     configure(project, test_command="true")
     assert re.search(r"in src/lib\.rs PASS.*inside src/new\.rs cannot", gate(project, old_code=True))
+
+
+def test_no_trial_is_asked_for_without_both_a_test_and_code(project):
+    start_with(project, {"tests/test_old.py": ""})
+    with Agent(project, "backend") as backend:
+        backend.shell("rm tests/test_old.py && echo 'value = 2' > src/app.py")
+    assert "old code" not in Agent(project, "reviewer").told
+
+    git(project, "commit", "-qam", "By a person")
+    work(project, {"tests/test_new.py": "", "README.md": "More\n"})
+    assert "old code" not in Agent(project, "reviewer").told

@@ -8,8 +8,9 @@ import sys
 import pytest
 
 from ocrew_guard.core.project import Project
-from ocrew_guard.delivery import lending, outcomes
-from ocrew_guard.tracking import intent
+from ocrew_guard.delivery import last_run, lending, outcomes
+from ocrew_guard.sandbox import folders
+from ocrew_guard.tracking import commands
 from tests.gates.steps import deliver, gate, ignore, start_with
 from tests.guard.driver import Agent, Refused, approve, commit, configure, put, work
 from tests.support import tools
@@ -19,14 +20,14 @@ RUN_APP = "python3 src/app.py"
 
 
 @pytest.mark.slow
-def test_a_file_that_a_fresh_clone_would_lack_is_named(project, mode):
+def test_a_file_that_a_fresh_clone_would_lack_is_named(project):
     configure(project, test_command=RUN_APP)
     start_with(project, {"src/shared.py": ""})
     ignore(project, "*_gen.py")
     put(project, {"src/mine.py": "", "src/shared.py": "new = 1\n", "notes.txt": ""})
-    with Agent(project, "backend") as backend:
-        backend.shell("echo 'a = 1' > src/shell_gen.py")
     work(project, {"src/edit_gen.py": "", "src/part.py": ""})
+    backend, devops = Agent(project, "backend"), Agent(project, "devops")
+    backend.shell("echo 'a = 1' > src/shell_gen.py")
     for line, named in {
         "import mine": r"src/mine\.py \(the person's",
         "from shared import new": r"src/shared\.py \(the person's",
@@ -34,14 +35,17 @@ def test_a_file_that_a_fresh_clone_would_lack_is_named(project, mode):
         "import shell_gen": r"src/shell_gen\.py \(the crew wrote",
         "import part": r"src/part\.py \(left out of `paths`",
     }.items():
+        backend.edit("src/app.py", line)
         with pytest.raises(Refused, match=f"so without {named}"):
-            deliver(project, {"src/app.py": line}, paths=["src/app.py"])
+            devops.tool("crew_git", action="commit", message="Change it", paths=["src/app.py"])
 
+    backend.end()
+    approve(project)
     assert "src/edit_gen.py, src/shell_gen.py: the crew wrote it, but git ignores it" in commit(project)
 
 
 @pytest.mark.slow
-def test_a_persons_broken_edit_or_deletion_does_not_fail_the_crew(project, mode):
+def test_a_persons_broken_edit_or_deletion_does_not_fail_the_crew(project):
     configure(project, test_command=f"{RUN_APP} && test -f README.md && echo > left && rm -r src")
     start_with(project, {"src/shared.py": ""})
     put(project, {"src/shared.py": "def (\n"})
@@ -93,7 +97,7 @@ def test_an_editable_install_and_a_workspace_lead_to_the_tested_code(project, mo
 
 
 @pytest.mark.slow
-def test_a_build_keeps_its_own_cache_and_never_sees_the_persons(project, mode):
+def test_a_build_keeps_its_own_cache_and_never_sees_the_persons(project):
     start_with(project, {"Cargo.toml": "", "api/pom.xml": ""})
     ignore(project, "target/")
     put(project, {"target/persons": "", "api/target/Draft.class": ""})
@@ -152,17 +156,37 @@ def test_a_runner_that_says_it_ran_nothing_is_no_pass(project):
         *("running 2 tests\ntest result: ok. 2 passed;\nrunning 0 tests\ntest result: ok. 0 passed;",),
         *("[INFO] No tests to run.\nTests run: 4, Failures: 0", "make[1]: Nothing to be done for 'all'."),
         *("> Task :a:test NO-SOURCE\n> Task :b:test\n", "10 passing"),
+        '{"Output":"? shop/cmd [no test files]"}\n{"Action":"pass","Package":"shop","Test":"TestCart"}',
+        "make: Nothing to be done for 'all'.\n100% tests passed, 0 tests failed out of 3",
     ]
     results = {output: outcomes.of(Project(str(project)), 0, output) for output in nothing + some}
     assert results == dict.fromkeys(nothing, "failed") | dict.fromkeys(some, "passed")
 
 
+def test_markdown_that_code_reads_is_not_documentation(pristine):
+    read = ["src/prompts/a.md", "pkg/testdata/out.md", "tests/a.md", "app/templates/mail.md"]
+    prose = ["README.md", "docs/guide.rst", "packages/ui/README.md"]
+    assert [path for path in read + prose if last_run.docs_only(Project(str(pristine)), [path])] == prose
+
+
+@pytest.mark.slow
+def test_the_copy_of_a_removed_worktree_goes_too(project, tmp_path):
+    git(project, "worktree", "add", "-q", tmp_path / "other")
+    for worktree in (tmp_path / "other", project):
+        gate(worktree)
+    copies = os.path.join(folders.of(Project(str(project))).lasting, "checkouts")
+    assert len(os.listdir(copies)) == 2
+    git(project, "worktree", "remove", "--force", tmp_path / "other")
+    gate(project)
+    assert len(os.listdir(copies)) == 1
+
+
 def test_without_a_test_command_the_commit_says_so(project):
     settings = project / ".ocrew/settings.json"
     start_with(project, {settings: json.dumps(json.loads(settings.read_text()) | {"test_command": ""})})
-    work(project, {"src/b.py": ""})
+    work(project, {"src/b.py": "", "tests/test_b.py": ""})
     assert "no test command is set" in gate(project) and "no test command is set" in approve(project)
-    commit(project)
+    assert "has tests, but nothing runs them" in commit(project)
     assert "Crew-Tests: no-command" in git(project, "log", "-1")
 
 
@@ -209,7 +233,7 @@ GENERATOR = (
 
 
 @pytest.mark.slow
-def test_what_a_generator_made_for_the_crew_does_not_reach_the_tests(project, mode):
+def test_what_a_generator_made_for_the_crew_does_not_reach_the_tests(project):
     start_with(project, {"package.json": "{}", "generate.sh": GENERATOR})
     ignore(project, "*_gen.py", "local.cfg")
     put(project, {"local.cfg": "mine\n", "src/other_gen.py": "mine too\n"})
@@ -249,7 +273,9 @@ def test_an_install_is_told_from_a_generator(project):
     ]
     others = ["npm ci && npm run build", "uv run python gen.py", "yarn codegen", "make", "pytest"]
     guarded = Project(str(project))
-    found = {line: intent.of_command(guarded, line, str(project)).only_installs for line in installs + others}
+    found = {
+        line: commands.of_command(guarded, line, str(project)).only_installs for line in installs + others
+    }
     assert found == dict.fromkeys(installs, True) | dict.fromkeys(others, False)
 
 

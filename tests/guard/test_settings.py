@@ -102,6 +102,15 @@ def test_a_person_can_only_narrow_the_public_hosts():
         parse('{"sandbox": {"public_hosts": ["*"]}}', sandbox=project)
 
 
+@pytest.mark.parametrize(
+    "pattern", ["café/", "café", "./café/*", "/café/**", "**/café/*", "café/**/a.tf", " cafe\u0301/* "]
+)
+def test_a_path_written_as_in_gitignore_protects_what_it_means(pattern):
+    merged = parse(json.dumps({"protected": [pattern], "secrets": {"files": [pattern]}}))
+    for patterns in (merged.protected, merged.secrets.files):
+        assert matches_path("café/a.tf", patterns) and not matches_path("cafés/a.tf", patterns)
+
+
 def test_a_personal_pattern_leaves_the_projects_protections_in_force(project):
     configure(project, protected=["infra/*"], secrets={"files": ["*.tfvars"]})
     backend = Agent(project, "backend")

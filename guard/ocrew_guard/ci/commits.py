@@ -27,7 +27,7 @@ class Commit(NamedTuple):
     parents: list[str]
     subject: str
     trailers: dict[str, str]
-    mentions: list[str]
+    mentions: list[str]  # the names of trailers anywhere in the message
 
 
 def crew_commits(project: Project, span: tuple[str, ...]) -> Iterator[Commit]:
@@ -51,15 +51,19 @@ def rewritten(commit: Commit) -> bool:
     )
 
 
-def protected_changes(project: Project, commit: Commit, patterns: list[str]) -> list[str]:
-    """For a merge, the files that differ from both sides, and that git would not have merged so itself."""
+def protected_changes(project: Project, commit: Commit, patterns: tuple[str, ...]) -> list[str]:
+    """A merge answers only for what it adds itself."""
     options = ("-r", "-z", "--root", "--no-commit-id", "--no-renames", "--name-only")
     names = git(project, "diff-tree", "-c", *options, commit.id).split("\0")
     found = [name for name in names if name and matches_path(name, patterns)]
     if len(commit.parents) > 1:
-        own = ("diff-tree", "--cc", "--no-commit-id", "--unified=0", commit.id, "--")
-        return [name for name in found if re.search("^(@@@|Binary)", git(project, *own, name), re.MULTILINE)]
+        return [name for name in found if _has_lines_of_neither_side(project, commit, name)]
     return found
+
+
+def _has_lines_of_neither_side(project: Project, merge: Commit, path: str) -> bool:
+    diff = git(project, "diff-tree", "--cc", "--no-commit-id", "--unified=0", merge.id, "--", path)
+    return bool(re.search("^(@@@|Binary)", diff, re.MULTILINE))
 
 
 def judge(commit: Commit, protected: list[str], committer: str) -> Iterator[Finding]:
@@ -96,6 +100,6 @@ def _judge_gate(commit: Commit, gate: str) -> Iterator[Finding]:
 
 def check(project: Project, settings: Settings, span: tuple[str, ...]) -> Iterator[Finding]:
     for commit in crew_commits(project, span):
-        protected = protected_changes(project, commit, list(settings.protected))
+        protected = protected_changes(project, commit, settings.protected)
         for severity, text in judge(commit, protected, settings.committer):
             yield Finding(severity, f'{commit.id[:10]} "{commit.subject}" {text}')

@@ -26,8 +26,9 @@ def install(packages: list[Package]) -> None:
     execute("uv", "venv", "--allow-existing", environment, cwd=packages[0].folder if packages else ".")
     for package in packages:
         _install_package(package)
-    # Versions that the project chose stay.
-    execute("uv", "pip", "install", "pytest", "ruff" if os.path.exists(f"{environment}/bin/ruff") else RUFF)
+    execute("uv", "pip", "install", "pytest")  # uv keeps a version that the project has installed
+    if not os.path.exists(f"{environment}/bin/ruff"):
+        execute("uv", "pip", "install", RUFF)
     add_to_path(f"{environment}/bin")
 
 

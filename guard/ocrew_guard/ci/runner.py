@@ -25,20 +25,19 @@ def annotate(finding: Finding) -> None:
     print(f"::{finding.severity}::{text.replace('%', '%25')}", flush=True)
 
 
-def execute(*command: str, cwd: str = ".", stdin: str = "", capture: bool = False) -> str:
-    shown = shlex.join(command) + ("" if cwd == "." else f"  # in {cwd}")
+def execute(*command: str, cwd: str = ".", stdin: str = "") -> None:
+    shown = shlex.join(command)
+    if cwd != ".":
+        shown += f"  # in {cwd}"
     print(f"$ {shown}", flush=True)
     try:
-        done = subprocess.run(
-            command, cwd=cwd, input=stdin, text=True, stdout=subprocess.PIPE if capture else None
-        )
+        done = subprocess.run(command, cwd=cwd, input=stdin, text=True)
     except FileNotFoundError:
         raise Failed(
             f"this runner has no {command[0]}. Install it in an earlier step of the workflow."
         ) from None
     if done.returncode:
         raise Failed(f"exit status {done.returncode} from: {shown}")
-    return done.stdout or ""
 
 
 def add_to_path(folder: str) -> None:

@@ -20,13 +20,21 @@ from ocrew_guard.ledger.kinds import as_json
 from ocrew_guard.policy import claims, overrides
 from ocrew_guard.policy.paths import covers, overlap
 
-# The hook takes any other failure, such as Python's own 1 and 2, for a broken guard.
+# The exit code that stops a commit. The git hook reads any other failure as a broken guard.
 BLOCKED = 3
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("action", nargs="?", choices=["list", "take", "release"], default="list")
-    parser.add_argument("paths", nargs="*", metavar="PATH")
+    parser.add_argument(
+        "action",
+        nargs="?",
+        choices=["list", "take", "release"],
+        default="list",
+        help="what to do (default: list)",
+    )
+    parser.add_argument(
+        "paths", nargs="*", metavar="PATH", help="files or folders; without any, release ends all your claims"
+    )
     parser.add_argument("--task", default="", help="what you take them for")
     parser.add_argument("--message", default="", help="left for the holder if they are taken")
     parser.add_argument("--reason", default="", help="needed to release somebody else's claim")

@@ -1,4 +1,4 @@
-"""How a person's command is declared."""
+"""The record that declares a command, and helpers for its arguments."""
 
 from __future__ import annotations
 

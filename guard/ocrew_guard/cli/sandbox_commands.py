@@ -23,7 +23,7 @@ def _add_scope(parser: ArgumentParser) -> None:
 
 
 def _configure_open(parser: ArgumentParser) -> None:
-    parser.add_argument("kind", choices=openings.KINDS)
+    parser.add_argument("kind", choices=openings.KINDS, help="what to open")
     parser.add_argument("value", help="such as ~/data, NPM_TOKEN, 5432, db.internal:5432 or /run/docker.sock")
     parser.add_argument("--write", action="store_true", help="let commands change the path too")
     parser.add_argument("--role", default=openings.EVERY_ROLE, help="for this role only")
@@ -40,7 +40,7 @@ def _open(project: Project, args: Namespace) -> int:
 
 
 def _configure_sandbox(parser: ArgumentParser) -> None:
-    parser.add_argument("state", choices=("on", "off"))
+    parser.add_argument("state", choices=("on", "off"), help="whether commands run in the sandbox")
     _add_scope(parser)
 
 

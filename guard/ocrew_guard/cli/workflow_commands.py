@@ -19,7 +19,7 @@ def configure_resolve(parser: argparse.ArgumentParser) -> None:
     source = parser.add_mutually_exclusive_group()
     source.add_argument("decision", nargs="?", help="leave it out to read the escalation")
     source.add_argument("--from-forge", action="store_true", help="take the decision on its closed issue")
-    parser.add_argument("--reason", default="", help="why")
+    parser.add_argument("--reason", default="", help="why you decided so")
     parser.add_argument("--resume", default="", help="where work goes on")
 
 

@@ -12,6 +12,7 @@ from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
+from unicodedata import normalize
 
 from ocrew_guard.core import jsonfile
 from ocrew_guard.core.duties import Duties
@@ -194,7 +195,20 @@ def _checked(file: jsonfile.JsonFile, value: dict[str, Any]) -> Settings:
         _check_values(settings)
     except Mismatch as mismatch:
         raise file.error(mismatch) from None
-    return settings
+    secrets = settings.secrets._replace(files=_with_meant_forms(settings.secrets.files))
+    return settings._replace(protected=_with_meant_forms(settings.protected), secrets=secrets)
+
+
+def _with_meant_forms(patterns: tuple[str, ...]) -> tuple[str, ...]:
+    """People write paths as in .gitignore. As a wildcard, `infra/` or `./key` would protect nothing."""
+    forms = list(patterns)
+    for pattern in patterns:
+        meant = pattern.strip().removeprefix("./").lstrip("/").removeprefix("**/").replace("/**/", "/")
+        forms += [normalize("NFC", meant), normalize("NFD", meant)]
+        may_be_a_folder = not re.search(r"[.*?]", meant.rpartition("/")[2].removeprefix("."))
+        if meant and may_be_a_folder:
+            forms.append(meant.rstrip("/") + "/*")
+    return tuple(dict.fromkeys(forms))
 
 
 def _check_values(settings: Settings) -> None:

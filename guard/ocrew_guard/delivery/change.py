@@ -11,15 +11,19 @@ from ocrew_guard.core.project import Project
 from ocrew_guard.ledger.state import State
 from ocrew_guard.policy import changes
 from ocrew_guard.policy.paths import covers
+from ocrew_guard.rules.wildcard import matches_path
 from ocrew_guard.tracking import ownership
 from ocrew_guard.tracking.ownership import Ownership
 
 # Past this, git is quicker at the whole tree than at matching each name.
 MOST_PATHS_ASKED = 100
+NO_COMMAND_FOR_ITS_TESTS = (
+    "The change has tests, but nothing runs them. A person can set that: ocrew sync -d 'test_command=...'"
+)
 
 
 class Change(NamedTuple):
-    """It may leave out uncommitted files that the crew has not touched."""
+    """`status` and `owned` may leave out the uncommitted files that the crew has not touched."""
 
     paths: list[str]  # what a commit would take
     status: dict[str, str]  # by path, the two letters of `git status`
@@ -85,4 +89,7 @@ def notes(project: Project, change: Change) -> list[str]:
             lines.append(
                 f"{listed(ignored)}: the crew wrote it, but git ignores it, so no commit or test has it."
             )
+    settings = project.settings
+    if not settings.test_command.strip() and any(matches_path(path, settings.test_files) for path in paths):
+        lines.append(NO_COMMAND_FOR_ITS_TESTS)
     return lines + change.owned.loss_notices()

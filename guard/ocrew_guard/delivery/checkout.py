@@ -55,7 +55,9 @@ def of(project: Project, tree: str, head: str, branch: str = "") -> Iterator[Che
 
     It is on `branch`, or else on a branch named like the worktree's.
     """
-    place = os.path.join(folders.create(project).lasting, "checkouts", _short_hash(project.top))
+    all_places = os.path.join(folders.create(project).lasting, "checkouts")
+    _remove_abandoned(project, all_places)
+    place = os.path.join(all_places, _short_hash(project.top))
     top = os.path.join(place, "tree", os.path.basename(project.top))
     in_place = project.settings.sandbox.mode != "off" and not seatbelt.is_this_system()
     with locked(project.cache("checkout")):
@@ -101,6 +103,14 @@ class CopyGit(NamedTuple):
 
 def _short_hash(path: str) -> str:
     return hashlib.sha256(os.fsencode(path)).hexdigest()[:12]
+
+
+def _remove_abandoned(project: Project, all_places: str) -> None:
+    """The copy of a worktree that is gone may hold gigabytes of build output."""
+    in_use = map(_short_hash, project.worktrees().values())
+    os.makedirs(all_places, exist_ok=True)
+    for name in set(os.listdir(all_places)).difference(in_use):
+        folders.remove(os.path.join(all_places, name))
 
 
 def _index_file(place: str, submodule: str) -> str:

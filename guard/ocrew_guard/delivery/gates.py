@@ -95,7 +95,7 @@ def summary(project: Project, state: State, session: str = "") -> Summary:
         run = last_run.current(project, state, paths)
         standing = blockers(project, state, change, session)
         if run and run.hook_only and run.result == "failed":
-            tests = "failed"
+            tests = "failed"  # the pre-commit hook objects, and `before_a_commit` quotes it
             standing = [blocker for blocker in standing if blocker.guard != "tests"]
         elif not run and tests in UNTESTABLE and hook_files.has_pre_commit(project):
             tests = "not-run"  # so that the hook is tried before the review

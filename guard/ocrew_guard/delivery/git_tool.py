@@ -15,8 +15,7 @@ from ocrew_guard.delivery.change import change_of
 from ocrew_guard.delivery.own_hooks import Hook
 from ocrew_guard.delivery.refusals import Blocked
 from ocrew_guard.hooks import installing
-from ocrew_guard.ledger.events import Pushed, RefMoved, Tagged
-from ocrew_guard.ledger.gate_events import GitRefused
+from ocrew_guard.ledger.events import GitRefused, Pushed, RefMoved, Tagged
 from ocrew_guard.policy import secrets
 from ocrew_guard.tracking import ownership
 
@@ -142,10 +141,10 @@ def _branch(project: Project, actor: Actor, args: Arguments) -> str:
     name = _name(args)
     ref = _ref(project, "heads", name)
     git.git(project, "switch", "--quiet", "--create", name, env=committing.as_the_person(project))
-    with ledger.transaction(project) as tx:
-        tx.append(RefMoved(ref=ref, target=git.head(project)))
-        tx.append(RefMoved(ref="HEAD", target=f"ref: {ref}"))
     head = git.head(project)
+    with ledger.transaction(project) as tx:
+        tx.append(RefMoved(ref=ref, target=head))
+        tx.append(RefMoved(ref="HEAD", target=f"ref: {ref}"))
     objection = own_hooks.run_on_commit(project, head, Hook("post-checkout", (head, head, "1")))
     return f"On the new branch {name}.\n{objection}".strip()
 
@@ -165,7 +164,7 @@ def _tag(project: Project, actor: Actor, args: Arguments) -> str:
     )
     with ledger.transaction(project) as tx:
         tx.append(RefMoved(ref=ref, target=git.git(project, "rev-parse", ref)))
-        tx.append(Tagged(name=name, commit=git.head(project), role=actor.role))
+        tx.append(Tagged(name=name, commit=head, role=actor.role))
     return f"Tagged {head[:12]} as {name}."
 
 

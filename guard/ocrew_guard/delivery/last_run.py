@@ -11,6 +11,9 @@ from ocrew_guard.ledger.state import State
 from ocrew_guard.policy import changes
 from ocrew_guard.rules.wildcard import matches_path
 
+# Markdown in such a folder is a template, a prompt or a test's expected output.
+READ_BY_CODE = frozenset(("src", "lib", "resources", "templates", "testdata", "fixtures", "__snapshots__"))
+
 
 def fingerprint(project: Project, paths: list[str]) -> str:
     """Names the command, and the tree that a commit of these paths would have."""
@@ -27,11 +30,14 @@ def current(project: Project, state: State, paths: list[str]) -> TestRun | None:
 
 
 def docs_only(project: Project, paths: list[str]) -> bool:
+    return bool(paths) and all(is_documentation(project, path) for path in paths)
+
+
+def is_documentation(project: Project, path: str) -> bool:
     settings = project.settings
-    for path in paths:
-        if not matches_path(path, settings.doc_files) or matches_path(path, settings.test_files):
-            return False
-    return bool(paths)
+    if matches_path(path, settings.test_files) or not READ_BY_CODE.isdisjoint(path.split("/")):
+        return False
+    return matches_path(path, settings.doc_files)
 
 
 def accepted_red_base(project: Project, state: State) -> RedBaseAccepted | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import NamedTuple
 
 from ocrew_guard import ledger
@@ -10,7 +11,7 @@ from ocrew_guard.core.files import read_bytes
 from ocrew_guard.core.project import Project
 from ocrew_guard.delivery import inline_tests, last_run, testing, trees
 from ocrew_guard.delivery.change import change_of
-from ocrew_guard.ledger.gate_events import OldCodeTested
+from ocrew_guard.ledger.events import OldCodeTested
 from ocrew_guard.ledger.state import State
 from ocrew_guard.rules.wildcard import matches_path
 
@@ -32,7 +33,7 @@ def run(project: Project, role: str) -> str:
     if tests.inseparable and not tests.paths:
         return _left_out(tests)
     if not tests.paths:
-        raise Refusal(f"The change touches no test file, so there is nothing to run. {setting('test_files')}")
+        raise Refusal(f"The change has no new or edited test file to run. {setting('test_files')}")
     tested = last_run.fingerprint(project, tests.paths)
     trial = testing.try_out(project, trees.of_commit(project, tests.files, tests.inline))
     record = OldCodeTested(trial.result, tested, trial.output.strip()[-OUTPUT_SHOWN:], role)
@@ -62,13 +63,15 @@ def for_the_reviewer(project: Project, state: State, crew: list[str]) -> list[st
 def _new_tests(project: Project, crew: list[str]) -> NewTests:
     tests = NewTests([], {}, [])
     for path in crew:
+        if not os.path.lexists(project.absolute(path)):
+            continue  # a deleted test shows nothing
         if matches_path(path, project.settings.test_files):
             tests.files.append(path)
         elif inline_tests.may_hold(path):
             old = trees.content(project, "HEAD", path)
             new = read_bytes(project.absolute(path))
             combined = inline_tests.on_old_code(old, new)
-            if new and combined:
+            if combined:
                 tests.inline[path] = combined
             if inline_tests.has_inseparable(old, new):
                 tests.inseparable.append(path)
@@ -76,7 +79,12 @@ def _new_tests(project: Project, crew: list[str]) -> NewTests:
 
 
 def _is_worth_running(project: Project, tests: NewTests, crew: list[str]) -> bool:
-    return bool(project.settings.test_command.strip() and tests.paths) and tests.files != crew
+    """A change of only tests and documentation has no old code to compare with."""
+    settings = project.settings
+    if not tests.paths or not settings.test_command.strip():
+        return False
+    others = [path for path in crew if not matches_path(path, settings.test_files)]
+    return not all(last_run.is_documentation(project, path) for path in others)
 
 
 def _current(project: Project, state: State, tests: NewTests) -> OldCodeTested | None:

@@ -12,7 +12,7 @@ from ocrew_guard.ledger.events import TestResult
 from ocrew_guard.policy.paths import is_protected
 from ocrew_guard.rules.wildcard import matches_path
 
-COLOUR = re.compile(r"\x1b\[[\d;]*m")
+COLOUR = re.compile(r"\x1b\[[\d;?]*[A-Za-z]|\x1b\(B")
 # What runners say when they fail for lack of anything to run.
 NOT_SET_UP = re.compile(
     r"no tests ran|no tests found|no test files found|no test specified|missing script|matched no packages"
@@ -34,7 +34,8 @@ RAN_NOTHING = re.compile(
 )
 RAN_SOME = re.compile(
     r"\b[1-9]\d* (passed|passing|examples?|specs?|runs|tests? passed)\b|^\W+pass [1-9]|^ran [1-9]"
-    r"|^ok\s(?!.*\[no tests to run\])|\btests run: [1-9]|\bpassed: +[1-9]|:test( up-to-date| from-cache)?$",
+    r"|^ok\s(?!.*\[no tests to run\])|\btests run: [1-9]|\bpassed: +[1-9]|:test( up-to-date| from-cache)?$"
+    r'|^done [1-9]|^ok \([1-9]|tests failed out of [1-9]|"action":"pass",.*"test":',
     re.IGNORECASE | re.MULTILINE,
 )
 

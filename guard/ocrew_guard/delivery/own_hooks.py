@@ -107,8 +107,7 @@ def before_a_push(project: Project, remote: str, ref: str) -> None:
 def _tree_as_left(project: Project, copy: Checkout, tree: str) -> str:
     """With what the hooks staged, and what they changed in the commit's own files without staging it."""
     ours = CopyGit(project, project.git_dir, copy.top, copy.index_file)
-    theirs = ours._replace(index_file=os.path.join(copy.git_dir, "index"))
-    staged = set(theirs.listing("diff-index", "--cached", "--name-only", tree))
+    staged = set(_with_the_hooks_index(project, copy).listing("diff-index", "--cached", "--name-only", tree))
     modified = set(ours.listing("ls-files", "--modified"))
     in_the_commit = set(trees.differing(project, trees.of_head(project), tree))
     paths = sorted(staged | (modified & in_the_commit))
@@ -125,6 +124,11 @@ def _copy_hooks(project: Project, copy: Checkout) -> None:
         folder = os.path.join(project.common_dir, name)
         if os.path.isdir(folder):
             shutil.copytree(folder, os.path.join(copy.git_dir, name), symlinks=True, ignore=samples)
+    _copy_uncommitted_settings(project, copy)
+
+
+def _copy_uncommitted_settings(project: Project, copy: Checkout) -> None:
+    copied = []
     patterns = (*HOOK_SETTINGS, os.path.join(hook_files.configured_folder(project) or ".git/hooks", "*"))
     for name in changes.dirty(project):
         path = os.path.normpath(project.prefix + name)
@@ -133,6 +137,16 @@ def _copy_hooks(project: Project, copy: Checkout) -> None:
         if matches_path(path, patterns) and os.path.isfile(source) and os.path.realpath(target) == target:
             os.makedirs(os.path.dirname(target), exist_ok=True)
             shutil.copy(source, target)
+            copied.append(path)
+    if copied:
+        # pre-commit will not run while git shows an unstaged change to its settings.
+        hooks_git = _with_the_hooks_index(project, copy)
+        tracked = git.nul_separated(hooks_git.listing("ls-files", "--", *copied))
+        hooks_git.run("update-index", "--assume-unchanged", "-z", "--stdin", stdin=tracked)
+
+
+def _with_the_hooks_index(project: Project, copy: Checkout) -> CopyGit:
+    return CopyGit(project, project.git_dir, copy.top, os.path.join(copy.git_dir, "index"))
 
 
 def _run(project: Project, copy: Checkout, hook: Hook) -> str:

@@ -22,7 +22,7 @@ def try_out(project: Project, role: str, paths: list[str]) -> Result:
         draft = Draft(trees.of_commit(project, paths))
         objection, after = own_hooks.run_on_draft(project, [PRE_COMMIT], draft)
         if after.tree != draft.tree:
-            return Result(paths)  # the commit takes its fixes in, and tries it again
+            return Result(paths)  # the hook made fixes, which wait until the commit runs it again
     else:
         outcome = reformatting.run_hooks(project, role, [PRE_COMMIT], paths)
         objection, paths = outcome.objection, outcome.paths

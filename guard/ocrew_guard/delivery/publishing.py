@@ -10,7 +10,7 @@ from ocrew_guard.core.errors import Refusal, listed
 from ocrew_guard.core.project import Project
 from ocrew_guard.core.wording import one_line
 from ocrew_guard.delivery import trailers
-from ocrew_guard.ledger.gate_events import CommitsReleased
+from ocrew_guard.ledger.events import CommitsReleased
 from ocrew_guard.policy import overrides
 
 GUARD = "publish"

@@ -33,6 +33,7 @@ def accept(project: Project, reason: str) -> str:
         testing.run_tests(project, project.settings.tester, paths)  # the reviewer compares the two runs
     output = trial.output.strip()[-testing.OUTPUT_KEPT :]
     with ledger.transaction(project) as tx:
+        # Recorded as a used override too, so that the status lists it with the others.
         tx.append(OverrideGranted("red-base", reason, by=name))
         overrides.spend(tx, "red-base")
         tx.append(RedBaseAccepted(base, reason, name, output))

@@ -15,7 +15,7 @@ from ocrew_guard.core.errors import listed
 from ocrew_guard.core.project import Project
 from ocrew_guard.delivery import hook_files, own_hooks, trees
 from ocrew_guard.delivery.own_hooks import Draft, Hook
-from ocrew_guard.ledger.gate_events import Reformatted
+from ocrew_guard.ledger.events import Reformatted
 from ocrew_guard.policy import changes
 from ocrew_guard.policy.paths import is_protected, is_secret
 from ocrew_guard.rules.wildcard import matches_path

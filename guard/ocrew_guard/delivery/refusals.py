@@ -6,8 +6,7 @@ from ocrew_guard.core import git
 from ocrew_guard.core.errors import Refusal
 from ocrew_guard.core.project import Actor, Project
 from ocrew_guard.core.wording import one_line
-from ocrew_guard.ledger.events import TestRun
-from ocrew_guard.ledger.gate_events import GitRefused
+from ocrew_guard.ledger.events import GitRefused, TestRun
 from ocrew_guard.ledger.state import State
 
 

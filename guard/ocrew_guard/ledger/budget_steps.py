@@ -145,6 +145,8 @@ def _budget_raised(fold: Fold, event: workflow.BudgetRaised) -> None:
     unit = fold.state.unit(event.unit)
     unit.more_subagents += event.subagents
     unit.more_rounds += event.fix_rounds
+    unit.more_tokens += event.tokens
+    unit.more_minutes += event.minutes
     if event.fix_rounds:
         for loop in unit.loops.values():
             loop.stalled_rounds = 0

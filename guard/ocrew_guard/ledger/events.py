@@ -193,6 +193,16 @@ class TestRun(NamedTuple):
     obstacle: str = ""  # an objection of that hook which the change did not cause
 
 
+@event("tests.old-code")
+class OldCodeTested(NamedTuple):
+    """The change's test files, run without the rest of it."""
+
+    result: TestResult
+    fingerprint: str
+    output: str
+    role: str
+
+
 @event("tests.red-base")
 class RedBaseAccepted(NamedTuple):
     base: str
@@ -224,6 +234,13 @@ class Review(NamedTuple):
     digests: dict[str, str]
     role: str
     session: str
+
+
+@event("review.reformatted")
+class Reformatted(NamedTuple):
+    """A hook changed only the layout of reviewed files, so the verdict holds for their new form."""
+
+    digests: dict[str, str]
 
 
 @event("request")
@@ -278,6 +295,24 @@ class Commit(NamedTuple):
     subject: str = ""
     at: float = 0
     worktree: WorktreeName = ""
+
+
+@event("git.refused")
+class GitRefused(NamedTuple):
+    action: str
+    reason: str
+    role: str
+    session: str = ""
+    by_blockers: bool = False  # the status can work out whether its causes still stand
+    branch: str = ""  # of a push
+
+
+@event("commits.released")
+class CommitsReleased(NamedTuple):
+    """A person let the crew push or merge their commits, up to this one."""
+
+    commit: str
+    by: str
 
 
 @event("ref")

@@ -43,10 +43,3 @@ def _tokens_used(fold: Fold, event: workflow.TokensUsed) -> None:
     session = fold.state.session(event.session)
     session.tokens += sum(event.tokens.values())
     session.cost += event.cost or 0
-
-
-@step(workflow.BudgetRaised)
-def _budget_raised(fold: Fold, event: workflow.BudgetRaised) -> None:
-    unit = fold.state.unit(event.unit)
-    unit.more_tokens += event.tokens
-    unit.more_minutes += event.minutes

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ocrew_guard.core.processes import Process
-from ocrew_guard.ledger import events, gate_events, workflow_events
+from ocrew_guard.ledger import events, workflow_events
 from ocrew_guard.ledger.board import Board, Session, Unit
 from ocrew_guard.ledger.kinds import WorktreeName
 
@@ -56,8 +56,8 @@ class Worktree:
     shown: dict[str, dict[str, str]] = field(default_factory=dict)  # by reviewer's session, what it has seen
     review: events.Review | None = None
     reformatted: set[str] = field(default_factory=set)  # by a commit hook, since that review
-    old_code: gate_events.OldCodeTested | None = None
-    refusals: dict[str, gate_events.GitRefused] = field(default_factory=dict)  # by git action
+    old_code: events.OldCodeTested | None = None
+    refusals: dict[str, events.GitRefused] = field(default_factory=dict)  # by git action
     refused: dict[str, str] = field(default_factory=dict)  # by git action, why it last failed
     refused_to: dict[str, str] = field(default_factory=dict)  # by git action, the session that tried it
     pause: events.Pause | None = None
@@ -77,7 +77,7 @@ class State:
     released_commits: list[str] = field(default_factory=list)  # a person's, which the crew may publish
     refs_moved: list[events.RefMoved] = field(default_factory=list)
     worktrees: dict[str, Worktree] = field(default_factory=dict)
-    # The number of each unreadable line that no person has accepted, by a mark made from its bytes.
+    # Unreadable lines that no person has accepted: a mark made from the line's bytes, and its number.
     damaged: dict[str, int] = field(default_factory=dict)
 
     boards: dict[str, Board] = field(default_factory=dict)  # by worktree

@@ -1,12 +1,12 @@
-"""How each event of claims, turns, changes, gates and git changes the state."""
+"""How the events of claims, turns, overrides and uncommitted changes change the state."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 
 from ocrew_guard.ledger import events
-from ocrew_guard.ledger.folding import Fold, append_recent, drop_oldest, step
-from ocrew_guard.ledger.state import Claim, CommitRequest, Hold, Override, Worktree
+from ocrew_guard.ledger.folding import Fold, append_recent, step
+from ocrew_guard.ledger.state import Claim, Hold, Override, Worktree
 
 KEPT = 50
 
@@ -133,61 +133,9 @@ def _worktree_gone(fold: Fold, event: events.WorktreeGone) -> None:
     fold.state.worktrees.pop(event.name, None)
 
 
-@step(events.TestRun)
-def _tests_ran(fold: Fold, event: events.TestRun) -> None:
-    fold.here.tests = event
-    if event.result == "passed":
-        fold.here.red_base = None
-
-
-@step(events.RedBaseAccepted)
-def _red_base_accepted(fold: Fold, event: events.RedBaseAccepted) -> None:
-    fold.here.red_base = event
-
-
-@step(events.ChangeShown)
-def _change_shown(fold: Fold, event: events.ChangeShown) -> None:
-    fold.here.shown[event.session] = event.digests
-    drop_oldest(fold.here.shown, KEPT)
-
-
-@step(events.Review)
-def _reviewed(fold: Fold, event: events.Review) -> None:
-    fold.here.review = event
-
-
-@step(events.CommitRequested)
-def _commit_requested(fold: Fold, event: events.CommitRequested) -> None:
-    fold.state.requests_filed += 1
-    fold.state.requests[event.id] = CommitRequest(event, fold.worktree, applied=not event.patch)
-
-
-@step(events.RequestAgreed)
-def _request_agreed(fold: Fold, event: events.RequestAgreed) -> None:
-    request = fold.state.requests.get(event.id)
-    if request:
-        request.agreed_by = event.by
-
-
-@step(events.RequestApplied)
-def _request_applied(fold: Fold, event: events.RequestApplied) -> None:
-    request = fold.state.requests.get(event.id)
-    if request:
-        request.applied = True
-        request.worktree = fold.worktree
-
-
-@step(events.RequestClosed)
-def _request_closed(fold: Fold, event: events.RequestClosed) -> None:
-    fold.state.requests.pop(event.id, None)
-
-
 @step(events.Commit)
 def _committed(fold: Fold, event: events.Commit) -> None:
     _forget_changes(fold.here, event.paths or ())
-    for number in event.requests:
-        fold.state.requests.pop(number, None)
-    append_recent(fold.state.commits, event._replace(paths=None), KEPT)
 
 
 @step(events.RefMoved)

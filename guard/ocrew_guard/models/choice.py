@@ -46,17 +46,22 @@ def choose(settings: Settings, shared: Settings, question: Question) -> Choice:
 
     reason = _why_not(wanted, settings, question)
     if offer.is_own(wanted):
-        stands_in = is_crew and router.serves(question.agents_model) and not question.routed
-        return Choice(wanted, reason if stands_in and not settings.direct_models else "")
+        misses_the_router = router.serves(question.agents_model) and not question.routed
+        if is_crew and misses_the_router and not settings.direct_models:
+            return Choice(wanted, reason)
+        return Choice(wanted)
     own = offer.own_model(question.parents_model)
-    if not own and question.routed and offer.has(router.profile_of(settings.lead)):
-        return Choice(router.profile_of(settings.lead))
-    if not own:
-        raise Refusal(
-            f"There is no model to run on: {reason}, and you have no model of your own. "
-            f"To get one, {HOW_TO_GET_A_MODEL}. To use OmniRoute, start it and set {router.KEY_VARIABLE}."
-        )
-    return Choice(own, reason if is_crew else "")
+    if own and is_crew:
+        return Choice(own, reason)
+    if own:
+        return Choice(own)
+    leads_profile = router.profile_of(settings.lead)
+    if question.routed and offer.has(leads_profile):
+        return Choice(leads_profile)
+    raise Refusal(
+        f"There is no model to run on: {reason}, and you have no model of your own. "
+        f"To get one, {HOW_TO_GET_A_MODEL}. To use OmniRoute, start it and set {router.KEY_VARIABLE}."
+    )
 
 
 def _direct_model(settings: Settings, shared: Settings, question: Question) -> str:

@@ -10,10 +10,10 @@ from ocrew_guard.models.names import SPECIALISED, Size, size_of
 from ocrew_guard.personal import setup
 
 HOW_TO_GET_A_MODEL = 'log in with `opencode auth login`, or set "model" in your own OpenCode config'
-# With nothing to say which of several logins a person prefers, OpenAI's is the fallback's usual home.
+# Taken when a person has several logins, and nothing says which they prefer.
 PREFERRED_PROVIDER = "openai"
-# A model that costs more than this many times the middle price is nobody's everyday model.
-DEAREST = 2
+# A model that costs more than this many times its provider's middle price is never picked unasked.
+HIGHEST_PRICE_FACTOR = 2
 
 
 class Model(NamedTuple):
@@ -62,7 +62,7 @@ class Offer(NamedTuple):
 
 
 def _best(models: Iterable[Model]) -> str:
-    """The newest general model of one provider, neither a small one nor a dear one."""
+    """The newest general model of one provider, neither a small one nor an expensive one."""
     able = [model for model in models if model.tools and not SPECIALISED.search(model.id)]
     if not able:
         return ""
@@ -72,6 +72,6 @@ def _best(models: Iterable[Model]) -> str:
     able = [model for model in able if model.provider == provider]
     full_size = [model for model in able if size_of(model.id) != Size.SMALL] or able
     middle_price = sorted(model.price for model in full_size)[len(full_size) // 2]
-    everyday = [model for model in full_size if model.price <= middle_price * DEAREST]
-    # A model's faster and dearer variants come out on the same day, under longer names.
+    everyday = [model for model in full_size if model.price <= middle_price * HIGHEST_PRICE_FACTOR]
+    # A model's faster and more expensive variants come out on the same day, under longer names.
     return max(everyday, key=lambda model: (model.released, -len(model.name))).name

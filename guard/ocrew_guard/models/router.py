@@ -29,7 +29,7 @@ def profile_of(role: str) -> str:
 
 
 def in_use(settings: Settings) -> bool:
-    """Whoever has a key has a router, and for them its silence is an outage."""
+    """With a key the router is in use even if it does not answer. That is then an outage."""
     if settings.direct_model("standard"):
         return False
     return settings.require_router or bool(inference_key()) or _answers(settings.router_url)

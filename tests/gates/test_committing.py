@@ -252,21 +252,12 @@ def test_an_override_needs_a_person_and_a_reason_and_works_once(project):
 
 
 @pytest.mark.slow
-def test_a_secret_value_or_a_hook_that_rewrites_files_stops_the_commit(project, monkeypatch):
+def test_a_secret_value_stops_the_commit(project, monkeypatch):
     monkeypatch.setenv("FORGEJO_TOKEN", "0123456789abcdef")
     work(project, {"src/b.py": "token = '0123456789abcdef'\n"})
     approve(project)
     with pytest.raises(Refused, match="value of a secret"):
         commit(project)
-
-    hook = project / ".git/hooks/pre-commit"
-    hook.write_text('#!/bin/sh\necho "[$FORGEJO_TOKEN]" >> src/b.py && git add src/b.py\n')
-    work(project, {"src/b.py": "b = 1\n"})
-    approve(project)
-    with pytest.raises(Refused, match="reviewed again"):
-        commit(project)
-    assert (project / "src/b.py").read_text() == "b = 1\n[]\n"
-    assert git(project, "log", "-1", "--format=%s") == "Start the app"
 
 
 def test_a_commit_without_a_git_identity(project, monkeypatch):
