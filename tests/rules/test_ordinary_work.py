@@ -20,6 +20,7 @@ def ordinary_calls():
 def test_ordinary_work_passes(tmp_path):
     project = make_project(tmp_path / "app", stack="go")
     put(project, dict.fromkeys((".env", ".env.example", "dev.pem", "package.json", "src/app.py"), "A=1\n"))
+    put(project, {"ca.pem": "-----BEGIN CERTIFICATE-----\nMIIB\n-----END CERTIFICATE-----\n"})
     crew = Crew(project)
 
     refused = {call: refusal for call in ordinary_calls() if (refusal := crew.refusal(*call))}

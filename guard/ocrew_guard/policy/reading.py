@@ -16,6 +16,7 @@ from ocrew_guard.core.project import Project
 from ocrew_guard.policy.denials import denial, one_line, shown
 from ocrew_guard.policy.paths import covers, is_secret
 from ocrew_guard.policy.scan import ANYTHING_INSIDE
+from ocrew_guard.policy.secrets import files
 from ocrew_guard.rules.evaluation import Rule
 from ocrew_guard.rules.invocations import Invocation
 from ocrew_guard.rules.operands import files_in_code, files_named
@@ -27,6 +28,8 @@ MAX_EXPANSIONS = 2000
 # These put a file's variables in the environment, and print nothing.
 LOADERS = ("source", ".")
 LOADING_OPTIONS = ("--env-file", "--env-file-if-exists", "--envfile", "--dotenv")
+# As in `curl --cacert ca.pem` and `uvicorn --ssl-keyfile=dev.key`.
+LOADED_KEY = re.compile(r" --?[\w.-]{0,30}(?:cert|key|CA|-ca)[\w.-]{0,30}[ =](\S{1,500}\.(?:pem|key))(?!\S)")
 # Every operand of these is a file, so `ocrew explain` can judge one that does not exist yet.
 VIEWERS = ("cat", "head", "tail", "less", "more")
 FILE_NAME = re.compile(r"(?!-|\d+$)[^$`]+")
@@ -79,6 +82,8 @@ def require_nothing_closed_is_named(project: Project, rules: AgentRules, found: 
         is_exempt = covers("/proc", full) or (_is_dotenv(path) and os.path.isdir(full))
         spelt = os.path.relpath(full, project.root)
         if not is_exempt and (is_secret(project, path) or is_secret(project, spelt)):
+            if files.holds_only_certificates(full):
+                continue
             raise secret_refusal(name)
         rule = denying_rule(project, rules, full)
         if rule:
@@ -86,13 +91,14 @@ def require_nothing_closed_is_named(project: Project, rules: AgentRules, found: 
 
 
 def files_read_by(invocation: Invocation) -> Iterator[NamedFile]:
-    """The files that it names and may print. A .env file that it only loads is left out."""
+    """The files that it names and may print. A .env file or a key that it only loads is left out."""
     options = {argument.partition("=")[0] for argument in invocation.arguments}
     loads = invocation.program in LOADERS or not options.isdisjoint(LOADING_OPTIONS)
     named = [name for name in files_named(invocation) if not (loads and _is_dotenv(name))]
     named += [name for name in files_in_code(invocation) if not _is_dotenv(name)]
+    loaded_keys = LOADED_KEY.findall(invocation.text)
     for name in named:
-        if not name or len(name) > MAX_NAME or "\0" in name:
+        if not name or len(name) > MAX_NAME or "\0" in name or name in loaded_keys:
             continue
         full = invocation.path(name)
         if glob.has_magic(name) and not os.path.exists(full):

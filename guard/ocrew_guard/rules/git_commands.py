@@ -39,8 +39,9 @@ CONFIG_WRITES = ("set", "unset", "edit", "--unset", "--unset-all", "--add", "--r
 CONFIG_READS = ("get", "list", "--get", "--get-all", "--get-regexp", "--get-urlmatch", "-f", "--file")
 NAMES_ONLY = ("check-ignore", "check-attr", "ls-files", "ls-tree", "status")
 ABOUT_COMMITS = ("log", "shortlog", "reflog", "rev-list", "rev-parse", "branch", "tag", "describe", "remote")
+SUMMARIES = ("--stat", "--numstat", "--shortstat", "--name-only", "--name-status", "--quiet")
 SHOWS_PATCHES = re.compile(
-    r"-[a-z]*[pucLU].*|--(?:patch|unified|cc|dd|word-diff|color-words|binary|diff-merges).*"
+    r"-[a-z]*[pucLU].*|--(?:patch|unified|cc|dd|word-diff|color-words|binary|check|diff-merges).*"
 )
 
 
@@ -60,7 +61,8 @@ class GitCommand(NamedTuple):
     @property
     def may_print_files(self) -> bool:
         """Whether it can print the content of a file, in any version."""
-        if self.verb in ABOUT_COMMITS:
+        is_summary = self.verb == "diff" and not self.options.isdisjoint(SUMMARIES)
+        if self.verb in ABOUT_COMMITS or is_summary:
             return any(map(SHOWS_PATCHES.fullmatch, self.options))
         return self.verb not in NAMES_ONLY
 

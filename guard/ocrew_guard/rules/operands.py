@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from ocrew_guard.rules import git_commands
 from ocrew_guard.rules.git_commands import git_command
 from ocrew_guard.rules.invocations import Invocation
 from ocrew_guard.rules.wrappers import unwrap
@@ -15,10 +14,11 @@ NAMES_ONLY = frozenset(
     {
         *("[", "basename", "cd", "chmod", "chown", "dirname", "du", "echo", "export", "file", "find", "ls"),
         *("mkdir", "printf", "pushd", "readlink", "realpath", "rm", "rmdir", "stat", "tee", "test", "touch"),
-        *("tree", "wc", "which"),
+        *("tree", "wc", "which", "md5sum", "sha1sum", "sha256sum", "shasum"),
     }
 )
 SEARCHERS = ("grep", "egrep", "fgrep", "rg", "ag")
+SHOWS_NO_LINE = re.compile(r"-[EFinrswx]*[qlc][EFinrswx]*|--(?:quiet|count|files-with-matches)")
 # The first operand of these is a pattern or a program, unless an option gives that.
 PATTERN_FIRST = (*SEARCHERS, "sed", "awk", "jq", "yq")
 GIVES_PATTERN = ("-e", "--regexp", "--expression")
@@ -36,7 +36,9 @@ def files_named(invocation: Invocation) -> Iterator[str]:
         return
     arguments = _without_filters(_own_arguments(invocation))
     git = git_command(invocation)
-    if git and git.verb in git_commands.NAMES_ONLY:
+    if git and not git.may_print_files:
+        return
+    if invocation.program in SEARCHERS and any(map(SHOWS_NO_LINE.fullmatch, arguments)):
         return
     if git and git.verb == "grep":
         arguments = _without_pattern(_without_filters(git.arguments))

@@ -151,7 +151,7 @@ class Scanner:
                 return command
             elif word := self.word():
                 if syntax.ASSIGNMENT.fullmatch(word) and self.sees("("):
-                    self.enclosed("(", ")")
+                    self.array()
                 if command.words or not syntax.ASSIGNMENT.match(word):
                     command.words.append(word)
                 else:
@@ -160,6 +160,15 @@ class Scanner:
                 return command
             command.end = self.at
             self.take(BLANKS)
+
+    def array(self) -> None:
+        self.at += 1
+        self.skip_lines()
+        while self.word():
+            self.skip_lines()
+        if not self.sees(")"):
+            raise self.fail("missing )")
+        self.at += 1
 
     def redirect(self, command: Command) -> None:
         start = self.at

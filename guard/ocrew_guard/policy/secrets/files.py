@@ -79,6 +79,11 @@ def _examine(path: str, examples: tuple[str, ...], stamps: tuple[int, ...]) -> C
     return Content(text, found, is_understood=bool(text) and (form is Form.VARIABLES or _is_pem(text)))
 
 
+def holds_only_certificates(path: str) -> bool:
+    text = text_of(path)
+    return "-----BEGIN" in text and "PRIVATE" not in text and _is_pem(text)
+
+
 def _is_pem(text: str) -> bool:
     """Whether it holds only certificates, keys and comments."""
     return not COMMENT.sub("", texts.PRIVATE_KEY.sub("", texts.CERTIFICATE.sub("", text))).strip()
