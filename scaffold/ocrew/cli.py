@@ -57,10 +57,18 @@ def build_parser(loaded: Collection[str] = COMMANDS) -> argparse.ArgumentParser:
 
 
 def main(argv: list[str] | None = None) -> int:
-    argv = sys.argv[1:] if argv is None else argv
-    # A run is short and its parse trees hold no cycles, so collecting often, or at exit, only costs time.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    """Without `argv`, this is the program itself, and the process ends with the status that it returns."""
+    if argv is not None:
+        return _run(argv)
+    status = _run(sys.argv[1:])
+    # The output is flushed, and Python would now spend milliseconds on freeing every object one by one.
+    atexit.register(os._exit, status)
+    return status
+
+
+def _run(argv: list[str]) -> int:
+    # A run is short and its parse trees hold no cycles, so collecting garbage often only costs time.
+    gc.set_threshold(500_000)
     # Owners' files may hold bytes that this terminal cannot show.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")

@@ -23,6 +23,13 @@ from ocrew_sync.project.folder import checked
 
 # Inside a folder that already exists, the project is built under the first name and moved out of the second.
 BUILDING, BUILT = ".ocrew-building", ".ocrew-built"
+FIRST_COMMIT = (
+    # The person's global ignore file must not keep the crew out of the commit.
+    "core.excludesFile=",
+    # Compressing the guard would take a tenth of the command's time. Git does it when it packs or pushes.
+    "core.looseCompression=0",
+    "maintenance.auto=false",
+)
 
 
 def refuse_occupied(target: Path) -> None:
@@ -58,10 +65,8 @@ def _build(root: Path, changes: Iterable[Change]) -> None:
         for change in changes:
             _write(root / checked(change.path), change)
         git(root, "init", "--quiet", "--initial-branch=main")
-        # The person's global ignore file must not keep the crew out of the commit.
-        git(root, "-c", "core.excludesFile=", "add", "--all")
-        commit = ("commit", "--quiet", "-m", "Add the crew")
-        git(root, "-c", "maintenance.auto=false", *commit, env=identity(root))
+        git(root, "add", "--all", settings=FIRST_COMMIT)
+        git(root, "commit", "--quiet", "-m", "Add the crew", settings=FIRST_COMMIT, env=identity(root))
     except BaseException:
         shutil.rmtree(root, ignore_errors=True)
         raise

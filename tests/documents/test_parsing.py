@@ -40,6 +40,15 @@ def test_bad_input_names_its_line(parse, text, line, kind):
     assert (caught.value.file, caught.value.line, caught.value.kind) == ("f", line, kind)
 
 
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [("a:\xa01\nb: 2\n", "f:1: .* no-break space"), ("# c\n```yaml\na: 1\n```\n", "f:2: .* code fence")],
+)
+def test_what_came_along_with_pasted_text_is_named(text, said):
+    with pytest.raises(ParseError, match=said):
+        parse_yaml(text, "f")
+
+
 def test_lines_are_found_through_aliases():
     document = parse_yaml("a: &r\n  x: 1\nb:\n  <<: *r\n  y: off\n", "f")
     assert document.value["b"] == {"x": 1, "y": "off"}

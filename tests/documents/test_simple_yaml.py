@@ -1,6 +1,7 @@
 """The quick reader gives the same nodes as libyaml, or gives up."""
 
 import random
+import string
 
 import pytest
 
@@ -26,6 +27,12 @@ ODD_SCALARS = [
     "r, [s]",
     '"',
 ]
+SOUND = [
+    "a:\n  b: c\n  d:\n  - e\n  - f: g\n    h: i\nj: 'k' # c\n",
+    '- a:\n  - b\n  "c *": 1\n- e\n',
+    "a:\n  b\nc:\n  # x\n  - []\n",
+]
+SLIPS = [*string.printable, *"é٣\xa0\x85\u2028\ufeff", "---", "...", *["", " ", "\n", ": ", "- "] * 10]
 DEEP = "".join(f"{' ' * depth}a:\n" for depth in range(70)) + " " * 70 + "b: c\n"
 
 
@@ -58,6 +65,18 @@ def test_random_lines():
         lines = [random_line(choose) for _ in range(choose(range(1, 6)))]
         read += is_read_like_libyaml("\n".join(lines) + choose(["\n", ""]))
     assert read > 2000
+
+
+def test_sound_text_with_random_slips():
+    generator = random.Random(1)
+    read = 0
+    for _ in range(30_000):
+        text = generator.choice(SOUND)
+        for _ in range(generator.randint(1, 3)):
+            at = generator.randrange(len(text) + 1)
+            text = text[:at] + generator.choice(SLIPS) + text[at + generator.randint(0, 2) :]
+        read += is_read_like_libyaml(text)
+    assert read > 3000
 
 
 @pytest.mark.parametrize("text", [DEEP, "k" * 1100 + ": v\n", "- a\n" * 60_000], ids=["deep", "key", "long"])

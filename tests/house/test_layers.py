@@ -68,10 +68,8 @@ def test_a_house_comes_and_goes_and_the_projects_own_entries_stay(project, roll_
     assert roll_out(**dict.fromkeys(THEIRS))[0] == 0
     assert {name: answers_of(project)[name] for name in OWN} == OWN
     after = without_baseline(project)
-    assert [path for path in before | after if before.get(path) != after.get(path)] in (
-        [],
-        [".copier-answers.yml"],
-    )
+    changed = {path for path in before | after if before.get(path) != after.get(path)}
+    assert all(path.startswith((".copier-answers.yml", ".ocrew/allows/")) for path in changed)
 
 
 def test_an_entry_typed_into_the_answers_stays_and_d_leaves_the_houses_alone(project, roll_out):

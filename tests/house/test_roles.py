@@ -52,8 +52,9 @@ def test_a_role_is_changed_and_another_dropped(project):
     assert [action(writer, "edit", path) for path in ("docs/a.rst", "README.md")] == ["allow", "deny"]
     assert header(writer)["description"] == AWKWARD
     assert "agent-writer: {tier: reasoning" in (project / ".ocrew/profiles.yml").read_text()
-    named = [path for path, data in snapshot(project).items() if b"blogger" in data and "/guard/" not in path]
-    assert named == [".copier-answers.yml"]
+    for path, data in snapshot(project).items():
+        if not path.startswith((".ocrew/guard/", ".ocrew/allows/", ".copier-answers.yml")):
+            assert b"blogger" not in data, path
 
 
 def test_no_generated_file_names_a_role_that_was_renamed(project):

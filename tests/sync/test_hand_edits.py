@@ -212,7 +212,8 @@ def test_the_state_of_the_repository_does_not_matter(project, update, arrange):
     assert update(project)[0] == 0
     assert_updated(project)
     assert action(project / BACKEND, "bash", "ls") == "allow"
-    assert snapshot(project).keys() == before.keys()
+    added = snapshot(project).keys() - before.keys()
+    assert [path.rpartition("/")[0] for path in added] == [".ocrew/allows"]
 
 
 def test_a_deleted_agent_stays_deleted_and_the_owners_own_is_untouched(project, update):

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -60,7 +61,15 @@ def test_a_change_to_any_file_of_the_template_arrives(app, template, source, mad
     assert "# A new line\n" in (app / made).read_text()
 
 
-def test_an_edit_that_keeps_the_size_and_the_date_arrives(app, template):
+@pytest.mark.parametrize("clock", ["fine", "coarse"])
+def test_an_edit_that_keeps_the_size_and_the_date_arrives(app, template, cache, monkeypatch, clock):
+    if clock == "fine":
+        monkeypatch.setattr(memory, "COARSEST_CLOCK_NS", 0)
+    else:
+        frozen = (1, 1, time.time_ns(), time.time_ns() + 10**12)
+        monkeypatch.setattr(memory, "_stamp", lambda _: frozen)
+    shutil.rmtree(cache)
+    assert sync(app)[0] == 0
     source = template / "template/project/AGENTS.md.jinja"
     status = source.stat()
     replace(source, "Plans are", "Plots are")

@@ -261,3 +261,24 @@ def test_an_edited_answer_is_asked_about_without_git_or_a_baseline(project, fork
     assert sync(project)[1]["status"] == "conflict"
     assert sync(project, "--resolve", "template")[0] == 0
     assert arrives in (project / ".ocrew/settings.json").read_text()
+
+
+@pytest.mark.parametrize(
+    ("answer", "entries", "file"),
+    [
+        ("house_prompts", [{"text": "Count in cents."}], BACKEND),
+        ("house_files", [{"path": "docs/money.md", "text": "Count in cents."}], "docs/money.md"),
+    ],
+)
+def test_an_entry_typed_in_without_git_or_a_baseline_is_not_lost(project, answer, entries, file):
+    (project / ".ocrew/baseline.json").unlink()
+    shutil.rmtree(project / ".git")
+    replace(project / ".copier-answers.yml", f"{answer}: []", f"{answer}: {json.dumps(entries)}")
+    assert sync(project, "--resolve", "template")[0] == 0
+    assert "Count in cents." in (project / file).read_text()
+
+    # Now the files fit the answers, so a hand edit is no conflict.
+    (project / ".ocrew/baseline.json").unlink()
+    replace(project / BACKEND, "mode: subagent", "mode: all")
+    status, report = sync(project)
+    assert (status, report["notes"]) == (0, [])

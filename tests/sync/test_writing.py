@@ -128,6 +128,22 @@ def test_the_note_says_how_much_of_a_file_the_template_replaced(project, old, ne
     assert (project / note["text"].split()[-1]).read_text() == mine
 
 
+def test_the_copies_of_a_private_file_are_private(project):
+    replace(project / BACKEND, "permission:", "permission: [ # a key")
+    (project / BACKEND).chmod(0o600)
+    assert sync(project, DENY, "--resolve", "template")[0] == 0
+    copies = [
+        path for path in project.glob(".ocrew/**/*") if path.is_file() and b"# a key" in path.read_bytes()
+    ]
+    assert [path.stat().st_mode & 0o777 for path in (project / BACKEND, *copies)] == [0o600] * 3
+
+
+def test_a_pipe_is_not_taken_for_an_empty_house_file(project, tmp_path):
+    os.mkfifo(tmp_path / "house.yml")
+    status, output = run("sync", project, "--data-file", tmp_path / "house.yml")
+    assert (status, "house.yml: this is a pipe" in output) == (2, True)
+
+
 def as_ordinary_user(*args):
     # Without these capabilities root obeys file modes like any other user.
     ordinary = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []

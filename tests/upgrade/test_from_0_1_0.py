@@ -59,9 +59,9 @@ def is_within(old, new):
 
 
 def entries(project):
-    """Every file and folder of the crew, apart from what belongs to one clone."""
+    """Every file and folder of the crew, apart from the records of its syncs."""
     found = {str(path.relative_to(project)) for path in project.glob(".o*/**/*")}
-    return {path for path in found if not path.startswith(".ocrew/local")}
+    return {path for path in found if not path.startswith((".ocrew/local", ".ocrew/allows"))}
 
 
 def test_no_old_file_or_folder_is_left(project, tmp_path):
@@ -71,7 +71,9 @@ def test_no_old_file_or_folder_is_left(project, tmp_path):
     sync(project)
     assert run("new", tmp_path / "new", "--defaults")[0] == 0
     assert entries(project) == entries(tmp_path / "new")
-    assert snapshot(project / ".git/ocrew/spare/guard") == snapshot(project / ".ocrew/guard")
+    spare = snapshot(project / ".git/ocrew/spare/guard")
+    spare.pop("copied-from")
+    assert spare == snapshot(project / ".ocrew/guard")
     assert [hook.name for hook in (project / ".git/hooks").iterdir() if not hook.suffix] == ["pre-commit"]
 
 

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 
 from ocrew_sync.core.errors import OcrewError
@@ -15,11 +16,7 @@ INHERITED = (
     "GIT_OBJECT_DIRECTORY",
     "GIT_PREFIX",
 )
-NO_FOREIGN_CODE = (
-    *("-c", "core.hooksPath=/dev/null"),
-    *("-c", "core.fsmonitor=false"),
-    *("-c", "protocol.ext.allow=never"),
-)
+NO_FOREIGN_CODE = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "protocol.ext.allow=never")
 STAND_IN_IDENTITY = {
     "GIT_AUTHOR_NAME": "ocrew",
     "GIT_AUTHOR_EMAIL": "ocrew@localhost",
@@ -40,15 +37,21 @@ def environment(extra: dict[str, str] | None = None) -> dict[str, str]:
     return {**kept, "GIT_TERMINAL_PROMPT": "0", **(extra or {})}
 
 
-def git_bytes(folder: Path, *args: str, stdin: bytes = b"", env: dict[str, str] | None = None) -> bytes:
+def git_bytes(
+    folder: Path,
+    *args: str,
+    stdin: bytes = b"",
+    env: dict[str, str] | None = None,
+    settings: Sequence[str] = (),
+) -> bytes:
+    """`settings` are NAME=VALUE pairs of git's configuration, for this call alone."""
+    command = ["git", "-C", os.fspath(folder)]
+    for setting in (*NO_FOREIGN_CODE, *settings):
+        command += ["-c", setting]
     timeout = TIMEOUT_SECONDS if NETWORK_COMMANDS.intersection(args) else None
     try:
         done = subprocess.run(
-            ["git", "-C", folder, *NO_FOREIGN_CODE, *args],
-            input=stdin,
-            capture_output=True,
-            env=environment(env),
-            timeout=timeout,
+            [*command, *args], input=stdin, capture_output=True, env=environment(env), timeout=timeout
         )
     except subprocess.TimeoutExpired:
         raise GitError(f"git {args[0]} gave no answer in {TIMEOUT_SECONDS} seconds") from None
@@ -57,8 +60,14 @@ def git_bytes(folder: Path, *args: str, stdin: bytes = b"", env: dict[str, str] 
     return done.stdout
 
 
-def git(folder: Path, *args: str, stdin: bytes = b"", env: dict[str, str] | None = None) -> str:
-    return os.fsdecode(git_bytes(folder, *args, stdin=stdin, env=env)).removesuffix("\n")
+def git(
+    folder: Path,
+    *args: str,
+    stdin: bytes = b"",
+    env: dict[str, str] | None = None,
+    settings: Sequence[str] = (),
+) -> str:
+    return os.fsdecode(git_bytes(folder, *args, stdin=stdin, env=env, settings=settings)).removesuffix("\n")
 
 
 def ask_git(folder: Path, *args: str, stdin: bytes = b"") -> str | None:

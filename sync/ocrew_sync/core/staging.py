@@ -28,8 +28,11 @@ def staging_path(path: str) -> str:
     return f"{folder}/.{name}.ocrew-new"
 
 
-def stage(path: str, data: bytes, executable: bool = False) -> str:
-    """Write the next content beside `path`, with that file's mode and owner. Returns where it is."""
+def stage(path: str, data: bytes, executable: bool = False, is_private: bool = False) -> str:
+    """Write the next content beside `path`, with that file's mode and owner. Returns where it is.
+
+    If there is no such file yet, `is_private` lets only the owner read the new one.
+    """
     try:
         old = os.stat(path)
     except FileNotFoundError:
@@ -41,8 +44,10 @@ def stage(path: str, data: bytes, executable: bool = False) -> str:
     with suppress(FileNotFoundError):
         os.unlink(staged)
     execute_bits = ALL_EXECUTE_BITS if executable else 0
+    # The old file may be closed to others, so its successor stays closed until it has the same mode.
+    mode = 0o600 if old or is_private else 0o666 | execute_bits
     try:
-        descriptor = os.open(staged, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666 | execute_bits)
+        descriptor = os.open(staged, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
         try:
             _write_all(descriptor, data)
             if old:

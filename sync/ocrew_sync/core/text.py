@@ -1,6 +1,7 @@
 """Files as text: work on LF with no BOM, and give the owner's line endings and BOM back."""
 
 import os
+import stat
 
 from ocrew_sync.core.errors import OcrewError
 
@@ -12,9 +13,11 @@ def read_bytes(path: str | os.PathLike[str]) -> bytes:
     # Non-blocking, so that a named pipe in a repository cannot hang the run.
     descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
     try:
-        size = os.fstat(descriptor).st_size
-        refuse_too_large(size, path)
-        return os.read(descriptor, size + 1)
+        status = os.fstat(descriptor)
+        if not stat.S_ISREG(status.st_mode) and not stat.S_ISDIR(status.st_mode):
+            raise OcrewError("this is a pipe or a device; give an ordinary file", path)
+        refuse_too_large(status.st_size, path)
+        return os.read(descriptor, status.st_size + 1)
     except OSError as error:
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None
     finally:

@@ -18,6 +18,8 @@ from ocrew_sync.documents.nodes import (
 from ocrew_sync.documents.spelling import plain_value
 
 UNREADABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]")
+# What text brings along from a web page or a chat, in the places where it breaks YAML.
+PASTED = r"^```|^ *-?\xa0|^[\w -]+:\xa0"
 
 
 def read_yaml(text: str, file: str, first_line: int) -> Node:
@@ -31,6 +33,10 @@ def read_yaml(text: str, file: str, first_line: int) -> Node:
 
 
 def _explained(error: yaml.MarkedYAMLError, text: str, file: str, first_line: int) -> ParseError:
+    if pasted := re.search(PASTED, text, re.MULTILINE):
+        what = "a no-break space; type an ordinary one" if "\xa0" in pasted[0] else "a code fence; delete it"
+        line = first_line + text.count("\n", 0, pasted.start())
+        return ParseError(f"invalid YAML: this line has {what}", file, line)
     context = error.context or ""
     # The parser notices an unclosed quote or bracket only later, so report the line where it opens.
     is_unclosed = re.search("scanning|flow", context) and "token" not in context

@@ -9,12 +9,11 @@ from typing import Any, NamedTuple
 
 from ocrew_guard.rules.rulebook import OUTSIDE
 from ocrew_guard.rules.wildcard import contains, overlap
-from ocrew_sync.documents.nodes import Path, same, value_at, with_value
+from ocrew_sync.documents.nodes import KeyPath, same, value_at, with_value
+from ocrew_sync.merging.incoming import Block
 from ocrew_sync.permissions.rules import as_block, permission_paths
 from ocrew_sync.rendering.source import builtin_source
 from ocrew_sync.rendering.template import Template
-
-Block = dict[str, Any]
 
 
 class Carried(NamedTuple):
@@ -41,17 +40,16 @@ def _is_list_of_allows(block: Block) -> bool:
     return "*" not in block and "allow" in block.values()
 
 
-def _carry_shell(carried: Carried, path: Path, old: Block, own: Block, new_shell: Block) -> Carried:
+def _carry_shell(carried: Carried, path: KeyPath, old: Block, own: Block, new_shell: Block) -> Carried:
     old_shell, own_shell = as_block(old["bash"]), as_block(own.get("bash"))
     has_own_default = "*" in own_shell or own.get("*") != old.get("*")
     if same(old_shell, own_shell) and not has_own_default:
         return carried
     # House rules that arrive in the same sync are left out here, so that the merge places them as usual.
-    opened = {
-        pattern: action
-        for pattern, action in new_shell.items()
-        if old_shell.get(pattern) == action or (pattern, action) in _template_rules()
-    }
+    opened = {}
+    for pattern, action in new_shell.items():
+        if old_shell.get(pattern) == action or (pattern, action) in _template_rules():
+            opened[pattern] = action
     base = with_value(carried.base, (*path, "bash"), opened)
     deleted = _deleted_allows(old_shell, own_shell)
     mostly_deleted = 2 * len(deleted) > list(old_shell.values()).count("allow")
@@ -66,15 +64,19 @@ def _carry_shell(carried: Carried, path: Path, old: Block, own: Block, new_shell
 
 
 @cache
-def _template_rules() -> frozenset[tuple[str, str]]:
+def _template_rules() -> set[tuple[str, str]]:
+    """The pattern and action of each shell rule that the built-in template gives any role."""
     crew = Template(builtin_source()).crew()
     groups = [group for group in crew["rules"].values() if group["tool"] == "bash"]
-    groups += crew["protections"]["bash"]
-    return frozenset((pattern, group["action"]) for group in groups for pattern in group["patterns"])
+    rules = set()
+    for group in groups + crew["protections"]["bash"]:
+        for pattern in group["patterns"]:
+            rules.add((pattern, group["action"]))
+    return rules
 
 
 def _deleted_allows(old: Block, own: Block) -> list[str]:
-    """Deleting an allow closed nothing where a wider one remains."""
+    """The allows that the owner deleted, except those that a wider allow still covers."""
     remaining = [pattern for pattern, action in own.items() if action == "allow"]
     deleted = [pattern for pattern, action in old.items() if action == "allow" and pattern not in own]
     return [pattern for pattern in deleted if not any(contains(wider, pattern) for wider in remaining)]
@@ -96,9 +98,9 @@ def _edited_anew(old: Block, own: Block, opened: Block, deleted: list[str]) -> B
 
 
 def _overrides_an_edit(pattern: str, action: str, edits: Block) -> bool:
-    """Such a rule of the old template has to keep its place after the edit.
+    """Whether a rule of the old template followed one of the owner's and overrode it, as it must go on doing.
 
-    An allow that covers all of an owner's deny is no exception to it: that deny was in the wrong place.
+    An allow that covers all of an owner's deny does not count. The owner meant that deny, and misplaced it.
     """
     for edited, edited_action in edits.items():
         is_misplaced = action == "allow" and contains(pattern, edited)

@@ -53,13 +53,10 @@ class Draft:
     def copy(self) -> "Draft":
         """A draft in which further changes can be tried without affecting this one."""
         twin = Draft(self.files)
-        twin.originals, twin.changes, twin.changed_as = (
-            self.originals,
-            dict(self.changes),
-            dict(self.changed_as),
-        )
-        twin.conflicts, twin.notes, twin.proof = list(self.conflicts), list(self.notes), self.proof
-        twin.upgrade = self.upgrade
+        twin.originals = self.originals
+        twin.changes, twin.changed_as = dict(self.changes), dict(self.changed_as)
+        twin.conflicts, twin.notes = list(self.conflicts), list(self.notes)
+        twin.proof, twin.upgrade = self.proof, self.upgrade
         return twin
 
     def original(self, path: str) -> bytes | None:

@@ -1,6 +1,6 @@
 """House rules that an earlier version took, and that the template would refuse as new input.
 
-They stay as they are: one that matches nothing on one OpenCode line may still deny something on the other.
+They stay, because a rule that matches nothing in OpenCode 1 may still deny something in 2, or the reverse.
 """
 
 from collections.abc import Iterator

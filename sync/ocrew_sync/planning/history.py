@@ -7,8 +7,9 @@ from ocrew_sync.core.errors import OcrewError, describe
 from ocrew_sync.merging.result import Note
 from ocrew_sync.planning.baseline import BASELINE_FILE, MadeFrom, Record, record_of
 from ocrew_sync.planning.draft import Draft
+from ocrew_sync.planning.first_render import first_render
 from ocrew_sync.planning.planner import Planner, Policy, Update
-from ocrew_sync.planning.stored import Stored, first_answers
+from ocrew_sync.planning.stored import Stored
 from ocrew_sync.rendering.answers import Given
 from ocrew_sync.rendering.files import Render, digest
 from ocrew_sync.rendering.template import Template
@@ -41,7 +42,7 @@ class History:
     def first_records(self, draft: Draft) -> dict[str, Record] | None:
         """Stock Copier leaves no baseline, so render what it rendered. None if that is out of reach."""
         try:
-            render = self.render_again(first_answers(self.stored, self.root))
+            render = first_render(draft, self.stored, self.root, self.render_again)
         except OcrewError as error:
             text = f"the first render cannot be repeated ({error}), so each difference is a conflict"
             draft.notes.append(Note(BASELINE_FILE, text))

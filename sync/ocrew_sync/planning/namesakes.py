@@ -6,10 +6,13 @@ from contextlib import suppress
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.documents.jsonc import parse_jsonc
 from ocrew_sync.documents.nodes import Document, value_at, with_value, without_key
-from ocrew_sync.merging.result import Note
+from ocrew_sync.merging.result import Conflict, Note
 from ocrew_sync.planning.draft import FILE_REMOVED, FILE_REPLACED, Draft
 from ocrew_sync.project.layout import AGENT_FOLDERS, CONFIG_FILES, agent_name
 from ocrew_sync.rendering.files import Render
+
+NAME_CLASH = "name clash"
+THE_CREWS = "the crew's "
 
 
 def namesakes(draft: Draft, path: str) -> dict[str, int]:
@@ -26,6 +29,12 @@ def namesakes(draft: Draft, path: str) -> dict[str, int]:
     return found
 
 
+def name_clash(path: str, owners_file: str, line: int) -> Conflict:
+    return Conflict(
+        owners_file, line, NAME_CLASH, "your own; renaming it also settles this", THE_CREWS + path
+    )
+
+
 def give_way(names: Iterable[str], taken: Container[str | None], render: Render) -> list[dict[str, str]]:
     """Entries for the answer `roles` that rename these roles, each to a name that is not `taken`."""
     ids = {role["name"]: role["id"] for role in render.computed.get("team", ())}
@@ -40,11 +49,11 @@ def give_way(names: Iterable[str], taken: Container[str | None], render: Render)
 
 def later_renames(draft: Draft, render: Render) -> list[dict[str, str]]:
     """In an adopted repository, rename each new role whose name one of the owner's agents has."""
-    clashes = [conflict.template for conflict in draft.conflicts if conflict.subject == "name clash"]
+    clashes = [conflict.template for conflict in draft.conflicts if conflict.subject == NAME_CLASH]
     if not clashes or draft.read(".ocrew/adoption.json") is None:
         return []
     taken = {agent_name(path) for path in draft.files.under(".opencode")}
-    names = [agent_name(clash.removeprefix("the crew's ")) or "" for clash in clashes]
+    names = [agent_name(clash.removeprefix(THE_CREWS)) or "" for clash in clashes]
     return give_way(names, taken, render)
 
 

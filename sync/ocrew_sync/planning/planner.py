@@ -12,7 +12,7 @@ from ocrew_sync.merging.result import Conflict, Merged, Note
 from ocrew_sync.planning.baseline import Record, record_of
 from ocrew_sync.planning.draft import CONFLICTS_SETTLED, FILE_REMOVED, FILE_REPLACED, Draft
 from ocrew_sync.planning.moves import differ_in_top_folder, template_moves
-from ocrew_sync.planning.namesakes import namesakes, remove_namesakes
+from ocrew_sync.planning.namesakes import name_clash, namesakes, remove_namesakes
 from ocrew_sync.planning.places import Places
 from ocrew_sync.planning.resolution import Resolution
 from ocrew_sync.project.folder import OutsideProject
@@ -98,8 +98,7 @@ class Planner:
             return Record(is_owners=True)
         if taken and side is None:
             for other, line in taken.items():
-                own = "your own; renaming it also settles this"
-                self.draft.conflicts.append(Conflict(other, line, "name clash", own, f"the crew's {path}"))
+                self.draft.conflicts.append(name_clash(path, other, line))
             return None
         if taken:
             config = self.target.get(CONFIG_FILE)

@@ -1,34 +1,18 @@
 """What a project remembers: its answers, its template and its baseline."""
 
-import re
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from ocrew_sync.core.errors import OcrewError
-from ocrew_sync.core.git import ask_git
-from ocrew_sync.documents.nodes import Document, value_at
+from ocrew_sync.documents.nodes import Document
 from ocrew_sync.documents.yaml_nodes import parse_yaml
 from ocrew_sync.house.record import HouseRecord
 from ocrew_sync.planning.baseline import BASELINE_FILE, Baseline, parse_baseline
 from ocrew_sync.planning.draft import Draft
 from ocrew_sync.planning.earlier_rules import was_delivered
 from ocrew_sync.planning.versions import Versions, versions_of
-from ocrew_sync.project.folder import Folder
-from ocrew_sync.project.layout import SETTINGS_FILE
 from ocrew_sync.rendering.answers import Given, answers_in
 from ocrew_sync.rendering.source import absolute_location
-
-# The answers that the guard's settings repeat.
-ANSWERS_IN_SETTINGS = (
-    "stack",
-    "test_command",
-    "router_url",
-    "fallback_model",
-    "forge",
-    "forge_url",
-    "budget",
-)
 
 
 class Stored(NamedTuple):
@@ -91,47 +75,3 @@ def _find_template(location: str, root: Path) -> str:
 
 def _is_template(folder: str) -> bool:
     return Path(folder, "copier.yml").exists()
-
-
-def first_answers(stored: Stored, root: Path) -> dict[str, Given]:
-    """The answers that stock Copier made the files from. The owner may have edited the answers since."""
-    answers = _committed_answers(stored, root)
-    if answers is None:
-        _refuse_edited_answers(stored, root)
-        answers = dict(stored.answers)
-    # Without the house's denies in the base, the merge takes each of them for new, and adds any that lacks.
-    if "house_rules" in answers and isinstance(rules := answers["house_rules"].value, list):
-        answers["house_rules"] = Given([rule for rule in rules if value_at(rule, ("action",)) != "deny"])
-    return answers
-
-
-def _committed_answers(stored: Stored, root: Path) -> dict[str, Given] | None:
-    """The answers in the git commit that recorded the project's present version of the template."""
-    file = stored.document.file
-    only_the_id = ("--format=%H", "-s", "--no-textconv", "--no-show-signature")
-    commit = ask_git(root, "log", "-1", *only_the_id, "-G^_commit:", "--", file)
-    text = commit and ask_git(root, "cat-file", "blob", f"{commit}:./{file}")
-    if not text:
-        return None
-    answers = answers_in(parse_yaml(text, file))
-    return answers if "_commit" in answers and answers["_commit"].value == stored.commit else None
-
-
-def _refuse_edited_answers(stored: Stored, root: Path) -> None:
-    """Without git, an edited answer would pass for a hand edit to the files, and never take effect."""
-    settings = Draft(Folder(root)).value(SETTINGS_FILE)
-    for name in ANSWERS_IN_SETTINGS:
-        in_settings = value_at(settings, [name])
-        if (
-            name in stored.answers
-            and in_settings is not None
-            and _words(in_settings) != _words(stored.answers[name].value)
-        ):
-            raise OcrewError(
-                f"the answer {name} differs from {SETTINGS_FILE}, and git has no earlier answers"
-            )
-
-
-def _words(value: object) -> set[str]:
-    """What stays the same when the template writes a list as JSON, or trims an address."""
-    return set(re.findall(r"\w+", str(value or ""))) - {"v1"}

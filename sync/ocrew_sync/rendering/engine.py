@@ -60,10 +60,10 @@ class Engine:
     def read(self, name: str) -> bytes | None:
         if name not in self.contents:
             try:
-                self.memory.depend_on(name)
                 self.contents[name] = self.folder.read(posixpath.normpath(name))
             except OutsideProject:
                 raise OcrewError("this path leads out of the template", self.source.folder / name) from None
+            self.memory.depend_on(name, self.contents[name])
         return self.contents[name]
 
     def source_of(self, name: str) -> str | None:

@@ -9,6 +9,7 @@ import importlib.util
 import marshal
 import os
 import sys
+import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -20,8 +21,10 @@ from ocrew_sync.rendering.source import Source
 MOST_RENDERS = 2000
 MOST_TEMPLATES_ON_DISK = 8
 CHECKSUM_BYTES = 32
+# Some file systems keep times in steps of two seconds, so a second write within them may leave no trace.
+COARSEST_CLOCK_NS = 2 * 10**9
 
-# A file's inode, size and times of change, which differ after any write. None if there is no such file.
+# A file's inode, size, and times of change (mtime and ctime). None if there is no such file.
 Stamp = tuple[int, int, int, int] | None
 
 
@@ -41,18 +44,33 @@ class RenderMemory:
     def __init__(self, source: Source) -> None:
         self.source = source
         self.file = cache_folder("renders") / _file_name(source)
-        self.stamps: dict[str, Stamp] = {}
+        # What identifies each file that was read: its stamp, or if it had just been written, its digest.
+        self.versions: dict[str, Stamp | bytes] = {}
         self.variables_read: dict[tuple[str, str], tuple[str, ...]] = {}
         self.outputs: dict[tuple[str | bytes | None, ...], bytes] = {}
         self.has_changed = False
+        self.started = time.time_ns()
         # A memory that is missing or damaged costs speed, not the run.
         with suppress(OcrewError, OSError, EOFError, ValueError, TypeError):
             self.load()
 
-    def depend_on(self, name: str) -> None:
-        """Call this before a file of the template is read. A clone is identified by its commit."""
-        if name not in self.stamps and self.source.cloned_commit is None:
-            self.stamps[name] = _stamp(f"{self.source.folder}/{name}")
+    def depend_on(self, name: str, content: bytes | None) -> None:
+        """Note a file of the template that has just been read. A clone is identified by its commit."""
+        if name in self.versions or self.source.cloned_commit:
+            return
+        stamp = _stamp(f"{self.source.folder}/{name}")
+        if content is None:
+            self.versions[name] = None
+        elif stamp and stamp[-1] < self.started - COARSEST_CLOCK_NS:
+            self.versions[name] = stamp
+        else:
+            self.versions[name] = _digest(content)
+
+    def is_unchanged(self, name: str, version: Stamp | bytes) -> bool:
+        path = f"{self.source.folder}/{name}"
+        if isinstance(version, bytes):
+            return _digest(read_bytes(path)) == version
+        return _stamp(path) == version
 
     def recall(self, name: str, path: str, digests: Mapping[str, bytes]) -> bytes | None:
         variables = self.variables_read.get((name, path), ())
@@ -72,16 +90,16 @@ class RenderMemory:
     def load(self) -> None:
         stored = memoryview(read_bytes(self.file))
         checksum, payload = stored[:CHECKSUM_BYTES], stored[CHECKSUM_BYTES:]
-        if hashlib.sha256(payload).digest() != checksum:
+        if _digest(payload) != checksum:
             return
-        stamps, variables_read, outputs = marshal.loads(payload)
-        if all(_stamp(f"{self.source.folder}/{name}") == stamp for name, stamp in stamps.items()):
-            self.stamps, self.variables_read, self.outputs = stamps, variables_read, outputs
+        versions, variables_read, outputs = marshal.loads(payload)
+        if all(self.is_unchanged(name, version) for name, version in versions.items()):
+            self.versions, self.variables_read, self.outputs = versions, variables_read, outputs
 
     def save(self) -> None:
         if not self.has_changed:
             return
-        payload = marshal.dumps((self.stamps, self.variables_read, self.outputs))
+        payload = marshal.dumps((self.versions, self.variables_read, self.outputs))
         if CHECKSUM_BYTES + len(payload) > MAX_FILE_BYTES:
             # A memory that has grown too large starts afresh.
             payload = b""
@@ -90,10 +108,14 @@ class RenderMemory:
             self.file.unlink(missing_ok=True)
             # If a kill cuts this write short, the checksum shows it.
             with open(self.file, "xb") as file:
-                file.writelines((hashlib.sha256(payload).digest(), payload))
+                file.writelines((_digest(payload), payload))
             newest_first = sorted(self.file.parent.iterdir(), key=os.path.getmtime, reverse=True)
             for old in newest_first[MOST_TEMPLATES_ON_DISK:]:
                 old.unlink()
+
+
+def _digest(data: bytes | memoryview) -> bytes:
+    return hashlib.sha256(data).digest()
 
 
 def _stamp(path: str) -> Stamp:

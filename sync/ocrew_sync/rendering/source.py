@@ -117,8 +117,7 @@ class Sources:
         commit = commit_id(folder, ref) or commit_id(folder, f"origin/{ref}")
         if commit is None:
             raise OcrewError(f"the repository has no branch, tag or commit {ref}", LOGIN.sub("", location))
-        as_committed = {"GIT_CONFIG_PARAMETERS": "'core.autocrlf=false'"}
-        git(folder, "checkout", "--quiet", "--detach", commit, env=as_committed)
+        git(folder, "checkout", "--quiet", "--detach", commit, settings=["core.autocrlf=false"])
         return folder
 
 

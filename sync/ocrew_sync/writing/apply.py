@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from ocrew_sync.core.errors import OcrewError
-from ocrew_sync.core.staging import flush, replace_file, stage, staging_path
+from ocrew_sync.core.staging import flush, stage, staging_path
 from ocrew_sync.core.text import read_bytes
-from ocrew_sync.planning.draft import Change
+from ocrew_sync.planning.draft import KEPT_FOLDER, Change
 from ocrew_sync.project.folder import Folder
 from ocrew_sync.writing.journal import FINISHED, LOCAL, UNFINISHED, WRITTEN, format_journal, read_journal
 from ocrew_sync.writing.swapping import restore_moved_aside, swap_in
@@ -89,10 +89,11 @@ def _clear_staging(folder: Folder, change: Change) -> None:
 
 def _write_with_journal(folder: Folder, changes: Sequence[Change], run: int) -> None:
     try:
-        if not os.path.exists(folder.locate(IGNORE_LOCAL)):
-            replace_file(folder.locate(IGNORE_LOCAL), b"*\n")
-        journal = folder.locate(UNFINISHED)
-        os.replace(stage(journal, format_journal(changes, run)), journal)
+        ignore, journal = folder.locate(IGNORE_LOCAL), folder.locate(UNFINISHED)
+        if not folder.read(IGNORE_LOCAL):
+            os.replace(stage(ignore, b"*\n"), ignore)
+        # The journal has copies of the owner's files, which may hold keys.
+        os.replace(stage(journal, format_journal(changes, run), is_private=True), journal)
         _write(folder, changes)
     except BaseException:
         with suppress(OcrewError, OSError):
@@ -119,7 +120,8 @@ def _write(folder: Folder, changes: Sequence[Change]) -> None:
     staged = []
     for change in changes:
         if change.after is not None:
-            staged.append(stage(folder.locate(change.path), change.after, change.executable))
+            is_copy = change.path.startswith(KEPT_FOLDER)
+            staged.append(stage(folder.locate(change.path), change.after, change.executable, is_copy))
     for path in (*staged, folder.locate(UNFINISHED)):
         flush(path)
     for change in changes:
