@@ -1,4 +1,4 @@
-"""`ocrew work`: units of work and their checkpoints."""
+"""`ocrew work`: units of work, their checkpoints, and recovering the person's own work."""
 
 from __future__ import annotations
 
@@ -158,7 +158,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(metavar="ACTION")
 
     command = actions.add_parser("start", help="give a unit of work its own worktree and branch")
-    command.add_argument("name")
+    command.add_argument("name", help="names the unit, its branch and its folder")
     command.add_argument(
         "--from", dest="base", metavar="REF", help="where to branch (default: the current branch)"
     )
@@ -183,7 +183,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     command = actions.add_parser(
         "restore", help="checkpoint the present files, then bring back a checkpoint's"
     )
-    command.add_argument("id")
+    command.add_argument("id", help="a checkpoint, as `ocrew work checkpoints` lists it")
     command.add_argument("paths", nargs="*", metavar="PATH", help="only these files or folders")
     command.set_defaults(action=restore)
 
@@ -205,5 +205,5 @@ def run(project: Project, args: argparse.Namespace) -> int:
 
 
 COMMANDS = [
-    Command("work", "start, list and finish units of work; list and restore checkpoints", run, configure)
+    Command("work", "start, list and finish units of work; restore checkpoints; recover lost work", run, configure)
 ]
