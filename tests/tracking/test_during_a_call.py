@@ -41,6 +41,17 @@ def test_a_save_during_the_call_that_names_the_file_is_told_from_a_formatters_wo
     assert owners(project) == {"src/app.py": "unclear"}
 
 
+def test_a_file_that_is_written_twice_during_a_command_that_names_it_is_held(project, delegate):
+    watcher = midcall.Watcher(Project(str(project)))
+    end = begin(delegate("backend"), "shell", command="./generate -o src/a.py -o src/b.py && pytest")
+    watcher.step()
+    put(project, {"src/a.py": "made=1\n", "src/b.py": "made=1\n"})
+    watcher.step()
+    put(project, {"src/a.py": "made = 1\n", "src/b.py": "made=1\nmine = 2\n"})
+    end()
+    assert owners(project) == {"src/a.py": "crew", "src/b.py": "unclear"}
+
+
 def test_a_line_that_the_person_deletes_while_a_formatter_runs_is_not_the_crews(project, delegate):
     backend = delegate("backend")
     backend.edit("src/app.py", "import os\none=1\ntwo=2\n")

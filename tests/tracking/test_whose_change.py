@@ -7,6 +7,8 @@ import sys
 import pytest
 
 from ocrew_guard.core import processes
+from ocrew_guard.core.project import Project
+from ocrew_guard.tracking import losses
 from tests.guard.driver import Agent, Refused, put, state
 from tests.support.opencode import wait_until
 from tests.support.projects import git
@@ -33,6 +35,7 @@ def test_named_files_lock_files_and_formatting_need_no_round_trip(project, deleg
         "cd src && echo 'a = 1' > a.py && sed -i s/1/2/ app.* && mv old.py new.py && cp a.py ../lib",
         "mkdir -p pkg/sub && touch pkg/sub/{b,c}.py && rm -r lib/a",
         "python3 -c \"open('src/made.py', 'w').write('m = 1\\n')\"",
+        "perl -pi -e s/2/3/ README.md src/app.py; sort -o package.json package.json",
         "npm install -s --offline",
         f"{sys.executable} -m ruff format -q src",
     ):
@@ -50,6 +53,7 @@ def test_named_files_lock_files_and_formatting_need_no_round_trip(project, deleg
         ("git diff src/app.py | sed -n 1,5p; find . -name notes.md", "person"),
         ("sed -n 's/a/b/w out.txt' README.md", "unclear"),
         ("ruff format .", "unclear"),
+        ("npx eslint src/app.py; python3 train.py --config=src/app.py", "unclear"),
         ("mkdir -p src && cp README.md src/", "unclear"),
     ],
 )
@@ -78,6 +82,7 @@ def test_an_agent_takes_what_its_generator_made_and_nothing_of_the_persons(proje
     by_tool(backend, "crew_claim", paths=["gen"], take=True)
     assert owners(project) == {"gen.sh": "person", "gen/a.py": "crew", "gen/mine.py": "person"}
     assert backend.shell("rm gen/a.py") == "" and lost(project) == []
+    assert [(loss.path, loss.how) for loss in losses.load(Project(str(project)))] == [("gen/a.py", "taken")]
 
 
 def test_a_persons_edit_to_the_crews_file_holds_it_back_for_good(project, delegate):
@@ -100,20 +105,28 @@ def test_a_script_that_changes_a_persons_file_is_told_that_it_is_left_out(projec
 
 
 def test_a_persons_file_stays_theirs_under_a_new_name(project, delegate):
-    put(project, {"notes.md": "Private\n"})
-    delegate("backend").shell("mv notes.md src/notes.md")
-    assert owners(project) == {"src/notes.md": "shared"}
+    put(project, {"notes.md": "Private\n", "src/app.py": "value = 1\nmine = 2\n"})
+    backend = delegate("backend")
+    backend.shell("mv notes.md src/notes.md; mv src/app.py src/main.py")
+    assert owners(project) == dict.fromkeys(["src/notes.md", "src/app.py", "src/main.py"], "shared")
+    assert lost(project) == ["notes.md"]
+    backend.edit("src/main.py", "value = 1\n")
+    assert lost(project) == ["notes.md", "src/main.py"]
 
 
 @pytest.mark.slow
-def test_what_a_background_process_writes_later_can_be_taken(project, delegate):
+def test_what_a_background_process_writes_later_can_be_taken_by_its_name(project, delegate):
     put(project, {"late.sh": "while ! test -e go; do sleep 0.05; done; rm go; echo x > src/late.py\n"})
     backend = delegate("backend")
     backend.shell("sh late.sh > /dev/null 2>&1 &")
     put(project, {"go": ""})
     wait_until((project / "src/late.py").exists)
-    assert "src/late.py changed during a command" in backend.shell("true")
-    assert owners(project)["src/late.py"] == "unclear"
+    put(project, {"src/mine.py": "mine = 1\n"})
+    assert "src/late.py, src/mine.py changed between your commands" in backend.shell("true")
+    with pytest.raises(Refused, match="stay theirs"):
+        by_tool(backend, "crew_claim", paths=["src"], take=True)
+    by_tool(backend, "crew_claim", paths=["src/late.py"], take=True)
+    assert (owners(project)["src/late.py"], owners(project)["src/mine.py"]) == ("crew", "unclear")
 
 
 def test_a_call_that_failed_or_whose_opencode_died_vouches_for_nothing(project, delegate):

@@ -205,5 +205,7 @@ def run(project: Project, args: argparse.Namespace) -> int:
 
 
 COMMANDS = [
-    Command("work", "start, list and finish units of work; restore checkpoints; recover lost work", run, configure)
+    Command(
+        "work", "start, list and finish units of work; restore checkpoints; recover lost work", run, configure
+    )
 ]

@@ -103,7 +103,7 @@ class Attribution:
                 continue
             self.decided.written[call.role][path] = new.digest
             if hold and hold.reason == "unclear":
-                call.findings.unclear.append(path)
+                _tell_unclear(call, path, new)
             elif hold and call.is_edit:
                 self.decided.released.append(path)
         if new.is_persons:
@@ -128,6 +128,8 @@ class Attribution:
 
     def _by_unknown(self, change: Change, suspects: list[OpenCall]) -> FileRecord:
         self._note_loss(change, suspects, is_crews=False)
+        if suspects[0].ended:
+            change = change._replace(new=change.new._replace(in_background=True))
         if self._is_committable(change):
             self._hold(change, suspects)
         new = _as_persons_version(change)._replace(suspect=suspects[0].id)
@@ -149,8 +151,8 @@ class Attribution:
         self.decided.held[suspects[0].role, "unclear"].append(path)
         for call in suspects:
             if call.may_edit(self.project, path):
-                call.findings.unclear.append(path)
-            else:
+                _tell_unclear(call, path, change.new)
+            elif not call.ended:
                 call.findings.outside.append(path)
 
     def _by_merge(self, change: Change) -> FileRecord:
@@ -212,6 +214,13 @@ class Attribution:
         if not change.is_uncommitted or change.new.kind in NEVER_COMMITTED:
             return False
         return not (is_protected(self.project, change.path) or is_secret(self.project, change.path))
+
+
+def _tell_unclear(call: OpenCall, path: str, record: FileRecord) -> None:
+    if record.in_background:
+        call.findings.background.append(path)
+    else:
+        call.findings.unclear.append(path)
 
 
 def _is_worth_reporting(change: Change, old: FileRecord, calls: list[OpenCall], is_crews: bool) -> bool:

@@ -26,6 +26,7 @@ class Findings:
 
     made: list[str] = field(default_factory=list)  # changed by this call
     unclear: list[str] = field(default_factory=list)  # changed by this call or by the person
+    background: list[str] = field(default_factory=list)  # changed by the person or by a background process
     outside: list[str] = field(default_factory=list)  # changed, although the role may not edit them
     persons: list[str] = field(default_factory=list)  # changed, and they hold the person's edits
     lost: list[str] = field(default_factory=list)  # the person's version is gone

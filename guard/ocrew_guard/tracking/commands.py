@@ -40,6 +40,9 @@ CHECKS = re.compile(r"\b(pytest|unittest|test|jest|vitest|mocha|rspec|mypy|pyrig
 FORMATS = re.compile(r"fmt\b|(?<!--)format|prettier|spotless|\b(black|isort|yapf|autopep8|gofumpt)\b")
 # These format too, and may also change code.
 FIXES = re.compile(r"\b(goimports|biome|rubocop|fix|pre-commit|make lint|run lint)\b")
+# A program such as `eslint` or `gcc` only reads the files that it is given, unless it has such an option.
+REWRITING_OPTION = re.compile(r"-[a-z]*[iwo](\W.*)?|--(fix|write|in-?place|out|update|apply|save|dest).*")
+REWRITERS = ("sed", "tee", "touch", "chmod", "truncate", "patch", "git", "dd", "ed", "ex", "gzip", "gunzip")
 PACKAGE_MANAGERS = re.compile(
     r"\b(npm|pnpm|yarn|bun|deno|uv|poetry|pdm|pipenv|pixi|cargo|go|bundle|composer|mix|dotnet|gradlew?|swift"
     r"|dart|flutter|pod|nix|terraform|make|just)\b"
@@ -121,14 +124,24 @@ def _read_program(project: Project, intent: Intent, invocation: Invocation) -> l
     if CHECKS.search(action):
         return []
     named = _places(project, invocation, _mentioned(invocation, operands))
+    in_code = _places(project, invocation, files_in_code(invocation))
+    # An existing folder only says where to work, and the person may be working there too.
+    written = [path for path in (*named, *in_code) if not os.path.isdir(project.absolute(path))]
+    intent.removed += in_code
     if program == "find":
         intent.removed += named
-    if program in INTERPRETERS:
-        intent.removed += _places(project, invocation, files_in_code(invocation))
-    # An existing folder only says where to work, and the person may be working there too.
-    # What a formatter did to an existing file is told from the file's content.
-    is_left_out = os.path.exists if only_formats else os.path.isdir
-    return [path for path in named if not is_left_out(project.absolute(path))]
+    elif only_formats or not _rewrites_its_operands(invocation, action):
+        # What a formatter did to an existing file is told from the file's content.
+        only_read = {path for path in written if os.path.exists(project.absolute(path))} - set(in_code)
+        intent.removed += sorted(only_read)
+        return [path for path in written if path not in only_read]
+    return written
+
+
+def _rewrites_its_operands(invocation: Invocation, action: str) -> bool:
+    if invocation.program in REWRITERS or FIXES.search(action):
+        return True
+    return any(map(REWRITING_OPTION.fullmatch, invocation.arguments[1:]))
 
 
 def _read_file_operation(
@@ -155,7 +168,7 @@ def _mentioned(invocation: Invocation, operands: list[str]) -> list[str]:
     feeder = invocation.command.piped_from
     if git_command(invocation) and feeder and "--" in feeder.words:
         patched += feeder.words[feeder.words.index("--") + 1 :]
-    return [*operands, *option_values, *patched, *files_in_code(invocation)]
+    return [*operands, *option_values, *patched]
 
 
 def _copies(project: Project, invocation: Invocation, sources: list[str], target: str) -> list[str]:

@@ -47,6 +47,7 @@ class FileRecord(NamedTuple):
     first_edit_base: str = ""
     latest_edit_base: str = ""
     is_staged: bool = True  # the index may differ from HEAD
+    in_background: bool = False  # it changed while only a background process of the crew was running
 
     @property
     def is_gone(self) -> bool:
@@ -67,7 +68,7 @@ class FileRecord(NamedTuple):
         return self._replace(persons_version=self.digest if self.copied else "", persons_mode=self.mode)
 
     def without_person(self) -> FileRecord:
-        return self._replace(is_persons=False, persons_version="", suspect="")
+        return self._replace(is_persons=False, persons_version="", suspect="", in_background=False)
 
 
 def load(project: Project, scope: Collection[str] | None = None) -> dict[str, FileRecord]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import time
 from collections.abc import Sequence
 
 from ocrew_guard import ledger
@@ -17,17 +16,23 @@ from ocrew_guard.policy.changes import DELETED
 from ocrew_guard.policy.paths import within
 from ocrew_guard.tracking import file_records, losses, memory, recovery, saves, unsaved
 from ocrew_guard.tracking.file_records import FileRecord
-from ocrew_guard.tracking.losses import Loss
 
 
 def takeable(project: Project, wanted: Sequence[str]) -> list[str]:
-    """The held changes, and the large data of unclear origin, at or under these paths."""
+    """The held changes, and the large data of unclear origin, at or under these paths.
+
+    What changed beside a background process is most often the person's, so a folder does not stand for it.
+    """
     here = ledger.read(project).worktree(project.worktree)
     waiting = {*here.held, *memory.load(project).unclear_data} - here.shared
+    for path, record in file_records.load(project).items():
+        if record.in_background and path not in wanted:
+            waiting.discard(path)
     return sorted(path for path in waiting if within(wanted, path))
 
 
 def take(project: Project, role: str, paths: list[str]) -> None:
+    """The agent may be mistaken, so each version that could be the person's stays in the saves."""
     with memory.editing(project) as remembered, ledger.transaction(project) as tx:
         records = file_records.load(project)
         held = tx.state.worktree(project.worktree).held
@@ -36,8 +41,15 @@ def take(project: Project, role: str, paths: list[str]) -> None:
             tx.append(Changed(role, digests, shared=[]))
             tx.append(ChangesTaken(list(digests), role))
         unsaved.give_to_crew(remembered, paths, committable=digests)
+        kept = []
         for path in records.keys() & paths:
-            records[path] = records[path]._replace(persons_version="", suspect="")
+            record = records[path]
+            if record.persons_version:
+                kept.append(
+                    losses.precaution(path, record.persons_version, record.persons_mode, "taken", role)
+                )
+            records[path] = record._replace(persons_version="", suspect="", in_background=False)
+        losses.add(project, kept)
         file_records.store(project, records)
 
 
@@ -58,10 +70,7 @@ def undo(project: Project, role: str, paths: list[str]) -> None:
             if record.last_role != role or changes.digest(project, path) != record.digest:
                 continue
             if record.copied:
-                kept = Loss(
-                    path, record.digest, record.mode, "undone", role, time.time(), certain=False, open=False
-                )
-                undone.append(kept)
+                undone.append(losses.precaution(path, record.digest, record.mode, "undone", role))
             with contextlib.suppress(FileNotFoundError):
                 os.remove(project.absolute(path))
             _write_earlier(project, path, record)

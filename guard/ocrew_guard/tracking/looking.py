@@ -128,7 +128,7 @@ class _Look:
         self._note_folders(found)
 
         head_moved = git_stamps[:1] != memory.git_stamps[:1]
-        attribution = Attribution(project, here, Makers(project, memory.calls, head_moved))
+        attribution = Attribution(project, here, Makers(project, memory, head_moved))
         judged = [change._replace(new=attribution.judge(change)) for change in _following_moves(seen)]
         for path in _in_ledger(here) - put_away:
             can_be_committed = path in found.files and found.files[path].kind not in NEVER_COMMITTED
@@ -199,13 +199,26 @@ def _is_rebasing(project: Project) -> bool:
 
 def _following_moves(changes: list[Change]) -> list[Change]:
     """A person's file is still theirs under a new name. It is recognised by its inode and size."""
-    moved = set()
+    gone = {}
     for change in changes:
         if change.new.is_gone and change.old and change.old.is_persons and change.old.size:
-            moved.add((change.old.inode, change.old.size))
-    followed = []
+            gone[change.old.inode, change.old.size] = (change, change.old)
+    followed = {change.path: change for change in changes}
     for change in changes:
-        if (change.new.inode, change.new.size) in moved:
-            change = change._replace(new=change.new._replace(is_persons=True))
-        followed.append(change)
-    return followed
+        if (change.new.inode, change.new.size) not in gone:
+            continue
+        source, record = gone[change.new.inode, change.new.size]
+        new = change.new._replace(is_persons=True)
+        # To rename source is ordinary work, and git shows where it went. So that is no loss.
+        if (
+            record.kind == "tracked"
+            and new.kind == "untracked"
+            and new.copied
+            and new.digest == record.digest
+        ):
+            new = new.with_persons_version()
+            followed[source.path] = source._replace(
+                old=record._replace(persons_version=""), new=source.new._replace(persons_version="")
+            )
+        followed[change.path] = change._replace(new=new)
+    return list(followed.values())

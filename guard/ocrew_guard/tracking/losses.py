@@ -11,10 +11,11 @@ from ocrew_guard.tracking import saves
 
 FILE = "losses.json"
 DAYS_KEPT = 30
-MOST_MIDCALL_VERSIONS = 200
-# The last three are kept only as a precaution: a version that was only staged, one that an agent took back,
-# and one that was written and destroyed while a command ran.
-How = Literal["removed", "overwritten", "staged", "undone", "midcall"]
+# The last four are kept only as a precaution: a version that was only staged, one that an agent took back,
+# one that an agent took as its own, and one that was written and destroyed while a command ran.
+How = Literal["removed", "overwritten", "staged", "undone", "taken", "midcall"]
+# Of each of the last two kinds, which a generator can make by the thousand.
+MOST_GENERATED_VERSIONS = 200
 
 
 class Loss(NamedTuple):
@@ -30,6 +31,11 @@ class Loss(NamedTuple):
     @property
     def id(self) -> str:
         return self.digest[1:9]
+
+
+def precaution(path: str, digest: str, mode: int, how: How, role: str) -> Loss:
+    """A version that stays in the saves for a while, but is not reported."""
+    return Loss(path, digest, mode, how, role, time.time(), certain=False, open=False)
 
 
 def load(project: Project) -> list[Loss]:
@@ -50,7 +56,9 @@ def store(project: Project, losses: Iterable[Loss]) -> None:
         if loss.open or loss.at > oldest:
             kept[loss.path, loss.digest] = loss
     in_order = sorted(kept.values(), key=lambda loss: loss.at)
-    too_many = [loss for loss in in_order if loss.how == "midcall"][:-MOST_MIDCALL_VERSIONS]
+    too_many = set()
+    for how in ("taken", "midcall"):
+        too_many.update([loss for loss in in_order if loss.how == how][:-MOST_GENERATED_VERSIONS])
     in_order = [loss for loss in in_order if loss not in too_many]
     saves.write_json(project, FILE, in_order, drops_earlier=True)
 

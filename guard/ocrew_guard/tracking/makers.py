@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from ocrew_guard.core.project import Project
 from ocrew_guard.policy.paths import is_protected
-from ocrew_guard.tracking import contents, explaining
+from ocrew_guard.tracking import contents, explaining, saves
 from ocrew_guard.tracking.calls import OpenCall
 from ocrew_guard.tracking.file_records import FileRecord
+from ocrew_guard.tracking.memory import Memory
 from ocrew_guard.tracking.versions import Versions
 
 
@@ -26,9 +26,10 @@ class Texts(NamedTuple):
 
 
 class Makers:
-    def __init__(self, project: Project, calls: Sequence[OpenCall], head_moved: bool) -> None:
+    def __init__(self, project: Project, memory: Memory, head_moved: bool) -> None:
         self.project = project
-        self.calls = calls
+        self.calls = memory.calls
+        self.midcall_versions = memory.midcall_versions
         self.head_moved = head_moved
         self.versions = Versions(project)
 
@@ -54,17 +55,33 @@ class Makers:
         return [call for call in able if not call.ended] or able
 
     def _explain_all(self, naming: list[OpenCall], change: Change) -> bool:
-        """False if the calls say what they write, and the file holds something else too."""
+        """False if the file holds something that these calls do not account for."""
         if not change.is_uncommitted or any(call.intent.result == change.new.digest[1:] for call in naming):
             return True
         are_edits = all(call.intent.replacements for call in naming)
         are_spelled_out = all(change.path in call.intent.spelled_out for call in naming)
-        texts = self._texts(change) if are_edits or are_spelled_out else None
+        if not (are_edits or are_spelled_out):
+            return not self._was_written_again(change)
+        texts = self._texts(change)
         if texts is None:
             return True
-        if are_edits:
-            return explaining.by_edits(*texts, [one for call in naming for one in call.intent.replacements])
-        return explaining.by_command_text(*texts, " ".join(call.intent.text for call in naming))
+        if are_spelled_out:
+            return explaining.by_command_text(*texts, " ".join(call.intent.text for call in naming))
+        replacements = []
+        for call in naming:
+            replacements += call.intent.replacements
+        return explaining.by_edits(*texts, replacements)
+
+    def _was_written_again(self, change: Change) -> bool:
+        """Whether the file held other words earlier in the command. One of the writes may be the person's."""
+        for kept in self.midcall_versions:
+            is_old = change.old is not None and change.old.digest == kept.digest
+            if kept.path == change.path and kept.digest != change.new.digest and not is_old:
+                earlier = saves.read(self.project, kept.digest).decode(errors="replace")
+                now = self.versions.content(change.new).decode(errors="replace")
+                if not change.new.is_gone and not explaining.by_formatter(earlier, now):
+                    return True
+        return False
 
     def _formatting(self, change: Change) -> list[OpenCall]:
         formatting = [call for call in self.calls if call.formats(change.path)]

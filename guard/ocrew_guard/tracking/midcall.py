@@ -95,7 +95,7 @@ def _keep(project: Project, paths: Iterable[str]) -> None:
             if len(earlier) >= MOST_VERSIONS_OF_A_FILE:
                 versions.remove(earlier[0])
             versions.append(version)
-        del versions[: -losses.MOST_MIDCALL_VERSIONS]
+        del versions[: -losses.MOST_GENERATED_VERSIONS]
 
 
 def _written(
@@ -110,7 +110,7 @@ def _written(
         digest, content, status = changes.version(project, path, largest=LARGEST_FILE)
         if status and content and not contents.is_binary(content):
             mode = stat.S_IMODE(status.st_mode)
-            yield Loss(path, digest, mode, "midcall", command.role, time.time(), False, open=False), content
+            yield losses.precaution(path, digest, mode, "midcall", command.role), content
         files_read += 1
         if files_read == MOST_FILES_IN_A_STEP:
             return

@@ -117,6 +117,13 @@ def notes(findings: Findings) -> list[str]:
             f"{listed(unclear, 20)} changed during a command, and may be the person's, so it stays out of "
             f"commits. For what you alone made, call {TAKE} and those `paths` or their folder."
         )
+    background = {path for path in findings.background if not path.startswith(tuple(proposed))}
+    if background:
+        lines.append(
+            f"{listed(background, 20)} changed between your commands, most likely by the person, so it "
+            "stays out of commits. Only for a file that you know your background process writes, call "
+            f"{TAKE} and its exact path."
+        )
     if findings.too_large:
         lines.append(
             f"{listed(set(findings.too_large))} appeared during this call, is too large to save and may be "

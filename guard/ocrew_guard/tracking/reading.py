@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import stat
-import time
 
 from ocrew_guard.core import files, git
 from ocrew_guard.core.project import Project
 from ocrew_guard.policy import changes, scan
+from ocrew_guard.tracking import losses
 from ocrew_guard.tracking.file_records import FileRecord, Kind
 from ocrew_guard.tracking.git_status import GitStatus
 from ocrew_guard.tracking.keys import Copier
@@ -67,5 +67,4 @@ class Reader:
         content = git.run(self.project, "cat-file", "blob", blob).stdout
         digest = changes.FILE + changes.checksum(content)
         if self.copier.copy(path, "tracked", digest, content):
-            kept = Loss(path, digest, 0o644, "staged", "", time.time(), certain=True, open=False)
-            self.staged_versions.append(kept)
+            self.staged_versions.append(losses.precaution(path, digest, 0o644, "staged", ""))
