@@ -79,6 +79,8 @@ def test_one_call_branches_commits_and_pushes(project, remote):
     assert "Pushed feature/b" in said and git(remote, "rev-parse", "feature/b") == git(
         project, "rev-parse", "@"
     )
+    with pytest.raises(Refused, match="The branch main exists"):
+        commit(project, name="main")
     devops(project, "tag", name="v1", push=True)
     assert git(remote, "tag") == "v1"
 
@@ -109,16 +111,16 @@ def test_consent_covers_neither_a_later_commit_nor_an_amended_one(project, remot
         devops(project, "push")
 
 
-def test_what_a_person_stages_during_a_merge_stays_out_of_it(project, remote):
+def test_what_a_person_resolves_or_stages_during_a_merge_stays_out_of_it(project, remote):
     git(project, "switch", "-qc", "theirs")
-    start_with(project, {"src/app.py": "value = 2\n"})
+    start_with(project, {"src/app.py": "value = 2\n", "README.md": "theirs\n"})
     git(project, "push", "-q", "origin", "theirs")
     git(project, "switch", "-q", "main")
-    deliver(project, {"src/app.py": "value = 3\n"})
+    start_with(project, {"src/app.py": "value = 3\n", "README.md": "ours\n"})
     devops(project, "merge", name="theirs")
-    put(project, {"diary.txt": "private\n"})
-    git(project, "add", "diary.txt")
-    with pytest.raises(Refused, match=r"diary\.txt holds a person's"):
+    put(project, {"diary.txt": "private\n", "README.md": "half resolved\n"})
+    git(project, "add", "diary.txt", "README.md")
+    with pytest.raises(Refused, match=r"\nREADME\.md, diary\.txt holds a person's"):
         deliver(project, {"src/app.py": "value = 5\n"})
 
 

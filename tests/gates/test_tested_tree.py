@@ -70,10 +70,12 @@ def test_tests_have_git_submodules_and_the_persons_build_output(project, mode, t
         "! test -e left && touch left && git tag made-by-a-test",
     ]
     configure(project, test_command=" && ".join(checks))
-    work(project, {"src/b.py": ""})
+    git(project, "update-index", "--skip-worktree", "README.md")
+    work(project, {"src/b.py": "", "third/lib/new.txt": "", "README.md": "# App\nMore\n"})
 
     assert "Tests passed" in gate(project)
     assert "Tests passed" in gate(project)
+    assert "README.md, third/lib/new.txt: the crew wrote it, but it lies in another" in approve(project)
     assert (project / "dist/app.js").exists() and git(project, "tag") == "v1.0"
 
 

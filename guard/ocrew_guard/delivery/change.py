@@ -67,13 +67,19 @@ def _chosen(project: Project, crew: list[str], wanted: Sequence[str]) -> list[st
 def with_a_persons_edit(project: Project, state: State, change: Change) -> set[str]:
     shared = {held.path for held in change.owned.held if held.reason == "shared"}
     if git.merging(project):
-        # What the person staged or edited since the merge began would go into its commit.
+        # What the person resolved, staged or edited since the merge began would go into its commit.
+        resolved = _resolved_conflicts(project)
         incoming = set(git.changed_names(project, "HEAD", "MERGE_HEAD", "--"))
         for path in set(change.paths).difference(state.worktree(project.worktree).authors):
             is_edited = change.status[path].endswith("M")
-            if is_edited or path not in incoming:
+            if is_edited or path in resolved or path not in incoming:
                 shared.add(path)
     return shared.intersection(change.paths)
+
+
+def _resolved_conflicts(project: Project) -> set[str]:
+    listing = git.git(project, "ls-files", "--resolve-undo", "-z", cwd=project.top)
+    return {git.from_top(project, entry.partition("\t")[2]) for entry in listing.split("\0")[:-1]}
 
 
 def notes(project: Project, change: Change) -> list[str]:
@@ -82,14 +88,22 @@ def notes(project: Project, change: Change) -> list[str]:
     left_out = [held for held in change.owned.held if held.path not in paths]
     lines = change.owned._replace(held=left_out).held_notices()
     if paths:
-        from ocrew_guard.delivery import withholding  # slow to import, and `status` seldom gets here
-
-        ignored = withholding.written(project)
-        if ignored:
-            lines.append(
-                f"{listed(ignored)}: the crew wrote it, but git ignores it, so no commit or test has it."
-            )
+        lines += _notes_on_files_outside_git(project)
     settings = project.settings
     if not settings.test_command.strip() and any(matches_path(path, settings.test_files) for path in paths):
         lines.append(NO_COMMAND_FOR_ITS_TESTS)
     return lines + change.owned.loss_notices()
+
+
+def _notes_on_files_outside_git(project: Project) -> list[str]:
+    from ocrew_guard.delivery import withholding  # slow to import, and `status` seldom gets here
+
+    paths_by_cause = {
+        "git ignores it": withholding.written(project),
+        "it lies in another repository or under skip-worktree": withholding.beyond_git(project),
+    }
+    lines = []
+    for cause, paths in paths_by_cause.items():
+        if paths:
+            lines.append(f"{listed(paths)}: the crew wrote it, but {cause}, so no commit or test has it.")
+    return lines

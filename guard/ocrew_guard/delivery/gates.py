@@ -11,12 +11,9 @@ from ocrew_guard.core.errors import listed
 from ocrew_guard.core.project import Project
 from ocrew_guard.delivery import hook_files, last_run, refusals
 from ocrew_guard.delivery.change import Change, change_of, notes, with_a_persons_edit
-from ocrew_guard.delivery.last_run import docs_only
 from ocrew_guard.ledger.events import TestRun
 from ocrew_guard.ledger.state import State
 from ocrew_guard.policy import changes, claims, freeze, overrides
-
-__all__ = ["change_of", "docs_only"]
 
 TEST_STATES = {
     "passed": "passed on this tree",
@@ -118,7 +115,7 @@ def judged(project: Project, state: State, run: TestRun) -> str:
 
 def tests_state(project: Project, state: State, paths: list[str]) -> str:
     """A key of TEST_STATES. The pre-commit hook's objection does not count, since the commit asks again."""
-    if docs_only(project, paths):
+    if last_run.docs_only(project, paths):
         return "not-needed"
     if not project.settings.test_command.strip():
         return "no-command"

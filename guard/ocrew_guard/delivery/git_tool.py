@@ -87,10 +87,21 @@ def _ref(project: Project, folder: str, name: str) -> str:
     return ref
 
 
+def _exists(project: Project, ref: str) -> bool:
+    return git.run(project, "show-ref", "--quiet", "--verify", ref).returncode == 0
+
+
+def _new_branch(project: Project, name: str) -> str:
+    ref = _ref(project, "heads", name)
+    if _exists(project, ref):
+        raise Refusal(f"The branch {name} exists. Choose another name, or ask the person to switch to it.")
+    return ref
+
+
 def _existing(project: Project, name: str, *folders: str) -> str:
     for folder in folders:
         ref = _ref(project, folder, name)
-        if git.run(project, "show-ref", "--quiet", "--verify", ref).returncode == 0:
+        if _exists(project, ref):
             return ref
     raise Refusal(f"There is no {name!r} under refs/{' or refs/'.join(folders)}.")
 
@@ -139,7 +150,7 @@ def _status(project: Project, actor: Actor, args: Arguments) -> str:
 
 def _branch(project: Project, actor: Actor, args: Arguments) -> str:
     name = _name(args)
-    ref = _ref(project, "heads", name)
+    ref = _new_branch(project, name)
     git.git(project, "switch", "--quiet", "--create", name, env=committing.as_the_person(project))
     head = git.head(project)
     with ledger.transaction(project) as tx:
@@ -217,7 +228,7 @@ def _commit(project: Project, actor: Actor, args: Arguments) -> str:
         paths = paths or request.paths
     needs_branch = args.name not in ("", git.branch(project))
     if needs_branch:
-        _ref(project, "heads", args.name)  # refuses a bad name before the tests run
+        _new_branch(project, args.name)  # refuses a bad name before the tests run
     ready = committing.prepare(project, actor, message, paths, args.name)
     if needs_branch:
         _branch(project, actor, args)

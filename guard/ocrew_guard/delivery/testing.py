@@ -12,11 +12,9 @@ from ocrew_guard.core.errors import Refusal, listed, setting
 from ocrew_guard.core.project import Project
 from ocrew_guard.delivery import checkout, confined, hook_files, outcomes, pre_commit, trees
 from ocrew_guard.delivery.checkout import Checkout
-from ocrew_guard.delivery.last_run import current, docs_only, fingerprint
+from ocrew_guard.delivery.last_run import docs_only, fingerprint
 from ocrew_guard.ledger.events import TestResult, TestRun
 from ocrew_guard.tracking import ownership
-
-__all__ = ["current", "fingerprint"]
 
 OUTPUT_KEPT = 6000
 GENERATED = (

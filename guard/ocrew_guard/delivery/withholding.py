@@ -1,4 +1,4 @@
-"""The ignored files that came from the crew. A fresh clone lacks them, so tests and hooks run without."""
+"""The crew's files that no commit can hold. A fresh clone lacks them, so tests and hooks run without."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from ocrew_guard.core.files import read_bytes
 from ocrew_guard.core.project import Project
 from ocrew_guard.policy.paths import is_protected
 from ocrew_guard.policy.secrets import inventory
-from ocrew_guard.tracking import command_times, losses, saves, tracker
+from ocrew_guard.tracking import command_times, file_records, losses, saves, tracker
 
 BYTES_CHECKED_FOR_TEXT = 8000
 
@@ -25,6 +25,22 @@ def written(project: Project) -> list[str]:
         if is_text and path not in secret:
             found.append(path)
     return found
+
+
+def beyond_git(project: Project) -> list[str]:
+    """The files that the crew edited in a submodule or nested repository, or under `skip-worktree`."""
+    found = []
+    for path, record in file_records.load(project).items():
+        if record.kind == "data" and record.last_role and (record.head_blob or _is_nested(project, path)):
+            found.append(path)
+    return found
+
+
+def _is_nested(project: Project, path: str) -> bool:
+    while path := os.path.dirname(path):
+        if os.path.lexists(project.absolute(f"{path}/.git")):
+            return not path.endswith("..")
+    return False
 
 
 def made_by_commands(project: Project, ignored: list[str], is_skipped: Callable[[str], bool]) -> list[str]:

@@ -32,8 +32,6 @@ def _reformatted(fold: Fold, event: events.Reformatted) -> None:
 @step(events.GitRefused)
 def _git_refused(fold: Fold, event: events.GitRefused) -> None:
     fold.here.refusals[event.action] = event
-    fold.here.refused[event.action] = event.reason
-    fold.here.refused_to[event.action] = event.session
 
 
 @step(events.CommitsReleased)
@@ -90,7 +88,6 @@ def _request_closed(fold: Fold, event: events.RequestClosed) -> None:
 
 @step(events.Commit)
 def _committed(fold: Fold, event: events.Commit) -> None:
-    fold.here.refused.pop("commit", None)
     fold.here.refusals.pop("commit", None)
     fold.here.refusals.pop("merge", None)  # a commit concludes a merge that stayed open
     fold.here.reformatted.difference_update(event.paths or ())
@@ -101,7 +98,6 @@ def _committed(fold: Fold, event: events.Commit) -> None:
 
 @step(events.Pushed)
 def _pushed(fold: Fold, event: events.Pushed) -> None:
-    fold.here.refused.pop("push", None)
     fold.here.refusals.pop("push", None)
 
 

@@ -58,8 +58,6 @@ class Worktree:
     reformatted: set[str] = field(default_factory=set)  # by a commit hook, since that review
     old_code: events.OldCodeTested | None = None
     refusals: dict[str, events.GitRefused] = field(default_factory=dict)  # by git action
-    refused: dict[str, str] = field(default_factory=dict)  # by git action, why it last failed
-    refused_to: dict[str, str] = field(default_factory=dict)  # by git action, the session that tried it
     pause: events.Pause | None = None
 
 
