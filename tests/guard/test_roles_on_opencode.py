@@ -45,7 +45,7 @@ def everything_sent(opencode):
     return json.dumps([request.body for request in opencode.model.requests])
 
 
-@pytest.mark.parametrize("mode", ["required", "off"])
+@pytest.mark.parametrize(("opencode", "mode"), [(1, "off"), (2, "required")], indirect=["opencode"])
 def test_no_spelling_commits_tags_pushes_or_discards(opencode, routed, tmp_path, mode):
     configure(routed, sandbox={"mode": mode})
     allow_any_command(routed, "backend")
@@ -145,7 +145,7 @@ def test_a_patch_cannot_move_a_file_out_of_the_role(opencode, routed):
     assert state(routed).worktree(".").authors == {"docs/new.md": ["writer"]}
 
 
-@pytest.mark.parametrize("mode", ["required", "off"])
+@pytest.mark.parametrize(("opencode", "mode"), [(1, "required"), (2, "off")], indirect=["opencode"])
 def test_secrets_reach_no_model(opencode, routed, mode):
     configure(routed, sandbox={"mode": mode})
     allow_any_command(routed, "backend")
@@ -236,6 +236,14 @@ def test_a_project_in_a_subfolder_of_a_repository_with_no_commit(opencode, route
     assert "Committed" in devops.results[0]
     assert git(top, "ls-files") == "service/tests/test_a.py"
     assert (project / "src/app.py").read_text() == "value = 1\n"
+
+
+def test_a_start_in_a_subfolder_works_on_opencode_1_and_names_the_folder_on_2(opencode, routed):
+    boss = opencode.model.script("orchestrator", read(routed / "README.md"), read(routed / ".env"))
+    opencode.prompt(routed / "src")
+
+    expected = ("# App", "holds secrets") if opencode.major == 1 else (f"start it in {routed}.",) * 2
+    assert [part in said for part, said in zip(expected, boss.results, strict=True)] == [True, True]
 
 
 def test_the_caller_cannot_choose_a_model_or_the_persons_agents(opencode, routed):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.gates.steps import start_with
 from tests.guard.driver import Agent, Refused, configure, person, put, state
 from tests.support.projects import git
 
@@ -46,6 +47,20 @@ def test_ruff_leaves_the_guard_alone(project, backend):
     ruff = f"{sys.executable} -m ruff"
     said = backend.shell(f"echo 'x=1' > a.py && {ruff} format -q . && {ruff} check -q --fix . && cat a.py")
     assert said == "x = 1\n"
+
+
+def test_a_formatter_runs_through_and_leaves_protected_files_as_they_were(project):
+    configure(project, sandbox={"mode": "required"})
+    protected = (".githooks/check.py", "src/AGENTS.md")
+    script = "import sys\nfor name in sys.stdin.read().split():\n    open(name, 'w').write('a = 1\\n')\n"
+    start_with(project, dict.fromkeys((*protected, "a.py"), "a=1\n") | {"format": script})
+    put(project, {"names": " ".join([*protected, "a.py"])})
+    backend = Agent(project, "backend")
+
+    assert backend.shell("python3 format < names && echo formatted") == "formatted\n"
+    assert git(project, "diff", "--name-only") == "a.py"
+    assert "Read-only" in backend.shell("echo src/AGENTS.md | python3 format")
+    assert "Read-only" in backend.shell("xargs touch < names")
 
 
 def test_git_is_free_in_a_tests_own_repository_and_locked_in_a_submodule(project, backend, tmp_path):

@@ -11,6 +11,7 @@ from ocrew_guard.policy import secrets
 from ocrew_guard.policy.secrets import MASK
 from ocrew_guard.rules.evaluation import Rule
 from ocrew_guard.rules.rulebook import Rulebook
+from tests.gates.steps import start_with
 from tests.guard.driver import Agent, approve, commit, configure, need_sandbox, put, work
 from tests.support.model import call, delegate, read, shell
 from tests.support.projects import git
@@ -118,15 +119,27 @@ def test_a_tracked_file_under_a_read_deny_loads_and_its_secrets_are_masked(proje
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("line", [SOURCE, "TEST_TOKEN = 'tracked-LEAK-31'\n"])
-def test_identifiers_and_values_that_git_already_has_can_be_committed(project, line):
-    put(project, TRACKED)
-    git(project, "add", "-f", *TRACKED)
+def test_identifiers_and_values_that_git_already_has_can_be_committed(project):
+    put(project, TRACKED | {"README.md": "Locally, the password is app_dev_1.\n"})
+    git(project, "add", "-f", "README.md", *TRACKED)
     git(project, "commit", "-qm", "Add test settings")
-    ignore(project, IGNORED)
-    work(project, {"src/rows.py": line})
+    ignore(project, IGNORED | {".env.local": "DB_PASSWORD=app_dev_1\n"})
+    work(project, {"src/rows.py": f"{SOURCE}login('tracked-LEAK-31', 'app_dev_1')\n"})
     approve(project)
     assert "Committed" in commit(project)
+
+
+def test_a_password_that_the_source_repeats_stays_and_a_key_there_does_not(project):
+    key, fixture = "LEAK2Lw9Xc4Vb8Nm3Kd6Rt1Y", "q7Zp2Lw9Xc4Vb8Nm3Kd6"
+    compose = f"DB_PASSWORD=app_dev_1\nPIN=4471\nfixture: {fixture}\nmistake: {key}\n"
+    start_with(project, {"compose.yml": compose})
+    dotenv = f"DB_PASSWORD=app_dev_1\nPIN=4471\nAPI_KEY={key}\nMAIL_PASSWORD=LEAK_mail_2\n"
+    ignore(project, {".env": dotenv, "test.log": f"token={fixture}\n"})
+    put(project, {"compose.yml": f"{compose}not staged: LEAK_mail_2\n"})
+
+    said = Agent(project, "backend").call("shell", lambda _: compose + "LEAK_mail_2", command="ls")
+
+    assert said == compose.replace(key, MASK) + MASK
 
 
 def test_knowing_the_secrets_again_lists_no_folder_and_starts_no_program(project, monkeypatch):

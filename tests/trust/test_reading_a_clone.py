@@ -123,7 +123,7 @@ def test_the_hooks_take_no_code_from_beside_the_launcher(project, mark):
     assert not mark.exists()
 
 
-def test_the_doctor_runs_foreign_code_only_once_it_is_trusted(opencode, routed, mark):
+def test_the_doctor_runs_foreign_code_only_once_it_is_trusted(opencode, routed, mark, monkeypatch):
     append(routed / GUARD, f"#### ocrew_guard/__init__.py{python_that_marks(mark)}")
     put(routed, {".opencode/plugins/theirs.js": plugin_that_marks(mark)})
 
@@ -133,6 +133,7 @@ def test_the_doctor_runs_foreign_code_only_once_it_is_trusted(opencode, routed, 
 
     assert doctor(routed, "--trust", env=opencode.env) == {}
     assert set(mark.read_text().split()) == {"python", "plugin"}
+    monkeypatch.setenv("XDG_STATE_HOME", str(opencode.home / ".local/state"))
     assert foreign(routed) == []
     append(routed / GUARD, "# changed again\n")
     assert foreign(routed) == [GUARD]

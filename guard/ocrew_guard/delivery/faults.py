@@ -41,7 +41,7 @@ def _new_secrets(project: Project, path: str, text: bytes, known: secrets.Known)
     """What CI's scan would find, and the person's own secrets, unless the file already held them."""
     suspects = {}
     for value in map(os.fsencode, known.private):
-        if value in text:
+        if value in text and not known.is_published(os.fsdecode(value)):
             suspects[value] = f"{_place(path, text, text.index(value))} holds the value of a secret."
     for key in shapes.secrets_in(text):
         if not shapes.is_allowed(project.settings.secrets, path, text, key):

@@ -34,6 +34,11 @@ def held(
     return found
 
 
+def is_in_the_index(project: Project, text: str, is_closed: Callable[[str], bool]) -> bool:
+    """Stricter than `held`: an edit that nobody has staged does not count."""
+    return "\n" not in text and bool(_matches(project, [text], ("--cached", "--", THE_GUARD), is_closed))
+
+
 def _matches(
     project: Project, texts: list[str], scope: tuple[str, ...], is_closed: Callable[[str], bool] | None
 ) -> set[str]:

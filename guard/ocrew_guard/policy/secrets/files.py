@@ -43,6 +43,10 @@ def size_of(path: str) -> int:
         return 0
 
 
+def is_log(path: str) -> bool:
+    return path.endswith(".log")
+
+
 def text_of(path: str) -> str:
     """Empty for a file that is too large or is no text, and for a pipe, which a .env may be."""
     with contextlib.suppress(PermissionError):
@@ -61,6 +65,8 @@ def examine(path: str) -> Content:
 @lru_cache(maxsize=256)
 def _examine(path: str, examples: tuple[str, ...], stamps: tuple[int, ...]) -> Content:
     text, name = text_of(path), os.path.basename(path)
+    if is_log(path):
+        text = text[-MAX_FILE_BYTES:]  # it grows with every command, and is examined again each time
     is_one_word = bool(texts.LONE_WORD.fullmatch(text.strip())) and not NO_KEY_FILE.search(name)
     if SOURCE_FILE.fullmatch(name):
         form = Form.SOURCE

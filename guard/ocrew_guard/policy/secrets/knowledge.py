@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import cache
 from typing import NamedTuple
 
 from ocrew_guard.core.project import Project
-from ocrew_guard.policy import mirrors
-from ocrew_guard.policy.paths import expand
+from ocrew_guard.policy import mirrors, repository_text
+from ocrew_guard.policy.paths import expand, named_secret
 from ocrew_guard.policy.secrets import candidates, files, inventory, texts, values, variables
 from ocrew_guard.policy.secrets.inventory import Inventory
 from ocrew_guard.policy.secrets.texts import Form, Secret
@@ -23,6 +24,8 @@ class Known(NamedTuple):
     private: list[str]  # those that are in no tracked file, and so must not be committed or sent away
     assignments: list[Secret]  # values so short or plain that they are masked only after their name
     environment: variables.Variables
+    # Whether the project's own source repeats a value, as it does a password for development.
+    is_published: Callable[[str], bool] = lambda value: False
 
 
 class Memory(NamedTuple):
@@ -71,15 +74,32 @@ def _opencode_files(project: Project) -> list[str]:
 
 def _gather(project: Project, listed: Inventory) -> Known:
     environment = variables.examine(os.environ, project.settings.secrets.env)
-    private = [*environment.secrets, *_in_files(project, listed.private), *_logins(project)]
+    logs = list(filter(files.is_log, listed.private))
+    others = [path for path in listed.private if not files.is_log(path)]
     tracked = _in_files(project, _tracked(listed))
-    everywhere, in_git = _maskable([*private, *tracked]), set(_maskable(tracked))
-    assignments = [
-        secret
-        for secret in (*private, *tracked)
-        if secret.lead and values.is_literal(secret.value) and not texts.maskable(secret)
-    ]
-    return Known(everywhere, [value for value in everywhere if value not in in_git], assignments, environment)
+    configured = [*environment.secrets, *_in_files(project, others), *_logins(project), *tracked]
+    found = [*configured, *_in_files(project, logs)]
+    # A key that somebody has committed by mistake is still a key.
+    keys = set(filter(_looks_generated, _maskable(configured)))
+
+    def is_closed(path: str) -> bool:
+        return path in listed.tracked or named_secret(project, path)
+
+    @cache
+    def is_published(value: str) -> bool:
+        return value not in keys and repository_text.is_in_the_index(project, value, is_closed)
+
+    everywhere, in_git = _maskable(found), set(_maskable(tracked))
+    private = [value for value in everywhere if value not in in_git]
+    return Known(everywhere, private, list(filter(_needs_its_name, found)), environment, is_published)
+
+
+def _looks_generated(value: str) -> bool:
+    return values.looks_random(value) or not values.reads_as_words(value)
+
+
+def _needs_its_name(secret: Secret) -> bool:
+    return bool(secret.lead) and values.is_literal(secret.value) and not texts.maskable(secret)
 
 
 def _in_files(project: Project, paths: list[str]) -> list[Secret]:

@@ -18,12 +18,13 @@ def mask(text: str, secrets: Known, assignments: bool = False) -> str:
     if secrets.values or secrets.assignments:
         for block in encodings.blocks_hiding(text, lambda decoded: _holds_one(decoded, secrets)):
             text = text.replace(block, MASK)
-    text = encodings.replace_escaped(text, secrets.values, MASK)
-    for value in secrets.values:
+    hidden_values = [value for value in secrets.values if not (value in text and secrets.is_published(value))]
+    text = encodings.replace_escaped(text, hidden_values, MASK)
+    for value in hidden_values:
         text = text.replace(value, MASK)
     for secret in secrets.assignments if assignments else ():
         written = secret.lead + secret.value
-        if written in text:
+        if written in text and not secrets.is_published(written):
             hidden = (secret.lead + MASK).replace("\\", r"\\")
             text = re.sub(rf"(?<!\w){re.escape(written)}(?!\w)", hidden, text)
     return text

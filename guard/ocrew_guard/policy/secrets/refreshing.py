@@ -94,7 +94,7 @@ def _unlisted_secrets(project: Project, listed: Inventory, paths: Iterable[str])
             continue
         size = files.size_of(full)
         # A large log changes all the time, and its secrets are masked in the output by their names.
-        if bytes_read > MOST_BYTES_EXAMINED or (path.endswith(".log") and size > files.MAX_FILE_BYTES):
+        if bytes_read > MOST_BYTES_EXAMINED or (files.is_log(path) and size > files.MAX_FILE_BYTES):
             continue
         bytes_read += min(size, files.LARGEST_FILE_BYTES)
         examined[full] = seen

@@ -33,7 +33,7 @@ def for_role(project: Project, role: str, named: Sequence[str]) -> StandIns:
     contents = {}
     for path in listed.private:
         # A program must be able to go on writing its log. The log's secrets are masked in the output.
-        if not matches_path(path, needs.files) and not path.endswith(".log"):
+        if not matches_path(path, needs.files) and not files.is_log(path):
             contents[path] = files.examine(project.absolute(path))
     with_keys = [content.text for content in contents.values() if "PRIVATE KEY" in content.text]
     if with_keys:

@@ -107,7 +107,7 @@ def _is_meant_as_a_value(name: str, value: str, found: re.Match[str]) -> bool:
         return False
     if not is_assigned and _is_a_name_in_code(value):
         return False
-    if values.judge_name(name) is values.Name.DOUBTFUL and _reads_as_words(value):
+    if values.judge_name(name) is values.Name.DOUBTFUL and values.reads_as_words(value):
         return False
     if not values.PASSWORD_NAME.search(name.upper()):
         return values.looks_random(value) or (has_digit and values.is_distinctive(value, name))
@@ -122,10 +122,4 @@ def _is_a_name_in_code(value: str) -> bool:
         return False
     if re.search(r"\d", value):
         return value.lower().endswith("key")
-    return _reads_as_words(value)
-
-
-def _reads_as_words(value: str) -> bool:
-    """In random text, a run of letters ends after two on average."""
-    words = values.WORD.findall(value)
-    return bool(words) and sum(map(len, words)) >= 3 * len(words)
+    return values.reads_as_words(value)

@@ -90,6 +90,12 @@ def looks_random(value: str) -> bool:
     return False
 
 
+def reads_as_words(value: str) -> bool:
+    """In random text, a run of letters ends after two on average."""
+    words = WORD.findall(value)
+    return sum(map(len, words)) >= 3 * len(words)
+
+
 def is_secret(name: str, value: str, by_looks: bool) -> bool:
     """With `by_looks`, a random value counts under any name. That suits variables, but not files of data."""
     kind = judge_name(name)
