@@ -117,8 +117,9 @@ function callHooks(sessions) {
     async event({ event: { type, properties } }) {
       const part = type === "message.part.updated" ? properties.part : {}
       if (part.type === "step-finish") sessions.countTokens(part.sessionID, part.tokens, part.cost)
-      if (part.state?.status === "error")
+      if (part.state?.status === "error") {
         await sessions.after(part.sessionID, part.callID, false).catch(report)
+      }
       if (type === "session.idle") await sessions.idle(properties.sessionID).catch(report)
     },
   }

@@ -140,8 +140,3 @@ def test_following_one_kind_goes_on_where_it_stopped(project):
     claim(here, "second")
     later, _ = ledger.since(here, Claimed, offset)
     assert [event.paths for event in found + later] == [["first"], ["second"]]
-
-
-def test_the_plugin_cannot_record_what_the_guard_decides_by(project):
-    with pytest.raises(GuardError, match="may not record"):
-        Agent(project, "backend").ask("log", kind="resolution", fields={"id": "E1"})

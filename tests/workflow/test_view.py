@@ -9,6 +9,7 @@ import pytest
 from ocrew_guard import ledger
 from ocrew_guard.core.project import Project
 from ocrew_guard.core.records import encode
+from ocrew_guard.ledger.workflow_events import ModelSwitched
 from tests.support.fleet import replace
 from tests.support.projects import git, ocrew
 from tests.workflow.samples import ESCALATION, RESOLUTION, plan, task
@@ -73,7 +74,7 @@ def test_status_shows_one_project_and_its_trail(crew, boss, monkeypatch):
     boss.tool("crew_plan", **plan(task("A", "a"), long))
     author = boss.delegate("backend", "Task: A")
     author.tool("crew_escalate", **{**ESCALATION, "title": "No \x1b[2Jid"})
-    author.ask("log", kind="fallback", fields={"to": "openai/spare", "reason": "429"})
+    ledger.log(Project(str(crew.root)), ModelSwitched("openai/spare", "429"))
     boss.delegate("qa").end(usage={"model": {"input": 1200, "output": 34}})
     (crew.root / "deep").mkdir()
     shown = ocrew("status", cwd=crew.root / "deep").stdout

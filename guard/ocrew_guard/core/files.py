@@ -23,6 +23,14 @@ def read_text(path: str, limit: int = -1) -> str:
     return read_bytes(path, limit).decode(errors="surrogateescape").removeprefix("\ufeff")
 
 
+def names_in(folder: str) -> list[str]:
+    """What a folder holds, or nothing if there is none."""
+    try:
+        return sorted(os.listdir(folder))
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+
+
 def write_atomically(path: str, data: str | bytes, mode: int = 0o644) -> None:
     os.makedirs(os.path.dirname(path), exist_ok=True)
     draft = f"{path}.{os.urandom(4).hex()}.tmp"
@@ -38,6 +46,7 @@ def write_atomically(path: str, data: str | bytes, mode: int = 0o644) -> None:
 
 
 def keep_current(path: str, text: str, mode: int = 0o644) -> None:
+    """Write the file, unless it has this text and mode already."""
     if read_text(path) != text or not os.path.exists(path) or os.stat(path).st_mode & 0o777 != mode:
         write_atomically(path, text, mode)
 

@@ -15,7 +15,7 @@ TOKEN = re.compile(STRING + r"|[][}{:,]|[^][}{:,\s\ufeff]+")
 class Node(NamedTuple):
     start: int  # of the value
     end: int
-    line_of: int  # a position in the line where the member or item begins
+    entry_start: int  # of its key, or of the value if it has none
     key: str
     children: list[Node]
 
@@ -85,7 +85,7 @@ def _insert(text: str, container: Node, entry: str) -> str:
     if not container.children:
         return text[: container.start + 1] + entry + text[container.start + 1 :]
     last = container.children[-1]
-    indent = text[text.rfind("\n", 0, last.line_of) + 1 : last.line_of]
+    indent = text[: last.entry_start].rpartition("\n")[2]
     if indent.strip() or "\n" not in text[last.end : closing]:
         return f"{text[: last.end]}, {entry}{text[last.end :]}"
     # A comment that follows the last entry stays with it.

@@ -52,7 +52,9 @@ def parse(name: str, text: str) -> JsonFile:
 
 def _require_usable_texts(name: str, text: str) -> None:
     """JSON can spell characters that no path, variable or command can hold."""
-    for string in re.finditer(STRING, text) if "\\u" in text else ():
+    if "\\u" not in text:
+        return
+    for string in re.finditer(STRING, text):
         if NUL_OR_HALF_A_PAIR.search(json.loads(string[0])):
             line = text.count("\n", 0, string.start()) + 1
             raise GuardError(f"{name}:{line}: a \\u escape here stands for no usable character")

@@ -6,7 +6,7 @@ import os
 import pwd
 
 from ocrew_guard.core.errors import Refusal
-from ocrew_guard.core.files import read_text
+from ocrew_guard.core.files import names_in, read_text
 from ocrew_guard.core.git import git
 from ocrew_guard.core.project import Project
 
@@ -28,7 +28,8 @@ def shells_dir(project: Project) -> str:
 
 def require_person(project: Project) -> None:
     folder = shells_dir(project)
-    names = os.listdir(folder) if os.path.isdir(folder) else []
-    leaders = {read_text(os.path.join(folder, entry)).strip() for entry in names}
-    if os.environ.get(AGENT_VARIABLE) or leaders & {str(os.getsid(0)), str(os.getpgid(0))}:
+    agents_shells = {read_text(os.path.join(folder, entry)).strip() for entry in names_in(folder)}
+    # A command can remove the variable, but it stays in its shell's session or process group.
+    started_by = {str(os.getsid(0)), str(os.getpgid(0))}
+    if os.environ.get(AGENT_VARIABLE) or agents_shells & started_by:
         raise Refusal("Only a person may do this, from their own terminal. Report what you need, and why.")

@@ -6,7 +6,7 @@ import os
 from typing import NamedTuple
 
 from ocrew_guard.core.errors import GuardError
-from ocrew_guard.core.files import read_text
+from ocrew_guard.core.files import names_in, read_text
 from ocrew_guard.core.settings import Settings, load
 
 MAIN_WORKTREE = "."
@@ -67,11 +67,12 @@ class Project:
         return os.path.join(self.state_dir, "cache", f"{name}@{self.worktree}")
 
     def worktrees(self) -> dict[str, str]:
+        """The top folder of each worktree of the clone, by its name."""
         found = {}
         if os.path.basename(self.common_dir) == ".git":
             found[MAIN_WORKTREE] = os.path.dirname(self.common_dir)
         linked = os.path.join(self.common_dir, "worktrees")
-        for name in sorted(os.listdir(linked)) if os.path.isdir(linked) else ():
+        for name in names_in(linked):
             entry = os.path.join(linked, name)
             dot_git = _followed(entry, read_text(os.path.join(entry, "gitdir")))
             if os.path.isfile(dot_git):

@@ -25,9 +25,7 @@ class Arrangement(NamedTuple):
     off: bool
     routed: bool
     default_model: str  # for a person whose config names none
-    command_models: dict[
-        str, str
-    ]  # for each direct model that a command may name, the profile to name instead
+    command_models: dict[str, str]  # for each direct model that a command may name, its profile
     enabled_providers: list[str] | None  # the person's list, which the project's lock hides on OpenCode 1
     access: access.Access
 

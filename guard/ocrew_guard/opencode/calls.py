@@ -65,8 +65,8 @@ def resolve(project: Project, request: ToolCall) -> Resolved:
         real = project.absolute(real_paths[-1])
         return given if real == spelt and not given.startswith("~") else real
 
-    for key in PATH_ARGUMENTS if tool in TAKE_A_PATH else ():
-        if isinstance(args.get(key), str) and args[key]:
+    for key in PATH_ARGUMENTS:
+        if tool in TAKE_A_PATH and isinstance(args.get(key), str) and args[key]:
             args[key] = follow(args[key])
     if tool == "edit" and isinstance(args.get("patchText"), str):
         args["patchText"] = "\n".join(_follow_header(line, follow) for line in args["patchText"].split("\n"))

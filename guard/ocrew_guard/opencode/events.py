@@ -13,8 +13,6 @@ from ocrew_guard.core.errors import GuardError, Refusal
 from ocrew_guard.core.project import Actor, Project
 from ocrew_guard.core.records import Mismatch, decode, encode
 from ocrew_guard.ledger.events import CallRefused
-from ocrew_guard.ledger.kinds import RECORDS
-from ocrew_guard.ledger.workflow_events import ModelSwitched
 from ocrew_guard.opencode import after, arrangement, before, diffs, protocol, tools, turns
 from ocrew_guard.personal import opt_out
 from ocrew_guard.policy import secrets
@@ -86,16 +84,6 @@ def _dispatch(project: Project, actor: Actor, request: protocol.Request, fields:
         turns.idle(project, actor, decode(protocol.Idle, fields))
     elif event == "close":
         gateway_client.leave(project, actor.pid)
-    elif event == "log":
-        _log(project, decode(protocol.Log, fields))
     else:
         raise GuardError(f"The guard has no request {event!r}. Run `ocrew sync`.")
     return None
-
-
-def _log(project: Project, request: protocol.Log) -> None:
-    """The plugin may add to the audit trail, but not record what the guard decides by."""
-    if RECORDS.get(request.kind) not in (None, ModelSwitched):
-        raise GuardError(f"The plugin may not record an event of the kind {request.kind!r}.")
-    with ledger.transaction(project) as tx:
-        tx.append_entry({**request.fields, "kind": request.kind})

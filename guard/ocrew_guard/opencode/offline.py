@@ -12,8 +12,8 @@ from ocrew_guard.policy.paths import expand
 
 def prepare(project: Project) -> None:
     """Make npm give up at once, in the project's folder and, if nothing is installed there, the person's."""
-    own, personal = project.absolute(".opencode"), expand(project, "~/.config/opencode")[-1]
-    folders = [own]
+    personal = expand(project, "~/.config/opencode")[-1]
+    folders = [project.absolute(".opencode")]
     with contextlib.suppress(OSError):
         if not any(os.path.exists(os.path.join(personal, name)) for name in ("node_modules", ".npmrc")):
             write_atomically(os.path.join(personal, ".npmrc"), "fetch-retries=0\n")

@@ -112,10 +112,5 @@ class Outcome(NamedTuple):
     child: str  # the subagent's session
 
 
-class Log(NamedTuple):
-    kind: str
-    fields: Mapping[str, Any] = EMPTY
-
-
 class Refused(NamedTuple):
     refuse: str

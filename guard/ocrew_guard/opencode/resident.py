@@ -17,7 +17,6 @@ Before its answer, a request that runs a plan or a script gives orders, in lines
 from __future__ import annotations
 
 import contextlib
-import json
 import os
 import select
 import sys
@@ -26,7 +25,6 @@ from typing import BinaryIO
 from ocrew_guard.core.errors import GuardError
 from ocrew_guard.core.project import Project
 from ocrew_guard.opencode.worker import ORDER, Worker, failure
-from ocrew_guard.rules.rulebook import Rulebook
 from ocrew_guard.tracking import tracker
 
 IDLE_WORKERS_KEPT = 4
@@ -39,7 +37,7 @@ class Resident:
         self.requests = requests
         self.answers = answers
         self.unfinished_line = bytearray()
-        self.rulebook: Rulebook | None = None
+        self.rules = b""
         # The one that worked last is at the end, and is used first, because its caches are the warmest.
         self.idle: list[Worker] = []
         self.busy: dict[Worker, bytes] = {}
@@ -74,6 +72,7 @@ class Resident:
         if verb == b"ask":
             worker = self.idle.pop() if self.idle else self._new_worker()
             self.busy[worker] = number
+            worker.use_rules(self.rules)
             worker.send(content)
         elif verb == b"news":
             for worker in self._working_on(number):
@@ -82,7 +81,7 @@ class Resident:
             for worker in self._working_on(number):
                 worker.interrupt()
         elif verb == b"rules":
-            self._take_rules(content)
+            self.rules = content
         else:
             self._answer(number, b"{}\n")
 
@@ -93,14 +92,7 @@ class Resident:
         not_its_own = [self.requests, self.answers.fileno()]
         for other in (*self.idle, *self.busy):
             not_its_own += other.descriptors()
-        return Worker(self.root, self.rulebook, not_its_own)
-
-    def _take_rules(self, content: bytes) -> None:
-        """A worker has the rules that held when it was forked, so new rules need new workers."""
-        given = json.loads(content)
-        self.rulebook = Rulebook.from_opencode(given["major"], given["agents"])
-        while self.idle:
-            self.idle.pop().dismiss()
+        return Worker(self.root, not_its_own)
 
     def _hear_from(self, worker: Worker) -> None:
         lines = worker.receive()
@@ -114,14 +106,13 @@ class Resident:
         for line in lines:
             self._answer(self.busy[worker], line)
             if line.startswith(ORDER):
-                worker.is_spent = True  # late news would be taken for its next request
+                worker.is_spent = True  # it would mistake late news for its next request
             else:
                 self._release(worker)
 
     def _release(self, worker: Worker) -> None:
         del self.busy[worker]
-        is_usable = not worker.is_spent and worker.rulebook is self.rulebook
-        if is_usable and len(self.idle) < IDLE_WORKERS_KEPT:
+        if not worker.is_spent and len(self.idle) < IDLE_WORKERS_KEPT:
             self.idle.append(worker)
         else:
             worker.dismiss()

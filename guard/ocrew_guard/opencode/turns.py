@@ -8,7 +8,7 @@ import sys
 
 from ocrew_guard import ledger
 from ocrew_guard.core import invoking, people, processes, trust
-from ocrew_guard.core.files import write_atomically
+from ocrew_guard.core.files import names_in, write_atomically
 from ocrew_guard.core.project import MAIN_WORKTREE, Actor, Project
 from ocrew_guard.hooks import installing
 from ocrew_guard.ledger.events import TurnEnded, TurnStarted, WorktreeGone
@@ -107,8 +107,11 @@ def _begin_subagent(project: Project, actor: Actor, text: str, title: str) -> Br
 
 
 def idle(project: Project, actor: Actor, request: Idle) -> None:
-    with contextlib.nullcontext() if actor.parent else _following_leftovers(project, actor):
+    if actor.parent:
         tracker.end_turn(project, actor.session)
+    else:
+        with _following_leftovers(project, actor):
+            tracker.end_turn(project, actor.session)
     with ledger.transaction(project) as tx:
         caps.record_usage(tx, actor, request.usage)
         claims.release_turn(tx, actor.session)
@@ -124,6 +127,7 @@ def idle(project: Project, actor: Actor, request: Idle) -> None:
 
 
 def _clear_the_dead(project: Project) -> None:
+    """Close whatever an OpenCode that has ended, or a worktree that is gone, left open."""
     with ledger.transaction(project) as tx:
         claims.release_dead(tx)
         for session, turn in list(tx.state.turns.items()):
@@ -133,12 +137,12 @@ def _clear_the_dead(project: Project) -> None:
         if run and not run.outcome and not processes.alive(run.process):
             tx.append(RunEnded("interrupted"))
         for name in list(tx.state.worktrees):
-            if name != MAIN_WORKTREE and not os.path.isdir(
-                os.path.join(project.common_dir, "worktrees", name)
-            ):
+            git_dir = os.path.join(project.common_dir, "worktrees", name)
+            if name != MAIN_WORKTREE and not os.path.isdir(git_dir):
                 tx.append(WorktreeGone(name))
     folder = people.shells_dir(project)
-    for name in os.listdir(folder) if os.path.isdir(folder) else ():
-        if not processes.alive(processes.identify(int(name.partition("-")[0]))):
+    for name in names_in(folder):
+        opencodes_pid, _, _ = name.partition("-")
+        if not processes.exists(int(opencodes_pid)):
             with contextlib.suppress(FileNotFoundError):
                 os.remove(os.path.join(folder, name))

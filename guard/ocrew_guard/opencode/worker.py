@@ -28,6 +28,8 @@ SECONDS_TO_FINISH = 10
 BYTES_AT_A_TIME = 1 << 16
 # How a line begins that is an order to the plugin, and not yet the answer.
 ORDER = b'{"order"'
+# How a line to a worker begins that holds the agents' rules, and is no request.
+RULES = b"rules "
 
 
 def failure(cause: str) -> bytes:
@@ -38,8 +40,9 @@ def failure(cause: str) -> bytes:
 class Worker:
     """The resident guard's hold on one worker process."""
 
-    def __init__(self, root: str, rulebook: Rulebook | None, not_its_own: Iterable[int]) -> None:
-        self.rulebook = rulebook
+    def __init__(self, root: str, not_its_own: Iterable[int]) -> None:
+        """The new process closes the descriptors in `not_its_own`."""
+        self.rules = b""  # what it was last told
         self.is_spent = False  # it gets no further request
         self.unfinished_line = bytearray()
         self.channel, far_channel = socket.socketpair()
@@ -49,7 +52,7 @@ class Worker:
         if self.pid == 0:
             for descriptor in (*not_its_own, *self.descriptors()):
                 os.close(descriptor)
-            Work(root, rulebook).run(far_channel, far_lifeline)
+            Work(root).run(far_channel, far_lifeline)
         far_channel.close()
         os.close(far_lifeline)
 
@@ -58,6 +61,11 @@ class Worker:
 
     def descriptors(self) -> list[int]:
         return [self.channel.fileno(), self.lifeline]
+
+    def use_rules(self, rules: bytes) -> None:
+        if rules != self.rules:
+            self.send(RULES + rules)
+        self.rules = rules
 
     def send(self, request: bytes) -> None:
         with contextlib.suppress(ConnectionError):  # `receive` reports its death
@@ -88,7 +96,7 @@ class Worker:
 
 
 class PluginLink:
-    """How a run reaches the plugin. From its first order on, the worker's channel is the run's for good."""
+    """How a plan or script gives orders to the plugin. A worker that has done so takes no other request."""
 
     def __init__(self, channel: socket.socket, lines: BinaryIO) -> None:
         self.channel = channel
@@ -113,9 +121,9 @@ class PluginLink:
 class Work:
     """What runs inside a worker process."""
 
-    def __init__(self, root: str, rulebook: Rulebook | None) -> None:
+    def __init__(self, root: str) -> None:
         self.root = root
-        self.rulebook = rulebook
+        self.rulebook: Rulebook | None = None
         self.runs_a_tool = False
 
     def run(self, channel: socket.socket, lifeline: int) -> NoReturn:
@@ -124,6 +132,10 @@ class Work:
             threading.Thread(target=self._end_with_the_guard, args=[lifeline], daemon=True).start()
             link = PluginLink(channel, channel.makefile("rb"))
             for line in link.lines:
+                if line.startswith(RULES):
+                    given = json.loads(line.removeprefix(RULES))
+                    self.rulebook = Rulebook.from_opencode(given["major"], given["agents"])
+                    continue
                 channel.sendall(self._answer(line, link))
                 if link.is_taken:
                     break
@@ -147,13 +159,14 @@ class Work:
             return failure(traceback.format_exc())
 
     def _start_sandbox_ahead(self, project: Project, prompt: dict[str, Any]) -> None:
-        """That takes a fifth of a second, which can pass while the model thinks."""
+        """The sandbox is slow to start, so let it start while the model thinks."""
         role = prompt.get("role", "")
         if self.rulebook and role in self.rulebook.agents and not self.rulebook.of(role).withholding("bash"):
             arguments = [project, role, prompt["pid"]]
             threading.Thread(target=launch.start_ahead, args=arguments, daemon=True).start()
 
     def _end_with_the_guard(self, lifeline: int) -> None:
+        """Stop a tool at once, since it may run for minutes. Give any other request time to finish."""
         os.read(lifeline, 1)
         if not self.runs_a_tool:
             time.sleep(SECONDS_TO_FINISH)

@@ -19,17 +19,19 @@ from ocrew_guard.sandbox.addresses import Target
 from ocrew_guard.sandbox.confinement import Network
 from ocrew_guard.sandbox.holder import Holder
 
-# Opened names get the addresses that follow this one.
-BEFORE_FIRST_ALIAS = ipaddress.IPv4Address("127.77.0.0")
+# Opened names get addresses from this one on.
+FIRST_ALIAS = ipaddress.IPv4Address("127.77.0.1")
 SIOCSIFADDR = 0x8916
 
 
 def targets(network: Network) -> set[Target]:
+    """What can have a listener: one port, on localhost or at one name or IPv4 address."""
     found = {Target("localhost", port) for port in network.ports}
     for text in network.hosts:
         with contextlib.suppress(ValueError):
             target = addresses.parse(text)
-            if target.port and not (addresses.is_localhost(target.host) or {"*", ":"} & set(target.host)):
+            is_pattern_or_ipv6 = "*" in target.host or ":" in target.host
+            if target.port and not is_pattern_or_ipv6 and not addresses.is_localhost(target.host):
                 found.add(target)
     return found
 
@@ -64,7 +66,9 @@ class Bridges:
             return ports.LOOPBACKS
         if host.replace(".", "").isdigit():
             return (host,)
-        return (self.aliases.setdefault(host, str(BEFORE_FIRST_ALIAS + len(self.aliases) + 1)),)
+        if host not in self.aliases:
+            self.aliases[host] = str(FIRST_ALIAS + len(self.aliases))
+        return (self.aliases[host],)
 
     def _listen(self, address: str, target: Target) -> None:
         with contextlib.ExitStack() as on_failure:

@@ -49,22 +49,35 @@ def variables(home: str) -> dict[str, str]:
 
 def furnish(home: str, opened: Iterable[str]) -> None:
     """Link to the person's tools, and to the opened paths, so that `~/...` finds them as it does for them."""
+    persons_home = os.path.realpath(os.path.expanduser("~"))
+    targets = _persons_tools() | _by_usual_path(opened, persons_home)
+    for usual, target in sorted(targets.items()):
+        if usual.startswith("~") and os.path.exists(target):
+            with contextlib.suppress(OSError):  # another command may be starting at the same moment
+                _link(home, home + usual.removeprefix("~"), target)
+    _add_user_packages(home, persons_home)
+
+
+def _persons_tools() -> dict[str, str]:
+    """Where each toolchain and settings file is, by its usual path."""
     usual_paths = [*toolchains.MANAGED, *SETTINGS, *mirrors.CONFIG_FILES, *mirrors.CONFIG_FOLDERS]
     for usual, folder in locate_all(toolchains.VERSIONS).items():
         with contextlib.suppress(OSError):
             usual_paths += [f"{usual}/{name}" for name in os.listdir(folder) if not name.startswith(".")]
-    links = {home + usual[1:]: path for usual, path in locate_all(usual_paths).items() if usual[0] == "~"}
-    persons_home = os.path.realpath(os.path.expanduser("~"))
-    places = {**locate_all(usual for usual, _ in MOVABLE), "~": persons_home}
-    for path in filter(os.path.exists, opened):
+    return locate_all(usual_paths)
+
+
+def _by_usual_path(paths: Iterable[str], persons_home: str) -> dict[str, str]:
+    """Those of the paths that can be spelt as `~/...`, by that spelling."""
+    places = locate_all(usual for usual, _ in MOVABLE) | {"~": persons_home}
+    found = {}
+    for path in paths:
+        if path == persons_home or not os.path.exists(path):
+            continue
         for usual, place in places.items():
-            if covers(place, path) and path != persons_home:
-                links[home + usual[1:] + path.removeprefix(place)] = path
-    for link, target in sorted(links.items()):
-        if os.path.exists(target):
-            with contextlib.suppress(OSError):  # another command may be starting at the same moment
-                _link(home, link, target)
-    _add_user_packages(home, persons_home)
+            if covers(place, path):
+                found[usual + path.removeprefix(place)] = path
+    return found
 
 
 def is_inside(home: str, path: str) -> bool:

@@ -36,6 +36,7 @@ WRAPPER = """#!/bin/sh
 [ -n "$OCREW_LAUNCH" ] || exec {shell} "$@"
 eval "$OCREW_LAUNCH"
 """
+# Unsets each exported variable whose name matches `dropped` and not `kept`. It starts no program.
 DROP_VARIABLES = """unset OCREW_LAUNCH; set -f; IFS='
 '
 for ocrew_line in $(export -p); do ocrew_name=${ocrew_line%%%%=*}; ocrew_name=${ocrew_name##* }
@@ -53,7 +54,7 @@ class Launch(NamedTuple):
 
 
 def wrapper(project: Project) -> str:
-    """The program that OpenCode starts as its shell. It chooses arguments by that program's name."""
+    """The program that OpenCode starts as its shell. OpenCode tells bash from zsh by this file's name."""
     shell = os.environ.get("SHELL", "")
     if os.path.basename(shell) != "zsh":
         shell = _bash()
@@ -71,7 +72,7 @@ def prepare(project: Project, confinement: Confinement, owner: int, program: Seq
     mode = project.settings.sandbox.mode
     if mode != "off":
         try:
-            return _sandboxed(project, confinement, owner, program)
+            return Launch(_in_the_sandbox(project, confinement, owner, program), sandboxed=True)
         except proof.NoSandbox as cause:
             if mode == "required" or confinement.role not in PERSONAL_AGENTS:
                 raise Refusal(
@@ -89,7 +90,7 @@ def start_ahead(project: Project, role: str, owner: int) -> None:
             reach.around_the_worktree(project, role)  # the first search for toolchains is the slow one
 
 
-def _sandboxed(project: Project, confinement: Confinement, owner: int, program: Sequence[str]) -> Launch:
+def _in_the_sandbox(project: Project, confinement: Confinement, owner: int, program: Sequence[str]) -> str:
     crew = folders.create(project)
     opened = reach.opened(project, confinement.role)
     for path in opened.writable:
@@ -101,9 +102,9 @@ def _sandboxed(project: Project, confinement: Confinement, owner: int, program: 
     confinement = _with_variables(confinement, crew, admission)
     gateways_folder = gateway_client.folder_of(crew, owner)
     if not admission.holder:
-        # The gateway ends the process groups that these files name.
+        # On macOS, a command leaves a file named after its process group, by which the gateway ends it.
         run = f": > {quote(gateways_folder)}/$$\n{seatbelt.script(confinement, program)}"
-        return Launch(_script(project, confinement, run), sandboxed=True)
+        return _script(project, confinement, run)
 
     confinement = _with_host_names(confinement, admission.host_lines, gateways_folder)
     confinement = pnpm.with_store(project, confinement, crew.home)
@@ -114,7 +115,7 @@ def _sandboxed(project: Project, confinement: Confinement, owner: int, program: 
     if admission.abilities.can_prepare_mounts and not (confinement.disposable or confinement.sources):
         prepared = gateway_client.prepare_mounts(crew, owner, mounts_file)
     run = bubblewrap.script(admission.holder, mounts_file, program, prepared)
-    return Launch(_script(project, confinement, run), sandboxed=True)
+    return _script(project, confinement, run)
 
 
 def _with_variables(confinement: Confinement, crew: CrewFolders, admission: Admission) -> Confinement:
@@ -144,7 +145,9 @@ def _with_host_names(confinement: Confinement, lines: str, folder: str) -> Confi
 
 
 def _script(project: Project, confinement: Confinement, run: str) -> str:
-    kept, dropped = "|".join((*NOT_NAMES, *confinement.kept)), "|".join(confinement.dropped) or "''"
+    """Shell code that sets the command's variables, and goes on with `run`."""
+    kept = "|".join((*NOT_NAMES, *confinement.kept))
+    dropped = "|".join(confinement.dropped) or "''"
     lines = [DROP_VARIABLES % {"kept": kept, "dropped": dropped}]
     variables = {AGENT_VARIABLE: confinement.role, "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
     for name, value in {**variables, **confinement.variables}.items():

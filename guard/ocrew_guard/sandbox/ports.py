@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import errno
 import os
+import re
 import socket
 import sys
 from collections.abc import Iterator
@@ -17,7 +18,8 @@ from ocrew_guard.sandbox import relay
 from ocrew_guard.sandbox.holder import Holder
 
 LOOPBACKS = ("127.0.0.1", "::1")
-LISTENING = "0A"
+LISTENING = "0A"  # a socket's state in /proc/net/tcp
+PARENT = re.compile(r"(?m)^PPid:\s*(\d+)")
 
 
 class TcpSocket(NamedTuple):
@@ -74,8 +76,10 @@ def _role_of(process: str) -> str:
         for entry in os.fsdecode(read_bytes(f"{process}/environ")).split("\0"):
             if entry.startswith(f"{AGENT_VARIABLE}="):
                 return entry.partition("=")[2]
-        parent = read_text(f"{process}/stat").rpartition(")")[2].split()[1:2]
-        process = os.path.join(os.path.dirname(process), parent[0] if parent else "0")
+        parent = PARENT.search(read_text(f"{process}/status"))
+        if not parent:
+            break
+        process = os.path.join(os.path.dirname(process), parent[1])
     return ""
 
 

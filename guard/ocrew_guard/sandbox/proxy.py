@@ -18,6 +18,7 @@ LONGEST_HEAD = 1 << 16
 SECONDS_TO_CONNECT = 15
 CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f]")
 FOR_THE_PROXY = ("proxy-authorization", "proxy-connection", "connection", "keep-alive")
+NOT_LISTED = "is not among this project's public hosts"
 
 
 class Closed(Exception):
@@ -109,7 +110,7 @@ def _connect(network: Network, target: Target, upstream: SplitResult | None) -> 
     except socket.gaierror:
         # Behind a company's proxy, often only that proxy can resolve public names.
         if not addresses.may_reach(network, target, private=False):
-            raise Closed("is not among this project's public hosts") from None
+            raise Closed(NOT_LISTED) from None
     return socket.create_connection((upstream.hostname, upstream.port or 80), SECONDS_TO_CONNECT)
 
 
@@ -125,15 +126,16 @@ def open_addresses(network: Network, target: Target) -> list[str]:
     """The name is resolved here and nowhere else, so a second answer cannot lead to another address."""
     may_be_public = addresses.may_reach(network, target, private=False)
     may_be_private = addresses.may_reach(network, target, private=True)
+    if not (may_be_public or may_be_private):
+        raise Closed(NOT_LISTED)  # before the look-up, since even that can carry data out
     found = []
-    # Even a look-up carries data out, so a name that is closed anyway gets none.
-    for address in resolve(target.host) if may_be_public or may_be_private else ():
+    for address in resolve(target.host):
         private = addresses.is_private(address) or is_this_machine(address)
-        if may_be_private if private else may_be_public:
+        if addresses.may_reach(network, target, private):
             found.append(address)
-    if found:
-        return found
-    raise Closed("is a private address" if may_be_public else "is not among this project's public hosts")
+    if not found:
+        raise Closed("is a private address" if may_be_public else NOT_LISTED)
+    return found
 
 
 def resolve(host: str) -> list[str]:

@@ -10,7 +10,7 @@ from shlex import join
 from ocrew_guard.sandbox.confinement import Access, Confinement
 
 PROGRAM = "/usr/bin/sandbox-exec"
-# Listing what is forbidden keeps working what a list of what is allowed breaks, such as TLS in Go.
+# The profile allows by default, because denying by default breaks ordinary programs, such as Go's TLS.
 OPENING = """(version 1)
 (allow default)
 (deny file-read* file-write*)
@@ -22,6 +22,13 @@ OPENING = """(version 1)
 (allow signal (target same-sandbox))
 (deny network-outbound)
 (allow network-outbound (remote ip "localhost:*"))"""
+# On reading, and on writing. Seatbelt cannot discard writes.
+VERDICTS = {
+    Access.WRITE: ("allow", "allow"),
+    Access.DISCARD: ("allow", "deny"),
+    Access.READ: ("allow", "deny"),
+    Access.HIDE: ("deny", "deny"),
+}
 LEFT_OPEN = (
     "your local ports, the shared temporary folders, the Keychain, and the names and sizes of closed files"
 )
@@ -56,8 +63,8 @@ def arguments(confinement: Confinement) -> list[str]:
     rules = [OPENING]
     for path, access in places.items():
         where = f"(literal {named(path)}) (subpath {named(path)})"
-        rules.append(f"({'deny' if access is Access.HIDE else 'allow'} file-read* {where})")
-        rules.append(f"({'allow' if access is Access.WRITE else 'deny'} file-write* {where})")
+        reading, writing = VERDICTS[access]
+        rules += [f"({reading} file-read* {where})", f"({writing} file-write* {where})"]
     # Programs look at each folder on the way to a file.
     rules.append("(allow file-read-metadata)")
     for folder in _folders_above_closed_paths(places):
