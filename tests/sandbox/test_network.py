@@ -10,6 +10,7 @@ from urllib.request import urlopen
 import psutil
 import pytest
 
+from ocrew_guard.core.files import write_atomically
 from ocrew_guard.core.project import Project
 from ocrew_guard.sandbox import folders, gateway, gateway_client, proxy
 from ocrew_guard.sandbox.confinement import Network
@@ -154,6 +155,21 @@ def test_everything_ends_with_opencode(project, backend):
 
     wait_until(lambda: not os.path.exists(f"/proc/{holder}"), "the holder's end")
     assert fetched(f"http://127.0.0.1:{port}/") == ""
+
+
+def test_a_server_ends_once_an_editor_uncovers_a_secret_file_and_not_for_other_saves(project, backend):
+    put(project, {".env": "TOKEN=first-value-123\n"})
+    port, _ = start_server(backend)
+    put(project, {".env": "TOKEN=written-in-place-456\n"})
+    write_atomically(f"{project}/AGENTS.md", "# Ours\n")
+    time.sleep(3 * gateway.SECONDS_BETWEEN_CHECKS)
+    assert fetched(f"http://127.0.0.1:{port}/.env").startswith("TOKEN=")
+
+    write_atomically(f"{project}/.env", "TOKEN=third-value-789\n")
+
+    wait_until(lambda: not gateway_client.has_processes(Project(str(project)), os.getpid()), "its end")
+    assert "The person saved .env anew" in backend.shell("true")
+    start_server(backend)
 
 
 def test_the_sandbox_of_a_closed_project_lasts_only_as_long_as_its_servers(project, backend):

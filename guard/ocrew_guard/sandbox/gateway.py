@@ -26,9 +26,10 @@ from ocrew_guard.sandbox.addresses import Target
 from ocrew_guard.sandbox.advice import closed_host
 from ocrew_guard.sandbox.bridges import Bridges
 from ocrew_guard.sandbox.confinement import Network
-from ocrew_guard.sandbox.gateway_protocol import Admission, Prepared, Question, Setup, Status
+from ocrew_guard.sandbox.gateway_protocol import Admission, Admit, Prepared, Question, Setup, Status
 from ocrew_guard.sandbox.holder import Holder
 from ocrew_guard.sandbox.prepared_mounts import PreparedMounts
+from ocrew_guard.sandbox.uncovered import Lookout
 
 SECONDS_BETWEEN_CHECKS = 0.2
 SECONDS_TO_ASK = 5
@@ -58,7 +59,7 @@ class Gateway:
     def _answer_to(self, question: Question) -> Admission | Prepared | Status:
         if question.admit:
             self.open_projects.add(question.admit.root)
-            return self.admit(question.admit.role, question.admit.network)
+            return self.admit(question.admit)
         if question.prepare:
             return self.prepare(question.prepare.mounts_file)
         if question.inquire:
@@ -73,8 +74,9 @@ class Gateway:
             return False
         return not self.was_left or bool(self.open_projects) or self.has_processes()
 
-    def admit(self, role: str, network: Network) -> Admission:
-        self.networks[role] = network
+    def admit(self, command: Admit) -> Admission:
+        role = command.role
+        self.networks[role] = command.network
         if role not in self.proxies:
             listener = self.new_socket()
             listener.bind(("127.0.0.1", 0))
@@ -144,19 +146,25 @@ class LinuxGateway(Gateway):
         self.dev_servers = ports.DevServers(self.holder)
         self.bridges = Bridges(self.holder, self.networks, self.refuse)
         self.mounts = PreparedMounts(self.holder.pid)
+        self.lookout = Lookout(self.holder)
 
-    def admit(self, role: str, network: Network) -> Admission:
+    def admit(self, command: Admit) -> Admission:
+        self.lookout.secret_files.update(command.secret_files)
         # The bridges go first, so that the role's proxy cannot take a port that one of them needs.
-        self.networks[role] = network
+        self.networks[command.role] = command.network
         self.bridges.update()
-        admission = super().admit(role, network)
+        admission = super().admit(command)
         return admission._replace(holder=self.holder.pid, host_lines=self.bridges.host_lines())
 
     def prepare(self, mounts_file: str) -> Prepared:
         return Prepared(self.mounts.link_for(mounts_file))
 
     def status(self, role: str) -> Status:
-        return super().status(role)._replace(holder=self.holder.pid, crews_ports=list(self.dev_servers.shown))
+        status = super().status(role)._replace(holder=self.holder.pid, crews_ports=[*self.dev_servers.shown])
+        if role:
+            status = status._replace(uncovered=sorted(self.lookout.uncovered))
+            self.lookout.uncovered.clear()
+        return status
 
     def is_usable(self) -> bool:
         return self.holder.alive()
@@ -175,6 +183,7 @@ class LinuxGateway(Gateway):
 
     def keep_up(self) -> None:
         self.mounts.close_outdated()
+        self.lookout.check()
         own_listeners = [*self.proxies.values(), *self.bridges.listeners.values()]
         self.dev_servers.update({os.fstat(listener.fileno()).st_ino for listener in own_listeners})
 

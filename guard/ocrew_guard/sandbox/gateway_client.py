@@ -12,12 +12,13 @@ import sys
 
 from ocrew_guard.core import processes
 from ocrew_guard.core.errors import GuardError
-from ocrew_guard.core.files import locked
+from ocrew_guard.core.files import locked, real_paths
 from ocrew_guard.core.project import Project
 from ocrew_guard.core.records import Record, decode, encode
+from ocrew_guard.policy.paths import covers
 from ocrew_guard.policy.tool_folders import locate
 from ocrew_guard.sandbox import folders, home, proof, seatbelt
-from ocrew_guard.sandbox.confinement import Network
+from ocrew_guard.sandbox.confinement import Confinement
 from ocrew_guard.sandbox.folders import CrewFolders
 from ocrew_guard.sandbox.gateway_protocol import (
     Admission,
@@ -44,9 +45,11 @@ def folder_of(crew: CrewFolders, owner: int) -> str:
     return os.path.join(crew.temporary, f"gateway-{owner}")
 
 
-def admit(project: Project, crew: CrewFolders, owner: int, role: str, network: Network) -> Admission:
+def admit(project: Project, crew: CrewFolders, owner: int, confinement: Confinement) -> Admission:
     """Announce a command, and start the gateway if there is none. Raises NoSandbox."""
-    question = Question(admit=Admit(project.root, role, network))
+    closed = [path for path in (*confinement.hidden, *confinement.replaced) if covers(project.top, path)]
+    secret_files = list(filter(os.path.isfile, real_paths(closed)))
+    question = Question(admit=Admit(project.root, confinement.role, confinement.network, secret_files))
     admission = _ask(crew, owner, question, Admission)
     if not admission:
         start(project, crew, owner)

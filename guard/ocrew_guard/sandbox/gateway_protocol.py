@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ocrew_guard.sandbox.confinement import Network
@@ -34,6 +35,7 @@ class Admit(NamedTuple):
     root: str  # of its project
     role: str
     network: Network
+    secret_files: list[str]  # in the worktree, hidden from this command
 
 
 class Admission(NamedTuple):
@@ -64,6 +66,7 @@ class Status(NamedTuple):
     crews_ports: list[int]  # on the person's localhost
     refused: list[str]  # why connections were refused, since a command of this role last ended
     has_processes: bool  # commands are running, or have left processes behind
+    uncovered: Sequence[str] = ()  # the secret files because of which commands were ended; see uncovered.py
 
 
 class Leave(NamedTuple):

@@ -8,7 +8,7 @@ import shutil
 import stat
 
 from ocrew_guard import ledger
-from ocrew_guard.core.errors import setting
+from ocrew_guard.core.errors import listed, setting
 from ocrew_guard.core.project import Actor, Project
 from ocrew_guard.ledger.events import CallRefused
 from ocrew_guard.policy import scan
@@ -47,6 +47,11 @@ def after_command(project: Project, actor: Actor, command: str, output: str) -> 
         return _about_git(output)
     for reason in gateway.refused:
         ledger.log(project, CallRefused(actor.role, actor.session, "network", reason))
+    if gateway.uncovered:
+        return (
+            f"The person saved {listed(map(project.relative, gateway.uncovered))} anew, so the sandbox ended "
+            "the commands and servers that could have read its secrets. Start again what you still need."
+        )
     return _about_git(output) or _about_the_sandbox(project, actor.role, command, output, gateway)
 
 

@@ -83,6 +83,12 @@ class Holder:
         proc = f"/proc/{self.pid}/root/proc"
         return [f"{proc}/{name}" for name in os.listdir(proc) if name.isdigit() and name != "1"]
 
+    def kill(self, processes: Sequence[str]) -> None:
+        """Their ids hold only in the crew's list of processes, so `kill` has to run there."""
+        enter = [program("nsenter"), f"--target={self.pid}", "--preserve-credentials", "--user", "--pid"]
+        ids = map(os.path.basename, processes)
+        subprocess.run([*enter, "/bin/sh", "-c", 'kill -s KILL "$@"', "sh", *ids], capture_output=True)
+
     def end(self) -> None:
         self._line.close()
         self._process.communicate()

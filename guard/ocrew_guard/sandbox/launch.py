@@ -98,7 +98,7 @@ def _in_the_sandbox(project: Project, confinement: Confinement, owner: int, prog
             os.makedirs(path)
     linked = [*opened.readable, *opened.writable, *confinement.sockets, *reach.skills(), project.top]
     home.furnish(crew.home, linked)
-    admission = gateway_client.admit(project, crew, owner, confinement.role, confinement.network)
+    admission = gateway_client.admit(project, crew, owner, confinement)
     confinement = _with_variables(confinement, crew, admission)
     gateways_folder = gateway_client.folder_of(crew, owner)
     if not admission.holder:
