@@ -68,6 +68,10 @@ def compare(folder: Path, title: str) -> None:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
         make_plain(Path(name, "plain"))
-        compare(Path(name), "Hooks in .git/hooks")
+        compare(Path(name), "With no hooks")
+        hook = Path(name, "plain/.git/hooks/pre-commit")
+        hook.write_text("#!/bin/sh\ngit diff --cached --check\n")
+        hook.chmod(0o755)
+        compare(Path(name), "With a one-line pre-commit hook")
         git(Path(name, "plain"), "config", "core.hooksPath", ".githooks")
         compare(Path(name), "With core.hooksPath")

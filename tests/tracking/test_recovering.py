@@ -11,7 +11,7 @@ import pytest
 from ocrew_guard.core.project import Project
 from ocrew_guard.policy import changes
 from ocrew_guard.policy.secrets import inventory as secret_files
-from ocrew_guard.tracking import inventory, losses, recovery, saves
+from ocrew_guard.tracking import inventory, losses, origins, recovery, saves
 from ocrew_guard.workflow import checkpoints
 from tests.guard.driver import Agent, Refused, configure, person, put, state, try_git
 from tests.support.fleet import sync
@@ -120,7 +120,11 @@ def test_a_nested_repository_and_a_submodule_come_back_whole(project, delegate):
     git(project, "-c", "protocol.file.allow=always", "submodule", "add", "-q", "./nested", "lib")
     git(project, "commit", "-qm", "Add lib")
     backend = delegate("backend")
+    assert backend.edit("lib/a", "the crew's\n") == ""
+    backend.edit("out/generated.txt", "the crew's\n")
+    assert origins.ignored_by_crew(Project(str(project))) == ["out/generated.txt"]
     put(project, {"lib/a": "edited\n"})
+    assert "ocrew work recover" in backend.edit("lib/a", "the crew's\n")
     backend.shell("rm -rf nested lib")
     person(project, "work", "recover")
     assert git(project / "nested", "log", "--format=%s") == "Never pushed"

@@ -201,6 +201,8 @@ class Attribution:
         if not old or not old.persons_version or self.versions.keeps_persons_edit(old, new):
             return new
         is_reported = _is_worth_reporting(change, old, calls, is_crews)
+        if is_reported and old.kind == "data" and not new.is_gone:
+            is_reported = not self.versions.is_persons_version_committed(path, old)
         if is_reported or old.is_persons:
             how: How = "removed" if new.is_gone else "overwritten"
             loss = Loss(path, old.persons_version, old.persons_mode, how, calls[0].role, time.time(), True)

@@ -106,6 +106,23 @@ def predict(project: Project, path: str, record: FileRecord | None, is_edited: b
     return {} if version.digest.startswith(committed_kind) and b"\r\n" not in version.content else None
 
 
+def is_overlooked(project: Project, path: str) -> bool:
+    """Whether the file lies in a submodule, or git was told to overlook its edits."""
+    return bool(within(_index(project).overlooked, _from_top(project, path)))
+
+
+def is_committed_though_overlooked(project: Project, path: str, content: bytes) -> bool:
+    """Whether a commit holds this content for a file of which `is_overlooked` is true."""
+    name, overlooked = _from_top(project, path), _index(project).overlooked
+    entry = within(overlooked, name)
+    if entry == name:
+        return _is_blob(content, overlooked[name])
+    # The submodule's own folder is not asked, because an agent can write there.
+    env = {"GIT_DIR": os.path.join(project.git_dir, "modules", entry)}
+    wanted = f"{overlooked[entry]}:{name.removeprefix(entry + '/')}"
+    return _is_blob(content, git.git(project, "rev-parse", "--verify", "-q", wanted, env=env, check=False))
+
+
 def _from_top(project: Project, path: str) -> str:
     return os.path.normpath(project.prefix + path)
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from ocrew_guard.core import git
 from ocrew_guard.core.project import Project
-from ocrew_guard.tracking import contents, saves
+from ocrew_guard.tracking import contents, git_status, saves
 from ocrew_guard.tracking.file_records import FileRecord
 
 
@@ -36,6 +36,12 @@ class Versions:
         return bool(record.first_edit_base) and contents.is_applied(
             self._edit_base(record), edited, committed
         )
+
+    def is_persons_version_committed(self, path: str, record: FileRecord) -> bool:
+        """All files of a submodule count as the person's, although most are just as they were checked out."""
+        if not git_status.is_overlooked(self.project, path):
+            return False
+        return git_status.is_committed_though_overlooked(self.project, path, self._persons(record))
 
     def latest_persons_edit(self, record: FileRecord) -> contents.Difference:
         """What the person changed in their latest run of saves, with no change of the crew's in between."""
