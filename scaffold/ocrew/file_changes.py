@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from difflib import unified_diff
+from functools import lru_cache
 from typing import NamedTuple
 
 from ocrew.output import count, paint
@@ -43,7 +44,9 @@ def _kind(change: Change) -> str:
     return "removed" if change.after is None else "changed"
 
 
+@lru_cache(maxsize=32)
 def _diff(change: Change) -> str:
+    """Remembered, because a fleet's projects share their largest change, which is that to the guard."""
     if change.path == BASELINE_FILE:
         return ""
     before, after = split_lines(decode(change.before or b"")), split_lines(decode(change.after or b""))

@@ -87,6 +87,38 @@ def test_commit_takes_only_what_sync_wrote(project):
     assert git(project, "diff", "--numstat") == f"1\t0\t{BACKEND}"
 
 
+def test_commit_keeps_the_marks_that_hide_local_edits_from_git(project):
+    for mark, path in (("--skip-worktree", "opencode.json"), ("--assume-unchanged", BACKEND)):
+        git(project, "update-index", mark, path)
+        append(project / path, "// only here\n")
+    assert sync(project, DENY, "--commit")[1]["commit"]
+    assert git(project, "status", "-s") == ""
+    assert "only here" not in git(project, "show")
+
+
+def leave_a_conflict(project):
+    append(project / BACKEND, "Stashed.\n")
+    git(project, "stash")
+    append(project / BACKEND, "Committed.\n")
+    commit_all(project)
+    assert subprocess.run(["git", "stash", "pop"], cwd=project, capture_output=True).returncode
+
+
+def lock_the_branch(project):
+    (project / ".git/refs/heads/main.lock").touch()
+
+
+@pytest.mark.parametrize(
+    ("hinder", "cause"), [(leave_a_conflict, "has a conflict"), (lock_the_branch, "lock")]
+)
+def test_a_commit_that_cannot_be_made_leaves_the_files_and_the_index_as_they_were(project, hinder, cause):
+    hinder(project)
+    before = snapshot(project), git(project, "ls-files", "--stage")
+    added = '-dhouse_files=[{"path": "new.md", "text": "New."}]'
+    assert cause in sync(project, DENY, added, "--commit")[1]["error"]
+    assert (snapshot(project), git(project, "ls-files", "--stage")) == before
+
+
 def test_commit_leaves_ignored_files_out_of_git(project):
     append(project / ".gitignore", ".opencode/\n")
     git(project, "rm", "-rq", "--cached", ".opencode")

@@ -11,7 +11,6 @@ MERGE_KEY = "<<"
 
 # The keys that lead from the top of a document to a value.
 KeyPath = tuple[str, ...]
-Path = KeyPath
 
 
 class Node:

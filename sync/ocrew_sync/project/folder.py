@@ -5,7 +5,6 @@ import re
 from pathlib import Path
 from typing import Protocol
 
-from ocrew_sync.core import staging
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.text import read_bytes
 
@@ -129,7 +128,3 @@ class NoFiles:
 
     def look_for_markdown(self, folder: str) -> list[str]:
         return []
-
-
-def replace_file(path: str | Path, data: bytes, executable: bool = False) -> None:
-    staging.replace_file(path, data, executable)

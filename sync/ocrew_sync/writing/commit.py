@@ -13,7 +13,8 @@ from ocrew_sync.planning.draft import Change, Draft
 from ocrew_sync.planning.syncer import Syncer
 from ocrew_sync.project.discovery import ANSWERS_FILES, repository_top
 from ocrew_sync.project.folder import Folder
-from ocrew_sync.project.tree import Blob, Content, Tree, list_blobs
+from ocrew_sync.project.tree import Content, Tree, list_blobs
+from ocrew_sync.writing.index import Index
 from ocrew_sync.writing.message import commit_message, signed
 from ocrew_sync.writing.objects import commit_tree, store, write_tree
 
@@ -53,9 +54,10 @@ class Committer:
         message = commit_message([draft.upgrade], changes, syncer.options.commit_message)
         commit = commit_tree(self.top, tree, self.head, signed(message, tree))
         # The index gets the same change, so that what the owner staged stays staged and nothing else is.
-        in_index = store(self.top, self.carry_over(changes, Tree(self.top, self.staged(), self.prefix)))
-        git(self.top, "update-index", "-z", "--index-info", stdin=in_index)
-        git(self.top, "update-ref", "-m", "ocrew sync", "HEAD", commit, self.head, env=identity(self.top))
+        index = Index(self.top)
+        in_index = self.carry_over(changes, Tree(self.top, index.blobs, self.prefix))
+        with index.changed(store(self.top, in_index)):
+            git(self.top, "update-ref", "-m", "ocrew sync", "HEAD", commit, self.head, env=identity(self.top))
         return commit
 
     def take_records_of_equal_files(self, draft: Draft) -> None:
@@ -86,14 +88,6 @@ class Committer:
             if path not in ignored:
                 kept.append(change)
         return kept
-
-    def staged(self) -> dict[str, Blob]:
-        blobs = {}
-        for row in git(self.top, "ls-files", "-sz").split("\0")[:-1]:
-            fields, path = row.split("\t", 1)
-            mode, blob_id, _stage = fields.split()
-            blobs[path] = Blob(mode, blob_id)
-        return blobs
 
     def carry_over(self, changes: Sequence[Change], tree: Tree) -> dict[str, Content]:
         """Each change, made to the version of its file that this tree has."""

@@ -1,40 +1,48 @@
-"""Make git's blobs, trees and commits without a working tree, and without the person's index."""
+"""Make git's blobs, trees and commits without a working tree."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ocrew_sync.core.git import ask_git, git, identity
-from ocrew_sync.project.tree import EXECUTABLE, REGULAR, Contents
+from ocrew_sync.project.tree import EXECUTABLE, REGULAR, Blob, Contents
 
 
-def store(repository: Path, files: Contents) -> bytes:
-    """Store the contents as blobs, and return the lines for `git update-index --index-info`."""
+def store(repository: Path, files: Contents) -> dict[str, Blob | None]:
+    """Store the contents as blobs. A file that is deleted has None."""
     present = {path: file.data for path, file in files.items() if file.data is not None}
     with TemporaryDirectory(prefix="ocrew-blobs-") as scratch:
         for number, data in enumerate(present.values()):
             Path(scratch, str(number)).write_bytes(data)
         names = os.fsencode("".join(f"{scratch}/{number}\n" for number in range(len(present))))
         ids = git(repository, "hash-object", "-w", "--no-filters", "--stdin-paths", stdin=names).split()
-    id_of = dict(zip(present, ids, strict=True))
-    # An id of zeros deletes a file. Its length depends on the repository's hash function.
-    any_id = ids[0] if ids else git(repository, "hash-object", "--stdin")
-    null_id = "0" * len(any_id)
-    lines = []
-    for path, file in files.items():
-        if file.data is None:
-            lines.append(f"0 {null_id}\t{path}\0")
-        else:
-            mode = EXECUTABLE if file.executable else REGULAR
-            lines.append(f"{mode} {id_of[path]}\t{path}\0")
-    return os.fsencode("".join(lines))
+    entries: dict[str, Blob | None] = dict.fromkeys(files)
+    for path, blob_id in zip(present, ids, strict=True):
+        entries[path] = Blob(EXECUTABLE if files[path].executable else REGULAR, blob_id)
+    return entries
 
 
-def write_tree(repository: Path, parent: str, index_lines: bytes) -> str:
+def set_entries(
+    repository: Path, entries: Mapping[str, Blob | None], env: dict[str, str] | None = None
+) -> None:
+    """Put the entries into the index in one step. `env` may name another index than the person's."""
+    removal = None
+    if None in entries.values():
+        # The mode 0 removes an entry. Git ignores its id, but wants one of the right length.
+        removal = Blob("0", git(repository, "hash-object", "--stdin"))
+    lines = ""
+    for path, entry in entries.items():
+        if blob := entry or removal:
+            lines += f"{blob.mode} {blob.id}\t{path}\0"
+    git(repository, "update-index", "-z", "--index-info", stdin=os.fsencode(lines), env=env)
+
+
+def write_tree(repository: Path, parent: str, entries: Mapping[str, Blob | None]) -> str:
     with TemporaryDirectory(prefix="ocrew-index-") as scratch:
         own_index = {"GIT_INDEX_FILE": f"{scratch}/index"}
         git(repository, "read-tree", parent, env=own_index)
-        git(repository, "update-index", "-z", "--index-info", stdin=index_lines, env=own_index)
+        set_entries(repository, entries, own_index)
         return git(repository, "write-tree", env=own_index)
 
 
