@@ -85,6 +85,11 @@ def test_the_login_of_a_mirror_stays_for_installs_and_is_known():
         ("settings.xml", '<password>tiger</password><add key="ApiKey" value="tiger"/>'),
         ("wp-config.php", f"define('DB_PASSWORD', '{RANDOM}');\n$token = get_token();\n"),
         (".env.local", f"RPC_URL=https://node.example.test/v2/{RANDOM}\n"),
+        ("auth.json", json.dumps({"github-oauth": {"github.com": RANDOM}, "client_id": RANDOM[::-1]})),
+        ("secrets.yml", f"live:\n  - {RANDOM}\nmail_password: >-\n  tiger\nhost: localhost\n"),
+        ("me_accessKeys.csv", f"Region,Secret access key\neu-west-1,/{RANDOM}\n"),
+        ("run.sh", "curl -s -u me:tiger localhost\nmysql -ptiger -h localhost\nmysql -p # ours\n"),
+        ("notes.txt", f"eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiJtZSJ9.{RANDOM}\n"),
         (".vault-pass", f"{RANDOM}\n"),
         (".env", f'KEY="{PEM}"\nDB_PASS="two\ntiger lines"\n'),
     ],
@@ -103,9 +108,11 @@ def test_only_the_secrets_of_a_file_are_blanked(tmp_path, name, text):
         "# ours",
         "get_token()",
         "END PRIV",
+        ">-",
+        f'"{RANDOM[::-1]}"',
     ):
         assert (kept in blanked) == (kept in text)
-    if name.endswith(".json"):
+    if name == "account.json":
         assert json.loads(blanked)["private_key"].count("\n") == 4
 
 

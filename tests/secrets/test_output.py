@@ -108,7 +108,12 @@ def test_no_line_of_a_closed_file_shows_however_it_is_printed(project):
             "mysql --password LEAK-42",
         ),
         *("postgres://app:LEAK@db/app", "Authorization: Bearer LEAK.7x91.kq", "Server=a;Pwd=LEAK;Db=b"),
-        *("password: pLEAK5word", "/a?key=LEAK7x91kq2b8", "Authorization: Bearer LEAK_token123"),
+        *(
+            "+ curl -s -u me:LEAK localhost",
+            "password: pLEAK5word",
+            "/a?key=LEAK7x91kq2b8",
+            "Authorization: Bearer LEAK_token123",
+        ),
         "headers={'authorization': 'Basic LEAKYW5uOnRpZ2Vy'}",
     ],
 )

@@ -17,6 +17,7 @@ LARGEST_FILE_BYTES = 10_000_000
 # A larger file is taken for data, and not for settings.
 MAX_FILE_BYTES = 200_000
 VARIABLES_FILE = re.compile(r"(?i)(?:^|[._-])(?:env|envrc|vars|flaskenv)(?:$|[._-])")
+CREDENTIALS_FILE = re.compile(r"(?i)(?:^|[._-])(?:secrets?|creds|credentials?|accesskeys|auth)(?:$|[._-])")
 SOURCE_FILE = re.compile(
     r".*\.(?:pyi?|[cm]?[jt]sx?|vue|svelte|rb|php|go|rs|java|kt|scala|swift|cs|cc?|[ch]pp|h|exs?|dart|html|map)"
 )
@@ -72,6 +73,8 @@ def _examine(path: str, examples: tuple[str, ...], stamps: tuple[int, ...]) -> C
         form = Form.SOURCE
     elif VARIABLES_FILE.search(name) or is_one_word:
         form = Form.VARIABLES
+    elif CREDENTIALS_FILE.search(name) and not is_log(path) and len(text) <= MAX_FILE_BYTES:
+        form = Form.CREDENTIALS
     else:
         form = Form.DATA
     found = texts.find(text, form)

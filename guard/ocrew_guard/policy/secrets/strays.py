@@ -75,7 +75,8 @@ def _suspects(text: str, by_name: bool) -> set[Suspect]:
     for key in shapes.secrets_in(plain):
         found.add(Suspect(key.value.decode(), is_private_key=key.kind == shapes.PRIVATE_KEY))
     if by_name:
-        for secret in (*texts.in_urls(text, Form.DATA), *_named(text, plain.lower().decode())):
+        named = _named(text, plain.lower().decode())
+        for secret in (*named, *texts.in_urls(text, Form.DATA), *texts.in_command_lines(text)):
             if not BLANKED.search(secret.value):
                 is_distinctive = values.is_distinctive(secret.value, secret.name)
                 found.add(Suspect(secret.value, "" if is_distinctive else secret.lead))

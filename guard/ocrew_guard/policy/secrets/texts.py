@@ -24,6 +24,18 @@ VALUE = (
 ASSIGNMENT = re.compile(f"{NAME}{GIVES}(?={VALUE})")
 ELEMENT = re.compile("<" + NAME + r">(?P<double>[^<\n]{1,2000})</")
 ATTRIBUTES = re.compile(rf'(?:key|name)="{NAME}"\s+value="(?P<double>[^"\n]*)"')
+# In YAML, a value may stand on the line after its name.
+YAML_BLOCK = re.compile(NAME + r": [|>][-+]?\r?\n[ \t]+(?P<double>[^\r\n]+)")
+# Two patterns, because one that starts with fixed text is many times quicker.
+COMMAND_LINES = (
+    re.compile(r"""curl [^\n]{0,300}?(?<= )(?P<lead>(?:-u|--user) ["']?[^\s:]+:)(?P<password>[^\s"']+)"""),
+    re.compile(r"""mysql(?:dump|admin)? [^\n|;&]{0,300}?(?<= )(?P<lead>-p["']?)(?P<password>[^\s"']+)"""),
+)
+SIGNED_TOKEN = re.compile(r"eyJ[\w-]{10,2000}\.eyJ[\w-]{10,9000}\.([\w-]{20,})")
+LONG_WORD = re.compile(r"[\w+/-]{20,}=*", re.ASCII)
+# The rest of an address, and JSON or a certificate in Base64.
+NO_KEY_BEGINNINGS = ("//", "eyJ", "LS0tLS1CRUdJTiBDRVJU")
+NAME_BEFORE_A_VALUE = re.compile(NAME + GIVES + r"""["']?\Z""")
 URL = re.compile(
     r"""://(?:(?P<user>[^/\s:@"']{0,200})(?::(?P<password>[^/\s"']{1,200}))?@)?(?P<rest>[^\s"']*)"""
 )
@@ -39,6 +51,7 @@ class Form(enum.Enum):
     """The kind of a text decides which values in it can be secrets."""
 
     VARIABLES = enum.auto()  # any value
+    CREDENTIALS = enum.auto()  # any random value, and one whose name or shape says so
     DATA = enum.auto()  # only one whose name or shape says so
     SOURCE = enum.auto()  # the same, and only if it is in quotes and is no identifier
 
@@ -54,8 +67,11 @@ class Secret(NamedTuple):
 def find(text: str, form: Form) -> list[Secret]:
     """The secrets in order, without overlaps."""
     found = [*_private_keys(text), *_assigned(text, form), *in_urls(text, form), *_shaped(text)]
+    found += [*in_command_lines(text), *_signatures(text)]
     if form is Form.VARIABLES:
         found += _lone_words(text)
+    if form is Form.CREDENTIALS:
+        found += _random_words(text)
     apart: list[Secret] = []
     for secret in sorted(found, key=lambda secret: (secret.start, -secret.end)):
         if not apart or secret.start >= apart[-1].end:
@@ -93,14 +109,17 @@ def _private_keys(text: str) -> Iterator[Secret]:
 def _assigned(text: str, form: Form) -> Iterator[Secret]:
     by_looks = form is Form.VARIABLES
     assignments = ASSIGNMENT.finditer(text) if by_looks else _assignments_to_secret_names(text)
-    for found in (*assignments, *ELEMENT.finditer(text), *ATTRIBUTES.finditer(text)):
+    candidates = [*assignments, *ELEMENT.finditer(text), *ATTRIBUTES.finditer(text)]
+    if ": |" in text or ": >" in text:
+        candidates += YAML_BLOCK.finditer(text)
+    for found in candidates:
         name, group = found["name"], found.lastgroup or ""
         value = _bare_value(text, found) if group == "bare" else found[group]
         if "-----BEGIN" in value or not values.is_secret(name, value, by_looks):
             continue
         if form is Form.SOURCE and (group == "bare" or not values.is_distinctive(value, name)):
             continue
-        if form is not Form.DATA or not _is_label(name, value):
+        if form in (Form.VARIABLES, Form.SOURCE) or not _is_label(name, value):
             start = found.start(group)
             yield Secret(start, start + len(value), value, name, text[found.start() : start])
 
@@ -133,7 +152,8 @@ def _bare_value(text: str, assignment: re.Match[str]) -> str:
 
 def _is_label(name: str, value: str) -> bool:
     """As in `"password": "Enter your password"`, or in `secret: {` before a nested table."""
-    return value in ("{", "[", "|", ">") or (" " in value and name.lower()[-5:] in value.lower())
+    opens_a_block = value in ("{", "[") or value.rstrip("-+") in ("|", ">")
+    return opens_a_block or (" " in value and name.lower()[-5:] in value.lower())
 
 
 def in_urls(text: str, form: Form) -> Iterator[Secret]:
@@ -149,6 +169,19 @@ def in_urls(text: str, form: Form) -> Iterator[Secret]:
             yield Secret(url.end() - len(last), url.end(), last)
 
 
+def in_command_lines(text: str) -> Iterator[Secret]:
+    for pattern in COMMAND_LINES:
+        for found in pattern.finditer(text):
+            if values.is_literal(found["password"]):
+                yield Secret(*found.span("password"), found["password"], "PASSWORD", found["lead"])
+
+
+def _signatures(text: str) -> Iterator[Secret]:
+    """A JSON Web Token is of no use without its signature, and still parses with a blank there."""
+    for token in SIGNED_TOKEN.finditer(text):
+        yield Secret(*token.span(1), token[1])
+
+
 def _shaped(text: str) -> Iterator[Secret]:
     # One byte for each character keeps the offsets right.
     for key in shapes.secrets_in(text.encode("ascii", errors="replace")):
@@ -158,7 +191,20 @@ def _shaped(text: str) -> Iterator[Secret]:
 
 
 def _lone_words(text: str) -> Iterator[Secret]:
-    without_certificates = CERTIFICATE.sub(lambda found: " " * len(found[0]), text)
-    for line in LONE_WORD.finditer(without_certificates):
+    for line in LONE_WORD.finditer(_without_certificates(text)):
         if values.looks_random(line[1]) and not values.PLACE.fullmatch(line[1]):
             yield Secret(*line.span(1), line[1])
+
+
+def _random_words(text: str) -> Iterator[Secret]:
+    for word in LONG_WORD.finditer(_without_certificates(text)):
+        if not values.looks_random(word[0]) or word[0].startswith(NO_KEY_BEGINNINGS):
+            continue
+        named = NAME_BEFORE_A_VALUE.search(text[max(0, word.start() - LONGEST_NAME) : word.start()])
+        if not named or values.judge_name(named["name"]) is not values.Name.PUBLIC:
+            yield Secret(*word.span(), word[0])
+
+
+def _without_certificates(text: str) -> str:
+    """Spaces take their place, which keeps the offsets right."""
+    return CERTIFICATE.sub(lambda found: " " * len(found[0]), text)
