@@ -10,6 +10,10 @@ const SECONDS_TO_DECIDE = 120
 const LAUNCHER = ".ocrew/guard/__main__.py"
 const GUARD_FILES = [LAUNCHER, ".ocrew/guard/source.txt"]
 
+function timeToDecide() {
+  return AbortSignal.timeout(SECONDS_TO_DECIDE * 1000)
+}
+
 export function report(error) {
   console.error(error.message)
 }
@@ -79,7 +83,7 @@ export class Guard {
 
   async greet(resident) {
     try {
-      const answer = await resident.ask(this.request("start"), AbortSignal.timeout(SECONDS_TO_DECIDE * 1000))
+      const answer = await resident.ask(this.request("start"), timeToDecide())
       this.crew = accepted(answer)
       return resident
     } catch (error) {
@@ -91,8 +95,9 @@ export class Guard {
   /** OpenCode is done with the project. A late request still gets its answer, from a guard that ends then. */
   async stop() {
     this.stopped = true
-    if (this.resident.usable) await this.ask("close").catch(report)
-    this.resident.retire()
+    const { resident } = this
+    if (resident.usable) await resident.ask(this.request("close"), timeToDecide())
+    resident.retire()
   }
 
   /** Resolves to the guard's answer. Rejects if the guard refuses, or does not work. */
@@ -101,7 +106,7 @@ export class Guard {
     if (resident !== this.resident) return this.ask(event, fields, signal, obey) // replaced while it started
     resident.useRules(this.rules)
     // One of the guard's own tools may run the tests, so it has until the person stops it.
-    const limit = event === "tool" ? signal : AbortSignal.timeout(SECONDS_TO_DECIDE * 1000)
+    const limit = event === "tool" ? signal : timeToDecide()
     const request = this.request(event, fields)
     const answer = await resident.ask(request, limit, obey)
     if ("failure" in answer) {

@@ -46,10 +46,13 @@ def test_a_failure_names_the_command_that_cures_it(project, backend, home, monke
 
 
 def test_an_opened_repository_keeps_its_secret_files(project, backend, home):
-    put(home / "code/other", {".git/HEAD": "", ".env": "private\n", "lib.py": "code\n"})
+    put(home / "code/other", {".git/HEAD": "", ".env": "private\n", "api/lib.py": "code\n"})
     person(project, "open", "path", "../other")
 
-    assert backend.shell("cat ../other/.en? ../other/lib.py") == "code\n"
+    assert backend.shell("cat ../other/.en? ../other/api/lib.py") == "code\n"
+
+    put(home, {"code/other/api/.env": "private\n"})
+    assert backend.shell("ls -A ../other/api; cat ../other/api/.en?") == ".env\nlib.py\n"
 
 
 @pytest.mark.slow

@@ -18,7 +18,7 @@ from ocrew_guard.policy.paths import is_secret, within
 from ocrew_guard.rules.rulebook import Rulebook
 from ocrew_guard.rules.wildcard import matches_path
 from ocrew_guard.sandbox import formatters, hints, launch, reach
-from ocrew_guard.tracking import commands, tracker
+from ocrew_guard.tracking import commands, tracker, unsaved
 from ocrew_guard.tracking.calls import Findings, OpenCall
 from ocrew_guard.tracking.intent import Intent
 
@@ -112,5 +112,5 @@ def explain_failure(project: Project, actor: Actor, command: str, output: str) -
     hint = hints.after_command(project, actor, command, output)
     if not hint:
         return ""
-    unsaved = [path for path in tracker.read_only(project, actor.role) if path in output]
-    return tracker.unsaved_notice(unsaved) if unsaved else hint
+    mentioned = [path for path in tracker.read_only(project, actor.role) if path in output]
+    return unsaved.notice(mentioned) if mentioned else hint

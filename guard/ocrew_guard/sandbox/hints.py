@@ -82,22 +82,18 @@ def _about_the_sandbox(project: Project, role: str, command: str, output: str, g
 
 def _about_paths(project: Project, confinement: Confinement, command: str, output: str) -> str:
     places, role = confinement.places(), confinement.role
-    sockets = mounts.persons_sockets()
-    named = [(line, path) for line in output.splitlines() for path in PATH.findall(line)]
-    for line, spelt in named[-MOST_PATHS_TRIED:]:
-        if line.startswith(f"{spelt}: ") and shutil.which(spelt):
-            continue  # the program that complains
+    closed_sockets = {path for path in mounts.persons_sockets() if not confinement.opens_socket(path)}
+    for line, spelt in _paths_in(output):
         path = _as_the_person_knows_it(project, spelt.rstrip("."))
         real = os.path.realpath(path)
         if covers(project.top, path):  # it may be a symlink that leads out
             path = real
-        if real in sockets and not confinement.opens_socket(real) and NOT_FOUND.search(line):
+        if real in closed_sockets and NOT_FOUND.search(line):
             return ask_the_person(f"The sandbox closes {path}", open_command("socket", path, role))
         if covers(project.top, real) or covers("/proc", real) or covers("/dev", real):
             continue
         access = access_to(places, real)
-        is_write = NOT_CREATED.search(line) or re.search(rf"> *['\"]?{re.escape(spelt)}", command)
-        if access in (Access.HIDE, Access.READ) and (NOT_WRITTEN.search(line) or is_write):
+        if access in (Access.HIDE, Access.READ) and _is_failed_write(line, command, spelt):
             if os.path.exists(os.path.dirname(real)) and not covers(real, os.path.expanduser("~")):
                 cure = open_command("path", _to_open_for_writing(path), role) + " --write"
                 return ask_the_person(f"The sandbox lets nothing write to {path}", cure)
@@ -105,6 +101,21 @@ def _about_paths(project: Project, confinement: Confinement, command: str, outpu
             kind = "socket" if stat.S_ISSOCK(os.stat(real).st_mode) else "path"
             return ask_the_person(f"The sandbox closes {path}", open_command(kind, path, role))
     return ""
+
+
+def _paths_in(output: str) -> list[tuple[str, str]]:
+    """The last paths in the output, each after its line. A program that names itself does not count."""
+    named = []
+    for line in output.splitlines():
+        for path in PATH.findall(line):
+            if not (line.startswith(f"{path}: ") and shutil.which(path)):
+                named.append((line, path))
+    return named[-MOST_PATHS_TRIED:]
+
+
+def _is_failed_write(line: str, command: str, path: str) -> bool:
+    is_redirected_to = re.search(rf"> *['\"]?{re.escape(path)}", command)
+    return bool(is_redirected_to or NOT_WRITTEN.search(line) or NOT_CREATED.search(line))
 
 
 def _to_open_for_writing(path: str) -> str:

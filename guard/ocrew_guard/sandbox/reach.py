@@ -5,18 +5,18 @@ from __future__ import annotations
 import contextlib
 import os
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ocrew_guard.core.files import read_text, real_paths
 from ocrew_guard.core.project import Project
 from ocrew_guard.core.settings import Needs
 from ocrew_guard.policy import mirrors
-from ocrew_guard.policy.paths import covers, expand, hidden_places, named_secret
+from ocrew_guard.policy.paths import covers, expand, hidden_places
 from ocrew_guard.policy.scan import Found
 from ocrew_guard.policy.secrets import standins
 from ocrew_guard.policy.tool_folders import locate_all
-from ocrew_guard.sandbox import addresses, folders, home, seatbelt, toolchains
+from ocrew_guard.sandbox import addresses, folders, home, opened_repositories, seatbelt, toolchains
 from ocrew_guard.sandbox.confinement import Access, Confinement, Network, access_to
 from ocrew_guard.tracking import tracker
 
@@ -102,7 +102,7 @@ def around_the_worktree(project: Project, role: str) -> Confinement:
     hidden = [*logins, *toolchains.SYSTEM_SECRETS, *project.worktrees().values(), os.path.expanduser("~")]
     hidden += map(os.path.dirname, crew)  # other crews' folders
     hidden += [path for path in toolchains.repositories_in_the_system(project.top) if path not in tools]
-    hidden += _secrets_of_repositories(project, (*persons.readable, *persons.writable))
+    hidden += opened_repositories.secret_files(project, (*persons.readable, *persons.writable))
     never_hidden = {project.top, *persons.readable, *persons.writable}
 
     # Listing a path inside one of these as readable would take away the right to write to it.
@@ -144,15 +144,6 @@ def _too_wide_to_open(project: Project) -> set[str]:
             too_wide.add(folder)
             folder = os.path.dirname(folder)
     return too_wide
-
-
-def _secrets_of_repositories(project: Project, opened_paths: Iterable[str]) -> Iterator[str]:
-    """Whoever opens another repository means its code, and not the .env at its top."""
-    for folder in opened_paths:
-        if folder != project.top and os.path.exists(os.path.join(folder, ".git")):
-            for name in os.listdir(folder):
-                if named_secret(project, name) and os.path.isfile(os.path.join(folder, name)):
-                    yield os.path.join(folder, name)
 
 
 def _git_folders(project: Project) -> list[str]:
