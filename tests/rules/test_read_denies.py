@@ -20,7 +20,7 @@ def project(tmp_path_factory):
     (project / "link.txt").symlink_to("api/appsettings.json")
     git(project, "add", "-A")
     git(project, "commit", "-qm", "Start")
-    put(project, dict.fromkeys(UNTRACKED, "content\n"))
+    put(project, dict.fromkeys(UNTRACKED, "content\n") | {"dev.pem": "-----BEGIN PRIVATE KEY-----\n"})
     return project
 
 
@@ -32,6 +32,7 @@ def test_a_command_that_names_a_closed_file_is_refused(project):
         *("grep -e x api/appsettings.json", "grep -r x vault", "cp api/appsettings.json /tmp/a"),
         *("python3 -c \"print(open('api/appsettings.json').read())\"", "curl -d @web/appsettings.json a"),
         *("source api/appsettings.json", "cat .env", "timeout 5 sed -n 1p .env", "dd if=vault/new.txt"),
+        *("git log -p -- .env", "git diff --stat -p -- .env", "grep -n A .env", "cat dev.pem"),
     ]
     crew = Crew(project)
 

@@ -8,11 +8,12 @@ import pytest
 
 from ocrew_guard.core.project import Project
 from ocrew_guard.policy import secrets
+from ocrew_guard.policy.reading import WITHHELD
 from ocrew_guard.policy.secrets import MASK
 from ocrew_guard.rules.evaluation import Rule
 from ocrew_guard.rules.rulebook import Rulebook
 from tests.gates.steps import start_with
-from tests.guard.driver import Agent, approve, commit, configure, need_sandbox, put, work
+from tests.guard.driver import Agent, Refused, approve, commit, configure, need_sandbox, put, work
 from tests.support.model import call, delegate, read, shell
 from tests.support.projects import git
 
@@ -140,6 +141,13 @@ def test_a_password_that_the_source_repeats_stays_and_a_key_there_does_not(proje
     said = Agent(project, "backend").call("shell", lambda _: compose + "LEAK_mail_2", command="ls")
 
     assert said == compose.replace(key, MASK) + MASK
+
+
+def test_an_edit_cannot_write_a_mask_over_what_it_hides(project):
+    backend = Agent(project, "backend")
+    for mark in (MASK, WITHHELD):
+        with pytest.raises(Refused, match="Edit around it"):
+            backend.call("write", path="src/app.py", content=f"value = {mark}\n")
 
 
 def test_knowing_the_secrets_again_lists_no_folder_and_starts_no_program(project, monkeypatch):

@@ -1,1 +1,1 @@
-"""What stays the person's in a project with a crew: their OpenCode set-up, their agents, and opting out."""
+"""The person's own OpenCode in a project with a crew: their set-up, their agents, and opting out."""

@@ -43,7 +43,7 @@ class Access(NamedTuple):
     denies: dict[str, list[Rule]]  # by agent, in place of the project's catch-all
     own_catch_all: str  # the person's, which the project's overwrites on OpenCode 1
     resets: dict[str, Reset]
-    house_denies: tuple[Rule, ...] = ()  # after all other rules, for each agent that is not among the next
+    house_denies: tuple[Rule, ...] = ()  # after all other rules, for each agent not in `projects_agents`
     projects_agents: tuple[str, ...] = ()
 
 

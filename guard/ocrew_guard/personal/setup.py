@@ -1,4 +1,4 @@
-"""OpenCode's files, read where the project's config hides what the person's own says."""
+"""Reading OpenCode's config files. OpenCode shows a plugin only the merged result, and not who said what."""
 
 from __future__ import annotations
 

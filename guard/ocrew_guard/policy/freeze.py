@@ -1,4 +1,4 @@
-"""What an open escalation holds still: its paths in every worktree, and its tasks."""
+"""An open escalation freezes its paths in every worktree, and stops its tasks."""
 
 from __future__ import annotations
 

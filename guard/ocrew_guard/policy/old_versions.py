@@ -60,10 +60,9 @@ def texts(project: Project, versions: Sequence[Version]) -> Iterator[str]:
     if not versions:
         return
     asked = "".join(f"{version.blob}\n" for version in versions).encode()
+    listing = git.git(project, "cat-file", "--batch-check", stdin=asked, env=OFFLINE, check=False)
     sizes, total = {}, 0
-    for row in git.git(project, "cat-file", "--batch-check", stdin=asked, env=OFFLINE, check=False).split(
-        "\n"
-    ):
+    for row in listing.split("\n"):
         blob, _, digits = row.partition(" blob ")
         if digits and int(digits) <= min(LARGEST_FILE_BYTES, MOST_BYTES - total):
             sizes[blob] = int(digits)

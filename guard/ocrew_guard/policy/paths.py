@@ -75,9 +75,9 @@ def hidden_places(project: Project) -> list[str]:
 
 
 def _spellings(project: Project, path: str) -> list[str]:
-    """Patterns count from the project's root and the worktree's top; beyond them, from any folder."""
+    """The names that patterns are tried on. A path outside the project counts from each folder above it."""
     if not path.startswith("../"):
-        return [path, project.prefix + path] if project.prefix else [path]
+        return list({path, project.prefix + path})
     parts = project.absolute(path).split("/")
     return ["/".join(parts[start:]) for start in range(1, len(parts))]
 
@@ -109,8 +109,7 @@ def is_secret(project: Project, path: str) -> bool:
     if named_secret(project, path):
         return True
     full = project.absolute(path)
-    if covers(
-        project.saves_dir.lower(), full.lower()
-    ):  # copies of the person's files, which may hold secrets
+    # The saves are copies of the person's files, which may hold secrets.
+    if covers(project.saves_dir.lower(), full.lower()):
         return True
     return path.startswith("../") and any(covers(place, full) for place in ("/proc", *hidden_places(project)))

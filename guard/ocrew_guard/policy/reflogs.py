@@ -22,7 +22,7 @@ class Move(NamedTuple):
 
 
 def moved_by_agents(project: Project, earlier: Contents, now: Mapping[str, str | None]) -> Contents:
-    """Of these refs, those that are not as a person left them, each with the value that they left."""
+    """The refs that an agent has moved, each with the value that it had after a person last moved it."""
     left = {ref: _as_a_person_left_it(project, ref, old, now.get(ref)) for ref, old in earlier.items()}
     return {ref: value for ref, value in left.items() if value != now.get(ref)}
 

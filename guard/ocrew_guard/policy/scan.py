@@ -57,7 +57,7 @@ def scan(project: Project) -> Found:
 
 
 def _matters(project: Project, found: Found, full: str) -> bool:
-    """Whether a change to this path can have made the result another."""
+    """Whether a change to this path can have changed the result."""
     path = os.path.relpath(full, project.root)
     listed = (*found.protected, *found.secret)
     if os.path.isdir(full) or os.path.basename(path) in generated.MARKS:

@@ -34,25 +34,27 @@ class Snapshot(NamedTuple):
 
 def snapshot(project: Project, found: scan.Found, sandboxed: bool, after: bool = False) -> Snapshot:
     """Under the sandbox existing files are safe, so only what appears or moves needs watching."""
+    refs: Contents = {}
+    files: Contents
     if sandboxed:
-        entries = [path for path in found.protected if not _rewritten(path)]
-        return Snapshot(
-            True,
-            {path: _presence(project, path) for path in entries},
-            {},
-            found.protected,
-            _index_stamp(project),
-        )
+        files = {path: _presence(project, path) for path in found.protected if not _rewritten(path)}
+    else:
+        files = _save_protected_files(project, found)
+        refs.update(_refs(project, trust_times=not after))
+    return Snapshot(sandboxed, files, refs, found.protected, _index_stamp(project))
+
+
+def _save_protected_files(project: Project, found: scan.Found) -> Contents:
     git_files = [project.relative(os.path.join(project.common_dir, name)) for name in ("config", "hooks")]
-    paths = [path for entry in (*found.protected, *git_files) for path in _files_under(project, entry)]
+    paths = [settings.PERSONAL]
+    for entry in (*found.protected, *git_files):
+        paths += _files_under(project, entry)
     earlier = load_cache(project.cache("saved"), 1) or {}
     copies = dict(earlier)
-    files = {path: _saved(project, path, copies) for path in (*paths, settings.PERSONAL)}
+    files = {path: _saved(project, path, copies) for path in paths}
     if copies != earlier:
         save_cache(project.cache("saved"), 1, {path: copies[path] for path in files if path in copies})
-    return Snapshot(
-        False, files, {**_refs(project, trust_times=not after)}, found.protected, _index_stamp(project)
-    )
+    return files
 
 
 def inspect(project: Project, role: str, before: Snapshot, trespassed: list[str]) -> str:
@@ -76,9 +78,10 @@ def inspect(project: Project, role: str, before: Snapshot, trespassed: list[str]
 
 
 def _is_harmless(project: Project, before: Snapshot, path: str) -> bool:
-    """A new protected file has been renamed by now, unless it is a person's or holds no rule.
+    """Whether this change to a protected file needs no pause.
 
-    A change that leaves the file as git has it came with a person's checkout or pull.
+    A new file needs none: if the command made one that holds rules, tracking has already renamed it.
+    Nor does a file that is now as git has it, since the person's checkout or pull changed that.
     """
     is_in_git_folder = covers(project.common_dir, project.absolute(path))
     if is_in_git_folder or path == settings.PERSONAL:
@@ -129,8 +132,10 @@ def restore(project: Project, pause: Pause) -> str:
     for ref, old in reflogs.moved_by_agents(project, pause.refs, now).items():
         if old and old.startswith("ref: "):
             git(project, "symbolic-ref", ref, old.removeprefix("ref: "))
+        elif old:
+            git(project, "update-ref", "--no-deref", ref, old)
         else:
-            git(project, "update-ref", "--no-deref", *((ref, old) if old else ("-d", ref)))
+            git(project, "update-ref", "--no-deref", "-d", ref)
     return aside
 
 

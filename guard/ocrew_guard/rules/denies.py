@@ -1,4 +1,4 @@
-"""Hold a rule that closes a command, however the command is spelt."""
+"""Applying a rule that denies a command, or asks about it, however the command is spelt."""
 
 from __future__ import annotations
 

@@ -19,6 +19,7 @@ class Rule(NamedTuple):
 
 
 def for_tool(rules: Iterable[Rule], tool: str) -> list[Rule]:
+    """A rule may name its tool by a pattern. Most name it plainly, which is quicker to compare."""
     return [
         rule for rule in rules if rule.tool == tool or (not rule.tool.isalnum() and matches(rule.tool, tool))
     ]

@@ -36,10 +36,10 @@ class AgentRules:
         return self._by_tool[tool]
 
     def decide(self, tool: str, text: str) -> Rule:
-        """The last rule that matches, as in OpenCode, but for one case that the guard holds by itself.
+        """The last rule that matches, as in OpenCode, with one exception.
 
-        A role opens a tool with `"*": allow`, which in OpenCode also lifts the denies of the project's and
-        the person's configuration. Nobody means that, so those denies stand.
+        A role opens a tool with `"*": allow`. In OpenCode that also lifts the denies in the project's and
+        the person's configuration, which no owner intends. Here those denies still hold.
         """
         rules = self.for_tool(tool)
         rule = last_match(rules, text) or Rule("*", "*", "ask")

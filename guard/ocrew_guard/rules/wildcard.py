@@ -8,10 +8,12 @@ from functools import lru_cache
 
 # Stands for "something else" in example calls.
 FILLER = "x"
+WILDCARDS = ("*", "?")
 
 
 @lru_cache(maxsize=8192)
 def spellings(pattern: str) -> tuple[str, ...]:
+    """The pattern with single stars. If it ends in ` *`, it comes also without that end."""
     pattern = pattern.replace("\\", "/")
     forms = (pattern[:-2], pattern) if pattern.endswith(" *") else (pattern,)
     return tuple(re.sub(r"\*+", "*", form) if "**" in form else form for form in forms)
@@ -77,10 +79,13 @@ def contains(outer: str, inner: str) -> bool:
 
 
 def examples(pattern: str) -> list[str]:
-    """Short texts that the pattern matches: with its stars empty, and with them filled."""
-    texts = (
-        form.replace("?", FILLER).replace("*", fill) for fill in ("", FILLER) for form in spellings(pattern)
-    )
+    """Short texts that the pattern matches: with its stars empty, and with them filled.
+
+    Those that are empty or have a space at an end come last, since they look like no real call.
+    """
+    texts = []
+    for fill in ("", FILLER):
+        texts += [form.replace("?", FILLER).replace("*", fill) for form in spellings(pattern)]
     return sorted(dict.fromkeys(texts), key=lambda text: not text or text != text.strip())
 
 
@@ -102,20 +107,34 @@ def _literal_start(pattern: str) -> str:
 
 
 def _common_text(left: str, right: str) -> str | None:
-    """Walk both patterns together, breadth first."""
+    """Walk both patterns together, breadth first. `texts` has a text for each pair of positions reached."""
     texts = {(0, 0): ""}
     queue = [(0, 0)]
     for i, j in queue:
         if i == len(left) and j == len(right):
             return texts[i, j]
         a, b = left[i : i + 1], right[j : j + 1]
-        steps = [(i + 1, j, "")] if a == "*" else []
-        steps += [(i, j + 1, "")] if b == "*" else []
-        if a and b and (a == b or a in "*?" or b in "*?"):
-            letter = a if a not in "*?" else b if b not in "*?" else FILLER
-            steps.append((i + (a != "*"), j + (b != "*"), letter))
+        steps = []
+        if a == "*":
+            steps.append((i + 1, j, ""))
+        if b == "*":
+            steps.append((i, j + 1, ""))
+        if letter := _common_letter(a, b):
+            # A star stays where it is, because it may match more.
+            steps.append((i if a == "*" else i + 1, j if b == "*" else j + 1, letter))
         for next_i, next_j, letter in steps:
             if (next_i, next_j) not in texts:
                 texts[next_i, next_j] = texts[i, j] + letter
                 queue.append((next_i, next_j))
     return None
+
+
+def _common_letter(a: str, b: str) -> str:
+    """A character that both of these match. Empty if there is none, or if a pattern has ended."""
+    if a in WILDCARDS and b in WILDCARDS:
+        return FILLER
+    if a in WILDCARDS:
+        return b
+    if b in WILDCARDS or a == b:
+        return a
+    return ""

@@ -115,7 +115,7 @@ def _examine(
 
 
 def holds_secrets(project: Project, path: str) -> bool:
-    """The crew's own state may speak of passwords, and holds none."""
+    """Protected files do not count: the crew's own files mention passwords, but hold none."""
     if named_protected(project, path) or matches_path(path, project.settings.secrets.except_):
         return False
     return bool(files.examine(project.absolute(path)).secrets)
@@ -138,14 +138,11 @@ def forgotten_keys(project: Project, paths: Iterable[str], earlier: Inventory) -
 
 
 def _tracked(project: Project, named: set[str], denied: Sequence[str]) -> list[str]:
-    if denied:
-        listing = git.git(project, "ls-files", "-z").split("\0")
-        return [path for path in listing if path in named or (path and matches_path(path, denied))]
-    if named:
-        return [
-            path for path in git.git(project, "ls-files", "-z", "--", *named).split("\0") if path in named
-        ]
-    return []
+    if not (named or denied):
+        return []
+    only = () if denied else named  # git's patterns are not OpenCode's, so a deny needs the whole list
+    listing = git.git(project, "ls-files", "-z", "--", *only).split("\0")
+    return [path for path in listing if path in named or (path and matches_path(path, denied))]
 
 
 def stamps(project: Project, paths: Iterable[str]) -> dict[str, int]:

@@ -59,7 +59,7 @@ def _sources(project: Project, listed: Inventory) -> list[str]:
 
 
 def _tracked(listed: Inventory) -> list[str]:
-    """A read deny may close a whole data set, whose lines are withheld in any case."""
+    """A read deny may close a whole data set, so only its likeliest files are searched for secrets."""
     named = set(listed.named).intersection(listed.tracked)
     return [*named.union(candidates.chosen(listed.tracked, inventory.MOST_WATCHED))]
 

@@ -72,7 +72,7 @@ def _with_new_secrets(project: Project, listed: Inventory, paths: Iterable[str])
     found = _unlisted_secrets(project, listed, paths)
     if not found:
         return listed
-    # Test data in the project's own files looks the same, and is far more common.
+    # Most finds are test data in the project's own files, so ask git before looking through everything.
     asked, env = git.nul_separated(found), {"GIT_LITERAL_PATHSPECS": "0"}
     ignored = git.git(project, "check-ignore", "-z", "--stdin", stdin=asked, env=env, check=False)
     if ignored or inventory.forgotten_keys(project, found, listed):
