@@ -1,10 +1,13 @@
 """What the gates cost beside the tests themselves, in a small project and in one of 50,000 files.
 
 Run it as `python -m benchmarks.gates`. The test command is `true`, and each step is one request to the guard.
+The status is the whole command, while a change waits.
 """
 
 import os
 import resource
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -46,6 +49,10 @@ class Delivery:
             reviewer.tool("crew_review", verdict="approve")
         return cost
 
+    def status(self) -> Cost:
+        command = [sys.executable, "-m", "ocrew", "status"]
+        return cost_of(lambda: subprocess.run(command, cwd=self.project, capture_output=True, check=True))
+
     def checkpoint(self) -> Cost:
         return cost_of(Agent(self.project, "research").end)
 
@@ -56,7 +63,7 @@ class Delivery:
 
 def measure(project: Path, size: str) -> None:
     delivery = Delivery(project)
-    steps = [delivery.test_gate, delivery.review_brief, delivery.checkpoint, delivery.commit]
+    steps = [delivery.test_gate, delivery.review_brief, delivery.status, delivery.checkpoint, delivery.commit]
     for step, cost in zip(steps, medians(steps, ROUNDS), strict=True):
         report(f"{step.__name__.replace('_', ' ')}, {size}", cost)
 

@@ -71,11 +71,12 @@ def test_a_hook_can_forbid_a_commit_or_a_push_and_add_to_the_message(project, mo
     add_hook(
         project,
         "commit-msg",
-        'grep -q ^feat "$1" || { printf "\\033[31mUse feat"; exit 1; }; printf "\\nId: 7\\n" >> "$1"',
+        'grep -q ^feat "$1" || { seq 999; printf "\\033[1mUse feat"; exit 1; }; printf "\\nId: 7\\n" >> "$1"',
     )
     add_hook(project, "pre-push", 'read ref rest; echo "not $ref to $1"; exit 1')
-    with pytest.raises(Refused, match="commit-msg hook said:\nUse feat"):
+    with pytest.raises(Refused, match="\n999\nUse feat"):
         deliver(project, {"src/b.py": ""})
+    assert re.search("commit-msg hook said.* 999 Use feat", devops(project, "status"))
     with pytest.raises(Refused, match=r"(?s)Committed.*Nothing was pushed.*not refs/heads/main to origin"):
         commit(project, message="feat: b", push=True)
     assert git(project, "log", "-1", "--format=%(trailers)").startswith("Id: 7\nCrew-Authors")

@@ -1,4 +1,4 @@
-"""The private index from which the crew's commit and its tested tree are made."""
+"""The private index from which the crew's commit, its tested tree and a checkpoint are made."""
 
 import os
 
@@ -6,7 +6,8 @@ from ocrew_guard.core import git as guards_git
 from ocrew_guard.core.project import Project
 from ocrew_guard.delivery import trees
 from ocrew_guard.policy import changes
-from tests.guard.driver import put
+from tests.gates.steps import start_with
+from tests.guard.driver import put, trail, work
 from tests.support.projects import git
 
 SAME_SECOND = (1_700_000_000, 1_700_000_000)
@@ -36,3 +37,10 @@ def test_the_persons_index_does_not_leak_into_the_private_one(project):
 
     tree = trees.of_commit(Project(str(project)), ["crew.txt"])
     assert git(project, "diff", "--name-only", "HEAD", tree) == "crew.txt"
+
+
+def test_a_checkpoint_keeps_a_file_whose_password_the_repository_already_holds(project):
+    start_with(project, {"compose.yml": "password: app_dev_1\n"})
+    put(project, {".env": "DB_PASSWORD=app_dev_1\nAPI_SECRET=own-Zr4Tn8vBq1\n"})
+    work(project, {"compose.yml": "password: app_dev_1\nport: 1\n", "notes.txt": "own-Zr4Tn8vBq1\n"})
+    assert trail(project, "checkpoint")[-1]["left_out"] == ["notes.txt"]

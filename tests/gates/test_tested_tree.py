@@ -75,7 +75,7 @@ def test_tests_have_git_submodules_and_the_persons_build_output(project, mode, t
 
     assert "Tests passed" in gate(project)
     assert "Tests passed" in gate(project)
-    assert "README.md, third/lib/new.txt: the crew wrote it, but it lies in another" in approve(project)
+    assert "README.md, third/lib/new.txt: the crew wrote it, but it lies in a submodule" in approve(project)
     assert (project / "dist/app.js").exists() and git(project, "tag") == "v1.0"
 
 
@@ -122,6 +122,17 @@ def test_make_neither_trusts_nor_changes_what_the_person_built(project, mode, mo
 
     put(project, {"app.c": "a draft\n", "build/app.o": "a draft\n"})
     assert "Tests passed" in gate(project)
+
+
+@pytest.mark.slow
+def test_cmakes_folder_is_kept_until_the_person_configures_theirs_differently(project):
+    ignore(project, "build/")
+    put(project, {"build/CMakeCache.txt": "DEBUG=0\n"})
+    configure(project, test_command="cat build/*; echo earlier > build/built")
+    gate(project)
+    assert "earlier" in gate(project).partition("\n")[2]
+    put(project, {"build/CMakeCache.txt": "DEBUG=1\n"})
+    assert gate(project).partition("\n")[2] == "DEBUG=1"
 
 
 @pytest.mark.slow

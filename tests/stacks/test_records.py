@@ -130,6 +130,14 @@ def test_ci_calls_only_the_linters_that_a_project_has_set_up(everything, tmp_pat
     assert (tmp_path / "calls").read_text().splitlines() == calls
 
 
+def test_ruff_judges_style_only_in_a_project_that_uses_it(everything, tmp_path):
+    repo = repository(tmp_path, {"setup.py": "", "a.py": "print(not 1 == len(''))\n"})
+    (repo / ".ocrew").symlink_to(everything / ".ocrew")
+    assert step(repo, "lint", "python").returncode == 0
+    repository(repo, {"requirements-dev.txt": "ruff\n"})
+    assert "SIM201" in step(repo, "lint", "python").stdout
+
+
 def test_a_php_package_holds_none_of_the_crews_folders(everything, tmp_path):
     git(everything, "archive", "--output", tmp_path / "package.tar", "HEAD")
     with tarfile.open(tmp_path / "package.tar") as package:

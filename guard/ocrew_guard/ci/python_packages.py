@@ -11,6 +11,9 @@ from ocrew_guard.ci.runner import add_to_path, execute
 from ocrew_guard.ci.stacks import Package
 
 RUFF = "ruff==0.17.8"  # pinned, because a new release can bring new default rules
+RUFF_SETTINGS = ("ruff.toml", ".ruff.toml")
+# For a project that has not chosen ruff. Its default rules also judge style, and fail most older code.
+MISTAKES = "E9,F"
 
 
 def install(packages: list[Package]) -> None:
@@ -55,4 +58,13 @@ def _install_package(package: Package) -> None:
 
 
 def lint(packages: list[Package]) -> None:
-    execute("ruff", "check", "--extend-exclude", ".ocrew", ".")
+    command = ["ruff", "check", "--extend-exclude", ".ocrew", "."]
+    if not any(map(os.path.exists, RUFF_SETTINGS)) and not any(map(_uses_ruff, packages)):
+        command += ["--select", MISTAKES]
+    execute(*command)
+
+
+def _uses_ruff(package: Package) -> bool:
+    if any(package.has(f"**/{name}") for name in RUFF_SETTINGS):
+        return True
+    return package.has("**/pyproject.toml requirements*.txt Pipfile", r"\bruff\b")

@@ -7,10 +7,13 @@ copy never shares it.
 from __future__ import annotations
 
 import contextlib
+import glob
 import os
 import shutil
 from collections.abc import Iterable
 from typing import NamedTuple
+
+from ocrew_guard.core.files import read_bytes
 
 FOLDERS_BY_BUILD_FILE = {
     "Cargo.toml": ("target",),
@@ -43,6 +46,17 @@ def is_outdated(cache: BuildCache, removed: list[str]) -> bool:
     package = os.path.dirname(cache.folder)
     sources = os.path.join(package, "src", "")
     return cache.build_file == "pom.xml" and any(path.startswith(sources) for path in removed)
+
+
+def configured_like_the_persons(original: str, copy: str) -> list[str]:
+    """CMake's folders in the copy. Once the person configures theirs differently, it is lent anew."""
+    folders = []
+    for path in glob.glob(f"{glob.escape(copy)}/*/CMakeCache.txt"):
+        name = os.path.relpath(path, copy)
+        persons = os.path.join(original, name)
+        if os.path.isfile(path) and os.path.isfile(persons) and read_bytes(path) == read_bytes(persons):
+            folders.append(os.path.dirname(name))
+    return folders
 
 
 def start_from_the_persons(cache: BuildCache, original: str, copy: str) -> None:

@@ -100,7 +100,7 @@ def _notes_on_files_outside_git(project: Project) -> list[str]:
 
     paths_by_cause = {
         "git ignores it": withholding.written(project),
-        "it lies in another repository or under skip-worktree": withholding.beyond_git(project),
+        "it lies in a submodule or under skip-worktree": withholding.beyond_git(project),
     }
     lines = []
     for cause, paths in paths_by_cause.items():

@@ -128,7 +128,7 @@ def _fill(project: Project, place: str, lender: Lender, submodule: str, tree: st
     git_dir = git.git(project, "rev-parse", "--absolute-git-dir", cwd=original)
     copy = CopyGit(project, git_dir, folder, _index_file(place, submodule))
     is_new = not os.path.exists(copy.index_file)
-    caches = _write_tree(copy, tree)
+    caches = _write_tree(copy, tree, original)
     if is_new:
         for cache in caches:
             build_caches.start_from_the_persons(cache, original, folder)
@@ -141,13 +141,14 @@ def _fill(project: Project, place: str, lender: Lender, submodule: str, tree: st
             _fill(project, place, lender, os.path.join(submodule, path), details.split()[1])
 
 
-def _write_tree(copy: CopyGit, tree: str) -> list[BuildCache]:
+def _write_tree(copy: CopyGit, tree: str, original: str) -> list[BuildCache]:
     """Remove all but the tree's files and its build caches, and return the caches."""
     removed = copy.listing("diff-index", "--cached", "--name-only", "--diff-filter=A", tree)
     copy.run("read-tree", "--reset", "-u", tree)
     caches = build_caches.of(copy.listing("ls-files", *build_caches.PATHSPECS, globs=True))
-    kept = [f"--exclude=/{cache.folder}" for cache in caches if not build_caches.is_outdated(cache, removed)]
-    copy.run("clean", "-ffdxq", *kept)
+    kept = [cache.folder for cache in caches if not build_caches.is_outdated(cache, removed)]
+    kept += build_caches.configured_like_the_persons(original, copy.folder)
+    copy.run("clean", "-ffdxq", *(f"--exclude=/{folder}" for folder in kept))
     return caches
 
 

@@ -13,7 +13,7 @@ from ocrew_guard.core.project import Actor, Project
 from ocrew_guard.delivery import commit_requests, committing, gates, merging, own_hooks, publishing
 from ocrew_guard.delivery.change import change_of
 from ocrew_guard.delivery.own_hooks import Hook
-from ocrew_guard.delivery.refusals import Blocked
+from ocrew_guard.delivery.refusals import Blocked, in_short
 from ocrew_guard.hooks import installing
 from ocrew_guard.ledger.events import GitRefused, Pushed, RefMoved, Tagged
 from ocrew_guard.policy import secrets
@@ -21,7 +21,6 @@ from ocrew_guard.tracking import ownership
 
 # A refusal of one of these is remembered until the action succeeds.
 REMEMBERED = ("commit", "push", "merge", "tag")
-REASON_KEPT = 500
 PATHS_SHOWN = 50
 
 
@@ -66,9 +65,7 @@ def _attempt(project: Project, actor: Actor, args: Arguments) -> str:
 
 def _remember(project: Project, actor: Actor, args: Arguments, refusal: Exception) -> None:
     reason = secrets.mask(str(refusal), secrets.known(project)).removeprefix(committing.NOT_COMMITTED)
-    event = GitRefused(
-        args.action, reason[:REASON_KEPT], actor.role, actor.session, isinstance(refusal, Blocked)
-    )
+    event = GitRefused(args.action, in_short(reason), actor.role, actor.session, isinstance(refusal, Blocked))
     if args.action == "push":
         event = event._replace(branch=args.name or git.branch(project))
     ledger.log(project, event)

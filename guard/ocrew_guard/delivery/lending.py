@@ -17,7 +17,7 @@ from ocrew_guard.core.project import Project
 from ocrew_guard.delivery import withholding
 from ocrew_guard.policy import scan
 from ocrew_guard.policy.secrets import inventory, standins
-from ocrew_guard.tracking import tracker
+from ocrew_guard.tracking import origins
 
 # These could keep code alive that is no longer in the tree, or are of no use to a test.
 NEVER_LENT = frozenset(("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".opencode", ".ocrew"))
@@ -62,7 +62,7 @@ class Lender:
         self._lend_versions(withholding.overwritten_versions(project, set(made)))
         if submodule:
             return
-        self._lend_versions(tracker.persons_versions(project, self.written_by_crew))
+        self._lend_versions(origins.persons_versions(project, self.written_by_crew))
         for path in self._from_top(inventory.current(project).named) & self._secret_paths:
             self._lend(path)  # a .env that nobody has told git to ignore
 

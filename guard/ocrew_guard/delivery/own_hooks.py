@@ -27,6 +27,8 @@ from ocrew_guard.sandbox.confinement import Confinement
 
 MESSAGE_FILE = ".git/COMMIT_EDITMSG"
 OUTPUT_SHOWN = 3000
+# Without this file, Lefthook tries to install itself again, and buries its findings under warnings.
+LEFTHOOK_MARK = "info/lefthook.checksum"
 # The person's uncommitted changes to these files apply, as they would at a commit of their own.
 HOOK_SETTINGS = (".husky/*", ".pre-commit-config.y*ml", "lefthook*", ".lefthook*", ".lintstagedrc*")
 # The guard uploads large files itself, since that needs the person's login.
@@ -124,6 +126,8 @@ def _copy_hooks(project: Project, copy: Checkout) -> None:
         folder = os.path.join(project.common_dir, name)
         if os.path.isdir(folder):
             shutil.copytree(folder, os.path.join(copy.git_dir, name), symlinks=True, ignore=samples)
+    mark = read_text(os.path.join(project.common_dir, LEFTHOOK_MARK))
+    write_atomically(os.path.join(copy.git_dir, LEFTHOOK_MARK), mark)
     _copy_uncommitted_settings(project, copy)
 
 

@@ -9,9 +9,21 @@ from ocrew_guard.core.wording import one_line
 from ocrew_guard.ledger.events import GitRefused, TestRun
 from ocrew_guard.ledger.state import State
 
+START_KEPT = 150
+END_KEPT = 350
+
 
 class Blocked(Refusal):
     """A commit was refused for causes that the status works out for itself."""
+
+
+def in_short(reason: str) -> str:
+    """One line, with the start and the end of a long reason. A hook prints its findings last."""
+    line = one_line(reason, len(reason))
+    if len(line) <= START_KEPT + END_KEPT:
+        return line
+    gap = " ... "
+    return line[: START_KEPT - len(gap)] + gap + line[-END_KEPT:]
 
 
 def before_a_commit(project: Project, state: State, blockers: list[str], run: TestRun | None) -> list[str]:
@@ -21,9 +33,9 @@ def before_a_commit(project: Project, state: State, blockers: list[str], run: Te
         return [_describe(refusal), *blockers]
     lines = list(blockers)
     if run and run.hook_only and run.result == "failed":
-        lines.append(f"Tests: {one_line(run.output)}")
+        lines.append(f"Tests: {in_short(run.output)}")
     elif run and run.obstacle:
-        lines.append(one_line(run.obstacle))
+        lines.append(in_short(run.obstacle))
     if refusal and blockers:
         lines.insert(0, "The last commit was refused.")
     return lines
@@ -58,7 +70,7 @@ def _same_task(state: State, session: str, other: str) -> bool:
 
 
 def _describe(refusal: GitRefused) -> str:
-    return f"The last {refusal.action} was refused: {one_line(refusal.reason)}"
+    return f"The last {refusal.action} was refused: {in_short(refusal.reason)}"
 
 
 def _has_been_pushed(project: Project, branch: str) -> bool:

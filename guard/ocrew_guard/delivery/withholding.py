@@ -11,7 +11,7 @@ from ocrew_guard.core.files import read_bytes
 from ocrew_guard.core.project import Project
 from ocrew_guard.policy.paths import is_protected
 from ocrew_guard.policy.secrets import inventory
-from ocrew_guard.tracking import command_times, file_records, losses, saves, tracker
+from ocrew_guard.tracking import command_times, file_records, git_status, losses, origins, saves
 
 BYTES_CHECKED_FOR_TEXT = 8000
 
@@ -20,7 +20,7 @@ def written(project: Project) -> list[str]:
     """The ignored text files that an agent edited, or named in a command. Secret files do not count."""
     secret = _secret_files(project)
     found = []
-    for path in tracker.ignored_by_crew(project):
+    for path in origins.ignored_by_crew(project):
         is_text = b"\0" not in read_bytes(project.absolute(path), BYTES_CHECKED_FOR_TEXT)
         if is_text and path not in secret:
             found.append(path)
@@ -28,19 +28,12 @@ def written(project: Project) -> list[str]:
 
 
 def beyond_git(project: Project) -> list[str]:
-    """The files that the crew edited in a submodule or nested repository, or under `skip-worktree`."""
+    """The files that the crew edited in a submodule, or under `skip-worktree`."""
     found = []
     for path, record in file_records.load(project).items():
-        if record.kind == "data" and record.last_role and (record.head_blob or _is_nested(project, path)):
+        if record.kind == "data" and record.last_role and git_status.is_overlooked(project, path):
             found.append(path)
     return found
-
-
-def _is_nested(project: Project, path: str) -> bool:
-    while path := os.path.dirname(path):
-        if os.path.lexists(project.absolute(f"{path}/.git")):
-            return not path.endswith("..")
-    return False
 
 
 def made_by_commands(project: Project, ignored: list[str], is_skipped: Callable[[str], bool]) -> list[str]:

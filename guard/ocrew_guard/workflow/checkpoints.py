@@ -55,7 +55,7 @@ def _names(output: str) -> list[str]:
     return output.split("\0")[:-1]
 
 
-def _may_keep(project: Project, path: str, secret: re.Pattern[bytes]) -> bool:
+def _may_keep(project: Project, path: str, known: secrets.Known) -> bool:
     if path.endswith("/") or paths.is_secret(project, path):  # git lists a nested repository with a slash
         return False
     location = project.absolute(path)
@@ -64,14 +64,20 @@ def _may_keep(project: Project, path: str, secret: re.Pattern[bytes]) -> bool:
         if not stat.S_ISREG(status.st_mode):
             return True
         with open(location, "rb") as file:
-            return status.st_size <= LARGEST_FILE and not secret.search(file.read())
+            return status.st_size <= LARGEST_FILE and not _holds_a_secret(file.read(), known)
     except OSError as error:
         return isinstance(error, (FileNotFoundError, NotADirectoryError))
 
 
+def _holds_a_secret(content: bytes, known: secrets.Known) -> bool:
+    """A password for development that the repository already holds is no secret."""
+    if re.search(PRIVATE_KEY, content):
+        return True
+    return any(os.fsencode(value) in content and not known.is_published(value) for value in known.private)
+
+
 def _snapshot(project: Project) -> Snapshot:
-    values = [re.escape(os.fsencode(value)) for value in secrets.known(project).private]
-    secret = re.compile(b"|".join([PRIVATE_KEY, *values]))
+    known = secrets.known(project)
     closed = inventory.current(project)
     with changes.staged(project, []) as env:
         installed_part = generated.installed_under(project.root)
@@ -85,7 +91,7 @@ def _snapshot(project: Project) -> Snapshot:
                 continue
             # Files closed to agents stay out: agents can read git's objects, and a mirror push sends them.
             is_closed = path in closed.private or matches_path(path, closed.denied)
-            if not is_closed and _may_keep(project, path, secret):
+            if not is_closed and _may_keep(project, path, known):
                 changed.append(path)
             else:
                 left_out.append(path)
