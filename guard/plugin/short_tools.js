@@ -8,6 +8,9 @@ const PURPOSES = {
   crew_escalate: "Put a design question to the person.",
   crew_claim: "Reserve paths, take over held changes, or undo your changes.",
 }
+
+export const hasShortForm = (tool) => Object.hasOwn(PURPOSES, tool)
+
 const HELP_SCHEMA = { type: "object", properties: { help: { type: "boolean" } }, required: ["help"] }
 // The commands that plan and decide need these from their first request.
 const NEEDED_BY_COMMANDS = ["crew_plan", "crew_resolve"]
@@ -18,7 +21,7 @@ export class SessionsWithShortTools extends Sessions {
 
   /** The short description and schema of a tool, unless it has none or one of these sessions needs it in full. */
   shortForm(tool, sessions) {
-    if (!PURPOSES[tool] || sessions.some((session) => this.shownInFull.has(`${session} ${tool}`))) return
+    if (!hasShortForm(tool) || sessions.some((session) => this.shownInFull.has(`${session} ${tool}`))) return
     return {
       description: `${PURPOSES[tool]} Call with \`help\` first, for its arguments.`,
       input: HELP_SCHEMA,
@@ -33,7 +36,7 @@ export class SessionsWithShortTools extends Sessions {
   }
 
   async tool(session, role, tool, args, ...more) {
-    if (!PURPOSES[tool]) return super.tool(session, role, tool, args, ...more)
+    if (!hasShortForm(tool)) return super.tool(session, role, tool, args, ...more)
     const { help: _help, ...realArgs } = args
     if (!Object.keys(realArgs).length) {
       this.shownInFull.add(`${session} ${tool}`)

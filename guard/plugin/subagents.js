@@ -2,6 +2,7 @@
 // ocrew_guard/scheduling/link.py describes the orders and the news that answer them.
 import timers from "node:timers/promises"
 import { report } from "./guard.js"
+import { tellOnOpenCode1 } from "./models.js"
 import { modelNamed } from "./offer.js"
 import { spokenText } from "./sessions.js"
 import { SessionsWithShortTools } from "./short_tools.js"
@@ -179,7 +180,9 @@ export function hostOnOpenCode1(client) {
     async requireMayDelegate(lead, role) {
       await lead.askPermission({ permission: "task", patterns: [role], always: [], metadata: {} })
     },
-    async create(lead, _job, title) {
+    async create(lead, job, title) {
+      // OpenCode 1 shows only the subagents of its own tool, so a long run would seem to hang.
+      await tellOnOpenCode1(client, `${job.role}: ${job.title}`, "info")
       return (await client.session.create({ body: { parentID: lead.session, title } })).data.id
     },
     async prompt({ session, role, model }, text) {

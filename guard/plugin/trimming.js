@@ -1,6 +1,9 @@
 // Keeps what the crew sends with every request small: short tool texts, and only the tools that it can use.
 // The person's own agents are left as they are.
+import { hasShortForm } from "./short_tools.js"
 import { shortenOnOpenCode1, shortenOnOpenCode2, withoutIdleSkills, withShortEnvironment } from "./wording.js"
+
+const ANY_ARGUMENTS = { type: "object", additionalProperties: true }
 
 export function trimmingOnOpenCode1(sessions) {
   const withoutSkills = new Set() // session ids
@@ -29,8 +32,17 @@ export function trimmingOnOpenCode1(sessions) {
   }
 }
 
-export function trimmingOnOpenCode2(guard, ctx, sessions) {
-  return ctx.session.hook("context", ({ sessionID, agent, system, tools }) => {
+export async function trimmingOnOpenCode2(guard, ctx, sessions) {
+  // OpenCode 2 checks a call against the registered schema, which `help` would fail. The guard checks it anyway.
+  const seldomUsed = guard.crew.tools.filter(({ name }) => hasShortForm(name))
+  await ctx.tool.transform((tools) => {
+    for (const { name } of seldomUsed)
+      tools.update(name, (tool) => Object.assign(tool, { input: ANY_ARGUMENTS }))
+  })
+  await ctx.session.hook("context", ({ sessionID, agent, system, tools }) => {
+    for (const { name, input } of seldomUsed) {
+      if (tools[name]) tools[name].input = input
+    }
     if (!guard.crew.roles.includes(agent)) return
     for (const [index, part] of system.entries()) {
       const rest = withoutIdleSkills(part.text)

@@ -33,6 +33,7 @@ def test_a_failed_test_and_a_rejected_review_go_back_to_their_authors(plugin):
     assert told.startswith("The request is carried out")
     assert plugin.roles == ["backend", "frontend", "backend", "reviewer", "frontend", "reviewer", "devops"]
     assert plugin.most_at_once == 1
+    assert "Sent back for the tests, backend" in told and "Sent back for the review, frontend" in told
     assert "1 failed" in plugin.briefs[2][1] and "divides by zero" in plugin.briefs[4][1]
     assert git(plugin.crew.root, "status", "--short") == ""
 

@@ -10,7 +10,8 @@ import psutil
 import pytest
 
 from tests.guard import driver
-from tests.scheduling.conftest import have_ended
+from tests.manual.pages import blocks
+from tests.scheduling.conftest import FINDING, have_ended
 from tests.support.model import Fail, Hang, call, write
 from tests.support.opencode import OpenCode, wait_until
 from tests.support.projects import git, make_project, ocrew
@@ -41,6 +42,10 @@ def status(project):
 def always(model, key, turn):
     """`turn(request)` opens each conversation, and DONE closes it."""
     return model.script(key, *[lambda request: DONE if request.results else turn(request)] * 500)
+
+
+def hand_in(value):
+    return call("crew_result", value=value)
 
 
 def runners(opencode):
@@ -109,10 +114,9 @@ def test_a_script_goes_on_after_esc_a_killed_runner_a_crash_and_an_escalation(op
     )
     first = model.script("#one", write("parser.py"), "DONE: The parser.")
 
-    def hanging():
+    def hanging(session):
         second = model.script("#two", Hang())
         lead = model.script("orchestrator", call("crew_run", script=script))
-        session = opencode.session(project)
 
         def prompt():
             with contextlib.suppress(httpx.HTTPError):
@@ -121,9 +125,10 @@ def test_a_script_goes_on_after_esc_a_killed_runner_a_crash_and_an_escalation(op
         turn = threading.Thread(target=prompt)
         turn.start()
         wait_until(lambda: second.requests)
-        return session, lead, turn, runners(opencode)
+        return second.requests[0], lead, turn, runners(opencode)
 
-    session, _, turn, processes = hanging()
+    session = opencode.session(project)
+    _, _, turn, processes = hanging(session)
     shown = (project / "WORKFLOW_STATE.md").read_text()
     assert "a script, running in the phase second" in shown
     assert "first: 1 of 1 subagents ended, 220 tokens" in shown
@@ -133,13 +138,15 @@ def test_a_script_goes_on_after_esc_a_killed_runner_a_crash_and_an_escalation(op
     wait_until(lambda: have_ended(processes) and not driver.state(project).turns)
     assert status(project)["run"]["status"] == "interrupted"
 
-    _, lead, turn, processes = hanging()
+    resumed, lead, turn, processes = hanging(session)
+    assert resumed.prompt.count("Your paths: printer.py") == 2  # the session has its earlier turn
+    assert status(project)["budget"]["used"] == 2
     processes[0].kill()
     turn.join()
-    assert "runner stopped" in lead.results[0]
+    assert "runner stopped" in lead.results[-1]
     assert have_ended(processes) and not driver.state(project).turns and not driver.state(project).claims
 
-    _, _, turn, processes = hanging()
+    _, _, turn, processes = hanging(opencode.session(project))
     opencode.kill()
     turn.join()
     wait_until(lambda: have_ended(processes))
@@ -154,30 +161,35 @@ def test_a_script_goes_on_after_esc_a_killed_runner_a_crash_and_an_escalation(op
     assert len(first.requests) == 2
 
 
-AUDIT = '''"""Have a change judged by as many as the budget allows, and commit it."""
-jurors = {"lean": 1, "standard": 5, "thorough": 20}[budget()["preset"]]
-await agent("backend", args)
-votes = await parallel([agent("research", f"Judge it, juror {n}.") for n in range(jurors)])
-if (await test())["passed"] and all(votes):
-    await agent("reviewer", "Review it.")
-    await agent("devops", "Commit it.")
-len(votes)
-'''
-
-
-def test_one_saved_script_under_each_budget(opencode, project):
+def test_the_manuals_script_and_the_examples_run_as_commands(opencode, project):
     model = opencode.model
-    driver.put(project, {".opencode/crew-scripts/audit.py": AUDIT})
-    for preset, subagents in {"lean": 4, "standard": 8, "thorough": 23}.items():
-        driver.configure(project, budget=preset)
-        author = model.script("backend", write(f"{preset}.py"), DONE)
-        model.script("reviewer", APPROVE, DONE)
-        model.script("devops", COMMIT, DONE)
-        lead = model.script("orchestrator", call("crew_run", name="audit", args=f"Write {preset}.py"))
-        opencode.session(project).command("audit", f"Write {preset}.py")
-        assert "Call crew_run with the `name` audit" in json.dumps(lead.requests[0].body)
-        assert f"Subagents run: {subagents}.\n\n" in lead.results[0], lead.results[0]
-        assert len(lead.requests) == 2
-        assert f"Write {preset}.py" in author.requests[0].prompt
-        assert git(project, "show", "--name-only", "--format=") == f"{preset}.py"
-        assert status(project)["budget"]["used"] == subagents
+    driver.put(project, {".opencode/crew-scripts/empty-line.py": blocks("scripts.md", "python")[0]})
+
+    def command(name, words):
+        lead = model.script("orchestrator", call("crew_run", name=name, args=words))
+        opencode.session(project).command(name, "Some words")
+        assert f"Call crew_run with the `name` {name}" in json.dumps(lead.requests[0].body)
+        assert len(lead.requests) == 2 and "None for" not in lead.results[0], lead.results
+        return lead.results[0]
+
+    model.script("backend", write("src/parser.py"), DONE, write("part.py"), DONE)
+    model.script("reviewer", APPROVE, DONE)
+    model.script("devops", COMMIT, DONE, COMMIT, DONE)
+    command("empty-line", "")
+    assert git(project, "show", "--name-only", "--format=") == "src/parser.py"
+
+    part = {"task": "Make a part", "author": "backend", "paths": ["part.py"]}
+    model.script("reviewer", hand_in([part]), hand_in([]), APPROVE, DONE)
+    command("partitions", "A part")
+    assert git(project, "show", "--name-only", "--format=") == "part.py"
+
+    # The designs are written first. Only the jurors' briefs list them, with the word that picks their script.
+    model.script("#cache", *[hand_in("The design #juror")] * 3)
+    model.script("#juror", *[hand_in([1, 9, 4])] * 3)
+    assert command("design-jury", "#cache").startswith('Result: [{"points": 27')
+
+    driver.work(project, {"b.py": "1 / 0\n"})
+    finds = call("crew_review", verdict="changes", findings=[FINDING])
+    upholds = call("crew_vote", choice="uphold", reason="It does.")
+    always(model, "reviewer", lambda request: upholds if "You vote on" in request.prompt else finds)
+    assert '"status": "blocking", "reporters": 3' in command("deep-review", "")

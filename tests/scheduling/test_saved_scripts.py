@@ -76,6 +76,12 @@ def test_a_person_saves_the_last_script_and_checks_it(plugin):
         plugin.lead.delegate("backend").write(".opencode/crew-scripts/look.py")
 
 
+@pytest.mark.parametrize(("preset", "left"), [("lean", 7), ("thorough", 177)])
+def test_a_script_reads_the_budget_that_it_runs_under(plugin, preset, left):
+    driver.configure(plugin.crew.root, budget=preset)
+    assert plugin.run('[budget()["preset"], budget()["left"]]').startswith(f'Result: ["{preset}", {left}]')
+
+
 def test_a_house_file_ships_a_script(crew, tmp_path):
     (tmp_path / "look.py").write_text('await agent("research", f"Look for {args}")\n')
     house = tmp_path / "house.yml"

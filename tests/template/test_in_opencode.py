@@ -1,10 +1,13 @@
 """A new project, and a synced one, in the real OpenCode."""
 
+from benchmarks.cost import prefix
 from tests.support.fleet import BACKEND, house, replace, rule, sync
 from tests.support.model import delegate, shell, write
 from tests.support.projects import make_project
 
 SUBAGENTS = ["frontend", "backend", "research", "qa", "writer", "blogger", "reviewer", "devops"]
+# OpenCode's own agent sends 30,400 characters on version 1, and 22,200 on version 2.
+LONGEST_PREFIX, LONGEST_OF_THE_LEAD = 8000, 10_000
 
 
 def test_all_nine_agents_work_within_their_roles(opencode, tmp_path):
@@ -15,7 +18,7 @@ def test_all_nine_agents_work_within_their_roles(opencode, tmp_path):
     }
     scripts = {name: opencode.model.script(name, *turns.get(name, []), "DONE") for name in SUBAGENTS}
     scripts["orchestrator"] = opencode.model.script(
-        "orchestrator", write("src/by_orchestrator.py", "x"), *(delegate(name, "Go.") for name in SUBAGENTS)
+        "orchestrator", write("src/by_orchestrator.py", "x"), [delegate(name, "Go.") for name in SUBAGENTS]
     )
     opencode.prompt(project, "Build it.")
 
@@ -25,6 +28,8 @@ def test_all_nine_agents_work_within_their_roles(opencode, tmp_path):
         opening = (project / f".opencode/agents/{name}.md").read_text().split("\n---\n")[1][:40]
         assert script.requests[0].model == f"agent-{name}"
         assert opening in script.requests[0].system
+        longest = LONGEST_OF_THE_LEAD if name == "orchestrator" else LONGEST_PREFIX
+        assert len(prefix(script.requests[0])) <= longest, name
         assert ("shell" in script.tools) == (name in ("frontend", "backend", "qa", "reviewer", "devops"))
 
 

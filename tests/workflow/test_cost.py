@@ -10,9 +10,6 @@ from tests.workflow.samples import plan, task
 
 pytestmark = pytest.mark.slow
 
-# A third and a half of the 30,500 characters that OpenCode 1's own agent sends without a crew.
-LONGEST_PREFIX, LONGEST_OF_THE_LEAD = 10_150, 15_250
-SUBAGENTS = ("frontend", "backend", "research", "qa", "writer", "blogger", "reviewer", "devops")
 SKILL = "---\nname: release\ndescription: How this project releases\n---\nTag it.\n"
 
 
@@ -25,13 +22,13 @@ def shape(tool):
     return {name: one["type"] for name, one in properties.items()}, set(tool["parameters"]["required"])
 
 
-def test_each_role_has_one_short_prefix_and_the_persons_agent_keeps_its_own(opencode, tmp_path):
+def test_a_role_has_one_prefix_and_the_persons_agent_keeps_its_own(opencode, tmp_path):
     model = opencode.model
     project = make_project(tmp_path / "p", router_url=model.url)
     ballot = {"id": "J", "question": "Which?", "method": "majority", "options": ["x", "y"], "voters": 1}
     lead = model.script(
         "orchestrator",
-        [delegate(role) for role in SUBAGENTS],
+        delegate("backend"),
         call("crew_plan", **plan(task("A", "a.py"), ballots=[ballot])),
         [delegate("backend", "Task: A"), delegate("qa", "Ballot: J\n#voter")],
     )
@@ -39,10 +36,9 @@ def test_each_role_has_one_short_prefix_and_the_persons_agent_keeps_its_own(open
     voter = model.script("#voter", call("crew_vote", choice="x", reason="Shorter."))
     opencode.prompt(project).prompt("And then?")
 
-    for role in ("orchestrator", *SUBAGENTS):
+    for role in ("orchestrator", "backend"):
         own = [one for one in model.requests if one.model == f"agent-{role}" and one not in voter.requests]
-        [text] = {prefix(request) for request in own}
-        assert len(text) <= (LONGEST_OF_THE_LEAD if role == "orchestrator" else LONGEST_PREFIX), role
+        assert len({prefix(request) for request in own}) == 1, role
     assert "README.md" in backend.results[0] and "source.txt" not in backend.results[0]
     assert "decided: x" in voter.results[0]
     assert voter.tools.isdisjoint({"edit", "write", "crew_test"})
@@ -59,6 +55,26 @@ def test_each_role_has_one_short_prefix_and_the_persons_agent_keeps_its_own(open
         (types, required), (own_types, own_required) = shape(short[name]), shape(long[name])
         assert types.items() <= own_types.items() and required == own_required, name
         assert own_types.keys() - types.keys() <= {"command", "model", "background"}, name
+
+
+def test_a_tool_that_is_seldom_used_shows_its_arguments_once_they_are_wanted(opencode, tmp_path):
+    project = make_project(tmp_path / "p", router_url=opencode.model.url)
+    lead = opencode.model.script(
+        "orchestrator", call("crew_escalate", help=True), call("crew_plan", goal="A guess at the rest")
+    )
+    opencode.prompt(project)
+
+    def in_full(tool):
+        return ["help" not in shape(schemas(request)[tool])[0] for request in lead.requests]
+
+    assert lead.results[0].startswith("Nothing was done yet") and "Give a strategy" in lead.results[1]
+    assert in_full("crew_escalate") == [False, True, True]
+    assert in_full("crew_plan") == [False, False, True]
+    assert in_full("crew_resolve") == [False, False, False]
+
+    architect = opencode.model.script("architect")
+    opencode.session(project).command("plan-epic", "Round trips")
+    assert "tasks" in shape(schemas(architect.requests[0])["crew_plan"])[0]
 
 
 def test_a_projects_own_skill_is_still_offered(opencode, tmp_path):

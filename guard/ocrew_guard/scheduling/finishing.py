@@ -65,6 +65,7 @@ class Finishing:
         self.closing_tasks = [task for task in delivery.closing_tasks if task.status != "done"]
         self.steps_taken: set[tuple[str, str]] = set()  # each with a fingerprint of the files at the time
         self.last_replies = ""
+        self.fix_rounds: list[str] = []  # what each was for, and how it ended
 
     def run(self) -> str:
         """Returns what the lead is told of the last step."""
@@ -130,9 +131,9 @@ class Finishing:
         planned = self._closing_tasks_of(reviewer)
         for task in planned:  # one may need another
             self.closing_tasks.remove(task)
-            self._send([self._job_of(state, task, brief)])
+            self._send([self._job_of(state, task, brief)._replace(ends_with="verdict")])
         if not planned:
-            self._send([Job(reviewer, brief, "Review the change", ends_with="verdict")])
+            self._send([job_briefs.for_review(self.project, brief)])
 
     def _paths_by_author(self, state: State, paths: list[str]) -> blame.Written:
         written = blame.paths_by_author(self.project, state, paths)
@@ -140,9 +141,11 @@ class Finishing:
             raise NeedsJudgement("A gate fails, and no subagent wrote the change. Choose who mends it.")
         return written
 
-    def _send_fixes(self, written: blame.Written, troubles: dict[str, str]) -> None:
+    def _send_fixes(self, cause: str, written: blame.Written, troubles: dict[str, str]) -> None:
+        self._begin(f"the fixes for {cause}", "fixes")
         goal = self.delivery.goal
         self._send([job_briefs.for_fix(role, written[role], goal, text) for role, text in troubles.items()])
+        self.fix_rounds.append(f"Sent back for {cause}, {self.last_replies}")
 
     def _fix_tests(self, state: State, paths: list[str]) -> None:
         run = state.worktree(self.project.worktree).tests
@@ -150,8 +153,7 @@ class Finishing:
         written = self._paths_by_author(state, paths)
         roles = blame.for_failed_tests(self.project, written, output)
         try:
-            self._begin("the fixes for the tests", "fixes")
-            self._send_fixes(written, dict.fromkeys(roles, f"The tests fail:\n{output}"))
+            self._send_fixes("the tests", written, dict.fromkeys(roles, f"The tests fail:\n{output}"))
         except NeedsJudgement as cause:
             raise NeedsJudgement(f"{cause}\nThe tests fail:\n{output[-FAILURES_SHOWN:]}") from None
 
@@ -172,12 +174,11 @@ class Finishing:
             place = f"{finding.path}:{finding.line}" if finding.line else finding.path
             troubles.setdefault(role, "The review found:")
             troubles[role] += f"\n- {place}: {finding.message}"
-        self._begin("the fixes for the review", "fixes")
-        self._send_fixes(written, troubles)
+        self._send_fixes("the review", written, troubles)
 
     def _deliver(self, state: State, summary: gates.Summary) -> str:
         review = state.worktree(self.project.worktree).review
-        lines = [f"Tests: {gates.TEST_STATES[summary.tests]}."]
+        lines = [*self.fix_rounds, f"Tests: {gates.TEST_STATES[summary.tests]}."]
         if review:
             lines.append(f"Review: approved. {one_line(review.summary, REPLY_SHOWN)}".rstrip())
             for remark in review.findings:

@@ -10,8 +10,12 @@ from ocrew_guard.workflow import documents, planfile
 
 # A longer design is read from its file, by those who need it.
 LONGEST_DESIGN = 4000
-# What the committer has no use for when it only commits, by the tools' names on OpenCode 1 and 2.
-NOT_FOR_A_COMMIT = (
+# Tools that a job has no use for, by their names on OpenCode 1 and 2. Every request would carry them.
+FOR_PULL_REQUESTS = (
+    *("forge_pr_list", "forge_pr_read", "forge_pr_diff", "forge_pr_review", "forge_pr_open"),
+    *("forge_ci_status", "forge_comment"),
+)
+FOR_EDITING = (
     *("edit", "write", "patch", "apply_patch", "bash", "shell", "glob", "grep", "list"),
     *("crew_claim", "crew_test"),
 )
@@ -55,12 +59,17 @@ def review_brief(project: Project, board: Board) -> str:
     return "\n".join(lines)
 
 
+def for_review(project: Project, brief: str) -> Job:
+    role = project.settings.reviewer
+    return Job(role, brief, "Review the change", ends_with="verdict", withheld=FOR_PULL_REQUESTS)
+
+
 def for_commit(project: Project, goal: str, pushes: bool) -> Job:
     """The committer's job, where no task of a plan says more."""
     brief = f"Both gates are passed. Commit the crew's change, whose goal was: {goal}"
-    job = Job(project.settings.committer, brief, "Commit the change", withheld=NOT_FOR_A_COMMIT)
+    job = Job(project.settings.committer, brief, "Commit the change", withheld=FOR_EDITING)
     if not pushes:
-        return job._replace(ends_with="commit")
+        return job._replace(ends_with="commit", withheld=(*FOR_EDITING, *FOR_PULL_REQUESTS))
     if project.settings.forge_url:
         return job._replace(brief=f"{brief}\nPush it on a branch of its own, and open the pull request.")
     return job._replace(brief=f"{brief}\nPush it.")

@@ -23,6 +23,7 @@ DESCRIPTION = (
     "Have a change made. The guard sends the tasks, runs the tests, has the change reviewed, fixed and "
     "committed, and returns when that is done or needs your judgement."
 )
+REVIEW = "Review the change against this request, and give your verdict. Any git work comes after it."
 WAY_ON = "crew_change with the same request and the tasks that are left"
 
 
@@ -34,7 +35,7 @@ class Part(NamedTuple):
 
 
 class ChangeArguments(NamedTuple):
-    request: Annotated[str, "What the person wants, with its acceptance. Owners and reviewer see it"]
+    request: Annotated[str, "All that the person wants, with its acceptance. Every subagent sees it"]
     until: Annotated[LastStep, "The last step"]
     tasks: Sequence[Part] = ()
 
@@ -46,7 +47,7 @@ def run(scheduler: Scheduler, args: ChangeArguments, rulebook: Rulebook | None) 
     name = f"the request {one_line(args.request, 60)!r}"
     batches = _batches(project, args)
     earlier_work = _earlier_work(project, name) if args.tasks else []
-    review_brief = f"Review the change against this request, and give your verdict.\n\n{args.request}"
+    review_brief = f"{REVIEW}\n\n{args.request}"
     replies: list[str] = []
     with scheduler.run_named(name, WAY_ON):
         try:

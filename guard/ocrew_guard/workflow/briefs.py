@@ -18,7 +18,7 @@ JOINT = re.compile(r"(?:[\s,;&+/*`]|\b(?:and|then|to|through)\b|\.\.|->|\u2013(?
 UNKNOWN_ID = re.compile(r"[A-Za-z]{1,2}-?\d+(-[A-Za-z]{0,2}\d+)?\b(?! +(?!and\b)\w)")
 
 VOTING_TOOLS = ("crew_vote",)
-# By their names on both OpenCode lines.
+# By their names on OpenCode 1 and 2.
 WORKING_TOOLS = (
     *("edit", "write", "patch", "apply_patch"),
     *("crew_claim", "crew_request_commit", "crew_report", "crew_escalate"),

@@ -81,9 +81,14 @@ def _snapshot(project: Project) -> Snapshot:
     closed = inventory.current(project)
     with changes.staged(project, []) as env:
         installed_part = generated.installed_under(project.root)
-        loose = _names(_git(project, "ls-files", "-z", "--modified", env=env))
-        untracked = _names(_git(project, "ls-files", "-z", "--others", "--exclude-standard", env=env))
-        loose += [path for path in untracked if not installed_part(path)]
+        listing = _git(
+            project, "ls-files", "-z", "-t", "--modified", "--others", "--exclude-standard", env=env
+        )
+        loose = []
+        for entry in _names(listing):
+            is_tracked, path = entry[0] != "?", entry[2:]
+            if is_tracked or not installed_part(path):
+                loose.append(path)
         changed = []
         left_out = []
         for path in dict.fromkeys(loose):
