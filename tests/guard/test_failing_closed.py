@@ -53,12 +53,15 @@ def doctor(opencode, project, **env):
     }
 
 
-@pytest.mark.parametrize("provider", ["router", "direct"])
-def test_a_broken_part_stops_the_crew_on_any_provider(opencode, routed, tmp_path, provider):
+@pytest.mark.parametrize(
+    ("provider", "faults"), [("router", ["plugin missing", "guard broken"]), ("direct", list(FAULTS))]
+)
+def test_a_broken_part_stops_the_crew_on_any_provider(opencode, routed, tmp_path, provider, faults):
     if provider == "direct":
         go_direct(routed, opencode.model)
-    for name, (damage, _) in FAULTS.items():
+    for name in faults:
         project = shutil.copytree(routed, tmp_path / name, symlinks=True)
+        damage, _ = FAULTS[name]
         damage(project)
         assert not crew_works(opencode, project), name
     assert crew_works(opencode, routed)
@@ -107,6 +110,8 @@ def test_the_doctor_passes_a_sound_project_and_names_each_fault(opencode, routed
     assert git(routed, "for-each-ref") == refs
 
     for name, (damage, part) in FAULTS.items():
+        if part == "guard" and opencode.major == 1:
+            continue  # the doctor finds these without OpenCode, so one version is enough
         project = shutil.copytree(routed, tmp_path / name, symlinks=True)
         damage(project)
         assert part in doctor(opencode, project), name

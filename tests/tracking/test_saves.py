@@ -18,11 +18,14 @@ FIELDS_IN_FORMAT_1 = 18
 
 def test_saves_of_the_first_format_open_and_those_of_a_later_one_are_left_alone(project, delegate):
     put(project, {"a.md": "Mine\n", "b.md": "Mine too\n"})
-    delegate("backend").edit("a.md", "The crew's\n")
+    with delegate("backend") as backend:
+        backend.edit("a.md", "The crew's\n")
+        backend.edit("b.md", "Mine too\nThe crew's\n")
     crew = Project(str(project))
     folder = Path(saves.folder(crew))
     (folder / saves.FORMAT_FILE).unlink()
-    for part in folder.glob("files/*"):
+    (folder / "memory.json").write_text(json.dumps(saves.read_json(crew, saves.MEMORY)))
+    for part in (folder / saves.RECORDS).rename(folder / "files").iterdir():
         rows = saves.read_json(crew, f"files/{part.name}")
         part.write_text(json.dumps({path: row[:FIELDS_IN_FORMAT_1] for path, row in rows.items()}))
 

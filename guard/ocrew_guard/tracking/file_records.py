@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import glob
 import os
 import zlib
 from collections.abc import Collection
@@ -75,7 +74,7 @@ def load(project: Project, scope: Collection[str] | None = None) -> dict[str, Fi
     """With a scope, the records of the files in it and of some others."""
     records = {}
     for part in _parts(project, scope):
-        for path, row in saves.read_json(project, f"files/{part}").items():
+        for path, row in saves.read_json(project, f"{saves.RECORDS}/{part}").items():
             records[path] = FileRecord(*row)
     return records
 
@@ -86,7 +85,7 @@ def store(project: Project, records: dict[str, FileRecord], scope: Collection[st
     for path, record in records.items():
         parts.setdefault(_part_of(path), {})[path] = record
     for part, content in parts.items():
-        saves.write_json(project, f"files/{part}", content)
+        saves.write_json(project, f"{saves.RECORDS}/{part}", content)
 
 
 def _part_of(path: str) -> str:
@@ -98,4 +97,4 @@ def _part_of(path: str) -> str:
 def _parts(project: Project, scope: Collection[str] | None) -> set[str]:
     if scope is not None:
         return set(map(_part_of, scope))
-    return set(map(os.path.basename, glob.glob(glob.escape(saves.place(project, "files")) + "/*.json")))
+    return {entry.name for entry in saves.entries(project, saves.RECORDS) if entry.name.endswith(".json")}

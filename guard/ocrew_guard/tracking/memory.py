@@ -12,8 +12,6 @@ from ocrew_guard.tracking import saves
 from ocrew_guard.tracking.calls import OpenCall
 from ocrew_guard.tracking.losses import Loss
 
-FILE = "memory.json"
-
 
 @dataclass
 class Memory:
@@ -41,14 +39,13 @@ class Memory:
 
 
 def load(project: Project) -> Memory:
-    saves.require_known_format(project)
-    return decode(Memory, saves.read_json(project, FILE))
+    return decode(Memory, saves.read_json(project, saves.MEMORY))
 
 
 @contextlib.contextmanager
 def editing(project: Project, drops_earlier: bool = False) -> Iterator[Memory]:
-    """Holds the worktree's lock, and stores the memory unless the block raises."""
+    """Holds the worktree's lock, and stores the memory unless the block raises. See `saves.write_json`."""
     with saves.locked(project):
         memory = load(project)
         yield memory
-        saves.write_json(project, FILE, encode(memory), drops_earlier)
+        saves.write_json(project, saves.MEMORY, encode(memory), drops_earlier)

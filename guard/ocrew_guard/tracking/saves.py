@@ -6,7 +6,7 @@ import contextlib
 import json
 import os
 import shutil
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from ocrew_guard.core import files
@@ -18,6 +18,8 @@ from ocrew_guard.policy import changes
 # The version of all that a worktree's folder holds. A folder without FORMAT_FILE has version 1.
 FORMAT = 2
 FORMAT_FILE = "format.json"
+MEMORY = "memory.jsonl"
+RECORDS = "records"
 # Saving must not be what fills the disk.
 BYTES_LEFT_FREE = 200_000_000
 LARGEST_APPENDED_TO = 30_000
@@ -41,12 +43,25 @@ def set_aside_folder(project: Project) -> str:
     return place(project, "set-aside")
 
 
-def locked(project: Project) -> contextlib.AbstractContextManager[int]:
+@contextlib.contextmanager
+def locked(project: Project) -> Iterator[None]:
     """One process at a time looks at a worktree."""
     if not os.path.exists(place(project, FORMAT_FILE)):
         os.makedirs(project.saves_dir, 0o700, exist_ok=True)
         write_json(project, FORMAT_FILE, {"format": FORMAT})
-    return files.locked(place(project, "lock"))
+    with files.locked(place(project, "lock")):
+        require_known_format(project)
+        if os.path.exists(place(project, "memory.json")):
+            _take_over_format_1(project)
+        yield
+
+
+def _take_over_format_1(project: Project) -> None:
+    """Its files are valid under the new names. They come back whenever a branch with an older guard runs."""
+    if os.path.isdir(place(project, "files")):
+        shutil.rmtree(place(project, RECORDS), ignore_errors=True)
+        os.rename(place(project, "files"), place(project, RECORDS))
+    os.replace(place(project, "memory.json"), place(project, MEMORY))
 
 
 def require_known_format(project: Project) -> None:
@@ -65,7 +80,10 @@ def read_json(project: Project, name: str) -> Any:
 
 
 def write_json(project: Project, name: str, value: object, drops_earlier: bool = False) -> None:
-    """Add the value as a line. To replace a file takes ext4 up to a hundred times as long as to append."""
+    """Add the value as a line, since ext4 waits for the disk whenever a file is replaced.
+
+    With `drops_earlier`, it becomes the file's only line.
+    """
     path, line = place(project, name), json.dumps(value).encode()
     earlier = read_bytes(path)
     if earlier == line or (earlier.endswith(b"\n" + line) and not drops_earlier):
