@@ -256,6 +256,17 @@ def test_empty_folders_and_hand_written_files_in_a_build_folder_come_back(projec
     assert (project / "dist/NOTES.md").read_text() == "Mine" and (project / "uploads/photos").is_dir()
 
 
+def test_a_recovered_file_is_shared_only_if_it_holds_the_crews_work(project, delegate):
+    put(project, {"README.md": "# App\nMine\n"})
+    backend = delegate("backend")
+    backend.edit("src/app.py", "crew = 1\n")
+    put(project, {"src/app.py": "crew = 1\nmine = 2\n"})
+    for path in ("README.md", "src/app.py"):
+        backend.edit(path, "The crew's\n")
+    recovery.recover(Project(str(project)), [], "", "a person")
+    assert owners(project) == {"README.md": "person", "src/app.py": "shared"}
+
+
 def test_a_damaged_copy_replaces_nothing(project, delegate):
     put(project, {"a.md": "Mine\n"})
     delegate("backend").edit("a.md", "The crew's\n")

@@ -3,12 +3,13 @@
 import os
 import subprocess
 import sys
+import time
 
 import pytest
 
 from ocrew_guard.core import processes
 from ocrew_guard.core.project import Project
-from ocrew_guard.tracking import losses
+from ocrew_guard.tracking import calls, losses, origins
 from tests.guard.driver import Agent, Refused, put, state
 from tests.support.opencode import wait_until
 from tests.support.projects import git
@@ -62,6 +63,17 @@ def test_what_a_person_saves_during_a_command_is_not_the_crews(project, delegate
     put(project, {"notes.md": "Private\n", "src/app.py": "value = 1\nmine = 2\n"})
     assert ("take: true" in end()) == (owner == "unclear")
     assert owners(project) == {"notes.md": owner, "src/app.py": owner}
+
+
+def test_an_installed_file_that_a_script_was_given_is_the_crews_if_it_changed(project, delegate):
+    put(project, {"node_modules/a/read.js": "", "node_modules/a/patched.js": ""})
+    backend = delegate("backend")
+    written_at = (project / "node_modules/a/read.js").stat().st_ctime
+    wait_until(lambda: time.time() > written_at + calls.CLOCK_SLACK_SECONDS)
+    end = begin(backend, "shell", command="node fix.js node_modules/a/read.js node_modules/a/patched.js")
+    put(project, {"node_modules/a/patched.js": "cheat"})
+    end()
+    assert origins.ignored_by_crew(Project(str(project))) == ["node_modules/a/patched.js"]
 
 
 def test_a_lock_file_is_the_crews_behind_a_runner_too(project, delegate):

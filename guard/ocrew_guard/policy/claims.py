@@ -20,6 +20,8 @@ from ocrew_guard.ledger.state import Claim, State
 from ocrew_guard.policy import overrides
 from ocrew_guard.policy.paths import covers, overlap
 
+MOST_REPORTED = 8
+
 
 class Holder(NamedTuple):
     name: str
@@ -74,12 +76,12 @@ def of_others(project: Project, state: State, holder: Holder) -> list[Claim]:
 
 
 def collisions(project: Project, state: State, holder: Holder, paths: Sequence[str]) -> list[Claim]:
-    lowered = [path.lower() for path in paths]  # one file, on a file system that ignores case
-    return [
-        claim
-        for claim in of_others(project, state, holder)
-        if any(overlap(claim.path.lower(), path) for path in lowered)
-    ]
+    """The claims of others that overlap these paths. Case is ignored, as some file systems ignore it."""
+    found = []
+    for claim in of_others(project, state, holder):
+        if any(overlap(claim.path.lower(), path.lower()) for path in paths):
+            found.append(claim)
+    return found
 
 
 def describe(claim: Claim) -> str:
@@ -97,7 +99,7 @@ def age(since: float) -> str:
 
 
 def report(found: Sequence[Claim]) -> str:
-    return "".join(f"{describe(claim)}.\n" for claim in found[:8])
+    return "".join(f"{describe(claim)}.\n" for claim in found[:MOST_REPORTED])
 
 
 def take(tx: Transaction, holder: Holder, paths: Sequence[str], scope: Scope, message: str = "") -> list[str]:
@@ -105,11 +107,11 @@ def take(tx: Transaction, holder: Holder, paths: Sequence[str], scope: Scope, me
     found = collisions(tx.project, tx.state, holder, paths)
     if found and not (scope == "turn" and overrides.spend(tx, "claim")):
         raise Refusal(report(found).replace("\n", " ") + _advice(tx, holder, found, scope, message))
-    held = [
-        claim.path
-        for claim in live(tx.state)
-        if _owns(tx.project, holder, claim) and (scope == "turn" or claim.scope != "turn")
-    ]
+    held = []
+    for claim in live(tx.state):
+        lasts_long_enough = scope == "turn" or claim.scope != "turn"
+        if lasts_long_enough and _owns(tx.project, holder, claim):
+            held.append(claim.path)
     new = [path for path in dict.fromkeys(paths) if not any(covers(mine, path) for mine in held)]
     if new:
         process = processes.identify(holder.pid) if holder.pid else None

@@ -18,6 +18,8 @@ LOCK_ENDINGS = (
     *("npm-shrinkwrap.json", "go.sum", "go.work.sum", "Package.resolved"),
 )
 MANIFESTS = ("package.json", "pyproject.toml", "Pipfile", "Cargo.toml", "go.mod", "Gemfile", "composer.json")
+# The times of files come from a coarser clock than Python's.
+CLOCK_SLACK_SECONDS = 0.01
 
 
 @dataclass
@@ -69,6 +71,9 @@ class OpenCall:
         if self.intent.opaque or not (self.is_edit or self.sandboxed):
             return []
         return self.intent.written
+
+    def began_before(self, file_time: float) -> bool:
+        return self.began < file_time + CLOCK_SLACK_SECONDS
 
     def may_edit(self, project: Project, path: str) -> bool:
         if self.role in project.settings.read_only:

@@ -22,7 +22,7 @@ class Intent:
     """Paths count from the project's root. A folder stands for all that it holds."""
 
     written: list[str] = field(default_factory=list)
-    removed: list[str] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)  # also those that it names without saying what for
     opaque: bool = False  # it runs a program that could write anything
     lingers: bool = False  # it may leave a process running
     formats: bool = False

@@ -29,8 +29,6 @@ PAUSE_FOR_EACH_SECOND_OF_GIT = 10
 MOST_FILES_IN_A_STEP = 30
 LARGEST_FILE = 2_000_000
 MOST_VERSIONS_OF_A_FILE = 3
-# The times of files come from a coarser clock than Python's.
-CLOCK_SLACK_SECONDS = 0.01
 
 
 class Watcher:
@@ -85,12 +83,13 @@ def _running_commands(remembered: Memory) -> list[OpenCall]:
 
 def _keep(project: Project, paths: Iterable[str]) -> None:
     with memory.editing(project) as remembered:
+        copier = Copier(project)
         versions = remembered.midcall_versions
         for version, content in _written(project, paths, _running_commands(remembered)):
             earlier = [kept for kept in versions if kept.path == version.path]
             if any(kept.digest == version.digest for kept in earlier):
                 continue
-            if not Copier(project).copy(version.path, "untracked", version.digest, content):
+            if not copier.copy(version.path, "data", version.digest, content):
                 continue
             if len(earlier) >= MOST_VERSIONS_OF_A_FILE:
                 versions.remove(earlier[0])
@@ -127,10 +126,10 @@ def _outside_builds(project: Project, paths: Iterable[str]) -> Iterator[str]:
 
 def _running_when_written(project: Project, path: str, commands: list[OpenCall]) -> OpenCall | None:
     try:
-        written_at = os.lstat(project.absolute(path)).st_ctime + CLOCK_SLACK_SECONDS
+        written_at = os.lstat(project.absolute(path)).st_ctime
     except OSError:
         return None
     for command in commands:
-        if command.began < written_at and command.could_write(path):
+        if command.began_before(written_at) and command.could_write(path):
             return command
     return None

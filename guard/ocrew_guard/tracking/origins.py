@@ -8,7 +8,25 @@ from collections.abc import Sequence
 from ocrew_guard.core import generated, git
 from ocrew_guard.core.project import Project
 from ocrew_guard.policy import changes
+from ocrew_guard.policy.paths import covers
 from ocrew_guard.tracking import file_records, git_status, losses, memory, saves
+from ocrew_guard.tracking.calls import OpenCall
+
+
+def written_in_builds(project: Project, call: OpenCall) -> dict[str, str]:
+    """The digests of the files that a call named and wrote in installed or built folders."""
+    installed_part = generated.installed_under(project.root)
+    written = []
+    for path in (*call.intent.written, *call.intent.removed):
+        # For a command only the folders' names count, since a name such as out.log is just its log.
+        names = path if call.is_edit else os.path.dirname(path)
+        is_in_a_build = installed_part(path) or any(map(generated.has_build_name, names.split("/")))
+        full = project.absolute(path)
+        if not (is_in_a_build and covers(".", path) and os.path.isfile(full)):
+            continue
+        if path in call.intent.written or call.began_before(os.stat(full).st_ctime):
+            written.append(path)
+    return changes.digests(project, written)
 
 
 def ignored_by_crew(project: Project) -> list[str]:

@@ -11,10 +11,10 @@ from typing import NamedTuple
 from ocrew_guard import ledger
 from ocrew_guard.core.errors import GuardError
 from ocrew_guard.core.project import Project
-from ocrew_guard.ledger.events import WorkRecovered
+from ocrew_guard.ledger.events import ChangesSettled, WorkRecovered
 from ocrew_guard.policy import changes
 from ocrew_guard.policy.paths import within
-from ocrew_guard.tracking import losses, memory, saves
+from ocrew_guard.tracking import file_records, losses, memory, saves
 from ocrew_guard.tracking.decisions import PATHS_IN_AN_EVENT
 from ocrew_guard.tracking.looking import look
 from ocrew_guard.tracking.losses import Loss
@@ -42,6 +42,7 @@ def recover(project: Project, only: Sequence[str], version: str, by: str) -> Rec
         _close(project, paths)
         if paths:
             ledger.log(project, WorkRecovered(paths[:PATHS_IN_AN_EVENT], len(paths), by))
+            _end_crews_changes(project, [loss.path for loss in chosen if loss.certain])
             _note_as_the_persons(project, remembered)
     return Recovered(paths, displaced, aside)
 
@@ -118,8 +119,21 @@ def obstacle(project: Project, path: str) -> str:
     return path if os.path.lexists(project.absolute(path)) else ""
 
 
+def _end_crews_changes(project: Project, paths: list[str]) -> None:
+    """A recovered file is the person's alone again, unless they had made their edit on the crew's."""
+    records = file_records.load(project, paths)
+    with ledger.transaction(project) as tx:
+        here = tx.state.worktree(project.worktree)
+        ended = []
+        for path in paths:
+            if path in here.shared and path in records and not records[path].latest_edit_base:
+                ended.append(path)
+        if ended:
+            tx.append(ChangesSettled(ended))
+
+
 def _note_as_the_persons(project: Project, remembered: Memory) -> None:
-    """A command that runs just now must not be blamed for these files."""
+    """Look with no call open, so that a command that is running is not taken for the files' writer."""
     calls, remembered.calls = remembered.calls, []
     look(project, remembered)
     remembered.calls = calls

@@ -7,11 +7,11 @@ import os
 import time
 from collections.abc import Collection, Iterator, Sequence
 
-from ocrew_guard.core import generated, processes, tree_events
+from ocrew_guard.core import processes, tree_events
 from ocrew_guard.core.errors import Refusal
 from ocrew_guard.core.project import Actor, Project
-from ocrew_guard.policy import changes, scan
-from ocrew_guard.policy.paths import covers, overlap
+from ocrew_guard.policy import scan
+from ocrew_guard.policy.paths import overlap
 from ocrew_guard.rules.rulebook import Rulebook
 from ocrew_guard.tracking import (
     file_records,
@@ -42,9 +42,8 @@ def survey(project: Project, actor: Actor) -> None:
     """The look at a prompt. At a person's own prompt, old saves are deleted too."""
     with memory.editing(project) as remembered:
         # Background processes ended with their OpenCode, so what has changed since is the person's.
-        remembered.calls = [
-            call for call in remembered.calls if not call.ended or processes.alive(call.process)
-        ]
+        gone = [call for call in remembered.calls if call.ended and not processes.alive(call.process)]
+        _drop(remembered, gone)
         with _dead_calls_dropped(remembered):
             look(project, remembered, at_prompt=not actor.parent)
         if not actor.parent:
@@ -87,7 +86,7 @@ def begin(project: Project, call: OpenCall) -> None:
 
 @contextlib.contextmanager
 def dropped_on_error(project: Project, call: OpenCall) -> Iterator[None]:
-    """A call that is refused after it began never reports its end."""
+    """Forget the call if it is refused after it began, since OpenCode then never reports its end."""
     try:
         yield
     except BaseException:
@@ -105,7 +104,7 @@ def end(project: Project, call_id: str, succeeded: bool = True) -> Findings:
         if not call.only_reads:
             _look_for(project, remembered, call)
         if succeeded:
-            remembered.written_builds.update(changes.digests(project, _written_in_builds(project, call)))
+            remembered.written_builds.update(origins.written_in_builds(project, call))
         findings = Findings()
         for other in remembered.calls:
             if other is call or (other.ended and other.session == call.session):
@@ -127,7 +126,7 @@ def running(project: Project, actor: Actor, intent: Intent) -> Iterator[Findings
 
 
 def end_turn(project: Project, session: str) -> None:
-    """A call that was interrupted never reports its end, and a background process may have written."""
+    """Close the calls that were interrupted, and note what background processes have written."""
     if any(call.session == session or call.ended for call in memory.load(project).calls):
         with memory.editing(project) as remembered:
             interrupted = [call for call in remembered.calls if call.session == session and not call.ended]
@@ -142,7 +141,7 @@ def rest(project: Project) -> None:
     # The earlier memories hold the text of each edit.
     with memory.editing(project, drops_earlier=True) as remembered:
         if remembered.calls or keys.has_copies(project):
-            # After OpenCode has closed, the next look takes every change for the person's.
+            # A look after OpenCode has closed would take all background writes for the person's.
             with _dead_calls_dropped(remembered):
                 look(project, remembered)
         if all(call.ended for call in remembered.calls):
@@ -165,9 +164,6 @@ def abandon(project: Project, requests: Collection[str]) -> None:
 def read_only(project: Project, role: str) -> list[str]:
     """The person's data of which there is no copy."""
     return unsaved.read_only(project, memory.load(project), role)
-
-
-unsaved_notice = unsaved.notice
 
 
 ignored_by_crew = origins.ignored_by_crew
@@ -200,7 +196,7 @@ def _drop(remembered: Memory, calls: Sequence[OpenCall]) -> None:
 
 
 def _close(project: Project, remembered: Memory, calls: list[OpenCall]) -> None:
-    """A call that may have left a process running stays as a suspect. One for each session is enough."""
+    """Forget these calls. Of those that may have left a process running, each session's last one stays."""
     midcall.settle(project, remembered, calls)
     if any(call.intent.opaque for call in calls):
         remembered.last_command_ended = time.time()
@@ -219,17 +215,6 @@ def _unsaved_but_named(project: Project, remembered: Memory, call: OpenCall) -> 
     named = [*call.intent.written, *call.intent.removed]
     protected = unsaved.read_only(project, remembered, call.role)
     return [path for path in protected if any(overlap(path, other) for other in named)]
-
-
-def _written_in_builds(project: Project, call: OpenCall) -> Iterator[str]:
-    """The files that a call wrote by name into installed or built folders, which a look leaves out."""
-    installed_part = generated.installed_under(project.root)
-    for path in call.intent.written:
-        # For a command only the folders' names count, since a name such as out.log is just its log.
-        names = path if call.is_edit else os.path.dirname(path)
-        is_in_a_build = installed_part(path) or any(map(generated.has_build_name, names.split("/")))
-        if is_in_a_build and covers(".", path) and os.path.isfile(project.absolute(path)):
-            yield path
 
 
 def _prune(project: Project, remembered: Memory) -> None:
