@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ocrew import probes, trust
-from ocrew.forge.health import hidden_workflows, origin_check, token_variable
+from ocrew.forge.health import check_forge, token_variable
 from ocrew.router.health import check_router
 from ocrew.router.model_health import check_models
 from ocrew_guard.cli.health import Check
@@ -42,7 +42,7 @@ def examine(root: Path, trusted: bool) -> Iterator[Check]:
         return
     yield from _agents(root, setup, settings.roles)
     yield from _fail_safe(setup, settings.roles)
-    yield from _forge(root)
+    yield check_forge(root)
     yield from _keys(settings, major)
     routed = router.in_use(settings)
     if routed:
@@ -111,18 +111,6 @@ def _enabled_providers(setup: Setup) -> object:
         if "enabled_providers" in config.value:
             return config.value["enabled_providers"]
     return None
-
-
-def _forge(root: Path) -> Iterator[Check]:
-    try:
-        agrees, detail = origin_check(root)
-        warning = hidden_workflows(root)
-    except (OcrewError, OSError) as error:
-        yield Check("forge", "fail", str(error))
-        return
-    yield Check("forge", "ok" if agrees else "warn", detail)
-    if agrees and warning:
-        yield Check("forge", "warn", warning)
 
 
 def _keys(settings: Settings, major: int | None) -> Iterator[Check]:

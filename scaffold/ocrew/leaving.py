@@ -21,7 +21,7 @@ from ocrew_sync.planning.guest.paths import MADE_BY_OPENCODE
 from ocrew_sync.project.discovery import repository_top
 
 # Of the guard's folder in .git, these can hold the only copy of something that a person wrote.
-SAVED_WORK = ("saves", "set-aside", "patches", "ledger.jsonl", "projects")
+SAVED_WORK = ("saves", "saved", "set-aside", "patches", "ledger.jsonl", "projects")
 # Of .ocrew/local, only these hold nothing of a person's.
 DISPOSABLE = (".gitignore", "last-sync", "declined.json", "cache")
 CHECKPOINTS = "checkpoints.bundle"

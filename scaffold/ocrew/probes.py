@@ -41,7 +41,7 @@ def try_guard_and_plugin(project: Project, major: int | None) -> Trial:
         checks = _try_guard(root)
         if major is None or checks[0].level != "ok" or not (root / PLUGIN).is_file():
             return Trial([*checks, untried_plugin(root)])
-        plugin = _try_plugin(root, major)
+        plugin = try_plugin(root, major)
     return Trial(checks + plugin.checks, plugin.offer)
 
 
@@ -81,9 +81,8 @@ def opencode_version() -> tuple[int | None, Check]:
         problem = f"{found[0]} cannot load the plugin; upgrade to {oldest} or newer"
         return None, Check("opencode", "fail", problem)
     if version[0] not in KNOWN_MAJORS:
-        return 2, Check(
-            "opencode", "warn", f"{found[0]} is newer than the versions that ocrew knows, 1 and 2"
-        )
+        doubt = f"{found[0]} is newer than the versions that ocrew knows, 1 and 2"
+        return 2, Check("opencode", "warn", doubt)
     return version[0], Check("opencode", "ok", found[0])
 
 
@@ -117,16 +116,14 @@ def untried_plugin(root: Path) -> Check:
     return Check("plugin", "warn", "not tried, because it needs OpenCode and a working guard")
 
 
-def _try_plugin(root: Path, major: int) -> Trial:
+def try_plugin(root: Path, major: int) -> Trial:
     """Listing the models makes OpenCode load the project's plugins, and calls no model."""
     with tempfile.TemporaryDirectory() as folder:
         # With this file named, the guard creates it when it starts, and does not set the clone up.
         proof = Path(folder, "started")
         listing = _probe(root, major, proof, "models")
         if PLUGINS_WERE_SLOW in listing.stderr:
-            cause = (
-                "OpenCode stopped waiting for the plugins to start; try again when the machine is less busy"
-            )
+            cause = "OpenCode stopped waiting for the plugins; try again when the machine is less busy"
             return Trial([Check("plugin", "fail", cause)])
         if listing.returncode:
             # OpenCode's message is not shown, because it may quote the configuration with the keys filled in.

@@ -35,6 +35,7 @@ PYTHON_TOOLS = (
 PACKAGE = '{\n  "name": "shop",\n  "version": "1.0.0",\n  "type": "module",\n  "main": "index.js"%s\n}\n'
 PROJECT = '[project]\nname = "shop"\nversion = "1"\ndescription = "A shop"\n\n[build-system]\nrequires = []\n'
 SDIST = "python -m build -nxs -o $OUT . >/dev/null 2>&1 && tar tf $OUT/*.gz"
+NPM_PACK = "npm pack --dry-run --json | grep path"
 NODE = {"package.json": PACKAGE % "", "index.js": "export const a = 1;\n"}
 PYTHON = {"shop/__init__.py": ""}
 
@@ -55,10 +56,8 @@ FIXTURES = {
     ),
     "knip": ("knip --include files", NODE | {"package.json": PACKAGE % ',\n  "scripts": {"k": "knip"}'}),
     "markdownlint": ("markdownlint --dot .", {".markdownlint.json": "{}\n", "README.md": "# Ours\n"}),
-    "npm": (
-        "npm pack --dry-run --json | grep path | grep -v 'AGENTS\\|opencode.json\\|copier-answers'",
-        NODE | {".gitignore": "*.log\n", "a.log": "", "dist/a.js": ""},
-    ),
+    "npm": (NPM_PACK, NODE | {".gitignore": "*.log\n", "a.log": "", "dist/a.js": ""}),
+    "npm with files": (NPM_PACK, NODE | {"package.json": PACKAGE % ',\n  "files": ["**/*.js", "*.json", "*.md"]'}),
     "hatch": (
         SDIST,
         PYTHON | {"pyproject.toml": PROJECT + 'build-backend = "hatchling.build"\n', ".gitignore": ""},
@@ -186,11 +185,22 @@ def test_a_project_from_new_gets_the_same_edits_by_adopting(tmp_path):
 def test_a_tool_taken_up_later_is_told_by_adopting_again_and_an_owners_no_is_final(tmp_path):
     adopted(lay_out(tmp_path, {"app.js": ""}))
     write_files(tmp_path, {".prettierrc": "{}"})
-    assert sync(tmp_path)[1]["status"] == "current"
+    report = sync(tmp_path)[1]
+    assert report["status"] == "current" and "Prettier does not pass over" in str(report["notes"])
     assert "makes Prettier pass over" in adopted(tmp_path)
     (tmp_path / ".prettierignore").write_text("dist\n")
+    assert sync(tmp_path)[1]["notes"] == []
     assert sync(tmp_path, "-droles=[{name: dba, like: backend}]")[0] == run("adopt", tmp_path)[0] == 0
     assert (tmp_path / ".prettierignore").read_text() == "dist\n"
+
+
+def test_without_the_line_for_npm_git_still_gets_its_exceptions(tmp_path):
+    adopted(lay_out(tmp_path, NODE | {".gitignore": ".opencode/\n"}))
+    rules = tmp_path / ".gitignore"
+    rules.write_text(re.sub(r"# ocrew: lines.*\n# npm.*\n.*\n# ocrew: end\n", "", rules.read_text()))
+    assert sync(tmp_path, "-droles=[{name: dba, like: backend}]")[0] == 0
+    assert "@(" not in rules.read_text()
+    assert ".opencode/agents/dba.md" in git(tmp_path, "ls-files", "--others", "--exclude-standard")
 
 
 def test_a_file_that_cannot_be_edited_is_named_and_stops_nothing(tmp_path):

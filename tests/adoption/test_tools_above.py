@@ -1,12 +1,12 @@
-"""Tools that are set up above a project in a subfolder are told of the crew too, and untold when it goes."""
+"""Tools that are set up above a project in a subfolder pass over its crew too, for as long as it is there."""
 
 import re
 
 import pytest
 import yaml
 
-from tests.adoption.repos import adopted, lay_out, removed
-from tests.support.fleet import commit_all, run, snapshot
+from tests.adoption.repos import adopted, lay_out, removed, write_files
+from tests.support.fleet import commit_all, run, snapshot, sync
 from tests.support.projects import git
 
 HOOKS = ".pre-commit-config.yaml"
@@ -61,6 +61,23 @@ def test_undo_takes_the_edits_above_back(repo):
     before = snapshot(repo)
     assert run("adopt", repo / "apps/api")[0] == run("adopt", repo / "apps/api", "--undo")[0] == 0
     assert snapshot(repo) == before
+
+
+def test_a_tool_that_is_set_up_above_later_is_noticed(repo):
+    project = repo / "apps/api"
+    adopted(project)
+    assert sync(project)[1]["notes"] == []
+    write_files(repo, {"dprint.json": "{}\n"})
+    assert [note["file"] for note in sync(project)[1]["notes"]] == ["../../dprint.json"]
+    adopted(project)
+    assert "apps/api/.ocrew/**" in (repo / "dprint.json").read_text()
+    (repo / "dprint.json").write_text("{}\n")
+    assert sync(project)[1]["notes"] == []
+
+
+def test_the_forge_is_guessed_from_the_top_of_the_repository(tmp_path):
+    repo = lay_out(tmp_path, {"api/go.mod": "module api\n", ".github/CODEOWNERS": ""})
+    assert "forge is github" in adopted(repo / "api")
 
 
 def test_nothing_above_the_repository_is_touched(tmp_path):

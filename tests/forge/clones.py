@@ -58,8 +58,8 @@ class Clone:
         if proxy:
             git(root, "remote", "add", "origin", f"{proxy.url}/{clone.name}.git")
             remember(root, host.kind, proxy.url)
-        clone.push()
-        host.await_push(clone.name)
+        with host.first_push(clone.name):
+            clone.push()
         return clone
 
     @property

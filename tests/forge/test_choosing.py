@@ -4,12 +4,13 @@ import copier
 import pytest
 import yaml
 
-from ocrew.forge.health import hidden_workflows, origin_check
+from ocrew.forge.health import check_forge
 from ocrew.forge.keys import token_variables
 from ocrew.forge.location import locate, locate_server
 from ocrew.forge.workflows import jobs_in
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.project.origin import parse_remote
+from tests.adoption.repos import write_files
 from tests.support.fleet import action, append, commit_all, replace, run, snapshot, sync
 from tests.support.projects import copy_template, git
 from tests.support.released import project_from_0_1_0
@@ -26,16 +27,10 @@ def forge_files(root):
     return {path for path in snapshot(root) if path.startswith((".forgejo/", ".github/", ".gitea/"))}
 
 
-def write(root, files):
-    for path, text in files.items():
-        (root / path).parent.mkdir(parents=True, exist_ok=True)
-        (root / path).write_text(text)
-
-
 def adopted(root, origin, files=None, *options):
     git(root, "init", "-q")
     git(root, "remote", "add", "origin", origin)
-    write(root, files or {})
+    write_files(root, files or {})
     status, output = run("adopt", root, *options)
     assert status == 0, output
     assert all((root / path).read_text() == text for path, text in (files or {}).items())
@@ -125,7 +120,7 @@ def test_forgejo_goes_on_running_workflows_that_are_in_another_folder(tmp_path, 
     adopted(tmp_path, "https://a.test/acme/shop", {f"{folder}/workflows/t.yml": TESTS.format(label=label)})
     (job,) = yaml.safe_load((tmp_path / folder / "workflows/crew.yml").read_text())["jobs"].values()
     assert job.get("if") == {".gitea": None, ".github": "github.server_url != 'https://github.com'"}[folder]
-    assert hidden_workflows(tmp_path) == ""
+    assert check_forge(tmp_path).level == "ok"
     workflows = {path for path in forge_files(tmp_path) if "/workflows/" in path}
     assert workflows == {f"{folder}/workflows/{name}.yml" for name in ("t", "crew", "release")}
 
@@ -133,10 +128,10 @@ def test_forgejo_goes_on_running_workflows_that_are_in_another_folder(tmp_path, 
 @pytest.mark.slow
 def test_workflows_that_0_1_0_switched_off_are_found_and_run_again(tmp_path):
     root = project_from_0_1_0(tmp_path)
-    write(root, {".github/workflows/t.yml": TESTS.format(label="ubuntu-latest")})
-    assert hidden_workflows(root).endswith("ocrew sync -d workflow_folder=.github")
+    write_files(root, {".github/workflows/t.yml": TESTS.format(label="ubuntu-latest")})
+    assert check_forge(root).detail.endswith("ocrew sync -d workflow_folder=.github")
     assert sync(root, "-d", "workflow_folder=.github")[0] == 0
-    assert not (root / ".forgejo/workflows").exists() and hidden_workflows(root) == ""
+    assert not (root / ".forgejo/workflows").exists() and check_forge(root).level == "ok"
     assert "SHOP: one" in (root / ".github/workflows/ci.yml").read_text()
 
 
@@ -170,11 +165,10 @@ def test_changing_the_answer_moves_the_files_with_their_hand_edits(tmp_path):
     git(root, "remote", "add", "origin", "git@github.com:acme/shop.git")
     append(root / ".forgejo/ISSUE_TEMPLATE/epic.md", "\n## Budget\n")
     (root / ".forgejo/pull_request_template.md").unlink()
-    write(root, {".forgejo/workflows/deploy.yml": "on: push\n"})
+    write_files(root, {".forgejo/workflows/deploy.yml": "on: push\n"})
     sync(root)
     assert answers(root)["forge"] == "forgejo" and not (root / ".github").exists()
-    agrees, text = origin_check(root)
-    assert not agrees and text.endswith("ocrew sync -d forge=github")
+    assert check_forge(root).detail.endswith("ocrew sync -d forge=github")
 
     status, report = sync(root, "-d", "forge=github")
     assert status == 0 and "deploy.yml" in str(report["notes"]), report
@@ -185,7 +179,7 @@ def test_changing_the_answer_moves_the_files_with_their_hand_edits(tmp_path):
     assert "SHOP: one" in workflow and '"ubuntu-latest"' in workflow and "permissions:" in workflow
     assert "## Budget" in (root / ".github/ISSUE_TEMPLATE/epic.md").read_text()
     assert not (root / ".github/pull_request_template.md").exists()
-    assert locate(root) == ("github", GITHUB, "acme/shop") and origin_check(root)[0]
+    assert locate(root) == ("github", GITHUB, "acme/shop") and check_forge(root).level == "ok"
 
     replace(root / ".copier-answers.yml", "forge: github", "forge: forgejo")
     assert sync(root)[0] == 0 and not (root / ".github").exists()
@@ -211,7 +205,7 @@ def test_a_move_leaves_the_old_server_and_doubles_nothing(tmp_path):
     assert sync(tmp_path, "-d", "forge=github")[0] == 0
     assert (answers(tmp_path)["forge_url"], answers(tmp_path)["forge_repo"]) == (GITHUB, "")
     assert (tmp_path / ".github/workflows/ci.yml").read_text() == own[".github/workflows/ci.yml"]
-    assert not (tmp_path / ".forgejo").exists() and not origin_check(tmp_path)[0]
+    assert not (tmp_path / ".forgejo").exists() and check_forge(tmp_path).level == "warn"
 
 
 @pytest.mark.parametrize(
@@ -233,9 +227,10 @@ def test_a_move_leaves_the_old_server_and_doubles_nothing(tmp_path):
 def test_doctor_compares_origin_with_the_answers(tmp_path, stored, origin, remedy):
     git(tmp_path, "init", "-q")
     git(tmp_path, "remote", "add", "origin", origin)
-    write(tmp_path, {".copier-answers.yml": stored})
-    agrees, text = origin_check(tmp_path)
-    assert agrees == (remedy is None) and (agrees or text.endswith(f"ocrew sync {remedy}"))
+    write_files(tmp_path, {".copier-answers.yml": stored})
+    _, level, detail = check_forge(tmp_path)
+    assert level == ("warn" if remedy else "ok")
+    assert remedy is None or detail.endswith(f"ocrew sync {remedy}")
 
 
 def test_a_token_is_for_one_kind_of_server(tmp_path, monkeypatch):
@@ -248,11 +243,11 @@ def test_a_token_is_for_one_kind_of_server(tmp_path, monkeypatch):
 
     git(tmp_path, "init", "-q")
     git(tmp_path, "config", "ocrew.forge", enterprise)
-    write(tmp_path, {".copier-answers.yml": f"forge: github\nforge_url: {enterprise}"})
+    write_files(tmp_path, {".copier-answers.yml": f"forge: github\nforge_url: {enterprise}"})
     with pytest.raises(OcrewError, match="GH_ENTERPRISE_TOKEN was not sent"):
         locate(tmp_path)
     with pytest.raises(OcrewError, match="is GitHub"):
-        write(tmp_path, {".copier-answers.yml": "forge: forgejo"})
+        write_files(tmp_path, {".copier-answers.yml": "forge: forgejo"})
         locate(tmp_path, url=GITHUB)
 
 

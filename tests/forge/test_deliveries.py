@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from ocrew.forge import editing, sections
 from ocrew.forge.courier import Courier
 from tests.forge.clones import OUTAGE, only_on
 from tests.guard.driver import Agent, Refused, work
@@ -221,9 +222,11 @@ def test_the_issue_numbers_of_an_earlier_forge_are_not_taken_for_this_one_s(clon
 
 
 @only_on("github")
-def test_a_plan_that_is_too_long_for_the_forge_loses_its_middle_there(clone):
+def test_a_plan_that_is_too_long_for_an_issue_goes_on_in_its_comments(clone):
+    tasks = [f"task-{number:06}" for number in range(12_000)]
     for _ in range(2):
-        clone.publish("plan", "p", "Cart", "Start." + "x" * 70_000 + "End.")
+        clone.publish("plan", "p", "Cart", ",".join(tasks), unrevised=True)
         assert [delivery.error for delivery in Courier(clone.root).catch_up()] == [""]
-    body = clone.issues()[1]["body"]
-    assert "Start." in body and "left out" in body and "End." in body and clone.comments(1) == []
+    start, _, ending = sections.visible(clone.issues()[1]["body"]).partition(editing.CUT)
+    middle = [sections.visible(comment).partition("\n\n")[2] for comment in clone.comments(1)]
+    assert len(middle) == 2 and "".join([start, *middle, ending]).split(",") == tasks

@@ -3,12 +3,13 @@ import json
 import re
 import shutil
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
 
+from ocrew.forge.backends import forgejo, github_api
 from ocrew.forge.fleet import Shard
+from tests.adoption.repos import lay_out
 from tests.forge.clones import Clone, ocrew, only_on
 from tests.support.act import act, actionlint
 from tests.support.fleet import replace
@@ -29,40 +30,30 @@ def sync(url, *options, status=0):
     return json.loads(done.stdout)
 
 
-@only_on("gitea")
-def test_a_rule_reaches_sixty_repositories_once(clone, gitea):
-    owner = gitea.organisation()
-    names = [f"{owner}/app{number:02}" for number in range(60)]
-    clone.api("PATCH", "", template=True)
-
-    def copy(name):
-        clone.api("POST", "/generate", owner=owner, name=name.split("/")[1], git_content=True, private=True)
-
-    with ThreadPoolExecutor(4) as pool:
-        list(pool.map(copy, [*names, f"{owner}/old"]))
-    # Each hook starts a whole Gitea. These two only guard refs/pull/ and protected branches.
-    for name in ("update", "pre-receive"):
-        for hook in gitea.folder.glob(f"data/gitea-repositories/{owner}/*/hooks/{name}"):
-            hook.unlink()
-    gitea.api("PATCH", f"/repos/{owner}/old", archived=True)
-    gitea.api("POST", f"/orgs/{owner}/repos", name="blank")
-    gitea.api("POST", f"/orgs/{owner}/repos", name="plain", auto_init=True)
+def test_shards_bring_a_rule_once_to_each_repository_of_several_pages(project, host, proxy, tmp_path, monkeypatch):
+    for backend in (forgejo, github_api):
+        monkeypatch.setattr(backend, "PAGE_SIZE", 2)
+    owner = host.organisation()
+    clones = [Clone.pushed(project, host, None, f"{owner}/app{number}") for number in range(3)]
+    clones.pop().api("PATCH", "", archived=True)
+    host.api("POST", f"/orgs/{owner}/repos", name="blank")
+    Clone.pushed(lay_out(tmp_path / "plain", {"app.py": ""}), host, None, f"{owner}/plain")
     options = "--owner", owner, "-d", house("tests/vault/*")
 
-    shards = [sync(gitea.url, *options, "--shard", f"{number}/2") for number in (1, 2)]
-    assert sum((Counter(shard["summary"]) for shard in shards), Counter()) == {"opened": 60, "skipped": 3}
-    assert min(shard["summary"]["opened"] for shard in shards) > 10
-    rerun = sync(gitea.url, *options)
-    assert rerun["summary"] == {"unchanged": 60, "skipped": 3}
+    shards = [sync(proxy.url, *options, "--shard", f"{number}/2") for number in (1, 2)]
+    assert sum((Counter(shard["summary"]) for shard in shards), Counter()) == {"opened": 2, "skipped": 3}
+    rerun = sync(proxy.url, *options)
+    assert rerun["summary"] == {"unchanged": 2, "skipped": 3}
     assert {entry["reason"] for entry in rerun["repositories"]} == {None, "archived", "empty", "no crew"}
-    for name in names:
-        (pull,) = gitea.api("GET", f"/repos/{name}/pulls?state=all")
-        assert (
-            "`tests/vault/*` allow → deny"
-            in gitea.api("GET", f"/repos/{name}/issues/{pull['number']}")["body"]
-        )
-    assert "tests/vault/*" in gitea.call("GET", f"/repos/{names[-1]}/raw/{AGENT}?ref=ocrew/sync").text
-    assert "tests/vault/*" not in gitea.call("GET", f"/repos/{names[-1]}/raw/{AGENT}").text
+    # GitHub allows 500 writes an hour, so each one counts.
+    assert sum(method != "GET" and "/api/" in path for method, path, _ in proxy.requests) == 2 * len(clones)
+    for clone in clones:
+        (pull,) = clone.issues().values()
+        assert "`tests/vault/*` allow → deny" in pull["body"]
+        assert [label["name"] for label in pull["labels"]] == ["crew-sync"]
+    for branch in ("main", "ocrew/sync"):
+        Member(clones[0], proxy.url).check_out(branch)
+        assert ("tests/vault/*" in (project / AGENT).read_text()) == (branch != "main")
 
 
 class Member:
@@ -70,7 +61,7 @@ class Member:
 
     def __init__(self, clone, url):
         self.clone, self.url = clone, url
-        self.owner = clone.name.split("/")[0]
+        self.owner = clone.owner
 
     def sync(self, *options, status=0):
         (entry,) = sync(self.url, "--owner", self.owner, *options, status=status)["repositories"]
@@ -175,7 +166,7 @@ def test_several_projects_in_one_repository_share_a_pull_request(member, clone, 
 
 
 def test_a_topic_a_conflict_and_a_broken_repository(clone, host, proxy, tmp_path):
-    owner = clone.name.split("/")[0]
+    owner = clone.owner
     broken = Clone.pushed(shutil.copytree(clone.root, tmp_path / "broken"), host, None)
     broken.commit(".copier-answers.yml", "a: [")
     text = (clone.root / AGENT).read_text()
@@ -278,30 +269,11 @@ def test_the_scheduled_workflow_runs(member, clone, host, tmp_path):
     assert len(clone.issues()) == 1
 
 
-@only_on("github")
-def test_shards_cover_a_fleet_of_several_pages_with_two_writes_a_repository(
-    project, host, proxy, monkeypatch
-):
-    monkeypatch.setattr(host.hub, "largest_page", 2)
-    owner = host.organisation()
-    clones = [Clone.pushed(project, host, None, f"{owner}/app{number}") for number in range(6)]
-    clones[0].api("PATCH", "", archived=True)
-    host.api("POST", f"/orgs/{owner}/repos", name="blank")
-    options = "--owner", owner, "-d", house("tests/vault/*")
-    shards = [sync(proxy.url, *options, "--shard", f"{number}/2") for number in (1, 2)]
-    assert sum((Counter(shard["summary"]) for shard in shards), Counter()) == {"opened": 5, "skipped": 2}
-    rerun = sync(proxy.url, *options)
-    assert {entry["reason"] for entry in rerun["repositories"]} == {None, "archived", "empty"}
-    assert sum(method != "GET" and "/api/" in path for method, path, _ in proxy.requests) == 10
-    assert [label["name"] for label in clones[1].issues()[1]["labels"]] == ["crew-sync"]
-
-
-@only_on("github")
 def test_a_user_s_private_repositories_belong_to_their_fleet(project, host, proxy, monkeypatch):
-    name, token = host.user()
-    host.api("POST", "/user/repos", token, name="shop", private=True)
-    host.add_writer(f"{name}/shop", "owner")
-    Clone(project, host, f"{name}/shop").push()
+    name, token = host.user(host.user_fleet_scopes)
+    host.create_for_user(name, token, "shop")
+    with host.first_push(f"{name}/shop"):
+        Clone(project, host, f"{name}/shop").push()
     monkeypatch.setenv(host.token_variable, token)
     assert sync(proxy.url, "--owner", name, "-d", house("one*"))["summary"] == {"opened": 1}
 
@@ -313,3 +285,10 @@ def test_a_missing_scope_is_named_only_when_a_workflow_changes(member, host, pro
     assert "lacks the scope workflow" in entry["reason"]
     assert not any("receive-pack" in path for _, path, _ in proxy.requests)
     assert member.sync("-d", house("one*")) == "opened"
+
+
+@only_on("github")
+def test_a_refused_push_names_the_right_that_the_token_lacks(member, proxy):
+    proxy.fault = lambda _, path, __: "receive-pack" in path and (403, {}, b"")
+    (entry,) = sync(proxy.url, "--owner", member.owner, "-d", house("one*"), status=1)["repositories"]
+    assert "write access to Contents" in entry["reason"]

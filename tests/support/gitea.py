@@ -44,6 +44,7 @@ class Gitea(ForgeDriver):
     token_variable = "FORGEJO_TOKEN"
     crew_scopes = ("write:repository", "write:issue")
     fleet_scopes = (*crew_scopes, "read:organization")
+    user_fleet_scopes = (*crew_scopes, "read:user")
     owner_scopes = (*crew_scopes, "write:user", "write:organization")
 
     def __init__(self, url, folder):
@@ -67,7 +68,17 @@ class Gitea(ForgeDriver):
         self.api("POST", "/orgs", username=name, visibility=visibility)
         return name
 
-    def await_push(self, name):
+    def create_for_user(self, user, token, name):
+        self.api("POST", f"/admin/users/{user}/repos", name=name, private=True)
+
+    @contextmanager
+    def first_push(self, name):
+        """Each hook starts a whole Gitea. `update` guards only refs/pull/, and no branch is protected yet."""
+        hooks = self.folder / f"data/gitea-repositories/{name.lower()}.git/hooks"
+        (hooks / "update").unlink()
+        (hooks / "pre-receive").chmod(0o644)
+        yield
+        (hooks / "pre-receive").chmod(0o755)
         while self.api("GET", f"/repos/{name}")["empty"]:
             time.sleep(0.05)
 

@@ -1,5 +1,7 @@
 """Changes to issues that are safe to repeat, and that keep what people wrote."""
 
+from typing import NamedTuple
+
 from ocrew.forge import sections
 from ocrew.forge.errors import ForgeError
 from ocrew.forge.interface import Repository
@@ -7,24 +9,46 @@ from ocrew.forge.records import Issue, PullRequest
 
 ROOM_FOR_MARKERS = 1000
 KEPT_ENDING = 2000
-CUT = "\n\n[The middle of this text is left out, because the forge takes no more.]\n\n"
+CUT = "\n\n[The forge takes no more here, so the middle of this text is in the comments.]\n\n"
 
 
-def shortened(repo: Repository, text: str) -> str:
-    """The text, without its middle if it is longer than the forge allows."""
+class Fitted(NamedTuple):
+    """A text within the forge's limit, and the parts that had to be cut out of its middle."""
+
+    text: str
+    middle: list[str]
+
+
+def _fitted(repo: Repository, text: str) -> Fitted:
+    text = sections.as_sent(text)  # A key must be masked before a cut can go through it.
     room = repo.longest_text - ROOM_FOR_MARKERS
     if len(text) <= room:
-        return text
-    return text[: room - KEPT_ENDING - len(CUT)] + CUT + text[-KEPT_ENDING:]
+        return Fitted(text, [])
+    start = room - KEPT_ENDING - len(CUT)
+    middle = text[start:-KEPT_ENDING]
+    parts = [middle[at : at + room] for at in range(0, len(middle), room)]
+    return Fitted(text[:start] + CUT + text[-KEPT_ENDING:], parts)
 
 
 def as_section(repo: Repository, key: str, text: str) -> str:
-    return sections.marked(key, shortened(repo, text))
+    """For a new description. Once it is on the forge, `comment_middle` completes it."""
+    return sections.marked(key, _fitted(repo, text).text)
+
+
+def comment_middle(repo: Repository, number: int, key: str, text: str) -> None:
+    parts = _fitted(repo, text).middle
+    for count, part in enumerate(parts, 1):
+        heading = f"The middle of the text, part {count} of {len(parts)}:"
+        _comment_unless_said(repo, number, f"part{count}-{key}", f"{heading}\n\n{part}")
 
 
 def comment_once(repo: Repository, number: int, key: str, text: str) -> None:
     """Comment, unless the latest comment with this key already says the same."""
-    text = shortened(repo, text)
+    _comment_unless_said(repo, number, key, _fitted(repo, text).text)
+    comment_middle(repo, number, key, text)
+
+
+def _comment_unless_said(repo: Repository, number: int, key: str, text: str) -> None:
     earlier = [comment.body for comment in repo.comments(number) if sections.has(comment.body, key)]
     if not earlier or not sections.has(earlier[-1], key, text):
         repo.comment(number, sections.marked(key, text))
@@ -35,11 +59,13 @@ def write_section(repo: Repository, issue: Issue | PullRequest, key: str, text: 
 
     It goes into a comment instead if a person has edited the earlier text, or if it does not fit.
     """
-    body = sections.rewritten(issue.body, key, shortened(repo, text))
+    body = sections.rewritten(issue.body, key, _fitted(repo, text).text)
     if body is None or len(body) > repo.longest_text:
         comment_once(repo, issue.number, key, f"This replaces the description's version.\n\n{text}")
-    elif body != issue.body:
+        return True
+    if body != issue.body:
         repo.edit_issue(issue.number, body=body)
+    comment_middle(repo, issue.number, key, text)
     return body != issue.body
 
 

@@ -2,11 +2,14 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 from ocrew.forge.checkout import setting
 from ocrew.forge.keys import token_variables
 from ocrew.forge.location import read_answers, repository_of, server_url
+from ocrew_guard.cli.health import Check
 from ocrew_guard.core.settings import Settings
+from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.project.discovery import answers_path
 from ocrew_sync.project.folder import Folder
 from ocrew_sync.project.origin import GITHUB, Remote, is_github_cloud, origin_of
@@ -22,12 +25,22 @@ def token_variable(settings: Settings) -> str:
     return names[0]
 
 
-def origin_check(root: Path) -> tuple[bool, str]:
-    """Whether the remote `origin` agrees with the answers, and what to say."""
-    answers, origin = read_answers(root), origin_of(root)
-    forge = str(answers.get("forge") or "forgejo")
+def check_forge(root: Path) -> Check:
+    try:
+        answers = read_answers(root)
+        forge = str(answers.get("forge") or "forgejo")
+        check = _check_origin(root, answers, forge)
+        if check.level == "ok" and forge == "forgejo" and not answers.get("workflow_folder"):
+            return _hidden_workflows(root) or check
+    except (OcrewError, OSError) as error:
+        return Check("forge", "fail", str(error))
+    return check
+
+
+def _check_origin(root: Path, answers: dict[str, Any], forge: str) -> Check:
+    origin = origin_of(root)
     if origin is None or forge == "none":
-        return True, f"the answer is {forge}"
+        return Check("forge", "ok", f"the answer is {forge}")
     url = str(answers.get("forge_url") or "")
     if url:
         url = server_url(url, answers_path(root))
@@ -35,30 +48,26 @@ def origin_check(root: Path) -> tuple[bool, str]:
     if _is_origin_on(root, origin, url) and (forge == "github" or not is_github_cloud(url)):
         repository = str(answers.get("forge_repo") or origin.repository)
         if repository.lower() == origin.repository.lower():
-            return True, f"{forge}, where origin is"
+            return Check("forge", "ok", f"{forge}, where origin is")
         difference = f"origin is {origin.repository}, but the answer forge_repo is {repository}"
-        return False, f"{difference}; to follow origin: ocrew sync -d forge_repo={origin.repository}"
-    if not url and origin.forge == forge:
-        return True, f"{forge}, without the agents' forge tools"
-    difference = f"origin is on {origin.url}, but the crew is set up for {url or forge}"
-    return False, f"{difference}; to follow origin: ocrew sync {_answers_for(origin, forge)}"
+        options = f"-d forge_repo={origin.repository}"
+    elif not url and origin.forge == forge:
+        return Check("forge", "ok", f"{forge}, without the agents' forge tools")
+    else:
+        difference = f"origin is on {origin.url}, but the crew is set up for {url or forge}"
+        options = _answers_for(origin, forge)
+    return Check("forge", "warn", f"{difference}; to follow origin: ocrew sync {options}")
 
 
-def hidden_workflows(root: Path) -> str:
-    """A warning if the crew's workflows keep Forgejo from reading the owner's, as 0.1.0's could."""
-    answers = read_answers(root)
-    if (answers.get("forge") or "forgejo") != "forgejo" or answers.get("workflow_folder"):
-        return ""
-    if not (root / ".forgejo/workflows/crew.yml").exists():
-        return ""
+def _hidden_workflows(root: Path) -> Check | None:
+    """A warning if the crew's .forgejo/workflows keeps Forgejo from reading the owner's workflows."""
     crews = [f".forgejo/workflows/{name}.yml" for name in ("ci", "crew", "release")]
     folder = other_folder_of_forgejo(OwnersFiles(Folder(root), crews))
-    if not folder:
-        return ""
-    return (
-        f"Forgejo does not run {folder}/workflows while .forgejo/workflows exists; "
-        f"to put the crew's beside yours: ocrew sync -d workflow_folder={folder}"
-    )
+    if not folder or not (root / ".forgejo/workflows").exists():
+        return None
+    problem = f"Forgejo does not run {folder}/workflows while .forgejo/workflows exists"
+    remedy = f"to put the crew's beside yours: ocrew sync -d workflow_folder={folder}"
+    return Check("forge", "warn", f"{problem}; {remedy}")
 
 
 def _is_origin_on(root: Path, origin: Remote, url: str) -> bool:

@@ -32,7 +32,7 @@ def submit(repo: Repository, wanted: Proposal, links: dict[str, Link], records: 
         lines.append("The crew named nothing.")
     text = "\n".join(lines)
     if pull is None:
-        return repo.create_pull(wanted.branch, base, wanted.title, editing.as_section(repo, KEY, text)).url
+        pull = repo.create_pull(wanted.branch, base, wanted.title, editing.as_section(repo, KEY, text))
     editing.write_section(repo, pull, KEY, text)
     return pull.url
 

@@ -121,6 +121,7 @@ class Publisher:
         issue = self._linked(item) or self._search(item, key, label)
         if issue is None:
             issue = self.repo.create_issue(title, editing.as_section(self.repo, key, text), [label])
+            item = item._replace(unrevised=False)  # The new issue gets all of the text.
         self._link(item, issue)
         if text:
             self._write(item, issue, key, text)

@@ -215,6 +215,7 @@ class Rollout:
         pull = self.repo.create_pull(
             change.branch, self.details.default_branch, description.title, body, [change.label]
         )
+        editing.comment_middle(self.repo, pull.number, change.section, text)
         return result._replace(action="opened", pull_request=pull.url)
 
     def push(self, commit: str) -> None:

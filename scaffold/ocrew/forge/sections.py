@@ -25,13 +25,13 @@ def visible(body: str) -> str:
     return body.strip()
 
 
-def _as_sent(text: str) -> str:
-    """The digest has to be of what the forge will hold."""
+def as_sent(text: str) -> str:
+    """The text as the forge will hold it: without markers of its own, and with keys masked."""
     return without_keys(visible(text))
 
 
 def marked(key: str, text: str) -> str:
-    text = _as_sent(text)
+    text = as_sent(text)
     return f"<!-- ocrew:{key} {_digest(text)} -->\n{text}\n\n<!-- /ocrew:{key} -->"
 
 
@@ -39,7 +39,7 @@ def has(body: str, key: str, text: str | None = None) -> bool:
     """Whether the body has this section; with `text`, whether it was written with just that text."""
     opening = f"<!-- ocrew:{key} "
     if text is not None:
-        opening += _digest(_as_sent(text))
+        opening += _digest(as_sent(text))
     return opening in body
 
 

@@ -37,12 +37,17 @@ class BeforeCrew:
         return self.tree.read(path)
 
 
+def last_commit(root: Path, path: str, kinds: str) -> str | None:
+    """The last one that changed the file in one of these ways: A for added, M for modified."""
+    only_the_id = ("--format=%H", "-s", "--no-show-signature", "--no-renames")
+    return ask_git(root, "log", "-1", *only_the_id, f"--diff-filter={kinds}", "--", path)
+
+
 def _tree_before_crew(root: Path) -> Tree | None:
     top = repository_top(root)
     if top is None:
         return None
-    only_the_id = ("--format=%H", "-s", "--no-show-signature", "--no-renames")
-    arrival = ask_git(root, "log", "-1", *only_the_id, "--diff-filter=A", "--", ".ocrew/README.md")
+    arrival = last_commit(root, ".ocrew/README.md", "A")
     commit = commit_id(root, f"{arrival}^" if arrival else "HEAD")
     if commit is None:
         return None

@@ -38,8 +38,10 @@ def detect_answers(root: Path, template: Template) -> dict[str, Given]:
 
 def stacks_and_tests(root: Path, stacks: dict[str, Stack]) -> tuple[list[str], str]:
     """The test command is empty if the repository shows none."""
-    files = [path for path in own_files(_files(root)) if not _is_in_side_folder(path)]
-    found = _present([stack for stack in stacks.values() if stack.name != OTHER], files)
+    files = [path for path in own_files(_files(root)) if SIDE_FOLDERS.isdisjoint(path.split("/")[:-1])]
+    near_the_top = [path for path in files if path.count("/") <= DEEPEST_PACKAGE]
+    packages = {name: package_folders(near_the_top, stack) for name, stack in stacks.items() if name != OTHER}
+    found = _with_own_sources([stacks[name] for name, folders in packages.items() if folders], files)
     names = [stack.name for stack in found]
 
     top, task_runners = package_at(str(root), ".", files), stacks[OTHER]
@@ -51,12 +53,8 @@ def stacks_and_tests(root: Path, stacks: dict[str, Stack]) -> tuple[list[str], s
         return names, owners_command
     commands = []
     for stack in found:
-        commands += _test_commands(root, stack, files)
+        commands += _test_commands(root, stack, packages[stack.name], files)
     return names, " && ".join(dict.fromkeys(commands))
-
-
-def _is_in_side_folder(path: str) -> bool:
-    return not SIDE_FOLDERS.isdisjoint(path.split("/")[:-1])
 
 
 def _files(root: Path) -> list[str]:
@@ -75,27 +73,22 @@ def _files(root: Path) -> list[str]:
     return files
 
 
-def _folders(stack: Stack, files: list[str]) -> list[str]:
-    return [folder for folder in package_folders(files, stack) if folder.count("/") < DEEPEST_PACKAGE]
-
-
-def _present(stacks: Iterable[Stack], files: list[str]) -> list[Stack]:
+def _with_own_sources(stacks: Iterable[Stack], files: list[str]) -> list[Stack]:
     """Where stacks share their manifests, as Java and Kotlin do, the source files decide."""
     by_manifests: dict[tuple[str, ...], list[Stack]] = {}
     for stack in stacks:
-        if _folders(stack, files):
-            by_manifests.setdefault(tuple(stack.manifests), []).append(stack)
+        by_manifests.setdefault(tuple(stack.manifests), []).append(stack)
     present = []
     for alike in by_manifests.values():
-        with_sources = [stack for stack in alike if has_sources(stack, files)]
+        with_sources = [stack for stack in alike if len(alike) == 1 or has_sources(stack, files)]
         present += with_sources or alike[:1]
     return present
 
 
-def _test_commands(root: Path, stack: Stack, files: list[str]) -> list[str]:
+def _test_commands(root: Path, stack: Stack, folders: list[str], files: list[str]) -> list[str]:
     """One for each package that has tests, unless a package around it has a command too."""
     commands: dict[str, str] = {}
-    for folder in _folders(stack, files):
+    for folder in folders:
         command = package_at(str(root), folder, files).command(stack.test, stack.tool)
         if not command or is_nested(folder, commands):
             continue

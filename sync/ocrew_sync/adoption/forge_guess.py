@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ocrew_sync.core.git import ask_git
-from ocrew_sync.project.folder import Files
+from ocrew_sync.project.discovery import repository_top
 from ocrew_sync.project.origin import Remote, is_known_server, origin_of
 from ocrew_sync.rendering.answers import Given
 
@@ -34,11 +34,11 @@ class Guess(NamedTuple):
         return answers
 
 
-def guess_forge(root: Path, files: Files) -> Guess:
+def guess_forge(root: Path) -> Guess:
     origin = origin_of(root)
     if origin and is_known_server(origin.url):
         return Guess(origin.forge, origin)
-    sign = _first_sign(files)
+    sign = _first_sign(repository_top(root) or root)
     if origin:
         # Forgejo reads .github too, so on a server of unknown kind that folder proves nothing.
         if SIGNS.get(sign) == "none":
@@ -52,8 +52,8 @@ def guess_forge(root: Path, files: Files) -> Guess:
     return Guess("forgejo", reason="nothing here names a forge, and that is the default")
 
 
-def _first_sign(files: Files) -> str:
+def _first_sign(top: Path) -> str:
     for path in SIGNS:
-        if files.look(path) is not None or files.under(path):
+        if (top / path).exists():
             return path
     return ""

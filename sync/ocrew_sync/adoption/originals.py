@@ -11,7 +11,7 @@ from ocrew_sync.planning.guest.record import Adoption, Original
 
 
 def record_originals(draft: Draft, baseline: Baseline) -> Adoption:
-    records = stripping.records_by_place(baseline)
+    records = {record.moved_to or path: record for path, record in baseline.files.items()}
     originals, added = {}, {}
     for path in sorted(draft.changes):
         record, before = records.get(path, Record()), draft.original(path)

@@ -56,7 +56,7 @@ def plan_adoption(syncer: Syncer, files: Files, root: Path, known: Mapping[str, 
     if known:
         return syncer.plan_first(files, root, found | dict(known), Repository(files, root))
 
-    guess = guess_forge(root, files)
+    guess = guess_forge(root)
     draft = syncer.plan_first(files, root, found | guess.answers(), Repository(files, root))
     was_chosen = syncer.options.all_answers.keys() & {"forge", "forge_url"}
     if guess.reason and not was_chosen and draft.value(draft.answers_file).get("forge") == guess.forge:

@@ -53,12 +53,11 @@ class Removal:
             return draft
         for edit in reversed(self.adoption.edits):
             take_back(draft, edit)
-        records = self.records_by_place()
         with_placed_denies = [placed.file for placed in self.baseline.placed]
-        for path in sorted({*records, *self.adoption.originals, *with_placed_denies, *self.written_out}):
+        for path in sorted({*self.records, *self.adoption.originals, *with_placed_denies, *self.written_out}):
             try:
                 if draft.read(path) is not None:
-                    self.take_out(path, records.get(path, Record()))
+                    self.take_out(path, self.records.get(path, Record()))
             except OutsideProject:
                 self.note(path, "is a link that leads out of the project, and stays")
         for path in {edit.file for edit in self.adoption.edits}:
@@ -73,8 +72,9 @@ class Removal:
         draft.write(BASELINE_FILE, None)
         return draft
 
-    def records_by_place(self) -> dict[str, Record]:
-        """The owner may have renamed a file since the last sync."""
+    @cached_property
+    def records(self) -> dict[str, Record]:
+        """By each file's present path, since the owner may have renamed it after the last sync."""
         places, records = Places(self.draft, self.baseline.files), {}
         for path, record in self.baseline.files.items():
             place = None
@@ -88,11 +88,10 @@ class Removal:
         """By file, what version 0.1.0 added to the owner's agents. Later versions record it."""
         if self.adoption.knows_originals:
             return {}
-        records = self.records_by_place()
         in_configs: set[str] = set()
         for path in CONFIG_FILES:
-            in_configs |= stripping.synced_facts(path, records.get(path, Record()), self.baseline)
-        role_files = [path for path, record in records.items() if agent_name(path) and record.text]
+            in_configs |= stripping.synced_facts(path, self.records.get(path, Record()), self.baseline)
+        role_files = [path for path, record in self.records.items() if agent_name(path) and record.text]
         found = written_out_facts(self.root, in_configs, role_files, self.before.is_known)
         for path in found.keys() - {*CONFIG_FILES, *role_files}:
             if self.before.is_known and not self.was_owners(path):

@@ -38,10 +38,6 @@ def facts_in(path: str, text: str | None) -> set[str]:
     return set(facts_of(document.value))
 
 
-def records_by_place(baseline: Baseline) -> dict[str, Record]:
-    return {record.moved_to or path: record for path, record in baseline.files.items()}
-
-
 def synced_facts(path: str, record: Record, baseline: Baseline) -> set[str]:
     """The template's facts in a file, and the denies that sync placed there."""
     facts = facts_in(path, record.merge_base or record.text)

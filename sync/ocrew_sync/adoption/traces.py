@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from ocrew_sync.core.git import ask_git, git_bytes
+from ocrew_sync.adoption.before_crew import last_commit
+from ocrew_sync.core.git import git_bytes
 from ocrew_sync.planning.baseline import BASELINE_FILE, Baseline, parse_baseline, record_of
 from ocrew_sync.planning.draft import Draft
 from ocrew_sync.planning.guest.edits import START
@@ -38,8 +39,7 @@ def recall(syncer: Syncer, folder: Folder) -> tuple[Adoption, Baseline]:
 
 
 def _last_committed(root: Path, path: str) -> bytes | None:
-    only_the_id = ("--format=%H", "-s", "--no-show-signature", "--no-renames")
-    commit = ask_git(root, "log", "-1", *only_the_id, "--diff-filter=AM", "--", path)
+    commit = last_commit(root, path, "AM")
     if not commit:
         return None
     return git_bytes(root, "cat-file", "blob", f"{commit}:./{path}")

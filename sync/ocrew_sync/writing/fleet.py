@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeVar
 
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.workers import LEAST_FOR_WORKERS, in_parallel
+from ocrew_sync.planning.guest.untold import notes_on_untold_tools
 from ocrew_sync.planning.named_files import names_not_in, unknown_file_error
 from ocrew_sync.planning.outcome import Outcome, failure, outcome_of
 from ocrew_sync.planning.syncer import Syncer
@@ -128,6 +129,7 @@ def _sync_in_place(project: Path, syncer: Syncer, mode: Mode) -> Outcome:
                 return Outcome(str(project), "skipped", error="the last sync changed nothing here")
             return undo(str(project), folder, mode.dry_run)
         draft = syncer.plan(folder, Path(folder.root))
+        draft.notes += notes_on_untold_tools(draft, Path(folder.root))
         outcome = outcome_of(str(project), draft, written=not mode.dry_run)
         if mode.dry_run:
             return outcome

@@ -1,6 +1,6 @@
 """What people do on GitHub, with the same methods as `Gitea` has."""
 
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from tests.support.forge_driver import ForgeDriver
 from tests.support.github.actions import run_jobs
@@ -11,7 +11,8 @@ class GitHub(ForgeDriver):
     kind = "github"
     # On loopback, ocrew takes the stand-in for an Enterprise Server, whichever edition it plays.
     token_variable = "GH_ENTERPRISE_TOKEN"
-    crew_scopes = fleet_scopes = owner_scopes = ("repo", "workflow")
+    crew_scopes = ("repo",)
+    fleet_scopes = user_fleet_scopes = owner_scopes = ("repo", "workflow")
 
     def __init__(self, hub):
         super().__init__(hub.url, "/api/v3")
@@ -28,11 +29,16 @@ class GitHub(ForgeDriver):
         self.hub.add_account(name, type="Organization", is_paying=is_paying, administrators={"owner"})
         return name
 
+    def create_for_user(self, user, token, name):
+        self.api("POST", "/user/repos", token, name=name, private=True)
+        self.add_writer(f"{user}/{name}", "owner")
+
     def repo(self, name):
         return self.hub.repos[name.lower()]
 
-    def await_push(self, name):
+    def first_push(self, name):
         """Here a push is complete when git returns."""
+        return nullcontext()
 
     def issues(self, name):
         return self.api("GET", f"/repos/{name}/issues?state=all&per_page=100")

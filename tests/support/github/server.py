@@ -37,7 +37,6 @@ class Hub:
         self.folder = folder
         self.is_enterprise = is_enterprise
         self.contract = contract(ENTERPRISE if is_enterprise else CLOUD)
-        self.largest_page = 100
         self.accounts, self.logins, self.repos, self.files = {}, {}, {}, {}
         self.breaches = []
         self.lock = threading.Lock()

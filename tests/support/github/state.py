@@ -157,7 +157,7 @@ class Call:
         return self.login.account
 
     def page(self, items):
-        size = min(int(self.query.get("per_page", 30)), self.hub.largest_page)
+        size = min(int(self.query.get("per_page", 30)), 100)
         number = int(self.query.get("page", 1))
         items = list(items)
         if number * size < len(items):

@@ -13,7 +13,7 @@ from ocrew_sync.planning.guest import ignoring, linters, packagers, readme
 from ocrew_sync.planning.guest.edits import NewText, block, make_edit, take_back
 from ocrew_sync.planning.guest.ignoring import GITIGNORE
 from ocrew_sync.planning.guest.paths import CrewPaths, crew_files, crew_paths
-from ocrew_sync.planning.guest.record import Adoption, read_adoption, write_adoption
+from ocrew_sync.planning.guest.record import Adoption, Edit, read_adoption, write_adoption
 
 Tool = Callable[[Draft, CrewPaths], Iterator[NewText]]
 
@@ -46,8 +46,8 @@ class Fitting:
     def __init__(self, draft: Draft, adoption: Adoption) -> None:
         self.draft = draft
         self.adoption = adoption
-        # The files from which the owner took an edit out. They are not edited again.
-        self.declined: set[str] = set()
+        # The edits that the owner has taken out. They are not made again.
+        self.declined: list[Edit] = []
 
     def fit(self, baseline: Baseline) -> Adoption:
         self.take_back_path_lists()
@@ -79,16 +79,21 @@ class Fitting:
 
     def _apply_one(self, new: NewText) -> None:
         if new.text is None:
-            self._note(
-                new.file, f"cannot be edited safely; make {new.tool} pass over the crew's files by hand"
-            )
+            advice = f"make {new.tool} pass over the crew's files by hand"
+            self._note(new.file, f"cannot be edited safely; {advice}")
             return
-        if new.text == self.draft.text(new.file) or new.file in self.declined:
+        if new.text == self.draft.text(new.file) or self._is_declined(new):
             return
         edit = make_edit(self.draft, new.file, new.text)
         self.adoption = self.adoption._replace(edits=(*self.adoption.edits, edit))
         if new.tool != "git" and new.file in self.draft.changes:
             self._note(new.file, f"makes {new.tool} pass over the crew's files")
+
+    def _is_declined(self, new: NewText) -> bool:
+        """Each file serves one tool, except that .gitignore serves both git and npm."""
+        is_npm_line = new.file == GITIGNORE and new.tool == "npm"
+        declined = [edit for edit in self.declined if edit.file == new.file]
+        return any((packagers.FOR_NPM_ALONE in edit.new) == is_npm_line for edit in declined)
 
     def _note(self, file: str, text: str) -> None:
         self.draft.notes.append(Note(file, text))
@@ -97,11 +102,12 @@ class Fitting:
         """Take out the edits that list the crew's files, so that they can be made again with today's list."""
         kept = []
         for edit in reversed(self.adoption.edits):
-            # Only its exceptions, which start with "!/", make an edit of .gitignore depend on the list.
-            if edit.file.endswith(GITIGNORE) and "!/" not in edit.new:
+            # In a .gitignore, only the exceptions and the line for npm depend on the list.
+            lists_paths = "!/" in edit.new or packagers.FOR_NPM_ALONE in edit.new
+            if edit.file.endswith(GITIGNORE) and not lists_paths:
                 kept.append(edit)
             elif not take_back(self.draft, edit):
-                self.declined.add(edit.file)
+                self.declined.append(edit)
                 kept.append(edit)
         self.adoption = self.adoption._replace(edits=tuple(reversed(kept)))
 
@@ -116,11 +122,7 @@ def untold_tools(draft: Draft, prefix: str) -> list[NewText]:
                 is_needed = new.text not in (None, draft.text(new.file))
                 if is_needed and not _names_crew(draft.read(new.file), prefix):
                     untold.append(new)
-    if prefix or not untold:
-        return untold
-    # A file in the record was edited already, or the owner has taken that edit out.
-    edited = {edit.file for edit in (read_adoption(draft) or Adoption()).edits}
-    return [new for new in untold if new.file not in edited]
+    return untold
 
 
 def _names_crew(data: bytes | None, prefix: str) -> bool:

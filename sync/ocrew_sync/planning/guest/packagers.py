@@ -4,19 +4,23 @@ import os
 import re
 import tomllib
 from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Any
 
 from ocrew_sync.core.errors import OcrewError
+from ocrew_sync.documents.jsonc import parse_jsonc
 from ocrew_sync.documents.nodes import value_at
 from ocrew_sync.planning.draft import Draft
 from ocrew_sync.planning.guest.edits import NewText, appended, as_pattern, block, with_lines
-from ocrew_sync.planning.guest.lists import Style, extended
+from ocrew_sync.planning.guest.ignoring import GITIGNORE
+from ocrew_sync.planning.guest.lists import Style, extended, with_json_items
 from ocrew_sync.planning.guest.paths import MADE_BY_OPENCODE, STATE_FILE, CrewPaths, top_folders
 from ocrew_sync.project.folder import Folder
 from ocrew_sync.project.tree import Tree
 
 GEMSPEC = re.compile(r"^Gem::Specification\.new.* do \|(?P<name>\w+)\|[\s\S]*?\n(?=end\b)", re.MULTILINE)
+FOR_NPM_ALONE = "/@("
 TOML = Style(trailing_comma=True)
 NEXT_TABLE = re.compile(r"^[ \t]*\[+[\w.\"' -]+\]+[ \t]*(#.*)?$|\Z", re.MULTILINE)
 CLOSING_COMMENTS = re.compile(r"(^[ \t]*(#.*)?\n)+\Z", re.MULTILINE)
@@ -31,13 +35,31 @@ def npm(draft: Draft, paths: CrewPaths) -> Iterator[NewText]:
     if not isinstance(package, dict) or package.get("private") is True:
         return
     files = package.get("files")
-    if isinstance(files, list) and not any(str(pattern).startswith(("*", ".")) for pattern in files):
-        return
+    at_the_top = [path for path in (*paths.added, STATE_FILE) if "/" not in path]
+    if isinstance(files, list):
+        yield from _negated_in_files(draft, [str(pattern) for pattern in files], at_the_top)
+        if not any(str(pattern).startswith(("*", ".")) for pattern in files):
+            return
     if files is None and draft.read(".npmignore") is not None:
         yield with_lines(draft, "npm", ".npmignore", map(as_pattern, [*paths.added, STATE_FILE]))
         return
     for top in sorted(top_folders(paths.added)):
         yield with_lines(draft, "npm", f"{top}/.npmignore", _npmignore_lines(draft, paths, top))
+    if files is None:
+        lines = ["# npm reads @(a|b) as a or b, and git does not.", f"{FOR_NPM_ALONE}{'|'.join(at_the_top)})"]
+        yield with_lines(draft, "npm", GITIGNORE, lines)
+
+
+def _negated_in_files(draft: Draft, patterns: list[str], names: list[str]) -> Iterator[NewText]:
+    """Where package.json has `files`, npm reads no ignore file at the top."""
+    globs = [pattern.removeprefix("./").removeprefix("**/").strip("/") for pattern in patterns]
+    negations = []
+    for name in names:
+        if any(glob in ("", ".") or fnmatchcase(name, glob) for glob in globs):
+            negations.append(f"!/{name}")
+    if negations:
+        package = parse_jsonc(draft.text("package.json") or "", "package.json")
+        yield NewText("npm", "package.json", with_json_items(package, ["files"], negations, Style(0)))
 
 
 def _npmignore_lines(draft: Draft, paths: CrewPaths, folder: str) -> list[str]:

@@ -28,13 +28,20 @@ def notes_on_untold_tools(draft: Draft, root: Path) -> list[Note]:
     for folder in (root, *folders_above(root)):
         if not any(map(TOOL_FILE.search, os.listdir(folder))):
             continue
-        from ocrew_sync.planning.guest import fitting  # slow to import, and not every project has a tool
+        # These are slow to import, and not every project has a tool.
+        from ocrew_sync.planning.guest.fitting import untold_tools
+        from ocrew_sync.planning.guest.record import Adoption, read_adoption
 
+        adoption = read_adoption(draft) or Adoption()
         if folder == root:
-            untold = fitting.untold_tools(draft, prefix="")
+            untold, edits = untold_tools(draft, prefix=""), adoption.edits
         else:
-            untold = fitting.untold_tools(Draft(Folder(folder)), f"{root.relative_to(folder)}/")
+            untold = untold_tools(Draft(Folder(folder)), f"{root.relative_to(folder)}/")
+            edits = adoption.edits_above.get(os.path.relpath(folder, root), ())
+        # A file in the record was edited already, or the owner has taken that edit out.
+        edited = {edit.file for edit in edits}
         for tool, file, _ in untold:
-            advice = f"{tool} does not pass over the crew's files yet; `ocrew adopt` tells it to"
-            notes.append(Note(os.path.relpath(folder / file, root), advice))
+            if file not in edited:
+                advice = f"{tool} does not pass over the crew's files yet; `ocrew adopt` tells it to"
+                notes.append(Note(os.path.relpath(folder / file, root), advice))
     return list(dict.fromkeys(notes))
