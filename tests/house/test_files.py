@@ -141,3 +141,29 @@ def test_settings_that_the_guard_could_not_read_are_refused(tmp_path, settings, 
     house = write_house(tmp_path / "house.yml", settings=settings)
     status, output = run("new", tmp_path / "p", "--data-file", house)
     assert (status, f"{house}:1: settings: " in output, cause in output) == (2, True, True), output
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("deploy/app.yml", "a: 1\n---\nb: 2\n---\nc: 3\n"),
+        ("deploy/chart.yaml", "a: 1\n{{- if .Values.b }}\nb: 2\n{{- end }}\nc: 3\n"),
+        (".opencode/skills/ship/steps.json", '[\n"a: 1",\n"b: 2",\n"c: 3"\n]\n'),
+        (".opencode/skills/ship/notes.md", "---\nA rule [a: 1\n- b: 2\n---\nc: 3\n"),
+    ],
+)
+def test_a_file_that_is_no_map_of_keys_merges_by_line(project, path, text):
+    assert ship(project, path, text)[0] == 0
+    replace(project / path, "a: 1", "a: mine")
+    updated = text.replace("c: 3", "c: new")
+    assert ship(project, path, updated)[0] == 0
+    assert (project / path).read_text() == updated.replace("a: 1", "a: mine")
+
+
+def test_a_file_becomes_a_script_once_and_then_its_mode_is_the_owners(project):
+    entry, script = {"path": "bin/ship", "text": "true\n"}, project / "bin/ship"
+    sync(project, *typed(house_files=[entry]))
+    sync(project, *typed(house_files=[entry | {"executable": True}]))
+    assert script.stat().st_mode & 0o100
+    script.chmod(0o644)
+    assert sync(project)[1]["status"] == "current"

@@ -8,11 +8,13 @@ from ocrew_sync.documents.comments import Comments
 from ocrew_sync.documents.flow import FlowEditor
 from ocrew_sync.documents.members import (
     can_edit_inside,
+    entry_with,
     indent_at,
     keyed_entries,
     line_end,
     line_start,
     members,
+    moved_text,
 )
 from ocrew_sync.documents.nodes import MERGE_KEY, Document, Entry, KeyPath, Node, ParseError, same
 from ocrew_sync.documents.spelling import yaml_text
@@ -32,15 +34,22 @@ class BlockEditor:
     """`before` and `after` are the comments in the template's old and new version.
 
     A comment that differs between them is changed in the edited file too. With `expand_merges`, a `<<` line
-    is replaced by the keys that it stands for.
+    is replaced by the keys that it stands for. New values are spelt as in `template`, its new version.
     """
 
-    def __init__(self, document: Document, before: Comments, after: Comments, expand_merges: bool) -> None:
-        self.document = document
+    def __init__(
+        self,
+        document: Document,
+        template: Document | None,
+        before: Comments,
+        after: Comments,
+        expand_merges: bool,
+    ) -> None:
+        self.document, self.template = document, template
         self.text = document.text if document.text.endswith("\n") else document.text + "\n"
         self.before, self.after = before, after
         self.expand_merges = expand_merges
-        self.flow = FlowEditor(document, None)
+        self.flow = FlowEditor(document, template)
         self.has_new_comments = _maps_with_new_comments(before, after)
         self.indent_step = _indent_step(document)
 
@@ -77,7 +86,7 @@ class BlockEditor:
                 quote = _start_of_last_line(above) if len(path) > 1 else ""
                 pieces.append(self.new_member(indent, (*path, key), item, quote))
             else:
-                pieces.append(f"{indent}- {yaml_text(item)}\n")
+                pieces.append(self.new_item(indent, (*path, key), item))
         return texts.get(MERGE_KEY, "") + "".join(pieces) + last_comments
 
     def kept_members(self, node: Node, value: Any, path: KeyPath, position: int) -> KeptMembers:
@@ -165,13 +174,26 @@ class BlockEditor:
         comments = _indented(indent, self.after.get(path, []))
         return f"{comments}{indent}{yaml_text(path[-1], quote)}:{self.spell(indent, path, value)}"
 
+    def new_item(self, indent: str, path: KeyPath, value: Any) -> str:
+        entry = entry_with(self.template, path, value)
+        if self.template and entry:
+            dash = self.template.text[line_start(self.template.text, entry.start) : entry.start].lstrip()
+            if dash.strip() == "-":
+                return f"{indent}{dash}{moved_text(self.template, entry.start, entry, indent)}\n"
+        return f"{indent}- {self.flow.spell(value, indent, path)}\n"
+
+    def is_block_in_template(self, path: KeyPath, value: Any) -> bool:
+        entry = entry_with(self.template, path, value)
+        return entry is not None and bool(entry.node.entries) and not entry.node.flow
+
     def spell(self, indent: str, path: KeyPath, value: Any) -> str:
         """What follows a key's colon, to the end of its last line."""
-        if not _takes_lines(value):
-            return f" {yaml_text(value)}\n"
+        if not _takes_lines(value) and not self.is_block_in_template(path, value):
+            return f" {self.flow.spell(value, indent, path)}\n"
         inner = indent + self.indent_step
         if isinstance(value, list):
-            return "\n" + "".join(f"{inner}- {yaml_text(item)}\n" for item in value)
+            items = [self.new_item(inner, (*path, key), item) for key, item in members(value).items()]
+            return "\n" + "".join(items)
         return "\n" + self.new_members(inner, path, value)
 
 

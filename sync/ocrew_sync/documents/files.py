@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from ocrew_sync.documents.frontmatter import parse_header, split_frontmatter
 from ocrew_sync.documents.jsonc import parse_jsonc
-from ocrew_sync.documents.nodes import Document
+from ocrew_sync.documents.nodes import Document, ParseError
 from ocrew_sync.documents.yaml_nodes import parse_yaml
 
 
@@ -18,3 +18,12 @@ def parse_file(file: str, text: str) -> Document | None:
     if file.endswith(".md") and (parts := split_frontmatter(text)):
         return parse_header(parts.header, file)
     return None
+
+
+def has_keys(file: str, text: str) -> bool:
+    """Whether the file's data is one map, or empty. Prose, a list and several YAML documents are not."""
+    try:
+        document = parse_file(file, text)
+    except ParseError:
+        return False
+    return document is not None and isinstance(document.value, dict | None)

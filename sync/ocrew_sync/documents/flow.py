@@ -3,7 +3,14 @@
 import re
 from typing import Any, NamedTuple
 
-from ocrew_sync.documents.members import can_edit_inside, indent_at, keyed_entries, members
+from ocrew_sync.documents.members import (
+    can_edit_inside,
+    entry_with,
+    indent_at,
+    keyed_entries,
+    members,
+    moved_text,
+)
 from ocrew_sync.documents.nodes import Document, Entry, KeyPath, Node, same
 from ocrew_sync.documents.spelling import json_text, yaml_text
 
@@ -89,7 +96,7 @@ class FlowEditor:
     def spell(self, value: Any, indent: str | None, path: KeyPath, quote: str = "") -> str:
         """A new value's text. Without an `indent` it takes one line."""
         if not self.is_json:
-            return yaml_text(value, quote)
+            return self.spell_yaml(value, indent or "", path, quote)
         if isinstance(value, dict) and value and indent is not None:
             inner = indent + self.indent_step
             lines = []
@@ -98,11 +105,20 @@ class FlowEditor:
                 lines.append(f"\n{inner}{self.spell_key(here)}: {self.spell(item, inner, here)}")
             return "{" + ",".join(lines) + f"\n{indent}}}"
         # The template's spelling may hold escapes that keep OpenCode from expanding the text.
-        if self.template and (entry := self.template.find(path)) and same(entry.node.value, value):
+        if self.template and (entry := entry_with(self.template, path, value)):
             source = self.template.source_of(entry.node)
             if "\n" not in source or "\\u007b" in source:
                 return source
         return json_text(value)
+
+    def spell_yaml(self, value: Any, indent: str, path: KeyPath, quote: str) -> str:
+        """The template's spelling can say more than the value does, as in `3.10`, `on` or `!Ref name`."""
+        entry = entry_with(self.template, path, value)
+        if self.template is None or entry is None or (entry.node.entries and not entry.node.flow):
+            return yaml_text(value, quote)
+        source = moved_text(self.template, entry.node.start, entry, indent)
+        keeps_quotes = isinstance(value, str) and quote in ("'", '"') and not source.startswith("!")
+        return yaml_text(value, quote) if keeps_quotes or not source else source
 
     def spell_key(self, path: KeyPath, quote: str = "") -> str:
         if not self.is_json:

@@ -7,8 +7,9 @@ from functools import lru_cache
 SCRIPT_SUFFIXES = (".js", ".mjs", ".ts")
 # The semicolons that the plugin has: after each import, and at its very end.
 SEMICOLON = re.compile(rb'(?m)(?:(^import .*")|(^\}\)\(\)));$')
-# What formatters change in Markdown: spaces, the dashes under a table's head, bullets, emphasis and escapes.
-MARKUP = re.compile(r"[\s*_\\]+|(?<=-)-+|^[ \t]*[-+] ", re.MULTILINE)
+# Formatters change Markdown's bullets, spaces and escapes, and the number of dashes under a table's head.
+BULLET = re.compile(r"^[ \t]*[-+*] ", re.MULTILINE)
+LAYOUT = re.compile(r"[\s\\]+|(?<=-)-+")
 
 
 @lru_cache(maxsize=32)
@@ -58,4 +59,9 @@ def _python_shape(data: bytes) -> bytes | None:
 
 
 def is_same_prose(left: str, right: str) -> bool:
-    return MARKUP.sub("", left) == MARKUP.sub("", right)
+    return _without_layout(left) == _without_layout(right)
+
+
+def _without_layout(prose: str) -> str:
+    """Formatters also choose between the two marks for emphasis, but never add or remove one."""
+    return LAYOUT.sub("", BULLET.sub("", prose)).replace("_", "*")

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any
 
-from ocrew_sync.documents.nodes import Entry, Node
+from ocrew_sync.documents.nodes import Document, Entry, KeyPath, Node, same
 
 
 def members(value: dict[str, Any] | list[Any]) -> dict[str, Any]:
@@ -23,6 +23,28 @@ def keyed_entries(node: Node) -> list[tuple[str, Entry]]:
     if isinstance(node.value, dict):
         return [(entry.key, entry) for entry in node.entries]
     return list(zip(members(node.value), node.entries, strict=True))
+
+
+def entry_with(document: Document | None, path: KeyPath, value: Any) -> Entry | None:
+    """The document's entry at a path of members' keys, if it has just this value."""
+    if document is None:
+        return None
+    node, entry = document.root, None
+    for key in path:
+        if isinstance(node.value, list):
+            entry = dict(keyed_entries(node.alias_of or node)).get(key)
+        else:
+            entry = node.entry(key)
+        if entry is None:
+            return None
+        node = entry.node
+    return entry if same(node.value, value) else None
+
+
+def moved_text(document: Document, start: int, entry: Entry, indent: str) -> str:
+    """The text from `start` to the end of an entry's value, as it would be if the entry had this indent."""
+    old_indent = indent_at(document.text, entry.start)
+    return document.text[start : entry.node.end].replace(f"\n{old_indent}", f"\n{indent}")
 
 
 def can_edit_inside(node: Node, value: Any) -> bool:

@@ -1,5 +1,6 @@
 """Give a document a new value with the smallest change to its text."""
 
+from contextlib import suppress
 from typing import Any
 
 from ocrew_sync.core.errors import OcrewError
@@ -20,31 +21,45 @@ def rewrite(
 ) -> Document:
     """Edit the text until it parses to `value`, order included, and return that parse.
 
-    Comments that changed between the template's `old` and `new` versions change with it.
+    Comments that changed between the template's `old` and `new` versions change with it, and new values are
+    spelt as in `new`.
     """
-    is_block = document.syntax == "yaml" and not document.root.flow
     before: Comments = {}
     after: Comments = {}
-    if is_block:
+    if _is_block(document):
         before, after = template_comments(document, value, old, new)
     if same(document.value, value) and before == after:
         return document
-    for attempt in range(PASSES):
-        try:
+    # The template's spelling may not fit here, as when it names an anchor that this file lacks.
+    # In JSON it always fits, and its escapes must not be lost.
+    edited = _edit(document, value, new, before, after)
+    if edited is None and document.syntax == "yaml":
+        edited = _edit(document, value, None, before, after)
+    if edited is None:
+        cause = "this file's layout cannot be edited safely; write it as plain keys, without anchors"
+        raise OcrewError(cause, document.file, document.first_line)
+    return edited
+
+
+def _is_block(document: Document) -> bool:
+    return document.syntax == "yaml" and not document.root.flow
+
+
+def _edit(
+    document: Document, value: dict[str, Any], template: Document | None, before: Comments, after: Comments
+) -> Document | None:
+    """None if the edited text does not parse to the value."""
+    is_block = _is_block(document)
+    with suppress(ParseError):
+        for attempt in range(PASSES):
             if is_block:
-                text = BlockEditor(document, before, after, expand_merges=attempt > 0).edit_root(value)
+                text = BlockEditor(document, template, before, after, attempt > 0).edit_root(value)
             else:
-                text = FlowEditor(document, new).edit_root(value)
+                text = FlowEditor(document, template).edit_root(value)
             document, before = _parse_like(document, text), after
-        except ParseError:
-            break
-        if same(document.value or {}, value):
-            return document
-    raise OcrewError(
-        "this file's layout cannot be edited safely; write it as plain keys, without anchors",
-        document.file,
-        document.first_line,
-    )
+            if same(document.value or {}, value):
+                return document
+    return None
 
 
 def _parse_like(document: Document, text: str) -> Document:

@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import Any
 
 from ocrew_sync.core.errors import OcrewError
-from ocrew_sync.documents.files import parse_file
+from ocrew_sync.documents.files import has_keys, parse_file
 from ocrew_sync.documents.frontmatter import split_frontmatter
 from ocrew_sync.documents.members import members
 from ocrew_sync.documents.nodes import same
@@ -30,9 +30,11 @@ def before_agreement(file: str, base: str, mine: str, theirs: str) -> str:
 
 
 def _before_agreement(file: str, base: str, mine: str, theirs: str) -> str:
+    if not (has_keys(file, base) and has_keys(file, theirs)):
+        return lines_before_agreement(base, mine, theirs)
     old, own, new = parse_file(file, base), parse_file(file, mine), parse_file(file, theirs)
     if old is None or own is None or new is None:
-        return lines_before_agreement(base, mine, theirs)
+        return theirs
     value = _value_before(old.value, own.value, new.value)
     data = rewrite(new, value).text if isinstance(value, dict) else new.text
     old_parts, own_parts, new_parts = map(split_frontmatter, (base, mine, theirs))

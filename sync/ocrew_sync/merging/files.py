@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import lru_cache
 
 from ocrew_sync.core.errors import OcrewError
-from ocrew_sync.documents.files import parse_file
+from ocrew_sync.documents.files import has_keys, parse_file
 from ocrew_sync.documents.formatting import is_same_prose
 from ocrew_sync.documents.frontmatter import split_frontmatter
 from ocrew_sync.documents.nodes import Document, KeyPath, same
@@ -56,15 +56,17 @@ def _merge(
 ) -> Merged:
     if "\0" in mine:
         raise OcrewError("the file is not UTF-8 text")
-    new = parse_file(file, theirs)
-    if new is None:
+    if not has_keys(file, theirs):
         return merge_lines(file, base, mine, theirs, prefer)
+    old = parse_file(file, base) if has_keys(file, base) else None
+    new = parse_file(file, theirs)
+    assert new
     if file.endswith((".yml", ".yaml")) and (by_line := _merge_yaml_lines(file, base, mine, new)):
         return by_line
     own = parse_file(file, mine)
     if own is None:
         raise OcrewError("the file must start with a --- line, or OpenCode ignores its rules")
-    data = merge_documents(parse_file(file, base) or parse_yaml("", file), own, new, unsettled, prefer)
+    data = merge_documents(old or parse_yaml("", file), own, new, unsettled, prefer)
     if file.endswith(".md"):
         return _with_merged_body(data, file, base, mine, theirs, prefer)
     return data

@@ -12,6 +12,8 @@ from ocrew_sync.permissions.rules import as_block
 
 # Stands for the value of a key that a side does not have.
 MISSING: Any = object()
+# The words of a command are a list of texts too, but they must not be merged one by one.
+COMMAND_KEYS = frozenset({"command", "cmd", "args", "arguments", "argv", "entrypoint"})
 
 
 def depth_in_permission(path: KeyPath) -> int | None:
@@ -57,8 +59,7 @@ class ValueMerge:
             return self.merge_blocks(base, mine, theirs, path)
         if isinstance(mine, dict) and isinstance(theirs, dict):
             return self.merge_maps(base if isinstance(base, dict) else {}, mine, theirs, path)
-        # An MCP server's `command` is a list of texts too, but its words must not be merged one by one.
-        if is_set(mine) and is_set(theirs) and path[-1:] != ("command",):
+        if is_set(mine) and is_set(theirs) and COMMAND_KEYS.isdisjoint(path[-1:]):
             old = members(base) if isinstance(base, list) else {}
             merged = self.merge_maps(old, members(mine), members(theirs), path)
             return MergedValue(list(merged.value.values()), theirs)
@@ -99,8 +100,8 @@ class ValueMerge:
 
 
 def is_set(value: Any) -> bool:
-    """A list of texts merges item by item."""
-    return isinstance(value, list) and all(isinstance(item, str) for item in value)
+    """A list of texts merges item by item, unless an option such as `--port` shows it to be a command."""
+    return isinstance(value, list) and all(isinstance(item, str) and item[:1] != "-" for item in value)
 
 
 def subject_of(path: Sequence[str]) -> str:

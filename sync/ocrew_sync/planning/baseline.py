@@ -35,6 +35,7 @@ class Record(NamedTuple):
     shape: str | None = None
     own_allows: tuple[KeyPath, ...] = ()
     merge_base: str | None = None
+    is_executable: bool = False
 
 
 class MadeFrom(NamedTuple):
@@ -57,7 +58,7 @@ class Baseline(NamedTuple):
 @lru_cache(maxsize=256)
 def record_of(path: str, file: Rendered) -> Record:
     if file.kind == "merged":
-        return Record(text=file.text)
+        return Record(text=file.text, is_executable=file.executable)
     if file.kind == "managed":
         return Record(sha256=file.digest, shape=shape_of(path, file.data))
     return Record()
@@ -117,6 +118,7 @@ def _record(fields: dict[str, Any]) -> Record:
         shape=_text(fields.get("shape")),
         own_allows=_key_paths(fields.get("own_allows")),
         merge_base=_joined(fields.get("merge_base")),
+        is_executable="is_executable" in fields,
     )
 
 

@@ -81,7 +81,12 @@ class Planner:
                 record = Record(decode(mine))
             else:
                 record = Record("")
-        return self.locate_and_merge(path, file, record)
+        updated = self.locate_and_merge(path, file, record)
+        place = updated.moved_to or path
+        # A file is made executable only once, so that the owner can take that back.
+        if file.executable and not record.is_executable and (data := self.draft.read(place)) is not None:
+            self.draft.write(place, data, executable=True)
+        return updated._replace(is_executable=file.executable)
 
     def add(self, path: str, file: Rendered, record: Record | None) -> Record | None:
         """Write a file that the project never got. The owner may have their own under that name."""

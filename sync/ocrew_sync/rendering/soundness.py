@@ -9,7 +9,7 @@ from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.documents.files import parse_file
 from ocrew_sync.documents.nodes import value_at
 from ocrew_sync.permissions.rules import as_block, permission_paths
-from ocrew_sync.project.layout import SETTINGS_FILE
+from ocrew_sync.project.layout import SETTINGS_FILE, has_rules
 from ocrew_sync.rendering.answers import Given
 from ocrew_sync.rendering.files import Render
 
@@ -17,7 +17,7 @@ from ocrew_sync.rendering.files import Render
 def refuse_broken_rules(render: Render, template: str) -> None:
     """OpenCode gives full access to an agent whose header does not parse, so a fork's mistake stops here."""
     for path, file in render.files.items():
-        if file.kind == "merged" and path.startswith((".opencode/", "opencode.json")):
+        if has_rules(path):
             try:
                 _check_rules(path, file.text)
             except OcrewError as error:
