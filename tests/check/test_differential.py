@@ -57,6 +57,7 @@ PATTERNS = {
     "external_directory": ("*", "*/out/*"),
 }
 OTHER_KEYS = {"write": "edit", "shell": "bash", "Edit": "edit", "*": "read", "e*": "edit", "*sh*": "bash"}
+SKILL = ".agents/skills/notes/SKILL.md"
 NAMES = ("a0", "a1", "a2", "a3", "build", "plan")
 REFUSED = re.compile(
     r"specified a rule|unavailable tool|Permission denied|No tool named|Blocked by|outside the Plan dir",
@@ -131,9 +132,9 @@ def our_agents(setup):
 
 
 def without_plans(agents):
-    """OpenCode 1 adds a rule for its plans folder, spelt relative to each project."""
+    """OpenCode 1 adds a rule for its plans folder, spelt relative to each project, and one for each skill."""
     return {
-        name: (mode, [rule for rule in rules if not re.match(r"\.\./.*/opencode/plans/", rule[1])])
+        name: (mode, [rule for rule in rules if not re.match(r"\.\./.*/opencode/plans/|/.*/skills/", rule[1])])
         for name, (mode, rules) in agents.items()
     }
 
@@ -172,7 +173,7 @@ def disagreements(opencode, folder, seed):
     assert without_plans(real_agents(opencode, project)) == our_agents(setup)
     seen, wrong = [], []
     for name in (name for name in NAMES if name in setup.agents):
-        calls = random_calls(rng)
+        calls = [*random_calls(rng), ("read", str(opencode.home / SKILL), read(str(opencode.home / SKILL)))]
         script, asked = run_calls(opencode, project, name, [one for _, _, one in calls])
         for (tool, text, _), call_id, result in zip(calls, script.call_ids, script.results, strict=True):
             real = "deny" if REFUSED.search(result) else "ask" if call_id in asked else "allow"
@@ -198,6 +199,7 @@ def as_opencode(monkeypatch):
 @pytest.mark.slow
 def test_random_rules_and_calls_across_all_layers(major, tmp_path, as_opencode):
     with Model(major) as model, OpenCode(major, tmp_path / "home", model) as opencode:
+        put(opencode.home, {SKILL: agent("name: notes\ndescription: Notes")})
         put(opencode.home / ".config/opencode", random_layer(random.Random(0), "opencode.json", "agents"))
         as_opencode(opencode)
         results = [disagreements(opencode, tmp_path, seed) for seed in range(2)]

@@ -67,6 +67,13 @@ def test_in_a_subfolder_only_opencode_1_counts_from_the_repository(project):
     assert [one["steps"][0]["input"] for one in answer["opencode"].values()] == ["sub/docs/a.md", "docs/a.md"]
 
 
+def test_a_skills_folder_is_open_without_asking(project, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    put(tmp_path, {".claude/skills/notes/SKILL.md": agent("name: notes")})
+    paths = (tmp_path / ".claude/skills/notes/more/a.md", tmp_path / ".claude/skills/a.md")
+    assert [report(project, "explain", "a", "read", path)["action"] for path in paths] == ["allow", "ask"]
+
+
 def test_a_broken_agent_is_explained_as_opencode_runs_it(tmp_path):
     answer = report(repo(tmp_path, {AGENT: agent("permission:\n  *: deny")}), "explain", "a", "edit", "a.py")
     assert answer["action"] == "allow"

@@ -186,6 +186,14 @@ def test_a_copy_of_a_crews_agent_becomes_a_role_like_it(project, tmp_path):
     assert (project / DBA).read_text().count("## How the crew works") == 1
 
 
+def test_an_agent_that_starts_from_a_deny_gains_no_way_to_read(project, other, tmp_path):
+    add_file(project / DBA, '---\ndescription: Web\npermission:\n  "*": deny\n  webfetch: allow\n---\nFetch.\n')
+    file = tmp_path / "house.yml"
+    assert run("promote", project, "--to", file)[0] == sync(other, "--data-file", file)[0] == 0
+    tools = ("read", "grep", "glob", "webfetch", "crew_result")
+    assert [action(other / DBA, tool, "a.py") for tool in tools] == ["deny", "deny", "deny", "allow", "allow"]
+
+
 def test_a_lifted_agent_stays_under_the_houses_denies(project, other, tmp_path):
     file = write_house(tmp_path / "house.yml", house_rules=[rule("psql -c *")])
     sync(project, "--data-file", file)

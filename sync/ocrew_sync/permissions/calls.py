@@ -11,6 +11,10 @@ from ocrew_guard.rules.syntax import UnreadableCommand
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.permissions.defaults import tool_on
 from ocrew_sync.permissions.layers import Agent, Setup
+from ocrew_sync.permissions.skills import allow_for_skill
+
+# A default of OpenCode 1.
+ASK_OUTSIDE = Rule(OUTSIDE, "*", "ask")
 
 
 class Step(NamedTuple):
@@ -35,19 +39,26 @@ class Verdict(NamedTuple):
 
     @property
     def decisive(self) -> Step | None:
-        """The strictest step; of equals the first of the tool's own."""
-        return max(self.steps, key=lambda s: (ACTIONS.index(s.rule.action), s.tool != OUTSIDE), default=None)
+        """The strictest step. Among equally strict ones, the first that is not about an outside folder."""
+        return max(self.steps, key=_strictness, default=None)
 
     @property
     def rule(self) -> Rule | None:
-        return step.rule if (step := self.decisive) else None
+        step = self.decisive
+        return step.rule if step else None
 
     @property
     def action(self) -> str:
-        return rule.action if (rule := self.rule) else "allow"
+        rule = self.rule
+        return rule.action if rule else "allow"
+
+
+def _strictness(step: Step) -> tuple[int, bool]:
+    return ACTIONS.index(step.rule.action), step.tool != OUTSIDE
 
 
 def hiding_rule(setup: Setup, agent: Agent, tool: str) -> Rule | None:
+    """The rule for which OpenCode does not even offer the tool to the model."""
     last = agent.rules_for(tool_on(setup.major, tool))[-1]
     return last if (last.pattern, last.action) == ("*", "deny") else None
 
@@ -72,7 +83,10 @@ def rule_for(setup: Setup, agent: Agent, tool: str, text: str) -> Rule:
     policy = decide(setup.policies, "tool.use", f"{tool}:{text}")
     if policy and policy.action == "deny":
         return policy
-    return agent.decide(tool, text) or Rule("*", "*", "ask")
+    rule = agent.decide(tool, text) or Rule("*", "*", "ask")
+    if tool == OUTSIDE and setup.major == 1 and rule == ASK_OUTSIDE:
+        return allow_for_skill(setup, text) or rule
+    return rule
 
 
 def _checks(setup: Setup, tool: str, text: str) -> Iterable[tuple[str, str]]:

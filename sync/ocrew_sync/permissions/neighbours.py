@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 
-from ocrew_guard.rules.evaluation import Rule
+from ocrew_guard.rules.evaluation import Rule, for_tool, last_match
 from ocrew_guard.rules.wildcard import overlap
 from ocrew_sync.permissions.pattern_sets import PatternIndex
 
 
 class Neighbours:
+    """A list of rules, indexed by their patterns."""
+
     def __init__(self, rules: Iterable[Rule]) -> None:
         self.rules = list(rules)
         self.index = PatternIndex(rule.pattern for rule in self.rules)
@@ -20,6 +22,19 @@ class Neighbours:
         """In order, all rules that can decide a text which the pattern matches, and a few more."""
         return [self.rules[position] for position in self.index.near(pattern)]
 
+    def decide(self, tool: str, text: str) -> Rule | None:
+        return last_match(for_tool(self.near(text), tool), text)
+
 
 def _meet(one: Rule, other: Rule) -> bool:
-    return overlap(one.tool, other.tool) is not None and overlap(one.pattern, other.pattern) is not None
+    return _overlap(one.tool, other.tool) and _overlap(one.pattern, other.pattern)
+
+
+def _overlap(left: str, right: str) -> bool:
+    if left == right:
+        return True
+    # Between two stars there is room for any text, so a pattern like `*a*` meets every one that has a star.
+    for one, other in ((left, right), (right, left)):
+        if one.startswith("*") and one.endswith("*") and "*" in other:
+            return True
+    return overlap(left, right) is not None

@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
 
-from ocrew_guard.rules.wildcard import FILLER, contains, matches, overlap, spellings
+from ocrew_guard.rules.wildcard import FILLER, contains, longest_word, matches, overlap, spellings
 
 WILDCARD = re.compile(r"[*?]")
 MOST_STATES = 50_000
@@ -76,10 +76,12 @@ class PatternIndex:
 
 def shared_text(left: str, right: str, excluded: Sequence[str]) -> str | None:
     """A text that `left` and `right` both match and no excluded pattern does. None proves there is none."""
-    if any(contains(pattern, left) or contains(pattern, right) for pattern in excluded):
+    if any(contains(pattern, left) for pattern in _with_word_in(left, excluded)):
+        return None
+    if any(contains(pattern, right) for pattern in _with_word_in(right, excluded)):
         return None
     shortest = overlap(left, right)
-    if shortest is None or not any(matches(pattern, shortest) for pattern in excluded):
+    if shortest is None or not any(matches(one, shortest) for one in _with_word_in(shortest, excluded)):
         return shortest
     automaton = _Automaton([left, right, *excluded])
     texts = {automaton.start: ""}
@@ -96,6 +98,11 @@ def shared_text(left: str, right: str, excluded: Sequence[str]) -> str | None:
                 texts[following] = texts[state] + letter
                 queue.append(following)
     return None
+
+
+def _with_word_in(text: str, patterns: Sequence[str]) -> list[str]:
+    """Only these patterns can match the text, and finding them is much quicker than matching."""
+    return [pattern for pattern in patterns if longest_word(pattern) in text]
 
 
 class _Automaton:

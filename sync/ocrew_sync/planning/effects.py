@@ -160,13 +160,12 @@ def _compare_rules(agent: str, old: AgentRules, new: AgentRules) -> Iterator[Eff
         if was.get(key) == now.get(key) and key not in moved:
             continue
         is_withdrawn = key not in now
-        before, after = all_before.near(rule.pattern), all_after.near(rule.pattern)
-        effects = list(_effects_of_rule(agent, rule, before, after, is_withdrawn))
+        effects = list(_effects_of_rule(agent, rule, all_before, all_after, is_withdrawn))
         effect = _most_telling(effects)
         if effect is None:
             continue
         if is_withdrawn:
-            successors = [other for other in after if _key(other) not in was]
+            successors = [other for other in all_after.near(rule.pattern) if _key(other) not in was]
             effect = effect._replace(narrowed=_is_narrowed(rule, successors, effects))
         yield effect
 
@@ -194,13 +193,13 @@ def _is_narrowed(rule: Rule, successors: Iterable[Rule], effects: Sequence[Effec
 
 
 def _effects_of_rule(
-    agent: str, rule: Rule, old: list[Rule], new: list[Rule], withdrawn: bool
+    agent: str, rule: Rule, old: Neighbours, new: Neighbours, withdrawn: bool
 ) -> Iterator[Effect]:
     """One for each example call that the rule decides, before or after."""
     tool = examples(rule.tool)[0]
-    old, new = for_tool(old, tool), for_tool(new, tool)
-    for text in witnesses(rule.pattern, dict.fromkeys(old + new)):
-        old_winner, new_winner = decide(old, tool, text), decide(new, tool, text)
+    nearby = for_tool(old.near(rule.pattern) + new.near(rule.pattern), tool)
+    for text in witnesses(rule.pattern, dict.fromkeys(nearby)):
+        old_winner, new_winner = old.decide(tool, text), new.decide(tool, text)
         if _is_same_entry(old_winner, rule) or _is_same_entry(new_winner, rule):
             before, after = _action_of(old_winner), _action_of(new_winner)
             widens = ACTIONS.index(after) < ACTIONS.index(before)

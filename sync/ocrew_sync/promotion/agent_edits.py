@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 
-from ocrew_guard.rules.evaluation import Rule, decide
+from ocrew_guard.rules.evaluation import Rule
 from ocrew_guard.rules.wildcard import examples
 from ocrew_sync.core.errors import OcrewError
 from ocrew_sync.core.text import split_lines
@@ -38,11 +38,14 @@ def _setting_edits(blank: Edit, old: Document, own: Document) -> Iterator[Edit]:
 
 
 def _rule_edits(blank: Edit, old: Document, own: Document) -> Iterator[Edit]:
-    old_rules, own_rules = (Neighbours(flatten(as_map(header).get("permission"))) for header in (old, own))
-    was, now = ({_label(rule): rule for rule in rules.rules} for rules in (old_rules, own_rules))
+    old_rules = Neighbours(flatten(as_map(old).get("permission")))
+    own_rules = Neighbours(flatten(as_map(own).get("permission")))
+    was = {_label(rule): rule for rule in old_rules.rules}
+    now = {_label(rule): rule for rule in own_rules.rules}
     lines = _rule_lines(own)
 
     def edit(rule: Rule, summary: str, lifted: str | None) -> Edit:
+        """`lifted` is the action of the house rule that would make this edit, if one would."""
         additions: tuple[Addition, ...] = ()
         if lifted and rule.tool != "*":
             additions = (Addition("house_rules", rule_entry(rule._replace(action=lifted))),)
@@ -57,9 +60,8 @@ def _rule_edits(blank: Edit, old: Document, own: Document) -> Iterator[Edit]:
     for label, rule in now.items():
         if was.get(label) != rule:
             previous = _action(old_rules, rule)
-            yield edit(
-                rule, rule.action if rule.action == previous else f"{previous} → {rule.action}", rule.action
-            )
+            summary = rule.action if rule.action == previous else f"{previous} → {rule.action}"
+            yield edit(rule, summary, rule.action)
         elif label in moved:
             previous, current = _action(old_rules, rule), _action(own_rules, rule)
             if previous != current:
@@ -72,8 +74,7 @@ def _label(rule: Rule) -> str:
 
 def _action(rules: Neighbours, like: Rule) -> str:
     """What the rules say to a call that `like` matches."""
-    near = [rules.rules[position] for position in rules.of(like)]
-    decisive = decide(near, examples(like.tool)[0], examples(like.pattern)[0])
+    decisive = rules.decide(examples(like.tool)[0], examples(like.pattern)[0])
     return decisive.action if decisive else "allow"
 
 

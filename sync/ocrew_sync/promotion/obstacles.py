@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from ocrew_guard.rules.evaluation import Rule, decide
+from ocrew_guard.rules.evaluation import Rule
 from ocrew_guard.rules.wildcard import examples
 from ocrew_sync.permissions.neighbours import Neighbours
 from ocrew_sync.permissions.rules import witnesses
@@ -17,11 +17,11 @@ class Surroundings:
         self.positions = {rule: position for position, rule in enumerate(rules)}
         self.others = Neighbours(rule for rule in rules if rule not in lifted)
 
-    def around(self, rule: Rule) -> list[Rule]:
+    def around(self, rule: Rule) -> Neighbours:
         rules = [self.others.rules[position] for position in self.others.of(rule)]
         if rule in self.positions:
             rules.append(rule)
-        return sorted(rules, key=lambda rule: self.positions[rule])
+        return Neighbours(sorted(rules, key=lambda rule: self.positions[rule]))
 
 
 def with_obstacles(project: Project, path: str, mine: str, edits: Sequence[Edit]) -> Iterator[Edit]:
@@ -59,13 +59,14 @@ def _obstacles(project: Project, path: str, mine: str, agent: str, rules: list[R
     return obstacles
 
 
-def _difference(lifted: Rule, here: list[Rule], there: list[Rule]) -> str | None:
+def _difference(lifted: Rule, here: Neighbours, there: Neighbours) -> str | None:
+    """How the rule would act otherwise in a house's agent (`there`) than in the edited one (`here`)."""
     tool, takes_effect = examples(lifted.tool)[0], False
-    for text in witnesses(lifted.pattern, here):
-        if decide(there, tool, text) != lifted:
+    for text in witnesses(lifted.pattern, here.rules):
+        if there.decide(tool, text) != lifted:
             continue
         takes_effect = True
-        by_hand = decide(here, tool, text)
+        by_hand = here.decide(tool, text)
         if by_hand and by_hand.action != lifted.action:
             return f"as a house rule it would also turn `{text}` from {by_hand.action} to {lifted.action}"
     return None if takes_effect else "the crew's protections outrank it as a house rule"

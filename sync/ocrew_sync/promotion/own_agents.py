@@ -10,7 +10,7 @@ from ocrew_sync.documents.nodes import value_at
 from ocrew_sync.merging.documents import as_map
 from ocrew_sync.permissions.defaults import tool_on
 from ocrew_sync.permissions.neighbours import Neighbours
-from ocrew_sync.permissions.rules import as_block, flatten
+from ocrew_sync.permissions.rules import as_block, flatten, is_catch_all_deny
 from ocrew_sync.project.layout import AGENT_FOLDERS, agent_name
 from ocrew_sync.promotion.agent_edits import prompt_of
 from ocrew_sync.promotion.edit import Addition, Edit
@@ -56,7 +56,8 @@ def _as_role(project: Project, edit: Edit, agent: dict[str, Any]) -> Edit:
 
     path = f"{AGENT_FOLDERS[0]}/{name}.md"
     given = rules_in(path, project.render_with([role], [path]).files[path].text)
-    rules = _further_rules(_by_tool(project, given), _by_tool(project, wanted), "like" in role.entry)
+    rules = [Rule(tool, "*", "deny") for tool in _closed_tools(role, given, wanted)]
+    rules += _further_rules(_by_tool(project, given), _by_tool(project, wanted))
     rules += _house_denies_behind(project, rules)
     additions = (role, *(Addition("house_rules", {"agents": [name], **rule_entry(rule)}) for rule in rules))
     if refusal := project.refusal(additions):
@@ -148,9 +149,20 @@ def _by_tool(project: Project, rules: Sequence[Rule]) -> dict[str, list[Rule]]:
     return blocks
 
 
-def _further_rules(given: dict[str, list[Rule]], wanted: dict[str, list[Rule]], is_copy: bool) -> list[Rule]:
-    """The house rules that turn the `given` access into the `wanted`. Any role may read, and report."""
-    rules = [Rule(tool, "*", "deny") for tool in given if is_copy and tool not in wanted]
+def _closed_tools(role: Addition, given: Sequence[Rule], wanted: Sequence[Rule]) -> list[str]:
+    """The tools that the role would get, and that the agent's author meant it not to have."""
+    named = {rule.tool for rule in wanted}
+    unnamed = [tool for tool in dict.fromkeys(rule.tool for rule in given) if tool not in {"*", *named}]
+    if "like" in role.entry:
+        return unnamed
+    if any(map(is_catch_all_deny, wanted)):
+        return [tool for tool in unnamed if not tool.startswith("crew_")]
+    return []
+
+
+def _further_rules(given: dict[str, list[Rule]], wanted: dict[str, list[Rule]]) -> list[Rule]:
+    """The house rules that turn the `given` access to each tool into the `wanted`."""
+    rules: list[Rule] = []
     for tool, block in wanted.items():
         start = given.get(tool, [])
         if block[0] == Rule(tool, "*", "deny") and block[1 : len(start) + 1] == start:
