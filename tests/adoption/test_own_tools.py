@@ -57,7 +57,10 @@ FIXTURES = {
     "knip": ("knip --include files", NODE | {"package.json": PACKAGE % ',\n  "scripts": {"k": "knip"}'}),
     "markdownlint": ("markdownlint --dot .", {".markdownlint.json": "{}\n", "README.md": "# Ours\n"}),
     "npm": (NPM_PACK, NODE | {".gitignore": "*.log\n", "a.log": "", "dist/a.js": ""}),
-    "npm with files": (NPM_PACK, NODE | {"package.json": PACKAGE % ',\n  "files": ["**/*.js", "*.json", "*.md"]'}),
+    "npm with files": (
+        NPM_PACK,
+        NODE | {"package.json": PACKAGE % ',\n  "files": ["**/*.js", "*.json", "*.md"]'},
+    ),
     "hatch": (
         SDIST,
         PYTHON | {"pyproject.toml": PROJECT + 'build-backend = "hatchling.build"\n', ".gitignore": ""},

@@ -134,7 +134,10 @@ def our_agents(setup):
 def without_plans(agents):
     """OpenCode 1 adds a rule for its plans folder, spelt relative to each project, and one for each skill."""
     return {
-        name: (mode, [rule for rule in rules if not re.match(r"\.\./.*/opencode/plans/|/.*/skills/", rule[1])])
+        name: (
+            mode,
+            [rule for rule in rules if not re.match(r"\.\./.*/opencode/plans/|/.*/skills/", rule[1])],
+        )
         for name, (mode, rules) in agents.items()
     }
 

@@ -187,7 +187,9 @@ def test_a_copy_of_a_crews_agent_becomes_a_role_like_it(project, tmp_path):
 
 
 def test_an_agent_that_starts_from_a_deny_gains_no_way_to_read(project, other, tmp_path):
-    add_file(project / DBA, '---\ndescription: Web\npermission:\n  "*": deny\n  webfetch: allow\n---\nFetch.\n')
+    add_file(
+        project / DBA, '---\ndescription: Web\npermission:\n  "*": deny\n  webfetch: allow\n---\nFetch.\n'
+    )
     file = tmp_path / "house.yml"
     assert run("promote", project, "--to", file)[0] == sync(other, "--data-file", file)[0] == 0
     tools = ("read", "grep", "glob", "webfetch", "crew_result")

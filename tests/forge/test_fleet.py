@@ -30,7 +30,9 @@ def sync(url, *options, status=0):
     return json.loads(done.stdout)
 
 
-def test_shards_bring_a_rule_once_to_each_repository_of_several_pages(project, host, proxy, tmp_path, monkeypatch):
+def test_shards_bring_a_rule_once_to_each_repository_of_several_pages(
+    project, host, proxy, tmp_path, monkeypatch
+):
     for backend in (forgejo, github_api):
         monkeypatch.setattr(backend, "PAGE_SIZE", 2)
     owner = host.organisation()

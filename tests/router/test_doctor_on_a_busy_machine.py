@@ -18,8 +18,12 @@ touch "$OCREW_PROBE"
 """
 
 
-@pytest.mark.parametrize(("slow_starts", "level", "detail"), [(2, "ok", "loads it"), (99, "fail", "less busy")])
-def test_a_slow_start_is_tried_again_and_never_passes_by_itself(tmp_path, monkeypatch, slow_starts, level, detail):
+@pytest.mark.parametrize(
+    ("slow_starts", "level", "detail"), [(2, "ok", "loads it"), (99, "fail", "less busy")]
+)
+def test_a_slow_start_is_tried_again_and_never_passes_by_itself(
+    tmp_path, monkeypatch, slow_starts, level, detail
+):
     (tmp_path / "opencode").write_text(BUSY_OPENCODE)
     (tmp_path / "opencode").chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")

@@ -22,7 +22,7 @@ def allow_for_skill(setup: Setup, outside: str) -> Rule | None:
 
 
 def _skill_places(setup: Setup) -> list[str]:
-    places = []
+    places: list[str] = []
     named = value_at(setting("skills", setup.configs), ["paths"])
     if isinstance(named, list):
         places += map(str, named)
