@@ -89,6 +89,17 @@ def test_a_name_that_may_be_a_persons_own_agent_is_allowed_and_warned_of_if_it_h
     assert '"read_only" names "review", which is not a role' in warning
 
 
+@pytest.mark.parametrize(
+    ("command", "is_warned_of"),
+    [("absent-runner -q", True), ("own-runner", False), ("cd a && make", False), ("A=1 ./gradlew", False)],
+)
+def test_a_test_runner_that_is_not_installed_is_warned_of(project, command, is_warned_of):
+    put(project, {".venv/bin/own-runner": ""})
+    (project / ".venv/bin/own-runner").chmod(0o755)
+    configure(project, test_command=command)
+    assert ("is not installed" in person(project, "health").stdout) == is_warned_of
+
+
 def test_what_every_role_needs_is_added_to_each():
     merged = parse('{"needs": {"*": {"env": ["NPM_TOKEN"], "ports": [5432]}}}')
     assert merged.needs_of("qa") == settings.Needs(env=("NPM_TOKEN", "CI_TOKEN"), ports=(5432,))

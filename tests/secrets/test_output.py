@@ -151,3 +151,13 @@ def test_a_password_in_the_projects_own_test_data_stays(project):
     assert said_of(Agent(project, "backend"), "echo password=made-up-77 pwd=LEAK") == (
         f"password=made-up-77 pwd={MASK}\n"
     )
+
+
+def test_colour_in_the_middle_of_a_secret_does_not_hide_it_from_the_mask(project):
+    ignore(project, "*.log")
+    put(project, {".env": "API_TOKEN=zq81Lk2mXv93PwRt77aB\n", "app.log": f"zq81Lk2mXv93PwRt77aB {STRAY}\n"})
+    backend, coloured = Agent(project, "backend"), "grep --color=always 2 app.log"
+    assert said_of(backend, coloured) == f"{MASK} {MASK}\n"
+    assert said_of(backend, coloured, "read", path="saved.txt") == f"{MASK} {MASK}\n"
+    assert said_of(backend, r"printf '\033[1mok'") == "ok"
+    assert said_of(backend, r"printf '\033[1mok'", "read", path="golden.txt") == "\x1b[1mok"

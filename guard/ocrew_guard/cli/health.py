@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 import os
+import re
+import shutil
 import sys
 from argparse import Namespace
 from typing import NamedTuple
@@ -14,10 +16,14 @@ from ocrew_guard.cli.terminal import say
 from ocrew_guard.core.duties import PERSONAL_AGENTS
 from ocrew_guard.core.errors import setting
 from ocrew_guard.core.project import Project
+from ocrew_guard.delivery.confined import VIRTUAL_ENVIRONMENTS
 from ocrew_guard.hooks import health as hooks
 from ocrew_guard.personal import opt_out
 from ocrew_guard.policy import watch
 from ocrew_guard.sandbox import diagnosis
+
+PROGRAM_NAME = re.compile(r"\w[\w.+-]*")
+SHELL_WORDS = {"cd", "source", "export", "set", "unset", "exec", "eval", "exit", "if", "for", "while", "time"}
 
 
 class Check(NamedTuple):
@@ -32,10 +38,7 @@ def examine(project: Project) -> list[Check]:
         Check("sandbox", *diagnosis.examine(project)),
         _ledger(project),
     ]
-    if not project.settings.test_command.strip():
-        checks.append(
-            Check("tests", "warn", f"no test command is set, so no tests run. {setting('test_command')}")
-        )
+    checks += _test_command(project)
     checks += _unknown_agents(project)
     if opt_out.is_off(project):
         checks.append(Check("guard", "warn", opt_out.NOTICE))
@@ -45,6 +48,21 @@ def examine(project: Project) -> list[Check]:
     if pause:
         checks.append(Check("pause", "fail", watch.notice(pause)))
     return checks
+
+
+def _test_command(project: Project) -> list[Check]:
+    command = project.settings.test_command
+    if not command.strip():
+        return [Check("tests", "warn", f"no test command is set, so no tests run. {setting('test_command')}")]
+    program = command.split()[0]
+    # A path may be made by a later build, and a variable or a bracket needs a shell to be understood.
+    if not PROGRAM_NAME.fullmatch(program) or program in SHELL_WORDS:
+        return []
+    folders = [project.absolute(f"{name}/bin") for name in VIRTUAL_ENVIRONMENTS]
+    if shutil.which(program, path=os.pathsep.join([*folders, *os.get_exec_path()])):
+        return []
+    detail = f"`{program}` is not installed, so the tests would fail. Install it, or change the command."
+    return [Check("tests", "warn", f"{detail} {setting('test_command')}")]
 
 
 def _unknown_agents(project: Project) -> list[Check]:

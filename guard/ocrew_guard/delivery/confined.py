@@ -13,8 +13,8 @@ from ocrew_guard.core import processes
 from ocrew_guard.core.errors import Refusal, setting
 from ocrew_guard.core.files import write_atomically
 from ocrew_guard.core.project import Actor, Project
+from ocrew_guard.core.wording import without_colour
 from ocrew_guard.delivery.checkout import Checkout
-from ocrew_guard.delivery.outcomes import COLOUR
 from ocrew_guard.policy import scan, secrets, watch
 from ocrew_guard.policy.secrets import strays
 from ocrew_guard.sandbox import hints, launch, reach
@@ -144,4 +144,4 @@ def _wait_for(arguments: list[str], folder: str, job: Job, seconds: int) -> tupl
             process.kill()  # in case the block above was never entered
             process.wait()
         log.seek(max(0, os.fstat(log.fileno()).st_size - OUTPUT_BYTES_READ))
-        return exit_code, COLOUR.sub("", log.read().decode(errors="replace")) + ending
+        return exit_code, without_colour(log.read().decode(errors="replace")) + ending

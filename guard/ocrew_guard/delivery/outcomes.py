@@ -8,11 +8,11 @@ from collections.abc import Sequence
 
 from ocrew_guard.core import git
 from ocrew_guard.core.project import Project
+from ocrew_guard.core.wording import without_colour
 from ocrew_guard.ledger.events import TestResult
 from ocrew_guard.policy.paths import is_protected
 from ocrew_guard.rules.wildcard import matches_path
 
-COLOUR = re.compile(r"\x1b\[[\d;?]*[A-Za-z]|\x1b\(B")
 # What runners say when they fail for lack of anything to run.
 NOT_SET_UP = re.compile(
     r"no tests ran|no tests found|no test files found|no test specified|missing script|matched no packages"
@@ -42,7 +42,7 @@ RAN_SOME = re.compile(
 
 def of(project: Project, exit_code: int, output: str, trees: Sequence[str] = ("HEAD",)) -> TestResult:
     """A project with no test in any of these trees neither passes nor fails."""
-    plain = COLOUR.sub("", output)
+    plain = without_colour(output)
     if exit_code:
         said_by_the_stack = any(text in plain for text in project.settings.nothing_to_run)
         ran_nothing = said_by_the_stack or bool(NOT_SET_UP.search(plain))

@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 
+from ocrew_guard.core.wording import without_colour
+
 ROUNDS_WITHOUT_PROGRESS = 2
 # A line of totals, as pytest, jest, vitest, cargo and mocha print it, or as unittest and node:test do.
 TOTAL = r"\b(\d+) (?:failed|failing|errors?)\b|(?:\bfailures=|\berrors=|[#\u2139] fail )(\d+)"
 GO_FAILURE = "--- FAIL: "
-COLOUR = r"\x1b\[[\d;]*m"
 
 
 @dataclass
@@ -63,7 +64,7 @@ def count_failures(output: str) -> int:
     """How many tests a failed run reports. Only the comparison with the next run matters."""
     if GO_FAILURE in output:
         return output.count(GO_FAILURE)
-    for line in reversed(re.sub(COLOUR, "", output).splitlines()):
+    for line in reversed(without_colour(output).splitlines()):
         total = sum(int(before or after) for before, after in re.findall(TOTAL, line))
         if total:
             return total

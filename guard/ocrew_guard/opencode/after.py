@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from ocrew_guard import ledger
 from ocrew_guard.core import invoking
 from ocrew_guard.core.project import Actor, Project
+from ocrew_guard.core.wording import without_colour
 from ocrew_guard.opencode import results, searches, shells
 from ocrew_guard.opencode.calls import resolve
 from ocrew_guard.opencode.protocol import AfterAnswer, ToolCall
@@ -20,6 +21,9 @@ def conclude(project: Project, actor: Actor, request: ToolCall) -> AfterAnswer:
     resolved = resolve(project, request)
     memo, succeeded = request.memo, request.ok
     texts = request.texts
+    if resolved.call.tool == "shell":
+        # Colour codes cost tokens, and would keep the filters below from recognising a file's name.
+        texts = [without_colour(text) for text in texts]
     notes = []
     findings = tracker.end(project, memo.tracked, succeeded) if memo.tracked else Findings()
     if memo.claimed and not succeeded:

@@ -48,13 +48,12 @@ def _filter(text: str, is_closed: Callable[[str], bool], is_marked: bool) -> str
     kept = []
     margin, names, hiding = 0, [], False
     for line in text.split("\n"):
-        plain = closed_lines.COLOUR.sub("", line)
-        header, rest = HEADER.fullmatch(plain), plain[margin:]
+        header, rest = HEADER.fullmatch(line), line[margin:]
         # A hunk of a patch file shows that file's own headers, after a blank.
         if header and not (hiding and len(header[1]) == margin + 1):
             margin, names, hiding = len(header[1]), _names(header[2], header[3]), False
         elif hiding:
-            hiding = rest[:1] in HUNK_MARKS if is_marked else not COMMIT.match(plain)
+            hiding = rest[:1] in HUNK_MARKS if is_marked else not COMMIT.match(line)
         elif names and (move := MOVE.fullmatch(rest)):
             names.append(_unquoted(move[1]))
         elif rest.startswith(CONTENT_BEGINS):

@@ -6,6 +6,7 @@ import os
 from collections.abc import Sequence
 
 from ocrew_guard.core.project import Project
+from ocrew_guard.core.wording import without_colour
 from ocrew_guard.opencode import searches
 from ocrew_guard.opencode.calls import Resolved
 from ocrew_guard.opencode.protocol import ToolCall
@@ -25,8 +26,11 @@ def masked(project: Project, request: ToolCall, resolved: Resolved, texts: Seque
     known = secrets.known(project)
     masked_texts = {}
     for text in set(texts):  # OpenCode repeats the output in the result's metadata
-        without_known = secrets.mask(text, known, assignments=may_quote_a_secret_file)
-        masked_texts[text] = strays.mask(project, without_known, by_name=may_quote_a_log)
+        plain = without_colour(text)  # A colour code in the middle of a secret would hide it from the mask.
+        without_known = secrets.mask(plain, known, assignments=may_quote_a_secret_file)
+        without_any = strays.mask(project, without_known, by_name=may_quote_a_log)
+        # A file with no secret is shown exactly, so that the agent can edit it.
+        masked_texts[text] = text if without_any == plain else without_any
     return [masked_texts[text] for text in texts]
 
 

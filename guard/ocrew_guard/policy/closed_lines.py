@@ -13,6 +13,7 @@ from functools import cache
 from typing import NamedTuple
 
 from ocrew_guard.core.project import Project
+from ocrew_guard.core.wording import without_colour
 from ocrew_guard.policy import old_versions, reading, repository_text
 from ocrew_guard.policy.reading import WITHHELD
 from ocrew_guard.policy.secrets import encodings, files, inventory
@@ -24,7 +25,6 @@ SHORTEST_LINE = 6
 UNMISTAKABLE = 20
 LONGEST_COMPARED = 500
 MOST_CHARACTERS = 20_000_000
-COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
 # Where a quoted line can begin: after a mark of a diff, a line's number, a file's name or the like.
 START = re.compile(r"\b\w|[^\w\s]")
 HAS_A_WORD = re.compile(r"\w\w")
@@ -76,7 +76,7 @@ def withhold(project: Project, rules: AgentRules, text: str) -> str:
 
     for block in encodings.blocks_hiding(text, lambda decoded: bool(closed_parts(decoded))):
         text = text.replace(block, WITHHELD)
-    plain = COLOUR.sub("", text)
+    plain = without_colour(text)
     closed = closed_parts(plain)
     if not closed:
         return text
