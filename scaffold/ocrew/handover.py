@@ -1,8 +1,6 @@
 """Running the guard's commands on a project. The code is the installed package's, never the clone's."""
 
 import argparse
-import subprocess
-import sys
 from collections.abc import Sequence
 from itertools import takewhile
 from pathlib import Path
@@ -39,11 +37,6 @@ def open_project(root: Path) -> Project:
         return Project(str(root))
     except GuardError as error:
         raise OcrewError(str(error)) from None
-
-
-def capture(root: Path, *args: str) -> subprocess.CompletedProcess[str]:
-    command = [sys.executable, "-P", "-m", "ocrew", "guard", *args]
-    return subprocess.run(command, cwd=root, input="", capture_output=True, text=True, errors="replace")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -72,7 +72,8 @@ def report_unreadable(folders: Sequence[Path]) -> list[Path]:
 def _is_configured(root: Path) -> bool:
     # OpenCode does not read the last of these, and `check` is to say so.
     names = (*CONFIG_NAMES, *AGENT_FOLDERS, *MODE_FOLDERS, "command", "commands", "config.json")
-    places = (*(root / name for name in CONFIG_NAMES), *(root / ".opencode" / name for name in names))
+    places = [root / name for name in CONFIG_NAMES]
+    places += [root / ".opencode" / name for name in names]
     return any(map(os.path.exists, places))
 
 

@@ -52,7 +52,6 @@ class OpenCode:
 
     def __init__(self, major, home, model, env=None):
         self.major, self.home, self.model = major, Path(home), model
-        self.line = major
         self.program = tools.opencode(major)
         self.log = self.home / "server.log"
         self._server = self._client = None

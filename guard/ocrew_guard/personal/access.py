@@ -49,7 +49,8 @@ class Access(NamedTuple):
 
 def with_crew(settings: Settings, person: Setup, project: Setup, major: int) -> Access:
     servers = sorted(project.keys("mcp") - person.keys("mcp"))
-    crews_own = [Rule(tool) for tool in (*CREW_TOOLS, *(f"{server}_*" for server in servers))]
+    crews_own = [Rule(tool) for tool in CREW_TOOLS]
+    crews_own += [Rule(f"{server}_*") for server in servers]
     denies = {}
     for name in person.agents() - project.agents() - set(BUILT_IN_AGENTS):
         denies[name] = crews_own + [Rule(_tool_on(major, "task"), role) for role in settings.roles]
@@ -81,7 +82,10 @@ def without_crew(person: Setup, project: Setup) -> Access:
         if person.complete:
             resets[name] = Reset(person.value(*path) or {}, _rules_on_opencode_2(project.value(*path)))
     names = (person.agents() - project.agents()) | resets.keys()
-    return _access({name: [Rule(tool) for tool in CREW_TOOLS] for name in names}, resets, person, project)
+    denies = {}
+    for name in names:
+        denies[name] = [Rule(tool) for tool in CREW_TOOLS]
+    return _access(denies, resets, person, project)
 
 
 def _access(denies: dict[str, list[Rule]], resets: dict[str, Reset], person: Setup, project: Setup) -> Access:

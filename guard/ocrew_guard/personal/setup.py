@@ -28,8 +28,12 @@ class Setup(NamedTuple):
         return None
 
     def keys(self, *path: str) -> set[str]:
-        sections = [_at(config, path) for config in self.configs]
-        return {key for one in sections if isinstance(one, dict) for key in one}
+        keys: set[str] = set()
+        for config in self.configs:
+            section = _at(config, path)
+            if isinstance(section, dict):
+                keys.update(section)
+        return keys
 
     def agents(self) -> set[str]:
         return self.agent_files | self.keys("agent") | self.keys("agents")

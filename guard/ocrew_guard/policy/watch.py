@@ -205,7 +205,10 @@ def _refs(project: Project, trust_times: bool = False) -> dict[str, str]:
     refs: dict[str, str] | None = load_cache(project.cache("refs"), stamps) if trust_times else None
     if refs is None:
         lines = git(project, "for-each-ref", "--format=%(refname) %(objectname)", *WATCHED_REFS).splitlines()
-        refs = {name: target for name, _, target in (line.partition(" ") for line in lines)}
+        refs = {}
+        for line in lines:
+            name, _, target = line.partition(" ")
+            refs[name] = target
         if scan.settled(max(stamps)):
             save_cache(project.cache("refs"), stamps, refs)
     return {**refs, "HEAD": read_text(os.path.join(project.git_dir, "HEAD")).strip()}

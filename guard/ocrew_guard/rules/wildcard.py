@@ -15,8 +15,10 @@ WILDCARDS = ("*", "?")
 def spellings(pattern: str) -> tuple[str, ...]:
     """The pattern with single stars. If it ends in ` *`, it comes also without that end."""
     pattern = pattern.replace("\\", "/")
-    forms = (pattern[:-2], pattern) if pattern.endswith(" *") else (pattern,)
-    return tuple(re.sub(r"\*+", "*", form) if "**" in form else form for form in forms)
+    single = re.sub(r"\*\*+", "*", pattern)
+    if pattern.endswith(" *"):
+        return single[:-2], single
+    return (single,)
 
 
 def _fits(pattern: str, text: str, text_is_pattern: bool = False) -> bool:
@@ -75,7 +77,11 @@ def longest_word(pattern: str) -> str:
 
 def contains(outer: str, inner: str) -> bool:
     """Whether `outer` matches all that `inner` does. It never says yes wrongly."""
-    return all(any(_fits(wide, narrow, True) for wide in spellings(outer)) for narrow in spellings(inner))
+    return all(_contains_spelling(outer, spelling) for spelling in spellings(inner))
+
+
+def _contains_spelling(outer: str, spelling: str) -> bool:
+    return any(_fits(wide, spelling, True) for wide in spellings(outer))
 
 
 def examples(pattern: str) -> list[str]:
@@ -121,7 +127,9 @@ def _common_text(left: str, right: str) -> str | None:
             steps.append((i, j + 1, ""))
         if letter := _common_letter(a, b):
             # A star stays where it is, because it may match more.
-            steps.append((i if a == "*" else i + 1, j if b == "*" else j + 1, letter))
+            left_after = i if a == "*" else i + 1
+            right_after = j if b == "*" else j + 1
+            steps.append((left_after, right_after, letter))
         for next_i, next_j, letter in steps:
             if (next_i, next_j) not in texts:
                 texts[next_i, next_j] = texts[i, j] + letter

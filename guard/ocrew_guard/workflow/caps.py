@@ -42,7 +42,10 @@ class Verdict(NamedTuple):
 
 
 def tokens_used(unit: Unit) -> int:
-    return sum(count for used in unit.usage.values() for kind, count in used.items() if kind != "agents")
+    total = 0
+    for counts in unit.usage.values():
+        total += sum(counts.values()) - counts.get("agents", 0)
+    return total
 
 
 def tokens_allowed(settings: Settings, unit: Unit) -> int:

@@ -89,7 +89,9 @@ def _shell_writes(project: Project, setup: Setup, agent: Agent, no_edit: Rule) -
 
 
 def _edits_agents(project: Project, setup: Setup, agent: Agent, restricted: bool) -> Iterator[Finding]:
-    denies = [rule for one in agent.definitions for rule in one.rules(setup.major) if rule.action == "deny"]
+    denies = []
+    for definition in agent.definitions:
+        denies += [rule for rule in definition.rules(setup.major) if rule.action == "deny"]
     # Without limits on editing or the shell, there is nothing to escape from.
     if not any(rule.tool in ("*", "edit", "bash", "shell") for rule in denies):
         return

@@ -19,8 +19,16 @@ FILE_REFERENCE = re.compile(r"^(?![ \t]*+//).*?\{file:([^}\n]{1,1000}+)\}", re.M
 REFUSED = "OpenCode 1 does not start, and OpenCode 2 runs without this file."
 # Names that people expect OpenCode to read.
 UNREAD_FILES = (
-    *(f".opencode/{name}.{ending}" for name in ("config", "settings", "mcp") for ending in ("json", "jsonc")),
-    *(f"{folder}opencode.{ending}" for folder in ("", ".opencode/") for ending in ("yml", "yaml")),
+    ".opencode/config.json",
+    ".opencode/config.jsonc",
+    ".opencode/settings.json",
+    ".opencode/settings.jsonc",
+    ".opencode/mcp.json",
+    ".opencode/mcp.jsonc",
+    "opencode.yml",
+    "opencode.yaml",
+    ".opencode/opencode.yml",
+    ".opencode/opencode.yaml",
     ".opencode.json",
     ".opencode.jsonc",
     "opencode.config.json",

@@ -178,7 +178,11 @@ def _agents_in_config(source: Source, major: int) -> Iterable[Definition]:
 
 def with_one_edit(switches: RulesByTool) -> RulesByTool:
     """In `tools`, `write`, `edit` and `patch` are one switch, and the last of them sets it."""
-    return {"edit" if tool in ("write", "patch") else tool: rule for tool, rule in switches.items()}
+    merged = {}
+    for tool, rule in switches.items():
+        switch = "edit" if tool in ("write", "patch") else tool
+        merged[switch] = rule
+    return merged
 
 
 def rules_of(by_tool: RulesByTool, major: int) -> list[Rule]:

@@ -152,7 +152,8 @@ def _by_tool(project: Project, rules: Sequence[Rule]) -> dict[str, list[Rule]]:
 def _closed_tools(role: Addition, given: Sequence[Rule], wanted: Sequence[Rule]) -> list[str]:
     """The tools that the role would get, and that the agent's author meant it not to have."""
     named = {rule.tool for rule in wanted}
-    unnamed = [tool for tool in dict.fromkeys(rule.tool for rule in given) if tool not in {"*", *named}]
+    given_tools = dict.fromkeys(rule.tool for rule in given)
+    unnamed = [tool for tool in given_tools if tool != "*" and tool not in named]
     if "like" in role.entry:
         return unnamed
     if any(map(is_catch_all_deny, wanted)):

@@ -19,7 +19,10 @@ def with_own_servers(project: Project, edits: Sequence[Edit]) -> list[Edit]:
     remaining, servers = list(edits), []
     for edit, name, server in _own_servers(project):
         grant = Addition("house_rules", {"tool": f"{name}_*", "pattern": "*", "action": "allow"})
-        agents = [agent for other in edits if other.additions == (grant,) for agent in other.agents]
+        agents: list[str] = []
+        for other in edits:
+            if other.additions == (grant,):
+                agents += other.agents
         servers.append(_as_entry(project, edit, {"name": name, **server}, agents))
         if servers[-1].additions:
             remaining = [other for other in remaining if other.additions != (grant,)]

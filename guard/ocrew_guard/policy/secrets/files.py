@@ -79,7 +79,9 @@ def _examine(path: str, examples: tuple[str, ...], stamps: tuple[int, ...]) -> C
         form = Form.DATA
     found = texts.find(text, form)
     if found and path not in examples:
-        public = {one.value for example in examples for one in texts.find(text_of(example), Form.VARIABLES)}
+        public: set[str] = set()
+        for example in examples:
+            public.update(secret.value for secret in texts.find(text_of(example), Form.VARIABLES))
         found = [secret for secret in found if secret.value not in public]
     if len(text) > MAX_FILE_BYTES and form is not Form.VARIABLES:
         found = [secret for secret in found if texts.maskable(secret)]  # a data set may have a column `token`
