@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from ocrew_guard.rules.evaluation import Rule, for_tool, last_match
-from ocrew_guard.rules.wildcard import overlap
+from ocrew_guard.rules.evaluation import Rule
+from ocrew_guard.rules.wildcard import longest_word, matches, overlap
 from ocrew_sync.permissions.pattern_sets import PatternIndex
 
 
@@ -23,7 +23,12 @@ class Neighbours:
         return [self.rules[position] for position in self.index.near(pattern)]
 
     def decide(self, tool: str, text: str) -> Rule | None:
-        return last_match(for_tool(self.near(text), tool), text)
+        for rule in reversed(self.near(text)):
+            if longest_word(rule.pattern) not in text:
+                continue
+            if matches(rule.pattern, text) and matches(rule.tool, tool):
+                return rule
+        return None
 
 
 def _meet(one: Rule, other: Rule) -> bool:

@@ -52,9 +52,16 @@ def witnesses(pattern: str, others: Iterable[Rule]) -> list[str]:
     """Calls that test a pattern: its own examples, and some that it shares with each other rule."""
     texts = examples(pattern)
     for other in others:
-        if (shared := overlap(pattern, other.pattern)) is not None:
-            texts += shared, *(text for text in examples(other.pattern) if matches(pattern, text))
+        texts += _shared_examples(pattern, other.pattern)
     return list(dict.fromkeys(texts))
+
+
+@lru_cache(maxsize=32_768)
+def _shared_examples(pattern: str, other: str) -> tuple[str, ...]:
+    shared = overlap(pattern, other)
+    if shared is None:
+        return ()
+    return shared, *(text for text in examples(other) if matches(pattern, text))
 
 
 def permission_paths(value: Any) -> list[tuple[str, ...]]:

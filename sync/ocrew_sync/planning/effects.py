@@ -160,50 +160,50 @@ def _compare_rules(agent: str, old: AgentRules, new: AgentRules) -> Iterator[Eff
         if was.get(key) == now.get(key) and key not in moved:
             continue
         is_withdrawn = key not in now
-        effects = list(_effects_of_rule(agent, rule, all_before, all_after, is_withdrawn))
-        effect = _most_telling(effects)
-        if effect is None:
+        tool = examples(rule.tool)[0]
+        near_before = for_tool(all_before.near(rule.pattern), tool)
+        near_after = for_tool(all_after.near(rule.pattern), tool)
+        effect = _most_telling_effect(rule, tuple(near_before), tuple(near_after))
+        if effect is None or (effect.before == effect.after and not is_withdrawn):
             continue
         if is_withdrawn:
-            successors = [other for other in all_after.near(rule.pattern) if _key(other) not in was]
-            effect = effect._replace(narrowed=_is_narrowed(rule, successors, effects))
-        yield effect
+            successors = [other for other in near_after if _key(other) not in was]
+            effect = effect._replace(withdrawn=True, narrowed=_is_narrowed(rule, successors, effect))
+        yield effect._replace(agent=agent)
 
 
-def _most_telling(effects: Sequence[Effect]) -> Effect | None:
-    widening = [effect for effect in effects if effect.widens]
+@lru_cache(maxsize=4096)
+def _most_telling_effect(rule: Rule, old: tuple[Rule, ...], new: tuple[Rule, ...]) -> Effect | None:
+    """The first call that the rule opens, or else changes, or else decides, before or after.
+
+    It names no agent, since many agents and projects have the same rules around this one.
+    """
+    tool = examples(rule.tool)[0]
+    old_rules, new_rules = Neighbours(old), Neighbours(new)
+    effects = []
+    for text in witnesses(rule.pattern, dict.fromkeys(old + new)):
+        old_winner, new_winner = old_rules.decide(tool, text), new_rules.decide(tool, text)
+        if _is_same_entry(old_winner, rule) or _is_same_entry(new_winner, rule):
+            effect = Effect("", rule.tool, rule.pattern, _action_of(old_winner), _action_of(new_winner), text)
+            if ACTIONS.index(effect.after) < ACTIONS.index(effect.before):
+                return effect._replace(widens=True)
+            effects.append(effect)
     changing = [effect for effect in effects if effect.before != effect.after]
-    withdrawals = [effect for effect in effects if effect.withdrawn]
-    telling = widening or changing or withdrawals
-    return telling[0] if telling else None
+    return next(iter(changing or effects), None)
 
 
 def _key(rule: Rule) -> str:
     return f"{rule.tool}\0{rule.pattern}"
 
 
-def _is_narrowed(rule: Rule, successors: Iterable[Rule], effects: Sequence[Effect]) -> bool:
+def _is_narrowed(rule: Rule, successors: Iterable[Rule], effect: Effect) -> bool:
     """Whether new rules keep a withdrawn one in force for its plainest call, though not for all."""
     if rule.action == "deny":
         successors = [other for other in successors if contains(rule.pattern, other.pattern)]
-    elif all(effect.before == effect.after for effect in effects):
+    elif effect.before == effect.after:
         return False
     keeper = decide(list(successors), examples(rule.tool)[0], examples(rule.pattern)[0])
     return keeper is not None and keeper.action == rule.action
-
-
-def _effects_of_rule(
-    agent: str, rule: Rule, old: Neighbours, new: Neighbours, withdrawn: bool
-) -> Iterator[Effect]:
-    """One for each example call that the rule decides, before or after."""
-    tool = examples(rule.tool)[0]
-    nearby = for_tool(old.near(rule.pattern) + new.near(rule.pattern), tool)
-    for text in witnesses(rule.pattern, dict.fromkeys(nearby)):
-        old_winner, new_winner = old.decide(tool, text), new.decide(tool, text)
-        if _is_same_entry(old_winner, rule) or _is_same_entry(new_winner, rule):
-            before, after = _action_of(old_winner), _action_of(new_winner)
-            widens = ACTIONS.index(after) < ACTIONS.index(before)
-            yield Effect(agent, rule.tool, rule.pattern, before, after, text, widens, withdrawn)
 
 
 def _is_same_entry(winner: Rule | None, rule: Rule) -> bool:
