@@ -37,6 +37,11 @@ def blocked_by_claim(project):
         return "claimed by backend" in try_git(project, "commit", "-am", "Change").stderr
 
 
+def test_a_fresh_clone_is_healthy_before_its_first_start(project, tmp_path):
+    git(tmp_path, "clone", "-q", project, "clone")
+    assert "ok    hooks: nothing is claimed" in person(tmp_path / "clone", "health").stdout
+
+
 def test_existing_hooks_keep_their_name_helpers_and_input(project, tmp_path, log):
     hooks = project / ".git/hooks"
     add_hooks(hooks, "pre-commit", "pre-push")

@@ -38,6 +38,13 @@ def test_a_failed_test_and_a_rejected_review_go_back_to_their_authors(plugin):
     assert git(plugin.crew.root, "status", "--short") == ""
 
 
+def test_a_failure_that_no_author_mends_is_shown_with_the_way_on(plugin):
+    padded = "1 failed in result" + " " * 3000 + "\n"
+    plugin.does["backend"] = writes("result", padded)
+    told = change(plugin, part("backend", "result"))
+    assert told.startswith("The run stopped") and "1 failed in result\n" in told and "accept-red" in told
+
+
 def test_a_part_that_is_not_done_stops_the_run_and_the_same_request_goes_on(plugin):
     plugin.does["backend"] = lambda agent: agent.write("b.py") and "PARTIAL: Half of it."
     told = change(plugin, part("backend", "b.py"), part("qa", waits=True))

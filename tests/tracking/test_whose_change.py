@@ -201,6 +201,18 @@ def test_an_author_takes_back_its_own_changes_and_nobody_elses(project, delegate
     assert owners(project) == {"README.md": "person", "src/app.py": "shared"}
 
 
+@pytest.mark.parametrize(
+    "command", ["sed -i s/mine/Mine/ notes.py", "sh fix.sh", "rm notes.py", "find . -name notes.py -delete"]
+)
+def test_an_agent_is_told_how_to_put_back_what_it_destroyed_by_accident(project, delegate, command):
+    put(project, {"notes.py": "# mine\n", "fix.sh": "sed -i s/mine/Mine/ *.py\n"})
+    with delegate("backend") as backend:
+        assert "`undo: true`" in backend.shell(command)
+        by_tool(backend, "crew_claim", paths=["notes.py"], undo=True)
+    assert (project / "notes.py").read_text() == "# mine\n" and lost(project) == []
+    assert owners(project)["notes.py"] == "person"
+
+
 def test_a_new_protected_file_neither_pauses_the_crew_nor_becomes_a_rule(project, delegate):
     put(project, {".env.example": "PORT=1\n", "gen.sh": "mkdir -p web/.opencode; touch web/AGENTS.md\n"})
     backend = delegate("backend")

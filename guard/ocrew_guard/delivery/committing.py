@@ -196,5 +196,5 @@ def as_the_person(project: Project) -> dict[str, str]:
 def failed_tests(run: TestRun) -> str:
     return (
         f"{testing.describe(run)} Send this to the authors:\n{run.output[-FAILURES_SHOWN:].strip()}\n"
-        'If they failed before this change, a person can say so: ocrew guard accept-red --reason "..."'
+        f"{testing.IF_RED_BEFORE}"
     )

@@ -144,4 +144,6 @@ def _wait_for(arguments: list[str], folder: str, job: Job, seconds: int) -> tupl
             process.kill()  # in case the block above was never entered
             process.wait()
         log.seek(max(0, os.fstat(log.fileno()).st_size - OUTPUT_BYTES_READ))
-        return exit_code, without_colour(log.read().decode(errors="replace")) + ending
+        output = without_colour(log.read().decode(errors="replace"))
+    # Only the end of the output is shown, and some runners pad each line with hundreds of spaces.
+    return exit_code, "\n".join(line.rstrip(" ") for line in output.split("\n")) + ending

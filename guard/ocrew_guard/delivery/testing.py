@@ -17,6 +17,9 @@ from ocrew_guard.ledger.events import TestResult, TestRun
 from ocrew_guard.tracking import ownership
 
 OUTPUT_KEPT = 6000
+IF_RED_BEFORE = (
+    'If they failed before this change, a person can say so: ocrew guard accept-red --reason "..."'
+)
 GENERATED = (
     "a command of the crew made it, and git ignores it: commit it, or have the tests or an install make it"
 )

@@ -18,11 +18,14 @@ def examine(project: Project, top: str) -> tuple[str, str]:
     folder = os.path.join(project.common_dir, "hooks")
     if config.scope == "worktree":
         return "fail", f"{top} sets its own core.hooksPath, so its commits are not checked against claims"
-    is_current = read_text(os.path.join(project.shared_dir, scripts.CHECK_FILE)) == scripts.CHECK
-    if not is_current or chaining.has_old_hooks(folder):
+    check = read_text(os.path.join(project.shared_dir, scripts.CHECK_FILE))
+    has_old_hooks = chaining.has_old_hooks(folder)
+    if not check and not has_old_hooks and not claim_hook.is_anything_claimed(project):
+        return "ok", f"nothing is claimed in {top}, and the check of claims is set up when OpenCode starts"
+    if check != scripts.CHECK or has_old_hooks:
         return "fail", f"the check of claims is missing or out of date in {top}. {REMEDY}"
     if _is_in_place(project, config, folder):
-        return "ok", f"fire in {top}"
+        return "ok", f"commits in {top} are checked against claims"
     if claim_hook.is_anything_claimed(project):
         return "fail", f"commits in {top} are not checked against claims. {REMEDY}"
     return "warn", f"the check of claims was displaced in {top}; it is put back when something is claimed"

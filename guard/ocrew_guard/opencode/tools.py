@@ -18,7 +18,7 @@ from ocrew_guard.policy import claims, freeze, secrets, watch
 from ocrew_guard.policy.paths import covers
 from ocrew_guard.rules.rulebook import Rulebook
 from ocrew_guard.scheduling.link import Link
-from ocrew_guard.tracking import held_changes, ownership, tracker
+from ocrew_guard.tracking import held_changes, ownership, recovery, tracker
 from ocrew_guard.tracking.calls import Findings
 from ocrew_guard.tracking.intent import Intent
 from ocrew_guard.workflow import fix_rounds, view
@@ -84,13 +84,17 @@ def _take(project: Project, actor: Actor, wanted: list[str]) -> str:
 
 
 def _undo(project: Project, actor: Actor, wanted: list[str]) -> str:
-    paths = held_changes.undoable(project, actor.role, wanted)
+    changed = held_changes.undoable(project, actor.role, wanted)
+    paths = sorted({*changed, *held_changes.removed_by(project, actor.role, wanted)})
     if not paths:
         raise Refusal(
             f"The last change to {listed(wanted)} is not known to be yours. Undo yours with the edit tool."
         )
     _claim_for_turn(project, actor, paths)
-    held_changes.undo(project, actor.role, paths)
+    held_changes.undo(project, actor.role, changed)
+    still_missing = held_changes.removed_by(project, actor.role, wanted)
+    if still_missing:
+        recovery.recover(project, still_missing, version="", by=actor.role)
     return f"Took back your changes to {listed(paths)}."
 
 

@@ -155,7 +155,8 @@ class Finishing:
         try:
             self._send_fixes("the tests", written, dict.fromkeys(roles, f"The tests fail:\n{output}"))
         except NeedsJudgement as cause:
-            raise NeedsJudgement(f"{cause}\nThe tests fail:\n{output[-FAILURES_SHOWN:]}") from None
+            lines = [str(cause), "The tests fail:", output[-FAILURES_SHOWN:], testing.IF_RED_BEFORE]
+            raise NeedsJudgement("\n".join(lines)) from None
 
     def _settle_findings(self, state: State, paths: list[str]) -> None:
         if self.settings.budget == "thorough":

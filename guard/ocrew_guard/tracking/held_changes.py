@@ -60,6 +60,16 @@ def undoable(project: Project, role: str, wanted: Sequence[str]) -> list[str]:
     return sorted(path for path in paths if recovery.obstacle(project, path) in ("", path))
 
 
+def removed_by(project: Project, role: str, wanted: Sequence[str]) -> list[str]:
+    """The person's files at or under these paths that this role removed, and whose place is still free."""
+    paths = set()
+    for loss in losses.still_open(project):
+        is_roles_removal = loss.how == "removed" and loss.role == role
+        if is_roles_removal and within(wanted, loss.path) and not recovery.obstacle(project, loss.path):
+            paths.add(loss.path)
+    return sorted(paths)
+
+
 def undo(project: Project, role: str, paths: list[str]) -> None:
     """Put each file back as it was before this role changed it. What the role wrote stays saved."""
     with memory.editing(project), ledger.transaction(project) as tx:

@@ -103,7 +103,8 @@ def notes(findings: Findings) -> list[str]:
     if findings.lost:
         lines.append(
             f"The person's uncommitted work in {listed(set(findings.lost))} was removed or overwritten "
-            f"during this call. Do not recreate it; say in your report that {RECOVER} brings it back."
+            "during this call. Do not recreate it. If your task does not need that change, call crew_claim "
+            f"with `undo: true` and those `paths`. Otherwise report that {RECOVER} brings it back."
         )
     if findings.outside:
         lines.append(
