@@ -165,8 +165,9 @@ def test_the_hooks_stay_while_another_project_of_the_repository_has_a_crew(tmp_p
     commit_all(repo)
     git(repo, "update-ref", "refs/ocrew/checkpoints/u1", "HEAD")
     assert "the hooks stay" in removed(repo / "api")
-    assert git_setup(repo) != setup and git(repo, "for-each-ref", "refs/ocrew")
+    assert (repo / ".git/ocrew/check-claims").exists() and git(repo, "for-each-ref", "refs/ocrew")
     removed(repo / "web")
+    assert not (repo / ".git/ocrew").exists()
     assert git(repo, "for-each-ref", "refs/ocrew") == ""
     assert git_setup(repo) == setup
 

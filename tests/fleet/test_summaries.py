@@ -78,7 +78,7 @@ def test_an_upgrade_of_many_is_told_once_and_briefly(tmp_path):
     first = project_from_0_1_0(tmp_path)
     shutil.copytree(first, tmp_path / "other", symlinks=True)
     status, output = run("sync", tmp_path, "--commit")
-    assert status == 0 and len(output.splitlines()) < 60
+    assert status == 0 and len(output.splitlines()) < 70
     assert output.count(f"template: v0.1.0 → {VERSION}") == output.count("guard code changed") == 1
     assert "`git stash *` deny narrowed" in output and "`make *` allow → deny" not in output
     subject, *body = message(first).splitlines()

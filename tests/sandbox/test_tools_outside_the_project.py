@@ -31,7 +31,7 @@ def test_the_tools_reach_what_a_command_can(project, home, disk, major):
     git(disk / "other", "init", "-q")
     (project / "link.txt").symlink_to(home / "Documents/diary.txt")
     calls = {
-        "long": shell("echo open log > /tmp/server.log; echo open overflow; seq 100000"),
+        "long": shell("echo open log > /tmp/server.log; seq -f 'open overflow %g' 20000"),
         "log": read("/tmp/server.log"),
         "skill": read(str(home / SKILL)),
         "source": read(f"~/{SOURCE}"),

@@ -29,7 +29,7 @@ def project(request, tmp_path_factory):
 
 
 def test_every_tool_and_command_in_a_prompt_exists_and_is_offered(project):
-    served = asyncio.run(build_server(mirror=None).list_tools())
+    served = asyncio.run(build_server(courier=None).list_tools())
     existing = {tool.name for tool in TOOLS} | {f"forge_{tool.name}" for tool in served}
     existing |= {"crew_run", RESULT_TOOL}  # the tools of scripts are declared apart
     agents, commands = documents(project, "agents"), documents(project, "commands")

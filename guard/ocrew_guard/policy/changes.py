@@ -112,7 +112,9 @@ def staged(project: Project, paths: Iterable[str], on_index: bool = False) -> It
         with contextlib.suppress(FileNotFoundError):
             shutil.copy2(os.path.join(project.git_dir, "index"), index)
         if not on_index:
-            git.git(project, "read-tree", "--reset", git.head(project) or "--empty", env=env)
+            head = git.head(project)
+            start = ("--reset", head) if head else ("--empty",)
+            git.git(project, "read-tree", *start, env=env)
         add = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
         # Deletions first, for a file that became a folder or the reverse.
         ordered = sorted(paths, key=lambda path: os.path.isfile(project.absolute(path)))

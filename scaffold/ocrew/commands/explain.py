@@ -120,14 +120,16 @@ def _survey(args: argparse.Namespace, paths: list[str], question: Callable[[View
 
     projects, unreadable = find_opencode_projects([args.folder / path for path in paths or ["."]])
     results = list(with_progress(for_each_project(ask, projects), len(projects), "Reading"))
+    errors = [result for result in results if isinstance(result, OcrewError)]
+    # The same error everywhere means that the question is wrong, or that there is only one project.
+    if len(errors) == len(results) and len(set(map(str, errors))) == 1:
+        raise errors[0]
     survey: Survey[T] = Survey({}, {})
     for folder in unreadable:
         survey.errors[folder] = OcrewError("this folder cannot be read", folder)
     for root, result in zip(projects, results, strict=True):
         if not isinstance(result, OcrewError):
             survey.answers[root] = result
-        elif len(projects) == 1:
-            raise result
         else:
             survey.errors[root] = result
             print("ocrew:", *map(printable, str(result).split("\n")), file=sys.stderr)
