@@ -54,6 +54,15 @@ def test_a_part_that_is_not_done_stops_the_run_and_the_same_request_goes_on(plug
     assert plugin.roles == ["backend", "qa", "reviewer"]
 
 
+def test_the_state_holds_all_of_a_stopped_request_for_the_next_conversation(plugin):
+    state_file, request = plugin.crew.root / "WORKFLOW_STATE.md", "Add b. " * 30 + "Keep c as it is."
+    plugin.does["backend"] = lambda agent: agent.write("b.py") and "PARTIAL: Half of it."
+    change(plugin, part("backend", "b.py"), request=request, until="review")
+    assert f"Request: {request} (until the review)" in state_file.read_text()
+    change(plugin, request=request, until="review")
+    assert "Keep c" not in state_file.read_text()
+
+
 def test_the_work_of_an_earlier_request_is_not_committed_unasked(plugin):
     plugin.lead.delegate("backend").write("a.py").end("done")
     plugin.does["backend"] = writes("b.py")

@@ -12,7 +12,7 @@ KEPT_SESSIONS = 250
 
 @step(runs.RunStarted)
 def _run_started(fold: Fold, event: runs.RunStarted) -> None:
-    fold.board.run = runs.Run(event.name, event.way_on, event.process)
+    fold.board.run = runs.Run(event.name, event.way_on, event.process, event.request)
 
 
 @step(runs.PhaseBegan)

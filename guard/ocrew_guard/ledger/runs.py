@@ -15,6 +15,7 @@ class RunStarted(NamedTuple):
     way_on: str
     session: str
     process: processes.Process  # of the scheduler
+    request: str = ""  # what the person asked for, if no plan or script holds that
 
 
 @event("run.phase")
@@ -55,6 +56,7 @@ class Run:
     name: str
     way_on: str
     process: processes.Process
+    request: str = ""
     outcome: str = ""
     phase: str = ""
     skipped: int = 0

@@ -62,13 +62,15 @@ class Scheduler:
         self.outcome = "interrupted"  # until the run says otherwise
 
     @contextlib.contextmanager
-    def run_named(self, name: str, way_on: str) -> Iterator[None]:
+    def run_named(self, name: str, way_on: str, request: str = "") -> Iterator[None]:
         """`way_on` is the call that goes on with the run, should it not finish."""
+        process = processes.identify(os.getpid())
+        started = RunStarted(name, way_on, self.lead.session, process, self._masked(request))
         with ledger.transaction(self.project) as tx:
             other = tx.state.board(self.project.worktree).run
             if other and other.status() == "running":
                 raise Refusal(f"The run of {other.name} is still going on in this worktree. Wait for it.")
-            tx.append(RunStarted(name, way_on, self.lead.session, processes.identify(os.getpid())))
+            tx.append(started)
         self.link.listen(lambda news: self.inbox.put(functools.partial(self._hear, news)))
         try:
             yield

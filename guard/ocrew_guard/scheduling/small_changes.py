@@ -25,6 +25,7 @@ DESCRIPTION = (
 )
 REVIEW = "Review the change against this request, and give your verdict. Any git work comes after it."
 WAY_ON = "crew_change with the same request and the tasks that are left"
+REQUEST_KEPT = 3000
 
 
 class Part(NamedTuple):
@@ -49,7 +50,8 @@ def run(scheduler: Scheduler, args: ChangeArguments, rulebook: Rulebook | None) 
     earlier_work = _earlier_work(project, name) if args.tasks else []
     review_brief = f"{REVIEW}\n\n{args.request}"
     replies: list[str] = []
-    with scheduler.run_named(name, WAY_ON):
+    request = f"{one_line(args.request, REQUEST_KEPT)} (until the {args.until})"
+    with scheduler.run_named(name, WAY_ON, request):
         try:
             for batch in batches:
                 _work_through(scheduler, batch, replies)

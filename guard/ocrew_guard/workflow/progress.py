@@ -14,6 +14,11 @@ class Progress(NamedTuple):
     phase: str
     skipped: int
     phases: list[Phase]
+    request: str
+
+    @property
+    def is_unfinished(self) -> bool:
+        return self.status in ("interrupted", "stopped")
 
     def headline(self) -> str:
         text = f"{self.name}, {self.status}"
@@ -21,7 +26,7 @@ class Progress(NamedTuple):
             text += f" in the phase {self.phase}"
         if self.skipped:
             text += f"; subagents refused or failed: {self.skipped}"
-        if self.status in ("interrupted", "stopped"):
+        if self.is_unfinished:
             text += f"; {self.way_on} goes on with it"
         return text
 
@@ -37,4 +42,5 @@ class Progress(NamedTuple):
 def of(run: Run | None) -> Progress | None:
     if run is None:
         return None
-    return Progress(run.name, run.way_on, run.status(), run.phase, run.skipped, list(run.phases.values()))
+    phases = list(run.phases.values())
+    return Progress(run.name, run.way_on, run.status(), run.phase, run.skipped, phases, run.request)

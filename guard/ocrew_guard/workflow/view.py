@@ -34,7 +34,9 @@ class Contents(NamedTuple):
 
 def headlines(data: Overview) -> dict[str, str]:
     limits = data.budget
-    lines = {"Goal": data.goal or "no plan recorded"}
+    lines = {}
+    if data.goal or not data.run:
+        lines["Goal"] = data.goal or "no plan recorded"
     if data.strategy:
         lines["Strategy"] = f"{data.strategy}. {data.reason}"
     places = []
@@ -51,6 +53,9 @@ def headlines(data: Overview) -> dict[str, str]:
     lines["Gates"] = _gates(data.gates)
     if data.run:
         lines["Run"] = data.run.headline()
+    # Another conversation needs all of it to go on. While the run lasts, each brief has it already.
+    if data.run and data.run.is_unfinished and data.run.request:
+        lines["Request"] = data.run.request
     if data.fix_loops:
         lines["Failing"] = "; ".join(_fix_loop(loop, limits.fix_rounds) for loop in data.fix_loops)
     if data.paused:
