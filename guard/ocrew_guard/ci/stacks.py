@@ -149,6 +149,6 @@ def package_at(root: str, folder: str, files: list[str]) -> Package:
     """`files` is sorted, so those of one folder lie together."""
     if folder == ".":
         return Package(root, folder, files)
-    # "0" is the character after "/".
+    # "0" is the character after "/", so FOLDER0 sorts right behind the last path in FOLDER/.
     inside = files[bisect_left(files, f"{folder}/") : bisect_left(files, f"{folder}0")]
     return Package(root, folder, [path.removeprefix(f"{folder}/") for path in inside])

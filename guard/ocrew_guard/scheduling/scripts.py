@@ -45,7 +45,7 @@ class ScriptRun:
         self.questions_in_a_row = 0
         self.may_test = may_test
         self.has_tested = False
-        # From then on, a recorded verdict or answer may be about other files than those at hand.
+        # Once the files have changed, a verdict or answer in the journal may no longer hold.
         self.files_may_differ = journal.is_about_other_files()
 
     def run(self, name: str) -> str:

@@ -179,7 +179,7 @@ class Attribution:
         before = contents.difference(self.versions.blob(old.head_blob), self.versions.content(old))
         now = contents.difference(in_head, self.versions.content(new))
         if old.digest == new.digest or (now.is_part_of(before) and now.overlaps(before)):
-            # What is uncommitted now was uncommitted before.
+            # HEAD moved, but the file has no uncommitted line that it did not have before.
             self._keep_as_crews(change)
             if old.persons_version and self.versions.is_persons_edit_in(old, in_head):
                 self.decided.unshared.append(change.path)
