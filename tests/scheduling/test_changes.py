@@ -71,6 +71,17 @@ def test_the_work_of_an_earlier_request_is_not_committed_unasked(plugin):
     assert plugin.roles == ["backend", "reviewer", "devops"]
 
 
+def test_a_commit_that_waits_for_the_person_names_their_choices(plugin):
+    def be_refused(agent):
+        with pytest.raises(Refused):
+            commit(agent)
+
+    put(plugin.crew.root, {"b.py": "mine = 1\n"})
+    plugin.lead.hear()
+    plugin.does |= {"backend": writes("b.py", "mine = 1\nb = 2\n"), "devops": be_refused}
+    assert "ocrew guard override shared" in change(plugin, part("backend", "b.py"))
+
+
 def test_a_push_that_was_refused_is_not_called_done(plugin):
     def commit_and_push(agent):
         with pytest.raises(Refused, match="no remote"):

@@ -123,6 +123,8 @@ def _in_full(blocker: gates.Blocker, run: TestRun | None) -> str:
         return blocker.text
     if blocker.guard == "tests" and run:
         return f"{failed_tests(run)}\n{overrides.hint('tests')}"
+    if blocker.guard == "shared":
+        return blocker.text  # it names the override among the person's choices
     return f"{blocker.text}\n{overrides.hint(blocker.guard)}"
 
 

@@ -77,7 +77,8 @@ def blockers(project: Project, state: State, change: Change, session: str = "") 
     if shared:
         text = (
             f"{listed(shared)} holds a person's uncommitted edit too. They can commit only their lines "
-            "(`git commit -p`), take them out again, or let the crew commit both. Or name other `paths`."
+            "(`git commit -p`), take them out again, or let the crew commit both with "
+            '`ocrew guard override shared --reason "..."`. Or name other `paths`.'
         )
         found.append(Blocker(text, "shared"))
     return found
