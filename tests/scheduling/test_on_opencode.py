@@ -49,8 +49,12 @@ def hand_in(value):
 
 
 def runners(opencode):
-    family = psutil.Process(opencode._server.pid).children(recursive=True)
-    (runner,) = [one for one in family if one.status() != "zombie" and "script" in one.cmdline()]
+    found = []
+    for process in psutil.Process(opencode._server.pid).children(recursive=True):
+        with contextlib.suppress(psutil.NoSuchProcess):  # a short-lived git may have ended since
+            if "script" in process.cmdline():
+                found.append(process)
+    (runner,) = found
     return [runner, *runner.children()]
 
 

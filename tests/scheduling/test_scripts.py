@@ -269,8 +269,9 @@ def test_a_killed_runner_fails_the_call_loses_nothing_and_leaves_no_process(plug
             runner = psutil.Process(run.runner.process.pid)
             killed.extend([runner, *runner.children()])
             runner.kill()
-            return
-        hear(run, message)
+        # What the runner had already sent for later steps is dropped, so that it dies at just this one.
+        if message is None or not killed or run.runner.process.pid != killed[0].pid:
+            hear(run, message)
 
     monkeypatch.setattr(ScriptRun, "_hear", hear_and_kill)
     with pytest.raises(Refused, match="runner stopped"):
