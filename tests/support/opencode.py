@@ -149,24 +149,11 @@ class OpenCode:
     def forget(self, project):
         """Unload a project, so that its files and plugins are read again at the next use."""
         if self.major == 1:
-            self._dispose(project)
+            # This unloads all projects. The call for only one answers before it is done.
+            self.api(project, "POST", "/global/dispose")
         else:
             self.api(project, "DELETE", "/api/debug/location")
         self._opened.discard(project)
-
-    def _dispose(self, project):
-        """OpenCode 1 answers before it has unloaded the project, and would serve it half unloaded."""
-        if self._server is None:
-            return
-        with self._client.stream("GET", "/global/event") as events:
-            lines = events.iter_lines()
-            next(lines)  # the greeting shows that no later event will be missed
-            self.api(project, "POST", "/instance/dispose")
-            deadline = time.monotonic() + TIMEOUT
-            for line in lines:
-                if "server.instance.disposed" in line:
-                    return
-                assert time.monotonic() < deadline, "OpenCode did not unload the project"
 
     def reset(self):
         self.model.reset()
