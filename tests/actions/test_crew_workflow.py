@@ -203,6 +203,17 @@ def test_secret_files(project):
     assert [line.split()[0] for line in rules(project)] == ["::error::.env.example:1", "::error::api/.env"]
 
 
+@pytest.mark.slow
+def test_a_secret_file_that_was_added_while_merging(project):
+    git(project, "branch", "work")
+    commit(project, {"a.py": "x = 1\n"})
+    git(project, "switch", "-q", "work")
+    commit(project, {"b.py": "x = 1\n"})
+    git(project, "merge", "-q", "--no-commit", "main")
+    commit(project, {".env": "DB_PASSWORD=tiger\n"}, "Merge main")
+    assert [line.split()[0] for line in rules(project)] == ["::error::.env"]
+
+
 @pytest.mark.parametrize(
     "text",
     [

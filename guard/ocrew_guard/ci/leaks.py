@@ -35,7 +35,8 @@ def _keys(project: Project, settings: Settings, span: tuple[str, ...]) -> Iterat
 
 
 def _secret_files(project: Project, settings: Settings, span: tuple[str, ...]) -> Iterator[Finding]:
-    options = ("-z", "--format=", "--root", "--name-only", "--no-renames", "--diff-filter=A")
+    # Without -c, git lists no file for a merge, though `git add -A` after a conflict is a common slip.
+    options = ("-z", "-c", "--format=", "--root", "--name-only", "--no-renames", "--diff-filter=A")
     for path in sorted(set(git(project, "log", *options, *span).split("\0"))):
         if matches_path(path, settings.secrets.files) and not matches_path(path, settings.secrets.except_):
             yield Finding("error", f"{path} is a secret file, and was committed. {setting('secrets')}")
