@@ -62,6 +62,47 @@ def test_python_and_node_in_folders_of_their_own(tmp_path):
         assert failed_step(act(project, "ci.yml")) == red, (name, new)
 
 
+RIVAL_EXTRAS = """
+[project]
+name = "sum"
+version = "1"
+requires-python = ">=3.9"
+optional-dependencies = { old = ["six==1.16.0"], new = ["six==1.17.0"], test = ["iniconfig"] }
+
+[dependency-groups]
+early = ["idna==3.7"]
+late = ["idna==3.10"]
+
+[tool.uv]
+conflicts = [
+    [{ extra = "old" }, { extra = "new" }],  # one at a time
+    [{ group = 'early' }, { group = 'late' }],
+]
+"""
+
+
+@pytest.mark.slow
+def test_of_extras_or_groups_that_exclude_each_other_the_first_is_installed(tmp_path):
+    test = "import idna, six\n\n\ndef test_versions():\n"
+    test += "    assert (six.__version__, idna.__version__) == ('1.16.0', '3.7')\n"
+    project = make_project(tmp_path / "p", stack=["python"])
+    commit(project, {"pyproject.toml": RIVAL_EXTRAS, "test_versions.py": test})
+    done = act(project, "ci.yml")
+    assert failed_step(done) is None and "1 passed" in done.stdout, done.stdout
+
+
+@pytest.mark.slow
+def test_a_poetry_project_that_commits_no_lock_file(tmp_path):
+    manifest = (
+        '[tool.poetry]\npackage-mode = false\n\n[tool.poetry.dependencies]\npython = "^3.9"\nsix = "*"\n'
+    )
+    test = "import six\n\n\ndef test_six():\n    assert six.PY3\n"
+    project = make_project(tmp_path / "p", stack=["python"])
+    commit(project, {"pyproject.toml": manifest, "test_six.py": test})
+    done = act(project, "ci.yml")
+    assert failed_step(done) is None and "1 passed" in done.stdout, done.stdout
+
+
 @pytest.mark.slow
 def test_go(tmp_path):
     project = make_project(tmp_path / "p", stack=["go"])
