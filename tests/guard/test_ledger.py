@@ -34,6 +34,15 @@ def claimed(project):
     return [claim.path for claim in ledger.read(project).claims]
 
 
+def test_a_rehearsed_event_reaches_no_reader(project):
+    here = Project(str(project))
+    claim(here, "real")
+    trial = ledger.rehearsal(here)
+    trial.append(Claimed(["tried"], session="s", process=None))
+    assert len(trial.state.claims) == 2
+    assert claimed(here) == ["real"]
+
+
 @pytest.mark.slow
 def test_a_kill_during_writes_loses_nothing_acknowledged(project):
     chance, acknowledged = random.Random(1), []

@@ -131,6 +131,13 @@ def transaction(project: Project) -> Iterator[Transaction]:
         _keep(_version(project), current.state)
 
 
+def rehearsal(project: Project) -> Transaction:
+    """For trying a decision out. Nothing that is appended reaches the ledger, or any later reader."""
+    state = read(project)
+    _latest.clear()
+    return Transaction(project, state)
+
+
 def log(project: Project, event: Event) -> None:
     with transaction(project) as current:
         current.append(event)

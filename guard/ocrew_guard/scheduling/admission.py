@@ -22,7 +22,7 @@ def rehearse(project: Project, lead: Actor, job: Job) -> None:
 
     The decision that counts is taken when the brief arrives, as for every other subagent.
     """
-    unsaved = ledger.Transaction(project, ledger.read(project))
+    unsaved = ledger.rehearsal(project)
     subagent = Actor(job.role, "", lead.session, lead.pid)
     brief = briefs.read(unsaved.state.board(project.worktree), job.brief)
     claim_paths(unsaved, subagent, job)
