@@ -26,14 +26,14 @@ def _configure_open(parser: ArgumentParser) -> None:
     parser.add_argument("kind", choices=openings.KINDS, help="what to open")
     parser.add_argument("value", help="such as ~/data, NPM_TOKEN, 5432, db.internal:5432 or /run/docker.sock")
     parser.add_argument("--write", action="store_true", help="let commands change the path too")
-    parser.add_argument("--role", default=openings.EVERY_ROLE, help="for this role only")
+    parser.add_argument("--role", default=settings.EVERY_ROLE, help="for this role only")
     _add_scope(parser)
 
 
 def _open(project: Project, args: Namespace) -> int:
     opening = openings.parse(project, args.kind, args.value, args.write)
     openings.add(project, args.file, args.role, opening)
-    who = "every role" if args.role == openings.EVERY_ROLE else args.role
+    who = "every role" if args.role == settings.EVERY_ROLE else args.role
     print(f"{opening.value} is open to {who}, from the next command on.")
     print(f'To close it, remove it from "needs.{args.role}.{opening.key}" in {args.file}.')
     return 0

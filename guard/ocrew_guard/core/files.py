@@ -60,6 +60,14 @@ def stamp(path: str) -> str:
     return f"{status.st_ino} {status.st_size} {status.st_ctime_ns}"
 
 
+def change_time(path: str) -> int:
+    """When the file, or the list of what the folder holds, last changed, in nanoseconds."""
+    try:
+        return os.stat(path).st_ctime_ns
+    except OSError:
+        return 0
+
+
 def real_paths(paths: Iterable[str]) -> list[str]:
     """`os.path.realpath` of each absolute path. It is quicker for many, as it looks at each folder once."""
     known = {"/": "/"}

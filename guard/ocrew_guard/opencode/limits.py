@@ -13,7 +13,7 @@ from ocrew_guard.core.errors import Refusal, setting
 from ocrew_guard.core.project import Project
 from ocrew_guard.opencode import permissions
 from ocrew_guard.opencode.calls import Call, Resolved
-from ocrew_guard.policy.denials import one_line
+from ocrew_guard.policy.denials import abridged
 from ocrew_guard.policy.paths import covers, is_protected, is_secret
 from ocrew_guard.policy.reading import WITHHELD, secret_refusal
 from ocrew_guard.policy.scan import Found
@@ -61,7 +61,7 @@ def _check_edit(project: Project, role: str, resolved: Resolved, found: Found) -
     for path in named:
         if is_protected_by_any_name(project, found, path):
             raise Refusal(
-                f"{one_line(path)} is protected: only a person changes it. "
+                f"{abridged(path)} is protected: only a person changes it. "
                 f"Describe the change in your report. {setting('protected')}"
             )
     new_text = "\n".join(str(call.args.get(key, "")) for key in ("content", "newString", "patchText"))

@@ -14,7 +14,7 @@ from ocrew_guard.opencode import diffs, permissions
 from ocrew_guard.opencode.calls import KINDS, Call
 from ocrew_guard.opencode.protocol import ToolCall
 from ocrew_guard.policy import closed_lines, old_versions
-from ocrew_guard.policy.denials import one_line
+from ocrew_guard.policy.denials import abridged
 from ocrew_guard.policy.paths import is_secret
 from ocrew_guard.policy.reading import MAX_NAME, WITHHELD, denying_rule
 from ocrew_guard.policy.secrets import files, inventory
@@ -37,7 +37,7 @@ def skip_the_crews_files(project: Project, role: str, call: Call) -> None:
     argument = GLOB_ARGUMENTS[call.tool]
     # Given anything but a folder, OpenCode 1 would search the whole folder above it.
     if not os.path.exists(path):
-        raise Refusal(f"{one_line(path)} does not exist. Search another path.")
+        raise Refusal(f"{abridged(path)} does not exist. Search another path.")
     if call.tool == "grep" and not os.path.isdir(path):
         call.args[argument] = "/" + _escaped(os.path.basename(path))
     elif project.relative(path) == "." and role in project.settings.roles:

@@ -13,7 +13,7 @@ MAX_SHOWN = 120
 REPORT_IT = "Go on without it, and say in your report what is left to do."
 
 
-def one_line(text: str) -> str:
+def abridged(text: str) -> str:
     """A part of a call, cut to fit in one line."""
     line = " ".join(text[: 4 * MAX_SHOWN].split())
     if len(line) > MAX_SHOWN:
@@ -22,7 +22,7 @@ def one_line(text: str) -> str:
 
 
 def shown(text: str) -> str:
-    return f"`{one_line(text)}`"
+    return f"`{abridged(text)}`"
 
 
 def cited(rules: AgentRules, rule: Rule) -> str:

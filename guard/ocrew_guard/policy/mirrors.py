@@ -12,8 +12,8 @@ from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
-from ocrew_guard.core.files import read_text
-from ocrew_guard.policy.tool_folders import locate, locate_all, stamp
+from ocrew_guard.core.files import change_time, read_text
+from ocrew_guard.policy.tool_folders import locate, locate_all
 
 MAX_FILE_BYTES = 200_000
 CONFIG_FILES = (
@@ -78,7 +78,7 @@ def configured() -> Configured:
             values.append(os.environ[name])
         elif name in JAVA_VARIABLES:
             values += re.findall(r"trustStore=(\S+)", os.environ[name])
-    stamps = tuple((path, stamp(path)) for path in files if os.path.isfile(path))
+    stamps = tuple((path, change_time(path)) for path in files if os.path.isfile(path))
     return _read(stamps, tuple(values))
 
 

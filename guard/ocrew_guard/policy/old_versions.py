@@ -8,10 +8,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ocrew_guard.core import git
-from ocrew_guard.core.files import load_cache, save_cache
+from ocrew_guard.core.files import change_time, load_cache, save_cache
 from ocrew_guard.core.project import Project
 from ocrew_guard.policy.secrets.files import LARGEST_FILE_BYTES
-from ocrew_guard.policy.tool_folders import stamp
 
 MOST_COMMITS = 20_000
 MOST_BYTES = 20_000_000
@@ -93,7 +92,7 @@ def _patterns(project: Project, denied: Sequence[str]) -> tuple[str, ...]:
 
 def _history(project: Project, denied: Sequence[str]) -> History:
     path = project.cache("old-versions")
-    return _load(path, _patterns(project, denied), stamp(path))
+    return _load(path, _patterns(project, denied), change_time(path))
 
 
 @lru_cache(maxsize=2)

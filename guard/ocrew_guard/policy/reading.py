@@ -13,7 +13,7 @@ from ocrew_guard.core.errors import Refusal, setting
 from ocrew_guard.core.generated import INSTALLED
 from ocrew_guard.core.git import from_top, git
 from ocrew_guard.core.project import Project
-from ocrew_guard.policy.denials import denial, one_line, shown
+from ocrew_guard.policy.denials import abridged, denial, shown
 from ocrew_guard.policy.paths import covers, is_secret
 from ocrew_guard.policy.scan import ANYTHING_INSIDE
 from ocrew_guard.policy.secrets import files
@@ -49,7 +49,7 @@ def secret_refusal(path: str) -> Refusal:
             "Use .env.example for the names, and ask the person to set a value; a command may `source` it."
         )
     return Refusal(
-        f"{one_line(path)} holds secrets, which no agent reads or changes. {way_on} {setting('secrets')}"
+        f"{abridged(path)} holds secrets, which no agent reads or changes. {way_on} {setting('secrets')}"
     )
 
 

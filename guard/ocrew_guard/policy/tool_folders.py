@@ -53,11 +53,3 @@ def _moved(usual: str, moves: tuple[tuple[str, str], ...]) -> str:
         if covers(folder, usual):
             return os.path.normpath(moved + usual.removeprefix(folder))
     return usual
-
-
-def stamp(path: str) -> int:
-    """A number that changes when the file does, or the list of what the folder holds."""
-    try:
-        return os.stat(path).st_ctime_ns
-    except OSError:
-        return 0

@@ -8,11 +8,11 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ocrew_guard.core import generated
+from ocrew_guard.core.files import change_time
 from ocrew_guard.core.project import Project
 from ocrew_guard.core.settings import Secrets
 from ocrew_guard.policy import scan
 from ocrew_guard.policy.paths import covers, named_secret
-from ocrew_guard.policy.tool_folders import stamp
 
 
 class Listing(NamedTuple):
@@ -40,7 +40,7 @@ def secret_files(project: Project, opened_paths: Iterable[str]) -> list[str]:
 
 
 def _listing(project: Project, repository: str, folder: str) -> Listing:
-    listing = Listing(stamp(folder), project.settings.secrets, [], [])
+    listing = Listing(change_time(folder), project.settings.secrets, [], [])
     known = _listings.get((repository, folder))
     if known and known.stamp == listing.stamp and known.rules == listing.rules:
         return known

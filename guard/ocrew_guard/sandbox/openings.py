@@ -14,7 +14,6 @@ from ocrew_guard.policy.paths import covers
 from ocrew_guard.sandbox import addresses
 
 KINDS = ("path", "variable", "port", "host", "socket")
-EVERY_ROLE = "*"
 
 
 class Opening(NamedTuple):
@@ -62,7 +61,7 @@ def _portable(project: Project, text: str) -> str:
 def add(project: Project, name: str, role: str, opening: Opening) -> None:
     """`name` is that of the project's settings file or of the person's."""
     agents = os.path.join(project.root, ".opencode", "agents")
-    known = (EVERY_ROLE, *PERSONAL_AGENTS, *project.settings.roles)
+    known = (settings.EVERY_ROLE, *PERSONAL_AGENTS, *project.settings.roles)
     if role not in known and not os.path.exists(os.path.join(agents, f"{role}.md")):
         raise GuardError(f"There is no role {role!r}. The roles are: {listed(project.settings.roles, 30)}.")
 

@@ -10,9 +10,9 @@ import sys
 from collections.abc import Iterator
 from functools import lru_cache
 
-from ocrew_guard.core.files import read_text
+from ocrew_guard.core.files import change_time, read_text
 from ocrew_guard.policy.paths import covers
-from ocrew_guard.policy.tool_folders import locate_all, stamp
+from ocrew_guard.policy.tool_folders import locate_all
 
 # /run and the rest of /var are left out: daemons keep their sockets and their data there.
 SYSTEM = (
@@ -64,7 +64,7 @@ def installed(top: str) -> list[str]:
     folders = [folder for folder in (*folders, os.path.dirname(sys.executable)) if not covers(top, folder)]
     if os.path.isabs(os.environ.get("VIRTUAL_ENV", "")) and not covers(top, os.environ["VIRTUAL_ENV"]):
         folders.append(os.path.join(os.environ["VIRTUAL_ENV"], "bin"))
-    paths += _of_programs(os.path.expanduser("~"), tuple((folder, stamp(folder)) for folder in folders))
+    paths += _of_programs(os.path.expanduser("~"), tuple((folder, change_time(folder)) for folder in folders))
     return [path for path in (*paths, sys.base_prefix) if os.path.isabs(path)]
 
 
@@ -144,7 +144,7 @@ def repositories_in_the_system(top: str) -> Iterator[str]:
 
 
 def _folders_in(folder: str) -> list[str]:
-    return _listed(folder, stamp(folder))
+    return _listed(folder, change_time(folder))
 
 
 @lru_cache(maxsize=1000)

@@ -166,10 +166,6 @@ def read_only(project: Project, role: str) -> list[str]:
     return unsaved.read_only(project, memory.load(project), role)
 
 
-ignored_by_crew = origins.ignored_by_crew
-persons_versions = origins.persons_versions
-
-
 def _look_for(project: Project, remembered: Memory, call: OpenCall) -> None:
     """The look at a call's beginning or end. Where it is quicker, only at what the call can change."""
     with _dead_calls_dropped(remembered):

@@ -8,10 +8,9 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from ocrew_guard.core.files import read_bytes
+from ocrew_guard.core.files import change_time, read_bytes
 from ocrew_guard.policy.secrets import texts
 from ocrew_guard.policy.secrets.texts import Form, Secret
-from ocrew_guard.policy.tool_folders import stamp
 
 LARGEST_FILE_BYTES = 10_000_000
 # A larger file is taken for data, and not for settings.
@@ -60,7 +59,7 @@ def text_of(path: str) -> str:
 
 def examine(path: str) -> Content:
     examples = [os.path.join(os.path.dirname(path), name) for name in EXAMPLES]
-    return _examine(path, tuple(examples), tuple(stamp(name) for name in (path, *examples)))
+    return _examine(path, tuple(examples), tuple(change_time(name) for name in (path, *examples)))
 
 
 @lru_cache(maxsize=256)

@@ -10,12 +10,11 @@ from typing import NamedTuple
 
 from ocrew_guard import ledger
 from ocrew_guard.core import git
-from ocrew_guard.core.files import load_cache, save_cache
+from ocrew_guard.core.files import change_time, load_cache, save_cache
 from ocrew_guard.core.project import Project
 from ocrew_guard.policy import scan
 from ocrew_guard.policy.paths import named_protected, within
 from ocrew_guard.policy.secrets import candidates, files, shapes
-from ocrew_guard.policy.tool_folders import stamp
 from ocrew_guard.rules.wildcard import matches_path
 
 # How much new data one look reads. The rest is read at the next prompts.
@@ -95,7 +94,7 @@ def _examine(
     examined, bytes_read = Examined(set(), {}, []), 0
     for path in (*wanted, *likely):
         full = project.absolute(path)
-        seen = stamp(full)
+        seen = change_time(full)
         if known_harmless.get(path) == seen:
             examined.harmless[path] = seen
             continue
@@ -146,11 +145,11 @@ def _tracked(project: Project, named: set[str], denied: Sequence[str]) -> list[s
 
 
 def stamps(project: Project, paths: Iterable[str]) -> dict[str, int]:
-    return {path: stamp(f"{project.root}/{path}") for path in paths}
+    return {path: change_time(f"{project.root}/{path}") for path in paths}
 
 
 def git_stamps(project: Project) -> list[int]:
-    return [stamp(f"{project.git_dir}/index"), stamp(f"{project.common_dir}/info/exclude")]
+    return [change_time(f"{project.git_dir}/index"), change_time(f"{project.common_dir}/info/exclude")]
 
 
 def store(project: Project, inventory: Inventory) -> Inventory:
@@ -161,7 +160,7 @@ def store(project: Project, inventory: Inventory) -> Inventory:
 
 def stored(project: Project) -> Inventory | None:
     path = project.cache("secrets")
-    return _load(path, _key(project), stamp(path))
+    return _load(path, _key(project), change_time(path))
 
 
 def _key(project: Project) -> tuple[object, ...]:

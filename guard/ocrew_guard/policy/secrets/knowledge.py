@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from typing import NamedTuple
 
+from ocrew_guard.core.files import change_time
 from ocrew_guard.core.project import Project
 from ocrew_guard.policy import mirrors, repository_text
 from ocrew_guard.policy.paths import expand, named_secret
 from ocrew_guard.policy.secrets import candidates, files, inventory, texts, values, variables
 from ocrew_guard.policy.secrets.inventory import Inventory
 from ocrew_guard.policy.secrets.texts import Form, Secret
-from ocrew_guard.policy.tool_folders import stamp
 
 LOGIN_FIELD = re.compile(r'"(?:key|access|refresh|token)"\s*:\s*"([^"]+)"')
 
@@ -42,7 +42,7 @@ def known(project: Project) -> Known:
     listed, environment = inventory.current(project), dict(os.environb)
     memory = _memories.get(project.root)
     if memory is None or not _is_current(memory, listed, environment):
-        stamps = {path: stamp(path) for path in _sources(project, listed)}
+        stamps = {path: change_time(path) for path in _sources(project, listed)}
         memory = _memories[project.root] = Memory(_gather(project, listed), listed, environment, stamps)
     return memory.known
 
@@ -50,7 +50,7 @@ def known(project: Project) -> Known:
 def _is_current(memory: Memory, listed: Inventory, environment: dict[bytes, bytes]) -> bool:
     if memory.inventory.made != listed.made or memory.environment != environment:
         return False
-    return all(stamp(path) == seen for path, seen in memory.stamps.items())
+    return all(change_time(path) == seen for path, seen in memory.stamps.items())
 
 
 def _sources(project: Project, listed: Inventory) -> list[str]:

@@ -6,12 +6,12 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 
 from ocrew_guard.core import generated, git, tree_events
+from ocrew_guard.core.files import change_time
 from ocrew_guard.core.project import Project
 from ocrew_guard.policy import scan
 from ocrew_guard.policy.paths import covers, within
 from ocrew_guard.policy.secrets import candidates, files, inventory
 from ocrew_guard.policy.secrets.inventory import Inventory
-from ocrew_guard.policy.tool_folders import stamp
 
 # For one call. The output of a command that names more is still searched for what looks like a secret.
 MOST_BYTES_EXAMINED = 20_000_000
@@ -52,7 +52,11 @@ def after_reading(project: Project, paths: Iterable[str]) -> Inventory:
     unseen = []
     for path in paths:
         is_source = files.SOURCE_FILE.fullmatch(path)
-        if not is_source or within(ignored_folders, path) or stamp(project.absolute(path)) > listed.made:
+        if (
+            not is_source
+            or within(ignored_folders, path)
+            or change_time(project.absolute(path)) > listed.made
+        ):
             unseen.append(path)
     return _with_new_secrets(project, listed, unseen)
 
@@ -62,7 +66,7 @@ def _after_changes(
 ) -> Inventory:
     if sorted(named) != listed.named:
         return inventory.take(project)
-    newer = [path for path in changed if stamp(project.absolute(path)) > listed.made]
+    newer = [path for path in changed if change_time(project.absolute(path)) > listed.made]
     if not set(newer).isdisjoint(listed.tracked) or any(path.endswith(".gitignore") for path in newer):
         return inventory.take(project, also=_unlisted_secrets(project, listed, changed))
     return _with_new_secrets(project, listed, changed)
@@ -87,7 +91,7 @@ def _unlisted_secrets(project: Project, listed: Inventory, paths: Iterable[str])
     found, bytes_read = [], 0
     for path in paths:
         full = project.absolute(path)
-        seen = stamp(full)
+        seen = change_time(full)
         if path in listed.private or seen in (listed.harmless.get(path), examined.get(full)):
             continue
         if not covers(project.top, full) or not candidates.INSTALLED.isdisjoint(path.split("/")):
@@ -129,7 +133,7 @@ def _is_in_a_build(project: Project, folder: str) -> bool:
 
 def _newer_in(project: Project, folder: str, moment: int) -> Iterator[str]:
     for entry in candidates.entries_of(project, folder)[: candidates.MOST_DATA_FILES]:
-        if stamp(entry.path) > moment:
+        if change_time(entry.path) > moment:
             path = os.path.normpath(f"{folder}/{entry.name}")
             yield path
             if entry.is_dir(follow_symlinks=False):
