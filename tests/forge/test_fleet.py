@@ -126,8 +126,7 @@ def test_previews_declined_changes_and_withdrawn_ones(member, clone, proxy):
     assert member.sync("-d", house("one*")) == "opened"
     assert member.sync() == "closed"
     assert member.sync("-d", house("one*")) == "opened"
-    clone.api("PATCH", "/issues/2", state="closed")
-    clone.host.delete_branch(clone.name, "ocrew/sync")
+    clone.host.close_and_delete_branch(clone.name, 2, "ocrew/sync")
     clone.commit("app.txt", "a")
     clone.push()
     assert member.sync("-d", house("one*")) == "declined"

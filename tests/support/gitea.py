@@ -101,8 +101,13 @@ class Gitea(ForgeDriver):
     def set_topic(self, name, topic):
         self.api("PUT", f"/repos/{name}/topics/{topic}")
 
-    def delete_branch(self, name, branch):
+    def close_and_delete_branch(self, name, number, branch):
+        """Gitea closes the branch's pull requests in the background, and would close a later one too."""
         self.api("DELETE", f"/repos/{name}/branches/{branch}")
+        deadline = time.monotonic() + 60
+        while self.api("GET", f"/repos/{name}/pulls/{number}")["state"] == "open":
+            assert time.monotonic() < deadline, "the pull request stayed open"
+            time.sleep(0.05)
 
     def protect(self, name, branch):
         self.api("POST", f"/repos/{name}/branch_protections", rule_name=branch)

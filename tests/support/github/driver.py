@@ -59,7 +59,8 @@ class GitHub(ForgeDriver):
     def set_topic(self, name, topic):
         self.api("PUT", f"/repos/{name}/topics", names=[topic])
 
-    def delete_branch(self, name, branch):
+    def close_and_delete_branch(self, name, number, branch):
+        self.api("PATCH", f"/repos/{name}/issues/{number}", state="closed")
         self.repo(name).git("branch", "-D", branch)
 
     def protect(self, name, branch):
