@@ -91,8 +91,10 @@ class Clone:
         return notes
 
     def keep(self, path: str, data: bytes) -> None:
+        """The copy is closed to others, since the file may have been."""
         copy = self.kept / path
         copy.parent.mkdir(parents=True, exist_ok=True)
+        copy.touch(mode=0o600)
         copy.write_bytes(data)
 
     def clear(self) -> None:

@@ -93,6 +93,8 @@ def test_what_the_owner_wrote_since_stays(repo):
     assert not (repo / ".ocrew").exists()
     kept = b"".join(snapshot(repo / ".git/ocrew-kept").values())
     assert all(text in kept for text in (b"Ring the bank.", b"infra/*", b"An old draft.", b"Lost?"))
+    (copy,) = repo.glob(".git/ocrew-kept/*/.ocrew/settings.json")
+    assert copy.stat().st_mode & 0o077 == 0
 
 
 @pytest.mark.parametrize(
