@@ -85,4 +85,4 @@ def _findings_to_show(projects: list[Checked], least_severity: str) -> list[Find
 
 def _write(repair: Repair) -> None:
     for path, (_, text) in repair.texts.items():
-        replace_file(path.resolve(), encode(text, like=read_bytes(path)))
+        replace_file(path, encode(text, like=read_bytes(path)))
