@@ -80,12 +80,16 @@ def _write(path: Path, change: Change) -> None:
 
 
 def finish_setup(root: Path, answers: dict[str, Any], chosen: Collection[str]) -> None:
-    """Install this clone's hooks and remember its forge. `chosen` names the answers that a person gave."""
+    """Install this clone's hooks and remember its servers. `chosen` names the answers that a person gave."""
     _install_hooks(root)
     if "forge_url" in chosen and answers["forge_url"]:
         from ocrew.forge.location import remember
 
         remember(root, answers.get("forge", "forgejo"), answers["forge_url"])
+    if "router_url" in chosen:
+        from ocrew.router.consent import remember_router
+
+        remember_router(root, answers["router_url"])
 
 
 def renew_hooks(root: Path) -> None:

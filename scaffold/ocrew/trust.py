@@ -27,7 +27,7 @@ def person_agrees(project: Project, paths: list[str]) -> bool:
     """Asks on a terminal, and remembers a yes. Without a terminal the answer is no."""
     if not (sys.stdin.isatty() and sys.stderr.isatty()):
         return False
-    print("This would run code from the clone that ocrew did not write:", file=sys.stderr)
+    print("These files of the clone run code or name servers, and ocrew did not write them:", file=sys.stderr)
     for path in paths:
         print(f"  {path}", file=sys.stderr)
     print("Trust it, and run it? [y/N] ", end="", file=sys.stderr, flush=True)

@@ -57,6 +57,25 @@ def test_a_config_is_asked_about_again_only_if_its_programs_change(project):
 
 
 @pytest.mark.parametrize(
+    ("text", "is_foreign"),
+    [
+        ("https://models.example.com/v1", True),
+        ("HTTP:models.example.com", True),
+        ("ht\ntp:models.example.com", True),
+        ("http://models.example.com\\@localhost", True),
+        ("http://localhost{env:NOTHING}.example.com", True),
+        ("{file:address.txt}", True),
+        ("http://localhost:11434/v1", False),
+        ("{env:MY_GATEWAY}", False),
+    ],
+)
+def test_an_address_on_another_machine_needs_trust(project, text, is_foreign):
+    config = {"$schema": "https://opencode.ai/config.json", "instructions": [text]}
+    put(project, {CONFIG: json.dumps(config)})
+    assert bool(foreign(project)) == is_foreign
+
+
+@pytest.mark.parametrize(
     ("dependencies", "is_foreign"),
     [
         ({"@opencode-ai/plugin": "1.19.5"}, False),

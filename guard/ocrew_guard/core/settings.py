@@ -28,6 +28,7 @@ AUTO = "auto"
 LARGEST_CAP = 10**15  # the plugin's numbers are exact up to here
 TIERS = ("reasoning", "standard", "fast", "review")
 ADDRESS = re.compile(r"https?://([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?(/[\w.~/-]*)?", re.ASCII)
+LOOPBACK = re.compile(r"https?://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?(/[\w.~/-]*)?", re.IGNORECASE)
 VARIABLE_PATTERN = re.compile(r"[A-Za-z0-9_*?]+")
 DUTIES = ("lead", "researcher", "tester", "reviewer", "committer")
 TYPO_LIKENESS = 0.8

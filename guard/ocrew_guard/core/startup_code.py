@@ -1,4 +1,4 @@
-"""The files of a clone that OpenCode runs as it starts, and the settings that name further programs."""
+"""The files of a clone that OpenCode runs as it starts, and the settings that name programs or addresses."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from ocrew_guard.core import jsonfile
 from ocrew_guard.core.errors import GuardError
 from ocrew_guard.core.files import read_text
 from ocrew_guard.core.project import Project
+from ocrew_guard.core.settings import LOOPBACK
 
 CODE_FOLDERS = (".opencode/plugin", ".opencode/plugins", ".opencode/tool", ".opencode/tools")
 NPM_SETTINGS = ".opencode/.npmrc"
@@ -20,6 +21,9 @@ OWN_SERVER = ["ocrew", "mcp"]
 # OpenCode 1 writes this dependency into the package file by itself, with its own version.
 OPENCODES_PACKAGE = "@opencode-ai/plugin"
 PLAIN_VERSION = re.compile(r"\d[\w.-]*")
+# An address, or a text that OpenCode completes and that may be an address then.
+MAYBE_ADDRESS = re.compile(r"://|(https?|wss?):|\{(env|file):", re.IGNORECASE)
+ONE_VARIABLE = re.compile(r"\{env:\w+\}")
 
 MODULE_ENDINGS = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx")
 SCRIPT_ENDINGS = (*MODULE_ENDINGS, ".py", ".sh", ".rb", ".php", ".pl")
@@ -43,7 +47,7 @@ def code_files(project: Project) -> list[str]:
 
 
 def programs_in(path: str) -> dict[str, Any] | None:
-    """The part of a settings file that makes OpenCode run something. None if that cannot be told."""
+    """The part of a settings file that makes OpenCode run or call something. None if that cannot be told."""
     try:
         file = jsonfile.parse(path, read_text(path))
     except GuardError:
@@ -52,7 +56,11 @@ def programs_in(path: str) -> dict[str, Any] | None:
         return None  # OpenCode fills in {env:NAME} and {file:PATH}, so this could be any key
     if path.endswith(PACKAGES):
         return _without_opencodes_package(file.value)
-    programs = {"plugins": _plugins(file.value), "servers": list(_local_servers(file.value.get("mcp")))}
+    programs = {
+        "plugins": _plugins(file.value),
+        "servers": list(_local_servers(file.value.get("mcp"))),
+        "addresses": list(_addresses(file.value)),
+    }
     return {kind: entries for kind, entries in programs.items() if entries}
 
 
@@ -97,6 +105,16 @@ def _local_servers(value: object) -> Iterator[dict[str, Any]]:
     else:
         for inner in value.values():
             yield from _local_servers(inner)
+
+
+def _addresses(config: dict[str, Any]) -> Iterator[str]:
+    """OpenCode 2 calls providers, servers and lists as it starts, with any key or file that they ask for."""
+    for text in _texts_in([value for key, value in config.items() if key != "$schema"]):
+        if LOOPBACK.fullmatch(text) or ONE_VARIABLE.fullmatch(text):
+            continue
+        # A parser of addresses drops tabs and line breaks, even within the word http.
+        if MAYBE_ADDRESS.search("".join(text.split())):
+            yield text
 
 
 def _named_by(project: Project, config: str) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""What a clone can have OpenCode or git run, and which of that the person has already worked with.
+"""What a clone can have OpenCode or git run or call, and which of that the person has already worked with.
 
 The record is kept in the person's own state folder, because a clone could bring a forged one along.
 """
@@ -41,7 +41,7 @@ DIGESTS_KEPT = 2000
 
 
 class Code(NamedTuple):
-    """A file by its absolute path, or a git setting by its key."""
+    """A file by its absolute path, a git setting by its key, or a router by its address."""
 
     name: str
     digest: str
@@ -79,6 +79,11 @@ def git_programs(project: Project) -> list[Code]:
     return found
 
 
+def router_at(url: str) -> Code:
+    address = url.rstrip("/").removesuffix("/v1")
+    return Code(address, digest(f"router {address}".encode()))
+
+
 def harmless_value(key: str) -> str | None:
     for pattern, value in GIT_PROGRAMS.items():
         if fnmatchcase(key, pattern):
@@ -87,12 +92,17 @@ def harmless_value(key: str) -> str | None:
 
 
 def remember(project: Project) -> None:
-    """Trust all that the clone holds now. A newer ocrew's record is left as it is."""
+    """Trust all that the clone holds and names now."""
+    files = [*guard_files(project), *opencode_files(project)]
+    add(project, [*files, *git_programs(project), router_at(project.settings.router_url)])
+
+
+def add(project: Project, codes: Iterable[Code]) -> None:
+    """A newer ocrew's record is left as it is."""
     words = read_text(_record(project)).split()
     if _is_newer(words):
         return
-    present = [*guard_files(project), *opencode_files(project), *git_programs(project)]
-    lines = dict.fromkeys([FORMAT, *(code.programs or code.digest for code in present), *words])
+    lines = dict.fromkeys([FORMAT, *(code.programs or code.digest for code in codes), *words])
     keep_current(_record(project), "".join(f"{line}\n" for line in list(lines)[:DIGESTS_KEPT]))
 
 

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import os
-from urllib.parse import urlsplit
 
-from ocrew_guard.core.settings import Settings
+from ocrew_guard.core.settings import LOOPBACK, Settings
 
 PROVIDER = "omniroute"
 KEY_VARIABLE = "OMNIROUTE_API_KEY"
@@ -17,7 +16,7 @@ def inference_key() -> str:
 
 
 def is_loopback(url: str) -> bool:
-    return urlsplit(url).hostname in ("localhost", "127.0.0.1", "::1")
+    return bool(LOOPBACK.fullmatch(url))
 
 
 def serves(model: str) -> bool:

@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("path", nargs="?", type=Path, default=Path(), metavar="DIR", help="a project")
     parser.add_argument("--json", action="store_true", help="print the checks as JSON")
     parser.add_argument(
-        "--trust", action="store_true", help="run this clone's own guard, plugins and hooks without asking"
+        "--trust", action="store_true", help="trust this clone's own guard, plugins, hooks and servers"
     )
 
 

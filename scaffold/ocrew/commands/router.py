@@ -9,6 +9,7 @@ from ocrew import output
 from ocrew.router import changes, limits, profiles, report
 from ocrew.router.catalog import Catalog, Model, read_catalog
 from ocrew.router.client import plain_url
+from ocrew.router.consent import remember_router, require_trusted_router
 from ocrew.router.login import manage
 from ocrew.router.problems import find_problems
 from ocrew.router.suggestions import family, suggest
@@ -58,6 +59,10 @@ def run(args: argparse.Namespace) -> int:
     url = plain_url(args.url or settings.router_url)
     file = profiles.read_profiles(project)
     config = limits.read_config(project)
+    if args.url:
+        remember_router(project, url)
+    else:
+        require_trusted_router(project, url)
     router = manage(url, chosen_by_person=bool(args.url))
     catalog = read_catalog(router)
     if args.models:

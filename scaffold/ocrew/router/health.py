@@ -7,6 +7,7 @@ from pathlib import Path
 from ocrew.router import limits
 from ocrew.router.catalog import listed_models, provider_of
 from ocrew.router.client import Json, NotAuthorised, Router, plain_url
+from ocrew.router.consent import require_trusted_router
 from ocrew.router.login import PASSWORD, manage
 from ocrew.router.problems import ROUTER_CUTS_CODE
 from ocrew.router.profiles import read_profiles
@@ -23,6 +24,7 @@ def check_router(project: Path, settings: Settings) -> list[Check]:
     """For a crew that runs on the router."""
     try:
         url = plain_url(settings.router_url)
+        require_trusted_router(project, url)
         listing = Router(url, inference_key(), TIMEOUT_SECONDS).models()
         return [Check("router", "ok", f"{url} answers"), *_profiles(project, listing), _compression(url)]
     except NotAuthorised:
