@@ -117,6 +117,8 @@ export async function bridgeOnOpenCode2(guard, ctx) {
   const stopWatching = watchEvents(ctx, (event) => {
     const { type, data } = event
     if (type === "session.step.ended") sessions.countTokens(data.sessionID, data.tokens, data.cost)
+    // No hook follows a call that another plugin refused.
+    if (type === "session.tool.failed") sessions.order.endCall(data.sessionID, data.id, false)
     sessions.notePermission(type, data)
     if (endsTurn(event)) sessions.idle(event.data.sessionID).catch(report)
   })

@@ -1,4 +1,5 @@
 // Remembers who works in each session and which tool calls are under way, and tells the guard of each step.
+import { CallOrder } from "./call_order.js"
 import { report } from "./guard.js"
 
 const BASE64_URL = /^data:[\w/+.-]+;base64,[\w+/=]*$/
@@ -20,6 +21,7 @@ export function spokenText(parts) {
 export class Sessions {
   known = new Map() // session id -> {role, parent, model, usage, working, ending, endFailed, withheld}
   calls = new Map() // session id and call id -> what `before` returned
+  order = new CallOrder()
   endOfPersonsTurn // resolves once the guard has recorded the latest one
 
   /**
@@ -98,6 +100,16 @@ export class Sessions {
   }
 
   async before(session, role, id, tool, args) {
+    try {
+      await this.order.admit(session, id, tool)
+      return await this.openCall(session, role, id, tool, args)
+    } catch (error) {
+      this.order.endCall(session, id, false)
+      throw error
+    }
+  }
+
+  async openCall(session, role, id, tool, args) {
     const actor = await this.actor(session, role)
     const answer = await this.decide("before", { ...actor, id, tool, args })
     // Nothing follows the guard's own tools, since it runs them itself.
@@ -110,6 +122,14 @@ export class Sessions {
 
   /** Returns the result with its texts as the guard allows them, and a note for the agent. */
   async after(session, id, ok, result) {
+    try {
+      return await this.closeCall(session, id, ok, result)
+    } finally {
+      this.order.endCall(session, id, ok) // only now has the guard recorded whose changes these are
+    }
+  }
+
+  async closeCall(session, id, ok, result) {
     const call = this.call(session, id)
     if (!call) return { result, note: "" }
     this.calls.delete(`${session} ${id}`)
@@ -137,6 +157,7 @@ export class Sessions {
   }
 
   async useModel(session, role, { providerID, id }) {
+    this.order.endMessage(session)
     await this.actor(session, role)
     this.known.get(session).model = `${providerID}/${id}`
   }
@@ -154,6 +175,7 @@ export class Sessions {
 
   /** Records the end of a session's turn, once. */
   async idle(session) {
+    this.order.endMessage(session)
     const known = this.known.get(session)
     if (!known) return
     if (!known.working && !known.endFailed && !Object.keys(known.usage).length) return known.ending
